@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.fakes.provider import call, calls
-from ullage.agent.tools.allowance import share_out
+from ullage.agent.tools.output_budget import admitted_calls, shares
 from ullage.agent.upkeep.curator import Curator
 from ullage.context.measure import measure_message
 from ullage.domain.messages import AssistantMessage, ToolResult
@@ -75,13 +75,46 @@ async def test_many_reads_together_stay_within_the_room(small, provider, project
     assert results[-1].text == "Not run: no room. Call it again."
 
 
-@given(st.integers(0, 20_000), st.integers(1, 100), st.integers(5, 60))
-def test_the_shares_and_the_refusals_fit_the_room(room_tokens, count, refusal_tokens):
-    admitted, share_tokens = share_out(room_tokens, count, refusal_tokens)
+@given(
+    st.integers(0, 20_000),
+    st.lists(st.none() | st.integers(5, 20_000), min_size=1, max_size=100),
+    st.integers(5, 60),
+)
+def test_the_shares_and_the_refusals_fit_the_room(room_tokens, needs, refusal_tokens):
+    admitted = admitted_calls(room_tokens, len(needs), refusal_tokens)
+    spare_tokens = room_tokens - (len(needs) - admitted) * refusal_tokens
 
-    used_tokens = admitted * share_tokens + (count - admitted) * refusal_tokens
-    assert admitted == 0 or used_tokens <= room_tokens
-    assert admitted == count or share_tokens * count > room_tokens
+    granted = shares(spare_tokens, needs[:admitted], later_calls=0)
+
+    assert admitted == 0 or sum(granted) <= spare_tokens
+    assert admitted == len(needs) or 160 * len(needs) > room_tokens
+
+
+@pytest.mark.parametrize("place", [0, 2, 4])
+async def test_room_that_small_calls_leave_is_passed_on(in_window, provider, project, place):
+    text = "".join(f"def step_{n}(order):\n    return order.total + {n}\n" for n in range(395))
+    (project / "steps.py").write_text(text)
+    steps = [call("terminal", command=f"echo {n}") for n in range(4)]
+    steps.insert(place, call("read_file", path="steps.py"))
+    chat = await in_window(32_000)
+    provider.script(calls(*steps), "Done.")
+
+    results = (await chat.ask()).all(ToolResult)
+
+    assert len(text) > 19_000
+    assert text in results[place].text
+    assert not any(result.truncated for result in results)
+
+
+async def test_a_read_that_cannot_be_whole_leaves_room_for_the_next(in_window, provider, project):
+    (project / "huge.txt").write_text("some plain words here\n" * 20_000)
+    chat = await in_window(32_000)
+    printing = call("terminal", command="yes 'some other words' | head -n 500")
+    provider.script(calls(call("read_file", path="huge.txt"), printing), "Done.")
+
+    read, printed = (await chat.ask()).all(ToolResult)
+
+    assert (read.truncated, printed.truncated) == (True, False)
 
 
 async def test_an_unknown_argument_is_refused_unless_it_is_inert(chat, provider, project):

@@ -8,12 +8,6 @@ import pytest
 from tests.fakes.provider import Usage as Reported
 from tests.fakes.provider import call, calls, error, raw_call, reply
 from tests.harness import text_of, until
-from ullage.agent.plan import PlanCall
-from ullage.agent.skills.using import SkillCall
-from ullage.agent.tools.arguments import TOOLS
-from ullage.agent.web.tool import WebFetchCall
-from ullage.context.fixed_prompt import schema_of, tool_schemas
-from ullage.context.room import Room
 from ullage.domain.errors import SetupError, UllageError
 from ullage.domain.events import Failure, Notice, TurnEnd, Usage
 from ullage.domain.live import ApprovalRequest, Retrying, TextDelta, ToolOutputDelta
@@ -61,17 +55,23 @@ async def test_a_new_conversations_meter_holds_the_fixed_prompt(chat, provider):
     assert before.used_tokens == pytest.approx(provider.requests[0].tokens, rel=0.25)
 
 
-def test_the_schemas_name_the_arguments_that_are_checked():
-    schemas = {tool.name: tool.parameters for tool in tool_schemas(Room(200_000, 85))}
-    schemas["skill"] = schema_of("skill").parameters
-    more = {"plan": PlanCall, "web_fetch": WebFetchCall, "skill": SkillCall}
-    del schemas["sub_agent"]  # Its arguments depend on the configuration.
+async def test_each_tools_schema_is_made_from_its_arguments(chat, provider):
+    provider.script("Hello.")
 
-    for name, checked in (TOOLS | more).items():
-        schema, fields = schemas.pop(name), checked.model_fields
-        assert schema["properties"].keys() == fields.keys()
-        assert schema.get("required", []) == [key for key in fields if fields[key].is_required()]
-    assert schemas == {}
+    await chat.ask()
+
+    sent = {
+        tool["function"]["name"]: tool["function"] for tool in provider.requests[0].body["tools"]
+    }
+    assert sent["plan"]["parameters"] == {
+        "type": "object",
+        "properties": {
+            "steps": {"type": "array", "items": {"type": "string"}, "description": "Omit to keep"},
+            "done": {"type": "integer", "description": "How many, from the first"},
+        },
+    }
+    assert sent["write_file"]["parameters"]["required"] == ["path", "content"]
+    assert "cheap" not in sent["sub_agent"]["parameters"]["properties"]
 
 
 async def test_reasoning_that_is_not_resent_leaves_the_meter(chat, provider):

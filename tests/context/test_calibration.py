@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ullage.agent.tools.allowance import Allowance
+from ullage.agent.tools.output_budget import OutputBudget
 from ullage.context.calibration import Calibration
 from ullage.context.cuts import head
 from ullage.context.measure import measure_text
@@ -60,7 +60,7 @@ def test_a_head_is_a_start_that_fits_and_advances(text, max_tokens, max_bytes):
 def test_both_ends_of_a_long_text_are_kept():
     output = ToolOutput(f"first\n{'汉 9f3a ' * 5_000}\nlast")
 
-    cut = Allowance(200, Calibration()).shortened(output).text
+    cut = OutputBudget(200, Calibration()).shortened(output).text
 
     assert (cut[:5], cut[-4:], "truncated: true" in cut) == ("first", "last", True)
     assert Calibration().text_tokens(cut) <= 202

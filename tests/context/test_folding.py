@@ -1,5 +1,6 @@
 import json
 
+from ullage.agent.tools.builtin.catalog import describe_call
 from ullage.context.calibration import Calibration
 from ullage.context.folding import CachePrices, FoldPlanner
 from ullage.context.room import Room
@@ -11,7 +12,7 @@ from ullage.domain.window import Source, Window
 
 def history(*tools):
     """A context of one step for each tool. Step n's result has the `seq` 2n."""
-    context = Context()
+    context = Context(describe_call)
     for step, tool in enumerate(tools, start=1):
         call = ToolCall(id="c", name=tool, arguments=json.dumps({"command": "make"}))
         result = ToolResult(call_id="c", name=tool, text="some output " * 400, exit_code=step % 2)
@@ -61,7 +62,7 @@ def test_a_run_of_folded_steps_is_one_note_that_says_how_each_ended():
 
 
 def test_the_cache_goes_cold_with_time_and_with_another_model():
-    context, window = Context(), Window(8_000, Source.CONFIG)
+    context, window = Context(describe_call), Window(8_000, Source.CONFIG)
     usage = Usage(
         model="a", reported=None, estimated_input=1, estimated_output=1, window=window, cost=None
     )

@@ -4,8 +4,8 @@ import json
 from pathlib import Path
 
 from tests.fakes.provider import Raw, call
+from ullage.agent.tools.builtin.catalog import BUILTIN_TOOLS
 from ullage.settings.config_file import edit_config
-from ullage_resources import read_text
 
 FAREWELL = "That was every tool."
 _SKILL = "---\nname: brewing\ndescription: How to brew.\n---\nMind the ullage.\n"
@@ -56,8 +56,7 @@ class Tour:
         assert self.is_over
         names = [step.calls[0].name for step, _ in self._route()]
         assert set(names) == self._offered(), "Give each new tool a stop on the tour."
-        own = {tool["name"] for tool in json.loads(read_text("prompts/tools.json"))}
-        assert own <= {*names}
+        assert BUILTIN_TOOLS.keys() <= {*names}
         assert {"mcp__shell__env", "use_tool"} & {*names}
         for (step, expected), result in zip(self._route(), self._results, strict=True):
             assert expected in result, f"{step.calls} gave {result}"

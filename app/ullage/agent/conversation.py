@@ -95,7 +95,7 @@ class Conversation:
     @property
     def occupancy(self) -> Occupancy | None:
         inspector = self.inspector
-        return inspector.metered.occupancy(self.journal.context) if inspector else None
+        return inspector.occupancy if inspector else None
 
     @property
     def inspector(self) -> Inspector | None:

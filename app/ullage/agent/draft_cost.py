@@ -15,5 +15,5 @@ class DraftCost(NamedTuple):
 def draft_cost(inspector: Inspector, measure: Measure) -> DraftCost:
     metered = inspector.metered
     tokens = metered.calibration.tokens(measure)
-    fixed_tokens = metered.calibration.tokens(metered.shown(inspector.journal.context).preamble)
+    fixed_tokens = metered.calibration.tokens(inspector.context.preamble)
     return DraftCost(tokens, metered.room.fits(fixed_tokens + tokens))

@@ -5,11 +5,15 @@ from dataclasses import dataclass
 
 from ullage.agent.journal import Journal
 from ullage.agent.metered import MeteredModel
-from ullage.context import breakdown
+from ullage.agent.system_prompt import least_instructions
+from ullage.agent.tools.builtin.catalog import describe_call
+from ullage.context import breakdown, estimate
 from ullage.context.breakdown import Item, Kind
 from ullage.context.room import Room
+from ullage.context.state import Context
 from ullage.domain.events import Entry, TurnEnd, Usage
 from ullage.domain.rewrites import Compaction, Fold
+from ullage.domain.window import Occupancy
 from ullage.usage.spend import uncached_cost
 from ullage.usage.turns import TurnUsage, turn_usages
 
@@ -35,6 +39,21 @@ class Inspector:
         return self.metered.room
 
     @property
+    def context(self) -> Context:
+        """The conversation's context or, before its first turn, the least that it will hold."""
+        context = self.journal.context
+        if context.instructions.system or context.blocks:
+            return context
+        bare = Context(describe_call)
+        bare.apply(Entry(1, 0, 0, least_instructions(self.room)))
+        return bare
+
+    @property
+    def occupancy(self) -> Occupancy:
+        model = self.metered.model
+        return estimate.occupancy(self.context, model.id, self.metered.calibration, model.window)
+
+    @property
     def cache_expires_at_s(self) -> float:
         """0 if this model has none of the conversation cached."""
         model = self.metered.model
@@ -42,9 +61,7 @@ class Inspector:
 
     def parts(self) -> dict[Kind, int]:
         """They add up to the meter."""
-        context = self.metered.shown(self.journal.context)
-        used_tokens = self.metered.occupancy(context).used_tokens
-        return breakdown.parts(context, self.metered.calibration, used_tokens)
+        return breakdown.parts(self.context, self.metered.calibration, self.occupancy.used_tokens)
 
     def largest_items(self) -> list[Item]:
         return breakdown.largest_items(self.journal.context, self.metered.calibration)
@@ -68,7 +85,7 @@ class Inspector:
 
     async def next_request(self) -> str:
         """The body that would be sent if the model were asked to go on now."""
-        context = self.metered.shown(self.journal.context)
+        context = self.context
         return await self.metered.model.preview(
             context.prompt(),
             conversation_id=self.journal.log.id,

@@ -3,11 +3,11 @@
 from string import Template
 
 from ullage.agent.metered import MeteredModel
+from ullage.agent.system_prompt import system_template
 from ullage.agent.tools.bench import Bench
-from ullage.agent.tools.kit import Kit
+from ullage.agent.tools.registry import ToolRegistry
 from ullage.agent.upkeep.memory import Memory
 from ullage.context.compaction import newest_lines
-from ullage.context.fixed_prompt import system_template
 from ullage.context.room import Room
 from ullage.context.wording import rules_note
 from ullage.domain.events import Event, Notice
@@ -25,16 +25,16 @@ class Instructor:
         self._told: list[Notice] = []
         self._room: Room | None = None
         """What the rules were fitted to."""
-        self.kit = Kit(bench)
+        self.registry = ToolRegistry(bench)
 
     async def for_new_turn(self, metered: MeteredModel) -> tuple[Instructions, list[Event]]:
         """The instructions that the turn will have, and the events to store for that."""
         self._bench.require_work()
         context = self._journal.context
         outlook = metered.outlook(context)
-        notices = await self.kit.prepare(metered)
+        notices = await self.registry.prepare(metered)
         self._room = metered.room
-        rules, cuts = self.kit.rules.always(self._room)
+        rules, cuts = self.registry.rules.always(self._room)
         notices += cuts
         notices, self._told = [n for n in notices if n not in self._told], notices
         if self._suits(metered):
@@ -54,18 +54,18 @@ class Instructor:
         rules, cuts = self._journal.context.rules, list[Notice]()
         if metered.room != self._room:
             self._room = metered.room
-            rules, cuts = self.kit.rules.always(self._room)
+            rules, cuts = self.registry.rules.always(self._room)
         if rules != self._journal.context.rules or not self._suits(metered):
             fresh = [notice for notice in cuts if notice not in self._told]
             self._told += fresh
             await self._journal.append(await self._compose(metered, rules), *fresh)
-        await self.kit.add_notes(metered)
+        await self.registry.add_notes(metered)
 
     def _suits(self, metered: MeteredModel) -> bool:
         current = self._journal.context.instructions
         return (current.tools, current.skills, current.memory_chars) == (
-            self.kit.offer(metered),
-            self.kit.skills_listed(metered.room),
+            self.registry.offer(metered),
+            self.registry.skills_listed(metered.room),
             self._memory_chars(metered.room),
         )
 
@@ -79,10 +79,10 @@ class Instructor:
         return Instructions(
             system=f"{system}\n{role}".strip(),
             rules=rules,
-            skills=self.kit.skills_listed(metered.room),
+            skills=self.registry.skills_listed(metered.room),
             memory=newest_lines([await self._memory.accepted()], memory_chars)
             if memory_chars
             else "",
             memory_chars=memory_chars,
-            tools=self.kit.offer(metered),
+            tools=self.registry.offer(metered),
         )

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 
 from ullage.agent.position import Position
 from ullage.context.state import Context
+from ullage.domain.calls import DescribeCall
 from ullage.domain.events import Entry, Event, TurnStart
 from ullage.domain.live import StateChanged, ToolOutputDelta, Update, outlasts
 from ullage.domain.messages import UserMessage
@@ -21,10 +22,13 @@ _LIVE_OUTPUT_DELTAS = 200
 
 
 class Journal:
-    def __init__(self, log: EventLog, title: str = "", *, is_new: bool = True) -> None:
+    def __init__(
+        self, log: EventLog, describe_call: DescribeCall, title: str = "", *, is_new: bool = True
+    ) -> None:
         self.log = log
         self.title = title
-        self.context = Context()
+        self._describe_call = describe_call
+        self.context = Context(describe_call)
         self.is_loaded = is_new
         """Until it is, neither the context nor the position says anything of the log."""
         self.live: list[Update] = []
@@ -118,7 +122,7 @@ class Journal:
         """Read what is in context, unless that has been done."""
         async with self._loading:
             if not self.is_loaded:
-                context, position = Context(), Position()
+                context, position = Context(self._describe_call), Position()
                 async for entry in entries_in_context(self.log):
                     position = position.after(entry)
                     context.apply(entry)

@@ -4,14 +4,10 @@ from dataclasses import dataclass
 
 from ullage.context import estimate
 from ullage.context.calibration import Calibration
-from ullage.context.fixed_prompt import system_template, tool_schemas
 from ullage.context.folding import CachePrices
 from ullage.context.outlook import Outlook
 from ullage.context.room import Room
 from ullage.context.state import Context
-from ullage.domain.events import Entry
-from ullage.domain.rewrites import Instructions
-from ullage.domain.window import Occupancy
 from ullage.models.model import Model
 
 
@@ -39,16 +35,3 @@ class MeteredModel:
 
     def results_tokens(self, context: Context) -> int:
         return self.outlook(context).results_tokens
-
-    def occupancy(self, context: Context) -> Occupancy:
-        shown = self.shown(context)
-        return estimate.occupancy(shown, self.model.id, self.calibration, self.model.window)
-
-    def shown(self, context: Context) -> Context:
-        """The context itself or, before its first turn, the least that it will hold."""
-        if context.instructions.system or context.blocks:
-            return context
-        fixed = Instructions(system=system_template(), tools=tool_schemas(self.room))
-        bare = Context()
-        bare.apply(Entry(1, 0, 0, fixed))
-        return bare

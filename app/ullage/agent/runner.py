@@ -11,7 +11,7 @@ from ullage.agent.opening import check_size, open_turn
 from ullage.agent.owner import Owner, result_of
 from ullage.agent.resumer import Resumer
 from ullage.agent.tools.bench import Bench
-from ullage.agent.tools.toolbox import Toolbox
+from ullage.agent.tools.runner import ToolRunner
 from ullage.agent.turn import Turn
 from ullage.agent.upkeep.compactor import Compactor
 from ullage.agent.upkeep.housekeeper import Housekeeper
@@ -83,8 +83,8 @@ class Runner:
         self.resumer.cancel()
         bench.purse.renew()
         bench.begin_turn(change_set_name(journal.log.id, journal.turn))
-        toolbox = Toolbox(bench, self._instructor.kit)
-        self.turn = Turn(journal, metered, self._housekeeper, toolbox, bench.purse, sent_at_s)
+        tools = ToolRunner(bench, self._instructor.registry, metered)
+        self.turn = Turn(journal, metered, self._housekeeper, tools, bench.purse, sent_at_s)
         paused = await self.turn.run()
         await bench.roster.save_calibration(metered)
         if paused:

@@ -14,6 +14,7 @@ from ullage.agent.accounts import Accounts
 from ullage.agent.conversation import Conversation, Status
 from ullage.agent.journal import Journal
 from ullage.agent.roster import Roster
+from ullage.agent.tools.builtin.catalog import describe_call
 from ullage.agent.workspace import Workspace
 from ullage.domain.errors import SetupError, UllageError
 from ullage.domain.events import TurnStart
@@ -108,7 +109,7 @@ class Agent:
 
     async def create(self, workspace: str) -> Conversation:
         """It is stored with its first message."""
-        return await self._adopt(Journal(self._new_log(workspace)))
+        return await self._adopt(Journal(self._new_log(workspace), describe_call))
 
     async def add_worktree(self, workspace: str) -> str:
         """Return a new workspace for `create`. It goes at `close` if nothing was said in it."""
@@ -155,7 +156,9 @@ class Agent:
             )
         log = EventLog(self._database, summary.id, summary.workspace, summary.parent)
         last_used = [start.model for _, start in await log.latest(TurnStart, limit=1)]
-        conversation = await self._adopt(Journal(log, summary.title, is_new=False), *last_used)
+        conversation = await self._adopt(
+            Journal(log, describe_call, summary.title, is_new=False), *last_used
+        )
         await conversation.runner.resumer.watch_earlier_pause()
         return conversation
 
@@ -185,7 +188,9 @@ class Agent:
 
     @asynccontextmanager
     async def _spawn(self, parent: EventLog) -> AsyncIterator[Conversation]:
-        child = await self._adopt(Journal(self._new_log(parent.workspace, parent.id)))
+        child = await self._adopt(
+            Journal(self._new_log(parent.workspace, parent.id), describe_call)
+        )
         try:
             yield child
         finally:

@@ -1,19 +1,16 @@
-"""The `sub_agent` tool: hands a task to a conversation of its own, and gives back its report."""
+"""Runs a conversation's sub-agents, each in a conversation of its own."""
 
 import asyncio
 from dataclasses import dataclass
 
 from ullage.agent.conversation import Conversation
 from ullage.agent.journal import Journal
-from ullage.agent.tools.allowance import Allowance
-from ullage.agent.tools.arguments import Text, parse
 from ullage.agent.tools.bench import Bench
-from ullage.agent.tools.tool import Company
-from ullage.context.deeds import shorten, subject_of
+from ullage.agent.tools.builtin.catalog import describe_call
+from ullage.context.deeds import shorten
 from ullage.domain.events import Delegated, Entry, Failure, Outcome, Paused, TurnEnd, Usage
-from ullage.domain.frozen import Frozen
 from ullage.domain.live import ToolOutputDelta, ToolStarted, Update
-from ullage.domain.messages import AssistantMessage, ToolCall
+from ullage.domain.messages import AssistantMessage
 from ullage_daemon.protocol.tools import ToolOutput
 
 # More would mostly wait on the provider's rate limit. The rest start as these end.
@@ -22,46 +19,34 @@ MOST_AT_ONCE = 4
 _LINE_CHARS = 80
 
 
-class SubAgentCall(Frozen):
-    title: str = ""
-    task: Text
-    cheap: bool = False
-
-
-class SubAgentTool:
-    company = Company.SUB_AGENTS
-
-    def __init__(self) -> None:
+class SubAgents:
+    def __init__(self, bench: Bench) -> None:
+        self._bench = bench
         self._places = asyncio.Semaphore(MOST_AT_ONCE)
         self._writing = asyncio.Lock()
 
-    async def run(self, call: ToolCall, bench: Bench, allowance: Allowance) -> ToolOutput:
-        wanted = parse(call, SubAgentCall)
-        async with bench.spawn() as child:
-            return await self._delegate(call, wanted, bench, child)
-
-    async def _delegate(
-        self, call: ToolCall, wanted: SubAgentCall, bench: Bench, child: Conversation
-    ) -> ToolOutput:
-        journal = bench.journal
+    async def delegate(self, call_id: str, title: str, task: str, model: str | None) -> ToolOutput:
+        journal = self._bench.journal
         assert journal.turn_start
-        cheaper = bench.roster.config.context.sub_agent_model if wanted.cheap else None
-        child.journal.title = shorten(wanted.title, _LINE_CHARS)
-        await child.switch_model(cheaper or journal.turn_start.model)
-        async with self._writing:
-            await journal.append(Delegated(call_id=call.id, conversation=child.id))
+        async with self._bench.spawn() as child:
+            child.journal.title = shorten(title, _LINE_CHARS)
+            await child.switch_model(model or journal.turn_start.model)
+            async with self._writing:
+                await journal.append(Delegated(call_id=call_id, conversation=child.id))
+            async with self._places:
+                return await self._run(child, call_id, task)
 
-        watcher = _Watcher(journal, call.id)
-        async with self._places:
-            journal.publish(ToolStarted(call.id))
-            unsubscribe = child.subscribe(watcher.see)
-            with child.bench.serving(bench, call.id):
-                try:
-                    await child.send(wanted.task, is_last=True)
-                    await child.wait()
-                finally:
-                    await child.close()
-                    unsubscribe()
+    async def _run(self, child: Conversation, call_id: str, task: str) -> ToolOutput:
+        watcher = _Watcher(self._bench.journal, call_id)
+        self._bench.journal.publish(ToolStarted(call_id))
+        unsubscribe = child.subscribe(watcher.see)
+        with child.bench.serving(self._bench, call_id):
+            try:
+                await child.send(task, is_last=True)
+                await child.wait()
+            finally:
+                await child.close()
+                unsubscribe()
         return watcher.report
 
 
@@ -90,7 +75,7 @@ class _Watcher:
             case AssistantMessage() as reply:
                 self.said = reply.text.strip() or self.said
                 for call in reply.tool_calls:
-                    line = shorten(f"{call.name} {subject_of(call)}", _LINE_CHARS)
+                    line = shorten(f"{call.name} {describe_call(call).subject}", _LINE_CHARS)
                     self.parent.publish(ToolOutputDelta(self.call_id, f"{line}\n"))
             case Failure(message=message) | Paused(message=message):
                 self.trouble = message

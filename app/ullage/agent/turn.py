@@ -11,8 +11,7 @@ from ullage.agent.journal import Journal
 from ullage.agent.metered import MeteredModel
 from ullage.agent.purse import PausedError, Purse
 from ullage.agent.responder import Responder
-from ullage.agent.tools.dispatch import Dispatcher
-from ullage.agent.tools.toolbox import Toolbox
+from ullage.agent.tools.runner import ToolRunner
 from ullage.agent.upkeep.housekeeper import Housekeeper
 from ullage.domain.errors import UllageError
 from ullage.domain.events import Event, Failure, Notice, Outcome, Paused, TurnEnd
@@ -25,7 +24,7 @@ class Turn:
     journal: Journal
     metered: MeteredModel
     housekeeper: Housekeeper
-    toolbox: Toolbox
+    tools: ToolRunner
     purse: Purse
     sent_at_s: float
     """When the user sent the message, on the monotonic clock."""
@@ -46,14 +45,13 @@ class Turn:
         shown_at_s = self.rendered_at_s or responder.first_delta_at_s
         end = TurnEnd(
             outcome=outcome,
-            changed_files=self.toolbox.may_have_changed_files,
+            changed_files=self.tools.may_have_changed_files,
             first_render_ms=round((shown_at_s - self.sent_at_s) * 1000) if shown_at_s else None,
         )
         await close_turn(self.journal, responder.partial_reply, *self.steering, *reasons, end)
         return next((reason for reason in reasons if isinstance(reason, Paused)), None)
 
     async def _work(self, responder: Responder) -> None:
-        tools = Dispatcher(self.journal, self.metered, self.toolbox)
         await self.metered.model.prepare()
         while True:
             await self._take_steering()
@@ -63,9 +61,9 @@ class Turn:
             if not calls and not self.steering:
                 return
             if reply.reason is StopReason.LENGTH:
-                await tools.refuse_cut_off(calls)
+                await self.tools.refuse_cut_off(calls)
             else:
-                await tools.run(calls)
+                await self.tools.run(calls)
 
     async def _take_steering(self) -> None:
         if self.steering:

@@ -6,7 +6,8 @@ import sys
 import time
 from typing import TYPE_CHECKING, TextIO
 
-from ullage.context.deeds import shorten, subject_of
+from ullage.agent.tools.builtin.catalog import describe_call
+from ullage.context.deeds import shorten
 from ullage.domain.events import Entry, Event, Failure, Notice, Outcome, Paused, TurnEnd, Usage
 from ullage.domain.live import Queued, Retrying, Summarising, TextDelta, Update
 from ullage.domain.messages import AssistantMessage, ToolResult
@@ -105,7 +106,7 @@ class TextOutput:
         else:
             self.show_reply(message.text)
         for call in message.tool_calls:
-            self._progress(shorten(f"→ {call.name} {subject_of(call)}", _LINE_CHARS))
+            self._progress(shorten(f"→ {call.name} {describe_call(call).subject}", _LINE_CHARS))
 
     def _progress(self, line: str) -> None:
         self._end_line()

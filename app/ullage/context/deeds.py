@@ -1,6 +1,5 @@
 """What is remembered of a tool call once its arguments and its result are put away."""
 
-import json
 from dataclasses import dataclass
 
 from ullage.domain.messages import ToolCall, ToolResult
@@ -9,8 +8,6 @@ from ullage.domain.messages import ToolCall, ToolResult
 _COMMAND_CHARS = 48
 _SUBJECT_CHARS = 200
 _ERROR_CHARS = 80
-
-_SUBJECT_KEYS = ("command", "pattern", "path", "query", "glob", "id", "url", "name", "title")
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,24 +22,12 @@ class Deed:
     """What was done, and how it ended."""
 
 
-def deed_of(seq: int, call: ToolCall, result: ToolResult) -> Deed:
-    subject = shorten(subject_of(call), _SUBJECT_CHARS)
+def deed_of(seq: int, call: ToolCall, subject: str, result: ToolResult) -> Deed:
+    subject = shorten(subject, _SUBJECT_CHARS)
     # The start of a command tells most about it, but of a path the end does.
     shown = subject if result.digest else shorten(subject, _COMMAND_CHARS)
     line = f"{seq} {call.name} {shown}: {_ending(result)}"
     return Deed(seq, call.name, subject, result.path, result.is_error, line)
-
-
-def subject_of(call: ToolCall) -> str:
-    """The argument that tells most about a call."""
-    try:
-        arguments = json.loads(call.arguments)
-    except (ValueError, RecursionError):
-        return ""
-    if not isinstance(arguments, dict):
-        return ""
-    subject = next((str(arguments[key]) for key in _SUBJECT_KEYS if arguments.get(key)), "")
-    return subject.encode(errors="replace").decode()  # JSON can spell half a character.
 
 
 def shorten(text: str, max_chars: int) -> str:

@@ -9,6 +9,9 @@ MID_TURN_PERCENT = 50
 SUMMARY_MAX_TOKENS = 6_000
 SUMMARY_MAX_BYTES = 100 * 1024
 MEMORY_MAX_CHARS = 8_000
+OPTIONAL_TOOLS_TOKENS = 6_000
+# A model with a smaller window would pay for a plan, sub-agents and the web, and hardly use them.
+EXTRA_TOOLS_TOKENS = 16_000
 
 
 @dataclass(frozen=True)
@@ -52,12 +55,7 @@ class Room:
 
     @property
     def has_optional_tools(self) -> bool:
-        return self.window_tokens >= 6_000
-
-    @property
-    def has_extra_tools(self) -> bool:
-        """A plan, sub-agents and the web, which a smaller model would pay for and hardly use."""
-        return self.window_tokens >= 16_000
+        return self.window_tokens >= OPTIONAL_TOOLS_TOKENS
 
     @property
     def skills_chars(self) -> int:

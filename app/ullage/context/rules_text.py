@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from ullage.context.calibration import Calibration
-from ullage.context.fixed_prompt import system_template, tool_schemas
 from ullage.context.measure import measure_preamble
 from ullage.context.room import Room
 from ullage.domain.events import Notice
+from ullage.domain.rewrites import Instructions
 from ullage_daemon.protocol.workspace import Document
 
 # About 16,000 tokens in every request, and several times what projects write.
@@ -17,10 +17,12 @@ _ALL_MAX_BYTES = 2 * FILE_MAX_BYTES
 _FIXED_PERCENT = 70
 
 
-def rules_text(documents: Sequence[Document], room: Room) -> tuple[str, list[Notice]]:
+def rules_text(
+    documents: Sequence[Document], room: Room, fixed: Instructions
+) -> tuple[str, list[Notice]]:
     encoded = [document.text.encode() for document in documents]
     max_bytes = FILE_MAX_BYTES
-    if not _fit_whole(encoded, room):
+    if not _fit_whole(encoded, room, fixed):
         # What must be cut anyway is cut to leave most of a small window for the work.
         max_bytes = _share_bytes(encoded, min(_ALL_MAX_BYTES, room.window_tokens))
     has_headings = len(documents) > 1 or any("/" in document.name for document in documents)
@@ -39,15 +41,15 @@ def rules_text(documents: Sequence[Document], room: Room) -> tuple[str, list[Not
     return "\n\n".join(texts), [Notice(kind="rules", message=message)] if cut else []
 
 
-def _fit_whole(encoded: list[bytes], room: Room) -> bool:
+def _fit_whole(encoded: list[bytes], room: Room, fixed: Instructions) -> bool:
     sizes_bytes = [*map(len, encoded)]
     if sum(sizes_bytes) > _ALL_MAX_BYTES or any(size > FILE_MAX_BYTES for size in sizes_bytes):
         return False
     if sum(sizes_bytes) <= room.window_tokens:
         return True
     # At the usual prices. Those learned from a model drift, and would move the cut.
-    fixed = measure_preamble(system_template() + b"".join(encoded).decode(), tool_schemas(room))
-    return Calibration().tokens(fixed) * 100 <= room.window_tokens * _FIXED_PERCENT
+    measure = measure_preamble(fixed.system + b"".join(encoded).decode(), fixed.tools)
+    return Calibration().tokens(measure) * 100 <= room.window_tokens * _FIXED_PERCENT
 
 
 def _share_bytes(encoded: list[bytes], room_bytes: int) -> int:

@@ -10,6 +10,7 @@ from ullage.context.blocks import Block, Exchange, Passage, passages
 from ullage.context.deeds import deed_of
 from ullage.context.measure import Measure, measure_preamble, total
 from ullage.context.standing import Standing
+from ullage.domain.calls import DescribeCall
 from ullage.domain.events import Entry, Forked, Usage
 from ullage.domain.messages import AssistantMessage, Message, Note, Prompt, ToolResult, UserMessage
 from ullage.domain.rewrites import (
@@ -36,7 +37,8 @@ class Context:
     without the compaction: what that replaced is no longer held.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, describe_call: DescribeCall) -> None:
+        self._describe_call = describe_call
         self.instructions = Instructions(system="")
         self.blocks: list[Block] = []
         self.passages: list[Passage] = []
@@ -147,7 +149,7 @@ class Context:
             return  # Its call was in a record that is damaged.
         call = next((c for c in block.message.tool_calls if c.id == result.call_id), None)
         if call:
-            block.deeds.append(deed_of(seq, call, result))
+            block.deeds.append(deed_of(seq, call, self._describe_call(call).subject, result))
             block.whole[seq] = Exchange.of(call, result)
             self._render_from(block.seq)
 

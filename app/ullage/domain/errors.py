@@ -16,3 +16,7 @@ class UllageError(Exception):
 
 class SetupError(UllageError):
     """A mistake in the arguments or the configuration, which trying again will not mend."""
+
+
+class ToolError(Exception):
+    """A tool call can't be carried out. The message is its result, for the model."""

@@ -117,7 +117,7 @@ async def test_tab_goes_down_the_rows_and_they_follow_the_font_size(long):
 
 async def test_a_huge_reply_and_a_huge_diff_are_laid_out_only_where_they_are_seen(app):
     diff = "--- a\n+++ b\n@@ -0,0 +1,100000 @@\n" + "+a line\n" * 100_000
-    tool = used("write_file", '{"path": "big"}', text="", diff=diff)
+    tool = used("write_file", '{"path": "big", "content": ""}', text="", diff=diff)
     await add_turn(app, UserMessage(text="x" * 5_000_000), *tool)
 
     await app.click("Write big +100,000")

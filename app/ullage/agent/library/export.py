@@ -6,7 +6,8 @@ from collections.abc import AsyncIterator, Iterator
 from datetime import datetime
 from typing import Any, Literal
 
-from ullage.context.deeds import shorten, subject_of
+from ullage.agent.tools.builtin.catalog import describe_call
+from ullage.context.deeds import shorten
 from ullage.domain.events import Entry, Event, Failure, Notice, TurnStart
 from ullage.domain.messages import AssistantMessage, Attachment, ToolResult, UserMessage
 from ullage.domain.rewrites import Compaction
@@ -84,7 +85,7 @@ def _blocks(event: Event) -> Iterator[str]:
             yield _folded("Reasoning", event.reasoning)
             yield _with_fence_closed(event.text.strip())
             for call in event.tool_calls:
-                subject = shorten(subject_of(call), _SUBJECT_CHARS)
+                subject = shorten(describe_call(call).subject, _SUBJECT_CHARS)
                 yield f"- {_escaped(call.name)} {_code(subject) if subject else ''}".rstrip()
         case ToolResult(diff=str(diff)) if diff:
             yield _fenced(diff, "diff")

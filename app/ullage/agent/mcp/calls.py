@@ -5,14 +5,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
+from pydantic import ConfigDict
+
 from ullage.agent.mcp.catalogue import Entry
-from ullage.agent.tools.allowance import Allowance
-from ullage.agent.tools.arguments import ToolError, values_of
-from ullage.agent.tools.bench import Bench
-from ullage.agent.tools.tool import Company
+from ullage.agent.tools.base import Arguments, Tool
+from ullage.agent.tools.context import ToolContext
+from ullage.domain.errors import ToolError
 from ullage.domain.events import Notice
-from ullage.domain.live import ToolStarted
-from ullage.domain.messages import ToolCall, ToolSchema
+from ullage.domain.messages import ToolSchema
 from ullage.mcp.project import ProjectServers
 from ullage.mcp.server import Server, State
 from ullage.mcp.shown import visible
@@ -24,42 +24,50 @@ from ullage_daemon.protocol.tools import ToolOutput
 _GAP = "\n[truncated: true. The middle is left out: ask for less at a time]\n"
 
 
-@dataclass(frozen=True)
-class ServerTool:
+class ServerArguments(Arguments):
+    model_config = ConfigDict(extra="allow")
+
+
+@dataclass
+class ServerTool(Tool[ServerArguments]):
     entry: Entry
     servers: ProjectServers
     news: Callable[[], list[Notice]]
-    company = Company.ALONE
+
+    arguments = ServerArguments
+
+    def __post_init__(self) -> None:
+        self.name = self.entry.schema.name
 
     @property
     def schema(self) -> ToolSchema:
         return self.entry.schema
 
-    async def run(self, call: ToolCall, bench: Bench, allowance: Allowance) -> ToolOutput:
-        return await self.use(call.id, values_of(call), bench)
+    async def run(self, arguments: ServerArguments, context: ToolContext) -> ToolOutput:
+        return await self.use(arguments.model_extra or {}, context)
 
-    async def use(self, call_id: str, arguments: dict[str, Any], bench: Bench) -> ToolOutput:
+    async def use(self, arguments: dict[str, Any], context: ToolContext) -> ToolOutput:
         server, tool = self.entry.server, self.entry.tool
         decision = decide_tool(
             ToolRule(server=server, tool=tool.name),
-            bench.approvals.mode,
-            bench.workspace.rules,
+            context.mode,
+            context.workspace.rules,
             read_only=tool.claims_read_only,
         )
         lines = json.dumps(arguments, indent=2, ensure_ascii=False).split("\n")
         title = visible(f"Use {tool.name} of {server}?")
-        await bench.approvals.require(decision, call_id, title, "\n".join(map(visible, lines)))
-        bench.journal.publish(ToolStarted(call_id))
+        await context.require(decision, title, "\n".join(map(visible, lines)))
+        context.show_started()
         try:
-            return _capped(await (await self._server(bench)).call(tool.name, arguments))
+            return _capped(await (await self._server(context)).call(tool.name, arguments))
         finally:
-            bench.journal.defer(*self.news())
+            context.journal.defer(*self.news())
 
-    async def _server(self, bench: Bench) -> Server:
+    async def _server(self, context: ToolContext) -> Server:
         member = self.servers.member(self.entry.server)
         if member and member.server and member.server.state is State.FAILED:
             # It is about to start again, and the model may have changed what it would run.
-            await bench.workspace.mcp_servers()
+            await context.workspace.mcp_servers()
             member = self.servers.member(self.entry.server)
         if not (member and member.server and member.definition.offers(self.entry.tool.name)):
             raise ToolError("That tool has been switched off, or waits for the user's trust.")

@@ -4,12 +4,13 @@ import asyncio
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import Any
 
 from ullage.agent.mcp.calls import ServerTool
 from ullage.agent.mcp.catalogue import Entry, catalogue, naming_remarks, schema_tokens
 from ullage.agent.mcp.on_demand import FindTools, UseTool
 from ullage.agent.metered import MeteredModel
-from ullage.agent.tools.tool import Offered, Tool
+from ullage.agent.tools.base import Tool
 from ullage.domain.events import Notice
 from ullage.domain.messages import ToolSchema
 from ullage.mcp.pool import PROJECT_FILE
@@ -71,7 +72,7 @@ class Offer:
         self._told.update(text for _, text in messages)
         return fresh
 
-    def tools(self, metered: MeteredModel) -> Sequence[Offered]:
+    def tools(self, metered: MeteredModel) -> Sequence[Tool[Any]]:
         model, window_tokens = metered.model.id, metered.room.window_tokens
         if not self._tools:
             return ()
@@ -81,10 +82,10 @@ class Offer:
             )
         return [tool for name, tool in self._tools.items() if name not in self._withdrawn[model]]
 
-    def find(self, name: str) -> Tool | None:
+    def find(self, name: str) -> Tool[Any] | None:
         if name == FindTools.name:
             return FindTools(self._entries, 0)
-        return UseTool(self._tools) if name == UseTool.schema.name else self._tools.get(name)
+        return UseTool(self._tools) if name == UseTool.name else self._tools.get(name)
 
     def withdraw(
         self, metered: MeteredModel, error: ProviderError, sent: Sequence[ToolSchema]

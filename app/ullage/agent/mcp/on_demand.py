@@ -9,7 +9,6 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, NonNegativeInt
@@ -17,12 +16,11 @@ from pydantic_core import from_json
 
 from ullage.agent.mcp.calls import ServerTool
 from ullage.agent.mcp.catalogue import Entry
-from ullage.agent.tools.allowance import Allowance
-from ullage.agent.tools.arguments import ToolError, parse
-from ullage.agent.tools.bench import Bench
-from ullage.agent.tools.tool import Company
-from ullage.domain.frozen import Frozen
-from ullage.domain.messages import ToolCall, ToolSchema
+from ullage.agent.tools.base import Arguments, Concurrency, Tool
+from ullage.agent.tools.context import ToolContext
+from ullage.agent.tools.output_budget import Resizable
+from ullage.domain.errors import ToolError
+from ullage.domain.messages import ToolSchema
 from ullage_daemon.protocol.tools import ToolOutput
 
 _SCHEMAS_SHOWN = 5
@@ -32,7 +30,7 @@ _INDEX_MAX_CHARS = 1_200
 _LEAST_INDEX_CHARS = 150
 
 
-class _Search(Frozen):
+class _Search(Arguments):
     query: str = ""
     offset: NonNegativeInt = 0
 
@@ -42,19 +40,20 @@ def _from_text(value: object) -> object:
     return from_json(value or "{}") if isinstance(value, str) else value
 
 
-class _Use(Frozen):
+class _Use(Arguments):
     name: str
     arguments: Annotated[dict[str, Any], BeforeValidator(_from_text)] = Field(default_factory=dict)
 
 
-@dataclass(frozen=True)
-class FindTools:
+@dataclass
+class FindTools(Tool[_Search]):
     entries: Sequence[Entry]
     spare_tokens: int
     name = "find_tools"
-    company = Company.READS
+    arguments = _Search
+    concurrency = Concurrency.READS
 
-    @cached_property
+    @property
     def schema(self) -> ToolSchema:
         max_chars = min(_INDEX_MAX_CHARS, max(_LEAST_INDEX_CHARS, self.spare_tokens))
         return ToolSchema(
@@ -64,42 +63,33 @@ class FindTools:
             {"type": "object", "properties": {"query": {"type": "string"}}},
         )
 
-    async def run(self, call: ToolCall, bench: Bench, allowance: Allowance) -> ToolOutput:
-        search = parse(call, _Search)
-        found = ranked(self.entries, search.query)
+    async def run(self, arguments: _Search, context: ToolContext) -> Resizable:
+        found = ranked(self.entries, arguments.query)
         lines = [_described(entry.schema) for entry in found[:_SCHEMAS_SHOWN]]
         if rest := found[_SCHEMAS_SHOWN:] if found else self.entries:
             heading = "These match too" if found else "No schema matches. The tools are"
             lines.append(f"{heading}: {', '.join(entry.schema.name for entry in rest)}")
-        return await allowance.page("\n".join(lines) or "There are no MCP tools.", search.offset)
+        text = "\n".join(lines) or "There are no MCP tools."
+        return Resizable.of_text(text, arguments.offset, context.max_bytes)
 
 
-@dataclass(frozen=True)
-class UseTool:
+@dataclass
+class UseTool(Tool[_Use]):
     tools: Mapping[str, ServerTool]
-    company = Company.ALONE
-    schema = ToolSchema(
-        "use_tool",
-        "Call a tool that find_tools gave.",
-        {
-            "type": "object",
-            "properties": {
-                "name": {"type": "string"},
-                "arguments": {"type": "object", "additionalProperties": True},
-            },
-            "required": ["name"],
-        },
-    )
 
-    async def run(self, call: ToolCall, bench: Bench, allowance: Allowance) -> ToolOutput:
-        use = parse(call, _Use)
-        named = [t for t in self.tools.values() if use.name in (t.schema.name, t.entry.tool.name)]
+    name = "use_tool"
+    description = "Call a tool that find_tools gave."
+    arguments = _Use
+
+    async def run(self, arguments: _Use, context: ToolContext) -> ToolOutput:
+        name, given = arguments.name, arguments.arguments
+        named = [t for t in self.tools.values() if name in (t.schema.name, t.entry.tool.name)]
         if len(named) != 1:
-            raise ToolError(f"{len(named)} tools are named {use.name[:80]!r}. Use find_tools.")
+            raise ToolError(f"{len(named)} tools are named {name[:80]!r}. Use find_tools.")
         required = named[0].schema.parameters.get("required")
-        if isinstance(required, list) and any(str(key) not in use.arguments for key in required):
+        if isinstance(required, list) and any(str(key) not in given for key in required):
             raise ToolError(f"Nothing ran: an argument is missing. {_described(named[0].schema)}")
-        return await named[0].use(call.id, use.arguments, bench)
+        return await named[0].use(given, context)
 
 
 def ranked(entries: Sequence[Entry], query: str) -> list[Entry]:

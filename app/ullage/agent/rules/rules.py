@@ -4,6 +4,7 @@ import posixpath
 from collections.abc import Collection, Iterable
 from itertools import groupby
 
+from ullage.agent.system_prompt import least_instructions
 from ullage.agent.tools.bench import Bench
 from ullage.context.room import Room
 from ullage.context.rules_text import rules_text
@@ -32,7 +33,7 @@ class Rules:
         return notices
 
     def always(self, room: Room) -> tuple[str, list[Notice]]:
-        return rules_text(self._always, room)
+        return rules_text(self._always, room, least_instructions(room))
 
     def visit(self, folders: Iterable[str]) -> None:
         self._to_read |= {folder: None for folder in folders if folder not in self._read}
@@ -51,7 +52,7 @@ class Rules:
 
         joined, topic = self._joined(), _TOPIC + folder
         earlier = joined.pop(folder, None)
-        text, cuts = rules_text(documents, room)
+        text, cuts = rules_text(documents, room, least_instructions(room))
         note = folder_rules_note(folder, text, topic)
         if documents and sum(map(len, [note.text, *joined.values()])) > room.standing_chars:
             name = documents[0].name

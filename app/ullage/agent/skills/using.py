@@ -2,42 +2,27 @@
 
 import asyncio
 import posixpath
-from collections.abc import Sequence
 from pathlib import Path
-
-from pydantic import NonNegativeInt
 
 from ullage.agent.metered import MeteredModel
 from ullage.agent.rules.own_documents import files_named, read_document
 from ullage.agent.skills.shelf import listing, read_skills
 from ullage.agent.skills.skill import Skill
 from ullage.agent.slash.words import first_word
-from ullage.agent.tools.allowance import Allowance
-from ullage.agent.tools.arguments import Text, ToolError, parse
 from ullage.agent.tools.bench import Bench
-from ullage.agent.tools.tool import Company, Offered
-from ullage.context.fixed_prompt import schema_of
+from ullage.agent.tools.output_budget import OutputBudget, Resizable
 from ullage.context.room import Room
 from ullage.context.standing import SKILL, SKILL_HEADING
 from ullage.context.wording import skill_elsewhere_note
+from ullage.domain.errors import ToolError
 from ullage.domain.events import Notice
-from ullage.domain.frozen import Frozen
-from ullage.domain.messages import Note, ToolCall, ToolSchema
+from ullage.domain.messages import Note
 from ullage_daemon.limits import CHANGE_MAX_BYTES
-from ullage_daemon.protocol.tools import ToolOutput
 from ullage_daemon.protocol.workspace import Document
 
 
-class SkillCall(Frozen):
-    name: Text
-    file: str = ""
-    offset: NonNegativeInt = 0
-
-
 class Skills:
-    """One conversation's skills, and the `skill` tool."""
-
-    company = Company.READS
+    """One conversation's skills."""
 
     def __init__(self, bench: Bench) -> None:
         self._bench = bench
@@ -45,8 +30,9 @@ class Skills:
         self._listings: dict[int, str] = {}
 
     @property
-    def schema(self) -> ToolSchema:
-        return schema_of("skill")
+    def has_any(self) -> bool:
+        """Whether there is one besides Ullage's own `init`."""
+        return any(skill.folder for skill in self._skills.values())
 
     async def prepare(self, metered: MeteredModel, documents: list[Document]) -> list[Notice]:
         self._skills, notices = await read_skills(documents)
@@ -59,29 +45,24 @@ class Skills:
             notices.append(Notice(kind="skill", message=message))
         return notices
 
-    def tools(self, metered: MeteredModel) -> Sequence[Offered]:
-        has_any = any(skill.folder for skill in self._skills.values())
-        return [self] if has_any and metered.room.has_optional_tools else []
-
     def listed(self, room: Room) -> str:
         if room.skills_chars not in self._listings:
             self._listings[room.skills_chars] = listing(self._for_model, room.skills_chars)
         return self._listings[room.skills_chars]
 
-    async def run(self, call: ToolCall, bench: Bench, allowance: Allowance) -> ToolOutput:
-        wanted = parse(call, SkillCall)
-        if (skill := self._skills.get(wanted.name.lower().lstrip("/"))) is None:
+    async def load(self, name: str, file: str) -> str:
+        """For the model: a skill's instructions, or a file in its folder."""
+        if (skill := self._skills.get(name.lower().lstrip("/"))) is None:
             names = ", ".join(skill.name for skill in self._for_model) or "none"
-            raise ToolError(f"There is no skill {wanted.name[:80]!r}. There are: {names}.")
-        if not wanted.file:
+            raise ToolError(f"There is no skill {name[:80]!r}. There are: {names}.")
+        if not file:
             if not skill.for_model and skill.name not in self._in_use:
                 raise ToolError(f"Only the user can start that skill, with /{skill.name}.")
-            return await allowance.page(self._text(skill), wanted.offset)
+            return self._text(skill)
         if not skill.is_own:  # Through the daemon, and under the permissions, like any other file.
-            raise ToolError(f"Use read_file on {posixpath.join(skill.folder, wanted.file)}.")
-        secrets = list(bench.roster.catalog.secrets())
-        text = await asyncio.to_thread(_beside, Path(skill.folder), wanted.file, secrets)
-        return await allowance.page(text, wanted.offset)
+            raise ToolError(f"Use read_file on {posixpath.join(skill.folder, file)}.")
+        secrets = list(self._bench.roster.catalog.secrets())
+        return await asyncio.to_thread(_beside, Path(skill.folder), file, secrets)
 
     async def answer(self, command: str, metered: MeteredModel) -> None:
         """Follow a message that starts with a skill's name by that skill."""
@@ -92,7 +73,8 @@ class Skills:
             text = self._text(skill).replace("$ARGUMENTS", arguments)
             # However full the window is: room is made next.
             max_tokens = max(metered.results_tokens(journal.context), metered.room.reply_tokens)
-            page = await Allowance(max_tokens, metered.calibration).page(text, 0)
+            budget = OutputBudget(max_tokens, metered.calibration)
+            page = await budget.fitted(Resizable.of_text(text, 0, budget.max_bytes))
             text = f"The user's {word} means this:\n{page.text}"
             await journal.append(
                 Note(text=text, topic=SKILL + skill.name if skill.folder else None)

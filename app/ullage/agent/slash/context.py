@@ -29,7 +29,7 @@ async def compact_command(conversation: Conversation, text: str) -> str:
 async def context_command(conversation: Conversation, _: str) -> str:
     inspector = Inspector(conversation.journal, await conversation.model())
     items = inspector.largest_items()[:_LISTED_ITEMS]
-    occupancy = inspector.metered.occupancy(conversation.journal.context)
+    occupancy = inspector.occupancy
     left_tokens = max(0, inspector.room.threshold_tokens - occupancy.used_tokens)
     return "\n".join(
         [

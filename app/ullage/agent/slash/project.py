@@ -1,8 +1,8 @@
 """`/memory`, `/plan` and `/permissions`."""
 
 from ullage.agent.conversation import Conversation
-from ullage.agent.plan import Plan
 from ullage.agent.slash.words import misuse
+from ullage.agent.tools.builtin.plan import Plan
 
 
 async def memory_command(conversation: Conversation, text: str) -> str:

@@ -3,8 +3,8 @@
 import asyncio
 
 from ullage.agent.journal import Journal
-from ullage.agent.tools.arguments import ToolError
 from ullage.agent.workspace import Workspace
+from ullage.domain.errors import ToolError
 from ullage.domain.live import Answer, ApprovalRequest, ToolStarted, Verdict
 from ullage.domain.modes import Mode
 from ullage.permissions.policy import Ask, Decision, Deny

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractAsyncContextManager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from ullage.agent.journal import Journal
 from ullage.agent.purse import Purse
 from ullage.agent.roster import Roster
 from ullage.agent.tools.approvals import Approvals
+from ullage.agent.tools.context import TurnChanges
 from ullage.agent.workspace import Workspace
 from ullage.domain.errors import UllageError
 
@@ -27,9 +28,7 @@ class Bench:
     approvals: Approvals
     purse: Purse
     spawn: Spawn
-    change_set: str = ""
-    """The name under which the turn's changes are undone together."""
-    may_have_changed_files: bool = False
+    changes: TurnChanges = field(default_factory=TurnChanges)
     parent: "Bench | None" = None
 
     def require_work(self) -> None:
@@ -41,11 +40,7 @@ class Bench:
             )
 
     def begin_turn(self, change_set: str) -> None:
-        self.change_set = self.parent.change_set if self.parent else change_set
-        self.may_have_changed_files = False
-
-    def note_change(self) -> None:
-        (self.parent or self).may_have_changed_files = True
+        self.changes = self.parent.changes if self.parent else TurnChanges(change_set)
 
     @contextmanager
     def serving(self, parent: "Bench", call_id: str) -> Iterator[None]:

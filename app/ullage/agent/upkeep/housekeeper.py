@@ -62,7 +62,7 @@ class Housekeeper:
 
     async def withdraw_tools(self, metered: MeteredModel, error: ProviderError) -> bool:
         """Whether the refusal was of MCP tools, which the next request then lacks."""
-        if notice := self._instructor.kit.withdraw(metered, error):
+        if notice := self._instructor.registry.withdraw(metered, error):
             await self._journal.append(notice)
             await self._instructor.refresh(metered)
         return notice is not None

@@ -1,1 +1,1 @@
-"""The `web_fetch` tool."""
+"""Downloads a web page and turns it into text, for the `web_fetch` tool."""

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import httpx
 
 from ullage import __version__
-from ullage.agent.tools.arguments import ToolError
+from ullage.domain.errors import ToolError
 from ullage.providers.connection import transport_for
 
 # Several times a long page of documentation, and converted in seconds.

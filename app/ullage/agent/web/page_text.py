@@ -4,8 +4,8 @@ import re
 
 from html_to_markdown import ConversionError, ConversionOptions, PreprocessingOptions, convert
 
-from ullage.agent.tools.arguments import ToolError
 from ullage.agent.web.download import MAX_BYTES, Body
+from ullage.domain.errors import ToolError
 
 # Deeper than pages are meant to be. At 1,024, nested quotations take over a gigabyte.
 _MOST_NESTING = 128

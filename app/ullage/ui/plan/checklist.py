@@ -11,7 +11,7 @@ from ullage.ui.theme.tokens import XS, S, keep_styled, scaled
 from ullage.ui.widgets import Button, Card, ElidedLabel, Icon, Label, column, holder, plain_tip, row
 
 if TYPE_CHECKING:
-    from ullage.agent.plan import Plan
+    from ullage.agent.tools.builtin.plan import Plan
 
 _LINE_PX = 24
 

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterator
 
+from ullage.agent.tools.builtin.catalog import describe_call
 from ullage.context.wording import summary_note
 from ullage.domain.events import Event, Failure, Notice, Paused
 from ullage.domain.messages import AssistantMessage, ToolResult, UserMessage
 from ullage.domain.rewrites import Compaction
-from ullage.ui.transcript.calls import describe, output_of
+from ullage.ui.transcript.calls import output_of
 from ullage.ui.transcript.inline import plain
 from ullage.ui.transcript.pieces import pieces
 
@@ -30,7 +31,9 @@ def _texts(event: Event) -> Iterator[str]:
             yield text
         case AssistantMessage():
             yield from map(_shown, [event.reasoning, event.text])
-            yield from (each.preamble or each.subject for each in map(describe, event.tool_calls))
+            yield from (
+                each.detail or each.subject for each in map(describe_call, event.tool_calls)
+            )
         case ToolResult():
             yield output_of(event)
         case Failure():

@@ -5,9 +5,11 @@ from dataclasses import replace
 
 from PySide6.QtCore import QMargins
 
+from ullage.agent.tools.builtin.catalog import describe_call
+from ullage.context.deeds import shorten
 from ullage.domain.messages import ToolCall, ToolResult
 from ullage.ui.theme.tokens import XS, M, S
-from ullage.ui.transcript.calls import describe, first_changed_line, is_diff, output_of
+from ullage.ui.transcript.calls import first_changed_line, is_diff, output_of
 from ullage.ui.transcript.controls import Control
 from ullage.ui.transcript.fold_header import FoldRow, Heading, Mark
 from ullage.ui.transcript.links import FileReference
@@ -18,24 +20,27 @@ from ullage.ui.transcript.row import Host, Panel, Row
 from ullage.ui.transcript.standing import Markable, Standing
 
 _PANEL = Panel("surface", "border")
+_SUBJECT_CHARS = 200
 _LIVE_CHARS = 3000
 _GLIMPSE_LINES, _GLIMPSE_WIDTH_CHARS = 5, 160
 
 
 class ToolCard(Markable):
     def __init__(self, call: ToolCall, host: Host, *, is_first: bool) -> None:
-        self._text, self._host = describe(call), host
-        heading = Heading(self._text.icon, self._text.verb, self._text.subject)
+        self._text, self._host = describe_call(call), host
+        heading = Heading(
+            self._text.icon, self._text.verb, shorten(self._text.subject, _SUBJECT_CHARS)
+        )
         self._fold = FoldRow(heading, host.unfold, self._body, M if is_first else XS, _PANEL)
-        self._fold.is_findable = not self._text.preamble
+        self._fold.is_findable = not self._text.detail
         self._report = MarkdownRows(host.redraw) if call.name == "sub_agent" else None
         self._state: list[Mark] = []
         self._result: ToolResult | None = None
         self._output = ""
         self._live: ListingRow | None = None
         self._settled_rows: list[Row] | None = None
-        if self._text.file:
-            self._offer_file(self._text.file)
+        if self._text.path:
+            self._offer_file(FileReference(self._text.path, self._text.line))
 
     def offer_conversation(self, open_it: Callable[[], None]) -> None:
         self._fold.offer(Control("Open the sub-agent's work", "open", open_it), "Open")
@@ -65,8 +70,8 @@ class ToolCard(Markable):
                 marks.append((f"+{added:,}", "added"))
             if removed := diff.count("\n-"):
                 marks.append((f"−{removed:,}", "danger"))
-            if self._text.file:
-                self._offer_file(self._text.file._replace(line=first_changed_line(diff)))
+            if self._text.path:
+                self._offer_file(FileReference(self._text.path, first_changed_line(diff)))
         if result.truncated:
             marks.append(("truncated", "warning"))
         if result.exit_code:
@@ -93,7 +98,7 @@ class ToolCard(Markable):
 
     def _body(self) -> Sequence[Row]:
         if self._settled_rows is None:
-            preamble, result = listing(self._text.preamble, _PANEL), self._result
+            preamble, result = listing(self._text.detail, _PANEL), self._result
             text = "Nothing yet." * (not preamble)
             if result:
                 text = "" if self._report else output_of(result) or "No output."

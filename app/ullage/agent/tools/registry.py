@@ -1,37 +1,54 @@
-"""All the tools that one conversation is offered. None is imported before there is use for it."""
+"""The tools that one conversation has: Ullage's own, and those of its skills and MCP servers."""
 
+from functools import cached_property
 from itertools import takewhile
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ullage.agent.metered import MeteredModel
 from ullage.agent.rules.findings import look_around
 from ullage.agent.rules.rules import Rules
+from ullage.agent.tools.base import Tool
 from ullage.agent.tools.bench import Bench
-from ullage.agent.tools.tool import Tool
-from ullage.context.fixed_prompt import tool_schemas
+from ullage.agent.tools.builtin.catalog import BUILTIN_TOOLS
+from ullage.agent.tools.builtin.plan import PlanTool
+from ullage.agent.tools.builtin.skill import SkillTool
+from ullage.agent.tools.builtin.sub_agent import SubAgentTool
+from ullage.agent.tools.builtin.web_fetch import WebFetchTool
 from ullage.context.room import Room
 from ullage.context.state import Context
+from ullage.domain.errors import ToolError
 from ullage.domain.events import Notice
 from ullage.domain.messages import ToolSchema, UserMessage
 from ullage.providers.interface import Code, ProviderError
+from ullage_daemon.protocol.tools import ToolOutput
 from ullage_daemon.protocol.workspace import Document
 
 if TYPE_CHECKING:
     from ullage.agent.mcp.offer import Offer
     from ullage.agent.skills.using import Skills
+    from ullage.agent.sub_agents import SubAgents
 
 # A sub-agent has none of its own, and shows no plan.
-_NOT_FOR_SUB_AGENTS = ("plan", "sub_agent")
+_NOT_FOR_SUB_AGENTS = (PlanTool, SubAgentTool)
 
 
-class Kit:
+class ToolRegistry:
     def __init__(self, bench: Bench) -> None:
         self.rules = Rules(bench)
         self._bench = bench
-        self._withheld = _NOT_FOR_SUB_AGENTS if bench.journal.log.parent else ()
         self._skills: Skills | None = None
         self._mcp: Offer | None = None
-        self._made: dict[str, Tool] = {}
+        roster, withheld = bench.roster, _NOT_FOR_SUB_AGENTS if bench.journal.log.parent else ()
+        needs: dict[type, tuple[Any, ...]] = {
+            SubAgentTool: (self._delegate, lambda: roster.config.context.sub_agent_model),
+            WebFetchTool: (roster.catalog.secrets,),
+            SkillTool: (self._load_skill,),
+        }
+        self._builtin = {
+            name: tool(*needs.get(tool, ()))
+            for name, tool in BUILTIN_TOOLS.items()
+            if tool not in withheld
+        }
 
     async def prepare(self, metered: MeteredModel) -> list[Notice]:
         """As a turn begins."""
@@ -59,21 +76,24 @@ class Kit:
 
     def offer(self, metered: MeteredModel) -> tuple[ToolSchema, ...]:
         """Any change of these, or of their order, costs the provider's cache."""
-        has_cheap_model = bool(self._bench.roster.config.context.sub_agent_model)
-        usual = tool_schemas(metered.room, has_cheap_model=has_cheap_model)
-        sources: list[Skills | Offer] = [each for each in (self._skills, self._mcp) if each]
-        return (
-            *(schema for schema in usual if schema.name not in self._withheld),
-            *(tool.schema for source in sources for tool in source.tools(metered)),
-        )
+        has_skills = self._skills is not None and self._skills.has_any
+        listed = [
+            tool
+            for tool in self._builtin.values()
+            if metered.room.window_tokens >= tool.min_window_tokens
+            and (has_skills or not isinstance(tool, SkillTool))
+        ]
+        listed += self._mcp.tools(metered) if self._mcp else ()
+        return tuple(tool.schema for tool in listed)
 
-    def find(self, name: str) -> Tool | None:
-        """None for those that the toolbox carries out, and for a name that no tool has."""
-        if name == "skill":
-            return self._skills
-        if name not in self._made and name not in self._withheld and (tool := _make(name)):
-            self._made[name] = tool
-        return self._made.get(name) or (self._mcp.find(name) if self._mcp else None)
+    def find(self, name: str) -> Tool[Any] | None:
+        return self._builtin.get(name) or (self._mcp.find(name) if self._mcp else None)
+
+    def require(self, name: str) -> Tool[Any]:
+        if tool := self.find(name):
+            return tool
+        names = ", ".join(tool.name for tool in self._bench.journal.context.instructions.tools)
+        raise ToolError(f"Unknown tool {name[:80]!r}. The tools are {names}.")
 
     def withdraw(self, metered: MeteredModel, error: ProviderError) -> Notice | None:
         """Stop offering what the provider refused. None if that was nothing of an MCP server's."""
@@ -95,22 +115,19 @@ class Kit:
         self._mcp = self._mcp or Offer(servers)
         return await self._mcp.renew()
 
+    async def _load_skill(self, name: str, file: str) -> str:
+        if self._skills is None:
+            raise ToolError("There are no skills.")
+        return await self._skills.load(name, file)
 
-def _make(name: str) -> Tool | None:
-    match name:
-        case "plan":
-            from ullage.agent.plan import PlanTool
+    async def _delegate(self, call_id: str, title: str, task: str, model: str | None) -> ToolOutput:
+        return await self._sub_agents.delegate(call_id, title, task, model)
 
-            return PlanTool()
-        case "sub_agent":
-            from ullage.agent.sub_agents import SubAgentTool
+    @cached_property
+    def _sub_agents(self) -> "SubAgents":
+        from ullage.agent.sub_agents import SubAgents
 
-            return SubAgentTool()
-        case "web_fetch":
-            from ullage.agent.web.tool import WebFetchTool
-
-            return WebFetchTool()
-    return None
+        return SubAgents(self._bench)
 
 
 def _commands(context: Context) -> list[str]:

@@ -2,10 +2,16 @@
 
 from collections.abc import Callable
 
+from pydantic import NonNegativeInt
+
 from ullage.agent.journal import Journal
-from ullage.agent.tools.arguments import RecallCall, ToolError
+from ullage.agent.tools.base import Arguments, Concurrency, Id, Tool
+from ullage.agent.tools.context import ToolContext
+from ullage.agent.tools.output_budget import Resizable
 from ullage.context.deeds import shorten
 from ullage.context.history_text import message_text
+from ullage.domain.calls import CallDescription
+from ullage.domain.errors import ToolError
 from ullage.domain.events import Entry
 from ullage.domain.messages import AssistantMessage, Message, ToolResult, UserMessage
 
@@ -13,12 +19,32 @@ _MOST_MATCHES = 20
 _EXCERPT_CHARS = 160
 
 
-async def recall(journal: Journal, call: RecallCall) -> str:
-    if call.id is not None:
-        return await _by_id(journal, call.id)
-    if words := call.query.split():
-        return await _by_words(journal, words)
-    raise ToolError("Give an id or a query.")
+class RecallArguments(Arguments):
+    id: Id | None = None
+    query: str = ""
+    offset: NonNegativeInt = 0
+
+
+class RecallTool(Tool[RecallArguments]):
+    name = "recall"
+    description = "Get back folded or summarised history by id, or search it for words."
+    arguments = RecallArguments
+    concurrency = Concurrency.READS
+
+    @classmethod
+    def describe(cls, arguments: RecallArguments) -> CallDescription:
+        return CallDescription(
+            "Recall", f"{arguments.id or ''}  {arguments.query}".strip(), "clock"
+        )
+
+    async def run(self, arguments: RecallArguments, context: ToolContext) -> Resizable:
+        if arguments.id is not None:
+            text = await _by_id(context.journal, arguments.id)
+        elif words := arguments.query.split():
+            text = await _by_words(context.journal, words)
+        else:
+            raise ToolError("Give an id or a query.")
+        return Resizable.of_text(text, arguments.offset, context.max_bytes)
 
 
 async def _by_id(journal: Journal, seq: int) -> str:

@@ -1,0 +1,18 @@
+"""The fixed start of every prompt, as it ships with the app. Every request pays for it."""
+
+from functools import cache
+
+from ullage.agent.tools.builtin.catalog import standard_schemas
+from ullage.context.room import Room
+from ullage.domain.rewrites import Instructions
+from ullage_resources import read_text
+
+
+@cache
+def system_template() -> str:
+    return read_text("prompts/system.md")
+
+
+def least_instructions(room: Room) -> Instructions:
+    """What a conversation in such a window holds before any rules, skills or servers."""
+    return Instructions(system=system_template(), tools=standard_schemas(room.window_tokens))

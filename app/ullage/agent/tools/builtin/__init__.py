@@ -1,0 +1,1 @@
+"""Ullage's own tools, a file for each. To add one, write its class and list it in `catalog`."""

@@ -1,0 +1,81 @@
+"""What a tool has to work with during one call."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+
+from ullage.agent.journal import Journal
+from ullage.agent.tools.approvals import Approvals
+from ullage.agent.tools.output_budget import Resizable
+from ullage.agent.workspace import Workspace
+from ullage.domain.live import ToolOutputDelta, ToolStarted
+from ullage.domain.modes import Mode
+from ullage.permissions import policy
+from ullage_daemon.protocol.tools import ToolOutput, ToolRequest
+from ullage_daemon.protocol.workspace import Place, Resolve
+
+
+@dataclass
+class TurnChanges:
+    """A turn's changes to files. A sub-agent shares its parent's."""
+
+    change_set: str = ""
+    """The name under which they are undone together."""
+    may_exist: bool = False
+
+    def begin(self) -> str:
+        """Call this just before a request that may change files, and give it the result."""
+        self.may_exist = True
+        return self.change_set
+
+
+@dataclass
+class ToolContext:
+    call_id: str
+    max_bytes: int
+    """About the most that the result can take. The runner cuts one that measures more."""
+    journal: Journal
+    workspace: Workspace
+    changes: TurnChanges
+    _approvals: Approvals
+    _visit_folders: Callable[[Iterable[str]], None]
+    file: Place | None = None
+    """The path that the call resolved last, which its result is recorded under."""
+
+    @property
+    def mode(self) -> Mode:
+        return self._approvals.mode
+
+    async def require(
+        self, decision: policy.Decision, title: str, subject: str, *, is_diff: bool = False
+    ) -> None:
+        """Ask the user if the decision says so. Raise `ToolError` unless the call may go ahead."""
+        await self._approvals.require(decision, self.call_id, title, subject, is_diff=is_diff)
+
+    async def resolve(self, path: str) -> Place:
+        """Find where a path really leads. The rules of the folders on the way join the prompt."""
+        self.file = await self.workspace.executor.call(Resolve(path or "."))
+        self._visit_folders(self.file.ruled_folders)
+        return self.file
+
+    async def permit_read(self, place: Place) -> None:
+        decision = policy.decide_read(place, self.mode, self.workspace.rules)
+        await self.require(decision, "Read this?", place.path)
+
+    def show_started(self) -> None:
+        self.journal.publish(ToolStarted(self.call_id))
+
+    def show_output(self, text: str) -> None:
+        self.journal.publish(ToolOutputDelta(self.call_id, text))
+
+    async def send(self, request: ToolRequest) -> ToolOutput:
+        """Have the daemon carry out a request, and show its output as it comes."""
+        self.show_started()
+        return await self.workspace.executor.call(request, self.show_output)
+
+    async def read(self, request: ToolRequest) -> Resizable:
+        """Send a request that changes nothing, and so can be sent again for a smaller page."""
+
+        async def page(max_bytes: int) -> ToolOutput:
+            return await self.send(replace(request, max_bytes=max_bytes))
+
+        return Resizable(await page(self.max_bytes), page)
