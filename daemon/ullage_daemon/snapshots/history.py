@@ -5,8 +5,9 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent import futures
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from ullage_daemon.errors import RefusedError
 from ullage_daemon.protocol.undo import Standing, UndoItem, UndoOutcome
@@ -21,6 +22,27 @@ if TYPE_CHECKING:
     from ullage_daemon.snapshots.recorder import Recorder
 
 _PRUNE_EVERY_S = 3600
+
+
+class Uncopied(NamedTuple):
+    """A file or a folder that undo could not bring back."""
+
+    path: Path
+    reason: str
+    """A clause, such as "it is larger than 256 MB"."""
+
+
+@dataclass
+class Recording:
+    """The record of one command."""
+
+    uncopied: list[Uncopied] = field(default_factory=list)
+    """What the command must not be able to change, unless the user has agreed."""
+    finished: threading.Event | None = None
+
+    def follow(self, finished: threading.Event) -> None:
+        """Go on recording until this is set, even after the call has returned."""
+        self.finished = finished
 
 
 class History:
@@ -70,18 +92,25 @@ class History:
                     self._recorder().end_edit(edit)
 
     @contextmanager
-    def running(self, change_set: str) -> Iterator[None]:
+    def running(self, change_set: str, *, guarded: bool = False) -> Iterator[Recording]:
         """Record what changes in the workspace while a command runs."""
         call = None
         with self._noting_failure(change_set, self._scope.root):
             self._await_snapshot()
             call = self._recorder().begin_command(change_set)
         try:
-            yield
+            yield Recording()
         finally:
             if call is not None:
                 with self._noting_failure(change_set, self._scope.root):
                     self._end_command(call)
+
+    def subscribe(self, callback: Callable[[str, list[str]], None]) -> None:
+        """Have `refresh` report the names in each folder that are new or changed."""
+
+    def refresh(self) -> bool:
+        """Report all that has changed. False if the caller must look for itself."""
+        return False
 
     def plan(self, sets: Sequence[Standing]) -> list[UndoItem]:
         """What `undo` would do, and what it would leave, sorted by path."""
