@@ -14,7 +14,9 @@ def main() -> None:
 
     gc.freeze()
     gc.enable()
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    # Commands would inherit an ignored SIGINT, and then take no notice of a typed Ctrl+C.
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: sys.exit())
     server = Server(sys.stdin.buffer, sys.stdout.buffer)
     service = Service(server)
     try:

@@ -3,8 +3,9 @@
 import contextlib
 import json
 import threading
+import time
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, BinaryIO
 
@@ -28,10 +29,13 @@ RESTART_ADVICE = "That happens when Ullage is updated while it is open. Restart 
 
 # Long enough for a write under way to land, short enough that quitting feels immediate.
 _LAST_ANSWERS_S = 2
+_PIECE_BYTES = 32_768
 
 
 class Server:
     def __init__(self, incoming: BinaryIO, outgoing: BinaryIO) -> None:
+        self.heard_at_s = time.monotonic()
+        """When the app last sent anything, on the monotonic clock."""
         self._incoming = incoming
         self._outgoing = outgoing
         self._sending = threading.Lock()
@@ -47,12 +51,16 @@ class Server:
     def notify(self, method: str, **params: object) -> None:
         self._send(method=method, params=params)
 
+    def send_heartbeat(self) -> None:
+        self._write(b"\n")
+
     def serve(self) -> None:
         """Return once the input has closed and the requests under way have been ended."""
         try:
-            while line := self._incoming.readline(limits.MESSAGE_MAX_BYTES):
-                if len(line) == limits.MESSAGE_MAX_BYTES and not line.endswith(b"\n"):
-                    self._skip_oversized()
+            for line in self._lines():
+                if len(line) > limits.MESSAGE_MAX_BYTES:
+                    message = f"A message may be at most {limits.MESSAGE_MAX_BYTES:,} bytes."
+                    self._fail(None, wire.INVALID_REQUEST, message)
                 elif not line.isspace():
                     self._receive(line)
         finally:
@@ -62,13 +70,18 @@ class Server:
             for _, thread in running:
                 thread.join(_LAST_ANSWERS_S)
 
-    def _skip_oversized(self) -> None:
-        while (rest := self._incoming.readline(2**20)) and not rest.endswith(b"\n"):
-            pass
-        most = f"{limits.MESSAGE_MAX_BYTES:,}"
-        self._fail(None, wire.INVALID_REQUEST, f"A message may be at most {most} bytes.")
+    def _lines(self) -> Iterator[bytearray]:
+        """Read in pieces, so that a long message on a slow link doesn't pass for silence."""
+        line = bytearray()
+        while piece := self._incoming.readline(_PIECE_BYTES):
+            self.heard_at_s = time.monotonic()
+            if len(line) <= limits.MESSAGE_MAX_BYTES:
+                line += piece
+            if piece.endswith(b"\n"):
+                yield line
+                line = bytearray()
 
-    def _receive(self, line: bytes) -> None:
+    def _receive(self, line: bytearray) -> None:
         try:
             message = json.loads(line)
         except (ValueError, RecursionError) as error:
@@ -121,7 +134,9 @@ class Server:
         self._send(id=request_id, error={"code": code, "message": message, **more})
 
     def _send(self, **members: object) -> None:
-        line = wire.frame(**members)
+        self._write(wire.frame(**members))
+
+    def _write(self, line: bytes) -> None:
         # If the app has gone, the closed input ends the daemon in a moment.
         with self._sending, contextlib.suppress(OSError):
             self._outgoing.write(line)

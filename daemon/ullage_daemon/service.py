@@ -75,8 +75,14 @@ class Service:
                 f"The app speaks version {hello.version} of the protocol and its daemon version "
                 f"{session.VERSION}. {RESTART_ADVICE}"
             )
-        scratch_dir = Path(tempfile.mkdtemp(prefix="ullage-")).resolve()
+        prefix = f"ullage-{hello.client_id}"
+        scratch_dir = Path(tempfile.mkdtemp(prefix=prefix)).resolve()
         self._cleanup.callback(shutil.rmtree, scratch_dir, ignore_errors=True)
+        if sys.platform != "win32" and hello.client_id and hello.silence_limit_s:
+            from ullage_daemon import lifetime  # Only a daemon on another machine needs it.
+
+            lifetime.end_after_silence(self._server, hello.silence_limit_s)
+            lifetime.take_over(scratch_dir, prefix)
         note_drafts_in(scratch_dir)
         workspace = Workspace(hello, scratch_dir)
         environment = Environment(hello, workspace.root)
@@ -94,7 +100,14 @@ class Service:
             lambda commands: self._server.notify(session.BACKGROUND, commands=commands),
         )
         self._cleanup.callback(table.close)
-        terminals = Terminals(workspace, environment, sandbox, table, history)
+        terminals = Terminals(
+            workspace,
+            environment,
+            sandbox,
+            table,
+            history,
+            lambda report: self._server.notify(session.EXIT, **vars(report)),
+        )
         search = Search(workspace, environment, hello.fetched_ripgrep)
         files = FileList(workspace.root, search.program)
         self._cleanup.callback(files.close)

@@ -77,11 +77,15 @@ class Workspace:
         """The shortest name that leads to `path`."""
         if relative := self.relative(path):
             return f"./{relative}" if relative.startswith("~") else relative
+        in_sandbox = self.as_sandboxed(path)
+        is_also_name = in_sandbox != path and self.resolve(str(in_sandbox)) == path
+        return str(in_sandbox if is_also_name else path)
+
+    def as_sandboxed(self, path: Path) -> Path:
+        """The name that a sandboxed command has for a resolved path."""
         if sys.platform == "linux" and path.is_relative_to(self.sandbox_temp_dir):
-            as_commands_see_it = str("/tmp" / path.relative_to(self.sandbox_temp_dir))
-            if self.resolve(as_commands_see_it) == path:
-                return as_commands_see_it
-        return str(path)
+            return "/tmp" / path.relative_to(self.sandbox_temp_dir)
+        return path
 
     def is_private(self, path: Path) -> bool:
         return self._private.hold(path)

@@ -60,8 +60,13 @@ class Desk:
         more.setdefault("sandboxed", self.sandboxed)
         return self.executor.call(Terminal(command=command, change_set="t", **more), on_output)
 
-    def follow(self, number, **more):
-        return self.executor.call(ReadTerminal(id=number, **more))
+    def follow(self, number, on_output=None, **more):
+        return self.executor.call(ReadTerminal(id=number, **more), on_output)
+
+    async def next_exit(self, owner):
+        news = []
+        await until(lambda: news.extend(self.executor.take_exits(owner)) or news)
+        return news
 
     def search(self, pattern=None, **more):
         return self.executor.call(Ripgrep(pattern=pattern, **more))

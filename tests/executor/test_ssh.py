@@ -1,6 +1,7 @@
 """Against a real sshd on loopback, with keys and settings that the test makes."""
 
 import asyncio
+import contextlib
 import getpass
 import os
 import shutil
@@ -13,6 +14,7 @@ import pytest
 
 from tests.daemon.desk import odd_seconds, sleepers, until
 from ullage.domain.errors import SetupError, UllageError
+from ullage.executor import ssh as ssh_module
 from ullage.executor.client import Interrupted
 from ullage.executor.ssh import parse
 from ullage_daemon.protocol.secrets import MASK
@@ -91,6 +93,89 @@ async def test_stop_and_a_lost_connection_end_remote_commands(desk):
     ssh.kill()
     await until(lambda: not sleepers(seconds) and desk.background[-1] == ())
     assert (await desk.run("echo again")).text == "again\n[exit 0]"
+
+
+class Link:
+    """A relay in front of sshd. A silenced connection stays open, and passes nothing."""
+
+    def __init__(self, port):
+        self._port = port
+        self._connections = []
+
+    def silence(self):
+        for flowing, *_ in self._connections:
+            flowing.clear()
+
+    def close(self):
+        for flowing, *writers in self._connections:
+            flowing.set()
+            for writer in writers:
+                writer.transport.abort()
+
+    async def serve(self, from_client, to_client):
+        from_server, to_server = await asyncio.open_connection("127.0.0.1", self._port)
+        flowing = asyncio.Event()
+        flowing.set()
+        self._connections.append((flowing, to_client, to_server))
+
+        async def carry(reader, writer):
+            with contextlib.suppress(OSError):
+                while (data := await reader.read(65_536)) and await flowing.wait():
+                    if writer.is_closing():
+                        break
+                    writer.write(data)
+            await flowing.wait()
+            writer.close()
+
+        await asyncio.gather(carry(from_client, to_server), carry(from_server, to_client))
+
+
+@pytest.fixture
+async def link(desk, remote):
+    _, port, _ = parse(desk.location)
+    link = Link(port)
+    async with await asyncio.start_server(link.serve, "127.0.0.1", 0) as relay:
+        relay_port = relay.sockets[0].getsockname()[1]
+        desk.location = desk.location.replace(f":{port}/", f":{relay_port}/")
+        known = remote.with_name("known")
+        known.write_text(known.read_text().replace(f":{port} ", f":{relay_port} "))
+        yield link
+        link.close()
+        await desk.executor.close()
+
+
+async def test_on_a_silent_link_both_sides_give_up_and_a_quiet_command_is_no_silence(
+    desk, link, monkeypatch
+):
+    monkeypatch.setattr(ssh_module, "_SILENCE_LIMIT_S", 3)
+    assert (await desk.run("sleep 4; echo done")).text == "done\n[exit 0]"
+    seconds = odd_seconds()
+    running = asyncio.create_task(desk.run(f"yes & sleep {seconds}"))
+    await until(lambda: sleepers(seconds))
+    link.silence()
+    with pytest.raises(UllageError, match="may still be running there"):
+        await running
+    await until(lambda: not sleepers(seconds))
+
+
+async def test_commands_behind_a_lost_link_are_ended_before_the_next_one_runs(desk, link):
+    seconds = odd_seconds()
+    desk.executor.background.note_start("me", await desk.run(f"sleep {seconds} &"))
+    running = asyncio.create_task(desk.run(f"trap '' TERM; sleep {seconds}"))
+    await until(lambda: len(sleepers(seconds)) == 2)
+    link.silence()
+    running.cancel()
+    with pytest.raises(Interrupted) as stopped:
+        await running
+    assert "may still be running" in stopped.value.output.text
+
+    (ssh,) = [child for child in psutil.Process().children() if child.name() == "ssh"]
+    ssh.kill()
+    (news,) = await desk.next_exit("me")
+    assert "may still be running there" in news
+    assert len(sleepers(seconds)) == 2
+    await desk.executor.welcome()
+    assert not sleepers(seconds)
 
 
 async def test_what_the_other_machine_lacks_is_named(desk, remote, tmp_path):

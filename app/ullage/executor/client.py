@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar, cast
 
 from ullage.domain.errors import UllageError
+from ullage.executor.background import BackgroundCommands
 from ullage.executor.connection import Connection, Pending
 from ullage.executor.route import Route, local_route, variables_holding
 from ullage.settings import logs
@@ -24,6 +25,11 @@ R = TypeVar("R")
 _START_S = 30
 # Covers the second that a stubborn command gets before it is killed.
 _STOP_S = 3
+_STOP_UNCONFIRMED = ToolOutput(
+    "The user stopped this command, but no answer came back. It may still be running, or have "
+    "run in part: check before repeating it.",
+    is_error=True,
+)
 
 
 class Interrupted(asyncio.CancelledError):
@@ -54,7 +60,8 @@ class Executor:
         self._home = home
         self._allow_env = allow_env
         self._secrets = secrets
-        self._on_background = on_background
+        self.background = BackgroundCommands(on_background)
+        self._id = os.urandom(8).hex()
         self._env_secrets = list(secret_variables(os.environ, allow_env).values())
         self._commands_sent = 0
         self._starting: asyncio.Task[tuple[Connection, Welcome]] | None = None
@@ -66,7 +73,7 @@ class Executor:
     async def call(self, request: Request[R], on_output: Callable[[str], None] | None = None) -> R:
         """Cancelling this ends the request's command, and raises `Interrupted` if it can."""
         connection, _ = await self._connected()
-        masker = Masker([*self._secrets(), *self._env_secrets])
+        masker = self._masker()
         stream = MaskedStream(masker, on_output) if on_output else None
         self._commands_sent += isinstance(request, Terminal)
         pending = connection.send(request, stream.write if stream else None)
@@ -78,11 +85,17 @@ class Executor:
                 await asyncio.wait([pending.answer], timeout=_STOP_S)
                 if pending.answer.done() and isinstance(pending.answer.result(), dict):
                     raise Interrupted(_result(request, pending, masker)) from None
+                if isinstance(request, Terminal):
+                    raise Interrupted(_STOP_UNCONFIRMED) from None
             raise
         finally:
             if stream:
                 stream.close()
         return cast(R, _result(request, pending, masker))
+
+    def take_exits(self, owner: str) -> list[str]:
+        """What the owner's model has yet to be told of the background commands that it started."""
+        return [self._masker().text(text) for text in self.background.take_exits(owner)]
 
     async def allow_env(self, names: Sequence[str]) -> None:
         """Change which secrets later commands get. What is running goes on."""
@@ -106,23 +119,33 @@ class Executor:
         if connection := _connection_of(starting):
             await connection.close()
 
+    def _masker(self) -> Masker:
+        return Masker([*self._secrets(), *self._env_secrets])
+
     async def _connected(self) -> tuple[Connection, Welcome]:
         starting = self._starting
         if starting and (connection := _connection_of(starting)) and connection.is_open:
             return starting.result()
         if starting is None or starting.done():
-            starting = self._starting = asyncio.create_task(self._start())
+            earlier = _connection_of(starting) if starting else None
+            starting = self._starting = asyncio.create_task(self._start(earlier))
         # Waiting this way, one caller's Stop doesn't cancel the start that others share.
         await asyncio.wait([starting])
         if starting.cancelled():
             raise UllageError("workspace_closed", "The workspace was closed. Open it again.")
         return starting.result()
 
-    async def _start(self) -> tuple[Connection, Welcome]:
+    async def _start(self, earlier: Connection | None) -> tuple[Connection, Welcome]:
+        if earlier:  # It must give up its background commands before the next daemon lists any.
+            await earlier.close()
         route = await self._route()
-        connection = await Connection.open(route, self._on_background)
+        connection = await Connection.open(route, self.background)
         try:
-            hello = dataclasses.replace(route.hello, first_command_id=self._commands_sent + 1)
+            hello = dataclasses.replace(
+                route.hello,
+                first_command_id=self._commands_sent + 1,
+                client_id=self._id if self._is_remote else "",
+            )
             pending = connection.send(hello, None)
             await asyncio.wait([pending.answer], timeout=_START_S)
             if not pending.answer.done():

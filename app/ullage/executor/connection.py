@@ -11,11 +11,12 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from ullage.domain.errors import UllageError
+from ullage.executor.background import BackgroundCommands
 from ullage.executor.route import Route
 from ullage_daemon import limits
 from ullage_daemon.protocol import session, wire
 from ullage_daemon.protocol.base import Request
-from ullage_daemon.protocol.tools import BackgroundCommand
+from ullage_daemon.protocol.tools import BackgroundCommand, CommandExit
 
 _LAST_WORDS_BYTES = 2000
 # The daemon gives its commands a second or two to end; past this, it is stuck.
@@ -35,25 +36,23 @@ class Connection:
         self,
         route: Route,
         process: asyncio.subprocess.Process,
-        on_background: Callable[[tuple[BackgroundCommand, ...]], None],
+        background: BackgroundCommands,
     ) -> None:
         assert process.stdin is not None
         self._route = route
         self._process = process
         self._input = process.stdin
-        self._on_background = on_background
+        self._background = background
         self._ids = itertools.count(1)
         self._pending: dict[int, Pending] = {}
         self._last_words = b""
         self._has_answered = False
-        self._has_background = False
+        self._missed_heartbeats = 0
         self._input.write(route.preamble)
         self._listening = asyncio.create_task(self._listen())
 
     @classmethod
-    async def open(
-        cls, route: Route, on_background: Callable[[tuple[BackgroundCommand, ...]], None]
-    ) -> Self:
+    async def open(cls, route: Route, background: BackgroundCommands) -> Self:
         flags = 0
         if sys.platform == "win32":
             flags = subprocess.CREATE_NO_WINDOW
@@ -71,7 +70,7 @@ class Connection:
             )
         except OSError as error:
             raise route.failure(None, str(error)) from error
-        return cls(route, process, on_background)
+        return cls(route, process, background)
 
     @property
     def is_open(self) -> bool:
@@ -108,33 +107,56 @@ class Connection:
             await asyncio.wait_for(self._process.wait(), 1)
 
     async def _listen(self) -> None:
-        assert self._process.stdout is not None
         complaints = asyncio.create_task(self._keep_last_words())
+        heartbeats = asyncio.create_task(self._exchange_heartbeats())
         try:
-            async for line in self._process.stdout:
-                self._receive(line)
+            await self._read_messages()
             self._input.close()
             await asyncio.wait([complaints, asyncio.create_task(self._process.wait())], timeout=1)
         finally:
             complaints.cancel()
+            heartbeats.cancel()
             self._input.close()
             self._kill()
             for pending in self._pending.values():
                 if not pending.answer.done():
                     pending.answer.set_result(self._failure())
-            if self._has_background:
-                self._on_background(())
+            self._background.lose_all(self._route.loss)
+
+    async def _read_messages(self) -> None:
+        """Read in pieces, so that a long message on a slow link doesn't pass for silence."""
+        assert self._process.stdout is not None
+        line = bytearray()
+        while piece := await self._process.stdout.read(2**20):
+            self._missed_heartbeats = 0
+            *endings, rest = piece.split(b"\n")
+            for ending in endings:
+                self._receive(line + ending)
+                line.clear()
+            if len(line) <= limits.MESSAGE_MAX_BYTES:
+                line += rest
+
+    async def _exchange_heartbeats(self) -> None:
+        """Count beats instead of seconds, so that a stall of the app is not taken for silence."""
+        if (limit_s := self._route.hello.silence_limit_s) is None:
+            return
+        while self._missed_heartbeats <= session.HEARTBEATS_PER_LIMIT:
+            await asyncio.sleep(limit_s / session.HEARTBEATS_PER_LIMIT)
+            if self._has_answered and self.is_open:
+                self._missed_heartbeats += 1
+                self._input.write(b"\n")
+        self._listening.cancel()
 
     async def _keep_last_words(self) -> None:
         assert self._process.stderr is not None
         while chunk := await self._process.stderr.read(65_536):
             self._last_words = (self._last_words + chunk)[-_LAST_WORDS_BYTES:]
 
-    def _receive(self, line: bytes) -> None:
+    def _receive(self, line: bytearray) -> None:
         try:
             message = json.loads(line)
         except ValueError:
-            return  # A remote shell's greeting, or half a line from a daemon that was killed.
+            return  # It is a heartbeat, or a remote shell's greeting.
         match message:
             case {"id": int() as number, "result": result}:
                 self._settle(number, result)
@@ -145,8 +167,9 @@ class Connection:
                 if (pending := self._pending.get(number)) and pending.on_output:
                     pending.on_output(text)
             case {"method": session.BACKGROUND, "params": {"commands": commands}}:
-                self._has_background = bool(commands)
-                self._on_background(wire.decode(tuple[BackgroundCommand, ...], commands))
+                self._background.set_listed(wire.decode(tuple[BackgroundCommand, ...], commands))
+            case {"method": session.EXIT, "params": report}:
+                self._background.add_exit(wire.decode(CommandExit, report))
 
     def _settle(self, number: int, outcome: object) -> None:
         self._has_answered = True
@@ -159,8 +182,8 @@ class Connection:
             return self._route.failure(self._process.returncode, last_words)
         return UllageError(
             "daemon_died",
-            "The exec daemon stopped before it answered, and its commands were ended. It starts "
-            "again with the next call: check how far this one got before repeating it.",
+            f"{self._route.loss} This call stopped before it answered: "
+            "check how far it got before repeating it.",
             last_words,
         )
 

@@ -22,6 +22,8 @@ class Route:
     hello: Hello
     failure: Callable[[int | None, str], UllageError]
     """Explains a start that failed, from the exit status and the last words."""
+    loss: str = "The exec daemon stopped, and its commands were ended."
+    """Says what has become of the commands when the daemon can no longer be reached."""
 
 
 def variables_holding(keys: Iterable[str], environ: Mapping[str, str] = os.environ) -> list[str]:

@@ -24,6 +24,9 @@ _OPTIONS = (
     "ClearAllForwardings=yes",
     "RemoteCommand=none",
 )
+# The other machine's sshd may take hours to notice a silent link, and with a shared connection
+# ours may never do so. The app and the daemon therefore each give up after this long.
+_SILENCE_LIMIT_S = 60
 _NO_PYTHON = 87
 _SSH_FAILED = 255
 
@@ -75,8 +78,13 @@ def ssh_route(location: str, allow_env: Sequence[str], keys: Sequence[str]) -> R
             allow_env=list(allow_env),
             withhold_env=withheld,
             read_profile=True,
+            silence_limit_s=_SILENCE_LIMIT_S,
         ),
         failure=functools.partial(_failure, destination),
+        loss=(
+            f"The connection to {destination} was lost. Its commands may still be running there. "
+            f"They are ended before the next call runs, or else within about {_SILENCE_LIMIT_S} s."
+        ),
     )
 
 

@@ -5,7 +5,8 @@ import threading
 import time
 from collections.abc import Callable
 
-from ullage_daemon.processes.spool import Spool
+from ullage_daemon.processes.output import Output
+from ullage_daemon.protocol.tools import BackgroundCommand, CommandState
 
 if sys.platform == "win32":
     from ullage_daemon.processes.windows import Tree, find_shell
@@ -18,16 +19,21 @@ __all__ = ["Command", "Tree", "find_shell"]
 _STRAGGLER_S = 0.1
 _POLL_S = 0.25
 _STOP_S = 3
+_CHUNK_BYTES = 65_536
 
 
 class Command:
-    def __init__(self, number: int, text: str, tree: Tree) -> None:
-        self.id = number
-        self.text = text
+    def __init__(self, listing: BackgroundCommand, tree: Tree) -> None:
+        self.id = listing.id
+        self.listing = listing
+        """What the app is told of the command if it outlasts its call."""
         self.tree = tree
-        self.output = Spool()
-        self.read_to = 0
-        """How much of the output the model has been given."""
+        self.output = Output()
+        self.given = self.output.nothing
+        """The output that the model has been given."""
+        self.status_given = ""
+        self.searched = self.output.nothing
+        """The output that a `read_terminal` has had, in which a later one looks for no text."""
         self.exit_code: int | None = None
         """None while the shell runs, and if it was stopped."""
         self.was_stopped = False
@@ -35,6 +41,12 @@ class Command:
         """The shell has gone, and what it printed is in `output`."""
         self.finished = threading.Event()
         """So has everything that it started."""
+
+    @property
+    def state(self) -> CommandState:
+        if self.finished.is_set():
+            return "finished"
+        return "exited" if self.exited.is_set() else "running"
 
     def follow(self, on_finished: Callable[[], None]) -> None:
         pump = threading.Thread(target=self._pump, daemon=True)
@@ -48,10 +60,19 @@ class Command:
             self.finished.wait(_STOP_S)
 
     def _pump(self) -> None:
-        assert self.tree.process.stdout is not None
-        with self.tree.process.stdout as pipe:
-            while chunk := pipe.read(65_536):
-                self.output.write(chunk)
+        if terminal := self.tree.terminal:
+            while chunk := terminal.read(_CHUNK_BYTES):
+                if answers := self.output.write(chunk):
+                    terminal.send(answers, timeout_s=0)
+            # Closing the terminal sooner would hang up on a shell that only closed its streams.
+            self.tree.process.wait()
+            terminal.close()
+        else:
+            assert self.tree.process.stdout is not None
+            with self.tree.process.stdout as pipe:
+                while chunk := pipe.read(_CHUNK_BYTES):
+                    self.output.write(chunk)
+        self.output.end()
 
     def _watch(self, pump: threading.Thread, on_finished: Callable[[], None]) -> None:
         status = self.tree.process.wait()

@@ -1,17 +1,39 @@
-"""Starts a process with nobody at the keyboard: no input, no terminal, one stream of output."""
+"""Starts a process away from the user's terminal, with one stream of output."""
 
 import subprocess
 import sys
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
-Launch = Callable[[list[str], dict[str, str]], "subprocess.Popen[bytes]"]
-"""Takes the arguments and the environment. The sandbox has one of its own."""
+Launch = Callable[[list[str], dict[str, str], int | None], "subprocess.Popen[bytes]"]
+"""Takes what `launch_in` takes after its folder. The sandbox has one of its own."""
 
 _CREATE_SUSPENDED = 0x4
 
 
-def launch_in(folder: Path, arguments: list[str], env: dict[str, str]) -> "subprocess.Popen[bytes]":
+@dataclass(frozen=True, kw_only=True)
+class Invocation:
+    """A command, and how to start its shell."""
+
+    command: str
+    folder: str
+    """Where the command runs, by the name that the command knows it under."""
+    env: dict[str, str]
+    launch: Launch
+    interactive: bool = False
+
+    def shell_env(self) -> dict[str, str]:
+        """The command and its folder travel in variables, where they need no quoting, and where
+        the command's own `pkill -f` doesn't match its shell.
+        """
+        return {**self.env, "ULLAGE_COMMAND": self.command, "ULLAGE_FOLDER": self.folder}
+
+
+def launch_in(
+    folder: Path, arguments: list[str], env: dict[str, str], terminal: int | None = None
+) -> "subprocess.Popen[bytes]":
+    """Without the descriptor of a `terminal`, the process has no input and prints to a pipe."""
     flags = 0
     if sys.platform == "win32":
         flags = subprocess.CREATE_NO_WINDOW | _CREATE_SUSPENDED
@@ -20,8 +42,8 @@ def launch_in(folder: Path, arguments: list[str], env: dict[str, str]) -> "subpr
         cwd=folder,
         env=env,
         bufsize=0,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
+        stdin=subprocess.DEVNULL if terminal is None else terminal,
+        stdout=subprocess.PIPE if terminal is None else terminal,
         stderr=subprocess.STDOUT,
         start_new_session=True,
         creationflags=flags,

@@ -8,20 +8,31 @@ since 2.4 but that every descendant inherits. Elsewhere the mark is the shell's 
 import contextlib
 import os
 import resource
+import shlex
 import signal
 import sys
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from ullage_daemon.processes.launch import Launch
+from ullage_daemon.processes.launch import Invocation
+from ullage_daemon.processes.pseudo_terminal import PseudoTerminal
 
 assert sys.platform != "win32"
 
 _RLIMIT_LOCKS = 10
 _GRACE_S = 1.0
-# The command travels in a variable, so that its own `pkill -f` doesn't match its shell.
-_SCRIPT = 'ullage_command=$ULLAGE_COMMAND; unset ULLAGE_COMMAND; eval "$ullage_command"'
+_SCRIPT = (
+    'cd -- "$ULLAGE_FOLDER" || exit; ullage_command=$ULLAGE_COMMAND; '
+    'unset ULLAGE_COMMAND ULLAGE_FOLDER OLDPWD; eval "$ullage_command"'
+)
+# Ctrl+C and /dev/tty need a controlling terminal, which a session's leader gets by opening one.
+# In the Linux sandbox the shell is no leader, so it starts a session. That also keeps Ctrl+C from
+# the programs that hold the sandbox up.
+_TAKE_TERMINAL = (
+    '{{ ullage_tty=$(tty) && true <>"$ullage_tty"; true </dev/tty; }} 2>/dev/null '
+    "|| exec setsid -cw {again}; {script}"
+)
 
 
 def find_shell(find_program: Callable[[str], str | None]) -> str:
@@ -32,21 +43,27 @@ def find_shell(find_program: Callable[[str], str | None]) -> str:
 class Tree:
     """A shell and everything that it starts."""
 
-    def __init__(
-        self,
-        shell: str,
-        command: str,
-        env: Mapping[str, str],
-        launch: Launch,
-        announce: Callable[[int], None],
-    ) -> None:
+    def __init__(self, shell: str, invocation: Invocation, announce: Callable[[int], None]) -> None:
         """The mark is announced as early as it is known, since the daemon may die any time."""
-        script, tag = _SCRIPT, 0
+        name, script, tag = Path(shell).name, _SCRIPT, 0
+        if invocation.interactive:
+            again = shlex.join([shell, "-c", script, name])
+            script = _TAKE_TERMINAL.format(again=again, script=script)
         if sys.platform == "linux":
             announce(tag := 2**56 + int.from_bytes(os.urandom(7), "big"))
             script = f"{{ ulimit -Sx {tag} || ulimit -Sw {tag}; }} 2>/dev/null; {script}"
-        arguments = [shell, "-c", script, Path(shell).name]
-        self.process = launch(arguments, {**env, "ULLAGE_COMMAND": command})
+        arguments, env = [shell, "-c", script, name], invocation.shell_env()
+        self.terminal = PseudoTerminal() if invocation.interactive else None
+        device = self.terminal.device if self.terminal else None
+        try:
+            self.process = invocation.launch(arguments, env, device)
+        except BaseException:
+            if self.terminal:
+                self.terminal.close()
+            raise
+        finally:
+            if device is not None:
+                os.close(device)
         self.mark = tag or self.process.pid
         announce(self.mark)
 

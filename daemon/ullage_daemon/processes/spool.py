@@ -1,4 +1,4 @@
-"""A command's output: its start and end in memory, and its latest part on disk."""
+"""A stream of any length: its start and end in memory, and its latest part on disk."""
 
 import contextlib
 import tempfile

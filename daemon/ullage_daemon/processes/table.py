@@ -2,13 +2,13 @@
 
 import itertools
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
 
 from ullage_daemon import limits
 from ullage_daemon.errors import RefusedError
 from ullage_daemon.processes.command import Command, Tree
-from ullage_daemon.processes.launch import Launch
+from ullage_daemon.processes.launch import Invocation
 from ullage_daemon.processes.watchdog import Watchdog
 from ullage_daemon.protocol.tools import BackgroundCommand
 
@@ -32,13 +32,17 @@ class CommandTable:
         self._closed = False
 
     def start(
-        self, text: str, env: Mapping[str, str], launch: Launch, on_finished: Callable[[], object]
+        self,
+        invocation: Invocation,
+        listing: Callable[[int], BackgroundCommand],
+        on_finished: Callable[[], object],
     ) -> Command:
+        """`listing` describes the command, given its id."""
         with self._lock:
             if self._closed:
                 raise RefusedError("Ullage is closing, so the command was not run.")
-            tree = Tree(self._shell, text, env, launch, self._tell_watchdog)
-            command = Command(next(self._numbers), text, tree)
+            tree = Tree(self._shell, invocation, self._tell_watchdog)
+            command = Command(listing(next(self._numbers)), tree)
             self._running[command.id] = command
 
         def finish() -> None:
@@ -54,9 +58,9 @@ class CommandTable:
             self._kept[command.id] = command
             over = [number for number in self._kept if number not in self._running]
             for number in over[: -limits.SPOOLS_KEPT]:
-                self._kept.pop(number).output.close()
+                self._kept.pop(number).output.discard()
             if command.id in self._running and command.id not in self._background:
-                self._background[command.id] = BackgroundCommand(command.id, command.text)
+                self._background[command.id] = command.listing
                 self._on_background(list(self._background.values()))
 
     def find(self, number: int) -> Command:

@@ -6,9 +6,14 @@ The job ends its processes when its last handle closes, so they can't outlive ev
 import ctypes
 import struct
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
+from typing import TYPE_CHECKING
 
-from ullage_daemon.processes.launch import Launch
+from ullage_daemon.errors import RefusedError
+from ullage_daemon.processes.launch import Invocation
+
+if TYPE_CHECKING:
+    from ullage_daemon.processes.pseudo_terminal import PseudoTerminal
 
 assert sys.platform == "win32"
 
@@ -22,10 +27,10 @@ _LIMITS_CLASS, _LIMITS = 9, struct.pack("16xI124x", _KILL_ON_JOB_CLOSE)
 # JOBOBJECT_BASIC_ACCOUNTING_INFORMATION, of which only ActiveProcesses is read.
 _ACCOUNTING_CLASS, _ACCOUNTING = 1, struct.Struct("40xI4x")
 
-# The command travels in a variable, out of reach of the command line's quoting.
 _SCRIPT = (
     "$OutputEncoding = [Console]::OutputEncoding = [Text.UTF8Encoding]::new($false); "
     "$ProgressPreference = 'SilentlyContinue'; "
+    "Set-Location -LiteralPath $env:ULLAGE_FOLDER -ErrorAction Stop; $env:ULLAGE_FOLDER = $null; "
     "$ullageCommand = $env:ULLAGE_COMMAND; $env:ULLAGE_COMMAND = $null; "
     "Invoke-Expression ($ullageCommand + [char]10 + '$ullageOk = $?'); "
     "if ($ullageOk) { exit 0 } elseif ($LASTEXITCODE) { exit $LASTEXITCODE } else { exit 1 }"
@@ -39,18 +44,17 @@ def find_shell(find_program: Callable[[str], str | None]) -> str:
 class Tree:
     """A shell and everything that it starts."""
 
-    def __init__(
-        self,
-        shell: str,
-        command: str,
-        env: Mapping[str, str],
-        launch: Launch,
-        announce: Callable[[int], None],
-    ) -> None:
+    def __init__(self, shell: str, invocation: Invocation, announce: Callable[[int], None]) -> None:
+        if invocation.interactive:
+            raise RefusedError(
+                "interactive is not available on Windows. Give the answers as options, or pipe "
+                "them into the command."
+            )
+        self.terminal: PseudoTerminal | None = None
         self._job = ctypes.c_void_p(_kernel.CreateJobObjectW(None, None))
         _kernel.SetInformationJobObject(self._job, _LIMITS_CLASS, _LIMITS, len(_LIMITS))
         arguments = [shell, "-NoLogo", "-NoProfile", "-NonInteractive", "-Command", _SCRIPT]
-        self.process = launch(arguments, {**env, "ULLAGE_COMMAND": command})
+        self.process = invocation.launch(arguments, invocation.shell_env(), None)
         self.mark = self.process.pid
         announce(self.mark)
         # It starts suspended, so that it can start nothing before it is in the job.

@@ -13,6 +13,10 @@ OUTPUT = "output"
 """From the daemon, with `id` and `text`: more of what that request's command has printed."""
 BACKGROUND = "background"
 """From the daemon, with `commands`: every background command, whenever the list changes."""
+EXIT = "exit"
+"""From the daemon, with the fields of a `CommandExit`."""
+HEARTBEATS_PER_LIMIT = 6
+"""Each side sends an empty line this often within `Hello.silence_limit_s`, if that is set."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,3 +38,7 @@ class Hello(Request[Welcome]):
     """False when the app was started from a terminal, whose environment is the better one."""
     first_command_id: int = 1
     """Above every id that an earlier daemon gave out, so that an old one names nothing."""
+    silence_limit_s: float | None = None
+    """The daemon ends, and its commands with it, when it has heard nothing for this long."""
+    client_id: str = ""
+    """Letters and digits. An earlier daemon with the same id is ended before this one answers."""

@@ -1,9 +1,13 @@
 """Requests that carry out the model's tools, and what comes back from them."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from ullage_daemon import limits
 from ullage_daemon.protocol.base import Request
+
+CommandState = Literal["running", "exited", "finished"]
+"""A command has exited when its shell has, and is finished when all that it started is gone too."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,8 @@ class ToolOutput:
     exit_code: int | None = None
     command_id: int | None = None
     """Of the command whose output this is, for `Reprint`."""
+    command_state: CommandState | None = None
+    """What the text says of that command."""
     sandbox_blocked: bool = False
     """The command failed in a way that suggests that the sandbox stopped it."""
     needs_network: bool = False
@@ -82,19 +88,31 @@ class Terminal(ToolRequest):
     command: str
     change_set: str
     sandboxed: bool
+    cwd: str = "."
     network: bool = False
     """Let a sandboxed command reach the network."""
     background: bool = False
+    interactive: bool = False
+    """Run it in the background, on a pseudo-terminal that `ReadTerminal` can type into."""
     timeout_s: float | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class ReadTerminal(ToolRequest):
+    """Types, waits, stops and reads, in that order, as far as each is asked for."""
+
     method = "read_terminal"
     id: int
     offset: int | None = None
     """The first byte to read; None goes on from where the last read ended."""
     stop: bool = False
+    input: str = ""
+    wait_s: float | None = None
+    """The longest wait for the command's exit, or for `until`."""
+    until: str = ""
+    """Text to wait for in the output."""
+    change_set: str | None = None
+    """The name under which the changes made during this request can be undone."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -124,3 +142,18 @@ class BackgroundCommand:
 
     id: int
     command: str
+    cwd: str = "."
+    """Where it started: from the workspace's root if that is inside, and otherwise in full."""
+    sandboxed: bool = False
+    network: bool = False
+    interactive: bool = False
+
+
+@dataclass(frozen=True)
+class CommandExit:
+    """A background command has exited, or what it left running has ended."""
+
+    id: int
+    state: CommandState
+    text: str
+    """For the model: the command, its status and its last lines."""

@@ -41,10 +41,11 @@ class Bubblewrap:
             raise _unusable(outcome.stderr)
 
     def launch(
-        self, policy: Policy, arguments: list[str], env: dict[str, str]
+        self, policy: Policy, arguments: list[str], env: dict[str, str], terminal: int | None
     ) -> "subprocess.Popen[bytes]":
         prefix = [*self._enter(policy.network), *_mounts(policy, env), "--chdir", str(policy.root)]
-        return launch_in(policy.root, [*prefix, "--", *arguments], env | {"TMPDIR": str(_TMP)})
+        env = env | {"TMPDIR": str(_TMP)}
+        return launch_in(policy.root, [*prefix, "--", *arguments], env, terminal)
 
     def close(self) -> None:
         """The kernel then ends whatever is left in the namespace, as it does if we are killed."""

@@ -36,7 +36,7 @@ _NPM_CREDENTIAL = re.compile(rb"(?im)^.*(_auth|_password|\bkey\s*=|://[^/\s]*@).
 
 class Backend(Protocol):
     def launch(
-        self, policy: Policy, arguments: list[str], env: dict[str, str]
+        self, policy: Policy, arguments: list[str], env: dict[str, str], terminal: int | None
     ) -> "subprocess.Popen[bytes]": ...
 
     def close(self) -> None: ...
@@ -90,10 +90,12 @@ class Sandbox:
         )
         own = {name: str(caches / folder) for name, folder in _CACHES.items()} | self._npm_settings
 
-        def launch(arguments: list[str], env: dict[str, str]) -> "subprocess.Popen[bytes]":
+        def launch(
+            arguments: list[str], env: dict[str, str], terminal: int | None
+        ) -> "subprocess.Popen[bytes]":
             # npm reads its variables in either case.
             kept = {name: value for name, value in env.items() if name.lower() not in own}
-            return backend.launch(policy, arguments, kept | own)
+            return backend.launch(policy, arguments, kept | own, terminal)
 
         return Confinement(policy, launch, Unguarded(filter(is_writable, control)))
 

@@ -1,5 +1,6 @@
 """The sandbox on macOS: a profile for `sandbox-exec`, in which the last rule that fits wins."""
 
+import os
 import subprocess
 from pathlib import Path
 
@@ -47,6 +48,7 @@ _WRITABLE = (
 _READ_ONLY = "(deny file-write* (subpath {0}))"
 _HIDDEN = "(deny file-read-data file-write* (subpath {0}))"
 _PINNED = "(deny file-write-unlink (literal {0}))"
+_OWN_TERMINAL = '(allow file-write-data file-ioctl (literal {0}) (literal "/dev/tty"))'
 
 
 class Seatbelt:
@@ -61,22 +63,24 @@ class Seatbelt:
             )
 
     def launch(
-        self, policy: Policy, arguments: list[str], env: dict[str, str]
+        self, policy: Policy, arguments: list[str], env: dict[str, str], terminal: int | None
     ) -> "subprocess.Popen[bytes]":
         env = env | {"TMPDIR": str(policy.temp_dir)}
-        return launch_in(policy.root, [_PROGRAM, *profile(policy), "--", *arguments], env)
+        rules = profile(policy, None if terminal is None else Path(os.ttyname(terminal)))
+        return launch_in(policy.root, [_PROGRAM, *rules, "--", *arguments], env, terminal)
 
     def close(self) -> None:
         """Nothing is held between commands."""
 
 
-def profile(policy: Policy) -> list[str]:
+def profile(policy: Policy, terminal: Path | None = None) -> list[str]:
     """The arguments that state a policy. Paths go as parameters, so none is read as a rule."""
     rules: list[tuple[Path, str]] = [
         *((path, _WRITABLE) for path in (*policy.writable, policy.temp_dir)),
         *((path, _PINNED) for path in (*policy.pinned(), *policy.writable)),
         *((path, _READ_ONLY) for path in policy.read_only),
         *((path, _HIDDEN) for path in policy.hidden),
+        *([(terminal, _OWN_TERMINAL)] if terminal else []),
     ]
     rules.sort(key=lambda rule: len(rule[0].parts))
     text = _BASE + (_NETWORK if policy.network else "")

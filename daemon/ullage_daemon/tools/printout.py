@@ -1,61 +1,46 @@
-"""A command's raw output as text: all at once, a page at a time, or as it comes."""
+"""A command's output within a cap: all at once, a page at a time, or as it comes."""
 
-import codecs
-import re
 from collections.abc import Callable
 
 from ullage_daemon import cuts
-from ullage_daemon.processes.spool import Spool
+from ullage_daemon.processes.output import OutputView
 
-_CONTROL = re.compile(
-    r"\x1b\[[0-?]*[ -/]*[@-~]"  # Colours and cursor moves.
-    r"|\x1b[\]P_^][^\x07\x1b\n]*(?:\x07|\x1b\\)"  # Titles, links and other strings.
-    r"|\x1b[ -/]*[0-~]"
-    r"|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]"
-)
-_UNFINISHED = re.compile(r"(?:\x1b(?:\[[0-?]*[ -/]*|[\]P_^][^\x07\x1b\n]{0,500}\x1b?|[ -/]*)|\r)\Z")
 _GAP_NOTE_BYTES = 110
 # More than anyone can read between two updates of a card.
 _LIVE_MAX_BYTES = 32_768
 
 
-def plain(data: bytes) -> str:
-    """Without control codes, and with only the last state of a line that redraws itself."""
-    text = _CONTROL.sub("", cuts.as_text(data))
-    if "\r" not in text:
-        return text
-    return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n"))
-
-
-def head_and_tail(
-    spool: Spool, start: int, end: int, max_bytes: int, number: int
-) -> tuple[str, bool]:
-    """The output between two offsets, with its middle left out if need be, and whether it was."""
-    first, opening = spool.read(start, min(end - start, max_bytes + 1))
-    text, used = cuts.head(opening, max_bytes, plain)
-    if first == start and start + used == end:
+def head_and_tail(view: OutputView, start: int, max_bytes: int, number: int) -> tuple[str, bool]:
+    """The output from `start` on, with its middle left out if need be, and whether it was."""
+    first, opening = view.read(start, max_bytes + 1)
+    text, used = cuts.head(opening, max_bytes)
+    if first == start and start + used == view.size:
         return text, False
     # Errors and summaries come last, so the end gets more of the room.
     room = max(max_bytes - _GAP_NOTE_BYTES, 0)
-    head, used = cuts.head(opening if first == start else b"", room // 3, plain)
-    room -= len(head.encode())
-    closing_start = max(start + used, end - room - 1)
-    tail, tail_used = cuts.tail(spool.read(closing_start, end - closing_start)[1], room, plain)
+    head, used = cuts.head(opening if first == start else b"", room // 3)
+    closing, closing_used = tail(view, start + used, room - len(head.encode()))
     note = (
-        f"[truncated: true. {end - tail_used - start - used:,} bytes omitted: "
+        f"[truncated: true. {view.size - closing_used - start - used:,} bytes omitted: "
         f"read_terminal id={number}, offset={start + used}]"
     )
-    return f"{ending_line(head)}{note}\n{tail}", True
+    return f"{ending_line(head)}{note}\n{closing}", True
 
 
-def page(spool: Spool, offset: int, max_bytes: int, number: int) -> tuple[str, int, bool]:
+def tail(view: OutputView, start: int, max_bytes: int) -> tuple[str, int]:
+    """The end of the output from `start` on, and how many of its bytes that is."""
+    start = max(start, view.size - max_bytes - 1)
+    return cuts.tail(view.read(start, view.size - start)[1], max_bytes)
+
+
+def page(view: OutputView, offset: int, max_bytes: int, number: int) -> tuple[str, int, bool]:
     """The output from `offset` on, where that page ends, and whether there is more."""
-    start, data = spool.read(offset, max_bytes + 1)
+    start, data = view.read(offset, max_bytes + 1)
     lost = f"[{start - offset:,} bytes were not kept]\n" if start > offset else ""
-    text, used = cuts.head(data, max_bytes - len(lost), plain)
-    if start + used >= spool.size:
+    text, used = cuts.head(data, max(max_bytes - len(lost), 0))
+    if start + used >= view.size:
         return lost + text, start + used, False
-    text, used = cuts.head(data, max_bytes - len(lost) - _GAP_NOTE_BYTES // 2 - 15, plain)
+    text, used = cuts.head(data, max(max_bytes - len(lost) - _GAP_NOTE_BYTES // 2 - 15, 0))
     note = f"[truncated: true. Next: id={number}, offset={start + used}]"
     return f"{lost}{text}\n{note}", start + used, True
 
@@ -65,27 +50,24 @@ def ending_line(text: str) -> str:
 
 
 class LiveOutput:
-    """Passes on what is new in a spool, skipping ahead when a command floods it."""
+    """Passes on what is new in a command's output, and skips ahead when the command floods it.
 
-    def __init__(self, spool: Spool, show: Callable[[str], None]) -> None:
-        self._spool = spool
+    What has been passed on can't be taken back, so a line that was redrawn is passed on again.
+    """
+
+    def __init__(self, shown: OutputView, show: Callable[[str], None]) -> None:
+        self._shown = shown
         self._show = show
-        self._offset = 0
-        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
-        self._unfinished = ""
+        self._is_in_line = False
 
-    def update(self) -> None:
-        wanted = max(self._offset, self._spool.size - 2 * _LIVE_MAX_BYTES)
-        start, data = self._spool.read(wanted, 2 * _LIVE_MAX_BYTES)
-        end = start + len(data)
-        if start > self._offset:
-            data = data[-cuts.tail(data, _LIVE_MAX_BYTES)[1] :]
-            self._unfinished = f"\n[{end - len(data) - self._offset:,} bytes skipped]\n"
-            self._decoder.reset()
-        self._offset = end
-        text = self._unfinished + self._decoder.decode(data)
-        unfinished = _UNFINISHED.search(text)
-        self._unfinished = unfinished[0] if unfinished else ""
-        text = _CONTROL.sub("", text.removesuffix(self._unfinished))
-        if text:
-            self._show(text.replace("\r\n", "\n").replace("\r", "\n"))
+    def update(self, view: OutputView) -> None:
+        start, opening = view.first_change(self._shown), ""
+        if start < self._shown.size:
+            start, opening = view.first_changed_line(self._shown), "\n" * self._is_in_line
+        self._shown = view
+        text, used = tail(view, start, _LIVE_MAX_BYTES)
+        if skipped := view.size - start - used:
+            opening = f"\n[{skipped:,} bytes skipped]\n"
+        if text := opening + text:
+            self._is_in_line = not text.endswith("\n")
+            self._show(text)

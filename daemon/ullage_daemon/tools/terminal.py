@@ -1,25 +1,38 @@
-"""`terminal` and `read_terminal`: run a command, wait for it, and say how it went."""
+"""`terminal` and `read_terminal`: run a command, wait for it, type into it, and say how it went."""
 
+import contextlib
 import functools
+import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from pathlib import Path
 
 from ullage_daemon import cuts, limits
 from ullage_daemon.environment import Environment
 from ullage_daemon.errors import RefusedError
 from ullage_daemon.processes.command import Command
-from ullage_daemon.processes.launch import launch_in
+from ullage_daemon.processes.launch import Invocation, launch_in
+from ullage_daemon.processes.output import OutputView
 from ullage_daemon.processes.table import CommandTable
 from ullage_daemon.protocol.secrets import MASK, MaskedStream
-from ullage_daemon.protocol.tools import ReadTerminal, Reprint, Terminal, ToolOutput
+from ullage_daemon.protocol.tools import (
+    BackgroundCommand,
+    CommandExit,
+    CommandState,
+    ReadTerminal,
+    Reprint,
+    Terminal,
+    ToolOutput,
+)
 from ullage_daemon.sandbox import symptoms
 from ullage_daemon.sandbox.confinement import Confinement, Sandbox
 from ullage_daemon.server import Call
 from ullage_daemon.snapshots.history import History
-from ullage_daemon.tools import printout
+from ullage_daemon.tools import printout, prompts
 from ullage_daemon.tools.change import MASK_REFUSAL
+from ullage_daemon.tools.waiting import OutputWatch
 from ullage_daemon.workspace import Workspace
 
 _UPDATE_S = 0.05
@@ -27,7 +40,13 @@ _UPDATE_S = 0.05
 _BACKGROUND_START_S = 1.0
 # A model that polls a quiet command would otherwise pay for a request every second.
 _FOLLOW_S = 5.0
+# A program that has taken no input for this long is not reading it.
+_TYPING_S = 2.0
 _SYMPTOM_BYTES = 16_384
+_PROMPT_BYTES = 2000
+# Enough for the end of a traceback or a test summary. The rest is one `read_terminal` away.
+_EXIT_REPORT_BYTES = 1000
+_QUOTED_MAX_BYTES = 60
 _OBSTACLES = {
     "network": "the sandbox has no network unless you set network",
     "files": "the sandbox may have blocked this",
@@ -35,6 +54,13 @@ _OBSTACLES = {
     "git settings": "git saved no settings, whatever it says: an upstream is unset or stale. "
     "If it matters, use git branch -u, unsandboxed",
     "git worktree": "the files are gone but git's record is not: git worktree prune, unsandboxed",
+}
+_HOW_TO_TYPE = "run it with interactive, then use read_terminal's input"
+# What the model types stays out of the user's histories, and they stay out of its reach.
+_INTERACTIVE_ENV = {
+    **dict.fromkeys(("HISTFILE", "NODE_REPL_HISTORY"), ""),
+    **dict.fromkeys(("PSQL_HISTORY", "SQLITE_HISTORY", "MYSQL_HISTFILE"), "/dev/null"),
+    "PYTHON_BASIC_REPL": "1",
 }
 # Far more than can be answered between one answer and the request to print it again.
 _ANSWERS_KEPT = 16
@@ -51,18 +77,24 @@ class Terminals:
         sandbox: Sandbox,
         table: CommandTable,
         history: History,
+        on_exit: Callable[[CommandExit], None],
     ) -> None:
         self._workspace = workspace
         self._environment = environment
         self._sandbox = sandbox
         self._table = table
         self._history = history
+        self._on_exit = on_exit
         self._lock = threading.Lock()
         self._answers: dict[int, tuple[Command, Printer]] = {}
 
     def run(self, request: Terminal, call: Call) -> ToolOutput:
-        _check(request)
-        self._workspace.require_root()
+        _check_text(request.command, "A command")
+        if "\0" in request.command:
+            raise RefusedError("A command can't hold a NUL character.")
+        _check_seconds(request.timeout_s, "timeout_s")
+        folder = self._folder(request.cwd)
+        in_background = request.background or request.interactive
         timeout_s = min(
             request.timeout_s or limits.COMMAND_DEFAULT_TIMEOUT_S, limits.COMMAND_MAX_TIMEOUT_S
         )
@@ -70,45 +102,65 @@ class Terminals:
             if call.cancelled.is_set():
                 raise RefusedError("Stopped before the command began.")
             confinement = self._sandbox.confine(request.network) if request.sandboxed else None
-            command = self._start(request.command, confinement)
-            self._attend(command, _BACKGROUND_START_S if request.background else timeout_s, call)
-            if call.cancelled.is_set() or not (request.background or command.exited.is_set()):
+            command = self._start(request, folder, confinement)
+            if request.interactive:
+                watch = OutputWatch(command.given)
+                self._attend(command, command.exited, _FOLLOW_S, call, watch, watch.has_answered)
+            else:
+                wait_s = _BACKGROUND_START_S if in_background else timeout_s
+                self._attend(command, command.exited, wait_s, call)
+            if call.cancelled.is_set() or not (in_background or command.exited.is_set()):
                 command.stop()
-            disarmed = confinement.unguarded.disarm() if confinement else []
+            notes = self._disarm(confinement)
 
-        status = _status(command)
+        state, view = command.state, command.output.view()
+        status = _status(command, state)
         if command.was_stopped and not call.cancelled.is_set():
             status = f"Timed out after {timeout_s:g} s. Raise timeout_s, or use background"
-        obstacle = _obstacle(command, confinement) if confinement else None
-        if disarmed:
-            status += f"; the sandbox set aside {self._workspace.name(disarmed[0])}"
-        elif obstacle:
-            status += f"; {_OBSTACLES[obstacle]}"
-        elif confinement and not request.network and not command.exited.is_set():
-            status += "; the user can reach its ports only if it is started with network"
-        if request.background or not command.finished.is_set():
+        obstacle = _obstacle(command, view, confinement) if confinement else None
+        if obstacle and not notes:
+            notes = [_OBSTACLES[obstacle]]
+        notes = notes or _advice(request, command, state, view, folder)
+        if in_background or state != "finished":
             self._table.keep(command)
+        if state != "finished":
+            threading.Thread(target=self._report_exit, args=(command, state), daemon=True).start()
         outcome = ToolOutput(
             "",
             is_error=command.was_stopped or bool(command.exit_code),
+            command_state=state,
             sandbox_blocked=obstacle in ("network", "files"),
             needs_network=obstacle == "network",
         )
-        return self._answer(command, _unread(command, status, outcome), request.max_bytes)
+        printer = _unread(command, view, "; ".join([status, *notes]), outcome)
+        return self._answer(command, printer, request.max_bytes)
 
     def read(self, request: ReadTerminal, call: Call) -> ToolOutput:
         command = self._table.find(request.id)
-        if request.offset is not None and not 0 <= request.offset <= command.output.size:
-            raise RefusedError(f"offset must be from 0 to {command.output.size}.")
-        if request.stop:
-            command.stop()
-        if request.offset is not None:
-            return self._answer(command, _page(command, request.offset), request.max_bytes)
-        deadline = time.monotonic() + _FOLLOW_S
-        while command.read_to == command.output.size and time.monotonic() < deadline:
-            if command.finished.wait(_UPDATE_S) or call.cancelled.is_set():
-                break
-        printer = _unread(command, _status(command), ToolOutput(""))
+        _check_text(request.input, "The input")
+        _check_seconds(request.wait_s, "wait_s")
+        before = command.output.view()
+        if request.offset is not None and not 0 <= request.offset <= before.size:
+            raise RefusedError(f"offset must be from 0 to {before.size}.")
+        is_too_late = bool(request.input) and command.exited.is_set()
+        if is_too_late:
+            notes = ["nothing was typed, since it had already exited"]
+        else:
+            with self._recording(command, request.change_set) as disarmed:
+                notes = _type(command, request.input) if request.input else []
+                notes += self._follow(command, request, before, call)
+                if request.stop:
+                    command.stop()
+            notes += disarmed
+
+        state, view = command.state, command.output.view()
+        command.searched = view
+        status = "; ".join([_status(command, state), *notes])
+        outcome = ToolOutput("", is_error=is_too_late, command_state=state)
+        if request.offset is None:
+            printer = _unread(command, view, status, outcome)
+        else:
+            printer = _page(command, view, min(request.offset, view.size), status, outcome)
         return self._answer(command, printer, request.max_bytes)
 
     def reprint(self, request: Reprint) -> ToolOutput:
@@ -125,53 +177,189 @@ class Terminals:
         output = printer(cuts.cap(asked_bytes, limits.TERMINAL_MAX_BYTES))
         if output.truncated:
             self._table.keep(command)
-        return replace(output, exit_code=command.exit_code, command_id=command.id)
+        exit_code = None if output.command_state == "running" else command.exit_code
+        return replace(output, exit_code=exit_code, command_id=command.id)
 
-    def _start(self, text: str, confinement: Confinement | None) -> Command:
-        env = self._environment.variables()
-        if confinement is None:
-            launch = functools.partial(launch_in, self._workspace.root)
-            return self._table.start(text, env, launch, lambda: None)
+    def _folder(self, cwd: str) -> Path:
+        self._workspace.require_root()
+        folder = self._workspace.root if cwd == "." else self._workspace.resolve(cwd)
+        if not folder.is_dir():
+            problem = "is not a folder" if folder.exists() else "does not exist"
+            raise RefusedError(
+                f"The command was not run: its cwd, {self._workspace.name(folder)}, {problem}. "
+                "A relative cwd starts at the project's root."
+            )
+        return folder
+
+    def _start(self, request: Terminal, folder: Path, confinement: Confinement | None) -> Command:
+        workspace = self._workspace
+        invocation = Invocation(
+            command=request.command,
+            folder=str(workspace.as_sandboxed(folder) if confinement else folder),
+            env=self._environment.variables() | (_INTERACTIVE_ENV if request.interactive else {}),
+            launch=confinement.launch if confinement else functools.partial(launch_in, folder),
+            interactive=request.interactive,
+        )
+        listing = functools.partial(
+            BackgroundCommand,
+            command=request.command,
+            cwd=workspace.name(folder),
+            sandboxed=request.sandboxed,
+            network=request.network,
+            interactive=request.interactive,
+        )
         # Hours may pass in the background, in which the user may well add a hook. But nobody
         # gives a repository a `commondir`, which makes git take its settings from elsewhere.
         return self._table.start(
-            text, env, confinement.launch, lambda: confinement.unguarded.disarm("commondir")
+            invocation, listing, lambda: confinement and confinement.unguarded.disarm("commondir")
         )
 
-    def _attend(self, command: Command, wait_s: float, call: Call) -> None:
-        """Show the output until the shell exits, the time is up or the user stops it."""
+    @contextlib.contextmanager
+    def _recording(self, command: Command, change_set: str | None) -> Iterator[list[str]]:
+        """Treat what a background command does meanwhile as a new command's work would be.
+
+        The list gets the notes for the model when the block ends.
+        """
+        notes: list[str] = []
+        if change_set is None or command.finished.is_set():
+            yield notes
+            return
+        listing = command.listing
+        with self._history.running(change_set):
+            confinement = self._sandbox.confine(listing.network) if listing.sandboxed else None
+            try:
+                yield notes
+            finally:
+                notes += self._disarm(confinement)
+
+    def _disarm(self, confinement: Confinement | None) -> list[str]:
+        disarmed = confinement.unguarded.disarm() if confinement else []
+        return [f"the sandbox set aside {self._workspace.name(path)}" for path in disarmed[:1]]
+
+    def _follow(
+        self, command: Command, request: ReadTerminal, before: OutputView, call: Call
+    ) -> list[str]:
+        """Wait as the request asks, and return what the model should know of how that went."""
+        if request.input:
+            since = before
+        elif request.offset is not None:
+            since = before.up_to(request.offset)
+        else:
+            since = command.searched if request.until else command.given
+        watch = OutputWatch(since, request.input, request.until)
+        watch.update(command.output.view())
+        wait_s, is_over = _wait_for(request, watch, interactive=command.listing.interactive)
+        # Once the shell has gone, the wait is for what it left running.
+        end = command.finished if command.exited.is_set() else command.exited
+        started_s = time.monotonic()
+        self._attend(command, end, wait_s, call, watch, is_over)
+        notes = []
+        if request.until and not watch.has_found():
+            waited = "" if end.is_set() else f" in {time.monotonic() - started_s:.0f} s"
+            notes.append(f'"{_shortened(request.until)}" did not appear{waited}')
+        if request.input[-1:].isprintable() and request.input and not end.is_set():
+            notes.append("Enter was not pressed: to send a line, type a newline")
+        return notes
+
+    def _attend(
+        self,
+        command: Command,
+        end: threading.Event,
+        wait_s: float,
+        call: Call,
+        watch: OutputWatch | None = None,
+        is_over: Callable[[], bool] = lambda: False,
+    ) -> None:
+        """Show the output until `end`, until the wait or its time is over, or the user stops it."""
         deadline = time.monotonic() + wait_s
-        if command.exited.wait(_UPDATE_S):
-            return  # Its result is about to show all of it.
-        stream = MaskedStream(self._environment.masker(), call.show)
-        live = printout.LiveOutput(command.output, stream.write)
-        while not (call.cancelled.is_set() or time.monotonic() > deadline):
-            live.update()
-            if command.exited.wait(_UPDATE_S):
+        stream = live = None
+        while not (end.is_set() or call.cancelled.is_set() or is_over()):
+            if (left_s := deadline - time.monotonic()) <= 0:
                 break
-        live.update()
-        stream.close()
+            # The output of a quick command is not streamed, since its result is about to show it.
+            if not end.wait(min(left_s, _UPDATE_S)) and live is None:
+                stream = MaskedStream(self._environment.masker(), call.show)
+                live = printout.LiveOutput(command.given, stream.write)
+            if watch:
+                watch.update(command.output.view())
+            if live:
+                live.update(command.output.view())
+        if watch:
+            watch.update(command.output.view())
+        if stream:
+            stream.close()
+
+    def _report_exit(self, command: Command, state: CommandState) -> None:
+        """Tell the app of each later state. `state` is the one that the command's result gave."""
+        while state != "finished":
+            was_left_running = state == "exited"
+            (command.finished if was_left_running else command.exited).wait()
+            state, view = command.state, command.output.view()
+            status = _status(command, state)
+            if was_left_running and not command.was_stopped:
+                status = "What it left running has ended"
+            last_lines, used = printout.tail(view, 0, _EXIT_REPORT_BYTES)
+            masker = self._environment.masker()
+            text = (
+                f"Background command id={command.id} "
+                f"({_shortened(masker.text(command.listing.command))}) has ended."
+                f"{' Its last lines:' if used < view.size else ''}\n"
+                f"{printout.ending_line(masker.text(last_lines))}[{status}]"
+            )
+            self._on_exit(CommandExit(command.id, state, text))
 
 
-def _check(request: Terminal) -> None:
-    if "\0" in request.command:
-        raise RefusedError("A command can't hold a NUL character.")
-    if len(request.command.encode()) > limits.COMMAND_MAX_BYTES:
+def _check_text(text: str, subject: str) -> None:
+    if len(text.encode()) > limits.COMMAND_MAX_BYTES:
         raise RefusedError(
-            f"A command may be at most {limits.COMMAND_MAX_BYTES:,} bytes. "
+            f"{subject} may be at most {limits.COMMAND_MAX_BYTES:,} bytes. "
             "Put the long part in a file with write_file."
         )
-    if MASK in request.command:
+    if MASK in text:
         raise RefusedError(MASK_REFUSAL)
-    if request.timeout_s is not None and not request.timeout_s >= 0:
-        raise RefusedError("timeout_s must be a positive number of seconds.")
 
 
-def _obstacle(command: Command, confinement: Confinement) -> symptoms.Obstacle | None:
+def _check_seconds(seconds: float | None, name: str) -> None:
+    if seconds is not None and not seconds >= 0:
+        raise RefusedError(f"{name} must be a positive number of seconds.")
+
+
+def _type(command: Command, text: str) -> list[str]:
+    """Returns a note for the model if only a part could be typed."""
+    if (terminal := command.tree.terminal) is None:
+        raise RefusedError(
+            f"Nothing was typed: id={command.id} has no input. To end it, set stop. "
+            f"To type into it, {_HOW_TO_TYPE}."
+        )
+    keys = terminal.keys_for(text)
+    if (sent := terminal.send(keys, _TYPING_S)) == len(keys):
+        return []
+    return [f"it stopped reading, so only {sent:,} of {len(keys):,} bytes were typed"]
+
+
+def _wait_for(
+    request: ReadTerminal, watch: OutputWatch, *, interactive: bool
+) -> tuple[float, Callable[[], bool]]:
+    """The longest that a request waits, and what ends the wait before the command does."""
+    wait_s = min(request.wait_s or 0, limits.COMMAND_MAX_TIMEOUT_S)
+    if request.until:
+        wait_s = limits.COMMAND_DEFAULT_TIMEOUT_S if request.wait_s is None else wait_s
+        return wait_s, lambda: watch.has_found() or watch.is_stuck_in_line()
+    if wait_s:
+        # A program that is asking a question won't exit until the model has seen it.
+        return wait_s, lambda: interactive and (watch.is_at_prompt() or watch.is_stuck_in_line())
+    if request.input:
+        return _FOLLOW_S, watch.has_answered
+    is_poll = request.wait_s is None and request.offset is None and not request.stop
+    return _FOLLOW_S if is_poll else 0, watch.has_news
+
+
+def _obstacle(
+    command: Command, view: OutputView, confinement: Confinement
+) -> symptoms.Obstacle | None:
     if command.exit_code is None:
         return None
-    _, ending = command.output.read(max(0, command.output.size - _SYMPTOM_BYTES), _SYMPTOM_BYTES)
-    text, policy = cuts.as_text(ending), confinement.policy
+    text, policy = view.ending(_SYMPTOM_BYTES), confinement.policy
     if (unfinished := symptoms.half_done(text, command.exit_code)) or command.exit_code == 0:
         return unfinished
     # A hidden folder may hold the sandbox's own caches, which many a traceback mentions.
@@ -180,36 +368,60 @@ def _obstacle(command: Command, confinement: Confinement) -> symptoms.Obstacle |
     return symptoms.obstacle(text, map(str, policy.hidden), policy.network)
 
 
-def _status(command: Command) -> str:
+def _advice(
+    request: Terminal, command: Command, state: CommandState, view: OutputView, folder: Path
+) -> list[str]:
+    if request.interactive:
+        return ["type into it with read_terminal's input"] if state == "running" else []
+    failed = command.was_stopped or bool(command.exit_code)
+    if prompts.wanted_input(request.command, folder, view.ending(_PROMPT_BYTES), failed=failed):
+        how = "pipe the answers into it" if sys.platform == "win32" else _HOW_TO_TYPE
+        return [f"it had no input. To answer a prompt or use a REPL, {how}"]
+    if request.sandboxed and not request.network and state == "running":
+        return ["the user can reach its ports only if it is started with network"]
+    return []
+
+
+def _status(command: Command, state: CommandState) -> str:
     if command.was_stopped:
         return "Stopped"
-    if command.finished.is_set():
+    if state == "finished":
         return f"exit {command.exit_code}"
-    if command.exited.is_set():
+    if state == "exited":
         return f"exit {command.exit_code}; what it started is still running, as id={command.id}"
     return f"Running in the background, as id={command.id}"
 
 
-def _unread(command: Command, status: str, outcome: ToolOutput) -> Printer:
+def _shortened(text: str) -> str:
+    line = " ".join(text.split())
+    start, _ = cuts.head(line.encode(errors="replace"), _QUOTED_MAX_BYTES)
+    return line if start == line else f"{start}…"
+
+
+def _unread(command: Command, view: OutputView, status: str, outcome: ToolOutput) -> Printer:
     """What the model has not yet seen, with the status under it."""
-    start, end = command.read_to, command.output.size
-    command.read_to = end
+    start, command.given = view.first_changed_line(command.given), view
+    command.status_given = status
 
     def printer(max_bytes: int) -> ToolOutput:
         room = max(max_bytes - len(status.encode()) - 3, 0)
-        text, truncated = printout.head_and_tail(command.output, start, end, room, command.id)
+        text, truncated = printout.head_and_tail(view, start, room, command.id)
         return replace(outcome, text=f"{printout.ending_line(text)}[{status}]", truncated=truncated)
 
     return printer
 
 
-def _page(command: Command, offset: int) -> Printer:
+def _page(
+    command: Command, view: OutputView, offset: int, status: str, outcome: ToolOutput
+) -> Printer:
+    is_news, command.status_given = status != command.status_given, status
+
     def printer(max_bytes: int) -> ToolOutput:
-        status = f"[{_status(command)}]"
-        text, command.read_to, truncated = printout.page(
-            command.output, offset, max_bytes - len(status) - 1, command.id
-        )
-        text = text if truncated else printout.ending_line(text) + status
-        return ToolOutput(text, truncated=truncated)
+        room = max_bytes - len(status.encode()) - 3
+        text, end, truncated = printout.page(view, offset, room, command.id)
+        command.given = view.up_to(end)
+        if is_news or not truncated:
+            text = f"{printout.ending_line(text)}[{status}]"
+        return replace(outcome, text=text, truncated=truncated)
 
     return printer

@@ -10,7 +10,7 @@ from ullage_daemon.errors import RefusedError
 from ullage_daemon.processes.spool import Spool
 from ullage_daemon.protocol.session import Hello
 from ullage_daemon.protocol.tools import ReadFile
-from ullage_daemon.tools import diff, printout, rewrite
+from ullage_daemon.tools import diff, rewrite
 from ullage_daemon.tools.read import read_file
 from ullage_daemon.workspace import Workspace
 
@@ -108,24 +108,6 @@ def test_a_cut_is_within_its_cap(data, max_bytes):
         assert len(cut(data, max_bytes)[0].encode()) <= max_bytes
 
 
-@given(raw, caps)
-def test_output_is_clean_text_within_its_cap(data, max_bytes):
-    spool = Spool()
-    spool.write(data)
-    text, truncated = printout.head_and_tail(spool, 0, spool.size, max_bytes, 1)
-    assert len(text.encode()) <= max_bytes
-    assert not re.search(r"[\0\x1b\r]", text)
-    assert truncated or text == printout.plain(data)
-
-    offset, more = 0, True
-    while more:
-        text, following, more = printout.page(spool, offset, max_bytes, 1)
-        assert len(text.encode()) <= max_bytes
-        assert following > offset or not more
-        offset = following
-    assert offset == len(data)
-
-
 @given(st.lists(st.integers(1, 65_536), max_size=30), st.floats(0, 1))
 def test_the_spool_gives_back_its_start_and_its_latest_part(sizes, share):
     whole = b"".join(b"%07d\n" % n for n in range(sum(sizes) // 8 + 1))[: sum(sizes)]
@@ -138,14 +120,3 @@ def test_the_spool_gives_back_its_start_and_its_latest_part(sizes, share):
     assert data == whole[start : start + len(data)]
     assert data or asked == len(whole)
     assert start in (asked, len(whole) - 300_000)
-
-
-@given(st.integers(1, 9))
-def test_live_output_is_the_same_however_it_arrives(step):
-    data = "\x1b[1;31m😀 red\x1b[0m\r\n\x1b]0;title\x07next\n".encode()
-    spool, shown = Spool(), []
-    live = printout.LiveOutput(spool, shown.append)
-    for at in range(0, len(data), step):
-        spool.write(data[at : at + step])
-        live.update()
-    assert "".join(shown) == "😀 red\nnext\n"

@@ -1,6 +1,7 @@
 import asyncio
 import re
 import subprocess
+import sys
 
 import pytest
 
@@ -32,6 +33,78 @@ async def test_output_streams_before_the_command_ends(desk):
 async def test_control_codes_never_reach_the_model(desk):
     output = await desk.run(r"printf '\033[31mred\033[0m\a\r\n10%%\r100%%\n'")
     assert output.text == "red\n100%\n[exit 0]"
+
+
+@pytest.mark.parametrize(
+    ("frame", "last_frame"),
+    [
+        (r"\rstep %d of 5000", "step 5000 of 5000"),
+        (r"step %d of 5000\r", "step 5000 of 5000\n"),
+        (r"\033[2K\033[1Gstep %d of 5000", "step 5000 of 5000"),
+        (r"\033[2Astep %d of 5000\033[K\nworking\n", "step 5000 of 5000\nworking\n"),
+        (r"\b" * 17 + "step %4d of 5000", "step 5000 of 5000"),
+    ],
+)
+async def test_redraws_leave_the_last_frame_and_the_error(desk, frame, last_frame):
+    command = f"printf '{frame}' $(seq 5000); echo 'error: disk full' >&2; exit 1"
+    output = await desk.run(command, max_bytes=300)
+    assert (output.text, output.truncated) == (f"{last_frame}error: disk full\n[exit 1]", False)
+
+
+@pytest.mark.parametrize("sandboxed", [False, True])
+async def test_a_command_runs_in_its_working_folder(desk, sandboxed):
+    if sandboxed:
+        await desk.use_sandbox()
+    name = "-a b/$(touch x)'é"
+    desk.put(f"{name}/file", "")
+    for cwd in (name, str(desk.root / name), f"{name}/../../{name}/"):
+        output = await desk.run('echo "$PWD" $ULLAGE_FOLDER; ls', cwd=cwd)
+        assert output.text == f"{desk.root / name}\nfile\n[exit 0]"
+    for cwd, problem in [("nope", "does not exist"), (f"{name}/file", "is not a folder")]:
+        assert problem in (await desk.run("touch ran", cwd=cwd)).text
+    assert not list(desk.root.rglob("ran"))
+
+
+async def test_a_folder_that_a_command_made_in_the_sandboxs_tmp_can_be_worked_in(desk):
+    await desk.use_sandbox()
+    folder = f"/tmp/work-{odd_seconds()}"
+    await desk.run(f"mkdir {folder}")
+    assert (await desk.run("pwd", cwd=folder)).text == f"{folder}\n[exit 0]"
+
+
+PYTHON = sys.executable
+
+
+@pytest.mark.parametrize(
+    ("command", "is_hinted"),
+    [
+        (PYTHON, True),
+        (f"cd . && A=1 {PYTHON} -q", True),
+        ("bash", True),
+        (f"""{PYTHON} -c 'input("Name: ")'""", True),
+        (f"{PYTHON} -c 'import getpass; getpass.getpass()'", True),
+        (f"{PYTHON} -c 'breakpoint(); pass'", True),
+        ("printf 'Overwrite? (y/n) '; read a", True),
+        ("echo 'Do you want to continue? [Y/n] Abort.'; exit 1", True),
+        ("read -r -p 'Sure? ' a; echo cancelled", True),
+        ("sh setup.sh", True),
+        ("rm -i setup.sh", True),
+        ("stty size", True),
+        (f"echo 'print(1)' | {PYTHON}", False),
+        (f"{PYTHON} <<EOF\nprint(1)\nEOF", False),
+        (f"{PYTHON} --version", False),
+        ("which bash", False),
+        ("cat setup.sh", False),
+        ("yes | bash setup.sh", False),
+        ("echo 'Is it done?'", False),
+        ("echo 'warning: stdout is not a terminal'", False),
+        ("printf '[Y/n]\\n1\\n2\\n3\\n'", False),
+    ],
+)
+async def test_a_command_that_wanted_input_says_how_to_type_into_it(desk, command, is_hinted):
+    desk.put("setup.sh", '[ -t 0 ] && read -p "Install? [y/N] " answer\necho over\n')
+    output = await desk.run(command)
+    assert ("run it with interactive, then use read_terminal's input" in output.text) == is_hinted
 
 
 async def test_nobody_is_at_the_keyboard(desk):

@@ -1,0 +1,82 @@
+"""A command's output as plain text in UTF-8: a spool of what is final, then the screen."""
+
+import threading
+from dataclasses import dataclass, replace
+
+from ullage_daemon.processes.screen import Screen
+from ullage_daemon.processes.spool import Spool
+
+# A prompt or a progress line is given again with what was added to it. Longer lines are data.
+_REPEATED_MAX_BYTES = 1000
+
+
+@dataclass(frozen=True)
+class OutputView:
+    """The output as it stood at one moment. Later output and redraws leave a view as it is."""
+
+    spool: Spool
+    final_bytes: int = 0
+    screen: bytes = b""
+
+    @property
+    def size(self) -> int:
+        return self.final_bytes + len(self.screen)
+
+    def read(self, offset: int, count: int) -> tuple[int, bytes]:
+        """Up to `count` bytes and where they start, which is later if `offset` was not kept."""
+        data = b""
+        if offset < self.final_bytes:
+            offset, data = self.spool.read(offset, count)
+            offset = min(offset, self.final_bytes)
+            data = data[: self.final_bytes - offset]
+        if (at := offset + len(data) - self.final_bytes) >= 0:
+            data += self.screen[at : at + count - len(data)]
+        return offset, data
+
+    def ending(self, count: int) -> str:
+        return self.read(max(0, self.size - count), count)[1].decode(errors="replace")
+
+    def up_to(self, offset: int) -> "OutputView":
+        screen = self.screen[: max(0, offset - self.final_bytes)]
+        return replace(self, final_bytes=min(offset, self.final_bytes), screen=screen)
+
+    def first_change(self, earlier: "OutputView") -> int:
+        """The offset of the first byte that was added or redrawn since then, or else the size."""
+        start, now = self.read(earlier.final_bytes, len(earlier.screen))
+        if start != earlier.final_bytes or now == earlier.screen:
+            return earlier.size
+        pairs = enumerate(zip(now, earlier.screen, strict=False))
+        return start + next((at for at, (new, old) in pairs if new != old), len(now))
+
+    def first_changed_line(self, earlier: "OutputView") -> int:
+        """As `first_change`, but from the start of that line."""
+        change = self.first_change(earlier)
+        start = earlier.final_bytes + earlier.up_to(change).screen.rfind(b"\n") + 1
+        return start if change < self.size and change - start <= _REPEATED_MAX_BYTES else change
+
+
+class Output:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._screen = Screen()
+        self._spool = Spool()
+        self.nothing = OutputView(self._spool)
+        """The view from before anything was printed."""
+
+    def write(self, chunk: bytes) -> bytes:
+        """Returns what a terminal would answer the program."""
+        with self._lock:
+            self._spool.write(self._screen.feed(chunk).encode())
+            return self._screen.take_answers().encode()
+
+    def end(self) -> None:
+        with self._lock:
+            self._spool.write(self._screen.close().encode())
+
+    def view(self) -> OutputView:
+        with self._lock:
+            return OutputView(self._spool, self._spool.size, self._screen.text().encode())
+
+    def discard(self) -> None:
+        """Free the part that is on disk."""
+        self._spool.close()
