@@ -54,6 +54,7 @@ class Turn:
     async def _work(self, responder: Responder) -> None:
         await self.metered.model.prepare()
         while True:
+            await self.tools.report_exits()
             await self._take_steering()
             await self.housekeeper.make_room(self.metered)
             reply = await responder.respond()

@@ -3,15 +3,21 @@
 The parser is imported where it is used, since a run with no commands never needs it.
 """
 
+import glob
+import posixpath
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ullage.domain.modes import Mode
-from ullage.permissions.policy import PLAN_REFUSAL, Allow, Ask, Decision
+from ullage.permissions.policy import PLAN_REFUSAL, Allow, Ask, Decision, decide_read
 from ullage.permissions.rules import CommandRule, Reach, Rule, rule_for
-from ullage_daemon.protocol.tools import ToolOutput
+from ullage_daemon.protocol.tools import BackgroundCommand, ToolOutput
+from ullage_daemon.protocol.workspace import Place
 
 _MOST_NAMES = 5
+
+Parts = list[tuple[str, ...]]
+"""The words of each program that a command runs. Empty where they can't be known."""
 
 
 @dataclass(frozen=True)
@@ -25,13 +31,14 @@ def asked_reach(*, network: bool, unsandboxed: bool) -> Reach:
     return Reach.EVERYTHING if unsandboxed else Reach.NETWORK if network else Reach.SANDBOX
 
 
-def files_to_check(command: str, mode: Mode) -> list[str]:
-    """Patterns for `decide_command`'s caller to look for secret files with."""
+def files_to_check(command: str, mode: Mode, cwd: str = ".") -> list[str]:
+    """Patterns for `decide_command`'s caller to look for secret files with, from the root."""
     if mode in (Mode.PLAN, Mode.FULL):
         return []
     from ullage.permissions.shown_files import shown_files
 
-    return shown_files(command)
+    start = "" if cwd == "." else glob.escape(cwd)
+    return [p if p.startswith("~") else posixpath.join(start, p) for p in shown_files(command)]
 
 
 def decide_command(
@@ -40,55 +47,91 @@ def decide_command(
     mode: Mode,
     rules: Sequence[Rule],
     *,
+    cwd: str = ".",
     no_sandbox_reason: str | None = None,
     secret_files: Sequence[str] = (),
     was_blocked: bool = False,
 ) -> Ruling:
-    """A command runs as far as it asks, or as the user has said that it always may."""
+    """A command runs as far as it asks, or as the user has said that it always may.
+
+    For the rules, a `cwd` other than the root is the same as a `cd` before the command.
+    """
     if mode is Mode.PLAN:
         return Ruling(PLAN_REFUSAL, asked)
     if mode is Mode.FULL:
         return Ruling(Allow(), Reach.EVERYTHING)
     needed = Reach.EVERYTHING if no_sandbox_reason else asked
-    granted = [reach for reach in Reach if reach >= needed and _covered(command, reach, rules)]
+    granted = [reach for reach in Reach if reach >= needed and _covered(command, cwd, reach, rules)]
     if granted or (mode is Mode.AUTO and needed is Reach.SANDBOX):
-        return Ruling(_decide_secrets(command, secret_files, rules), max(granted, default=needed))
+        decision = _decide_secrets(
+            _parts(command, cwd) if secret_files else [], secret_files, rules
+        )
+        return Ruling(decision, max(granted, default=needed))
     if was_blocked and needed > Reach.SANDBOX:
-        return _rerun(command, needed)
+        return _rerun(command, cwd, needed)
     reasons = {
         Reach.SANDBOX: "Ask mode asks before each command. It runs in the sandbox.",
         Reach.NETWORK: "It asks for the network. It stays in the sandbox otherwise.",
         Reach.EVERYTHING: no_sandbox_reason
         or "It would run outside the sandbox, and could do all that you can.",
     }
-    return Ruling(Ask(reasons[needed], _rules_for(command, needed)), needed)
+    return Ruling(Ask(reasons[needed], _rules_for(command, cwd, needed)), needed)
 
 
-def decide_rerun(command: str, reach: Reach, output: ToolOutput) -> Ruling | None:
+def decide_folder(command: Decision, folder: Place, mode: Mode, rules: Sequence[Rule]) -> Decision:
+    """Add to the decision on a command that its folder must be one that the model may read."""
+    reading = decide_read(folder, mode, rules)
+    if not isinstance(reading, Ask):
+        return command
+    reason = f"It would run in {folder.path}. {reading.reason}"
+    if isinstance(command, Ask):
+        always = command.always and (*reading.always, *command.always)
+        return Ask(f"{reason} {command.reason}", always)
+    return Ask(reason, reading.always) if isinstance(command, Allow) else command
+
+
+def decide_input(target: BackgroundCommand, mode: Mode, secret_files: Sequence[str]) -> Decision:
+    """What is typed into a shell or a REPL can do all that the target can.
+
+    No standing rule applies, because the same words mean something else to each program.
+    """
+    if mode is Mode.PLAN:
+        return PLAN_REFUSAL
+    if mode is Mode.FULL:
+        return Allow()
+    if not target.sandboxed:
+        return Ask("That command runs outside the sandbox, so its input could do all that you can.")
+    if target.network:
+        return Ask("That command has the network, and so has whatever is typed into it.")
+    if mode is Mode.ASK and not secret_files:
+        return Ask("Ask mode asks before typing into a command. That one runs in the sandbox.")
+    return _decide_secrets([], secret_files, [])
+
+
+def decide_rerun(command: str, reach: Reach, output: ToolOutput, cwd: str = ".") -> Ruling | None:
     """After a run that had `reach`. None unless the sandbox seems to have blocked it."""
     if not output.sandbox_blocked:
         return None
     network_is_enough = output.needs_network and reach < Reach.NETWORK
-    return _rerun(command, Reach.NETWORK if network_is_enough else Reach.EVERYTHING)
+    return _rerun(command, cwd, Reach.NETWORK if network_is_enough else Reach.EVERYTHING)
 
 
-def _rerun(command: str, reach: Reach) -> Ruling:
+def _rerun(command: str, cwd: str, reach: Reach) -> Ruling:
     """Always a question: running twice can do harm, so the user must know that it ran once."""
     where = "with the network" if reach is Reach.NETWORK else "outside the sandbox"
     reason = (
         "It has already run once in the sandbox, which seems to have blocked it. Whatever it did "
         f"before that will happen again if it runs {where}."
     )
-    return Ruling(Ask(reason, _rules_for(command, reach)), reach)
+    return Ruling(Ask(reason, _rules_for(command, cwd, reach)), reach)
 
 
-def _decide_secrets(command: str, files: Sequence[str], rules: Sequence[Rule]) -> Decision:
+def _decide_secrets(parts: Parts, files: Sequence[str], rules: Sequence[Rule]) -> Decision:
     """For a command that is allowed otherwise. Only a rule for these very words covers it."""
     if not files:
         return Allow()
     exact = tuple(
-        CommandRule(words=part, any_arguments=False, reach=Reach.SANDBOX)
-        for part in _parts(command)
+        CommandRule(words=part, any_arguments=False, reach=Reach.SANDBOX) for part in parts
     )
     if exact and all(rule in rules for rule in exact):
         return Allow()
@@ -99,17 +142,18 @@ def _decide_secrets(command: str, files: Sequence[str], rules: Sequence[Rule]) -
     )
 
 
-def _covered(command: str, reach: Reach, rules: Sequence[Rule]) -> bool:
+def _covered(command: str, cwd: str, reach: Reach, rules: Sequence[Rule]) -> bool:
     allowed = [rule for rule in rules if isinstance(rule, CommandRule)]
-    parts = _parts(command) if allowed else []
+    parts = _parts(command, cwd) if allowed else []
     return bool(parts) and all(any(r.covers(part, reach) for r in allowed) for part in parts)
 
 
-def _rules_for(command: str, reach: Reach) -> tuple[Rule, ...]:
-    return tuple(dict.fromkeys(rule_for(part, reach) for part in _parts(command)))
+def _rules_for(command: str, cwd: str, reach: Reach) -> tuple[Rule, ...]:
+    return tuple(dict.fromkeys(rule_for(part, reach) for part in _parts(command, cwd)))
 
 
-def _parts(command: str) -> list[tuple[str, ...]]:
+def _parts(command: str, cwd: str) -> Parts:
     from ullage.permissions.shell import simple_commands
 
-    return simple_commands(command) or []
+    parts = simple_commands(command) or []
+    return [("cd", cwd), *parts] if parts and cwd != "." else parts

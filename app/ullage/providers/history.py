@@ -108,7 +108,9 @@ def _said(message: Message) -> list[str | Image]:
         return []
     words: list[str | Image] = [message.text] if message.text.strip() else []
     if isinstance(message, Note):
-        return words and [f"<ullage_note>\n{message.text}\n</ullage_note>"]
+        # A note may quote a command's output, which must not be able to end the note.
+        text = message.text.replace("</ullage_note", "<\\/ullage_note")
+        return words and [f"<ullage_note>\n{text}\n</ullage_note>"]
     images: list[str | Image] = []
     for each in message.attachments:
         images += [f"{each.name}:", each.image] if each.image else []

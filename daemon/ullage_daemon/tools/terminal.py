@@ -46,6 +46,7 @@ _SYMPTOM_BYTES = 16_384
 _PROMPT_BYTES = 2000
 # Enough for the end of a traceback or a test summary. The rest is one `read_terminal` away.
 _EXIT_REPORT_BYTES = 1000
+_EXIT_REPORT_LINES = 15
 _QUOTED_MAX_BYTES = 60
 _OBSTACLES = {
     "network": "the sandbox has no network unless you set network",
@@ -297,16 +298,15 @@ class Terminals:
             state, view = command.state, command.output.view()
             status = _status(command, state)
             if was_left_running and not command.was_stopped:
-                status = "What it left running has ended"
-            last_lines, used = printout.tail(view, 0, _EXIT_REPORT_BYTES)
+                status = f"What it left running has ended; its shell gave exit {command.exit_code}"
             masker = self._environment.masker()
-            text = (
-                f"Background command id={command.id} "
-                f"({_shortened(masker.text(command.listing.command))}) has ended."
-                f"{' Its last lines:' if used < view.size else ''}\n"
-                f"{printout.ending_line(masker.text(last_lines))}[{status}]"
-            )
-            self._on_exit(CommandExit(command.id, state, text))
+            name = _shortened(masker.text(command.listing.command))
+            lines = [f"Background command id={command.id} ({name}) has ended."]
+            # The report reaches the model in the app's voice, which the output must not borrow.
+            if ending := masker.text(printout.tail(view, 0, _EXIT_REPORT_BYTES)[0]):
+                lines.append("Its last output, quoted:")
+                lines += (f"> {line}" for line in ending.splitlines()[-_EXIT_REPORT_LINES:])
+            self._on_exit(CommandExit(command.id, state, "\n".join([*lines, f"[{status}]"])))
 
 
 def _check_text(text: str, subject: str) -> None:

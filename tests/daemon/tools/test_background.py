@@ -228,8 +228,8 @@ async def test_an_exit_is_told_once_to_its_owner_with_masked_last_lines(desk):
     desk.put("go", "")
     (news,) = await desk.next_exit("me")
     assert news.startswith("Background command id=1 (until [ -e go ]")
-    assert news.endswith(f"\n5000\nkey {MASK}\n[exit 3]")
-    assert len(news) < 1200
+    assert news.endswith(f"\n> 5000\n> key {MASK}\n[exit 3]")
+    assert len(news) < 300
     assert desk.executor.take_exits("me") == desk.executor.take_exits("another") == []
 
 
@@ -237,7 +237,7 @@ async def test_the_end_of_what_a_command_left_running_is_told(desk):
     await start(desk, f"({AWAIT_GO}; echo crashed) &")
     desk.put("go", "")
     (news,) = await desk.next_exit("me")
-    assert news.endswith("crashed\n[What it left running has ended]")
+    assert news.endswith("crashed\n[What it left running has ended; its shell gave exit 0]")
 
 
 async def test_an_exit_is_told_while_a_helper_goes_on(desk):

@@ -20,7 +20,7 @@ from ullage.agent.tools.output_budget import (
 from ullage.agent.tools.registry import ToolRegistry
 from ullage.context.measure import measure_message
 from ullage.domain.errors import ToolError, UllageError
-from ullage.domain.messages import Image, ToolCall, ToolResult
+from ullage.domain.messages import Image, Note, ToolCall, ToolResult
 from ullage.executor.client import Interrupted
 from ullage_daemon.protocol.tools import ToolOutput
 
@@ -81,6 +81,11 @@ class ToolRunner:
             await self._journal.append(*results)
             room_tokens -= sum(map(self._tokens, results))
             del waiting[: len(results)]
+
+    async def report_exits(self) -> None:
+        """Tell the model of its background commands that have ended since its last step."""
+        if news := self._bench.workspace.executor.take_exits(self._journal.log.id):
+            await self._journal.append(*(Note(text=text) for text in news))
 
     async def refuse_cut_off(self, calls: Sequence[ToolCall]) -> None:
         await self._journal.append(*(_result(call, _CUT_OFF) for call in calls))

@@ -1,5 +1,6 @@
 """The `terminal` tool."""
 
+import shlex
 from dataclasses import replace
 from typing import Annotated
 
@@ -13,13 +14,15 @@ from ullage.domain.errors import ToolError
 from ullage.permissions import commands
 from ullage.permissions.rules import Reach
 from ullage_daemon.protocol.tools import Reprint, Terminal, ToolOutput
-from ullage_daemon.protocol.workspace import FindSecretFiles
+from ullage_daemon.protocol.workspace import FindSecretFiles, Place
 
 
 class TerminalArguments(Arguments):
     command: Text
+    cwd: str = ""
     timeout_s: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
     background: bool = False
+    interactive: bool = Field(False, description="In the background, on a pty")
     network: bool = False
     unsandboxed: bool = Field(False, description="Last resort")
 
@@ -27,7 +30,7 @@ class TerminalArguments(Arguments):
 class TerminalTool(Tool[TerminalArguments]):
     name = "terminal"
     description = (
-        "Run a shell command in the project root, without input. "
+        "Run a shell command, by default in the project root. "
         "Sandboxed: no network, no writes elsewhere."
     )
     arguments = TerminalArguments
@@ -38,30 +41,44 @@ class TerminalTool(Tool[TerminalArguments]):
 
     @classmethod
     def describe(cls, arguments: TerminalArguments) -> CallDescription:
-        return CallDescription("Run", arguments.command, "terminal", f"$ {arguments.command}")
+        shown = _with_folder(arguments.command, arguments.cwd)
+        return CallDescription("Run", shown, "terminal", f"$ {shown}")
 
     async def run(self, arguments: TerminalArguments, context: ToolContext) -> Resizable:
-        command, workspace = arguments.command, context.workspace
-        patterns = commands.files_to_check(command, context.mode)
+        command, workspace, mode = arguments.command, context.workspace, context.mode
+        folder = None if arguments.cwd in ("", ".") else await context.resolve(arguments.cwd)
+        context.file = None  # The result is no reading of that path.
+        cwd = _shortest_name(folder) if folder else "."
+        shown = _with_folder(command, cwd)
         ruling = commands.decide_command(
             command,
             commands.asked_reach(network=arguments.network, unsandboxed=arguments.unsandboxed),
-            context.mode,
+            mode,
             workspace.rules,
+            cwd=cwd,
             no_sandbox_reason=(await workspace.connect()).no_sandbox_reason,
-            secret_files=patterns and await workspace.executor.call(FindSecretFiles(patterns)),
-            was_blocked=(context.changes.change_set, command) in self._blocked,
+            secret_files=await secret_files(command, cwd, context),
+            was_blocked=(context.changes.change_set, shown) in self._blocked,
         )
-        await context.require(ruling.decision, "Run this command?", command)
-        output = await _run(arguments, ruling.reach, context)
-        if rerun := commands.decide_rerun(command, ruling.reach, output):
-            self._blocked.add((context.changes.change_set, command))
+        decision = ruling.decision
+        if folder:
+            decision = commands.decide_folder(decision, folder, mode, workspace.rules)
+        await context.require(decision, "Run this command?", shown)
+        output = await _run(arguments, cwd, ruling.reach, context)
+        if rerun := commands.decide_rerun(command, ruling.reach, output, cwd):
+            self._blocked.add((context.changes.change_set, shown))
             try:
-                await context.require(rerun.decision, "Run it again?", command)
+                await context.require(rerun.decision, "Run it again?", shown)
             except ToolError as refusal:
                 return reprintable(output, context, f"\nIt was not run again. {refusal}")
-            output = await _run(arguments, rerun.reach, context)
+            output = await _run(arguments, cwd, rerun.reach, context)
         return reprintable(output, context)
+
+
+async def secret_files(command: str, cwd: str, context: ToolContext) -> list[str]:
+    """The files that the command would show, of those that usually hold secrets."""
+    patterns = commands.files_to_check(command, context.mode, cwd)
+    return patterns and await context.workspace.executor.call(FindSecretFiles(patterns))
 
 
 def reprintable(output: ToolOutput, context: ToolContext, note: str = "") -> Resizable:
@@ -78,14 +95,29 @@ def reprintable(output: ToolOutput, context: ToolContext, note: str = "") -> Res
     return Resizable(whole, resize)
 
 
-async def _run(arguments: TerminalArguments, reach: Reach, context: ToolContext) -> ToolOutput:
+async def _run(
+    arguments: TerminalArguments, cwd: str, reach: Reach, context: ToolContext
+) -> ToolOutput:
     request = Terminal(
         command=arguments.command,
+        cwd=cwd,
         change_set=context.changes.begin(),
         sandboxed=reach < Reach.EVERYTHING,
         network=reach >= Reach.NETWORK,
         background=arguments.background,
+        interactive=arguments.interactive,
         timeout_s=arguments.timeout_s,
         max_bytes=context.max_bytes,
     )
-    return await context.send(request)
+    output = await context.send(request)
+    context.workspace.executor.background.note_start(context.journal.log.id, output)
+    return output
+
+
+def _shortest_name(folder: Place) -> str:
+    name = folder.relative or folder.path
+    return f"./{name}" if name.startswith("~") else name
+
+
+def _with_folder(command: str, cwd: str) -> str:
+    return command if cwd in ("", ".") else f"cd {shlex.quote(cwd)} && {command}"
