@@ -124,8 +124,8 @@ async def test_an_unknown_argument_is_refused_unless_it_is_inert(chat, provider,
     ran = await result_of(chat, provider, call("terminal", command="ls", description="List"))
 
     assert refused.text == (
-        "Nothing ran: terminal takes only command, timeout_s, background, network, unsandboxed, "
-        "and not workdir."
+        "Nothing ran: terminal takes only command, cwd, timeout_s, background, interactive, "
+        "network, unsandboxed, and not workdir."
     )
     assert ran.text == "a.json\n[exit 0]"
 

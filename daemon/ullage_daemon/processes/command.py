@@ -41,12 +41,24 @@ class Command:
         """The shell has gone, and what it printed is in `output`."""
         self.finished = threading.Event()
         """So has everything that it started."""
+        self._span = threading.Event()
 
     @property
     def state(self) -> CommandState:
         if self.finished.is_set():
             return "finished"
         return "exited" if self.exited.is_set() else "running"
+
+    def begin_span(self) -> threading.Event:
+        """End the current span of the command's work, and return the end of the next.
+
+        What an interactive command does belongs to the call that last typed into it.
+        """
+        ended, self._span = self._span, threading.Event()
+        ended.set()
+        if self.finished.is_set():
+            self._span.set()
+        return self._span
 
     def follow(self, on_finished: Callable[[], None]) -> None:
         pump = threading.Thread(target=self._pump, daemon=True)
@@ -89,4 +101,5 @@ class Command:
             on_finished()
         finally:
             self.finished.set()
+            self._span.set()
             self.exited.set()

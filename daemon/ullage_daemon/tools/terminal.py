@@ -99,11 +99,12 @@ class Terminals:
         timeout_s = min(
             request.timeout_s or limits.COMMAND_DEFAULT_TIMEOUT_S, limits.COMMAND_MAX_TIMEOUT_S
         )
-        with self._history.running(request.change_set):
+        with self._history.running(request.change_set) as recording:
             if call.cancelled.is_set():
                 raise RefusedError("Stopped before the command began.")
             confinement = self._sandbox.confine(request.network) if request.sandboxed else None
             command = self._start(request, folder, confinement)
+            recording.follow(command.begin_span())
             if request.interactive:
                 watch = OutputWatch(command.given)
                 self._attend(command, command.exited, _FOLLOW_S, call, watch, watch.has_answered)
@@ -226,7 +227,9 @@ class Terminals:
             yield notes
             return
         listing = command.listing
-        with self._history.running(change_set):
+        span = command.begin_span()
+        with self._history.running(change_set) as recording:
+            recording.follow(span)
             confinement = self._sandbox.confine(listing.network) if listing.sandboxed else None
             try:
                 yield notes
