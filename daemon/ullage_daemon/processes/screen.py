@@ -10,6 +10,7 @@ ROWS, COLUMNS = 50, 160
 _MAX_LINES = 200
 _MAX_CHARS = 32_768
 _ESCAPE_MAX_CHARS = 512
+_BINARY_MIN_BYTES = 4096
 
 # The byte C2 starts the control characters U+0080 to U+009F.
 _CONTROL_BYTES = bytes({*range(0x20), 0x7F, 0xC2} - set(b"\t\n"))
@@ -50,7 +51,10 @@ class Screen:
     def feed(self, data: bytes) -> str:
         """Take in more output, and return the text that can no longer change."""
         text = self._decoder.decode(data)
-        if not self._unfinished_code and _is_plain(data, text):
+        if len(data) >= _BINARY_MIN_BYTES and "\0" in text and "\ufffd" in text:
+            # What looks like a code in binary data is none, and must not erase earlier output.
+            self._write(text.encode().translate(None, _CONTROL_BYTES).decode(errors="replace"))
+        elif not self._unfinished_code and _is_plain(data, text):
             self._write(text)
         else:
             self._interpret(self._unfinished_code + text)

@@ -60,7 +60,9 @@ _HOW_TO_TYPE = "run it with interactive, then use read_terminal's input"
 # What the model types stays out of the user's histories, and they stay out of its reach.
 _INTERACTIVE_ENV = {
     **dict.fromkeys(("HISTFILE", "NODE_REPL_HISTORY"), ""),
-    **dict.fromkeys(("PSQL_HISTORY", "SQLITE_HISTORY", "MYSQL_HISTFILE"), "/dev/null"),
+    **dict.fromkeys(("PSQL_HISTORY", "MYSQL_HISTFILE"), "/dev/null"),
+    # These would change the mode of /dev/null, and say nothing of a folder that is missing.
+    **dict.fromkeys(("PYTHON_HISTORY", "SQLITE_HISTORY"), "/nonexistent/history"),
     "PYTHON_BASIC_REPL": "1",
 }
 # Far more than can be answered between one answer and the request to print it again.

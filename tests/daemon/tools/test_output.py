@@ -69,6 +69,11 @@ def test_only_the_last_frame_is_left(raw, expected, step):
     assert whole(printed(raw.encode(), step).view()) == expected
 
 
+def test_binary_data_erases_nothing():
+    data = b"kept\n" + b"\x1b[A\r\0\xff" * 1000
+    assert whole(printed(data).view()).startswith("kept\n")
+
+
 @given(runs(10), st.integers(1, 9))
 def test_the_text_is_the_same_however_it_arrives(data, step):
     assert whole(printed(data, step).view()) == whole(printed(data).view())
