@@ -1,1 +1,1 @@
-"""Commits and worktrees, made by the user's own git, outside the sandbox, when the user asks."""
+"""Git: reading its index and objects, and making commits and worktrees when the user asks."""
