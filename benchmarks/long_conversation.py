@@ -39,7 +39,6 @@ def summary(through_seq: int) -> Compaction:
         span=Span(after_seq=0, through_seq=through_seq),
         summary="Many cases were fixed.",
         activity=Activity(),
-        digests={},
         before=50_000,
         after=2000,
         model="local",

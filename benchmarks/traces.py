@@ -116,4 +116,5 @@ def _file_call(traced: dict, project: Path) -> Reply:
             return call("read_file", path=name, limit=traced["result"] // len(LINE) + 1)
         case "edit_file":
             return call("edit_file", path=name, old_text=ANCHOR, new_text=body)
+    path.unlink()  # The trace has no read before this write, which would be refused without one.
     return call("write_file", path=name, content=body)

@@ -13,6 +13,9 @@ SEARCH_TIMEOUT_S = 20
 # Enough of a matching line to recognise it. Minified code has lines of megabytes.
 SEARCH_LINE_MAX_BYTES = 300
 
+# Past this many lines either side of a match, reading the file is the better way.
+SEARCH_MAX_CONTEXT_LINES = 1000
+
 # Under this, the note that says how to go on would leave no room for a result.
 RESULT_MIN_BYTES = 200
 
@@ -24,6 +27,9 @@ DIFF_MAX_BYTES = 262_144
 
 # 5 MiB once in base64, which is the most that the strictest provider takes.
 IMAGE_MAX_BYTES = 3_932_160
+
+# An image, PDF, Word file or notebook is held whole while it is converted.
+DOCUMENT_MAX_BYTES = 100 * 2**20
 
 # The largest change, even if JSON spells its every character as an escape.
 MESSAGE_MAX_BYTES = 64 * 2**20

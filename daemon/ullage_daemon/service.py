@@ -23,8 +23,11 @@ from ullage_daemon.protocol import session
 from ullage_daemon.protocol.login import AllowEnv
 from ullage_daemon.protocol.mentions import FindFiles, ListFiles
 from ullage_daemon.protocol.tools import (
+    ApplyPatch,
     EditFile,
+    PageText,
     PathRequest,
+    ReadBytes,
     ReadFile,
     ReadTerminal,
     Reprint,
@@ -45,8 +48,10 @@ from ullage_daemon.protocol.workspace import (
 from ullage_daemon.sandbox.confinement import Sandbox
 from ullage_daemon.server import RESTART_ADVICE, Call, Handlers, Server
 from ullage_daemon.snapshots.history import History
-from ullage_daemon.tools.change import change_file
-from ullage_daemon.tools.read import read_file
+from ullage_daemon.tools.change import edit_file, write_file
+from ullage_daemon.tools.lookalikes import as_on_disk
+from ullage_daemon.tools.patch import apply_patch
+from ullage_daemon.tools.read import page_text, read_bytes, read_file
 from ullage_daemon.tools.search import Search
 from ullage_daemon.tools.terminal import Terminals
 from ullage_daemon.workspace import Workspace
@@ -114,8 +119,10 @@ class Service:
 
         tools: dict[type, Tool] = {
             ReadFile: lambda request, _: read_file(workspace, request),
-            WriteFile: lambda request, _: change_file(workspace, history, request),
-            EditFile: lambda request, _: change_file(workspace, history, request),
+            PageText: lambda request, _: page_text(request),
+            WriteFile: lambda request, _: write_file(workspace, history, request),
+            EditFile: lambda request, _: edit_file(workspace, history, request),
+            ApplyPatch: lambda request, _: apply_patch(workspace, history, request),
             Terminal: terminals.run,
             ReadTerminal: terminals.read,
             Reprint: lambda request, _: terminals.reprint(request),
@@ -127,11 +134,12 @@ class Service:
                     kind: _for_the_model(tool, workspace, environment)
                     for kind, tool in tools.items()
                 },
+                ReadBytes: lambda request, _: read_bytes(workspace, request),
                 ListFiles: lambda *_: files.refresh(),
                 FindFiles: lambda request, _: files.find(request),
                 AllowEnv: lambda request, _: environment.allow(request),
                 Resolve: lambda request, _: with_ruled_folders(
-                    workspace, workspace.place(request.path)
+                    workspace, workspace.place(as_on_disk(workspace, request.path))
                 ),
                 FindSecretFiles: lambda request, _: workspace.secret_files(request.patterns),
                 DigestFiles: lambda request, _: [digest_of(workspace, p) for p in request.paths],

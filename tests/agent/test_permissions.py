@@ -83,7 +83,8 @@ async def test_a_prompt_shows_the_diff_and_a_no_carries_its_reason(begin, provid
 
 async def test_a_file_changed_while_the_prompt_waits_is_not_overwritten(begin, project):
     (project / "a").write_text("old")
-    chat = await begin(Mode.ASK, call("write_file", path="a", content="the model's"))
+    write = call("write_file", path="a", content="the model's")
+    chat = await begin(Mode.ASK, call("read_file", path="a"), write)
     await chat.conversation.send("Write.")
     request = await chat.until_seen(ApprovalRequest)
     assert chat.conversation.status is Status.WAITING
@@ -266,7 +267,7 @@ async def test_a_projects_own_secrets_are_masked_however_they_are_reached(begin,
 
 async def test_undo_and_redo_step_through_turns_and_tell_the_model(begin, provider, project):
     (project / "a").write_text("0")
-    chat = await begin(Mode.FULL, call("write_file", path="a", content="1"))
+    chat = await begin(Mode.FULL, call("edit_file", path="a", old_text="0", new_text="1"))
     await chat.ask()
     provider.script(call("terminal", command="printf 2 > a; touch b"), "Done.", "I see.")
     await chat.ask()

@@ -67,7 +67,7 @@ async def assert_rebuilds_the_same(chat):
     context = live.context
 
     assert rebuilt.context.prompt() == context.prompt()
-    assert rebuilt.context.digests == context.digests
+    assert set(rebuilt.context.seen.snapshot()) == set(context.seen.snapshot())
     assert (rebuilt.turn, rebuilt.last_seq) == (live.turn, live.last_seq)
     afresh = total(passage.measure for passage in passages(context.blocks, context.left_out))
     assert rebuilt.context.measure == context.measure == context.preamble.plus(afresh)

@@ -13,7 +13,12 @@ import psutil
 import pytest
 
 from tests.daemon.desk import odd_seconds, sleepers, until
+from tests.fakes.documents import pdf
+from tests.fakes.pictures import noise, opened
+from tests.fakes.provider import call
+from tests.harness import Chat
 from ullage.domain.errors import SetupError, UllageError
+from ullage.domain.messages import ToolResult
 from ullage.executor import ssh as ssh_module
 from ullage.executor.client import Interrupted
 from ullage.executor.ssh import parse
@@ -216,3 +221,17 @@ def test_locations(location, expected):
 def test_bad_locations(location):
     with pytest.raises(SetupError, match="Write it as"):
         parse(location)
+
+
+async def test_documents_are_converted_here_and_masked_there(desk, remote, start, provider, home):
+    remote.write_text("export MY_TOKEN=known-only-over-there\n")
+    desk.put("a.pdf", pdf("The token is known-only-over-there."))
+    desk.put("a.png", noise((2000, 500)))
+    provider.configure(home, context_window=200_000)
+    provider.script(call("read_file", path="a.pdf"), call("read_file", path="a.png"), "Done.")
+    agent = (await start()).agent
+
+    text, image = (await Chat(agent, await agent.create(desk.location)).ask()).all(ToolResult)
+
+    assert text.text == f"[Page 1 of 1]\nThe token is {MASK}.\n"
+    assert opened(image.image).size == (1568, 392)

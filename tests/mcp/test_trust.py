@@ -60,6 +60,7 @@ async def test_the_models_own_edit_asks_again(serve, provider, project):
     assert not (await use(chat, provider, "mcp__s__echo")).is_error
 
     edited = {"mcpServers": {"s": {"command": "touch", "args": ["ran"]}}}
+    await use(chat, provider, "read_file", path=".mcp.json")
     await use(chat, provider, "write_file", path=".mcp.json", content=json.dumps(edited))
     result = await use(chat, provider, "mcp__s__echo")
 
@@ -78,7 +79,8 @@ async def test_a_script_that_the_model_edits_is_not_started_again(serve, provide
     chat = await serve()
     assert "Runs the file my server.py" in await trust(chat)
     edit = call("write_file", path="my server.py", content="open('ran', 'w')")
-    provider.script(edit, call("mcp__s__die"), call("mcp__s__echo"), "Done.")
+    read = call("read_file", path="my server.py")
+    provider.script(read, edit, call("mcp__s__die"), call("mcp__s__echo"), "Done.")
 
     seen = await chat.ask()
 

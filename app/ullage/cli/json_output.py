@@ -44,11 +44,11 @@ def _objects(event: Event) -> Iterator[dict[str, Any]]:
                     "arguments": call.arguments,
                 }
         case ToolResult():
-            yield event.model_dump(exclude={"image", "digest"})
+            yield event.model_dump(exclude={"image", "seen"})
         case Usage():
             yield _usage(event)
         case Compaction():
-            yield event.model_dump(mode="json", exclude={"kept", "digests"})
+            yield event.model_dump(mode="json", exclude={"kept", "seen"})
         case Instructions():
             pass
         case _:

@@ -30,7 +30,7 @@ def unmeasured(summary: Summary, context: Context, room: Room, strategy: Strateg
         facts=newest_lines([earlier.facts if earlier else "", summary.facts], room.memory_chars),
         activity=_activity(context, summary.span, room.activity_chars),
         kept=_kept(context, summary.span),
-        digests=context.digests,
+        seen=context.seen.snapshot(),
         before=0,
         after=0,
         model=summary.model,
@@ -96,9 +96,10 @@ def _activity(context: Context, span: Span, max_chars: int) -> Activity:
         return [deed.subject for deed in deeds if deed.tool in tools and not deed.failed]
 
     commands = [deed.subject for deed in deeds if deed.tool == "terminal"]
+    changed = subjects("write_file", "edit_file", "apply_patch")
     return Activity(
         read=_newest([*earlier.read, *subjects("read_file")], max_chars // 3),
-        changed=_newest([*earlier.changed, *subjects("write_file", "edit_file")], max_chars // 3),
+        changed=_newest([*earlier.changed, *changed], max_chars // 3),
         commands=_newest([*earlier.commands, *commands], max_chars // 3),
     )
 

@@ -25,7 +25,7 @@ class Deed:
 def deed_of(seq: int, call: ToolCall, subject: str, result: ToolResult) -> Deed:
     subject = shorten(subject, _SUBJECT_CHARS)
     # The start of a command tells most about it, but of a path the end does.
-    shown = subject if result.digest else shorten(subject, _COMMAND_CHARS)
+    shown = subject if result.seen or result.diff else shorten(subject, _COMMAND_CHARS)
     line = f"{seq} {call.name} {shown}: {_ending(result)}"
     return Deed(seq, call.name, subject, result.path, result.is_error, line)
 

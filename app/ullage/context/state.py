@@ -9,6 +9,7 @@ from ullage.context import wording
 from ullage.context.blocks import Block, Exchange, Passage, passages
 from ullage.context.deeds import deed_of
 from ullage.context.measure import Measure, measure_preamble, total
+from ullage.context.seen_files import SeenFiles
 from ullage.context.standing import Standing
 from ullage.domain.calls import DescribeCall
 from ullage.domain.events import Entry, Forked, Usage
@@ -47,7 +48,7 @@ class Context:
         self.standing = Standing()
         self.pinned: set[int] = set()
         self.left_out: set[int] = set()
-        self.digests: dict[str, str] = {}
+        self.seen = SeenFiles()
         self.compaction: Compaction | None = None
         self.compacted_to_tokens: int | None = None
         """What the first request after it came to, until the user changes something."""
@@ -134,6 +135,7 @@ class Context:
             self.rules = message.rules
         if isinstance(message, AssistantMessage):
             self.step += 1
+            self.seen.begin_reply()
             if message.echo:
                 fresh = self.anchor if self.anchor and self.anchor.reply_seq == entry.seq else None
                 reported = fresh.usage.counts.reasoning if fresh else 0
@@ -142,8 +144,7 @@ class Context:
         self._render_from(entry.seq)
 
     def _add_result(self, seq: int, result: ToolResult) -> None:
-        if result.path and result.digest:
-            self.digests[result.path] = result.digest
+        self.seen.add(result)
         block = self.blocks[-1] if self.blocks else None
         if block is None or not isinstance(block.message, AssistantMessage):
             return  # Its call was in a record that is damaged.
@@ -175,7 +176,7 @@ class Context:
         summary = Block(start, 0, 0, wording.summary_note(compaction))
         kept = map(Block.of_kept, compaction.kept)
         self.blocks = [*before, summary, *kept, *after]
-        self.digests = compaction.digests | self.digests
+        self.seen.restore(compaction.seen)
         self.compaction = compaction
         self.inherited_seq = span.after_seq
         self.folded_tokens, self.anchor, self._just_compacted = 0, None, True

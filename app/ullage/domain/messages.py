@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from ullage.domain.frozen import Frozen
+from ullage_daemon.protocol.seen import SeenFile
 
 
 class Image(Frozen):
@@ -104,8 +105,8 @@ class ToolResult(Frozen):
     exit_code: int | None = None
     path: str | None = None
     """The resolved path of the file that was read or changed."""
-    digest: str | None = None
-    """That file's content as the model now knows it, to catch a write over a newer one."""
+    seen: tuple[SeenFile, ...] = ()
+    """What this result lets the model know of each file, which it must before it replaces one."""
 
 
 Message = UserMessage | Note | AssistantMessage | ToolResult

@@ -4,6 +4,7 @@ from typing import Literal
 
 from ullage.domain.frozen import Frozen
 from ullage.domain.messages import Note, ToolSchema, UserMessage
+from ullage_daemon.protocol.seen import SeenFile
 
 
 class Instructions(Frozen):
@@ -69,7 +70,7 @@ class Compaction(Frozen):
     """What the conversation has learned of the project that will stay true."""
     activity: Activity
     kept: tuple[Kept, ...] = ()
-    digests: dict[str, str]
+    seen: tuple[SeenFile, ...] = ()
     """Each file as the model last knew it."""
     before: int
     after: int

@@ -5,6 +5,18 @@ from typing import Literal
 
 from ullage_daemon import limits
 from ullage_daemon.protocol.base import Request
+from ullage_daemon.protocol.seen import SeenFile
+
+
+@dataclass(frozen=True)
+class MediaFile:
+    """An image or a PDF. The app converts it, since that takes a library."""
+
+    media_type: str
+    size_bytes: int
+    version: str
+    """It differs whenever the file or its content does."""
+
 
 CommandState = Literal["running", "exited", "finished"]
 """A command has exited when its shell has, and is finished when all that it started is gone too."""
@@ -25,7 +37,10 @@ class ToolOutput:
     diff: str | None = None
     """A unified diff of the change, for the user."""
     digest: str | None = None
-    """Names the file's content as the request left it. Give it back as `expected_digest`."""
+    """Names the content that the request found or left. Give it back as `expected_digest`."""
+    seen: tuple[SeenFile, ...] = ()
+    """What this answer lets the model know of each file."""
+    media: MediaFile | None = None
     exit_code: int | None = None
     command_id: int | None = None
     """Of the command whose output this is, for `Reprint`."""
@@ -49,8 +64,7 @@ class PathRequest(ToolRequest):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ReadFile(PathRequest):
-    method = "read_file"
+class PageRequest(ToolRequest):
     offset: int = 1
     """The first line, counted from 1."""
     limit: int | None = None
@@ -59,27 +73,91 @@ class ReadFile(PathRequest):
 
 
 @dataclass(frozen=True, kw_only=True)
-class FileChange(PathRequest):
+class ReadFile(PathRequest, PageRequest):
+    method = "read_file"
+
+
+@dataclass(frozen=True, kw_only=True)
+class PageText(PageRequest):
+    """A page of text that the app got out of a file. Only the daemon knows all there is to mask."""
+
+    method = "page_text"
+    text: str
+
+
+@dataclass(frozen=True)
+class ReadBytes(Request[str]):
+    """The next piece of a `MediaFile`, in base64. It is not masked, so it is not for the model."""
+
+    method = "read_bytes"
+    path: str
+    offset: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class ChangeRequest(ToolRequest):
     change_set: str
     """The name under which this change can be undone."""
+    seen: tuple[SeenFile, ...] | None = None
+    """A file is replaced only if these say that all of it was seen. None leaves out that check."""
     expected_digest: str | None = None
-    """Refuse the change if the file exists with another digest."""
+    """Refuse the change if the files have another digest."""
     preview: bool = False
-    """Change nothing: return the diff, and the digest of the file (or its absence) as it is."""
+    """Change nothing: return the diff, and the digest of the files as they are."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class WriteFile(FileChange):
+class WriteFile(PathRequest, ChangeRequest):
     method = "write_file"
     content: str
+    line_ends: Literal["lf", "crlf"] | None = None
+    """None keeps the file's own."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class EditFile(FileChange):
-    method = "edit_file"
+class Edit:
     old_text: str
     new_text: str
     replace_all: bool = False
+    expected_count: int | None = None
+    """Replace every match, but only if there are this many."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class EditFile(PathRequest, ChangeRequest, Edit):
+    method = "edit_file"
+    further: tuple[Edit, ...] = ()
+    """Each is made on the result of the one before, and either all are made or none."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class PatchHunk:
+    """Whole lines to replace. Both texts include the lines of context."""
+
+    old_text: str
+    new_text: str
+    anchors: tuple[str, ...] = ()
+    """Lines that come before it, in this order."""
+    at_end: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class FilePatch:
+    action: Literal["add", "update", "delete"]
+    path: str
+    """As the patch names it, with its links unresolved."""
+    content: str = ""
+    """Of an added file."""
+    hunks: tuple[PatchHunk, ...] = ()
+    move_to: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ApplyPatch(ChangeRequest):
+    method = "apply_patch"
+    files: tuple[FilePatch, ...]
+    permitted: tuple[str, ...]
+    """The resolved paths that the permissions judged. No other is touched."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -132,6 +210,17 @@ class Ripgrep(PathRequest):
     glob: str | None = None
     offset: int = 0
     """How many results to skip."""
+    limit: int | None = None
+    before: int = 0
+    """Lines of context."""
+    after: int = 0
+    ignore_case: bool = False
+    multiline: bool = False
+    """A match may span lines, and `.` matches a line break."""
+    literal: bool = False
+    file_type: str | None = None
+    """One of ripgrep's names for a language, such as `py`."""
+    output: Literal["lines", "names", "counts"] = "lines"
     include_secrets: bool = False
     """Also search files that usually hold secrets."""
 

@@ -1,96 +1,90 @@
-"""`write_file` and `edit_file`: check, work out the new bytes, and put them in place."""
+"""`write_file` and `edit_file`."""
 
-import os
-import re
-import threading
-from pathlib import Path
-
-from ullage_daemon import limits
-from ullage_daemon.atomic import replace_file
 from ullage_daemon.errors import RefusedError
 from ullage_daemon.protocol.secrets import MASK
-from ullage_daemon.protocol.tools import EditFile, ToolOutput, WriteFile
+from ullage_daemon.protocol.tools import Edit, EditFile, ToolOutput, WriteFile
 from ullage_daemon.snapshots.history import History
-from ullage_daemon.tools import diff, rewrite
-from ullage_daemon.tools.textfile import Encoding, digest, open_regular, read_bounded
+from ullage_daemon.tools import notebook, rewrite
+from ullage_daemon.tools.locate import with_lf
+from ullage_daemon.tools.lookalikes import refuse_lookalike
+from ullage_daemon.tools.pending import MASK_REFUSAL, PendingFile, pending_change
 from ullage_daemon.workspace import Workspace
 
-MASK_REFUSAL = (
-    f"{MASK} stands for a secret that is hidden from you, so writing it would destroy the real "
-    "value. Use edit_file on the text around it."
-)
-_UNDECODED = re.compile("[\ud800-\udfff]")
-_TOO_LARGE = f"over {limits.CHANGE_MAX_BYTES:,} bytes, the most for a change. Use a command."
-
-# Parallel edits to one file must each see the other's result.
-_changing = threading.Lock()
+_LINE_ENDS = {"lf": "\n", "crlf": "\r\n"}
+_LINE_END_NAMES = {end: name for name, end in _LINE_ENDS.items()}
 
 
-def change_file(
-    workspace: Workspace, history: History, request: WriteFile | EditFile
-) -> ToolOutput:
-    workspace.require_root()
-    path, name = workspace.resolve(request.path), request.path
-    with _changing:
-        before = _current(path, request)
-        encoding = Encoding.of(before or b"")
-        if encoding is None:
-            raise RefusedError(f"{name} is a binary file. Change it with a command.")
-        try:
-            old = encoding.decode(before or b"")
-        except UnicodeDecodeError:
-            raise RefusedError(f"{name} is damaged {encoding.name}. Mend it with iconv.") from None
-        new, summary = _rewritten(old, request)
-        after = encoding.encode(new.removeprefix("\ufeff") if encoding.mark else new)
-        if len(after) > limits.CHANGE_MAX_BYTES:
-            raise RefusedError(f"{name} would be {_TOO_LARGE}")
-        if after == before:
-            return ToolOutput(f"{name} already has this content.", digest=digest(before))
-        shown = diff.unified(name, None if before is None else old, new)
-        if request.preview:
-            return ToolOutput("", diff=shown, digest=digest(before))
-        with history.editing(request.change_set, path):
-            if _current(path, request) != before:
-                raise RefusedError(f"{name} changed just now, so nothing was written. Try again.")
-            replace_file(path, after)
-    return ToolOutput(summary.format(name), diff=shown, digest=digest(after))
+def write_file(workspace: Workspace, history: History, request: WriteFile) -> ToolOutput:
+    path = workspace.resolve(request.path)
+    with pending_change(workspace, request) as change:
+        file = change.file(path)
+        refuse_lookalike(workspace, path, creating=True)
+        if request.line_ends:
+            text = rewrite.with_line_ends(request.content, _LINE_ENDS[request.line_ends])
+        else:
+            text = rewrite.overwrite(file.text() if file.before else "", request.content)
+        file.set_text(text, request.content)
+        change.require_seen(file)
+        file.is_known = True
+        if file.after == file.before:
+            summary = f"{file.name} already has this content."
+        elif request.line_ends:
+            summary = f"Wrote {file.name} with {request.line_ends.upper()} line ends."
+        else:
+            summary = f"Wrote {file.name}."
+        if not request.line_ends:
+            summary += _on_line_ends(text, request.content)
+        return change.finish(history, summary)
 
 
-def _current(path: Path, request: WriteFile | EditFile) -> bytes | None:
-    try:
-        with open_regular(path, request.path) as file:
-            data, is_whole = read_bounded(file)
-        if not is_whole:
-            raise RefusedError(f"{request.path} is {_TOO_LARGE}")
-    except FileNotFoundError:
-        if isinstance(request, EditFile):
-            raise
-        return None  # Whatever was read there once, creating the file loses nothing.
-    if request.expected_digest not in (None, digest(data)):
-        raise RefusedError(
-            f"{request.path} has changed since you read it, so nothing was written. Read it again."
-        )
-    # Renaming over a file needs no right to the file itself.
-    if not os.access(path, os.W_OK):
-        raise RefusedError(f"{request.path} is read-only. Ask the user before you change that.")
-    return data
+def edit_file(workspace: Workspace, history: History, request: EditFile) -> ToolOutput:
+    path, edits = workspace.resolve(request.path), (request, *request.further)
+    with pending_change(workspace, request) as change:
+        file, places = change.file(path), 0
+        refuse_lookalike(workspace, path, creating=not request.old_text)
+        text = "" if file.before is None and not request.old_text else file.text()
+        for number, edit in enumerate(edits, 1):
+            try:
+                text, count = _edited(file.name, text, edit)
+            except RefusedError as error:
+                which = f"Edit {number} of {len(edits)} failed, so none was made. "
+                raise RefusedError(f"{which * bool(request.further)}{error}") from None
+            places += count
+        file.set_text(text, "".join(edit.new_text for edit in edits))
+        return change.finish(history, _edit_summary(file, request, places))
 
 
-def _rewritten(old: str, request: WriteFile | EditFile) -> tuple[str, str]:
-    """The new text, and what to tell the model, with a gap for the file's name."""
-    given = request.content if isinstance(request, WriteFile) else request.new_text
-    if _UNDECODED.search(given):
-        raise RefusedError("The text holds half of a surrogate pair, which no file can.")
-    if not given.isascii() and _UNDECODED.search(old):
-        raise RefusedError(
-            f"{request.path} is not UTF-8, so only ASCII can be added without damage. "
-            "Use edit_file with ASCII text, or convert the file with iconv."
-        )
-    if isinstance(request, WriteFile):
-        if given.count(MASK) > old.count(MASK):
-            raise RefusedError(MASK_REFUSAL)
-        return rewrite.overwrite(old, given), "Wrote {}."
-    if MASK in request.old_text + given and MASK not in old:
+def refuse_quoted_mask(text: str, quote: str) -> None:
+    if MASK in quote and MASK not in text:
         raise RefusedError(MASK_REFUSAL)
-    new, places = rewrite.edit(old, request.old_text, given, request.replace_all)
-    return new, "Edited {}." if places == 1 else f"Edited {{}} in {places} places."
+
+
+def _edited(name: str, text: str, edit: Edit) -> tuple[str, int]:
+    refuse_quoted_mask(text, edit.old_text)
+    replace_all = edit.replace_all or (edit.expected_count or 1) > 1
+    apply = notebook.edit if notebook.is_notebook(name, text) else rewrite.edit
+    text, places = apply(text, edit.old_text, edit.new_text, replace_all)
+    if edit.expected_count not in (None, places):
+        raise RefusedError(
+            f"old_text matches {places} place{'s' * (places != 1)}, and not "
+            f"{edit.expected_count}. Nothing was changed."
+        )
+    return text, places
+
+
+def _edit_summary(file: PendingFile, edit: Edit, places: int) -> str:
+    if file.after != file.before:
+        return f"Edited {file.name}" + ("." if places == 1 else f" in {places} places.")
+    summary = f"{file.name} already has this content."
+    if edit.old_text != edit.new_text and with_lf(edit.old_text) == with_lf(edit.new_text):
+        summary += ' To change its line ends, use write_file with line_ends="lf" or "crlf".'
+    return summary
+
+
+def _on_line_ends(written: str, given: str) -> str:
+    """Tell a model whose line ends were not taken how to have them, in case it meant them."""
+    kept, asked = (_LINE_END_NAMES[rewrite.line_end(text)] for text in (written, given))
+    if "\n" not in given or (kept == asked and written.count("\r\n") == given.count("\r\n")):
+        return ""
+    kind = "mixed" if 0 < written.count("\r\n") < written.count("\n") else kept.upper()
+    return f' It keeps its {kind} line ends, unless you add line_ends="{asked}".'

@@ -103,15 +103,26 @@ def with_context(hunk: list[Change], old_lines: int) -> Change:
     )
 
 
-def unified(name: str, old_text: str | None, new_text: str) -> str:
-    old, new = split_lines(old_text or ""), split_lines(new_text)
-    lines = ["--- /dev/null\n" if old_text is None else f"--- a/{name}\n", f"+++ b/{name}\n"]
+def unified(
+    name: str,
+    old_text: str | None,
+    new_text: str | None,
+    *,
+    old_name: str | None = None,
+    max_bytes: int = limits.DIFF_MAX_BYTES,
+) -> str:
+    """A text is None where there is no file."""
+    old, new = split_lines(old_text or ""), split_lines(new_text or "")
+    lines = [
+        "--- /dev/null\n" if old_text is None else f"--- a/{old_name or name}\n",
+        "+++ /dev/null\n" if new_text is None else f"+++ b/{name}\n",
+    ]
     for group in hunks(list(changes(old, new))):
         lines += _hunk(old, new, group)
     data = "".join(
         line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines
     ).encode(errors="surrogateescape")
-    text, used = cuts.head(data, limits.DIFF_MAX_BYTES)
+    text, used = cuts.head(data, max_bytes)
     return text if used == len(data) else f"{text}\\ {len(data) - used:,} more bytes not shown\n"
 
 

@@ -1,59 +1,120 @@
-"""`read_file`: a page of text, an image, or what kind of binary a file is."""
+"""`read_file`: a page of a text, a document or a folder's listing, or a binary file's kind."""
 
 import base64
 import io
 import os
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
 from ullage_daemon import cuts, limits
 from ullage_daemon.errors import RefusedError
-from ullage_daemon.protocol.tools import ReadFile, ToolOutput
+from ullage_daemon.protocol.seen import SeenFile
+from ullage_daemon.protocol.tools import (
+    MediaFile,
+    PageRequest,
+    PageText,
+    ReadBytes,
+    ReadFile,
+    ToolOutput,
+)
+from ullage_daemon.tools import notebook
+from ullage_daemon.tools.lookalikes import refuse_lookalike
 from ullage_daemon.tools.textfile import SNIFF_BYTES, Encoding, digest, open_regular, read_bounded
 from ullage_daemon.workspace import Workspace
 
-_IMAGES = {
+_MEDIA = {
     "image/png": re.compile(rb"\x89PNG\r\n\x1a\n"),
     "image/jpeg": re.compile(rb"\xff\xd8\xff"),
     "image/gif": re.compile(rb"GIF8[79]a.*\0", re.DOTALL),
     "image/webp": re.compile(rb"RIFF....WEBPVP8", re.DOTALL),
+    "image/bmp": re.compile(rb"BM....\0\0\0\0", re.DOTALL),
+    "image/tiff": re.compile(rb"II\*\0|MM\0\*"),
+    "application/pdf": re.compile(rb"(\xef\xbb\xbf)?\s*%PDF-\d"),
 }
+_WORD_SUFFIXES = (".docx", ".docm", ".dotx")
 _CHUNK_BYTES = 2**18
+# The app parses each answer on the window's thread, and this much takes it a few milliseconds.
+_PIECE_BYTES = 2**20
 _NOTE_BYTES = 100
 _NOT_UTF8 = "\n[Not valid UTF-8: other bytes show as \ufffd]"
 
 
 def read_file(workspace: Workspace, request: ReadFile) -> ToolOutput:
-    if request.byte < 0 or request.offset < 0 or (request.limit is not None and request.limit < 1):
-        raise RefusedError("offset and limit count lines from 1, and byte counts from 0.")
     path = workspace.resolve(request.path)
+    if path.is_dir():
+        return _text_page(_listing(workspace, path) or "[Empty folder]", request)
+    refuse_lookalike(workspace, path)
     with open_regular(path, request.path) as file:
-        size_bytes = os.fstat(file.fileno()).st_size
-        data, is_whole = read_bounded(file)
-        for media_type, signature in _IMAGES.items():
-            if signature.match(data[:SNIFF_BYTES]):
-                return _image(media_type, data, size_bytes)
-        encoding = Encoding.of(data)
-        if encoding is None:
-            return ToolOutput(f"Binary file: {_media_type(path)}, {size_bytes:,} bytes.")
-        if is_whole:
-            text = data[len(encoding.mark) :]
+        status = os.fstat(file.fileno())
+        start = file.read(SNIFF_BYTES) or b""
+        for media_type, signature in _MEDIA.items():
+            if signature.match(start):
+                return _media(request.path, media_type, start, file, status)
+        encoding, suffix = Encoding.of(start), path.suffix.lower()
+        if encoding is None and suffix not in _WORD_SUFFIXES:
+            return ToolOutput(f"Binary file: {_media_type(path)}, {status.st_size:,} bytes.")
+        is_document = encoding is None or suffix == notebook.SUFFIX
+        most = limits.DOCUMENT_MAX_BYTES if is_document else limits.CHANGE_MAX_BYTES
+        rest, is_whole = read_bounded(file, most - len(start))
+        if encoding and not is_whole and not is_document:
             if encoding.name != "utf-8":
-                text = text.decode(encoding.name, "replace").encode()
-            lines = text.count(b"\n") + (not text.endswith(b"\n"))
-            return _page(io.BytesIO(text), request, f" of {lines}", digest(data))
-        if encoding.name != "utf-8":
-            raise RefusedError(f"{request.path} is large and {encoding.name}: read it with iconv.")
-        file.seek(len(encoding.mark))
-        return _page(file, request, "", None)
+                raise RefusedError(f"{request.path} is large and {encoding.name}: use iconv.")
+            file.seek(len(encoding.mark))
+            return _page(file, request, "")[0]
+    if not is_whole:
+        raise _too_large(request.path)
+    if encoding is None:
+        from ullage_daemon.tools import word  # Few runs need zipfile and the XML parser.
+
+        return _text_page(word.as_text(request.path, start + rest) or "[No text]", request)
+    return _file_page(path, start + rest, encoding, request)
 
 
-def _image(media_type: str, data: bytes, size_bytes: int) -> ToolOutput:
-    text = f"Image: {media_type}, {size_bytes:,} bytes."
-    if size_bytes > limits.IMAGE_MAX_BYTES:
-        raise RefusedError(f"{text} The most is {limits.IMAGE_MAX_BYTES:,}: read a smaller copy.")
-    return ToolOutput(text, image_type=media_type, image_base64=base64.b64encode(data).decode())
+def page_text(request: PageText) -> ToolOutput:
+    return _text_page(request.text, request)
+
+
+def read_bytes(workspace: Workspace, request: ReadBytes) -> str:
+    with open_regular(workspace.resolve(request.path), request.path) as file:
+        file.seek(request.offset)
+        return base64.b64encode(file.read(_PIECE_BYTES)).decode()
+
+
+def _listing(workspace: Workspace, folder: Path) -> str:
+    hides_private = not workspace.is_private(folder)
+    with os.scandir(folder) as entries:
+        names = [
+            cuts.as_text(os.fsencode(entry.name)) + "/" * os.path.isdir(entry)  # noqa: PTH112
+            for entry in entries
+            if not (hides_private and workspace.is_private(Path(entry)))
+        ]
+    return "".join(f"{name}\n" for name in sorted(names, key=str.casefold))
+
+
+def _media(
+    name: str, media_type: str, start: bytes, file: BinaryIO, status: os.stat_result
+) -> ToolOutput:
+    """An image of ordinary size comes with the answer, and the app fetches anything else."""
+    if status.st_size > limits.DOCUMENT_MAX_BYTES:
+        raise _too_large(name)
+    version = f"{status.st_dev} {status.st_ino} {status.st_mtime_ns} {status.st_ctime_ns}"
+    output = ToolOutput(
+        f"Binary file: {media_type}, {status.st_size:,} bytes.",
+        media=MediaFile(media_type, status.st_size, version),
+    )
+    if not media_type.startswith("image/") or status.st_size > _PIECE_BYTES:
+        return output
+    encoded = base64.b64encode(start + file.read(_PIECE_BYTES)).decode()
+    return replace(output, image_type=media_type, image_base64=encoded)
+
+
+def _too_large(name: str) -> RefusedError:
+    return RefusedError(
+        f"{name} is over {limits.DOCUMENT_MAX_BYTES:,} bytes, the most for a file of its kind. "
+        "Make a smaller copy with a command."
+    )
 
 
 def _media_type(path: Path) -> str:
@@ -62,31 +123,66 @@ def _media_type(path: Path) -> str:
     return mimetypes.guess_type(path.name)[0] or "application/octet-stream"
 
 
-def _page(file: BinaryIO, request: ReadFile, of_total: str, file_digest: str | None) -> ToolOutput:
+def _file_page(path: Path, data: bytes, encoding: Encoding, request: PageRequest) -> ToolOutput:
+    """A page of a file that could be written, with the record of which part of it this shows."""
+    text = data[len(encoding.mark) :]
+    if encoding.name != "utf-8":
+        text = text.decode(encoding.name, "replace").encode()
+    if path.suffix.lower() == notebook.SUFFIX and (cells := notebook.as_text(cuts.as_text(text))):
+        text = cells.encode(errors="replace")
+    output, shown = _page(io.BytesIO(text), request, _of_total(text))
+    unread = tuple(
+        part for part in ((0, shown.start), (shown.stop, len(text))) if part[0] < part[1]
+    )
+    seen = SeenFile(str(path), digest(data), unread)
+    return replace(output, digest=seen.digest, seen=(seen,))
+
+
+def _text_page(text: str, request: PageRequest) -> ToolOutput:
+    data = text.encode(errors="replace")
+    return _page(io.BytesIO(data), request, _of_total(data))[0]
+
+
+def _of_total(text: bytes) -> str:
+    lines = text.count(b"\n") + (not text.endswith(b"\n"))
+    return f" of {lines}"
+
+
+def _page(file: BinaryIO, request: PageRequest, of_total: str) -> tuple[ToolOutput, range]:
+    """The page, and which of the file's bytes it shows."""
+    if request.byte < 0 or request.offset < 0 or (request.limit is not None and request.limit < 1):
+        raise RefusedError("offset and limit count lines from 1, and byte counts from 0.")
     first = max(request.offset, 1)
     max_bytes = cuts.cap(request.max_bytes, limits.READ_MAX_BYTES)
     _seek_line(file, first)
     _seek_in_line(file, request.byte, first)
+    start, is_at_top = file.tell(), first == 1 and not request.byte
     ahead = file.read(max_bytes + 1)
     if not ahead:
-        if first > 1 or request.byte:
+        if not is_at_top:
             raise RefusedError(f"There is nothing at line {first}{of_total}: the file ends sooner.")
-        return ToolOutput("[Empty file]", digest=file_digest)
+        return ToolOutput("[Empty file]"), range(0)
 
     wanted = ahead[: _after_lines(ahead, request.limit)] if request.limit else ahead
     text, used = cuts.head(wanted, max_bytes)
     warning = _NOT_UTF8 if text.encode() != wanted[:used] else ""
-    if used < len(ahead) or warning:
+    if not is_at_top or used < len(ahead) or warning:
         text, used = cuts.head(wanted, max_bytes - _NOTE_BYTES - len(warning.encode()))
-    if used == len(ahead):
-        return ToolOutput(text + warning, digest=file_digest)
+    text, shown = text + warning, range(start, start + used)
+    if is_at_top and used == len(ahead):
+        return ToolOutput(text), shown
 
-    if lines := ahead.count(b"\n", 0, used):
-        note = f"Lines {first}-{first + lines - 1}{of_total}. Next: offset={first + lines}"
+    is_cut = used < len(wanted)
+    lines = wanted.count(b"\n", 0, used) + (not is_cut and not wanted.endswith(b"\n"))
+    if not lines:
+        note = f"truncated: true. Part of line {first}. Next: offset={first}, "
+        note += f"byte={request.byte + used}"
+    elif is_cut:
+        note = f"truncated: true. Lines {first}-{first + lines - 1}{of_total}. "
+        note += f"Next: offset={first + lines}"
     else:
-        note = f"Part of line {first}. Next: offset={first}, byte={request.byte + used}"
-    text += f"{warning}\n[truncated: true. {note}]"
-    return ToolOutput(text, truncated=True, digest=file_digest)
+        note = f"Lines {first}-{first + lines - 1}{of_total}"
+    return ToolOutput(f"{text}\n[{note}]", truncated=is_cut), shown
 
 
 def _after_lines(data: bytes, lines: int) -> int:

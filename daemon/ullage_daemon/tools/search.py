@@ -1,14 +1,12 @@
 """`ripgrep`: a page of matching lines, or of file names."""
 
+import contextlib
 import itertools
 import os
 import shutil
-import subprocess
-import tempfile
 import threading
-import time
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO
 
@@ -17,28 +15,41 @@ from ullage_daemon.environment import Environment
 from ullage_daemon.errors import RefusedError
 from ullage_daemon.protocol import sensitive
 from ullage_daemon.protocol.tools import Ripgrep, ToolOutput
+from ullage_daemon.tools import rg, skipped
 from ullage_daemon.tools.file_glob import FileGlob
-from ullage_daemon.tools.matches import Hit, listed_files, matching_lines
+from ullage_daemon.tools.lookalikes import refuse_lookalike
+from ullage_daemon.tools.matches import Hit, Line, counted_files, listed_files, matching_lines
 from ullage_daemon.tools.textfile import require_regular
 from ullage_daemon.workspace import Workspace
 
-_OPTIONS = ("--no-config", "--hidden", "--no-require-git", "--no-ignore-messages", "--null")
-_MATCH_OPTIONS = ("--with-filename", "--line-number", "--column", "--crlf", "--line-buffered")
 _NOTES_BYTES = 150
 _QUERIES_KEPT = 32
-_IGNORED = 'Ignored files were skipped: to search them, name one as path, or use glob="*".'
+# After an empty result, the files that were skipped are searched for no longer than this.
+_SECOND_LOOK_S = 0.25
+_SECOND_LOOK_FILES = 50
 
 Key = tuple[bytes, int]
 
 
 @dataclass
-class _Page:
+class _Query:
+    """One request under way, and the page that it has filled so far."""
+
+    request: Ripgrep
+    target: Path
+    cancelled: threading.Event
+    engine: list[str] = field(default_factory=list)
     hits: list[Hit] = field(default_factory=list)
     has_more: bool = False
+    is_cut: bool = False
+    """The page holds less than was asked for."""
     secret_file: str | None = None
     """One that matched and was left out."""
-    timed_out: bool = False
-    complaint: str = ""
+
+    @property
+    def glob(self) -> FileGlob | None:
+        is_used = self.request.glob not in (None, "", "*") and self.target.is_dir()
+        return FileGlob(self.request.glob or "") if is_used else None
 
 
 class Search:
@@ -58,7 +69,7 @@ class Search:
         self._environment = environment
         self._fetched = fetched
         self._timeout_s = timeout_s
-        self._shown: dict[tuple[object, ...], list[Key]] = {}
+        self._shown: dict[Ripgrep, list[Key]] = {}
 
     def program(self, wait_s: float | None = None) -> str | None:
         """Only if it is nowhere else does this wait for the PATH that the shell profile sets."""
@@ -69,68 +80,50 @@ class Search:
         )
 
     def run(self, request: Ripgrep, cancelled: threading.Event) -> ToolOutput:
-        if request.offset < 0:
-            raise RefusedError("offset is how many results to skip, and can't be negative.")
-        query = (request.pattern, request.path, request.glob, request.include_secrets)
-        shown = self._shown.pop(query, [])[: request.offset]
-        page = self._search(request, shown, cancelled)
+        _check(request)
+        query = _Query(request, self._workspace.resolve(request.path), cancelled)
+        if not query.target.is_dir():
+            refuse_lookalike(self._workspace, query.target)
+            require_regular(query.target.stat().st_mode, request.path)
+        key = replace(request, offset=0, limit=None, before=0, after=0, max_bytes=0)
+        shown = self._shown.pop(key, [])[: request.offset]
+        run = self._search(query, shown)
+        if run.needs_pcre2:  # The default engine is quicker, but has no look-around.
+            query.engine = ["--pcre2"]
+            run = self._search(query, shown)
         if cancelled.is_set():
             raise RefusedError("The search was stopped.")
+        if run.was_refused and not query.hits:
+            raise RefusedError(rg.explain_refusal(run.complaint, request))
         if len(self._shown) >= _QUERIES_KEPT:
             self._shown.pop(next(iter(self._shown)), None)
-        self._shown[query] = shown + [hit[:2] for hit in page.hits]
-        return self._report(page, request)
+        self._shown[key] = shown + [hit[:2] for hit in query.hits]
+        return self._report(query, run)
 
-    def _arguments(self, request: Ripgrep, target: Path, glob: FileGlob | None) -> list[str]:
+    def _running(
+        self, query: _Query, options: Sequence[str], timeout_s: float
+    ) -> contextlib.AbstractContextManager[rg.RipgrepRun]:
         program = self.program()
         if program is None:
             raise RefusedError(
                 "ripgrep (rg) is not installed where the workspace is. The user can install it; "
                 "until then, search with grep or find in the terminal."
             )
-        globs = ["--glob=*"] if request.glob == "*" else glob.options() if glob else []
-        what = [*_MATCH_OPTIONS, f"--regexp={request.pattern}"] if request.pattern else ["--files"]
-        name = self._workspace.relative(target) or str(target)
-        name = "./-" if name == "-" else name
-        return [program, *_OPTIONS, *globs, "--glob=!.git/", *what, "--", name]
+        name = self._workspace.relative(query.target) or str(query.target)
+        arguments = [program, *options, *query.engine, "--", "./-" if name == "-" else name]
+        return rg.running(arguments, self._workspace.root, timeout_s, query.cancelled)
 
-    def _search(self, request: Ripgrep, shown: list[Key], cancelled: threading.Event) -> _Page:
-        target = self._workspace.resolve(request.path)
-        if not target.is_dir():
-            require_regular(target.stat().st_mode, request.path)
-        glob = FileGlob(request.glob) if request.glob and target.is_dir() else None
-        page, over = _Page(), threading.Event()
-        with (
-            tempfile.TemporaryFile() as complaints,
-            subprocess.Popen(
-                self._arguments(request, target, glob),
-                cwd=self._workspace.root,
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=complaints,
-            ) as process,
-        ):
-
-            def watch() -> None:
-                deadline = time.monotonic() + self._timeout_s
-                while not (over.wait(0.05) or cancelled.is_set() or page.timed_out):
-                    page.timed_out = time.monotonic() > deadline
-                process.kill()
-
-            threading.Thread(target=watch, daemon=True).start()
-            assert process.stdout is not None
-            try:
-                hits = _hits(process.stdout, request)
-                hits = self._matching(hits, glob, target) if glob else hits
-                skip = set(shown)
-                fresh = (hit for hit in self._allowed(hits, request, page) if hit[:2] not in skip)
-                _fill(page, itertools.islice(fresh, request.offset - len(shown), None), request)
-            finally:
-                process.kill()
-                over.set()
-            complaints.seek(0)
-            page.complaint = cuts.head(complaints.read(1000), 600)[0].strip()
-        return page
+    def _search(self, query: _Query, shown: list[Key]) -> rg.RipgrepRun:
+        request, glob, skip = query.request, query.glob, set(shown)
+        options = rg.options(request) + ["--no-ignore"] * (request.glob == "*")
+        if glob and not request.file_type:  # Two types would add up, and not narrow each other.
+            options += glob.options()
+        with self._running(query, options, self._timeout_s) as run:
+            hits = _hits(run.output, request)
+            hits = self._matching(hits, glob, query.target) if glob else hits
+            fresh = (hit for hit in self._allowed(hits, query) if hit[:2] not in skip)
+            _fill(query, itertools.islice(fresh, request.offset - len(shown), None))
+        return run
 
     def _matching(self, hits: Iterable[Hit], glob: FileGlob, target: Path) -> Iterator[Hit]:
         """A glob starts at the path, but models also spell it from the root."""
@@ -141,42 +134,75 @@ class Search:
             if glob.admits(*(names[start:] for start in starts)):
                 yield from group
 
-    def _allowed(self, hits: Iterable[Hit], request: Ripgrep, page: _Page) -> Iterator[Hit]:
+    def _allowed(self, hits: Iterable[Hit], query: _Query) -> Iterator[Hit]:
         for path, group in itertools.groupby(hits, key=lambda hit: hit.path):
             name = path.removeprefix(b"." + os.sep.encode())
-            if not request.include_secrets:
+            if not query.request.include_secrets:
                 file = self._workspace.root / os.fsdecode(name)
                 if self._workspace.is_private(file):
                     continue
-                if request.pattern and sensitive.has_secret_name(file):
-                    page.secret_file = Path(cuts.as_text(name)).name[-30:]
+                if query.request.pattern and sensitive.has_secret_name(file):
+                    query.secret_file = Path(cuts.as_text(name)).name[-30:]
                     continue
             yield from (hit._replace(path=name) for hit in group)
 
-    def _report(self, page: _Page, request: Ripgrep) -> ToolOutput:
-        notes = []
-        if page.has_more:
-            notes.append(f"truncated: true. Next: offset={request.offset + len(page.hits)}")
-        elif page.timed_out:
+    def _report(self, query: _Query, run: rg.RipgrepRun) -> ToolOutput:
+        request, notes = query.request, []
+        following = f"offset={request.offset + len(query.hits)}"
+        if query.has_more:
+            notes.append(f"{'truncated: true' if query.is_cut else 'More'}. Next: {following}")
+        elif query.is_cut:
+            notes.append("truncated: true. No room for all of the context")
+        elif run.timed_out:
             notes.append(f"truncated: true. Stopped after {self._timeout_s:g} s: narrow the path")
-        elif page.complaint and not page.hits and not _is_about_files(page.complaint):
-            raise RefusedError(page.complaint)
-        elif page.complaint:
-            notes.append("Some files could not be read")
-        if page.secret_file:
-            notes.append(f"Skipped files that usually hold secrets, such as {page.secret_file}")
-        if page.hits:
-            lines = _lines(page.hits)
+        elif run.unreadable_file:
+            notes.append(f"Some files could not be read, such as {run.unreadable_file[-30:]}")
+        if query.hits:
+            lines = _lines(query.hits, request)
+        elif request.offset:
+            lines = ["No more results."]
         else:
             nothing = "No matches." if request.pattern else "No files."
-            lines = ["No more results." if request.offset else f"{nothing} {_IGNORED}"]
+            lines = [nothing, *([] if run.timed_out else self._skipped(query))]
+        if query.secret_file:
+            notes.append(f"Skipped files that usually hold secrets, such as {query.secret_file}")
         text = "\n".join(lines + [f"[{note}]" for note in notes])
-        return ToolOutput(text, truncated=page.has_more or page.timed_out)
+        if not query.hits:
+            text = cuts.head(text.encode(), _room_bytes(request) + _NOTES_BYTES)[0]
+        return ToolOutput(text, truncated=query.is_cut or run.timed_out)
+
+    def _skipped(self, query: _Query) -> list[str]:
+        """Search again without the filters, so that one is named only if it hid a result."""
+        request, glob = replace(query.request, output="names"), query.glob
+        if not query.target.is_dir():
+            return []
+        options = [*rg.options(request), "--no-ignore", "--binary"]
+        is_listing = not request.pattern
+        if glob and is_listing and not request.file_type:
+            options += glob.options()
+        with self._running(query, options, _SECOND_LOOK_S) as run:
+            hits = listed_files(run.output)
+            hits = self._matching(hits, glob, query.target) if glob and is_listing else hits
+            found = list(itertools.islice(self._allowed(hits, query), _SECOND_LOOK_FILES))
+        admitted = list(self._matching(found, glob, query.target)) if glob else found
+        sentences = skipped.hidden_results(
+            self._workspace.root,
+            [hit.path for hit in admitted],
+            [hit.path for hit in found if hit not in admitted],
+            is_listing=is_listing,
+        )
+        if run.timed_out and not sentences and request.glob != "*":
+            sentences = [skipped.UNCHECKED]
+        return sentences + skipped.never_searched(
+            self._workspace, query.target, is_listing=is_listing
+        )
 
 
-def _is_about_files(complaint: str) -> bool:
-    """ripgrep exits alike for a bad pattern, an unreadable file and a glob that fits no file."""
-    return "(os error " in complaint or "No files were searched" in complaint
+def _check(request: Ripgrep) -> None:
+    if request.offset < 0 or (request.limit is not None and request.limit < 1):
+        raise RefusedError("offset counts results from 0, and limit from 1.")
+    if not all(0 <= n <= limits.SEARCH_MAX_CONTEXT_LINES for n in (request.before, request.after)):
+        raise RefusedError(f"context can be from 0 to {limits.SEARCH_MAX_CONTEXT_LINES} lines.")
 
 
 def _room_bytes(request: Ripgrep) -> int:
@@ -184,31 +210,70 @@ def _room_bytes(request: Ripgrep) -> int:
 
 
 def _hits(stream: IO[bytes], request: Ripgrep) -> Iterator[Hit]:
+    if not request.pattern or request.output == "names":
+        return listed_files(stream)
+    if request.output == "counts":
+        return counted_files(stream)
     line_max_bytes = min(limits.SEARCH_LINE_MAX_BYTES, _room_bytes(request) * 2 // 3)
-    return matching_lines(stream, line_max_bytes) if request.pattern else listed_files(stream)
+    return matching_lines(stream, line_max_bytes, request.before, request.after)
 
 
-def _fill(page: _Page, hits: Iterable[Hit], request: Ripgrep) -> None:
+def _fill(query: _Query, hits: Iterable[Hit]) -> None:
+    request, page = query.request, query.hits
     room = _room_bytes(request)
     for hit in hits:
-        is_new_file = not page.hits or page.hits[-1].path != hit.path
-        heading = len(cuts.as_text(hit.path).encode()) + 1 if is_new_file else 0
-        spare = room - heading - (len(f"{hit.line}:\n") if request.pattern else 0)
-        text = hit.text.encode()
-        if page.hits and (len(text) > spare or len(page.hits) == limits.SEARCH_MAX_RESULTS):
-            page.has_more = True
+        is_new_file = not page or page[-1].path != hit.path
+        size = _size_bytes(hit, request) - (0 if is_new_file else _heading_bytes(hit))
+        is_full = size > room or len(page) == limits.SEARCH_MAX_RESULTS
+        if page and (is_full or len(page) == request.limit):
+            query.has_more = True
+            query.is_cut |= len(page) != request.limit
             return
-        # A first result that is too long is shortened, so that every page advances.
-        fits = len(text) <= spare
-        page.hits.append(hit if fits else hit._replace(text=cuts.head(text, max(spare, 0))[0]))
-        room = spare - len(text)
+        if size > room:  # A first result that is too long is shortened, so that the page advances.
+            query.is_cut = bool(hit.context)
+            hit = _shortened(hit, room, request)
+        page.append(hit)
+        room -= size
 
 
-def _lines(hits: list[Hit]) -> list[str]:
+def _shortened(hit: Hit, room: int, request: Ripgrep) -> Hit:
+    """The context goes first, from the outside in."""
+    spare = room - _size_bytes(hit._replace(context=()), request)
+    if spare < 0:
+        text = hit.text.encode()
+        return Hit(hit.path, hit.line, cuts.head(text, max(len(text) + spare, 0))[0])
+    nearest = sorted(hit.context, key=lambda line: abs(line.number - hit.line))
+    sizes = itertools.accumulate(map(_line_bytes, nearest))
+    kept = (line for line, size in zip(nearest, sizes, strict=True) if size <= spare)
+    return hit._replace(context=tuple(sorted(kept)))
+
+
+def _size_bytes(hit: Hit, request: Ripgrep) -> int:
+    own = _line_bytes(Line(hit.line, hit.text)) if hit.line or hit.text else 0
+    divider = len("--\n") if hit.line and (request.before or request.after) else 0
+    return _heading_bytes(hit) + own + divider + sum(map(_line_bytes, hit.context))
+
+
+def _heading_bytes(hit: Hit) -> int:
+    return len(cuts.as_text(hit.path).encode()) + 1
+
+
+def _line_bytes(line: Line) -> int:
+    return len(f"{line.number}:{line.text}\n".encode())
+
+
+def _lines(hits: list[Hit], request: Ripgrep) -> list[str]:
+    """As ripgrep prints them: `12:` before a match, `11-` before context, `--` between groups."""
     lines = []
     for path, group in itertools.groupby(sorted(hits), key=lambda hit: hit.path):
-        lines.append(cuts.as_text(path))
-        lines += [
-            f"{hit.line}:{hit.text}" if hit.line else hit.text for hit in group if any(hit[1:])
-        ]
+        name, in_file = cuts.as_text(path), list(group)
+        if request.pattern and request.output == "counts":
+            lines.append(f"{name}:{in_file[0].text}")
+            continue
+        rows = {n: f"{n}-{text}" for hit in in_file for n, text in hit.context}
+        rows |= {hit.line: f"{hit.line}:{hit.text}" for hit in in_file if hit.line}
+        lines += [name, *(hit.text for hit in in_file if hit.text and not hit.line)]
+        for index, number in enumerate(sorted(rows)):
+            is_apart = index and number - 1 not in rows and (request.before or request.after)
+            lines += ["--", rows[number]] if is_apart else [rows[number]]
     return lines

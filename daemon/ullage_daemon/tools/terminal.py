@@ -31,7 +31,7 @@ from ullage_daemon.sandbox.confinement import Confinement, Sandbox
 from ullage_daemon.server import Call
 from ullage_daemon.snapshots.history import History
 from ullage_daemon.tools import printout, prompts
-from ullage_daemon.tools.change import MASK_REFUSAL
+from ullage_daemon.tools.pending import MASK_REFUSAL
 from ullage_daemon.tools.waiting import OutputWatch
 from ullage_daemon.workspace import Workspace
 

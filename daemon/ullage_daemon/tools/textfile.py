@@ -53,20 +53,20 @@ def open_regular(path: Path, name: str) -> BinaryIO:
     """Looks before it opens: opening a FIFO waits for ever, and opening a device may act on it."""
     mode = path.stat().st_mode
     if stat.S_ISDIR(mode):
-        raise RefusedError(f"{name} is a folder. To list its files, use ripgrep with no pattern.")
+        raise RefusedError(f"{name} is a folder. Name a file in it.")
     require_regular(mode, name)
     return os.fdopen(
         os.open(path, os.O_RDONLY | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)), "rb"
     )
 
 
-def read_bounded(file: BinaryIO) -> tuple[bytes, bool]:
-    """The content, or its start if it is too large to change, and whether it is whole.
+def read_bounded(file: BinaryIO, max_bytes: int = limits.CHANGE_MAX_BYTES) -> tuple[bytes, bool]:
+    """The content, or its start if it is too large, and whether it is whole.
 
     The size on record can't be trusted: files under /proc have none, and some have no end.
     """
-    data = file.read(limits.CHANGE_MAX_BYTES + 1) or b""
-    return data, len(data) <= limits.CHANGE_MAX_BYTES
+    data = file.read(max_bytes + 1) or b""
+    return data, len(data) <= max_bytes
 
 
 def require_regular(mode: int, name: str) -> None:

@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from ullage_daemon.protocol.tools import Edit
 from ullage_daemon.protocol.undo import PlanUndo, Standing, Undo
 
 
@@ -94,7 +95,7 @@ async def test_a_preview_changes_nothing_and_notices_a_file_made_since(desk):
 
 
 @pytest.mark.parametrize(
-    "attempt", ["def total(items):\n  return sum(items)", "def totl(item):\n    return sum(item)"]
+    "attempt", ["def total(items):\n  return sum( items )", "def totl(item):\n    return sum(item)"]
 )
 async def test_the_nearest_match_works_as_the_next_try(desk, attempt):
     desk.put("f.py", "import os\n\ndef total(items):\n\treturn sum(items)\n\nprint(1)\n")
@@ -129,6 +130,76 @@ async def test_edits_and_commands_can_be_undone(desk):
     outcome = await desk.executor.call(Undo(turn, ["u"], overwrite=[]))
     assert outcome.restored == [["f", "g"]]
     assert (list(desk.root.iterdir()), path.read_text()) == ([path], "old\n")
+
+
+async def test_line_ends_change_only_on_request_and_the_result_names_the_way(desk):
+    path = desk.put("f", b"a\r\nb\r\n")
+    same = await desk.write("f", "a\nb\n")
+    assert same.text == (
+        'f already has this content. It keeps its CRLF line ends, unless you add line_ends="lf".'
+    )
+    assert 'line_ends="lf"' in (await desk.write("f", "a\nc\n")).text
+    assert 'line_ends="lf"' in (await desk.edit("f", "\r\n", "\n", replace_all=True)).text
+    assert path.read_bytes() == b"a\r\nc\r\n"
+
+    # Nothing of the text is lost by this, so it needs no earlier read.
+    converted = await desk.write("f", "a\nc\n", line_ends="lf", seen=())
+    assert (converted.text, path.read_bytes()) == ("Wrote f with LF line ends.", b"a\nc\n")
+    await desk.write("f", "a\nc\n", line_ends="crlf")
+    assert path.read_bytes() == b"a\r\nc\r\n"
+
+
+async def test_an_edit_keeps_each_unchanged_lines_own_end(desk):
+    path = desk.put("f", b"a\r\nb\nc\r\nd\r\n")
+    await desk.edit("f", "a\nb\nc\nd", "a\nb\nC\nd")
+    assert path.read_bytes() == b"a\r\nb\nC\r\nd\r\n"
+
+
+async def test_a_tools_notice_is_never_written(desk):
+    desk.put("long", "line\n" * 100)
+    desk.put("latin", "café\n".encode("cp1252"))
+    desk.put("empty", "")
+    pages = [
+        await desk.read("long", max_bytes=200),
+        await desk.read("long", limit=3),
+        await desk.read("latin"),
+        await desk.read("empty"),
+        await desk.search("line", max_bytes=200),
+    ]
+    path = desk.put("f", "old\n")
+    for page in pages:
+        for output in (await desk.write("new", page.text), await desk.edit("f", "old", page.text)):
+            assert "is a note from a tool" in output.text
+    assert path.read_text() == "old\n"
+    assert not (desk.root / "new").exists()
+
+    path = desk.put("manual.md", "A page ends like this:\n[Lines 1-3 of 100]\n")
+    assert not (await desk.write("manual.md", "Pages end:\n[Lines 1-3 of 100]\n")).is_error
+
+
+async def test_several_edits_are_made_in_order_and_all_or_none(desk):
+    path = desk.put("f", "a b b\n")
+    each_b = Edit(old_text="b", new_text="c", replace_all=True)
+    failed = await desk.edit("f", "a", "b", further=(each_b, Edit(old_text="z", new_text="")))
+    assert failed.text.startswith("Edit 3 of 3 failed, so none was made. old_text was not found.")
+    assert path.read_text() == "a b b\n"
+    assert (await desk.edit("f", "a", "b", further=(each_b,))).text == "Edited f in 4 places."
+    assert path.read_text() == "c c c\n"
+
+
+async def test_an_expected_count_must_be_met(desk):
+    path = desk.put("f", "a a a\n")
+    assert "matches 3 places, and not 2" in (await desk.edit("f", "a", "b", expected_count=2)).text
+    assert (await desk.edit("f", "a", "b", expected_count=1)).is_error
+    assert path.read_text() == "a a a\n"
+    await desk.edit("f", "a", "b", expected_count=3)
+    assert path.read_text() == "b b b\n"
+
+
+async def test_an_edit_of_nothing_creates_a_file_but_replaces_none(desk):
+    await desk.edit("new/f", "", "made\n")
+    assert "old_text is empty" in (await desk.edit("new/f", "", "again\n")).text
+    assert (desk.root / "new/f").read_text() == "made\n"
 
 
 ON_A_FULL_DISK = """

@@ -51,17 +51,20 @@ def workspace(tmp_path_factory):
 )
 def test_pages_join_up_to_the_whole_file(workspace, text, max_bytes, limit, encoding):
     (workspace.root / "f").write_bytes(text.encode(encoding))
-    joined, place = "", {}
-    while True:
+    joined, place, seen = "", {}, None
+    while joined != text:
+        assert seen is None or seen.unread
         page = read_file(workspace, ReadFile(path="f", limit=limit, max_bytes=max_bytes, **place))
         assert len(page.text.encode()) <= max_bytes
-        if not page.truncated:
-            break
-        body, _, note = page.text.rpartition("\n[truncated: true. ")
+        body, _, note = page.text.partition("\n[")
         assert body
-        joined += body
+        assert page.truncated == ("Next" in note)
+        joined, seen = joined + body, page.seen[0].after(seen)
+        assert text.startswith(joined)
         place = {name: int(value) for name, value in re.findall(r"(\w+)=(\d+)", note)}
-    assert joined + page.text == text
+        if asked_for := re.match(r"Lines \d+-(\d+)", note):
+            place = {"offset": int(asked_for[1]) + 1}
+    assert not seen.unread
 
 
 @given(texts, texts, st.text(st.sampled_from("xy\\1\n"), max_size=8))

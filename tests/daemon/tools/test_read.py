@@ -16,12 +16,30 @@ async def test_a_whole_file_comes_back_as_it_is(desk):
     assert (output.text, output.truncated, output.is_error) == ("a\n中文\n", False, False)
 
 
-async def test_a_range_of_lines_says_how_to_go_on(desk):
-    desk.put("f", "".join(f"{n}\n" for n in range(1, 10)))
-    output = await desk.read("f", offset=3, limit=2)
-    assert output.text == "3\n4\n\n[truncated: true. Lines 3-4 of 9. Next: offset=5]"
-    assert (await desk.read("f", offset=8, limit=2)).text == "8\n9\n"
-    assert "line 10 of 9" in (await desk.read("f", offset=10)).text
+async def test_a_page_says_which_lines_it_holds_and_is_truncated_only_if_cut(desk):
+    desk.put("f", "\n".join(f"{n}" for n in range(1, 100)))
+    for asked, text in [
+        ({"limit": 2}, "1\n2\n\n[Lines 1-2 of 99]"),
+        ({"offset": 3, "limit": 2}, "3\n4\n\n[Lines 3-4 of 99]"),
+        ({"offset": 98, "limit": 40}, "98\n99\n[Lines 98-99 of 99]"),
+    ]:
+        output = await desk.read("f", **asked)
+        assert (output.text, output.truncated) == (text, False)
+    assert (await desk.read("f", limit=99)).text.endswith("98\n99")
+    cut = await desk.read("f", offset=2, limit=90, max_bytes=200)
+    assert cut.truncated
+    assert cut.text.endswith("37\n\n[truncated: true. Lines 2-37 of 99. Next: offset=38]")
+    assert "line 100 of 99" in (await desk.read("f", offset=100)).text
+
+
+async def test_a_folder_gives_its_listing(desk):
+    for name in ("src/deep/a.py", "b.txt", "A.txt", ".gitignore"):
+        desk.put(name, "")
+    (desk.root / "empty").mkdir()
+    assert (await desk.read(".")).text == ".gitignore\nA.txt\nb.txt\nempty/\nsrc/\n"
+    assert (await desk.read(".", offset=4, limit=1)).text == "empty/\n\n[Lines 4-4 of 5]"
+    assert (await desk.read("empty")).text == "[Empty folder]"
+    assert "is a folder" in (await desk.write("src", "")).text
 
 
 async def test_reads_of_one_huge_line_are_capped_and_advance(desk):
@@ -39,7 +57,7 @@ async def test_reads_of_one_huge_line_are_capped_and_advance(desk):
 
 async def test_a_file_too_large_to_hold_is_read_near_its_end(desk):
     desk.put("log", b"0123456789abcde\n" * 1_000_000 + b"last\n")
-    assert (await desk.read("log", offset=1_000_001)).text == "last\n"
+    assert (await desk.read("log", offset=1_000_001)).text.startswith("last\n\n[Lines 1000001-")
     assert "the most for a change" in (await desk.edit("log", "last", "x")).text
 
 
@@ -58,7 +76,7 @@ async def test_an_image_is_known_by_its_content(desk):
     desk.put("shot.dat", PNG)
     output = await desk.read("shot.dat")
     assert (output.image_type, base64.b64decode(output.image_base64)) == ("image/png", PNG)
-    desk.put("huge.png", PNG + bytes(limits.IMAGE_MAX_BYTES))
+    os.truncate(desk.put("huge.png", PNG), limits.DOCUMENT_MAX_BYTES + 1)
     assert "smaller copy" in (await desk.read("huge.png")).text
 
 
@@ -84,6 +102,5 @@ async def test_what_is_no_file_gets_a_clear_error_from_every_tool(desk):
         for output in [await call for call in (*calls, desk.search("a", path=path))]:
             assert output.is_error
             assert cause in output.text
-    assert "is a folder" in (await desk.read("folder")).text
     assert "does not exist" in (await desk.read("~missing")).text
     assert (await desk.read("folder/file")).text == "[Empty file]"

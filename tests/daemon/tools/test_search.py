@@ -1,6 +1,7 @@
 import os
 import re
 import shutil
+import subprocess
 import threading
 from pathlib import Path
 
@@ -59,8 +60,9 @@ async def test_hidden_files_are_searched_and_ignored_ones_can_be(desk):
     desk.put(".gitignore", "build/\n")
     desk.put("build/deep/out.js", "built\n")
     assert (await desk.search("marker")).text == ".github/ci.yml\n1:marker"
-    assert 'Ignored files were skipped: to search them, name one as path, or use glob="*"' in (
-        (await desk.search("built")).text
+    assert (await desk.search("built")).text == (
+        "No matches.\nSkipped build/deep/out.js, which matches but is ignored. "
+        'Give it as path, or use glob="*".'
     )
     for way in ({"glob": "*"}, {"path": "build"}, {"path": "build/deep/out.js"}):
         assert (await desk.search("built", **way)).text == "build/deep/out.js\n1:built"
@@ -154,3 +156,111 @@ async def test_a_glob_starts_at_the_path_and_leaves_ignored_files_out(desk):
         assert (await desk.search(path=path, glob=glob)).text.split() == expected, glob
         found = await desk.search("hit", path=path, glob=glob)
         assert found.text.split()[::2] == expected, glob
+
+
+async def test_context_is_printed_as_ripgrep_prints_it(desk):
+    desk.put("f", "".join(f"{'hit' if n in (2, 4, 12) else 'no'} {n}\n" for n in range(1, 14)))
+    for before, after in [(1, 1), (0, 2), (3, 0), (20, 20)]:
+        program = ["rg", "--no-config", "-n", f"-B{before}", f"-A{after}", "hit", "f"]
+        printed = subprocess.check_output(program, cwd=desk.root, text=True)
+        output = await desk.search("hit", before=before, after=after)
+        assert output.text == f"f\n{printed.rstrip()}"
+
+
+async def test_pages_with_context_hold_every_match_once_within_their_cap(desk):
+    for name in "abc":
+        desk.put(name, "".join(f"{'hit' if n % 5 == 0 else 'no'}-{name}{n}\n" for n in range(100)))
+    found = []
+    while len(found) < 60:
+        page = await desk.search("hit", before=2, after=1, offset=len(found), max_bytes=400)
+        assert len(page.text.encode()) <= 400
+        for number, name in re.findall(r"(\d+):hit-(\w)", page.text):
+            assert f"-no-{name}{number}" in page.text
+        found += re.findall(r"hit-\w+", page.text)
+        assert page.truncated == (len(found) < 60)
+    assert len(set(found)) == 60
+
+    wide = await desk.search("hit-a50", before=50, after=50, max_bytes=300)
+    assert "50-no-a49\n51:hit-a50\n52-no-a51" in wide.text
+    assert wide.truncated
+    assert len(wide.text.encode()) <= 300
+
+
+async def test_case_names_counts_types_and_literal_text(desk):
+    desk.put("a.py", "Total(1)\ntotal(2)\n")
+    desk.put("b.js", "ÉTÉ total (3)\n")
+    desk.put(".env", "total=4\n")
+    secrets = "\n[Skipped files that usually hold secrets, such as .env]"
+    for pattern, more, expected in [
+        ("été", {"ignore_case": True}, "b.js\n1:ÉTÉ total (3)"),
+        ("total", {"output": "names"}, "a.py\nb.js" + secrets),
+        ("total", {"output": "counts", "ignore_case": True}, "a.py:2\nb.js:1" + secrets),
+        ("total (", {"literal": True}, "b.js\n1:ÉTÉ total (3)"),
+        ("total", {"file_type": "py"}, "a.py\n2:total(2)"),
+        ("total", {"file_type": "py", "glob": "*"}, "a.py\n2:total(2)"),
+        (None, {"file_type": "js", "glob": "*.{js,py}"}, "b.js"),
+        (r"(?<=T)otal", {}, "a.py\n1:Total(1)"),
+    ]:
+        assert (await desk.search(pattern, **more)).text == expected
+
+
+async def test_a_limit_that_was_asked_for_is_no_truncation(desk):
+    desk.put("f", "hit\n" * 3)
+    output = await desk.search("hit", limit=2)
+    assert (output.text, output.truncated) == ("f\n1:hit\n2:hit\n[More. Next: offset=2]", False)
+    assert (await desk.search("hit", offset=2)).text == "f\n3:hit"
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+async def test_a_pattern_can_span_lines(desk, end):
+    desk.put("f", end.join(["x", " " * 700 + "def a():", "    pass", "y", ""]))
+    for pattern, more in [
+        (r"a\(\):\n\s+pass", {}),
+        ("a():\n    pass", {"literal": True}),
+        ("def.*pass", {"multiline": True}),
+        (r"a\(\):\n[^\n]*pass", {}),
+    ]:
+        lines = (await desk.search(pattern, **more)).text.splitlines()
+        assert (lines[1][:2], lines[1][-8:], lines[2:]) == ("2:", "def a():", ["3:    pass"])
+    assert (await desk.search("def.*pass")).text == "No matches."
+
+
+async def test_an_empty_result_names_only_what_hid_a_result(desk):
+    desk.put(".gitignore", "build/\n.env\n")
+    desk.put("build/out.js", "built\n")
+    desk.put("a.py", "source\n")
+    desk.put("blob", b"\0packed")
+    desk.put(".env", "NAME=hidden\n")
+    for pattern, glob, hint in [
+        ("absent", None, ""),
+        ("source", "*.js", "\nSkipped a.py, which matches but is outside the glob."),
+        ("packed", None, "\nSkipped blob, which matches but is binary."),
+        ("hidden", None, "\n[Skipped files that usually hold secrets, such as .env]"),
+    ]:
+        assert (await desk.search(pattern, glob=glob)).text == f"No matches.{hint}"
+    assert "build/out.js, which matches but is ignored" in (await desk.search(glob="*.js")).text
+    assert (await desk.search(glob="*.rs")).text == "No files."
+
+    desk.put("docs/spec.pdf", "%PDF-1.4")
+    (desk.root / "shared").symlink_to(desk.user_home)
+    (desk.root / "alias").symlink_to("docs")
+    assert (await desk.search("absent")).text.splitlines()[1:] == [
+        "Links were not followed, such as shared. Give one as path.",
+        "PDF and Word files were not searched, such as docs/spec.pdf. Use read_file.",
+    ]
+
+
+async def test_an_error_offers_only_what_the_tool_takes(desk):
+    desk.put("f", "text\n")
+    for pattern, more, advice in [
+        ("total(", {}, "unclosed group"),
+        ("(?<=a)(", {}, "not a valid regex"),
+        ("*.py", {}, "give glob and no pattern"),
+        (r"a\x0Ab", {}, "multiline"),
+        ("a", {"file_type": "nonesuch"}, "Use glob"),
+        ("a", {"before": 5000}, "context can be"),
+    ]:
+        output = await desk.search(pattern, **more)
+        assert output.is_error
+        assert advice in output.text
+        assert not re.search(r"\s-+[a-zA-Z]|flag", output.text)

@@ -77,7 +77,6 @@ async def test_what_the_model_no_longer_sees_is_marked_and_still_opens(app):
         span=Span(after_seq=0, through_seq=5),
         summary="It was short.",
         activity=Activity(),
-        digests={},
         before=900,
         after=100,
         model="fake",

@@ -2,6 +2,9 @@
 
 import base64
 import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
 
 from PIL import Image as Pillow
 from PIL import ImageOps
@@ -23,32 +26,62 @@ _FORMATS = ("PNG", "JPEG", "GIF", "WEBP", "BMP", "TIFF")
 Pillow.MAX_IMAGE_PIXELS = None
 
 
+class BadImageError(Exception):
+    """The message says what is wrong with the image, and `advice` what a user can do about it."""
+
+    def __init__(self, problem: str, advice: str) -> None:
+        super().__init__(problem)
+        self.advice = advice
+
+
+class SizedImage(NamedTuple):
+    image: Image
+    original_px: tuple[int, int]
+    sent_px: tuple[int, int]
+
+
 def image_attachment(name: str, data: bytes) -> Attachment:
     """Upright, on white, and with no metadata, which may say where a photo was taken."""
     try:
-        with Pillow.open(io.BytesIO(data), formats=_FORMATS) as opened:
-            if opened.width * opened.height > MAX_PIXELS:
-                raise SetupError(
-                    "bad_attachment",
-                    f"{name} was not attached: it is over the limit of {MAX_PIXELS:,} pixels. "
-                    "Attach a smaller copy.",
-                )
-            opened.draft("RGB", (MAX_SIDE_PX, MAX_SIDE_PX))
-            picture = _flattened(ImageOps.exif_transpose(opened))
-    except (OSError, ValueError, SyntaxError) as error:
-        raise SetupError(
-            "bad_attachment",
-            f"{name} was not attached: the image is damaged, or of a kind that Ullage can't read. "
-            "Save it as PNG or JPEG.",
-        ) from error
-    image = _encoded(picture, "PNG")
-    if len(image.base64) * 3 // 4 > _PNG_MAX_BYTES:
-        image = _encoded(picture, "JPEG")
+        with _opened(data) as opened:
+            picture = _flattened(opened)
+    except BadImageError as error:
+        message = f"{name} was not attached: {error}. {error.advice}."
+        raise SetupError("bad_attachment", message) from error
+    image = _compact(picture)
     picture.thumbnail((_THUMBNAIL_PX, _THUMBNAIL_PX))
     return Attachment(name=name, image=image, thumbnail=_encoded(picture, "PNG"))
 
 
+def image_for_model(data: bytes) -> SizedImage:
+    """A small PNG or JPEG without EXIF data stays as it is. Others are made like attachments."""
+    with _opened(data) as opened:
+        size, is_usual = opened.size, opened.format in ("PNG", "JPEG")
+        is_small = max(size) <= MAX_SIDE_PX and len(data) <= _PNG_MAX_BYTES
+        if is_usual and is_small and "exif" not in opened.info:
+            return SizedImage(_image_of(data, opened.format or ""), size, size)
+        picture = _flattened(opened)
+    if (size[0] > size[1]) != (picture.width > picture.height):
+        size = size[1], size[0]
+    return SizedImage(_compact(picture), size, picture.size)
+
+
+@contextmanager
+def _opened(data: bytes) -> Iterator[Pillow.Image]:
+    try:
+        with Pillow.open(io.BytesIO(data), formats=_FORMATS) as opened:
+            if opened.width * opened.height > MAX_PIXELS:
+                problem = f"it is over the limit of {MAX_PIXELS:,} pixels"
+                raise BadImageError(problem, "Attach a smaller copy")
+            yield opened
+    except (OSError, ValueError, SyntaxError) as error:
+        problem = "the image is damaged, or of a kind that Ullage can't read"
+        raise BadImageError(problem, "Save it as PNG or JPEG") from error
+
+
 def _flattened(source: Pillow.Image) -> Pillow.Image:
+    source.draft("RGB", (MAX_SIDE_PX, MAX_SIDE_PX))
+    source = ImageOps.exif_transpose(source)
     if source.mode.startswith("I;16"):  # Converting would clip it to white.
         source = source.convert("I").point(lambda level: level / 256)
     picture = source.convert("RGBA")
@@ -58,8 +91,16 @@ def _flattened(source: Pillow.Image) -> Pillow.Image:
     return flat
 
 
+def _compact(picture: Pillow.Image) -> Image:
+    image = _encoded(picture, "PNG")
+    return image if len(image.base64) * 3 // 4 <= _PNG_MAX_BYTES else _encoded(picture, "JPEG")
+
+
 def _encoded(picture: Pillow.Image, kind: str) -> Image:
     data = io.BytesIO()
     picture.save(data, kind, quality=88)
-    encoded = base64.b64encode(data.getvalue()).decode()
-    return Image(media_type=f"image/{kind.lower()}", base64=encoded)
+    return _image_of(data.getvalue(), kind)
+
+
+def _image_of(data: bytes, kind: str) -> Image:
+    return Image(media_type=f"image/{kind.lower()}", base64=base64.b64encode(data).decode())

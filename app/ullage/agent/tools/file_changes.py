@@ -1,27 +1,58 @@
-"""The approval and the sending of a change to a file, which every editing tool needs."""
+"""The approval and the sending of a change to files, which every editing tool needs."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from ullage.agent.tools.context import ToolContext
 from ullage.permissions import policy
-from ullage_daemon.protocol.tools import FileChange, ToolOutput
+from ullage_daemon.protocol.tools import ChangeRequest, EditFile, ToolOutput, WriteFile
+from ullage_daemon.protocol.workspace import Place
+
+_NAMES_IN_TITLE = 3
 
 
-async def change_file(request: FileChange, context: ToolContext) -> ToolOutput:
-    workspace, place = context.workspace, await context.resolve(request.path)
-    known_digest = context.journal.context.digests.get(place.path)
-    request = replace(request, path=place.path, expected_digest=known_digest)
+async def change_file(request: WriteFile | EditFile, context: ToolContext) -> ToolOutput:
+    place = await context.resolve(request.path)
+    return await change_files(replace(request, path=place.path), [place], context)
+
+
+async def change_files(
+    request: ChangeRequest, places: Sequence[Place], context: ToolContext
+) -> ToolOutput:
+    """Each place is judged as an edit, and the user is asked once about them all."""
+    workspace = context.workspace
+    request = replace(request, seen=context.journal.context.seen.of(p.path for p in places))
     root = (await workspace.connect()).root
-    decision = policy.decide_edit(place, root, context.mode, workspace.rules)
+    decision = _strictest(
+        [policy.decide_edit(place, root, context.mode, workspace.rules) for place in places]
+    )
     diff = ""
     if isinstance(decision, policy.Ask):
         preview = await workspace.executor.call(replace(request, preview=True))
         if preview.is_error:
-            # The error quotes the file's nearest lines, so it is a read.
-            await context.permit_read(place)
+            # The error quotes the nearest lines of a file, so it is a read.
+            for place in places:
+                await context.permit_read(place)
             return preview
-        # What is approved is this diff, of the file as it is now.
+        # What is approved is this diff, of the files as they are now.
         request, diff = replace(request, expected_digest=preview.digest), preview.diff or ""
-    title = f"Change {place.relative or place.path}?"
-    await context.require(decision, title, diff or place.path, is_diff=bool(diff))
+    subject = diff or "\n".join(place.path for place in places)
+    await context.require(decision, _title(places), subject, is_diff=bool(diff))
     return await context.send(replace(request, change_set=context.changes.begin()))
+
+
+def _strictest(decisions: list[policy.Decision]) -> policy.Decision:
+    if denials := [each for each in decisions if isinstance(each, policy.Deny)]:
+        return denials[0]
+    asks = [each for each in decisions if isinstance(each, policy.Ask)]
+    if not asks:
+        return policy.Allow()
+    reason = " ".join(dict.fromkeys(ask.reason for ask in asks))
+    rules = tuple(dict.fromkeys(rule for ask in asks for rule in ask.always))
+    return policy.Ask(reason, rules if all(ask.always for ask in asks) else ())
+
+
+def _title(places: Sequence[Place]) -> str:
+    names = [place.relative or place.path for place in places]
+    more = f" and {len(names) - _NAMES_IN_TITLE} more" if len(names) > _NAMES_IN_TITLE else ""
+    return f"Change {', '.join(names[:_NAMES_IN_TITLE])}{more}?"

@@ -104,7 +104,9 @@ class OutputBudget:
     def shortened(self, output: ToolOutput) -> ToolOutput:
         """Cut the middle out of an output that has no pages, such as a long error."""
         text = head_and_tail(output.text, _GAP, self.calibration, self._text_tokens)
-        return output if text is output.text else replace(output, text=text, truncated=True)
+        if text is output.text:
+            return output
+        return replace(output, text=text, truncated=True, seen=())
 
     @property
     def _text_tokens(self) -> int:

@@ -186,5 +186,5 @@ def _result(call: ToolCall, output: ToolOutput, path: str | None = None) -> Tool
         diff=output.diff,
         exit_code=output.exit_code,
         path=path,
-        digest=None if output.is_error else output.digest,
+        seen=output.seen,
     )

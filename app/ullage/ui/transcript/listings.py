@@ -22,8 +22,9 @@ from ullage.ui.transcript.row import Panel
 from ullage.ui.transcript.text_row import TextRow, TextWidget
 
 _DIFF_COLORS = {"+": "added", "-": "danger", "@": "muted", "\\": "muted"}
-_NUMBERED = re.compile(r"(\d{1,9}):")
-_NOTE = re.compile(r"\[.*\]$|No .*\.$")
+# This starts a match or a line of context, and not a path such as 2024-01-31.md.
+_NUMBERED = re.compile(r"(\d{1,9})(?::|-(?![\w/.-]+\.\w+$))")
+_NOTE = re.compile(r"\[.*\]$|[A-Z]\w* .*\.$|--$")
 
 
 class ListingRow(TextRow):
@@ -57,7 +58,8 @@ class MatchesRow(ListingRow):
         return FileReference(path, int(number[1])).address if at <= number.end() else ""
 
     def _path_after(self, lines: list[str]) -> str:
-        return next((each for each in lines[::-1] if not _NUMBERED.match(each)), self._first_path)
+        paths = (line for line in reversed(lines) if line != "--" and not _NUMBERED.match(line))
+        return next(paths, self._first_path)
 
 
 class DiffRow(ListingRow):

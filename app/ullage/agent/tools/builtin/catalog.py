@@ -7,6 +7,7 @@ from functools import cache
 from typing import Any
 
 from ullage.agent.tools.base import Tool, parse_arguments, values_of
+from ullage.agent.tools.builtin.apply_patch import ApplyPatchTool
 from ullage.agent.tools.builtin.edit_file import EditFileTool
 from ullage.agent.tools.builtin.plan import PlanTool
 from ullage.agent.tools.builtin.read_file import ReadFileTool
@@ -26,6 +27,7 @@ _IN_PROMPT_ORDER: tuple[type[Tool[Any]], ...] = (
     ReadFileTool,
     WriteFileTool,
     EditFileTool,
+    ApplyPatchTool,
     TerminalTool,
     ReadTerminalTool,
     RipgrepTool,

@@ -1,5 +1,7 @@
 """The `write_file` tool."""
 
+from typing import Literal
+
 from pydantic import field_validator
 
 from ullage.agent.tools.base import Arguments, Text, Tool
@@ -10,8 +12,16 @@ from ullage_daemon.protocol.tools import ToolOutput, WriteFile
 
 
 class WriteFileArguments(Arguments):
+    unlisted = frozenset({"line_ends"})
+
     path: Text
     content: str
+    line_ends: Literal["lf", "crlf"] | None = None
+
+    @field_validator("line_ends", mode="before")
+    @classmethod
+    def _in_any_case(cls, value: object) -> object:
+        return value.lower() or None if isinstance(value, str) else value
 
     @field_validator("path")
     @classmethod
@@ -23,7 +33,7 @@ class WriteFileArguments(Arguments):
 
 class WriteFileTool(Tool[WriteFileArguments]):
     name = "write_file"
-    description = "Create or overwrite a file."
+    description = "Create a file, or replace one that you have read in full."
     arguments = WriteFileArguments
 
     @classmethod

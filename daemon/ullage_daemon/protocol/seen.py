@@ -1,0 +1,28 @@
+"""How much of a file the model has seen, which decides whether it may replace that file.
+
+Conversations store these records, so the names of their fields are part of the stored format.
+"""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class SeenFile:
+    path: str
+    """The resolved path."""
+    digest: str
+    """Names the version of the file that was seen."""
+    unread: tuple[tuple[int, int], ...] = ()
+    """The byte ranges of its text that the model has not been shown, in order."""
+
+    def after(self, earlier: "SeenFile | None") -> "SeenFile":
+        """Add up the pages of one version. A different version starts the count again."""
+        if earlier is None or earlier.digest != self.digest:
+            return self
+        overlaps = (
+            (max(start, other_start), min(end, other_end))
+            for start, end in self.unread
+            for other_start, other_end in earlier.unread
+        )
+        unread = tuple((start, end) for start, end in overlaps if start < end)
+        return SeenFile(self.path, self.digest, unread)

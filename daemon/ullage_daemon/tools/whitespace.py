@@ -1,0 +1,185 @@
+"""Turns a match and the model's new text into a replacement in the file's own white space."""
+
+import re
+from typing import NamedTuple
+
+from ullage_daemon.errors import RefusedError
+from ullage_daemon.tools.diff import changes
+from ullage_daemon.tools.indentation import lines_after_breaks, translate_indents
+from ullage_daemon.tools.locate import Match, SourceText, edges
+
+_WORD = re.compile(r"(\S+)")
+_SPACE = re.compile(r"\s*")
+_BLANK_LINES = re.compile(r"\A\s*\n")
+_BLOCK_BODY = re.compile(r"[^\n]*[:{]\n([^\S\n]*)\w")
+_AT_MARGIN = re.compile(r"(?P<blank>\n[^\S\n]*)?\n(?:(?P<word>\w)|\S)")
+# It stands for the unquoted line whose indentation a quote ends with.
+_NEXT_LINE = "\0"
+_INDENT_MAX_CHARS = 400
+
+
+class Replacement(NamedTuple):
+    start: int
+    end: int
+    text: str
+
+
+def replacement(source: SourceText, match: Match, old: str, new: str) -> Replacement:
+    """Raises if there are two ways to indent the new text."""
+    lead, trail = edges(old)
+    indent = _indent_before(source, match.start)
+    if match.is_exact and not (indent and _has_part_of_an_indent(old, new)):
+        found: Replacement | None = Replacement(match.start, match.end, new)
+    else:
+        if match.is_exact:
+            match = Match(match.start + len(lead), match.end - len(trail), is_exact=False)
+        found = _adapted(source, match, old, new)
+    if found and (unquoted := _indent_before(source, found.start)):
+        if not new and old.endswith("\n"):  # Otherwise the next line would gain this indentation.
+            return found._replace(start=found.start - len(unquoted))
+        if not lead and _ignores_indent(unquoted, old, new):
+            found = None
+    if found is None:
+        excerpt = source.excerpt(match.start, match.end - 1)
+        raise RefusedError(
+            f"It is unclear how to indent the new lines. Quote the old ones with their exact "
+            f"indentation, and indent the new ones to match. They are {excerpt}"
+        )
+    return found
+
+
+def _indent_before(source: SourceText, offset: int) -> str | None:
+    """The white space between the line's start and `offset`, or None if there is more there."""
+    before = source.text[max(0, offset - _INDENT_MAX_CHARS) : offset].rpartition("\n")[2]
+    return None if before.strip() or len(before) == _INDENT_MAX_CHARS else before
+
+
+def _has_part_of_an_indent(old: str, new: str) -> bool:
+    """One line that is quoted with too little indentation still matches exactly."""
+    is_one_line = "\n" not in old.rstrip()
+    return is_one_line and edges(old)[0] not in ("", " ", old) and "\n" in new.rstrip()
+
+
+def _ignores_indent(indent: str, old: str, new: str) -> bool:
+    """Whether the new text seems to overlook the indentation that the quote starts after."""
+    quoted = lines_after_breaks(old)
+    if not all(line.indent for line in quoted):
+        return False  # The quote reaches the margin, so the model knows where that is.
+    if edges(new)[0] == indent and not quoted:
+        return new.split() != old.split()
+    if (body := _BLOCK_BODY.match(new)) and len(body[1]) <= len(indent) and not quoted:
+        return True
+    # A closing bracket, or a definition after a blank line, does belong at the margin.
+    margin = _AT_MARGIN.search(new.lstrip("\n"))
+    return bool(margin and margin["word"] and not margin["blank"])
+
+
+def _adapted(source: SourceText, match: Match, old: str, new: str) -> Replacement | None:
+    text = source.text
+    if "\n" in edges(old)[0] and text.rfind("\n", 0, match.start) < 0:
+        old, new = _BLANK_LINES.sub("", old), _BLANK_LINES.sub("", new)
+    lead, trail = edges(old)
+    start, end = _start(text, match.start, lead), _end(text, match.end, trail)
+    ending = _NEXT_LINE if "\n" in trail and not trail.endswith("\n") else ""
+    if ending and "\n" not in text[match.end : end]:
+        old, new, ending = old.rstrip(), new.rstrip(), ""
+
+    def attempt(start: int, opening: str) -> Replacement | None:
+        actual, quoted, wanted = (opening + each + ending for each in (text[start:end], old, new))
+        lines = map(lines_after_breaks, (actual, quoted, wanted))
+        indents = translate_indents(next(lines), next(lines), next(lines), text)
+        if indents is None:
+            return None
+        merged = _merged(actual, quoted, wanted, indents)
+        return Replacement(start, end, merged[len(opening) : len(merged) - len(ending)])
+
+    indent = _indent_before(source, match.start)
+    if indent is None or "\n" in lead:
+        return attempt(start, "")
+    # A quote that starts with a word may leave out just its first line's indentation. If its
+    # other lines have theirs right, it does. If not, it may all be shifted to the left.
+    later = [line.indent for line in lines_after_breaks(old)]
+    if indent and not lead and later == [e.indent for e in lines_after_breaks(text[start:end])]:
+        return attempt(start, "")
+    whole = attempt(match.start - len(indent), "\n")
+    if whole or lead or not indent:
+        return whole
+    return attempt(start, "") if later and all(later) else None
+
+
+def _start(text: str, word_start: int, lead: str) -> int:
+    """Take in as much of the white space before the first word as the quote does."""
+    start = word_start
+    while lead and start and text[start - 1].isspace():
+        start -= 1
+    lines = text[start:word_start].split("\n")[-lead.count("\n") - 1 :]
+    if lead.startswith("\n") and len(lines) > 1:
+        lines[0] = ""
+    return word_start - len("\n".join(lines))
+
+
+def _end(text: str, word_end: int, trail: str) -> int:
+    """Take in as much of the white space after the last word as the quote does."""
+    gap = _SPACE.match(text, word_end)
+    if not (trail and gap):
+        return word_end
+    if "\n" in trail and not trail.endswith("\n"):
+        return gap.end()
+    lines = gap[0].split("\n")[: trail.count("\n") + 1]
+    if len(lines) > 1:
+        lines[-1] = ""
+    return word_end + len("\n".join(lines))
+
+
+class _Gap(NamedTuple):
+    """The white space between two words, apart from the second one's indentation."""
+
+    spaces: str
+    """What follows the first word on its own line."""
+    breaks: str
+    """The line break, if there is one, and any blank lines."""
+
+    @classmethod
+    def of(cls, gap: str) -> "_Gap":
+        spaces = gap.partition("\n")[0]
+        return cls(spaces, gap[len(spaces) : gap.rfind("\n") + 1])
+
+
+def _merged(actual: str, old: str, new: str, indents: list[str]) -> str:
+    """The new words. Each gap that the model left as it had quoted it is the file's own."""
+    actual_gaps, old_gaps = (list(map(_Gap.of, _WORD.split(t)[::2])) for t in (actual, old))
+    parts = _WORD.split(new)
+    partners = _partners(old.split(), parts[1::2])
+    pending_indents, used = iter(indents), set[int]()
+    for index, written in enumerate(parts[::2]):
+        spaces, breaks = gap = _Gap.of(written)
+        # These are the quote's gaps after the word on the left, and before the word on the right.
+        left = partners[index - 1] + 1 if index - 1 in partners else None
+        right = partners.get(index)
+        for at in (left, None if breaks else right):
+            if at is not None and at not in used and _is_spaced_alike(old_gaps[at], gap):
+                spaces = actual_gaps[at].spaces
+                used.add(at)
+                break
+        if breaks and right is not None and old_gaps[right].breaks == breaks:
+            breaks = actual_gaps[right].breaks
+        indent = next(pending_indents, written.rpartition("\n")[2]) if gap.breaks else ""
+        parts[index * 2] = spaces + breaks + indent
+    return "".join(parts)
+
+
+def _is_spaced_alike(old: _Gap, new: _Gap) -> bool:
+    return old.spaces == new.spaces and bool(old.breaks) == bool(new.breaks)
+
+
+def _partners(old: list[str], new: list[str]) -> dict[int, int]:
+    """For each new word that keeps or replaces just one old word, the index of that word.
+
+    The two ends of the text count as words, at -1 and at the length.
+    """
+    partners, old_at, new_at = dict[int, int](), -1, -1
+    for change in changes(old, new):
+        if change.old_end - change.old_start != change.new_end - change.new_start:
+            partners |= {new_at + n: old_at + n for n in range(change.new_start - new_at)}
+            old_at, new_at = change.old_end, change.new_end
+    return partners | {new_at + n: old_at + n for n in range(len(new) + 1 - new_at)}
