@@ -75,7 +75,9 @@ def translate_indents(
         return None  # The model has misjudged which lines are inside which.
     if new and _is_reindented(old, new, known):
         return None
-    translate = _agreed(known, _unit(actual, file_text), [*_increases(old), *_increases(new)])
+    increases = [*_increases(old), *_increases(new)]
+    unit = _unit(actual, file_text) or next(iter(increases), "    ")
+    translate = _agreed(known, unit, increases)
     for indent in {line.indent for line in new} - known.keys():
         if (translated := translate(indent)) is None:
             return None
@@ -114,14 +116,20 @@ def _agreed(known: dict[str, str], unit: str, increases: list[str]) -> Callable[
     return translate
 
 
-def _unit(actual: list[Line], file_text: str) -> str:
+def _unit(actual: list[Line], file_text: str) -> str | None:
     """What the file adds for one level, in the kind of white space that the matched lines have."""
     used = "".join(line.indent for line in actual)
     if "\t" in used:
         return "\t"
     increases = _increases(lines_after_breaks("\n" + file_text[:_SAMPLE_CHARS]))
-    units = Counter(i for i in increases if len(i) in _STEPS or (i == "\t" and not used))
-    return units.most_common(1)[0][0] if units else "    "
+    units = Counter(
+        each for each in increases if (each == "\t" and not used) or _is_step_of_spaces(each)
+    )
+    return units.most_common(1)[0][0] if units else None
+
+
+def _is_step_of_spaces(increase: str) -> bool:
+    return len(increase) in _STEPS and "\t" not in increase
 
 
 def _increases(lines: list[Line]) -> list[str]:

@@ -123,6 +123,10 @@ class SourceText:
 
     def nearest(self, quote: str) -> str:
         """What to tell a model whose quote has no match."""
+        if not self.text:
+            return "The file is empty."
+        if "\n" in quote and "\r" in self.text and "\n" not in self.text:
+            return "The file's lines end in CR alone. Write \\r for each line break."
         return self._lookalike(quote) or self._similar(quote)
 
     def _lookalike(self, quote: str) -> str | None:

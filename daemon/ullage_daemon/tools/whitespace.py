@@ -11,8 +11,10 @@ from ullage_daemon.tools.locate import Match, SourceText, edges
 _WORD = re.compile(r"(\S+)")
 _SPACE = re.compile(r"\s*")
 _BLANK_LINES = re.compile(r"\A\s*\n")
-_BLOCK_BODY = re.compile(r"[^\n]*[:{]\n([^\S\n]*)\w")
-_AT_MARGIN = re.compile(r"(?P<blank>\n[^\S\n]*)?\n(?:(?P<word>\w)|\S)")
+_BLOCK_BODY = re.compile(r"[^\n]*[:{]\n([^\S\n]*)[^\s}#]")
+# A definition after a blank line belongs at the margin, as does a directive, or the end of a
+# bracket, a tag or a string.
+_AT_MARGIN = re.compile(r"(?P<blank>\n[^\S\n]*)?\n(?:(?P<closing>[)\]}#<'\"`])|\S)")
 # It stands for the unquoted line whose indentation a quote ends with.
 _NEXT_LINE = "\0"
 _INDENT_MAX_CHARS = 400
@@ -55,9 +57,12 @@ def _indent_before(source: SourceText, offset: int) -> str | None:
 
 
 def _has_part_of_an_indent(old: str, new: str) -> bool:
-    """One line that is quoted with too little indentation still matches exactly."""
-    is_one_line = "\n" not in old.rstrip()
-    return is_one_line and edges(old)[0] not in ("", " ", old) and "\n" in new.rstrip()
+    """A first line with too little indentation still matches exactly, but misplaces new lines."""
+    lead = edges(old)[0]
+    if lead in ("", " ", old) or "\n" in lead:
+        return False
+    quoted, written = ({line.indent for line in lines_after_breaks(t)} for t in (old, new))
+    return lead in written - quoted if quoted else bool(written)
 
 
 def _ignores_indent(indent: str, old: str, new: str) -> bool:
@@ -69,9 +74,8 @@ def _ignores_indent(indent: str, old: str, new: str) -> bool:
         return new.split() != old.split()
     if (body := _BLOCK_BODY.match(new)) and len(body[1]) <= len(indent) and not quoted:
         return True
-    # A closing bracket, or a definition after a blank line, does belong at the margin.
     margin = _AT_MARGIN.search(new.lstrip("\n"))
-    return bool(margin and margin["word"] and not margin["blank"])
+    return bool(margin and not margin["closing"] and not margin["blank"])
 
 
 def _adapted(source: SourceText, match: Match, old: str, new: str) -> Replacement | None:
@@ -156,8 +160,11 @@ def _merged(actual: str, old: str, new: str, indents: list[str]) -> str:
         # These are the quote's gaps after the word on the left, and before the word on the right.
         left = partners[index - 1] + 1 if index - 1 in partners else None
         right = partners.get(index)
+        parts_words = not breaks and 0 < index < len(parts) // 2
         for at in (left, None if breaks else right):
-            if at is not None and at not in used and _is_spaced_alike(old_gaps[at], gap):
+            is_kept = at is not None and at not in used and _is_spaced_alike(old_gaps[at], gap)
+            # At the quote's edge the file may have no space at all, which would run words together.
+            if at is not None and is_kept and (actual_gaps[at].spaces or not parts_words):
                 spaces = actual_gaps[at].spaces
                 used.add(at)
                 break

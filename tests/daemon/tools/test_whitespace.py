@@ -17,6 +17,7 @@ GO = "func f() {\n\tif x {\n\t\ta()\n\t}\n}\n"
 MADE = {
     "the file has trailing space": ("a  \nb\t\nc\n", "a\nb\nc", "a\nB\nc", "a  \nB\t\nc\n"),
     "the quote has trailing space": ("a\nb\n", "a \nb \n", "a \nB \n", "a\nB\n"),
+    "and a word is added after it": ("a\nb\n", "a ", "a c ", "a c\nb\n"),
     "a new line gets none of it": ("a  \nb\n", "a\nb", "a\nnew\nb", "a  \nnew\nb\n"),
     "a blank line has spaces": ("a\n  \nb\n", "a\n\nb", "a\n\nB", "a\n  \nB\n"),
     "there are more blank lines": ("a\n\n\nb\n", "a\n\nb", "A\n\nb", "A\n\n\nb\n"),
@@ -68,6 +69,12 @@ MADE = {
         CLASS,
         "    b()",
         "    b()\n    c()",
+        CLASS.replace("b()", "b()\n        c()"),
+    ),
+    "and so may the first of several lines": (
+        CLASS,
+        "    b()\n\n\nend()",
+        "    b()\n    c()\n\n\nend()",
         CLASS.replace("b()", "b()\n        c()"),
     ),
     "no indentation at all, and a change in place": (
@@ -124,6 +131,7 @@ REFUSED = {
         "if x:\n    a\n    b\n",
         "already there",
     ),
+    "old Mac line ends": ("a\rb\r", "a\nb", "", "end in CR alone"),
     "curly quotes": (
         "say “hi”\n",
         'say "hi"',
@@ -156,7 +164,7 @@ async def test_an_edit_with_two_meanings_is_refused_and_a_lookalike_is_named(des
         output = await desk.edit("f", old, new)
         assert output.is_error, name
         assert words in output.text, name
-        assert path.read_text() == before
+        assert path.read_bytes().decode() == before
 
 
 async def test_replace_all_goes_through_white_space_only_if_every_place_is_alike(desk):
@@ -221,7 +229,7 @@ def test_whatever_the_white_space_only_the_quoted_words_change(data, count, new_
         edited, _ = rewrite.edit(text, old, new, False)
     except RefusedError:
         return
-    assert "".join(edited.split()) == f"<{''.join(new_words)}>"
+    assert edited[1:-1].split() == new_words
     assert rewrite.edit(text, old, old, False)[0] == text
 
 
