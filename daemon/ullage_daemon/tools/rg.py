@@ -23,6 +23,8 @@ _OUTPUTS = {
 # One step through a pattern: a line break, another escape, or a whole class.
 _PATTERN_PART = re.compile(r"(\\n|\n)|\\.|\[\^?\]?(?:\[:\w+:\]|\\.|[^\]\\])*\]", re.DOTALL)
 _UNREADABLE = re.compile(r"^(?:rg: )?(?:\./)?(.+?): [^:\n]*\(os error ", re.MULTILINE)
+_IGNORED = re.compile(r" ignoring (?:\.[/\\])?(.+?): Ignore\(IgnoreMatch\(Gitignore")
+_COMPLAINT_MAX_BYTES = 2**20
 _FLAG = re.compile(r"(?<![\w-])--[a-z]")
 
 
@@ -37,6 +39,11 @@ class RipgrepRun:
     def unreadable_file(self) -> str | None:
         found = _UNREADABLE.search(self.complaint)
         return found[1] if found else None
+
+    @property
+    def ignored_paths(self) -> list[str]:
+        """With `--debug`, the files and folders that it passed over because of an ignore file."""
+        return _IGNORED.findall(self.complaint)
 
     @property
     def was_refused(self) -> bool:
@@ -98,7 +105,7 @@ def running(
             process.kill()
             over.set()
         complaints.seek(0)
-        run.complaint = cuts.as_text(complaints.read(16_384)).strip()
+        run.complaint = cuts.as_text(complaints.read(_COMPLAINT_MAX_BYTES)).strip()
 
 
 def explain_refusal(complaint: str, request: Ripgrep) -> str:

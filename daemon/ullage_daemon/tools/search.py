@@ -24,8 +24,8 @@ from ullage_daemon.workspace import Workspace
 
 _NOTES_BYTES = 150
 _QUERIES_KEPT = 32
-# After an empty result, the files that were skipped are searched for no longer than this.
-_SECOND_LOOK_S = 0.25
+# After an empty result the search is repeated: in a large folder, for no longer than this.
+_SECOND_LOOK_S = 1
 _SECOND_LOOK_FILES = 50
 
 Key = tuple[bytes, int]
@@ -173,29 +173,27 @@ class Search:
 
     def _skipped(self, query: _Query) -> list[str]:
         """Search again without the filters, so that one is named only if it hid a result."""
-        request, glob = replace(query.request, output="names"), query.glob
+        request, glob, is_listing = query.request, query.glob, not query.request.pattern
         if not query.target.is_dir():
             return []
-        options = [*rg.options(request), "--no-ignore", "--binary"]
-        is_listing = not request.pattern
-        if glob and is_listing and not request.file_type:
-            options += glob.options()
-        with self._running(query, options, _SECOND_LOOK_S) as run:
+        survey = skipped.FolderSurvey(self._workspace, query.target)
+        options = [*rg.options(replace(request, output="names")), "--binary"]
+        # Ignored folders can be huge, so beside a large project they are only named.
+        options.append("--no-ignore" if survey.is_small or request.glob == "*" else "--debug")
+        timeout_s = self._timeout_s if survey.is_small else _SECOND_LOOK_S
+        with self._running(query, options, timeout_s) as run:
             hits = listed_files(run.output)
             hits = self._matching(hits, glob, query.target) if glob and is_listing else hits
             found = list(itertools.islice(self._allowed(hits, query), _SECOND_LOOK_FILES))
         admitted = list(self._matching(found, glob, query.target)) if glob else found
-        sentences = skipped.hidden_results(
+        hidden = skipped.hidden_results(
             self._workspace.root,
             [hit.path for hit in admitted],
             [hit.path for hit in found if hit not in admitted],
             is_listing=is_listing,
         )
-        if run.timed_out and not sentences and request.glob != "*":
-            sentences = [skipped.UNCHECKED]
-        return sentences + skipped.never_searched(
-            self._workspace, query.target, is_listing=is_listing
-        )
+        documents = [] if is_listing else survey.documents()
+        return [*hidden, *skipped.unsearched(run.ignored_paths), *survey.links(), *documents]
 
 
 def _check(request: Ripgrep) -> None:

@@ -11,13 +11,58 @@ from ullage_daemon import cuts
 from ullage_daemon.tools.textfile import open_regular, read_bounded
 from ullage_daemon.workspace import Workspace
 
-UNCHECKED = 'Ignored files, if there are any, were not searched. glob="*" includes them.'
-
 _DOCUMENT_SUFFIXES = (".pdf", ".docx")
-# The look for links and documents covers the top of a project, in a few milliseconds.
-_MOST_ENTRIES = 2000
-# These are full of links that no one means to search.
-_INSTALLED = ("node_modules", "venv")
+# This much of a folder can be looked over, or searched, in a few milliseconds.
+_SMALL_MAX_ENTRIES = 2000
+_SMALL_MAX_BYTES = 50 * 2**20
+_NAMES_SHOWN = 3
+_TO_SEARCH_IGNORED = 'Give it as path, or use glob="*".'
+
+
+class FolderSurvey:
+    """A quick look at the top of a searched folder, ignored files included."""
+
+    def __init__(self, workspace: Workspace, folder: Path) -> None:
+        self._workspace = workspace
+        self._folder = folder
+        self._own: list[os.DirEntry[str]] = []
+        entries = size_bytes = 0
+        for entry, is_own in itertools.islice(self._walk(), _SMALL_MAX_ENTRIES):
+            entries += 1
+            self._own += [entry] * is_own
+            with contextlib.suppress(OSError):
+                size_bytes += entry.stat(follow_symlinks=False).st_size
+        self.is_small = entries < _SMALL_MAX_ENTRIES and size_bytes < _SMALL_MAX_BYTES
+
+    def links(self) -> list[str]:
+        """A link that stays inside the folder hides nothing."""
+        links = (entry for entry in self._own if entry.is_symlink() and os.path.exists(entry))  # noqa: PTH110
+        outward = (e for e in links if not Path(os.path.realpath(e)).is_relative_to(self._folder))
+        return self._example("Links were not followed, such as {}. Give one as path.", outward)
+
+    def documents(self) -> list[str]:
+        """Their text is compressed, so no search can match it."""
+        found = (entry for entry in self._own if entry.name.lower().endswith(_DOCUMENT_SUFFIXES))
+        sentence = "PDF and Word files were not searched, such as {}. Use read_file."
+        return self._example(sentence, found)
+
+    def _example(self, sentence: str, entries: Iterator[os.DirEntry[str]]) -> list[str]:
+        names = (self._workspace.name(Path(entry)) for entry in itertools.islice(entries, 1))
+        return [sentence.format(cuts.as_text(os.fsencode(name))) for name in names]
+
+    def _walk(self) -> Iterator[tuple[os.DirEntry[str], bool]]:
+        """The project's own entries, shallowest first, and then the hidden and installed ones."""
+        own, others = deque([self._folder]), deque[Path]()
+        while own or others:
+            is_in_own = bool(own)
+            with contextlib.suppress(OSError), os.scandir((own or others).popleft()) as entries:
+                for entry in entries:
+                    is_aside = entry.name.startswith(".") or entry.name in ("node_modules", "venv")
+                    is_own = is_in_own and not is_aside
+                    yield entry, is_own
+                    is_folder = entry.is_dir(follow_symlinks=False) and entry.name != ".git"
+                    if is_folder and not self._workspace.is_private(Path(entry)):
+                        (own if is_own else others).append(Path(entry))
 
 
 def hidden_results(
@@ -27,57 +72,28 @@ def hidden_results(
     examples: dict[str, bytes] = {}
     for path in sorted(admitted, key=len):
         is_binary = not is_listing and _is_binary(root / os.fsdecode(path))
-        examples.setdefault("binary" if is_binary else "ignored", path)
+        examples.setdefault("binary." if is_binary else f"ignored. {_TO_SEARCH_IGNORED}", path)
     if outside_glob:
-        examples["glob"] = min(outside_glob, key=len)
-    sentences = {
-        "ignored": 'Skipped {}, which matches but is ignored. Give it as path, or use glob="*".',
-        "glob": "Skipped {}, which matches but is outside the glob.",
-        "binary": "Skipped {}, which matches but is binary.",
-    }
+        examples["outside the glob."] = min(outside_glob, key=len)
     return [
-        sentence.format(cuts.as_text(examples[kind]))
-        for kind, sentence in sentences.items()
-        if kind in examples
+        f"Skipped {cuts.as_text(path)}, which matches but is {reason}"
+        for reason, path in examples.items()
     ]
 
 
-def never_searched(workspace: Workspace, folder: Path, *, is_listing: bool) -> list[str]:
-    """A link out of the folder, and a document whose text is compressed, if it has such."""
-    sentences: dict[str, str] = {}
-    for entry in itertools.islice(_entries(workspace, folder), _MOST_ENTRIES):
-        if entry.is_symlink():
-            leads_out = not Path(os.path.realpath(entry)).is_relative_to(folder)
-            if leads_out and os.path.exists(entry):  # noqa: PTH110 - it never raises
-                sentence = "Links were not followed, such as {}. Give one as path."
-                sentences.setdefault(sentence, entry.path)
-        elif not is_listing and entry.name.lower().endswith(_DOCUMENT_SUFFIXES):
-            sentence = "PDF and Word files were not searched, such as {}. Use read_file."
-            sentences.setdefault(sentence, entry.path)
-    return [
-        sentence.format(cuts.as_text(os.fsencode(workspace.name(Path(path)))))
-        for sentence, path in sentences.items()
-    ]
-
-
-def _entries(workspace: Workspace, top: Path) -> Iterator[os.DirEntry[str]]:
-    """The shallowest first."""
-    folders = deque([top])
-    while folders:
-        with contextlib.suppress(OSError), os.scandir(folders.popleft()) as entries:
-            for entry in entries:
-                is_folder = entry.is_dir(follow_symlinks=False)
-                if not is_folder:
-                    yield entry
-                elif not (entry.name.startswith(".") or entry.name in _INSTALLED):
-                    yield entry
-                    if not workspace.is_private(Path(entry)):
-                        folders.append(Path(entry))
+def unsearched(ignored: list[str]) -> list[str]:
+    """For a folder that is too large to search its ignored files too."""
+    names = sorted(
+        ignored, key=lambda name: (name.startswith((".", "_")), name.count(os.sep), name)
+    )
+    more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
+    listed = ", ".join(names[:_NAMES_SHOWN]) + more
+    return [f"Skipped what is ignored: {listed}. {_TO_SEARCH_IGNORED}"] if names else []
 
 
 def _is_binary(path: Path) -> bool:
     """As ripgrep judges it: by a NUL anywhere, unless a byte order mark says UTF-16."""
     with contextlib.suppress(OSError), open_regular(path, path.name) as file:
-        data, _ = read_bounded(file, 2**20)
+        data, _ = read_bounded(file)
         return b"\0" in data and not data.startswith((b"\xff\xfe", b"\xfe\xff"))
     return False

@@ -19,6 +19,8 @@ _OTHER_PARTS = re.compile(r"word/(footnotes|endnotes|comments|header\d*|footer\d
 _HEADING_STYLE = re.compile(r"heading ([1-6])|title", re.IGNORECASE)
 _CHARACTERS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
 _NOTE_LABELS = {"footnote": "^", "endnote": "^end", "comment": "comment "}
+# The parts of an equation whose meaning lies in where they stand.
+_MATHS = {"sup": "^({})", "sub": "_({})", "num": "({})", "den": "/({})", "rad": "root({})"}
 # Properties, tracked deletions, and the second copy of a text box for older programs.
 _SKIPPED = {"pPr", "rPr", "del", "moveFrom", "Fallback"}
 
@@ -71,7 +73,7 @@ class _Document:
         for child in parent:
             tag = _tag(child)
             if tag == "p":
-                if text := "".join(self._runs(child)).strip():
+                if text := "".join(self._runs(child)).rstrip():
                     yield self._prefix(child) + text
             elif tag == "tr":
                 cells = (" ".join(self._blocks(cell)) for cell in _cells(child))
@@ -89,6 +91,8 @@ class _Document:
                 yield child.text or ""
             elif tag in _CHARACTERS:
                 yield _CHARACTERS[tag]
+            elif tag in _MATHS:
+                yield _MATHS[tag].format("".join(self._runs(child)))
             elif tag == "txbxContent":
                 yield "".join(f"\n{line}" for line in self._blocks(child)) + "\n"
             elif tag in ("blip", "imagedata"):

@@ -115,6 +115,7 @@ async def test_a_word_file_reads_as_its_text(desk):
         + "<w:p><w:r><w:t>Pay </w:t></w:r><w:del><w:r><w:delText>ten</w:delText></w:r></w:del>"
         + "<w:ins><w:r><w:t>twelve &amp;</w:t><w:tab/><w:t>more</w:t></w:r></w:ins>"
         + '<w:r><w:footnoteReference w:id="2"/></w:r></w:p>'
+        + "<w:p><w:e><w:t>10</w:t></w:e><w:sup><w:t>2</w:t></w:sup></w:p>"
         + paragraph("Item", '<w:numPr><w:ilvl w:val="1"/><w:numId w:val="3"/></w:numPr>')
         + f"<w:sdt><w:sdtContent><w:tbl><w:tr>{cells}</w:tr></w:tbl></w:sdtContent></w:sdt>"
     )
@@ -124,9 +125,9 @@ async def test_a_word_file_reads_as_its_text(desk):
     desk.put("Terms.DOCX", docx(body, styles=styles, footnotes=notes))
 
     assert (await desk.read("Terms.DOCX")).text == (
-        "## Prüfung\nPay twelve &\tmore[^2]\n  - Item\n| Oak | 12 |\n[^2]: Net.\n"
+        "## Prüfung\nPay twelve &\tmore[^2]\n10^(2)\n  - Item\n| Oak | 12 |\n[^2]: Net.\n"
     )
-    assert (await desk.read("Terms.DOCX", offset=3, limit=1)).text.endswith("[Lines 3-3 of 5]")
+    assert (await desk.read("Terms.DOCX", offset=3, limit=1)).text.endswith("[Lines 3-3 of 6]")
     assert "binary" in (await desk.edit("Terms.DOCX", "Oak", "Ash")).text
 
 

@@ -250,6 +250,20 @@ async def test_an_empty_result_names_only_what_hid_a_result(desk):
     ]
 
 
+async def test_in_a_large_folder_an_empty_result_names_what_is_ignored(desk):
+    for n in range(2000):
+        desk.put(f"node_modules/{n}", "")
+    assert (await desk.search("absent")).text == "No matches."
+
+    desk.put(".gitignore", "node_modules/\n*.log\n")
+    desk.put("src/a.log", "")
+    assert (await desk.search("absent")).text == (
+        "No matches.\nSkipped what is ignored: node_modules, src/a.log. "
+        'Give it as path, or use glob="*".'
+    )
+    assert (await desk.search("absent", glob="*")).text == "No matches."
+
+
 async def test_an_error_offers_only_what_the_tool_takes(desk):
     desk.put("f", "text\n")
     for pattern, more, advice in [

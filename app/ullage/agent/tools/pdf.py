@@ -12,7 +12,7 @@ from ullage.agent.attachments.images import MAX_SIDE_PX, image_for_model
 from ullage.domain.errors import ToolError
 from ullage.domain.messages import Image
 
-# This many take a second or two, and are more than most windows hold.
+# This many are read in under a second, and are more than most windows hold.
 MOST_PAGES = 500
 _TEXT_MAX_CHARS = 4_000_000
 
@@ -35,7 +35,8 @@ def read_pdf(name: str, data: bytes, pages: str | None) -> PdfPages:
         with _in_use, closing(pypdfium2.PdfDocument(data)) as document:
             return _read(document, _page_numbers(pages, len(document)))
     except pypdfium2.PdfiumError as error:
-        cause = "has a password" if "password" in str(error) else "is damaged"
+        # PDFium's own reason may be left over from an earlier file.
+        cause = "has a password" if b"/Encrypt" in data else "is damaged"
         raise ToolError(f"{name} can't be read: the PDF {cause}.") from error
 
 
