@@ -1,14 +1,18 @@
 """A database that any released version wrote opens whole in this one."""
 
+import json
 import shutil
 from typing import get_args
 
 import pytest
 
+from tests.fakes.provider import call
 from tests.harness import text_of
 from tests.store.logs import select
 from tests.store.write_fixture import FOLDER
 from ullage.domain.events import Event, Notice
+from ullage.domain.messages import ToolResult
+from ullage.domain.modes import Mode
 from ullage.store import records
 from ullage.store.rows import type_name
 
@@ -66,3 +70,22 @@ async def test_each_conversation_goes_on(written, start, provider):
         assert (await (await start(row.id)).ask("How large?")).outcome == "completed"
         assert "Who makes **casks**?" in text_of(provider.requests[-1])
     assert (len(provider.requests), provider.refusals) == (2, [])
+
+
+async def test_a_file_that_an_earlier_version_knew_is_read_before_it_is_replaced(
+    written, start, provider, home, project
+):
+    """Those versions noted a file as known after any read, however little of it that showed."""
+    (project / "notes.txt").write_text("Cooper\n")
+    (stored,) = {
+        json.loads(row[-1])["path"] for row in written["events"] if "Wrote notes.txt" in row[-1]
+    }
+    moved = f"replace(body, '{stored}', '{project / 'notes.txt'}')"
+    select(home.database, f"UPDATE events SET body = {moved}")
+    write = call("write_file", path="notes.txt", content="Hooper\n")
+    provider.script(write, call("read_file", path="notes.txt"), write, "Done.")
+    original = (await (await start()).agent.library.everything())[-1]
+
+    seen = await (await start(original.id, mode=Mode.FULL)).ask()
+
+    assert [result.is_error for result in seen.all(ToolResult)] == [True, False, False]

@@ -90,3 +90,21 @@ async def test_a_question_is_still_there_after_a_visit_to_another_conversation(a
     await app.click("Allow once")
 
     await app.sees("Back again.")
+
+
+async def test_a_patch_shows_what_it_does_to_each_file(app, provider, project):
+    (project / "old.txt").write_text("gone\n")
+    (project / "a.py").write_text("x = 1\n")
+    patch = (
+        "*** Begin Patch\n*** Delete File: old.txt\n"
+        "*** Update File: a.py\n*** Move to: b.py\n-x = 1\n+x = 2\n*** End Patch"
+    )
+    provider.script(call("apply_patch", patch=patch), "Done.")
+    app.send("Go")
+    await app.ready("Allow once")
+    assert "Delete old.txt\n@@ -1,1 +0,0 @@\n-gone\n\nMove a.py to b.py\n" in app.text
+
+    await app.click("Allow once")
+
+    await app.sees("Done.")
+    assert [path.name for path in project.iterdir()] == ["b.py"]

@@ -12,9 +12,10 @@ _MAX_CHOICES = 256
 class FileGlob:
     """As a line of `.gitignore`, with `{a,b}`. With `!` in front, it is what to leave out."""
 
-    def __init__(self, glob: str) -> None:
+    def __init__(self, glob: str, *, ignore_case: bool = False) -> None:
+        self._ignores_case = ignore_case
         self._leaves_out = glob.startswith("!")
-        body = glob.removeprefix("!")
+        body = (glob.lower() if ignore_case else glob).removeprefix("!")
         body = body.removeprefix(".") if body.startswith("./") else body
         self._globs = _spelled_out(body + "**" if body.endswith("/") else body)
         self._patterns = parse_patterns("\n".join(self._globs))
@@ -22,12 +23,14 @@ class FileGlob:
     def options(self) -> list[str]:
         """These spare ripgrep the files whose very names can't match."""
         names = {glob.rpartition("/")[2].replace(":", "?") for glob in self._globs}
-        if self._leaves_out or names & {"", "**"}:
+        if self._leaves_out or self._ignores_case or names & {"", "**"}:
             return []
         return [*(f"--type-add=asked:{name}" for name in sorted(names)), "--type=asked"]
 
     def admits(self, *ways: tuple[str, ...]) -> bool:
         """Each way is the names that lead to one file, from a folder that the glob may start in."""
+        if self._ignores_case:
+            ways = tuple(tuple(map(str.lower, way)) for way in ways)
         if self._leaves_out:
             ways = tuple(way[:end] for way in ways for end in range(1, len(way) + 1))
         matches = any(pattern.matches(way) for pattern in self._patterns for way in ways)

@@ -100,19 +100,22 @@ def _cells_with(sources: dict[int, str], old: str) -> list[int]:
 def _edited(
     source: str, old: str, new: str, heading: re.Match[str] | None, replace_all: bool
 ) -> tuple[list[_Piece], int]:
-    own = heading and heading[0].strip()
-    before: list[_Piece] = []
-    keeps_heading = bool(own) and own in new.split("\n")
+    """The cells that one becomes. `heading` is the one that `old` came after, if any."""
+    own = heading[0].strip() if heading else None
+    lines, above = new.split("\n"), list[_Piece]()
+    keeps_heading = own is not None and own in lines
     if own and keeps_heading:
-        above, _, new = new.partition(own)
-        before, new = _split(above, "")[bool(_HEADING.match(above)) or not above :], new[1:]
-    edited, places = rewrite.edit(source, old, new, replace_all) if old else (new + source, 1)
-    pieces = _split(edited, source)
-    if own and not keeps_heading and not pieces[0].source.strip():
-        del pieces[0]
-    if before and before[0].kind is None:
-        raise RefusedError("Text above a cell's heading needs a heading, such as [Cell: code].")
-    return before + pieces, places
+        stray, *above = _split("\n".join(lines[: lines.index(own)]), "")
+        if stray.source.strip():
+            raise RefusedError("Text above a cell's heading needs a heading, such as [Cell: code].")
+        new = "\n".join(lines[lines.index(own) + 1 :])
+    if old:
+        edited, places = rewrite.edit(source, old, new, replace_all)
+    else:
+        edited, places = "\n".join(filter(None, [new.removesuffix("\n"), source])), 1
+    same, *below = _split(edited, source)
+    is_gone = not same.source.strip() and not keeps_heading and (own or below)
+    return [*above, *([] if is_gone else [same]), *below], places
 
 
 def _split(edited: str, original: str) -> list[_Piece]:

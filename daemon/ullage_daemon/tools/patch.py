@@ -54,10 +54,12 @@ class _Patcher:
         if patch.action == "delete":
             file.after = None
             return f"Deleted {file.name}."
+        earlier = file.after
         if patch.hunks:
             _update(file, patch.hunks)
-        target = self._file(patch.move_to) if patch.move_to else file
-        return f"Edited {file.name}." if target is file else self._move(file, target)
+        if patch.move_to and (target := self._file(patch.move_to)) is not file:
+            return self._move(file, target)
+        return f"{file.name} is unchanged." if file.after == earlier else f"Edited {file.name}."
 
     def _file(self, path: str, *, removing: bool = False) -> PendingFile:
         named = as_on_disk(self._workspace, path)
@@ -156,6 +158,8 @@ def _placed(source: SourceText, hunks: tuple[PatchHunk, ...]) -> list[_Placed]:
             options.append(_candidates(source, hunk, after))
         except RefusedError as error:
             raise RefusedError(f"hunk {number} {error}") from None
+        if hunk.old_text and (hunk, options[-1][0]) in zip(hunks, earliest, strict=False):
+            raise RefusedError(f"hunk {number} repeats an earlier one, and has no place of its own.")
         earliest.append(options[-1][0])
     limit = len(source.text) + 1
     for number, matches in reversed(list(enumerate(options, 1))):

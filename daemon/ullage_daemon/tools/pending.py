@@ -32,7 +32,7 @@ MASK_REFUSAL = (
 # The lines that the tools add to what they show.
 _NOTICE = re.compile(
     r"\[(?:truncated: true\. [^\]\n]{1,200}|Lines \d+-\d+(?: of \d+)?"
-    r"|Not valid UTF-8: [^\]\n]{1,50}|Empty file)\](?=[ \r]*$)",
+    r"|Not valid UTF-8: [^\]\n]{1,50}|Empty file)\](?=[ \r]*$)|^\[exit \d+\](?=\s*\Z)",
     re.MULTILINE,
 )
 _UNDECODED = re.compile("[\ud800-\udfff]")

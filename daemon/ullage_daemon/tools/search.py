@@ -48,8 +48,11 @@ class _Query:
 
     @property
     def glob(self) -> FileGlob | None:
-        is_used = self.request.glob not in (None, "", "*") and self.target.is_dir()
-        return FileGlob(self.request.glob or "") if is_used else None
+        glob = self.request.glob
+        if not glob or glob == "*" or not self.target.is_dir():
+            return None
+        # With no pattern, the glob is all that there is to ignore the case of.
+        return FileGlob(glob, ignore_case=self.request.ignore_case and not self.request.pattern)
 
 
 class Search:

@@ -117,6 +117,8 @@ async def test_a_patch_that_fails_anywhere_changes_nothing(chat, results, projec
         ("*** Update File: f\n class A:\n+~masked~", "stands for a secret"),
         ("*** Update File: f\nclass A:", "must start with a space, + or -"),
         ("*** Update File: f", "is empty"),
+        ("*** Update File: f\n class A:\n+a\n@@\n class A:\n+a", "repeats an earlier one"),
+        ("*** Add File: g\n+cut o\n*** Begin Patch\n*** Add File: h\n+a", "must start with +"),
         ("*** Update File: gone\n+a", "gone does not exist"),
         ("*** Update File: old.bin\n+a", "old.bin does not exist"),
         ("*** Delete File: F", "differs in letter case"),

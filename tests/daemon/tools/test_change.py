@@ -165,6 +165,7 @@ async def test_a_tools_notice_is_never_written(desk):
         await desk.read("latin"),
         await desk.read("empty"),
         await desk.search("line", max_bytes=200),
+        await desk.run("cat long"),
     ]
     path = desk.put("f", "old\n")
     for page in pages:

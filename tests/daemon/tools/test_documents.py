@@ -66,6 +66,8 @@ async def test_cells_are_chosen_added_and_deleted_by_their_headings(desk):
     for old, new, expected in [
         ("[Cell 2: code]\nx", "[Cell 2: code]\nw", [title, ("code", "w = 1\ny = 'é'"), draw]),
         ("[Cell 3: code]\nplot(x)", "show(x)", [title, load, ("code", "show(x)")]),
+        ("[Cell 3: code]", "[Cell 3: raw]", [title, load, ("raw", "plot(x)")]),
+        ("plot(x)", "[Cell 3: code]\nshow(x)", [title, load, ("code", "show(x)")]),
         ("[Cell 3: code]\nplot(x)\n", "", [title, load]),
         (
             "plot(x)",

@@ -199,6 +199,7 @@ async def test_case_names_counts_types_and_literal_text(desk):
         ("total", {"file_type": "py"}, "a.py\n2:total(2)"),
         ("total", {"file_type": "py", "glob": "*"}, "a.py\n2:total(2)"),
         (None, {"file_type": "js", "glob": "*.{js,py}"}, "b.js"),
+        (None, {"glob": "A.PY", "ignore_case": True}, "a.py"),
         (r"(?<=T)otal", {}, "a.py\n1:Total(1)"),
     ]:
         assert (await desk.search(pattern, **more)).text == expected

@@ -72,7 +72,7 @@ def parse_patch(patch: str, cwd: str = "") -> tuple[FilePatch, ...]:
         raise _invalid(f"The patch must start with {_BEGIN}. Its shape is:\n{_SHAPE}")
     if lines[-1][1].strip() != _END:
         raise _invalid(f"The patch does not end with {_END}, so it may be cut off. Send all of it.")
-    body = [line for line in lines[1:-1] if line[1].rstrip() not in (_BEGIN, _END)]
+    body = lines[1:-1]
     starts = _section_starts(body)
     if not starts or any(text.strip() for _, text in body[: starts[0]]):
         raise _invalid(f"Each file needs *** Add File:, Update File: or Delete File:.\n{_SHAPE}")
