@@ -159,7 +159,9 @@ def _placed(source: SourceText, hunks: tuple[PatchHunk, ...]) -> list[_Placed]:
         except RefusedError as error:
             raise RefusedError(f"hunk {number} {error}") from None
         if hunk.old_text and (hunk, options[-1][0]) in zip(hunks, earliest, strict=False):
-            raise RefusedError(f"hunk {number} repeats an earlier one, and has no place of its own.")
+            raise RefusedError(
+                f"hunk {number} repeats an earlier one, and has no place of its own."
+            )
         earliest.append(options[-1][0])
     limit = len(source.text) + 1
     for number, matches in reversed(list(enumerate(options, 1))):
