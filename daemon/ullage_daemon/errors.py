@@ -2,6 +2,13 @@
 
 import errno
 
+from ullage_daemon.protocol.secrets import MASK
+
+MASK_REFUSAL = (
+    f"{MASK} stands for a secret that is hidden from you, so writing it would destroy the real "
+    "value. Use edit_file on the text around it."
+)
+
 
 class RefusedError(Exception):
     """A request that can't be carried out. The message says why, and what to do instead."""

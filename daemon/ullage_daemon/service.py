@@ -48,9 +48,7 @@ from ullage_daemon.protocol.workspace import (
 from ullage_daemon.sandbox.confinement import Sandbox
 from ullage_daemon.server import RESTART_ADVICE, Call, Handlers, Server
 from ullage_daemon.snapshots.history import History
-from ullage_daemon.tools.change import edit_file, write_file
 from ullage_daemon.tools.lookalikes import as_on_disk
-from ullage_daemon.tools.patch import apply_patch
 from ullage_daemon.tools.read import page_text, read_bytes, read_file
 from ullage_daemon.tools.search import Search
 from ullage_daemon.tools.terminal import Terminals
@@ -120,9 +118,10 @@ class Service:
         tools: dict[type, Tool] = {
             ReadFile: lambda request, _: read_file(workspace, request),
             PageText: lambda request, _: page_text(request),
-            WriteFile: lambda request, _: write_file(workspace, history, request),
-            EditFile: lambda request, _: edit_file(workspace, history, request),
-            ApplyPatch: lambda request, _: apply_patch(workspace, history, request),
+            **dict.fromkeys(
+                (WriteFile, EditFile, ApplyPatch),
+                lambda request, _: _change_files(workspace, history, request),
+            ),
             Terminal: terminals.run,
             ReadTerminal: terminals.read,
             Reprint: lambda request, _: terminals.reprint(request),
@@ -166,6 +165,18 @@ class Service:
         warming.daemon = True
         warming.start()
         return welcome
+
+
+def _change_files(
+    workspace: Workspace, history: History, request: WriteFile | EditFile | ApplyPatch
+) -> ToolOutput:
+    from ullage_daemon.tools import change, patch  # They would add a tenth to the daemon's start.
+
+    if isinstance(request, WriteFile):
+        return change.write_file(workspace, history, request)
+    if isinstance(request, EditFile):
+        return change.edit_file(workspace, history, request)
+    return patch.apply_patch(workspace, history, request)
 
 
 def _seldom_used(workspace: Workspace, environment: Environment, history: History) -> Handlers:

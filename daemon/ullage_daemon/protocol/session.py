@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from ullage_daemon.protocol.base import Request
 from ullage_daemon.protocol.workspace import Welcome
 
-VERSION = 3
+VERSION = 4
 
 CANCEL = "cancel"
 """To the daemon, with `id`: end that request early. It is still answered."""

@@ -1,13 +1,13 @@
 """`write_file` and `edit_file`."""
 
-from ullage_daemon.errors import RefusedError
+from ullage_daemon.errors import MASK_REFUSAL, RefusedError
 from ullage_daemon.protocol.secrets import MASK
 from ullage_daemon.protocol.tools import Edit, EditFile, ToolOutput, WriteFile
 from ullage_daemon.snapshots.history import History
 from ullage_daemon.tools import notebook, rewrite
 from ullage_daemon.tools.locate import with_lf
 from ullage_daemon.tools.lookalikes import refuse_lookalike
-from ullage_daemon.tools.pending import MASK_REFUSAL, PendingFile, pending_change
+from ullage_daemon.tools.pending import PendingFile, pending_change
 from ullage_daemon.workspace import Workspace
 
 _LINE_ENDS = {"lf": "\n", "crlf": "\r\n"}

@@ -10,8 +10,7 @@ from ullage_daemon import cuts
 from ullage_daemon.errors import RefusedError
 from ullage_daemon.tools import rewrite
 from ullage_daemon.tools.locate import SourceText, with_lf
-
-SUFFIX = ".ipynb"
+from ullage_daemon.tools.textfile import NOTEBOOK_SUFFIX
 
 # Enough to see what a cell gave, or how it failed. Running it shows the rest.
 _OUTPUT_MAX_BYTES = 2000
@@ -24,13 +23,13 @@ Cell = dict[str, Any]
 
 
 def is_notebook(name: str, text: str) -> bool:
-    return name.lower().endswith(SUFFIX) and _cells(text) is not None
+    return name.lower().endswith(NOTEBOOK_SUFFIX) and _cells(text) is not None
 
 
 def is_spoiled(name: str, old: str, new: str) -> bool:
     """A notebook that is broken already, as by a merge conflict, may be mended a bit at a time."""
     was_sound = not old or is_notebook(name, old)
-    return name.lower().endswith(SUFFIX) and was_sound and not is_notebook(name, new)
+    return name.lower().endswith(NOTEBOOK_SUFFIX) and was_sound and not is_notebook(name, new)
 
 
 def as_text(text: str) -> str | None:

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from ullage_daemon import limits
 from ullage_daemon.atomic import replace_file
-from ullage_daemon.errors import RefusedError, explain
+from ullage_daemon.errors import MASK_REFUSAL, RefusedError, explain
 from ullage_daemon.protocol.secrets import MASK
 from ullage_daemon.protocol.seen import SeenFile
 from ullage_daemon.protocol.tools import ChangeRequest, ToolOutput
@@ -23,11 +23,6 @@ from ullage_daemon.tools import diff, notebook
 from ullage_daemon.tools.locate import with_lf
 from ullage_daemon.tools.textfile import Encoding, digest, open_regular, read_bounded
 from ullage_daemon.workspace import Workspace
-
-MASK_REFUSAL = (
-    f"{MASK} stands for a secret that is hidden from you, so writing it would destroy the real "
-    "value. Use edit_file on the text around it."
-)
 
 # The lines that the tools add to what they show.
 _NOTICE = re.compile(

@@ -19,9 +19,15 @@ from ullage_daemon.protocol.tools import (
     ReadFile,
     ToolOutput,
 )
-from ullage_daemon.tools import notebook
 from ullage_daemon.tools.lookalikes import refuse_lookalike
-from ullage_daemon.tools.textfile import SNIFF_BYTES, Encoding, digest, open_regular, read_bounded
+from ullage_daemon.tools.textfile import (
+    NOTEBOOK_SUFFIX,
+    SNIFF_BYTES,
+    Encoding,
+    digest,
+    open_regular,
+    read_bounded,
+)
 from ullage_daemon.workspace import Workspace
 
 _MEDIA = {
@@ -55,7 +61,7 @@ def read_file(workspace: Workspace, request: ReadFile) -> ToolOutput:
         encoding, suffix = Encoding.of(start), path.suffix.lower()
         if encoding is None and suffix not in _WORD_SUFFIXES:
             return ToolOutput(f"Binary file: {_media_type(path)}, {status.st_size:,} bytes.")
-        is_document = encoding is None or suffix == notebook.SUFFIX
+        is_document = encoding is None or suffix == NOTEBOOK_SUFFIX
         most = limits.DOCUMENT_MAX_BYTES if is_document else limits.CHANGE_MAX_BYTES
         rest, is_whole = read_bounded(file, most - len(start))
         if encoding and not is_whole and not is_document:
@@ -128,8 +134,10 @@ def _file_page(path: Path, data: bytes, encoding: Encoding, request: PageRequest
     text = data[len(encoding.mark) :]
     if encoding.name != "utf-8":
         text = text.decode(encoding.name, "replace").encode()
-    if path.suffix.lower() == notebook.SUFFIX and (cells := notebook.as_text(cuts.as_text(text))):
-        text = cells.encode(errors="replace")
+    if path.suffix.lower() == NOTEBOOK_SUFFIX:
+        from ullage_daemon.tools import notebook  # It loads all that an edit needs.
+
+        text = (notebook.as_text(cuts.as_text(text)) or "").encode(errors="replace") or text
     output, shown = _page(io.BytesIO(text), request, _of_total(text))
     unread = tuple(
         part for part in ((0, shown.start), (shown.stop, len(text))) if part[0] < part[1]

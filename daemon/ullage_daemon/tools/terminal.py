@@ -11,7 +11,7 @@ from pathlib import Path
 
 from ullage_daemon import cuts, limits
 from ullage_daemon.environment import Environment
-from ullage_daemon.errors import RefusedError
+from ullage_daemon.errors import MASK_REFUSAL, RefusedError
 from ullage_daemon.processes.command import Command
 from ullage_daemon.processes.launch import Invocation, launch_in
 from ullage_daemon.processes.output import OutputView
@@ -31,7 +31,6 @@ from ullage_daemon.sandbox.confinement import Confinement, Sandbox
 from ullage_daemon.server import Call
 from ullage_daemon.snapshots.history import History
 from ullage_daemon.tools import printout, prompts
-from ullage_daemon.tools.pending import MASK_REFUSAL
 from ullage_daemon.tools.waiting import OutputWatch
 from ullage_daemon.workspace import Workspace
 

@@ -12,6 +12,7 @@ from ullage_daemon import limits
 from ullage_daemon.errors import RefusedError
 
 SNIFF_BYTES = 8192
+NOTEBOOK_SUFFIX = ".ipynb"
 
 # UTF-32's little-endian mark starts with UTF-16's, so it comes first.
 _MARKS = {
