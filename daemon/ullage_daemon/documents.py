@@ -10,27 +10,30 @@ from pathlib import Path, PurePosixPath
 
 from ullage_daemon import cuts, limits
 from ullage_daemon.errors import RefusedError
-from ullage_daemon.protocol.secrets import Masker
+from ullage_daemon.masking.project import ProjectSecrets
 from ullage_daemon.protocol.workspace import RULES_FILES, Document, Place, ReadDocuments
 from ullage_daemon.tools.textfile import Encoding, open_regular, read_bounded
 from ullage_daemon.workspace import Workspace
 
 
-def read_documents(workspace: Workspace, masker: Masker, request: ReadDocuments) -> list[Document]:
+def read_documents(
+    workspace: Workspace, secrets: ProjectSecrets, request: ReadDocuments
+) -> list[Document]:
     workspace.require_root()
     root = workspace.root
     repository = workspace.repository()
     top = repository.top if repository else root
     folders = [folder for folder in (*reversed(root.parents), root) if folder.is_relative_to(top)]
     folders = folders if request.inherited else [root]
-    masker = masker if request.masked else Masker([])
+    secrets.refresh(wait_s=0)
     max_bytes = cuts.cap(request.max_bytes, limits.READ_MAX_BYTES)
     listing = functools.cache(_listing)
 
     def document(path: Path) -> Document:
         name = Path(os.path.relpath(path, root)).as_posix()
         try:
-            data = masker.text(_text(workspace, name, top)).encode()
+            text = _text(workspace, name, top)
+            data = (secrets.masker(file=path).text(text) if request.masked else text).encode()
         except RefusedError as error:
             return Document(name, problem=str(error))
         except OSError as error:

@@ -1,16 +1,26 @@
-"""The environment that commands get: the user's own, less its secrets and anything that waits."""
+"""What commands get as their environment: the user's own, less providers' keys and any pager."""
 
 import os
+import re
 import sys
 import threading
 from collections.abc import Mapping
-from pathlib import Path
+from fnmatch import fnmatchcase
 
-from ullage_daemon.dotenv_secrets import DotenvSecrets
-from ullage_daemon.protocol.login import AllowEnv, after_login
-from ullage_daemon.protocol.secrets import Masker, secret_variables, without_secrets
+from ullage_daemon.protocol.login import SetEnvRules, after_login
+from ullage_daemon.protocol.secrets import key_digest
 from ullage_daemon.protocol.session import Hello
 
+PROVIDER_KEY_VARIABLES = frozenset(
+    {
+        *("OPENAI_API_KEY", "AZURE_OPENAI_API_KEY", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
+        *("GEMINI_API_KEY", "XAI_API_KEY", "OPENROUTER_API_KEY", "DEEPSEEK_API_KEY"),
+        *("GROQ_API_KEY", "MISTRAL_API_KEY", "LLAMA_API_KEY", "LM_API_TOKEN", "VLLM_API_KEY"),
+    }
+)
+"""A profile, or another machine, may set these to keys that the app has never seen."""
+
+_PROVIDER_KEY = re.compile(r"(sk-(ant|proj|svcacct|or)-|xai-|gsk_)[\w-]{30,}")
 _UNATTENDED = {
     "TERM": "dumb",
     "NO_COLOR": "1",
@@ -30,9 +40,14 @@ _SHELL_STATE = ("PWD", "OLDPWD", "SHLVL", "_")
 class Environment:
     """Reads the shell profile on a thread, so that only the first tool call may have to wait."""
 
-    def __init__(self, hello: Hello, root: Path) -> None:
-        self._root, self._allowed, self._withheld = str(root), hello.allow_env, hello.withhold_env
-        self._dotenv = DotenvSecrets(self._root, self._allowed)
+    def __init__(self, hello: Hello) -> None:
+        self._rules = SetEnvRules(
+            allow_env=hello.allow_env,
+            withhold_env=hello.withhold_env,
+            deny_env=hello.deny_env,
+            key_digests=hello.key_digests,
+        )
+        self._lock = threading.Lock()
         self._ready = threading.Event()
         self._adopt(os.environ)
         if hello.read_profile and sys.platform != "win32":
@@ -40,31 +55,58 @@ class Environment:
         else:
             self._ready.set()
 
+    @property
+    def allowed(self) -> list[str]:
+        """The variables whose values the user lets the model see."""
+        return self._rules.allow_env
+
     def variables(self, wait_s: float | None = None) -> dict[str, str]:
+        """Those that a command gets."""
         self._ready.wait(wait_s)
         return self._variables
 
-    def masker(self, wait_s: float | None = None, *, look_everywhere: bool = False) -> Masker:
+    def all_variables(self, wait_s: float | None = None) -> Mapping[str, str]:
+        """The same object is returned until the variables or the rules change."""
         self._ready.wait(wait_s)
-        return Masker([*self._secrets, *self._dotenv.values(look_everywhere=look_everywhere)])
+        return self._environ
 
-    def allow(self, request: AllowEnv) -> bool:
-        self._ready.wait()
-        self._allowed, self._dotenv = request.names, DotenvSecrets(self._root, request.names)
-        given = zip(request.names, request.values, strict=True)
-        self._adopt({name: value for name, value in given if value} | dict(self._environ))
+    def withheld_in(self, *texts: str) -> list[str]:
+        """The variables that the user has set, that commands don't get and that a text names."""
+        text = "\n".join(texts)
+        return [name for name in self._withheld if re.search(rf"\b{re.escape(name)}\b", text)]
+
+    def is_provider_key(self, name: str, value: str) -> bool:
+        if name in PROVIDER_KEY_VARIABLES or name in self._rules.withhold_env:
+            return True
+        digests = self._rules.key_digests
+        # The key may be only a part of the value, as in a header or an address.
+        parts = {value.strip(), *re.findall(r"[\w.-]{8,}", value)} if digests else ()
+        return bool(_PROVIDER_KEY.search(value)) or any(key_digest(p) in digests for p in parts)
+
+    def set_rules(self, rules: SetEnvRules) -> bool:
+        with self._lock:
+            self._rules = rules
+            self._adopt(self._environ)
         return True
 
     def _adopt(self, environ: Mapping[str, str]) -> None:
-        self._environ = environ
-        kept = without_secrets(environ, self._allowed)
-        for name in (*self._withheld, *_SHELL_STATE):
-            kept.pop(name, None)
-        self._variables = kept | _UNATTENDED
-        self._secrets = secret_variables(environ, self._allowed).values()
+        withheld = {
+            name
+            for name, value in environ.items()
+            if self.is_provider_key(name, value)
+            or any(fnmatchcase(name, pattern) for pattern in self._rules.deny_env)
+        }
+        kept = {n: v for n, v in environ.items() if n not in withheld and n not in _SHELL_STATE}
+        # The app has already taken some out of this process's own environment.
+        self._withheld = sorted({*withheld, *self._rules.withhold_env})
+        listing = {"ULLAGE_WITHHELD": " ".join(self._withheld)} if self._withheld else {}
+        self._variables = kept | _UNATTENDED | listing
+        self._environ = dict(environ)
 
     def _read_profile(self) -> None:
         try:
-            self._adopt(after_login())
+            environ = after_login()
+            with self._lock:
+                self._adopt(environ)
         finally:
             self._ready.set()

@@ -16,11 +16,13 @@ from ullage_daemon.documents import read_documents, with_ruled_folders
 from ullage_daemon.drafts import note_drafts_in
 from ullage_daemon.environment import Environment
 from ullage_daemon.errors import RefusedError, explain
+from ullage_daemon.masking.project import ProjectSecrets
+from ullage_daemon.masking.results import ResultMasker
 from ullage_daemon.mentions import FileList
 from ullage_daemon.processes.command import find_shell
 from ullage_daemon.processes.table import CommandTable
 from ullage_daemon.protocol import session
-from ullage_daemon.protocol.login import AllowEnv
+from ullage_daemon.protocol.login import SetEnvRules
 from ullage_daemon.protocol.mentions import FindFiles, ListFiles
 from ullage_daemon.protocol.tools import (
     ApplyPatch,
@@ -88,11 +90,13 @@ class Service:
             lifetime.take_over(scratch_dir, prefix)
         note_drafts_in(scratch_dir)
         workspace = Workspace(hello, scratch_dir)
-        environment = Environment(hello, workspace.root)
+        environment = Environment(hello)
         history = History(
             workspace.root, workspace.state_dir, private=[*workspace.private, scratch_dir]
         )
         self._cleanup.callback(history.close)
+        secrets = ProjectSecrets(workspace, environment, history)
+        results = ResultMasker(workspace, secrets)
         shell = find_shell(workspace.find_program)
         sandbox = Sandbox(workspace, shell)
         self._cleanup.callback(sandbox.close)
@@ -106,6 +110,7 @@ class Service:
         terminals = Terminals(
             workspace,
             environment,
+            secrets,
             sandbox,
             table,
             history,
@@ -129,29 +134,24 @@ class Service:
         }
         self._server.route(
             {
-                **{
-                    kind: _for_the_model(tool, workspace, environment)
-                    for kind, tool in tools.items()
-                },
+                **dict.fromkeys(tools, _for_the_model(tools, workspace, results)),
                 ReadBytes: lambda request, _: read_bytes(workspace, request),
                 ListFiles: lambda *_: files.refresh(),
                 FindFiles: lambda request, _: files.find(request),
-                AllowEnv: lambda request, _: environment.allow(request),
+                SetEnvRules: lambda request, _: environment.set_rules(request),
                 Resolve: lambda request, _: with_ruled_folders(
                     workspace, workspace.place(as_on_disk(workspace, request.path))
                 ),
                 FindSecretFiles: lambda request, _: workspace.secret_files(request.patterns),
                 DigestFiles: lambda request, _: [digest_of(workspace, p) for p in request.paths],
-                ReadDocuments: lambda request, _: read_documents(
-                    workspace, environment.masker(wait_s=0), request
-                ),
+                ReadDocuments: lambda request, _: read_documents(workspace, secrets, request),
                 ForgetChanges: lambda request, _: history.forget(request.prefixes),
                 PlanUndo: lambda request, _: history.plan(request.sets),
                 Undo: lambda request, _: history.undo(
                     request.sets, request.record_as, request.overwrite
                 ),
             },
-            lambda: _seldom_used(workspace, environment, history),
+            lambda: _seldom_used(workspace, environment, secrets, history),
         )
         welcome = Welcome(
             root=str(workspace.root),
@@ -179,28 +179,27 @@ def _change_files(
     return patch.apply_patch(workspace, history, request)
 
 
-def _seldom_used(workspace: Workspace, environment: Environment, history: History) -> Handlers:
+def _seldom_used(
+    workspace: Workspace, environment: Environment, secrets: ProjectSecrets, history: History
+) -> Handlers:
     from ullage_daemon.git.routes import git_routes
     from ullage_daemon.review.reviews import Reviews
 
-    reviews = Reviews(workspace, environment, history)
+    reviews = Reviews(workspace, secrets, history)
     return {**reviews.routes(), **git_routes(workspace, environment)}
 
 
-def _for_the_model(tool: Tool, workspace: Workspace, environment: Environment) -> Tool:
+def _for_the_model(tools: dict[type, Tool], workspace: Workspace, results: ResultMasker) -> Tool:
     """Makes a tool's failure an answer that the model can act on, and masks every answer."""
 
-    def answer(request: ToolRequest, call: Call) -> ToolOutput:
-        # Waited for first, so that a change is answered as soon as it is made. Only a command can
-        # show a file of secrets unasked, so only a command pays for a search for new ones.
-        masker = environment.masker(look_everywhere=isinstance(request, Terminal))
+    def run(request: ToolRequest, call: Call) -> ToolOutput:
         try:
-            if call.cancelled.is_set():
+            if call.cancelled.is_set() and not isinstance(request, Reprint):
                 raise RefusedError("Stopped before it began.")
             if isinstance(request, PathRequest):
                 shortest = workspace.name(workspace.resolve(request.path))
                 request = dataclasses.replace(request, path=shortest)
-            return masker.output(tool(request, call))
+            return tools[type(request)](request, call)
         except RefusedError as error:
             message = str(error)
         except OSError as error:
@@ -208,7 +207,7 @@ def _for_the_model(tool: Tool, workspace: Workspace, environment: Environment) -
         except ValueError as error:
             message = f"That holds a character which can't be used here: {error}."
         most = cuts.cap(request.max_bytes, limits.READ_MAX_BYTES)
-        text, _ = cuts.head(masker.text(message).encode(errors="replace"), most)
+        text, _ = cuts.head(message.encode(errors="replace"), most)
         return ToolOutput(text, is_error=True)
 
-    return answer
+    return lambda request, call: results.answer(request, lambda each: run(each, call))

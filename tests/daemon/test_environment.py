@@ -3,6 +3,8 @@ import shutil
 import pytest
 
 from tests.daemon.desk import daemon_process, odd_seconds, sleepers, until
+from ullage.providers.presets import presets
+from ullage_daemon.environment import PROVIDER_KEY_VARIABLES
 from ullage_daemon.protocol.login import merge_paths
 from ullage_daemon.protocol.secrets import MASK
 from ullage_daemon.protocol.workspace import Document, ReadDocuments
@@ -26,15 +28,62 @@ def secrets(desk, monkeypatch):
 async def test_keys_stay_home(desk):
     await desk.run("env > seen")
     seen = (desk.root / "seen").read_text() + str(daemon_process().environ())
-    assert "HOME=" in seen
-    assert not any(word in seen for word in (KEY, TOKEN, LOGIN, "ULLAGE_COMMAND"))
+    assert all(word in seen for word in ("HOME=", TOKEN, LOGIN, "ULLAGE_WITHHELD=MY_MODEL"))
+    assert not any(word in seen for word in (KEY, "ULLAGE_COMMAND"))
+
+
+async def test_keys_that_only_the_profile_sets_stay_home_too(desk):
+    desk.keys.append(KEY)
+    shaped = "sk-ant-" + "aB3" * 15
+    (desk.user_home / ".profile").write_text(
+        f"export HEADER='Bearer {KEY}' GROQ_API_KEY=unseen-0123 SPARE={shaped} OTHER=kept\n"
+    )
+    await desk.run("env > seen")
+    seen = (desk.root / "seen").read_text()
+    assert "OTHER=kept" in seen
+    assert not any(word in seen for word in (KEY, "unseen-0123", shaped))
+
+
+def test_every_presets_variable_is_known_to_the_daemon():
+    assert {preset.env_key for preset in presets().values()} - {None} <= PROVIDER_KEY_VARIABLES
 
 
 @pytest.mark.usefixtures("secrets")
-async def test_an_allowed_variable_reaches_commands_but_never_a_providers_key(desk):
+async def test_a_command_that_misses_a_withheld_variable_is_told_why(desk):
+    desk.put("app.sh", 'echo "${MY_MODEL?}"')
+    for command in ("echo $MY_MODEL", "sh app.sh"):
+        assert (
+            "MY_MODEL is set for the user, but Ullage withholds" in (await desk.run(command)).text
+        )
+    assert "withholds" not in (await desk.run("cat app.sh")).text
+
+
+@pytest.mark.parametrize("sandboxed", [False, True])
+async def test_a_reset_script_gets_the_exported_database_and_not_the_one_in_dotenv(
+    desk, monkeypatch, sandboxed
+):
+    monkeypatch.setenv("DATABASE_URL", "postgres://app:t3st%40Pass@localhost/test")
+    monkeypatch.setenv("TOKEN_LIMIT", "100")
+    monkeypatch.setenv("PGPASSWORD", "postgres")
+    desk.put(".env", "DATABASE_URL=postgres://app:dev@localhost/dev\n")
+    desk.put("reset.sh", '[ "$DATABASE_URL" ] || . ./.env; echo "$DATABASE_URL" | tee wiped')
+    if sandboxed:
+        await desk.use_sandbox()
+
+    output = await desk.run("sh reset.sh; echo postgres; env | grep -E '^(TOKEN_L|PGPASS)' | sort")
+
+    assert (desk.root / "wiped").read_text() == "postgres://app:t3st%40Pass@localhost/test\n"
+    assert output.text == (
+        f"postgres://app:{MASK}@localhost/test\npostgres\n"
+        f"PGPASSWORD={MASK}\nTOKEN_LIMIT=100\n[exit 0]"
+    )
+
+
+@pytest.mark.usefixtures("secrets")
+async def test_an_allowed_variable_is_shown_but_never_a_providers_key(desk):
     desk.allow_env += ["GITHUB_TOKEN", "DEPLOY_SECRET", "MY_MODEL"]
     output = await desk.run("echo $GITHUB_TOKEN $DEPLOY_SECRET $MY_MODEL")
-    assert output.text == f"{TOKEN} {LOGIN}\n[exit 0]"
+    assert output.text.startswith(f"{TOKEN} {LOGIN}\n[exit 0")
 
 
 @pytest.mark.usefixtures("secrets")
@@ -115,14 +164,15 @@ def test_an_active_venv_stays_first_on_the_path():
 async def test_what_is_allowed_changes_while_commands_run(desk, monkeypatch):
     monkeypatch.setenv("DEPLOY_TOKEN", "deploy-0123456789")
     monkeypatch.setenv("MODEL_KEY", "provider-0123456789")
-    desk.keys.append("provider-0123456789")
     show = 'echo "<$DEPLOY_TOKEN><$MODEL_KEY>"'
     await desk.run(f"sleep {(seconds := odd_seconds())}", background=True)
-    assert "<><>" in (await desk.run(show)).text
+    assert f"<{MASK}><{MASK}>" in (await desk.run(show)).text
 
-    await desk.executor.allow_env(["DEPLOY_TOKEN", "MODEL_KEY"])
+    desk.keys.append("provider-0123456789")
+    assert f"<{MASK}><>" in (await desk.run(show)).text
+    desk.executor.set_env_rules(["DEPLOY_TOKEN", "MODEL_KEY"], [])
     assert "<deploy-0123456789><>" in (await desk.run(show)).text
-    await desk.executor.allow_env([])
+    desk.executor.set_env_rules([], ["DEPLOY_*"])
     assert "<><>" in (await desk.run(show)).text
 
     assert sleepers(seconds)

@@ -4,14 +4,14 @@ import subprocess
 
 import pytest
 
-from ullage.executor.route import local_route
+from ullage.executor.route import env_rules, local_route
 from ullage_daemon import limits
 from ullage_daemon.protocol import wire
 
 
 @pytest.fixture
 def daemon(desk):
-    route = local_route(str(desk.root), desk.home, [], [])
+    route = local_route(str(desk.root), desk.home, env_rules([], [], []))
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen(route.arguments, cwd=desk.root, **pipes) as process:
 

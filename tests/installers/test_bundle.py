@@ -15,7 +15,7 @@ from tests.installers.making import CHECKOUT, run
 from tests.installers.tour import FAREWELL, Tour
 from ullage import __version__
 from ullage.executor.connection import Connection
-from ullage.executor.route import local_route
+from ullage.executor.route import env_rules, local_route
 from ullage.settings.config_file import edit_config
 from ullage_daemon.protocol.tools import Terminal
 
@@ -120,7 +120,7 @@ def test_a_child_of_the_app_has_exactly_the_users_environment(program, own):
 @on_linux
 @pytest.mark.parametrize("network", [False, True])
 async def test_a_sandboxed_command_has_the_users_environment(program, home, project, network):
-    route = local_route(str(project), home, [], [])
+    route = local_route(str(project), home, env_rules([], [], []))
     environ = {"PATH": "/usr/bin:/bin", "LD_LIBRARY_PATH": "/own/lib", "HOME": os.environ["HOME"]}
     daemon = str(program.with_name("ullage-daemon"))
     route = dataclasses.replace(route, arguments=[daemon], env=environ)

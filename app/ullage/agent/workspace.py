@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from ullage.agent.roster import Roster
 from ullage.executor.client import Executor
 from ullage.permissions.rules import Rule, parse_rules
+from ullage.settings.schema import Config
 from ullage.store import records
 from ullage.store.database import Database
 from ullage_daemon.protocol.tools import BackgroundCommand
@@ -35,6 +36,7 @@ class Workspace:
             location,
             roster.home,
             allow_env=roster.config.permissions.allow_env,
+            deny_env=_denied_variables(roster.config),
             secrets=roster.catalog.secrets,
             on_background=self._set_background,
         )
@@ -45,7 +47,8 @@ class Workspace:
         return self._rules_by_origin[self.origin]
 
     async def connect(self) -> Welcome:
-        await self.executor.allow_env(self._roster.config.permissions.allow_env)
+        config = self._roster.config
+        self.executor.set_env_rules(config.permissions.allow_env, _denied_variables(config))
         welcome = await self.executor.welcome()
         if welcome != self.welcome:
             self.welcome = welcome
@@ -80,3 +83,10 @@ class Workspace:
     def _announce(self) -> None:
         for watcher in self.watchers:
             watcher()
+
+
+def _denied_variables(config: Config) -> list[str]:
+    """The user's list, and those named for a model's key, which a profile may set."""
+    named = (table.env_key for table in (*config.model.values(), *config.model_providers.values()))
+    keys = [name for each in named for name in ([each] if isinstance(each, str) else each or ())]
+    return [*config.permissions.deny_env, *keys]

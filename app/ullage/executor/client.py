@@ -4,17 +4,17 @@ import asyncio
 import dataclasses
 import os
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 from ullage.domain.errors import UllageError
 from ullage.executor.background import BackgroundCommands
 from ullage.executor.connection import Connection, Pending
-from ullage.executor.route import Route, local_route, variables_holding
+from ullage.executor.route import Route, env_rules, local_route
 from ullage.settings import logs
 from ullage.settings.home import Home
 from ullage_daemon.protocol import wire
 from ullage_daemon.protocol.base import Request
-from ullage_daemon.protocol.login import AllowEnv
+from ullage_daemon.protocol.login import SetEnvRules
 from ullage_daemon.protocol.secrets import MaskedStream, Masker, secret_variables
 from ullage_daemon.protocol.tools import BackgroundCommand, Terminal, ToolOutput
 from ullage_daemon.protocol.workspace import ReadDocuments, Welcome
@@ -40,6 +40,13 @@ class Interrupted(asyncio.CancelledError):
         self.output = output
 
 
+class _Policy(NamedTuple):
+    basis: object
+    """What the rest was worked out from."""
+    rules: SetEnvRules
+    masker: Masker
+
+
 class Executor:
     """`location` is an absolute folder, or `ssh://[user@]host[:port]/path`.
 
@@ -52,17 +59,19 @@ class Executor:
         home: Home,
         *,
         allow_env: Sequence[str],
+        deny_env: Sequence[str] = (),
         secrets: Callable[[], Iterable[str]],
         on_background: Callable[[tuple[BackgroundCommand, ...]], None],
     ) -> None:
         self._location = location
         self._is_remote = location.startswith("ssh://")
         self._home = home
-        self._allow_env = allow_env
+        self._allow_env, self._deny_env = allow_env, deny_env
         self._secrets = secrets
         self.background = BackgroundCommands(on_background)
         self._id = os.urandom(8).hex()
-        self._env_secrets = list(secret_variables(os.environ, allow_env).values())
+        self._policy: _Policy | None = None
+        self._rules_sent: tuple[SetEnvRules, Pending] | None = None
         self._commands_sent = 0
         self._starting: asyncio.Task[tuple[Connection, Welcome]] | None = None
 
@@ -73,7 +82,8 @@ class Executor:
     async def call(self, request: Request[R], on_output: Callable[[str], None] | None = None) -> R:
         """Cancelling this ends the request's command, and raises `Interrupted` if it can."""
         connection, _ = await self._connected()
-        masker = self._masker()
+        rules, masker = self._current_policy()[1:]
+        await self._send_rules(connection, rules)
         stream = MaskedStream(masker, on_output) if on_output else None
         self._commands_sent += isinstance(request, Terminal)
         pending = connection.send(request, stream.write if stream else None)
@@ -95,19 +105,12 @@ class Executor:
 
     def take_exits(self, owner: str) -> list[str]:
         """What the owner's model has yet to be told of the background commands that it started."""
-        return [self._masker().text(text) for text in self.background.take_exits(owner)]
+        masker = self._current_policy().masker
+        return [masker.text(text) for text in self.background.take_exits(owner)]
 
-    async def allow_env(self, names: Sequence[str]) -> None:
-        """Change which secrets later commands get. What is running goes on."""
-        if names == self._allow_env:
-            return
-        if self._starting:
-            # Another machine has its own variables, and no daemon gets a provider's key.
-            kept = names if self._is_remote else variables_holding(list(self._secrets()))
-            values = [None if name in kept else os.environ.get(name) for name in names]
-            await self.call(AllowEnv(names=list(names), values=values))
-        self._allow_env = names
-        self._env_secrets = list(secret_variables(os.environ, names).values())
+    def set_env_rules(self, allow_env: Sequence[str], deny_env: Sequence[str]) -> None:
+        """They hold for later calls. What is running goes on."""
+        self._allow_env, self._deny_env = allow_env, deny_env
 
     async def close(self) -> None:
         """End the daemon and every command. A later call starts it again."""
@@ -119,8 +122,22 @@ class Executor:
         if connection := _connection_of(starting):
             await connection.close()
 
-    def _masker(self) -> Masker:
-        return Masker([*self._secrets(), *self._env_secrets])
+    def _current_policy(self) -> _Policy:
+        keys = frozenset(self._secrets())
+        basis = keys, tuple(self._allow_env), tuple(self._deny_env)
+        if self._policy is None or self._policy.basis != basis:
+            # A daemon masks the variables of its own machine, which a remote one's are not.
+            ours = secret_variables(os.environ, self._allow_env) if self._is_remote else {}
+            rules = env_rules(self._allow_env, self._deny_env, keys)
+            self._policy = _Policy(basis, rules, Masker([*keys, *ours.values()]))
+        return self._policy
+
+    async def _send_rules(self, connection: Connection, rules: SetEnvRules) -> None:
+        """A key can be added while the daemon runs, and no command may start before it knows."""
+        if self._rules_sent is None or self._rules_sent[0] != rules:
+            self._rules_sent = rules, connection.send(rules, None)
+        if not (answer := self._rules_sent[1].answer).done():
+            await asyncio.wait([answer])
 
     async def _connected(self) -> tuple[Connection, Welcome]:
         starting = self._starting
@@ -138,7 +155,8 @@ class Executor:
     async def _start(self, earlier: Connection | None) -> tuple[Connection, Welcome]:
         if earlier:  # It must give up its background commands before the next daemon lists any.
             await earlier.close()
-        route = await self._route()
+        rules = self._current_policy().rules
+        route = await self._route(rules)
         connection = await Connection.open(route, self.background)
         try:
             hello = dataclasses.replace(
@@ -154,21 +172,21 @@ class Executor:
                     f"The exec daemon for {self._location} did not answer in {_START_S} s. "
                     "Check that the folder can be reached, and try again.",
                 )
+            self._rules_sent = rules, pending
             return connection, _result(hello, pending, Masker(self._secrets()))
         except BaseException:
             await connection.close()
             raise
 
-    async def _route(self) -> Route:
-        keys = list(self._secrets())
-        logs.withhold(keys)
+    async def _route(self, rules: SetEnvRules) -> Route:
+        logs.withhold(self._secrets())
         if not self._is_remote:
-            return local_route(self._location, self._home, self._allow_env, keys)
+            return local_route(self._location, self._home, rules)
 
         def remote() -> Route:
             from ullage.executor.ssh import ssh_route  # Local workspaces need not pay for zipfile.
 
-            return ssh_route(self._location, self._allow_env, keys)
+            return ssh_route(self._location, rules)
 
         return await asyncio.to_thread(remote)
 
@@ -181,7 +199,10 @@ def _connection_of(starting: asyncio.Task[tuple[Connection, Welcome]]) -> Connec
 def _result(request: Request[Any], pending: Pending, masker: Masker) -> Any:
     outcome = pending.answer.result()
     if isinstance(outcome, UllageError):
-        raise UllageError(outcome.code, masker.text(outcome.message), masker.text(outcome.detail))
+        # The daemon masks only what tools answer, and an error may quote a hook's output.
+        variables = Masker(secret_variables(os.environ, ()).values())
+        texts = (variables.text(masker.text(text)) for text in (outcome.message, outcome.detail))
+        raise UllageError(outcome.code, *texts)
     result = wire.decode(wire.result_type(request), outcome)
     if isinstance(request, ReadDocuments):
         return [dataclasses.replace(each, text=masker.text(each.text)) for each in result]

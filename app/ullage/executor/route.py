@@ -1,7 +1,7 @@
 """How to start a workspace's daemon, and what to tell it first."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 
 from ullage.domain.errors import UllageError
@@ -9,7 +9,8 @@ from ullage.settings.bundle import bundled_ripgrep, daemon_command
 from ullage.settings.home import Home
 from ullage.settings.programs import program_path
 from ullage.settings.user_environment import needs_profile
-from ullage_daemon.protocol.secrets import is_distinctive, without_secrets
+from ullage_daemon.protocol.login import SetEnvRules
+from ullage_daemon.protocol.secrets import is_distinctive, key_digest
 from ullage_daemon.protocol.session import VERSION, Hello
 
 
@@ -32,12 +33,23 @@ def variables_holding(keys: Iterable[str], environ: Mapping[str, str] = os.envir
     return [name for name, value in environ.items() if any(key in value for key in keys)]
 
 
-def local_route(folder: str, home: Home, allow_env: Sequence[str], keys: Sequence[str]) -> Route:
-    withheld = variables_holding(keys)
-    env = without_secrets(os.environ, allow_env)
+def env_rules(allow: Iterable[str], deny: Iterable[str], keys: Collection[str]) -> SetEnvRules:
+    return SetEnvRules(
+        allow_env=list(allow),
+        withhold_env=variables_holding(keys),
+        deny_env=list(deny),
+        key_digests=sorted(key_digest(key) for key in keys if is_distinctive(key)),
+    )
+
+
+def keyless_environment(rules: SetEnvRules) -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name not in rules.withhold_env}
+
+
+def local_route(folder: str, home: Home, rules: SetEnvRules) -> Route:
     return Route(
         arguments=daemon_command(),
-        env={name: value for name, value in env.items() if name not in withheld},
+        env=keyless_environment(rules),
         hello=Hello(
             version=VERSION,
             root=folder,
@@ -45,8 +57,7 @@ def local_route(folder: str, home: Home, allow_env: Sequence[str], keys: Sequenc
             data_dir=str(home.data_dir),
             cache_dir=str(home.cache_dir),
             fetched_ripgrep=bundled_ripgrep() or str(program_path(home, "ripgrep", "rg")),
-            allow_env=list(allow_env),
-            withhold_env=withheld,
+            **vars(rules),
             read_profile=needs_profile(),
         ),
         failure=lambda _, last_words: UllageError(

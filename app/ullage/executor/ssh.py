@@ -3,16 +3,15 @@
 import functools
 import hashlib
 import io
-import os
 import shlex
 import zipfile
-from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from ullage.domain.errors import SetupError, UllageError
-from ullage.executor.route import Route, variables_holding
+from ullage.executor.route import Route, keyless_environment
 from ullage_daemon import limits
+from ullage_daemon.protocol.login import SetEnvRules
 from ullage_daemon.protocol.session import VERSION, Hello
 
 _OPTIONS = (
@@ -54,19 +53,17 @@ _ADVICE = {
 }
 
 
-def ssh_route(location: str, allow_env: Sequence[str], keys: Sequence[str]) -> Route:
+def ssh_route(location: str, rules: SetEnvRules) -> Route:
     destination, port, folder = parse(location)
     archive = zipapp()
     bootstrap = _BOOTSTRAP.format(name=hashlib.sha256(archive).hexdigest()[:16], size=len(archive))
-    withheld = variables_holding(keys)
     return Route(
         arguments=[
             *("ssh", "-T", *(f"-o{option}" for option in _OPTIONS)),
             *(["-p", str(port)] if port else []),
             *("--", destination, f"sh -c {shlex.quote(_FIND_PYTHON)}"),
         ],
-        # Other secrets stay, since a ProxyCommand may need them to get there.
-        env={name: value for name, value in os.environ.items() if name not in withheld},
+        env=keyless_environment(rules),
         preamble=f"{bootstrap!r}\n".encode() + archive,
         hello=Hello(
             version=VERSION,
@@ -75,8 +72,7 @@ def ssh_route(location: str, allow_env: Sequence[str], keys: Sequence[str]) -> R
             data_dir="~/.local/share/ullage",
             cache_dir="~/.cache/ullage",
             fetched_ripgrep=None,
-            allow_env=list(allow_env),
-            withhold_env=withheld,
+            **vars(rules),
             read_profile=True,
             silence_limit_s=_SILENCE_LIMIT_S,
         ),

@@ -112,7 +112,9 @@ class EndpointsTable(Table):
 class PermissionsTable(Table):
     mode: Annotated[Mode, Field(strict=False)] = Mode.AUTO
     allow_env: list[str] = Field(default_factory=list)
-    """Secret-looking variables that commands may see all the same."""
+    """Secret-looking variables whose values the model may see."""
+    deny_env: list[str] = Field(default_factory=list)
+    """Shell patterns for the variables that commands don't get."""
 
 
 class ContextTable(Table):

@@ -25,13 +25,14 @@ _WITH_TIMER = (
 
 
 @dataclass(frozen=True, kw_only=True)
-class AllowEnv(Request[bool]):
-    """Replaces the handshake's `allow_env` for later commands."""
+class SetEnvRules(Request[bool]):
+    """Replaces the handshake's fields of the same names, for later commands and results."""
 
-    method = "allow_env"
-    names: list[str]
-    values: list[str | None]
-    """For each name, what the app has, and may have kept from the daemon at its start."""
+    method = "set_env_rules"
+    allow_env: list[str]
+    withhold_env: list[str]
+    deny_env: list[str]
+    key_digests: list[str]
 
 
 def after_login() -> Mapping[str, str]:

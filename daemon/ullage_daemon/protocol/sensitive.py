@@ -30,18 +30,38 @@ STARTUP_FILES = (
 
 PROJECT_SETTINGS = ".ullage"
 
-_SECRET_NAME = re.compile(
-    r"\.env(\..+)?|.+\.env|\.envrc|\.dev\.vars|[._]netrc|\.(npmrc|pypirc|pgpass|htpasswd)"
-    r"|\.git-credentials|id_(rsa|dsa|ecdsa|ed25519)(_sk)?|service[-_]?account.*\.json"
-    r"|\.?(secrets?|credentials)(\.(json|ya?ml|toml|ini))?"
-    r"|.+\.(pem|key|p12|pfx|ppk|jks|keystore|kdbx|tfvars|tfstate)"
+KEY_FILE_ENDINGS = (".pem", ".key", ".p8", ".p12", ".pfx", ".ppk", ".jks", ".keystore", ".kdbx")
+
+_SECRET_ENDINGS = (
+    *KEY_FILE_ENDINGS,
+    *(".env", ".tfvars", ".tfvars.json", ".tfstate", ".secret", ".secrets", ".kubeconfig"),
 )
+_SECRET_NAME = re.compile(
+    r"\.env([._-].+)?|\.envrc(\..+)?|\.dev\.vars(\..+)?|[._]netrc|\.git-credentials|kubeconfig"
+    r"|\.(npmrc|pypirc|pgpass|htpasswd|my\.cnf|s3cfg|dockercfg|vault[-_]?pass(word)?(\.txt)?)"
+    r"|id_(rsa|dsa|ecdsa|ed25519)(_sk)?|(service[-_]?account|client_secret).*\.json"
+    r"|\.?(secrets?|credentials)((\.\w+)?\.(json|ya?ml|toml|ini|properties))?"
+)
+_BACKUP_ENDINGS = (".bak", ".backup", ".old", ".orig", ".save", ".local", "~")
 _TEMPLATE = re.compile(r"(^|[._-])(example|sample|template|dist)([._-]|$)")
 
 
 def has_secret_name(path: PurePath) -> bool:
-    name = path.name.lower()
-    return bool(_SECRET_NAME.fullmatch(name)) and not _TEMPLATE.search(name)
+    return is_of_secret_kind(path.name) and not is_template(path.name)
+
+
+def is_of_secret_kind(name: str) -> bool:
+    """Templates count too. This is quick, because it is asked of every file in a project."""
+    name = name.lower()
+    if name.endswith(_SECRET_ENDINGS) or _SECRET_NAME.fullmatch(name):
+        return True
+    if not name.endswith(_BACKUP_ENDINGS):
+        return False
+    return is_of_secret_kind(name[:-1] if name.endswith("~") else name.rpartition(".")[0])
+
+
+def is_template(name: str) -> bool:
+    return bool(_TEMPLATE.search(name.lower()))
 
 
 def is_control_path(path: PurePath) -> bool:

@@ -1,6 +1,6 @@
 """The handshake, and the notifications that pass while requests are under way."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ullage_daemon.protocol.base import Request
 from ullage_daemon.protocol.workspace import Welcome
@@ -32,8 +32,13 @@ class Hello(Request[Welcome]):
     fetched_ripgrep: str | None
     """Where Ullage's own copy is, or will be once it is fetched."""
     allow_env: list[str]
+    """Variables whose values are not masked."""
     withhold_env: list[str]
     """Variables that hold a provider's key, in case the shell profile sets them again."""
+    deny_env: list[str] = field(default_factory=list)
+    """Shell patterns for further variables that commands don't get."""
+    key_digests: list[str] = field(default_factory=list)
+    """The `key_digest` of each provider's key, by which a variable that holds one is known."""
     read_profile: bool
     """False when the app was started from a terminal, whose environment is the better one."""
     first_command_id: int = 1

@@ -5,8 +5,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from ullage_daemon.environment import Environment
 from ullage_daemon.errors import RefusedError
+from ullage_daemon.masking.project import ProjectSecrets
 from ullage_daemon.protocol import review as asked
 from ullage_daemon.protocol.review import ChangedFile, FileInReview, Row, Totals
 from ullage_daemon.protocol.tools import ToolOutput
@@ -37,8 +37,8 @@ class _Review:
 
 
 class Reviews:
-    def __init__(self, workspace: Workspace, environment: Environment, history: History) -> None:
-        self._workspace, self._environment, self._history = workspace, environment, history
+    def __init__(self, workspace: Workspace, secrets: ProjectSecrets, history: History) -> None:
+        self._workspace, self._secrets, self._history = workspace, secrets, history
         self._open: dict[str, _Review] = {}
         self._counts: dict[str, tuple[int, int]] = {}
         # Requests come several at a time, and would each compare the same large file.
@@ -162,7 +162,8 @@ class Reviews:
         return self._masked("" if is_secret else request.text)
 
     def _masked(self, text: str) -> ToolOutput:
-        return ToolOutput(self._environment.masker(look_everywhere=True).text(text))
+        self._secrets.refresh(thoroughly=True)
+        return ToolOutput(self._secrets.masker().text(text))
 
 
 def _version(pair: Pair) -> str:

@@ -12,6 +12,7 @@ from pathlib import Path
 from ullage_daemon import cuts, limits
 from ullage_daemon.environment import Environment
 from ullage_daemon.errors import MASK_REFUSAL, RefusedError
+from ullage_daemon.masking.project import ProjectSecrets
 from ullage_daemon.processes.command import Command
 from ullage_daemon.processes.launch import Invocation, launch_in
 from ullage_daemon.processes.output import OutputView
@@ -76,6 +77,7 @@ class Terminals:
         self,
         workspace: Workspace,
         environment: Environment,
+        secrets: ProjectSecrets,
         sandbox: Sandbox,
         table: CommandTable,
         history: History,
@@ -83,6 +85,7 @@ class Terminals:
     ) -> None:
         self._workspace = workspace
         self._environment = environment
+        self._secrets = secrets
         self._sandbox = sandbox
         self._table = table
         self._history = history
@@ -124,6 +127,10 @@ class Terminals:
         if obstacle and not notes:
             notes = [_OBSTACLES[obstacle]]
         notes = notes or _advice(request, command, state, view, folder)
+        if withheld := self._environment.withheld_in(request.command, _complaint(command, view)):
+            notes.append(
+                f"{withheld[0]} is set for the user, but Ullage withholds it from commands"
+            )
         if in_background or state != "finished":
             self._table.keep(command)
         if state != "finished":
@@ -283,7 +290,8 @@ class Terminals:
                 break
             # The output of a quick command is not streamed, since its result is about to show it.
             if not end.wait(min(left_s, _UPDATE_S)) and live is None:
-                stream = MaskedStream(self._environment.masker(), call.show)
+                masker = self._secrets.masker(command=command.listing.command, searches=False)
+                stream = MaskedStream(masker, call.show)
                 live = printout.LiveOutput(command.given, stream.write)
             if watch:
                 watch.update(command.output.view())
@@ -303,7 +311,8 @@ class Terminals:
             status = _status(command, state)
             if was_left_running and not command.was_stopped:
                 status = f"What it left running has ended; its shell gave exit {command.exit_code}"
-            masker = self._environment.masker()
+            self._secrets.refresh(for_command=True)
+            masker = self._secrets.masker(command=command.listing.command)
             name = _shortened(masker.text(command.listing.command))
             lines = [f"Background command id={command.id} ({name}) has ended."]
             # The report reaches the model in the app's voice, which the output must not borrow.
@@ -370,6 +379,10 @@ def _obstacle(
     for path in policy.writable:
         text = text.replace(f"{path}/", "") if path != policy.home else text
     return symptoms.obstacle(text, map(str, policy.hidden), policy.network)
+
+
+def _complaint(command: Command, view: OutputView) -> str:
+    return view.ending(_PROMPT_BYTES) if command.exit_code else ""
 
 
 def _advice(

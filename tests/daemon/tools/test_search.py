@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from ullage.executor.route import local_route
+from ullage.executor.route import env_rules, local_route
 from ullage.settings.programs import program_path
 from ullage_daemon import limits
 from ullage_daemon.environment import Environment
@@ -107,10 +107,8 @@ def fake_ripgrep(path, script):
 
 def test_a_slow_search_ends_with_what_it_found(desk, tmp_path):
     fake_ripgrep(tmp_path / "rg", r"printf 'f\0001:1:found\n'; exec sleep 60")
-    hello = local_route(str(desk.root), desk.home, [], []).hello
-    search = Search(
-        Workspace(hello, tmp_path), Environment(hello, tmp_path), str(tmp_path / "rg"), 1
-    )
+    hello = local_route(str(desk.root), desk.home, env_rules([], [], [])).hello
+    search = Search(Workspace(hello, tmp_path), Environment(hello), str(tmp_path / "rg"), 1)
     output = search.run(Ripgrep(pattern="found"), threading.Event())
     assert output.text == "f\n1:found\n[truncated: true. Stopped after 1 s: narrow the path]"
     assert output.truncated

@@ -81,7 +81,7 @@ async def test_each_kind_of_control_saves_at_once_and_comments_stay(app, home):
     await app.until(lambda: app.find("Dollars each turn").text() == "$1.50")
     await app.choose("Sections", "Permissions")
     await pick(app, "Default mode", "Plan")
-    await enter(app, "Variables that commands may see", "GH_TOKEN, NPM_TOKEN", keys="End")
+    await enter(app, "Variables that the model may see", "GH_TOKEN, NPM_TOKEN", keys="End")
     await app.click("Back to the conversation")
 
     await app.until(lambda: len(in_file(home).get("permissions", ())) == 2)

@@ -168,8 +168,14 @@ PERMISSIONS: Groups = {
         ),
         Setting(
             "permissions.allow_env",
-            "Variables that commands may see",
-            "Others that look like secrets are hidden from them.",
+            "Variables that the model may see",
+            "The values of others that look like secrets are masked.",
+            _entry(NAMES, "None"),
+        ),
+        Setting(
+            "permissions.deny_env",
+            "Variables kept from commands",
+            "Names, or patterns such as AWS_*. Providers' keys always are.",
             _entry(NAMES, "None"),
         ),
     ]

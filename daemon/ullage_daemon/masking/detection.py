@@ -1,0 +1,213 @@
+"""Finds what may be secret in a text: known values, weak ones in their place, and known shapes."""
+
+import base64
+import functools
+import re
+from bisect import bisect_left
+from collections.abc import Collection, Iterable, Iterator
+from typing import NamedTuple
+
+from ullage_daemon.masking import values
+from ullage_daemon.masking.values import Secret, Strength
+from ullage_daemon.protocol.secrets import Finding, Needles, as_bytes
+
+# Each starts with plain text, which makes a search for it many times faster.
+_TOKEN_SHAPES = (
+    rb"gh[pousr]_[A-Za-z0-9]{30,}",
+    rb"github_pat_\w{40,}",
+    rb"gl(?:pat|ptt|rt|dt)-[\w-]{20,}",
+    rb"A[KS]IA[A-Z0-9]{16}\b",
+    rb"AIza[\w-]{35}",
+    rb"ya29\.[\w-]{30,}",
+    rb"GOCSPX-[\w-]{20,}",
+    rb"xox[abeprs]-\d[\w-]{15,}",
+    rb"hooks\.slack\.com/services/T\w+/B\w+/(\w{20,})",
+    rb"sk-(?=[\w-]{0,60}[A-Za-z0-9]{20})[\w-]{30,}",
+    rb"sk_(?:live|test)_[A-Za-z0-9]{20,}",
+    rb"rk_(?:live|test)_[A-Za-z0-9]{20,}",
+    rb"whsec_[A-Za-z0-9+/]{24,}",
+    rb"xai-[A-Za-z0-9]{40,}",
+    rb"gsk_[A-Za-z0-9]{40,}",
+    rb"hf_[A-Za-z0-9]{30,}",
+    rb"npm_[A-Za-z0-9]{36}",
+    rb"pypi-AgE[\w-]{40,}",
+    rb"SG\.[\w-]{20,}\.[\w-]{40,}",
+    rb"shp(?:at|ss|ca)_[0-9a-f]{32}",
+    rb"dop_v1_[0-9a-f]{64}",
+    rb"dckr_pat_[\w-]{20,}",
+    rb"hvs\.[\w-]{24,}",
+    rb"AGE-SECRET-KEY-1[0-9A-Z]{50,}",
+    rb"eyJ(?<![\w-]eyJ)[\w-]{8,4096}\.eyJ[\w-]{8,8192}\.[\w-]{20,}",
+)
+_HEADER = (
+    rb"""(?:uthorization|UTHORIZATION)["']?[:=] ?["']?(?i:bearer|basic|token) ([\w.+/=-]{16,})"""
+)
+_PRIVATE_KEY = rb"PRIVATE KEY(?: BLOCK)?-----([^-]{0,16384}(?:-(?!----)[^-]{0,8192}){0,9})"
+# The lines of a key may have a prefix from grep or diff, or be joined by an escaped line end.
+_KEY_LINE = rb"(?m)(?:^|(?<=\\n)|(?<=[ \t:\"']))[A-Za-z0-9+/]{16,}=*(?=\\[nr]|[\"',]*\r?$)"
+_ADDRESS = rb"://([^/\s:@\"'<>]{0,200})(?::([^/\s\"'<>]{1,500}))?@(?=[\w\[$/])"
+_QUERY = rb"[?&](?:\w{0,20}(?:token|secret|password|api_?key)|key|sig)=([\w.%+/=-]{16,})"
+_EXAMPLE_PASSWORDS = {b"pass", b"passwd", b"password", b"pw", b"pwd", b"secret", b"token", b"bar"}
+
+# The value comes first, and then a look back, so that the search is as fast as a plain one.
+_WEAK_VALUE = rb"""%(value)s(?<=[=:,> \t"'`]%(value)s)(?![\w-]|\.\w)"""
+_BEFORE_BYTES = 200
+_PASSWORD_WORDS = (b"pass", b"passwd", b"password", b"passphrase", b"pwd", b"secret", b"token")
+_NAME_BYTES = bytes(byte for byte in range(128) if chr(byte).isalnum() or chr(byte) in "_.-")
+_LINE_PREFIX = rb"^(?:\S*[./]\S*?[:-](?:\d+[:-])?|\s*\d+[:\t-]|[+-])?\s*"
+
+
+class Detector:
+    """Knows one set of secrets, and never changes."""
+
+    def __init__(self, secrets: Collection[Secret], key_pieces: Iterable[bytes]) -> None:
+        self._names: dict[bytes, set[bytes]] = {}
+        """For each weak value, the names that it stands behind."""
+        strong, guessable, whole = set[bytes](), set[bytes](), set(key_pieces)
+        for name, text, strength in secrets:
+            value = as_bytes(text)
+            if strength in (Strength.STRONG, Strength.KEY_LINE):
+                (strong if strength is Strength.STRONG else whole).add(value)
+                continue
+            self._names.setdefault(value, set()).add(as_bytes(name))
+            if strength is Strength.GUESSABLE:
+                guessable.add(value)
+            elif len(value) >= 5:  # Encoded by itself, a word is no longer an ordinary one.
+                guessable |= {base64.b64encode(value), base64.b64encode(value + b"\n")}
+        self._guessable = guessable - strong
+        self._needles = Needles(strong, only_whole=whole | guessable)
+        self._values = sorted({*strong, *self._names})
+
+    def find(self, data: bytes) -> Iterator[Finding]:
+        for finding in self._needles.find(data):
+            yield finding._replace(is_guessable=finding.quotes[0] in self._guessable)
+        if self._names:
+            yield from self._weak_values(data)
+        yield from unknown_secrets(data)
+
+    def may_go_on(self, ending: bytes) -> bool:
+        at = bisect_left(self._values, ending + b"\0")
+        return any(value.startswith(ending) for value in self._values[at : at + 1])
+
+    def _weak_values(self, data: bytes) -> Iterator[Finding]:
+        """Those that stand behind their own name, or behind some other name for a password."""
+        for value, names in self._names.items():
+            for found in _weak_value_pattern(value).finditer(data) if value in data else ():
+                start, end = found.span()
+                place = _Place.of(data[max(0, start - _BEFORE_BYTES) : start], data[end : end + 1])
+                if place.sign and (name := _name_at(place, value, names)):
+                    quote = data[start - place.gap_bytes - len(name) : end]
+                    yield Finding(start, end, (quote,), is_guessable=True)
+
+
+@functools.lru_cache(maxsize=4096)
+def _weak_value_pattern(value: bytes) -> re.Pattern[bytes]:
+    return re.compile(_WEAK_VALUE % {b"value": re.escape(value)})
+
+
+class _Place(NamedTuple):
+    """What surrounds a value."""
+
+    before: bytes
+    """The text up to the end of the name, if there is a name."""
+    sign: bytes
+    """What joins the name to the value, such as `=`, `:` or a space."""
+    is_quoted: bool
+    gap_bytes: int
+    after: bytes
+
+    @classmethod
+    def of(cls, text: bytes, after: bytes) -> "_Place":
+        is_quoted = text.endswith((b'"', b"'", b"`"))
+        unquoted = text[:-1].removesuffix(b"b") if is_quoted else text
+        before = unquoted.rstrip(b" \t")
+        if before.endswith((b"=", b":", b",", b">")):
+            rest = before[:-2] if before.endswith(b"=>") else before[:-1]
+            sign, before = before[-1:], rest.rstrip(b" \t\"'`]")
+        else:
+            sign = b" " * (before != unquoted)
+        return cls(before, sign, is_quoted, len(text) - len(before), after)
+
+
+def _name_at(place: _Place, value: bytes, names: set[bytes]) -> bytes:
+    """The name for which a weak value stands as the secret. Empty if it is just a word here."""
+    before, sign, is_quoted, _, after = place
+    name = before[len(before.rstrip(_NAME_BYTES)) :]
+    if sign == b" ":  # As in `--password admin`, or in a .netrc.
+        is_netrc = b"password" in names and name == b"password" and after in b" \r\n"
+        is_option = name.startswith(b"--") and name.lower().endswith(_PASSWORD_WORDS)
+        return name if is_netrc or is_option else b""
+    if sign == b"," and not is_quoted:
+        return b""
+    for own in filter(None, names):
+        if before.endswith(own) and len(name) <= len(own):
+            return own
+        # A file that holds nothing but the secret has only its own name before it, from grep.
+        if sign == b":" and name.isdigit() and before.endswith(own + b":" + name):
+            return own + b":" + name
+    if sign == b":" and after == b"@" and (address := re.search(rb"://[^/\s:@]*\Z", before)):
+        return address[0]
+    is_named = name.lower().endswith(_PASSWORD_WORDS) or name.lower() in map(bytes.lower, names)
+    # Without quotation marks, as in `connect(password=secret)`, code would be naming a variable.
+    is_literal = is_quoted or (after in b" \r\n;&<\0" and value.lower() not in name.lower())
+    return name if is_named and is_literal and len(value) >= 3 else b""
+
+
+def printed_alone(data: bytes, value: bytes) -> Iterator[Finding]:
+    """A weak value at the end of a line, for the output of a command that went looking for it."""
+    pattern = re.escape(value) + rb"(?=[\"'>\])]* *\r?$)"
+    for found in re.finditer(pattern, data, re.MULTILINE):
+        start = max(data.rfind(b"\n", 0, found.start()) + 1, found.start() - _BEFORE_BYTES)
+        before = data[start : found.start()]
+        if not re.search(rb"[\w/.-]\Z", before):
+            words = re.sub(_LINE_PREFIX, b"", before)
+            quotes = (words + value,) if re.search(rb"\w", words) else ()
+            yield Finding(*found.span(), quotes, is_guessable=True)
+
+
+def unknown_secrets(data: bytes) -> Iterator[Finding]:
+    """Those that can be told by their shape, wherever they came from."""
+    for pattern in _shapes():
+        for found in pattern.finditer(data):
+            token = found[found.lastindex or 0]
+            starts_word = not data[max(0, found.start() - 1) : found.start()].isalnum()
+            is_escaped = data[max(0, found.start() - 2) : found.start()].startswith(b"\\")
+            if (starts_word or is_escaped or found.lastindex) and _could_be_real(token):
+                yield Finding(*found.span(found.lastindex or 0), (token,))
+    yield from _in_addresses(data)
+    if b"PRIVATE KEY" in data:
+        for key in re.finditer(_PRIVATE_KEY, data):
+            if b"END" not in data[max(0, key.start() - 15) : key.start()]:
+                lines = re.compile(_KEY_LINE).finditer(data, *key.span(1))
+                yield from (Finding(*line.span(), (line[0],)) for line in lines)
+
+
+@functools.cache
+def _shapes() -> list[re.Pattern[bytes]]:
+    return [re.compile(shape) for shape in (*_TOKEN_SHAPES, _HEADER)]
+
+
+def _could_be_real(token: bytes) -> bool:
+    """Documentation writes `ghp_xxxx…`, `AKIA…EXAMPLE` and `Bearer YOUR_ACCESS_TOKEN`."""
+    is_name = re.fullmatch(rb"[A-Z]+(_[A-Z]+)+|[a-z]{2,12}([_.-][a-z]{1,12})+", token)
+    return not (is_name or re.search(rb"(?i)x{6}|example|your[_-]", token))
+
+
+def _in_addresses(data: bytes) -> Iterator[Finding]:
+    for found in re.finditer(_ADDRESS, data):
+        user, password = (part.decode(errors="replace") for part in found.groups(b""))
+        if values.is_token(user) and _could_be_real(found[1]):
+            yield Finding(*found.span(1), (found[1],))
+        elif password and not _is_example(found[2]):
+            is_guessable = not values.is_strong(password)
+            yield Finding(*found.span(2), (found[0] if is_guessable else found[2],), is_guessable)
+    for found in re.finditer(_QUERY, data) if b"?" in data else ():
+        if values.is_token(re.sub(r"\W", "_", found[1].decode())) and _could_be_real(found[1]):
+            yield Finding(*found.span(1), (found[1],))
+
+
+def _is_example(password: bytes) -> bool:
+    """Or a piece of code that builds an address or matches one."""
+    is_code = re.match(rb"[$#%{(\[\\]\W|\$[A-Za-z_]+\Z|[{(\[]", password) or b"~masked~" in password
+    text = password.decode(errors="replace")
+    return bool(is_code) or password.lower() in _EXAMPLE_PASSWORDS or values.is_stand_in(text)

@@ -1,0 +1,97 @@
+"""Says which files of secrets are new or have changed, without a walk through the project."""
+
+import os
+import time
+from collections import deque
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from ullage_daemon.protocol.sensitive import is_of_secret_kind, is_template
+from ullage_daemon.snapshots.history import History
+from ullage_daemon.snapshots.versions import is_settled, stamp
+
+# These are the shallowest, which is where people keep such files.
+_MAX_FOLDERS = 2000
+_NOT_THE_USERS = {"node_modules", "__pycache__", ".venv", "venv", "site-packages"}
+_GIT_SETTINGS = "config"
+
+
+class SecretFiles:
+    """Undo's tracking of changes reports the files. It starts with the first command, so until
+    then, and where it can't be used, the shallowest folders are listed instead.
+
+    A repository's settings count as such a file, for the credentials in its remotes' addresses.
+    """
+
+    def __init__(self, top: Path, git_dir: Path | None, history: History) -> None:
+        self._top = str(top)
+        self._history = history
+        self._is_tracked = self._has_walked = False
+        self._reported: deque[str] = deque()
+        self._stamps: dict[str, object] = {}
+        self._polled = {str(git_dir / _GIT_SETTINGS)} if git_dir else set()
+        """A change to these may go unreported, as to the target of a link."""
+        self._listings: dict[str, tuple[object, list[str]]] = {}
+        history.subscribe(self._note)
+
+    def changed(self, *, for_command: bool, thoroughly: bool) -> list[str]:
+        """Only a command can show such a file unasked, so other tools need no thorough look."""
+        if for_command or self._is_tracked:
+            self._is_tracked = self._history.refresh()
+        paths = set(self._polled)
+        if not self._is_tracked:
+            self._walk(_MAX_FOLDERS if for_command or thoroughly or not self._has_walked else 1)
+            paths |= self._stamps.keys()
+        while self._reported:
+            paths.add(self._reported.popleft())
+        return [path for path in sorted(paths) if self._has_changed(path)]
+
+    def _note(self, folder: str, names: Iterable[str]) -> None:
+        if f"{os.sep}.git{os.sep}" in folder + os.sep:
+            found = [name for name in names if name == _GIT_SETTINGS]
+        else:
+            found = [name for name in filter(is_of_secret_kind, names) if not is_template(name)]
+        self._reported.extend(os.path.join(folder, name) for name in found)  # noqa: PTH118
+
+    def _has_changed(self, path: str) -> bool:
+        current = _trusted_stamp(path)
+        if current is not None and current == self._stamps.get(path):
+            return False
+        if not os.path.isfile(path):  # noqa: PTH113 (a Path costs more than the stat)
+            self._stamps.pop(path, None)
+            return False
+        self._stamps[path] = current
+        if os.path.islink(path):  # noqa: PTH114
+            self._polled.add(path)
+        return True
+
+    def _walk(self, max_folders: int) -> None:
+        self._has_walked = True
+        pending = deque([self._top])
+        for _ in range(max_folders):
+            if not pending:
+                break
+            pending += self._subfolders(pending.popleft())
+
+    def _subfolders(self, folder: str) -> list[str]:
+        """A folder that has changed is listed again, and its files are noted."""
+        current = _trusted_stamp(folder)
+        if current is None or current != self._listings.get(folder, [None])[0]:
+            entries = []
+            with suppress(OSError):
+                entries = list(os.scandir(folder))
+            self._note(folder, [entry.name for entry in entries])
+            inner = (e for e in entries if e.is_dir(follow_symlinks=False))
+            wanted = [e.path for e in inner if e.name not in _NOT_THE_USERS]
+            self._listings[folder] = current, [] if folder.endswith(f"{os.sep}.git") else wanted
+        return self._listings[folder][1]
+
+
+def _trusted_stamp(path: str) -> object:
+    """None if the file is gone, or is so new that another write could leave its times the same."""
+    with suppress(OSError):
+        status = os.stat(path)  # noqa: PTH116
+        if is_settled(status, time.time_ns()):
+            return stamp(status)
+    return None

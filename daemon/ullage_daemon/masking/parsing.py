@@ -1,0 +1,149 @@
+"""Takes the secrets out of a file of secrets.
+
+One lenient reader serves dotenv, shell, INI, TOML, YAML, JSON and HCL. A strict parser for each
+would skip what is commented out, and give up on a file with one mistake in it.
+"""
+
+import codecs
+import re
+from collections.abc import Iterator
+from itertools import takewhile
+
+from ullage_daemon.masking import values
+from ullage_daemon.masking.values import Secret, Strength
+from ullage_daemon.protocol.secrets import NEEDLE_MIN_BYTES
+from ullage_daemon.protocol.sensitive import KEY_FILE_ENDINGS
+
+_NAME = re.compile(r"""(?<![\w.-])([^\W\d][\w.-]{0,100})["']?[ \t]*(?:=|:(?!//))[ \t]*""")
+_VALUE = re.compile(
+    r'"(?P<escaped>(?:\\.|[^"\\]){0,8192})"'
+    r"|'(?P<literal>[^']{0,8192})'|`(?P<template>[^`]{0,8192})`|(?P<bare>[^\n]{0,8192})"
+)
+_OPENS_BLOCK = re.compile(r"|[|>][-+]?|\[|<<-?\w+")
+_INNER_VALUE_MAX_CHARS = 256
+_BLOCK_MAX_CHARS = 16_384
+_NEXT_LINE = re.compile(r"\n(.*)")
+_PEM = re.compile(r"-----BEGIN ([A-Z0-9 ]+)-----([^-]*(?:-(?!----)[^-]*)*)")
+_PEM_LINE = re.compile(r"[A-Za-z0-9+/=]{8,}")
+_ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|[\\\"'/$nrt`])")
+_CONTROLS = {"n": "\n", "r": "\r", "t": "\t"}
+_ALL_SECRET = re.compile(r"\.?(secret|credential)s?\b|.*\.secrets?$")
+_PIECE_BYTES = 16
+_KEY_FILE_MAX_BYTES = 16_384
+
+
+def as_text(data: bytes) -> str | None:
+    """None for a binary file. PowerShell writes UTF-16."""
+    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    text = data.decode("utf-16" if is_wide else "utf-8-sig", "replace")
+    return None if "\0" in text else text.replace("\r\n", "\n")
+
+
+def secrets_of(file_name: str, text: str) -> Iterator[Secret]:
+    name = file_name.lower()
+    for kind, body in _PEM.findall(text):
+        if "PRIVATE" in kind:
+            lines = _PEM_LINE.findall(body.replace("\\n", "\n"))
+            yield from (Secret("", line, Strength.KEY_LINE) for line in lines)
+    text = _PEM.sub("", text)
+    yield from values.address_secrets(text)
+    yield from _of_special_format(name, text)
+    # Terraform's state is mostly identifiers, which the model needs in order to work with it.
+    is_state, is_all_secret = ".tfstate" in name, bool(_ALL_SECRET.match(name))
+    for key, value in assignments(text):
+        found = list(values.secrets_in(key, value))
+        if not (found or is_state):
+            found = list(values.random_tokens(key, value))
+        if not found and is_all_secret and not values.is_identifier_name(key):
+            found = [each for each in values.password(key, value) if _is_one_value(each.value)]
+        yield from found
+    for line in () if is_state else text.splitlines():
+        if not _NAME.search(line.rstrip("=")):
+            yield from values.random_tokens("", line)
+            if re.fullmatch(r"[^\s#;\[\]{}]\S*", line) and _holds_bare_secrets(name):
+                yield from values.password(file_name, line)
+
+
+def secrets_of_git_settings(text: str) -> Iterator[Secret]:
+    yield from values.address_secrets(text)
+    for key, value in assignments(text):
+        # Elsewhere in this file, a key is the public name of one.
+        if not key.lower().endswith("key"):
+            yield from values.secrets_in(key, value)
+
+
+def pieces_of_key_store(file_name: str, data: bytes) -> list[bytes]:
+    """Of a binary file of keys. Its regular parts are left out, since other files have them too."""
+    if not file_name.lower().endswith(KEY_FILE_ENDINGS) or len(data) > _KEY_FILE_MAX_BYTES:
+        return []
+    pieces = (data[at : at + _PIECE_BYTES] for at in range(0, len(data), _PIECE_BYTES))
+    return [each for each in pieces if len(set(each)) > NEEDLE_MIN_BYTES and not each.isascii()]
+
+
+def assignments(text: str) -> Iterator[tuple[str, str]]:
+    """Each name with each way in which its value may be read. A value may hold further names."""
+    previous_end = -1
+    for name in _NAME.finditer(text):
+        is_first_in_line = previous_end < 0 or text.find("\n", previous_end, name.start()) >= 0
+        previous_end = name.end()
+        is_quoted = text.startswith(('"', "'", "`"), name.end())
+        if not (is_first_in_line or is_quoted or values.names_a_secret(name[1])):
+            continue
+        # Without this bound, each name in one long line would have the rest of the line read again.
+        limit = len(text) if is_first_in_line or is_quoted else name.end() + _INNER_VALUE_MAX_CHARS
+        found = _VALUE.match(text, name.end(), limit)
+        assert found
+        assert found.lastgroup
+        value = found[found.lastgroup]
+        if found.lastgroup == "bare":
+            readings = _bare_readings(value, text, name.start(), found.end())
+        elif found.lastgroup == "escaped":
+            readings = [value, _ESCAPE.sub(_unescaped, value)]
+        else:
+            readings = [value]
+        yield from ((name[1], reading) for reading in dict.fromkeys(readings) if reading)
+
+
+def _bare_readings(rest: str, text: str, start: int, end: int) -> list[str]:
+    value = re.split(r"(?:^|\s)#", rest, maxsplit=1)[0].strip()
+    if _OPENS_BLOCK.fullmatch(value):
+        return _block(text, start, end)
+    if value.startswith(("[", "{")):
+        return re.findall(r'"([^"]+)"(?!\s*:)', value.partition("]")[0]) * value.startswith("[")
+    # A shell ends the value at a space, and other readers take the rest of the line.
+    return [value] if value.startswith("<") else [value, value.split()[0].rstrip(",;")]
+
+
+def _block(text: str, start: int, end: int) -> list[str]:
+    """The values on the indented lines that follow: a YAML block, a list or a here-document."""
+    indent = start - text.rfind("\n", 0, start) - 1
+    lines = (line[1] for line in _NEXT_LINE.finditer(text, end, end + _BLOCK_MAX_CHARS))
+    inside = takewhile(lambda line: line.startswith("- ") or line[: indent + 1].isspace(), lines)
+    items = (line.strip().removeprefix("- ").strip("\"',") for line in inside)
+    return list(takewhile(lambda item: not re.match(r"[\w.\"-]+(: |:$| = )|[{#]", item), items))
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    code = escape[1]
+    return chr(int(code[1:], 16)) if len(code) > 1 else _CONTROLS.get(code, code)
+
+
+def _of_special_format(name: str, text: str) -> Iterator[Secret]:
+    if "netrc" in name:
+        for quoted, bare in re.findall(r'\bpassword\s+(?:"([^"\n]*)"|(\S+))', text):
+            yield from values.password("password", quoted or bare)
+    elif name.startswith((".pgpass", ".htpasswd")):
+        fields = 4 if name.startswith(".pgpass") else 1
+        for before, secret in re.findall(rf"(?m)^#?\s*((?:[^:\n]*:){{{fields}}})(.+)", text):
+            yield from values.password(before[:-1], secret)
+            yield from values.password(before[:-1], re.sub(r"\\(.)", r"\1", secret))
+
+
+def _holds_bare_secrets(name: str) -> bool:
+    is_by_name = name.startswith(("id_", ".vault")) or _ALL_SECRET.match(name)
+    return bool(is_by_name or name.endswith(KEY_FILE_ENDINGS))
+
+
+def _is_one_value(value: str) -> bool:
+    """Prose, numbers and addresses are no secrets, even in a file that is named for them."""
+    return not (" " in value or "://" in value or value.replace(".", "").isdigit())

@@ -1,0 +1,211 @@
+"""The project's secrets as they are known now, and the masker that hides them in one result."""
+
+import os
+import re
+import threading
+import time
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from ullage_daemon.environment import Environment
+from ullage_daemon.masking import parsing, values
+from ullage_daemon.masking.detection import Detector, printed_alone, unknown_secrets
+from ullage_daemon.masking.discovery import SecretFiles
+from ullage_daemon.masking.source import Baseline, Quote, SourceSearch, is_source_file
+from ullage_daemon.masking.values import Secret, Strength
+from ullage_daemon.protocol.decodings import Span
+from ullage_daemon.protocol.secrets import Finding, Masker, as_bytes, findings, looks_random, merged
+from ullage_daemon.protocol.sensitive import is_of_secret_kind, is_template
+from ullage_daemon.snapshots.history import History
+from ullage_daemon.workspace import Workspace
+
+_FILE_MAX_BYTES = 4 * 2**20
+# With one of these, a command can print a value from a file without the name before it.
+_EXTRACTS = re.compile(r"\b(cut|awk|sed|jq|yq|cat|grep|rg|tr|xargs|perl|python[\d.]*|node)\b")
+
+
+@dataclass(frozen=True)
+class _Known:
+    detector: Detector
+    baselines: Mapping[bytes, Baseline]
+    weak: Mapping[Secret, str]
+    """Each with the name of its file, if it has one."""
+    shown: Collection[bytes]
+    """The values that the user lets the model see."""
+
+
+class ProjectSecrets:
+    """No secret is ever forgotten: it is still one after its file has been renamed or deleted."""
+
+    def __init__(self, workspace: Workspace, environment: Environment, history: History) -> None:
+        repository = workspace.repository()
+        top = repository.top if repository else workspace.root
+        self._environment = environment
+        self._files = SecretFiles(top, repository.shared_dir if repository else None, history)
+        self._source = SourceSearch(workspace, top)
+        self._lock = threading.Lock()
+        self._secrets: dict[Secret, str] = {}
+        self._key_pieces: set[bytes] = set()
+        self._baselines: dict[bytes, Baseline] = {}
+        self._variables: Mapping[str, str] = {}
+        self._known = _Known(Detector([], []), {}, {}, ())
+        self._unknown_baseline = Baseline(time.time_ns(), "HEAD")
+
+    def refresh(
+        self, *, for_command: bool = False, thoroughly: bool = False, wait_s: float | None = None
+    ) -> None:
+        """Learn what is new. `wait_s` limits the wait for the shell profile's variables."""
+        variables = self._environment.all_variables(wait_s)
+        with self._lock:
+            count = len(self._secrets) + len(self._key_pieces)
+            is_new = variables is not self._variables
+            if is_new:
+                self._variables = variables
+                self._learn_variables(variables)
+            for path in self._files.changed(for_command=for_command, thoroughly=thoroughly):
+                with suppress(OSError):
+                    self._learn_file(Path(path))
+            if is_new or len(self._secrets) + len(self._key_pieces) > count:
+                self._rebuild()
+
+    def masker(
+        self, *, file: Path | None = None, command: str = "", searches: bool = True
+    ) -> Masker:
+        """For text that came from this file or this command, where that is known.
+
+        One that never `searches` is always quick, and masks what is not yet known to be source.
+        """
+        known = self._known
+        sought = [
+            as_bytes(secret.value)
+            for secret, file_name in (known.weak.items() if command else ())
+            if _mentions(command, secret.name)
+            or (_mentions(command, file_name) and _EXTRACTS.search(command))
+        ]
+        return _ProjectMasker(known, self._source, self._unknown_baseline, file, sought, searches)
+
+    def note_written(self, text: str) -> None:
+        """What only has the shape of a secret is none if the model wrote it, as into a test."""
+        for finding in unknown_secrets(as_bytes(text)):
+            if finding.quotes[0] not in self._baselines:
+                self._source.accept(Quote(finding.quotes[0], finding.is_guessable))
+
+    def _learn_variables(self, variables: Mapping[str, str]) -> None:
+        for name, value in variables.items():
+            is_key = self._environment.is_provider_key(name, value)
+            for secret in (
+                values.password(name, value) if is_key else values.secrets_in(name, value)
+            ):
+                self._secrets.setdefault(secret, "")
+
+    def _learn_file(self, path: Path) -> None:
+        data = _read(path)
+        if (text := parsing.as_text(data)) is None or text.count("\ufffd") > len(text) // 8:
+            self._key_pieces.update(parsing.pieces_of_key_store(path.name, data))
+            return
+        is_git_settings = not is_of_secret_kind(path.name)
+        found = set(
+            parsing.secrets_of_git_settings(text)
+            if is_git_settings
+            else parsing.secrets_of(path.name, text)
+        )
+        if new := found - self._secrets.keys():
+            # A template that is made from this file later can't turn its secrets into placeholders.
+            new -= set() if is_git_settings else _placeholders(path.parent)
+            public = _public_values(text, found)
+            self._secrets |= {_weakened(secret, public): path.name for secret in new}
+
+    def _rebuild(self) -> None:
+        environment = self._environment
+        shown = {
+            secret.value
+            for name in environment.allowed
+            if not environment.is_provider_key(name, value := self._variables.get(name, ""))
+            for secret in values.secrets_in(name, value)
+        }
+        shown |= {
+            s.value for s, file in self._secrets.items() if file and s.name in environment.allowed
+        }
+        secrets = {s: file for s, file in self._secrets.items() if s.value not in shown}
+        if new := {as_bytes(secret.value) for secret in secrets} - self._baselines.keys():
+            self._baselines = self._baselines | dict.fromkeys(new, self._source.baseline())
+            self._source.forget(new)
+        weak = {s: file for s, file in secrets.items() if s.strength is Strength.WORD}
+        detector = Detector(secrets, self._key_pieces)
+        self._known = _Known(detector, self._baselines, weak, frozenset(map(as_bytes, shown)))
+
+
+class _ProjectMasker(Masker):
+    def __init__(
+        self,
+        known: _Known,
+        source: SourceSearch,
+        unknown_baseline: Baseline,
+        file: Path | None,
+        sought: Collection[bytes],
+        searches: bool,
+    ) -> None:
+        self._known, self._source, self._unknown_baseline = known, source, unknown_baseline
+        self._file, self._sought, self._searches = file, sought, searches
+
+    def spans(self, data: bytes) -> list[Span]:
+        found = findings(data, self._known.detector.find)
+        found = [each for each in found if data[each.start : each.end] not in self._known.shown]
+        found += (finding for value in self._sought for finding in printed_alone(data, value))
+        if found and self._file and is_source_file(self._file) and self._file.is_file():
+            # Even in a library, or any other ignored file, a word beside a name is only code.
+            known = self._known.baselines
+            found = [each for each in found if not each.is_guessable or each.quotes[0] in known]
+        if found and self._searches:
+            quotes = {
+                quote: self._known.baselines.get(finding.quotes[0], self._unknown_baseline)
+                for finding in found
+                for quote in _quotes(finding)
+            }
+            self._source.look_up(quotes, self._file)
+        return merged(f for f in found if not any(map(self._source.is_source, _quotes(f))))
+
+    def may_go_on(self, ending: bytes) -> bool:
+        return self._known.detector.may_go_on(ending)
+
+
+def _quotes(finding: Finding) -> Iterable[Quote]:
+    return (Quote(text, finding.is_guessable) for text in finding.quotes)
+
+
+def _mentions(command: str, name: str) -> bool:
+    whole_word = rf"(?<![\w-]){re.escape(name)}(?![\w.-])"
+    return bool(name) and name in command and bool(re.search(whole_word, command))
+
+
+def _read(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(_FILE_MAX_BYTES)
+
+
+def _placeholders(folder: Path) -> set[Secret]:
+    """What the templates beside a file, such as `.env.example`, set in the same way."""
+    found: set[Secret] = set()
+    for name in os.listdir(folder):  # noqa: PTH208
+        if is_template(name) and (folder / name).is_file():
+            with suppress(OSError):
+                found.update(parsing.secrets_of(name, parsing.as_text(_read(folder / name)) or ""))
+    return found
+
+
+def _public_values(text: str, secrets: Collection[Secret]) -> set[str]:
+    """Such as a database's name, by itself or at the end of its address."""
+    secret_names = {secret.name for secret in secrets}
+    return {
+        value.rpartition("/")[2]
+        for name, value in parsing.assignments(text)
+        if "://" in value or (name not in secret_names and values.is_identifier_name(name))
+    }
+
+
+def _weakened(secret: Secret, public: Collection[str]) -> Secret:
+    """A password that is also the database's name can't be hidden everywhere."""
+    is_public = secret.value in public and not looks_random(secret.value)
+    return secret._replace(strength=Strength.WORD) if is_public else secret
