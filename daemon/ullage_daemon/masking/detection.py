@@ -42,6 +42,11 @@ _TOKEN_SHAPES = (
 _HEADER = (
     rb"""(?:uthorization|UTHORIZATION)["']?[:=] ?["']?(?i:bearer|basic|token) ([\w.+/=-]{16,})"""
 )
+# These are the private parts of a key as `openssl rsa -text` prints it.
+_KEY_PARTS = (
+    rb"(?:privateExponent|prime[12]|exponent[12]|coefficient|priv):"
+    rb"((?:\n    [0-9a-f]{2}[0-9a-f:]*(?=\n))+)"
+)
 _PRIVATE_KEY = rb"PRIVATE KEY(?: BLOCK)?-----([^-]{0,16384}(?:-(?!----)[^-]{0,8192}){0,9})"
 # The lines of a key may have a prefix from grep or diff, or be joined by an escaped line end.
 _KEY_LINE = rb"(?m)(?:^|(?<=\\n)|(?<=[ \t:\"']))[A-Za-z0-9+/]{16,}=*(?=\\[nr]|[\"',]*\r?$)"
@@ -175,6 +180,8 @@ def unknown_secrets(data: bytes) -> Iterator[Finding]:
             if (starts_word or is_escaped or found.lastindex) and _could_be_real(token):
                 yield Finding(*found.span(found.lastindex or 0), (token,))
     yield from _in_addresses(data)
+    if b":\n    " in data and re.search(rb":[0-9a-f]{2}:\n", data):
+        yield from (Finding(*part.span(1), ()) for part in re.finditer(_KEY_PARTS, data))
     if b"PRIVATE KEY" in data:
         for key in re.finditer(_PRIVATE_KEY, data):
             if b"END" not in data[max(0, key.start() - 15) : key.start()]:

@@ -11,7 +11,7 @@ from itertools import takewhile
 
 from ullage_daemon.masking import values
 from ullage_daemon.masking.values import Secret, Strength
-from ullage_daemon.protocol.secrets import NEEDLE_MIN_BYTES
+from ullage_daemon.protocol.secrets import NEEDLE_MIN_BYTES, looks_random
 from ullage_daemon.protocol.sensitive import KEY_FILE_ENDINGS
 
 _NAME = re.compile(r"""(?<![\w.-])([^\W\d][\w.-]{0,100})["']?[ \t]*(?:=|:(?!//))[ \t]*""")
@@ -24,10 +24,12 @@ _INNER_VALUE_MAX_CHARS = 256
 _BLOCK_MAX_CHARS = 16_384
 _NEXT_LINE = re.compile(r"\n(.*)")
 _PEM = re.compile(r"-----BEGIN ([A-Z0-9 ]+)-----([^-]*(?:-(?!----)[^-]*)*)")
-_PEM_LINE = re.compile(r"[A-Za-z0-9+/=]{8,}")
+_PEM_LINE = re.compile(r"(?<![\w+/=-])(?![A-Za-z]{1,15}\b(?![+/=]))[\w+/=-]{8,}(?![\w:+/=-])")
 _ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|[\\\"'/$nrt`])")
 _CONTROLS = {"n": "\n", "r": "\r", "t": "\t"}
 _ALL_SECRET = re.compile(r"\.?(secret|credential)s?\b|.*\.secrets?$")
+_REMARK = re.compile(r"(?i)\b(password|secret|token|key)\b")
+_PASSWORD_IN_PROSE = re.compile(r"(?<!\S)(?=\S*\d)(?=\S*[A-Za-z])[^\s/]{7,100}(?!\S)")
 _PIECE_BYTES = 16
 _KEY_FILE_MAX_BYTES = 16_384
 
@@ -53,15 +55,11 @@ def secrets_of(file_name: str, text: str) -> Iterator[Secret]:
     for key, value in assignments(text):
         found = list(values.secrets_in(key, value))
         if not (found or is_state):
-            found = list(values.random_tokens(key, value))
-        if not found and is_all_secret and not values.is_identifier_name(key):
-            found = [each for each in values.password(key, value) if _is_one_value(each.value)]
-        yield from found
+            found = list(values.unnamed_tokens(key, value))
+        yield from found or (_in_file_named_for_secrets(key, value) if is_all_secret else ())
     for line in () if is_state else text.splitlines():
         if not _NAME.search(line.rstrip("=")):
-            yield from values.random_tokens("", line)
-            if re.fullmatch(r"[^\s#;\[\]{}]\S*", line) and _holds_bare_secrets(name):
-                yield from values.password(file_name, line)
+            yield from _in_line_without_name(file_name, line)
 
 
 def secrets_of_git_settings(text: str) -> Iterator[Secret]:
@@ -139,11 +137,20 @@ def _of_special_format(name: str, text: str) -> Iterator[Secret]:
             yield from values.password(before[:-1], re.sub(r"\\(.)", r"\1", secret))
 
 
-def _holds_bare_secrets(name: str) -> bool:
-    is_by_name = name.startswith(("id_", ".vault")) or _ALL_SECRET.match(name)
-    return bool(is_by_name or name.endswith(KEY_FILE_ENDINGS))
+def _in_line_without_name(file_name: str, line: str) -> Iterator[Secret]:
+    yield from values.unnamed_tokens("", line)
+    name = file_name.lower()
+    is_key_file = name.startswith(("id_", ".vault")) or name.endswith(KEY_FILE_ENDINGS)
+    if re.fullmatch(r"[^\s#;\[\]{}]\S*", line) and (is_key_file or _ALL_SECRET.match(name)):
+        yield from values.password(file_name, line)
+    elif remark := _REMARK.search(line):
+        for word in _PASSWORD_IN_PROSE.findall(line, remark.end()):
+            yield from values.password("", word.rstrip(".,;"))
 
 
-def _is_one_value(value: str) -> bool:
-    """Prose, numbers and addresses are no secrets, even in a file that is named for them."""
-    return not (" " in value or "://" in value or value.replace(".", "").isdigit())
+def _in_file_named_for_secrets(key: str, value: str) -> Iterator[Secret]:
+    """Any value there is a secret, except one that describes an entry, a number or an address."""
+    is_description = values.is_identifier_name(key) and not looks_random(value)
+    if not (is_description or "://" in value or value.replace(".", "").isdigit()):
+        for secret in values.password(key, value):
+            yield secret._replace(strength=Strength.WORD) if " " in value else secret

@@ -89,8 +89,9 @@ class ProjectSecrets:
     def note_written(self, text: str) -> None:
         """What only has the shape of a secret is none if the model wrote it, as into a test."""
         for finding in unknown_secrets(as_bytes(text)):
-            if finding.quotes[0] not in self._baselines:
-                self._source.accept(Quote(finding.quotes[0], finding.is_guessable))
+            for quote in _quotes(finding):
+                if quote.text not in self._baselines:
+                    self._source.accept(quote)
 
     def _learn_variables(self, variables: Mapping[str, str]) -> None:
         for name, value in variables.items():
@@ -157,7 +158,7 @@ class _ProjectMasker(Masker):
         if found and self._file and is_source_file(self._file) and self._file.is_file():
             # Even in a library, or any other ignored file, a word beside a name is only code.
             known = self._known.baselines
-            found = [each for each in found if not each.is_guessable or each.quotes[0] in known]
+            found = [each for each in found if not each.is_guessable or known.keys() & each.quotes]
         if found and self._searches:
             quotes = {
                 quote: self._known.baselines.get(finding.quotes[0], self._unknown_baseline)

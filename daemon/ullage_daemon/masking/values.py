@@ -62,7 +62,8 @@ _NUMBER = re.compile(r"[-+]?[\d.,_]+ ?[a-zA-Z]{0,7}")
 _WORDS = re.compile(r"[^\W\d_]+\d{0,5}([-_. ]([^\W\d_]+\d{0,5}|\d{1,5}))*")
 _USER_AND_PASSWORD = re.compile(r"://([^/\s:@]{0,200})(?::(?!\d+/)([^\s\"']{1,200}))?@(?=[\w\[$/])")
 _PARAMETER = re.compile(r"[?&; ]([A-Za-z_][\w.-]{0,40})=([^\s&;]+)")
-_TOKEN = re.compile(r"[A-Za-z0-9+/_=-]{20,}")
+_TOKEN = re.compile(r"[A-Za-z0-9+/_=-]{16,}")
+_RESOURCE_ID = re.compile(r"[a-z]{1,10}-[0-9a-f]{17}|[\d_-]+")
 
 
 def secrets_in(name: str, value: str) -> Iterator[Secret]:
@@ -127,12 +128,18 @@ def address_secrets(text: str) -> Iterator[Secret]:
                 yield from password(f"://{user}", spelling)
 
 
-def random_tokens(name: str, text: str) -> Iterator[Secret]:
+def unnamed_tokens(name: str, text: str) -> Iterator[Secret]:
     """In a file of secrets, what looks like a key is one, unless its name says otherwise."""
     words = _words_of(name)
-    if not (_IDENTIFIER_NAME.search(words) or "PUBLI" in words or "://" in text):
-        tokens = filter(looks_random, _TOKEN.findall(text))
-        yield from (Secret(name, token, Strength.STRONG) for token in tokens)
+    if _IDENTIFIER_NAME.search(words) or "PUBLI" in words or "://" in text:
+        return
+    for token in _TOKEN.findall(text):
+        if _RESOURCE_ID.fullmatch(token):
+            continue
+        if looks_random(token):
+            yield Secret(name, token, Strength.STRONG)
+        elif token == text and is_token(token):
+            yield Secret(name, token, Strength.GUESSABLE)
 
 
 @functools.lru_cache(maxsize=4096)

@@ -3,6 +3,7 @@
 import base64
 import json
 import random
+import re
 import shutil
 import string
 import subprocess
@@ -154,6 +155,15 @@ async def test_a_binary_key_store_and_a_utf16_file_are_masked(desk):
     text = await printed(desk, "base64 -w0 release.jks; echo; cat win.env")
     assert text.replace(MASK, "").startswith("\n")
     assert f"TOKEN={MASK}" in text
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="openssl is not installed")
+async def test_a_real_key_is_masked_and_its_certificate_is_not(desk):
+    await desk.run("openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=a -keyout a.key -out a.crt")
+    assert MASK not in await printed(desk, "cat a.crt; openssl x509 -text -in a.crt")
+    private = (await printed(desk, "openssl rsa -text -in a.key")).partition("privateExponent")[2]
+    assert MASK in private
+    assert not re.search(r"\w\w:\w\w|[\w+/]{20}", private)
 
 
 async def test_a_part_of_a_key_is_masked(desk):

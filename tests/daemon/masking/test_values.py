@@ -23,6 +23,7 @@ WORD, GUESSABLE, STRONG = Strength.WORD, Strength.GUESSABLE, Strength.STRONG
         *("DB_PASSWORD=", "DB_PASSWORD=${OTHER}", "TOKEN=$(pass show a)", "API_KEY=<your key>"),
         *("CLIENT_ID=1a2b3c4d5e6f7a8b9c0d1e2f", "STRIPE_PUBLISHABLE_KEY=pk_1a2b3c4d5e6f7a8b9c0d"),
         *("DATABASE_URL=postgres://me:${PW}@db/app", "# Ask an admin for the password."),
+        *("SUBNET=subnet-0a1b2c3d4e5f6a7b8", "# Get a key from https://example.com/v2/keys"),
     ],
 )
 def test_settings_are_no_secrets(line):
@@ -40,6 +41,8 @@ def test_settings_are_no_secrets(line):
         ("SECRET_KEY={}", "correct-horse-battery-staple", GUESSABLE),
         ("MAIL_PASS='{}'", "abcd efgh ijkl mnop", GUESSABLE),
         ("REDIS_KEY={}", "app:sessions", GUESSABLE),
+        ("LICENCE={}", "acme-licence-8841", GUESSABLE),
+        ("# The password was {}, until May.", "Wint3r!2020", STRONG),
         ("DB_PASSWORD={}", "x7k2m9qp", STRONG),
         ("DB_PASSWORD='{}'", "$2b$12$abc!def", STRONG),
         ("DB_PASSWORD={}", "$ecret!pass", STRONG),
@@ -63,6 +66,11 @@ def test_terraforms_identifiers_and_certificates_are_no_secrets():
     assert [secret.value for secret in secrets_of("terraform.tfstate", state)] == ["tiger"]
     certificate = f"-----BEGIN CERTIFICATE-----\n{'aB1c' * 16}\n-----END CERTIFICATE-----\n"
     assert list(secrets_of("ca.pem", certificate)) == []
+
+
+def test_a_word_inside_a_key_block_is_no_line_of_the_key():
+    text = "-----BEGIN PRIVATE KEY-----\nProc-Type: 4,ENCRYPTED\nPASSWORD aB1c_aB1c\n"
+    assert [secret.value for secret in secrets_of("a.key", text)] == ["aB1c_aB1c"]
 
 
 def test_names_of_files_of_secrets():
