@@ -60,7 +60,7 @@ def steps(root: Path, files: int) -> None:
         median_ms = statistics.median(timed_ms(step(text)) for _ in range(50))
         row(f"{files:,} files: a result of {name}", f"{median_ms:.2f} ms")
     first_ms, again_ms = timed_ms(step(DOTENV)), timed_ms(step(DOTENV))
-    row(f"{files:,} files: 31 secrets, first and again", f"{first_ms:.0f} ms, {again_ms:.1f} ms")
+    row(f"{files:,} files: secrets, first and again", f"{first_ms:.0f} ms, {again_ms:.1f} ms")
     history.close()
 
 

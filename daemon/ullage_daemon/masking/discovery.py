@@ -15,6 +15,7 @@ from ullage_daemon.snapshots.versions import is_settled, stamp
 _MAX_FOLDERS = 2000
 _NOT_THE_USERS = {"node_modules", "__pycache__", ".venv", "venv", "site-packages"}
 _GIT_SETTINGS = "config"
+_FEW_FILES = 100
 
 
 class SecretFiles:
@@ -42,6 +43,8 @@ class SecretFiles:
         paths = set(self._polled)
         if not self._is_tracked:
             self._walk(_MAX_FOLDERS if for_command or thoroughly or not self._has_walked else 1)
+        # Where the system gives no notice of changes, they are reported only around commands.
+        if not self._is_tracked or len(self._stamps) <= _FEW_FILES:
             paths |= self._stamps.keys()
         while self._reported:
             paths.add(self._reported.popleft())

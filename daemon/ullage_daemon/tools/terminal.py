@@ -104,6 +104,8 @@ class Terminals:
             request.timeout_s or limits.COMMAND_DEFAULT_TIMEOUT_S, limits.COMMAND_MAX_TIMEOUT_S
         )
         with self._history.running(request.change_set) as recording:
+            # The snapshot may have found a file of secrets that the command prints and deletes.
+            self._secrets.refresh()
             if call.cancelled.is_set():
                 raise RefusedError("Stopped before the command began.")
             confinement = self._sandbox.confine(request.network) if request.sandboxed else None
