@@ -83,9 +83,7 @@ def hidden_results(
 
 def unsearched(ignored: list[str]) -> list[str]:
     """For a folder that is too large to search its ignored files too."""
-    names = sorted(
-        ignored, key=lambda name: (name.startswith((".", "_")), name.count(os.sep), name)
-    )
+    names = sorted(ignored, key=lambda name: ("cache" in name, name.count(os.sep), name))
     more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
     listed = ", ".join(names[:_NAMES_SHOWN]) + more
     return [f"Skipped what is ignored: {listed}. {_TO_SEARCH_IGNORED}"] if names else []

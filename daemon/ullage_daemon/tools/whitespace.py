@@ -11,7 +11,7 @@ from ullage_daemon.tools.locate import Match, SourceText, edges
 _WORD = re.compile(r"(\S+)")
 _SPACE = re.compile(r"\s*")
 _BLANK_LINES = re.compile(r"\A\s*\n")
-_BLOCK_BODY = re.compile(r"[^\n]*[:{]\n([^\S\n]*)[^\s}#]")
+_BLOCK_BODY = re.compile(r"[^\n]*[:{]\n(?!#)([^\S\n]*)[^\s}]")
 # A definition after a blank line belongs at the margin, as does a directive, or the end of a
 # bracket, a tag or a string.
 _AT_MARGIN = re.compile(r"(?P<blank>\n[^\S\n]*)?\n(?:(?P<closing>[)\]}#<'\"`])|\S)")
@@ -62,7 +62,7 @@ def _has_part_of_an_indent(old: str, new: str) -> bool:
     if lead in ("", " ", old) or "\n" in lead:
         return False
     quoted, written = ({line.indent for line in lines_after_breaks(t)} for t in (old, new))
-    return lead in written - quoted if quoted else bool(written)
+    return bool(written - quoted)
 
 
 def _ignores_indent(indent: str, old: str, new: str) -> bool:

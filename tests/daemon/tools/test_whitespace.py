@@ -77,6 +77,12 @@ MADE = {
         "    b()\n    c()\n\n\nend()",
         CLASS.replace("b()", "b()\n        c()"),
     ),
+    "even if only a deeper line is new": (
+        CLASS,
+        "    b()\n\n\nend()",
+        "    if c:\n      b()\n\n\nend()",
+        CLASS.replace("b()", "if c:\n            b()"),
+    ),
     "no indentation at all, and a change in place": (
         CLASS,
         "if x:\na()\nb()",
@@ -124,6 +130,7 @@ REFUSED = {
     "only indentation, misquoted": (GO, "  a()", "    a()", "indent"),
     "a new line at the margin": (CLASS, "b()", "b()\nc()", "indent"),
     "a block's body beside its head": (CLASS, "b()", "if y:\n    b()", "indent"),
+    "or a comment beside it": (CLASS, "b()", "if y:\n    # b\n    b()", "indent"),
     "indentation given twice": (CLASS, "b()", "        c()", "indent"),
     "a wrap that was made already": (
         "if x:\n    a\n    b\n",
