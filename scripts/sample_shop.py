@@ -94,7 +94,7 @@ ADDING_COUPONS = [
     call("plan", done=2),
     reply(
         "Coupons apply now, and the better offer wins. Testing them needs Hypothesis.",
-        call("terminal", command="pip install hypothesis", network=True),
+        call("terminal", command="pip install --user hypothesis", unsandboxed=True),
         chunk_chars=45,
     ).stalled(after=1),
 ]

@@ -28,7 +28,12 @@ LINUX = System(
     platforms=("linux",),
     places=(
         "daemon/sandbox/test_confinement.py",
-        "daemon/sandbox/test_ordinary_work.py",
+        "daemon/sandbox/test_git.py",
+        "daemon/sandbox/test_guarded_files.py",
+        "daemon/sandbox/test_network.py",
+        "daemon/sandbox/test_toolchains.py",
+        "agent/test_sandbox.py",
+        "toolchains/",
         "executor/test_ssh.py",
         "faults/",
         "ui/tray/test_desktop.py",
@@ -40,6 +45,7 @@ POSIX = System(
     platforms=("linux", "darwin"),
     places=(
         "agent/test_permissions.py",
+        "daemon/sandbox/",
         "daemon/snapshots/",
         "daemon/test_environment.py",
         "daemon/tools/test_terminal.py",

@@ -14,8 +14,8 @@ from ullage.agent.rules.imports import mentions_in
 from ullage.agent.skills.skill import BrokenSkillError, parse_skill
 from ullage.domain.errors import SetupError
 from ullage.mcp.definition import Definition, resolve
+from ullage.permissions.command_paths import shown_files
 from ullage.permissions.shell import simple_commands
-from ullage.permissions.shown_files import shown_files
 from ullage.providers.error_text import read_error
 from ullage.settings.config_file import load_config
 from ullage.settings.schema import McpServerTable

@@ -38,6 +38,9 @@ MESSAGE_MAX_BYTES = 64 * 2**20
 COMMAND_DEFAULT_TIMEOUT_S = 120
 COMMAND_MAX_TIMEOUT_S = 3600
 
+# A command is stopped when it leaves a disk less than this. It is half of what undo's store leaves.
+COMMAND_DISK_RESERVE_BYTES = 512 * 2**20
+
 # Linux takes no single argument or variable over 128 KiB.
 COMMAND_MAX_BYTES = 120_000
 

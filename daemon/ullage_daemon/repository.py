@@ -1,5 +1,6 @@
 """Where a workspace's git repository is, and which of its files make git run programs."""
 
+import contextlib
 import os
 import re
 from dataclasses import dataclass
@@ -23,7 +24,7 @@ class Repository:
     def around(cls, root: Path, home: Path) -> "Repository | None":
         """A repository of dotfiles in the home is not that of every project under it."""
         for top in (root, *root.parents):
-            if top == home != root:
+            if top != root and home.is_relative_to(top):
                 break
             entry = top / ".git"
             if entry.is_symlink():
@@ -40,12 +41,29 @@ class Repository:
         paths = [folder / name for folder in _git_dirs(self.shared_dir) for name in CONTROL_NAMES]
         for worktree in _folders_in(self.shared_dir / "worktrees"):
             paths += [worktree / name for name in ("commondir", "config.worktree")]
-        for key, value in _POINTER.findall(_text(self.shared_dir / "config")):
-            base = self.top if key.lower() == "hookspath" else self.shared_dir
-            paths.append(Path(os.path.normpath(base / os.path.expanduser(value))))  # noqa: PTH111
+        paths += [self.shared_dir / path for path in self._pointers("path")]
         if self.shared_dir != self.top / ".git":
             paths.append(self.top / ".git")
+        return [Path(os.path.normpath(path)) for path in (*paths, *self.hook_paths())]
+
+    def hook_paths(self) -> list[Path]:
+        """The folders of hooks, and the scripts that hooks are links to."""
+        moved = [Path(os.path.normpath(self.top / path)) for path in self._pointers("hookspath")]
+        paths = [self.shared_dir / "hooks", *moved]
+        for folder in list(paths):
+            with contextlib.suppress(OSError), os.scandir(folder) as hooks:
+                paths += (Path(os.path.realpath(hook)) for hook in hooks if hook.is_symlink())
         return paths
+
+    def other_checkouts(self) -> list[Path]:
+        """The repository's linked worktrees, as far as they point back to it."""
+        records = _folders_in(self.shared_dir / "worktrees")
+        entries = (_leads_to(record, _text(record / "gitdir")) for record in records)
+        return [entry.parent for entry in entries if _follow(entry) == self.shared_dir]
+
+    def _pointers(self, key: str) -> list[str]:
+        found = _POINTER.findall(_text(self.shared_dir / "config"))
+        return [os.path.expanduser(value) for name, value in found if name.lower() == key]  # noqa: PTH111
 
 
 def _follow(entry: Path) -> Path | None:

@@ -13,6 +13,7 @@ from ullage_daemon import limits
 from ullage_daemon.errors import RefusedError
 from ullage_daemon.protocol import session, wire
 from ullage_daemon.protocol.base import Request
+from ullage_daemon.protocol.sandbox import Question
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Call:
 
     cancelled: threading.Event
     show: Callable[[str], None]
+    ask: Callable[[Question], None]
 
 
 Handlers = Mapping[type[Request[Any]], Callable[[Any, Call], object]]
@@ -111,7 +113,9 @@ class Server:
             self._fail(request_id, wire.INVALID_PARAMS, message)
             return
         call = Call(
-            threading.Event(), lambda text: self.notify(session.OUTPUT, id=request_id, text=text)
+            threading.Event(),
+            lambda text: self.notify(session.OUTPUT, id=request_id, text=text),
+            lambda question: self.notify(session.QUESTION, id=request_id, question=question),
         )
         thread = threading.Thread(
             target=self._answer, args=(request_id, lambda: handler(request, call)), daemon=True

@@ -24,6 +24,7 @@ from ullage_daemon.processes.table import CommandTable
 from ullage_daemon.protocol import session
 from ullage_daemon.protocol.login import SetEnvRules
 from ullage_daemon.protocol.mentions import FindFiles, ListFiles
+from ullage_daemon.protocol.sandbox import AnswerQuestion
 from ullage_daemon.protocol.tools import (
     ApplyPatch,
     EditFile,
@@ -47,7 +48,7 @@ from ullage_daemon.protocol.workspace import (
     Resolve,
     Welcome,
 )
-from ullage_daemon.sandbox.confinement import Sandbox
+from ullage_daemon.sandbox.sandbox import Sandbox
 from ullage_daemon.server import RESTART_ADVICE, Call, Handlers, Server
 from ullage_daemon.snapshots.history import History
 from ullage_daemon.tools.lookalikes import as_on_disk
@@ -98,7 +99,7 @@ class Service:
         secrets = ProjectSecrets(workspace, environment, history)
         results = ResultMasker(workspace, secrets)
         shell = find_shell(workspace.find_program)
-        sandbox = Sandbox(workspace, shell)
+        sandbox = Sandbox(workspace, environment, history, shell)
         self._cleanup.callback(sandbox.close)
         table = CommandTable(
             shell,
@@ -120,12 +121,14 @@ class Service:
         files = FileList(workspace.root, search.program)
         self._cleanup.callback(files.close)
 
+        # The user has approved what these do to a guarded file.
+        trusted = sandbox.trusting()
         tools: dict[type, Tool] = {
             ReadFile: lambda request, _: read_file(workspace, request),
             PageText: lambda request, _: page_text(request),
             **dict.fromkeys(
                 (WriteFile, EditFile, ApplyPatch),
-                lambda request, _: _change_files(workspace, history, request),
+                trusted(lambda request, _: _change_files(workspace, history, request)),
             ),
             Terminal: terminals.run,
             ReadTerminal: terminals.read,
@@ -136,6 +139,7 @@ class Service:
             {
                 **dict.fromkeys(tools, _for_the_model(tools, workspace, results)),
                 ReadBytes: lambda request, _: read_bytes(workspace, request),
+                AnswerQuestion: lambda request, _: sandbox.questions.answer(request),
                 ListFiles: lambda *_: files.refresh(),
                 FindFiles: lambda request, _: files.find(request),
                 SetEnvRules: lambda request, _: environment.set_rules(request),
@@ -147,11 +151,13 @@ class Service:
                 ReadDocuments: lambda request, _: read_documents(workspace, secrets, request),
                 ForgetChanges: lambda request, _: history.forget(request.prefixes),
                 PlanUndo: lambda request, _: history.plan(request.sets),
-                Undo: lambda request, _: history.undo(
-                    request.sets, request.record_as, request.overwrite
+                Undo: trusted(
+                    lambda request, _: history.undo(
+                        request.sets, request.record_as, request.overwrite
+                    )
                 ),
             },
-            lambda: _seldom_used(workspace, environment, secrets, history),
+            lambda: _seldom_used(workspace, environment, secrets, history, sandbox),
         )
         welcome = Welcome(
             root=str(workspace.root),
@@ -160,6 +166,7 @@ class Service:
             shell=shell,
             has_ripgrep=search.program(_FIND_RIPGREP_S) is not None,
             no_sandbox_reason=sandbox.unavailable,
+            holds_home=workspace.holds_home,
         )
         warming = threading.Timer(_WARM_AFTER_S, history.warm)
         warming.daemon = True
@@ -180,13 +187,17 @@ def _change_files(
 
 
 def _seldom_used(
-    workspace: Workspace, environment: Environment, secrets: ProjectSecrets, history: History
+    workspace: Workspace,
+    environment: Environment,
+    secrets: ProjectSecrets,
+    history: History,
+    sandbox: Sandbox,
 ) -> Handlers:
     from ullage_daemon.git.routes import git_routes
     from ullage_daemon.review.reviews import Reviews
 
     reviews = Reviews(workspace, secrets, history)
-    return {**reviews.routes(), **git_routes(workspace, environment)}
+    return {**reviews.routes(), **git_routes(workspace, environment, sandbox)}
 
 
 def _for_the_model(tools: dict[type, Tool], workspace: Workspace, results: ResultMasker) -> Tool:

@@ -8,7 +8,7 @@ import os
 import shutil
 import sys
 from collections.abc import Iterable
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from ullage_daemon.errors import RefusedError
 from ullage_daemon.protocol import sensitive
@@ -53,7 +53,6 @@ class Workspace:
         ]
         self._private = sensitive.Paths(self.private)
         self.startup_files = [real_path(self.home / name) for name in sensitive.STARTUP_FILES]
-        self._startup = sensitive.Paths(self.startup_files)
 
     def require_root(self) -> None:
         if not self.root.is_dir():
@@ -106,28 +105,40 @@ class Workspace:
     def place(self, path: str) -> Place:
         named, real = self._as_named(path), self.resolve(path)
         relative = self.relative(real)
-        control = self.control_paths(self.repository())
-        control += [real_path(each) for each in control if os.path.islink(each)]  # noqa: PTH114
+        control = map(PurePath, self.control_paths(self.repository()))
         return Place(
             path=str(real),
             relative=relative,
             holds_secrets=self._holds_secrets(named, real),
             runs_later=sensitive.is_control_path(Path(relative or real))
-            or self._startup.hold(real)
+            or self._is_setting_of_home(real)
             or sensitive.Paths(control).hold(real),
             is_scratch=real.is_relative_to(self.sandbox_temp_dir),
         )
 
+    @property
+    def checkout(self) -> Path:
+        """All that commands work on: in a subfolder of a repository, the whole of it."""
+        repository = self.repository()
+        return repository.top if repository else self.root
+
+    @property
+    def holds_home(self) -> bool:
+        return self.home.is_relative_to(self.root)
+
     def repository(self) -> Repository | None:
         return Repository.around(self.root, self.home)
 
-    def control_paths(self, repository: Repository | None) -> list[Path]:
-        """What of the project's runs outside the sandbox some day, whether or not it exists yet."""
-        paths = [self.root / sensitive.PROJECT_SETTINGS]
+    def control_paths(self, repository: Repository | None) -> list[str]:
+        """What runs outside the sandbox some day and has a known place. It need not exist."""
+        tops = {str(self.root), str(repository.top if repository else self.root)}
+        paths = [f"{top}/{name}" for top in tops for name in sensitive.RUNS_LATER]
         if repository is None or repository.top != self.root:
-            entry = self.root / ".git"
-            paths += [entry, *(entry / name for name in CONTROL_NAMES)]
-        return paths + (repository.control_paths() if repository else [])
+            entry = f"{self.root}/.git"
+            paths += [entry, *(f"{entry}/{name}" for name in CONTROL_NAMES)]
+        paths += map(str, repository.control_paths() if repository else [])
+        linked = [os.path.realpath(path) for path in paths if os.path.islink(path)]  # noqa: PTH114
+        return [*paths, *linked, *map(str, self.startup_files)]
 
     def find_program(self, name: str, path: str | None = None) -> str | None:
         """Never in the workspace, where a sandboxed command could have put one for us to run."""
@@ -142,9 +153,15 @@ class Workspace:
         has_secret_name = any(map(sensitive.has_secret_name, (named, real))) and not real.is_dir()
         return has_secret_name or self.is_private(real)
 
+    def _is_setting_of_home(self, real: Path) -> bool:
+        if not (self.holds_home and self.home in real.parents):
+            return False
+        return sensitive.is_setting_of_home(real.relative_to(self.home).parts[0])
+
     def _could_be_planted(self, path: str) -> bool:
         """With the whole disk as the workspace, there is nowhere else for a program to be."""
-        return real_path(Path(path)).is_relative_to(self.root) and self.root != self.root.parent
+        top = self.checkout
+        return real_path(Path(path)).is_relative_to(top) and top != top.parent
 
     def _as_named(self, path: str) -> Path:
         if "\0" in path:

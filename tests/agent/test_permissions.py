@@ -1,7 +1,6 @@
 """Modes and approvals, with the real daemon and its sandbox."""
 
 import os
-import socket
 from pathlib import Path
 
 import pytest
@@ -203,7 +202,7 @@ async def test_a_blocked_command_runs_again_only_with_the_user_knowing(
     begin, project, sandbox, answer, runs
 ):
     (project / ".git/hooks").mkdir(parents=True)
-    command = "echo ran >> log; touch .git/hooks/new"
+    command = "echo ran >> log; touch $(echo .git/hooks/new)"
     chat = await begin(Mode.AUTO, call("terminal", command=command), answers=[answer])
 
     seen = await chat.ask()
@@ -211,19 +210,6 @@ async def test_a_blocked_command_runs_again_only_with_the_user_knowing(
     assert "already run once" in seen.last(ApprovalRequest).reason
     assert (project / "log").read_text() == "ran\n" * runs
     assert (project / ".git/hooks/new").exists() == (runs == 2)
-
-
-async def test_a_command_given_the_network_stays_in_the_sandbox(begin, project, outside, sandbox):
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        connect = f"bash -c 'echo > /dev/tcp/127.0.0.1/{server.getsockname()[1]}'"
-        command = f"{connect} && touch connected; touch {outside}/marker; true"
-        chat = await begin(Mode.AUTO, call("terminal", command=command, network=True))
-        chat.answers += [ONCE, NO]
-
-        await chat.ask()
-
-    assert (project / "connected").exists()
-    assert not (outside / "marker").exists()
 
 
 async def test_stop_while_a_prompt_waits_runs_nothing(begin, project):

@@ -27,6 +27,7 @@ class Desk:
         self.location = str(root)
         self.keys, self.allow_env, self.background = [], [], []
         self.sandboxed = False
+        self.questions, self.says_yes = [], False
         self._executor = None
 
     @property
@@ -58,10 +59,15 @@ class Desk:
 
     def run(self, command, on_output=None, **more):
         more.setdefault("sandboxed", self.sandboxed)
-        return self.executor.call(Terminal(command=command, change_set="t", **more), on_output)
+        request = Terminal(command=command, change_set="t", **more)
+        return self.executor.call(request, on_output, self._answer)
 
     def follow(self, number, on_output=None, **more):
-        return self.executor.call(ReadTerminal(id=number, **more), on_output)
+        return self.executor.call(ReadTerminal(id=number, **more), on_output, self._answer)
+
+    async def _answer(self, question):
+        self.questions.append(question)
+        return question.needs if self.says_yes else ()
 
     async def next_exit(self, owner):
         news = []

@@ -80,7 +80,7 @@ async def test_every_tool_works_on_another_machine_and_keys_stay_here(desk, monk
     assert len(list(desk.user_home.glob(".cache/ullage/daemon-*.pyz"))) == 1
 
     await desk.use_sandbox()
-    assert (await desk.run("touch ~/new", network=True)).sandbox_blocked
+    assert (await desk.run("touch ~/new")).denial
 
 
 @pytest.mark.usefixtures("remote")

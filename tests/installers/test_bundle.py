@@ -118,15 +118,14 @@ def test_a_child_of_the_app_has_exactly_the_users_environment(program, own):
 
 
 @on_linux
-@pytest.mark.parametrize("network", [False, True])
-async def test_a_sandboxed_command_has_the_users_environment(program, home, project, network):
+async def test_a_sandboxed_command_has_the_users_environment(program, home, project):
     route = local_route(str(project), home, env_rules([], [], []))
     environ = {"PATH": "/usr/bin:/bin", "LD_LIBRARY_PATH": "/own/lib", "HOME": os.environ["HOME"]}
     daemon = str(program.with_name("ullage-daemon"))
     route = dataclasses.replace(route, arguments=[daemon], env=environ)
     connection = await Connection.open(route, lambda _: None)
     await connection.send(route.hello, None).answer
-    command = Terminal(command="env; touch /usr/x", sandboxed=True, network=network, change_set="t")
+    command = Terminal(command="env; touch /usr/x", sandboxed=True, change_set="t")
 
     text = (await connection.send(command, None).answer)["text"]
 

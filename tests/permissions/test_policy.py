@@ -1,10 +1,11 @@
 import pytest
 
 from ullage.domain.modes import Mode
-from ullage.permissions.commands import decide_command, decide_rerun
+from ullage.permissions.access import decide_question, standing_grants
+from ullage.permissions.commands import decide_command, decide_denial
 from ullage.permissions.policy import Allow, Ask, Deny, decide_edit, decide_read
 from ullage.permissions.rules import Reach, parse_rules
-from ullage_daemon.protocol.tools import ToolOutput
+from ullage_daemon.protocol.sandbox import Access, Denial, Question
 from ullage_daemon.protocol.workspace import Place
 
 INSIDE = Place("/p/a.py", "a.py", holds_secrets=False, runs_later=False)
@@ -16,6 +17,10 @@ SCRATCH = Place("/t/tmp/a", None, holds_secrets=False, runs_later=False, is_scra
 
 def edit(place, mode, rules=()):
     return decide_edit(place, "/p", mode, rules)
+
+
+def connect(host, mode, rules=()):
+    return decide_question(Question(1, "make", (Access("host", host),)), mode, rules)
 
 
 def run(reach, mode, rules=(), command="make"):
@@ -35,7 +40,7 @@ def run(reach, mode, rules=(), command="make"):
         (edit, SECRET, [Deny, Ask, Ask, Allow]),
         (edit, HOOK, [Deny, Ask, Ask, Allow]),
         (run, Reach.SANDBOX, [Deny, Ask, Allow, Allow]),
-        (run, Reach.NETWORK, [Deny, Ask, Ask, Allow]),
+        (connect, "a.test", [Deny, Ask, Ask, Allow]),
         (run, Reach.EVERYTHING, [Deny, Ask, Ask, Allow]),
     ],
 )
@@ -62,9 +67,9 @@ def test_a_rule_for_the_project_covers_no_neighbour_and_no_sensitive_file():
         ("git status", Reach.SANDBOX, "git status\ntouch marker", Ask),
         ("git status", Reach.SANDBOX, "git status > marker", Ask),
         ("git status && ls", Reach.SANDBOX, "ls src | git status", Allow),
-        ("npm install", Reach.NETWORK, "npm install left-pad", Allow),
-        ("uv run pytest", Reach.NETWORK, "uv run curl", Ask),
-        ("python a.py", Reach.NETWORK, "python b.py", Ask),
+        ("npm install", Reach.SANDBOX, "npm install left-pad", Allow),
+        ("uv run pytest", Reach.SANDBOX, "uv run curl", Ask),
+        ("python a.py", Reach.SANDBOX, "python b.py", Ask),
         ("git diff", Reach.EVERYTHING, "git diff", Allow),
         ("git diff", Reach.EVERYTHING, "git diff --output=/etc/passwd", Ask),
     ],
@@ -75,29 +80,46 @@ def test_what_always_allows(allowed, reach, command, expected):
     assert type(run(reach, Mode.ASK, rules, command)) is expected
 
 
-def test_a_rule_grants_no_more_reach_than_was_asked_for():
-    networked = run(Reach.NETWORK, Mode.ASK).always
-    unsandboxed = run(Reach.EVERYTHING, Mode.ASK).always
+def test_rules_stored_by_the_released_version_grant_no_more_than_they_did():
+    rules = parse_rules(
+        [
+            '{"words":["npm","install"],"any_arguments":true,"reach":2}',
+            '{"words":["make"],"any_arguments":false,"reach":3}',
+            '{"access":"read","path":"/p2"}',
+            '{"host":"a.test"}',
+        ]
+    )
 
-    assert isinstance(run(Reach.EVERYTHING, Mode.AUTO, networked), Ask)
-    assert decide_command("make", Reach.SANDBOX, Mode.AUTO, networked).reach is Reach.NETWORK
-    assert decide_command("make", Reach.SANDBOX, Mode.AUTO, unsandboxed).reach is Reach.EVERYTHING
+    def reach_of(command):
+        return decide_command(command, Reach.SANDBOX, Mode.AUTO, rules).reach
+
+    assert [*map(reach_of, ("npm test", "npm install a", "make"))] == list(Reach)
+    assert isinstance(run(Reach.EVERYTHING, Mode.AUTO, rules, "npm install"), Ask)
+    assert isinstance(decide_read(OUTSIDE, Mode.AUTO, rules), Allow)
+    assert standing_grants(rules) == []
+
+
+def test_one_answer_covers_the_hosts_of_one_registry_and_no_others():
+    rules = parse_rules(rule.model_dump_json() for rule in connect("pypi.org", Mode.AUTO).always)
+
+    hosts = ("pypi.org", "files.pythonhosted.org", "pypi.org:8080", "test.pypi.org")
+
+    assert [type(connect(host, Mode.AUTO, rules)) for host in hosts] == [Allow, Allow, Ask, Ask]
 
 
 @pytest.mark.parametrize("mode", [Mode.ASK, Mode.AUTO])
-@pytest.mark.parametrize(("network", "reach"), [(True, Reach.NETWORK), (False, Reach.EVERYTHING)])
-def test_always_on_a_rerun_spares_the_next_question(mode, network, reach):
-    blocked = ToolOutput("", sandbox_blocked=True, needs_network=network)
-    rules = decide_rerun("npm install", Reach.SANDBOX, blocked).decision.always
+def test_always_on_a_rerun_spares_the_next_question(mode):
+    denial = Denial((Access("outside"),), "signing keys are hidden")
+    rules = decide_denial("git commit", Reach.SANDBOX, denial).decision.always
 
-    ruling = decide_command("npm install", Reach.SANDBOX, mode, rules, was_blocked=True)
+    ruling = decide_command("git commit", Reach.SANDBOX, mode, rules, was_blocked=True)
 
-    assert (ruling.decision, ruling.reach) == (Allow(), reach)
-    assert decide_command("npm install; make", Reach.SANDBOX, mode, rules).reach is Reach.SANDBOX
+    assert (ruling.decision, ruling.reach) == (Allow(), Reach.EVERYTHING)
+    assert decide_command("git commit; make", Reach.SANDBOX, mode, rules).reach is Reach.SANDBOX
 
 
 def test_no_rule_is_offered_for_a_command_that_cannot_be_read():
-    assert run(Reach.NETWORK, Mode.AUTO, command="curl $URL").always == ()
+    assert run(Reach.EVERYTHING, Mode.AUTO, command="curl $URL").always == ()
 
 
 def test_without_a_sandbox_the_question_says_why():

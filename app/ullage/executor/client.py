@@ -1,9 +1,10 @@
 """The app's way into a workspace: starts its daemon, restarts it, and masks what comes back."""
 
 import asyncio
+import contextlib
 import dataclasses
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import Any, NamedTuple, TypeVar, cast
 
 from ullage.domain.errors import UllageError
@@ -15,11 +16,14 @@ from ullage.settings.home import Home
 from ullage_daemon.protocol import wire
 from ullage_daemon.protocol.base import Request
 from ullage_daemon.protocol.login import SetEnvRules
+from ullage_daemon.protocol.sandbox import Access, AnswerQuestion, Question
 from ullage_daemon.protocol.secrets import MaskedStream, Masker, secret_variables
 from ullage_daemon.protocol.tools import BackgroundCommand, Terminal, ToolOutput
 from ullage_daemon.protocol.workspace import ReadDocuments, Welcome
 
 R = TypeVar("R")
+OnQuestion = Callable[[Question], Awaitable[tuple[Access, ...]]]
+"""Returns what it grants."""
 
 # Covers ssh's own time limit for connecting.
 _START_S = 30
@@ -79,14 +83,27 @@ class Executor:
         """Start the daemon unless it is running."""
         return (await self._connected())[1]
 
-    async def call(self, request: Request[R], on_output: Callable[[str], None] | None = None) -> R:
-        """Cancelling this ends the request's command, and raises `Interrupted` if it can."""
+    async def call(
+        self,
+        request: Request[R],
+        on_output: Callable[[str], None] | None = None,
+        on_question: OnQuestion | None = None,
+    ) -> R:
+        """Cancelling this ends the request's command, and raises `Interrupted` if it can.
+
+        Without `on_question`, whatever the sandbox asks is refused.
+        """
         connection, _ = await self._connected()
         rules, masker = self._current_policy()[1:]
         await self._send_rules(connection, rules)
         stream = MaskedStream(masker, on_output) if on_output else None
         self._commands_sent += isinstance(request, Terminal)
-        pending = connection.send(request, stream.write if stream else None)
+        answering: list[asyncio.Task[None]] = []
+
+        def ask(question: Question) -> None:
+            answering.append(asyncio.create_task(_answer(question, on_question, connection)))
+
+        pending = connection.send(request, stream.write if stream else None, ask)
         try:
             await asyncio.wait([pending.answer])
         except asyncio.CancelledError:
@@ -101,6 +118,9 @@ class Executor:
         finally:
             if stream:
                 stream.close()
+            # The daemon puts a question that outlasts its call again with the next one.
+            if open_questions := [task for task in answering if task.cancel()]:
+                await asyncio.wait(open_questions)
         return cast(R, _result(request, pending, masker))
 
     def take_exits(self, owner: str) -> list[str]:
@@ -189,6 +209,14 @@ class Executor:
             return ssh_route(self._location, rules)
 
         return await asyncio.to_thread(remote)
+
+
+async def _answer(question: Question, decide: OnQuestion | None, connection: Connection) -> None:
+    granted: tuple[Access, ...] = ()
+    with contextlib.suppress(UllageError):
+        granted = await decide(question) if decide else ()
+    with contextlib.suppress(UllageError):  # The call reports that the daemon has gone.
+        connection.send(AnswerQuestion(question.id, granted), None)
 
 
 def _connection_of(starting: asyncio.Task[tuple[Connection, Welcome]]) -> Connection | None:

@@ -16,6 +16,7 @@ from ullage.executor.route import Route
 from ullage_daemon import limits
 from ullage_daemon.protocol import session, wire
 from ullage_daemon.protocol.base import Request
+from ullage_daemon.protocol.sandbox import Question
 from ullage_daemon.protocol.tools import BackgroundCommand, CommandExit
 
 _LAST_WORDS_BYTES = 2000
@@ -29,6 +30,7 @@ class Pending:
     answer: asyncio.Future[Any]
     """The result as parsed JSON, or an UllageError."""
     on_output: Callable[[str], None] | None
+    on_question: Callable[[Question], None] | None
 
 
 class Connection:
@@ -76,8 +78,14 @@ class Connection:
     def is_open(self) -> bool:
         return self._process.returncode is None and not self._input.is_closing()
 
-    def send(self, request: Request[Any], on_output: Callable[[str], None] | None) -> Pending:
-        pending = Pending(next(self._ids), asyncio.get_running_loop().create_future(), on_output)
+    def send(
+        self,
+        request: Request[Any],
+        on_output: Callable[[str], None] | None,
+        on_question: Callable[[Question], None] | None = None,
+    ) -> Pending:
+        answer = asyncio.get_running_loop().create_future()
+        pending = Pending(next(self._ids), answer, on_output, on_question)
         line = wire.frame(id=pending.id, method=request.method, params=request)
         if len(line) > limits.MESSAGE_MAX_BYTES:
             raise UllageError(
@@ -166,6 +174,9 @@ class Connection:
             case {"method": session.OUTPUT, "params": {"id": number, "text": text}}:
                 if (pending := self._pending.get(number)) and pending.on_output:
                     pending.on_output(text)
+            case {"method": session.QUESTION, "params": {"id": number, "question": question}}:
+                if (pending := self._pending.get(number)) and pending.on_question:
+                    pending.on_question(wire.decode(Question, question))
             case {"method": session.BACKGROUND, "params": {"commands": commands}}:
                 self._background.set_listed(wire.decode(tuple[BackgroundCommand, ...], commands))
             case {"method": session.EXIT, "params": report}:

@@ -9,12 +9,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ullage.domain.modes import Mode
+from ullage.permissions.access import rules_for
 from ullage.permissions.policy import PLAN_REFUSAL, Allow, Ask, Decision, decide_read
 from ullage.permissions.rules import CommandRule, Reach, Rule, rule_for
-from ullage_daemon.protocol.tools import BackgroundCommand, ToolOutput
+from ullage_daemon.protocol.sandbox import Denial, NamedPaths
+from ullage_daemon.protocol.tools import BackgroundCommand
 from ullage_daemon.protocol.workspace import Place
 
 _MOST_NAMES = 5
+_UNSANDBOXED = "It would run outside the sandbox, and could do all that you can."
+_RAN_ONCE = "It has already run once. All else that it did stands, and would be done again."
+_IF_GRANTED = {
+    "outside": _UNSANDBOXED,
+    "read": "This lets it read there, and the model's provider may see what it reads.",
+    "guarded": "This lets it change that. It stays in the sandbox otherwise.",
+    "uncopied": "This lets it change that, and what it destroys there would be lost.",
+    "port": "This lets it connect, and undo can't take back what is done there.",
+}
 
 Parts = list[tuple[str, ...]]
 """The words of each program that a command runs. Empty where they can't be known."""
@@ -27,18 +38,23 @@ class Ruling:
     """How far the command runs, if it does."""
 
 
-def asked_reach(*, network: bool, unsandboxed: bool) -> Reach:
-    return Reach.EVERYTHING if unsandboxed else Reach.NETWORK if network else Reach.SANDBOX
-
-
 def files_to_check(command: str, mode: Mode, cwd: str = ".") -> list[str]:
     """Patterns for `decide_command`'s caller to look for secret files with, from the root."""
     if mode in (Mode.PLAN, Mode.FULL):
         return []
-    from ullage.permissions.shown_files import shown_files
+    from ullage.permissions.command_paths import shown_files
 
     start = "" if cwd == "." else glob.escape(cwd)
     return [p if p.startswith("~") else posixpath.join(start, p) for p in shown_files(command)]
+
+
+def paths_to_check(command: str, reach: Reach) -> NamedPaths:
+    """What the daemon should find the sandbox to allow before it starts the command."""
+    if reach is Reach.EVERYTHING:
+        return NamedPaths()
+    from ullage.permissions.command_paths import named_paths
+
+    return named_paths(command)
 
 
 def decide_command(
@@ -67,15 +83,10 @@ def decide_command(
             _parts(command, cwd) if secret_files else [], secret_files, rules
         )
         return Ruling(decision, max(granted, default=needed))
-    if was_blocked and needed > Reach.SANDBOX:
-        return _rerun(command, cwd, needed)
-    reasons = {
-        Reach.SANDBOX: "Ask mode asks before each command. It runs in the sandbox.",
-        Reach.NETWORK: "It asks for the network. It stays in the sandbox otherwise.",
-        Reach.EVERYTHING: no_sandbox_reason
-        or "It would run outside the sandbox, and could do all that you can.",
-    }
-    return Ruling(Ask(reasons[needed], _rules_for(command, cwd, needed)), needed)
+    reason = "Ask mode asks before each command. It runs in the sandbox."
+    if needed is Reach.EVERYTHING:
+        reason = no_sandbox_reason or _UNSANDBOXED + f" {_RAN_ONCE}" * was_blocked
+    return Ruling(Ask(reason, _rules_for(command, cwd, needed)), needed)
 
 
 def decide_folder(command: Decision, folder: Place, mode: Mode, rules: Sequence[Rule]) -> Decision:
@@ -102,28 +113,19 @@ def decide_input(target: BackgroundCommand, mode: Mode, secret_files: Sequence[s
     if not target.sandboxed:
         return Ask("That command runs outside the sandbox, so its input could do all that you can.")
     if target.network:
-        return Ask("That command has the network, and so has whatever is typed into it.")
+        return Ask("That command reaches every public host, and so does its input.")
     if mode is Mode.ASK and not secret_files:
         return Ask("Ask mode asks before typing into a command. That one runs in the sandbox.")
     return _decide_secrets([], secret_files, [])
 
 
-def decide_rerun(command: str, reach: Reach, output: ToolOutput, cwd: str = ".") -> Ruling | None:
-    """After a run that had `reach`. None unless the sandbox seems to have blocked it."""
-    if not output.sandbox_blocked:
-        return None
-    network_is_enough = output.needs_network and reach < Reach.NETWORK
-    return _rerun(command, cwd, Reach.NETWORK if network_is_enough else Reach.EVERYTHING)
-
-
-def _rerun(command: str, cwd: str, reach: Reach) -> Ruling:
-    """Always a question: running twice can do harm, so the user must know that it ran once."""
-    where = "with the network" if reach is Reach.NETWORK else "outside the sandbox"
-    reason = (
-        "It has already run once in the sandbox, which seems to have blocked it. Whatever it did "
-        f"before that will happen again if it runs {where}."
-    )
-    return Ruling(Ask(reason, _rules_for(command, cwd, reach)), reach)
+def decide_denial(command: str, reach: Reach, denial: Denial, cwd: str = ".") -> Ruling:
+    """Always a question, and one that says whether the command has run: twice can do harm."""
+    kind = denial.needs[0].kind
+    reason = f"At present, {denial.reason}. {_IF_GRANTED[kind]}" + f" {_RAN_ONCE}" * denial.has_run
+    if kind == "outside":
+        return Ruling(Ask(reason, _rules_for(command, cwd, Reach.EVERYTHING)), Reach.EVERYTHING)
+    return Ruling(Ask(reason, rules_for(denial.needs)), reach)
 
 
 def _decide_secrets(parts: Parts, files: Sequence[str], rules: Sequence[Rule]) -> Decision:

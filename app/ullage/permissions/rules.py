@@ -9,6 +9,7 @@ from typing import Literal
 from pydantic import TypeAdapter
 
 from ullage.domain.frozen import Frozen
+from ullage_daemon.protocol.sandbox import AccessKind
 
 
 class Reach(IntEnum):
@@ -16,6 +17,7 @@ class Reach(IntEnum):
 
     SANDBOX = 1
     NETWORK = 2
+    """Every public host. Only rules that were stored before hosts were granted singly have it."""
     EVERYTHING = 3
 
 
@@ -45,7 +47,7 @@ class CommandRule(Frozen):
     def __str__(self) -> str:
         where = {
             Reach.SANDBOX: "",
-            Reach.NETWORK: " with the network",
+            Reach.NETWORK: " with every public host",
             Reach.EVERYTHING: " outside the sandbox",
         }
         more = " …" if self.any_arguments else ""
@@ -70,7 +72,21 @@ class HostRule(Frozen):
         return f"fetch from {self.host}"
 
 
-Rule = PathRule | CommandRule | ToolRule | HostRule
+class AccessRule(Frozen):
+    """Something that every sandboxed command of the project is granted."""
+
+    kind: AccessKind
+    target: str
+
+    def __str__(self) -> str:
+        if self.kind == "port":
+            return f"commands connect to port {self.target} on this machine"
+        if self.kind == "uncopied":
+            return f"commands change {self.target} with no undo"
+        return f"commands {'read' if self.kind == 'read' else 'connect to'} {self.target}"
+
+
+Rule = PathRule | CommandRule | ToolRule | HostRule | AccessRule
 
 _ONE_JOB = {"pytest", "ruff", "mypy", "tsc", "eslint", "ls", "cat", "head", "tail", "wc", "grep"}
 _WITH_SUBCOMMANDS = {"git", "npm", "pnpm", "yarn", "cargo", "go", "uv", "pip", "poetry", "dotnet"}

@@ -1,6 +1,5 @@
 """Commits chosen files, and leaves whatever else the user has staged as it is."""
 
-import os
 import tempfile
 import threading
 from contextlib import suppress
@@ -63,8 +62,8 @@ def _pending(git: Git, workspace: Workspace, paths: list[str]) -> dict[str, tupl
 
 
 def _hooks(git: Git) -> list[str]:
-    folder = git.top / git.run("rev-parse", "--git-path", "hooks", hooks=True).rstrip("\n")
-    return [name for name in _HOOKS if os.access(folder / name, os.X_OK)]
+    present = {path.name for path in git.hooks()}
+    return [name for name in _HOOKS if name in present]
 
 
 def _pathspecs(names: list[str]) -> str:

@@ -8,7 +8,8 @@ import sys
 import tempfile
 import threading
 import time
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -21,7 +22,8 @@ from ullage_daemon.workspace import Workspace
 _TIMEOUT_S = 600
 _POLL_S = 0.05
 _COMPLAINT_MAX_BYTES = 2000
-_NO_HOOKS = ("-c", f"core.hooksPath={os.devnull}", "-c", "core.fsmonitor=")
+_NO_MONITOR = ("-c", "core.fsmonitor=")
+_NO_HOOKS = ("-c", f"core.hooksPath={os.devnull}", *_NO_MONITOR)
 # Without these, a look would write the index, and a partial clone would call its remote.
 _LOOKING = {"GIT_OPTIONAL_LOCKS": "0", "GIT_ALLOW_PROTOCOL": "", "ULLAGE_NOTHING": ""}
 
@@ -36,18 +38,29 @@ class Git:
     top: Path
     env: dict[str, str]
     cancelled: threading.Event
+    settings: Mapping[str, str] = field(default_factory=dict)
+    """For `run`, in place of the repository's."""
+    hooks_folder: str | None = None
+    """For `run`, in place of the repository's."""
+    inherited: Sequence[int] = ()
+    """Descriptors that the programs which git starts need."""
 
     @classmethod
     def of(
         cls, workspace: Workspace, environment: Environment, cancelled: threading.Event
     ) -> "Git":
-        repository, env = workspace.repository(), environment.variables()
-        if repository is None:
+        if workspace.repository() is None:
             raise RefusedError(
                 f"{workspace.root} is not in a git repository. To make one, run `git init` there."
             )
+        return replace(cls.anywhere(workspace, environment), cancelled=cancelled)
+
+    @classmethod
+    def anywhere(cls, workspace: Workspace, environment: Environment) -> "Git":
+        """The project need not be a repository."""
+        env = environment.variables()
         if program := workspace.find_program("git", env.get("PATH")):
-            return cls(program, repository.top, env, cancelled)
+            return cls(program, workspace.checkout, env, threading.Event())
         raise RefusedError("Git is not installed. Install it, and try again.")
 
     def within(self, top: Path) -> "Git":
@@ -64,7 +77,17 @@ class Git:
         return None
 
     def run(self, *arguments: str, given: str = "", hooks: bool = False) -> str:
-        return self._run([*(() if hooks else _NO_HOOKS), *arguments], {}, given)
+        options = [*_NO_MONITOR] if hooks else [*_NO_HOOKS]
+        if hooks and self.hooks_folder:
+            options += ["-c", f"core.hooksPath={self.hooks_folder}"]
+        options += (f"--config-env={key}=ULLAGE_SETTING_{n}" for n, key in enumerate(self.settings))
+        values = {f"ULLAGE_SETTING_{n}": value for n, value in enumerate(self.settings.values())}
+        return self._run([*options, *arguments], values, given)
+
+    def hooks(self) -> list[Path]:
+        """The repository's own, of those that git would run."""
+        folder = self.top / self._run(["rev-parse", "--git-path", "hooks"], {}).rstrip("\n")
+        return [path for path in folder.glob("*") if not path.suffix and os.access(path, os.X_OK)]
 
     def branch(self) -> str | None:
         return self.find("symbolic-ref", "--short", "HEAD")
@@ -100,6 +123,7 @@ class Git:
                 stdin=stdin,
                 stdout=out,
                 stderr=err,
+                pass_fds=self.inherited,
                 start_new_session=True,
                 creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
             )

@@ -37,6 +37,8 @@ class Command:
         self.exit_code: int | None = None
         """None while the shell runs, and if it was stopped."""
         self.was_stopped = False
+        self.stop_reason = ""
+        """Why the daemon stopped it of its own accord."""
         self.exited = threading.Event()
         """The shell has gone, and what it printed is in `output`."""
         self.finished = threading.Event()
@@ -65,10 +67,11 @@ class Command:
         pump.start()
         threading.Thread(target=self._watch, args=(pump, on_finished), daemon=True).start()
 
-    def stop(self) -> None:
+    def stop(self, *, at_once: bool = False) -> None:
+        """Unless it is `at_once`, the programs get a moment to clear up."""
         if not self.finished.is_set():
             self.was_stopped = True
-            self.tree.end()
+            self.tree.end(at_once=at_once)
             self.finished.wait(_STOP_S)
 
     def _pump(self) -> None:

@@ -2,7 +2,7 @@
 
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -31,7 +31,11 @@ class Invocation:
 
 
 def launch_in(
-    folder: Path, arguments: list[str], env: dict[str, str], terminal: int | None = None
+    folder: Path,
+    arguments: list[str],
+    env: dict[str, str],
+    terminal: int | None = None,
+    inherited: Sequence[int] = (),
 ) -> "subprocess.Popen[bytes]":
     """Without the descriptor of a `terminal`, the process has no input and prints to a pipe."""
     flags = 0
@@ -45,6 +49,7 @@ def launch_in(
         stdin=subprocess.DEVNULL if terminal is None else terminal,
         stdout=subprocess.PIPE if terminal is None else terminal,
         stderr=subprocess.STDOUT,
+        pass_fds=inherited,
         start_new_session=True,
         creationflags=flags,
     )

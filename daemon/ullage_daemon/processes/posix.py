@@ -26,6 +26,8 @@ _SCRIPT = (
     'cd -- "$ULLAGE_FOLDER" || exit; ullage_command=$ULLAGE_COMMAND; '
     'unset ULLAGE_COMMAND ULLAGE_FOLDER OLDPWD; eval "$ullage_command"'
 )
+# When memory runs out, Linux kills a command's process before the user's editor or Ullage.
+_FIRST_TO_BE_KILLED = "echo 1000 >/proc/self/oom_score_adj"
 # Ctrl+C and /dev/tty need a controlling terminal, which a session's leader gets by opening one.
 # In the Linux sandbox the shell is no leader, so it starts a session. That also keeps Ctrl+C from
 # the programs that hold the sandbox up.
@@ -51,7 +53,8 @@ class Tree:
             script = _TAKE_TERMINAL.format(again=again, script=script)
         if sys.platform == "linux":
             announce(tag := 2**56 + int.from_bytes(os.urandom(7), "big"))
-            script = f"{{ ulimit -Sx {tag} || ulimit -Sw {tag}; }} 2>/dev/null; {script}"
+            mark = f"ulimit -Sx {tag} || ulimit -Sw {tag}"
+            script = f"{{ {mark}; {_FIRST_TO_BE_KILLED}; }} 2>/dev/null; {script}"
         arguments, env = [shell, "-c", script, name], invocation.shell_env()
         self.terminal = PseudoTerminal() if invocation.interactive else None
         device = self.terminal.device if self.terminal else None
@@ -70,7 +73,19 @@ class Tree:
     def is_alive(self) -> bool:
         return bool(_members([self.mark]))
 
-    def end(self) -> None:
+    def written_bytes(self) -> int | None:
+        """All that its processes have written anywhere. None where that is unknown."""
+        if sys.platform != "linux":
+            return None
+        total = 0
+        for pid in _members([self.mark]):
+            with contextlib.suppress(OSError):
+                total += int(Path(f"/proc/{pid}/io").read_text().split()[3])
+        return total
+
+    def end(self, *, at_once: bool = False) -> None:
+        if at_once:
+            _signal(_members([self.mark]), signal.SIGKILL)
         end_marked([self.mark])
         if self.process.returncode is None:
             # It had not got as far as marking itself.

@@ -74,7 +74,10 @@ class Tree:
         _kernel.QueryInformationJobObject(self._job, _ACCOUNTING_CLASS, answer, len(answer), None)
         return bool(_ACCOUNTING.unpack(answer.raw)[0])
 
-    def end(self) -> None:
+    def written_bytes(self) -> int | None:
+        return None
+
+    def end(self, *, at_once: bool = False) -> None:
         if self._job:
             _kernel.TerminateJobObject(self._job, 1)
 

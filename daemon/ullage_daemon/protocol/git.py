@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from ullage_daemon.protocol.base import Request
+from ullage_daemon.protocol.sandbox import Access
 
 
 @dataclass(frozen=True)
@@ -13,7 +14,7 @@ class CommitPlan:
     secret_paths: list[str]
     """Those of them that usually hold secrets."""
     hooks: list[str]
-    """What committing would run, outside the sandbox."""
+    """What committing would run."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,9 @@ class Commit(Request[str]):
     method = "commit"
     paths: list[str]
     message: str
+    sandboxed: bool = True
+    """Run hooks and filters in the sandbox, if there is one."""
+    grants: tuple[Access, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -24,11 +24,24 @@ CREDENTIAL_STORES = (
 STARTUP_FILES = (
     *(".profile", ".bash_profile", ".bash_login", ".bashrc", ".zshenv", ".zprofile", ".zshrc"),
     *(".gitconfig", ".config/git", ".config/fish", ".config/autostart", ".config/systemd"),
-    *(".ssh", "Library/LaunchAgents"),
+    *(".ssh", "Library/LaunchAgents", ".bash_aliases", ".bash_logout", ".zlogin", ".vimrc"),
 )
 """From the user's home. They matter when the workspace is the home, or holds it."""
 
-PROJECT_SETTINGS = ".ullage"
+HOOK_FOLDERS = (".husky", ".githooks", ".lefthook")
+
+RUNS_LATER = frozenset(
+    {
+        *HOOK_FOLDERS,
+        *(".pre-commit-config.yaml", "lefthook.yml", "lefthook.yaml", ".lefthook.yml"),
+        *("lefthook-local.yml", ".envrc", "mise.toml", ".mise.toml", "mise.local.toml"),
+        *(".vscode", ".idea", ".run", ".zed", ".helix", ".devcontainer", ".devcontainer.json"),
+        *(".exrc", ".nvim.lua", ".nvimrc", ".lazy.lua", ".dir-locals.el", ".gdbinit"),
+        *(".ullage", ".mcp.json", ".claude", ".codex", ".cursor", ".gemini", ".grok", ".kiro"),
+        *(".opencode", "opencode.json", "opencode.jsonc", ".windsurf", ".roo", ".aider.conf.yml"),
+    }
+)
+"""The files and folders, anywhere in a project, that git, shells, editors and agents run."""
 
 KEY_FILE_ENDINGS = (".pem", ".key", ".p8", ".p12", ".pfx", ".ppk", ".jks", ".keystore", ".kdbx")
 
@@ -43,6 +56,7 @@ _SECRET_NAME = re.compile(
     r"|\.?(secrets?|credentials)((\.\w+)?\.(json|ya?ml|toml|ini|properties))?"
 )
 _BACKUP_ENDINGS = (".bak", ".backup", ".old", ".orig", ".save", ".local", "~")
+_INSTALLED_PROGRAM = re.compile(r"(^|/)(\.?venv/(bin|scripts)|node_modules/\.bin)/")
 _TEMPLATE = re.compile(r"(^|[._-])(example|sample|template|dist)([._-]|$)")
 
 
@@ -65,9 +79,16 @@ def is_template(name: str) -> bool:
 
 
 def is_control_path(path: PurePath) -> bool:
-    """Inside any repository's `.git` or any project's settings, which no edit has business in."""
+    """Whether something may run the file unasked. Review doesn't show installed programs."""
     # Windows ignores a name's trailing dots and spaces.
-    return any(part.lower().rstrip(". ") in (".git", PROJECT_SETTINGS) for part in path.parts)
+    parts = [part.lower().rstrip(". ") for part in path.parts]
+    is_installed = bool(_INSTALLED_PROGRAM.search("/".join(parts)))
+    return is_installed or ".git" in parts or not RUNS_LATER.isdisjoint(parts)
+
+
+def is_setting_of_home(name: str) -> bool:
+    """Whether something directly in the home holds settings or programs, and no work."""
+    return name.startswith(".") or name in ("bin", "Library")
 
 
 class Paths:

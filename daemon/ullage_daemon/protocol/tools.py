@@ -1,10 +1,11 @@
 """Requests that carry out the model's tools, and what comes back from them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from ullage_daemon import limits
 from ullage_daemon.protocol.base import Request
+from ullage_daemon.protocol.sandbox import Access, Denial, NamedPaths
 from ullage_daemon.protocol.seen import SeenFile
 
 
@@ -46,10 +47,8 @@ class ToolOutput:
     """Of the command whose output this is, for `Reprint`."""
     command_state: CommandState | None = None
     """What the text says of that command."""
-    sandbox_blocked: bool = False
-    """The command failed in a way that suggests that the sandbox stopped it."""
-    needs_network: bool = False
-    """With `sandbox_blocked`: allowing the network, still in the sandbox, should be enough."""
+    denial: Denial | None = None
+    """What the command needs that the sandbox withheld."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -168,7 +167,10 @@ class Terminal(ToolRequest):
     sandboxed: bool
     cwd: str = "."
     network: bool = False
-    """Let a sandboxed command reach the network."""
+    """Let a sandboxed command reach every public host."""
+    grants: tuple[Access, ...] = ()
+    named_paths: NamedPaths = field(default_factory=NamedPaths)
+    """If the sandbox withholds one of these, the answer is a denial and nothing is run."""
     background: bool = False
     interactive: bool = False
     """Run it in the background, on a pseudo-terminal that `ReadTerminal` can type into."""

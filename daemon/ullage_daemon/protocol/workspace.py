@@ -21,6 +21,8 @@ class Welcome:
     has_ripgrep: bool
     no_sandbox_reason: str | None
     """Why commands can't be sandboxed on that machine, and what to do; None when they can."""
+    holds_home: bool = False
+    """The project is the user's home or a folder above it, so nothing is outside the project."""
 
 
 @dataclass(frozen=True)

@@ -1,129 +1,152 @@
-"""The sandbox as the terminal sees it: whether there is one, and its terms for one command."""
+"""One command in the sandbox, from its start to the questions and notes at its end."""
 
-import functools
+import contextlib
 import os
-import re
 import subprocess
-import sys
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Protocol
+import time
+from collections.abc import Iterator, Mapping
 
-from ullage_daemon.atomic import replace_file
-from ullage_daemon.errors import RefusedError
-from ullage_daemon.processes.launch import Launch
-from ullage_daemon.sandbox.planted import Unguarded
-from ullage_daemon.sandbox.policy import Policy
-from ullage_daemon.workspace import Workspace, real_path
+from ullage_daemon.processes.launch import launch_in
+from ullage_daemon.protocol.sandbox import Access, Denial, NamedPaths
+from ullage_daemon.sandbox.backend import Entrance
+from ullage_daemon.sandbox.connections import ConnectionGate
+from ullage_daemon.sandbox.denials import DenialFinder
+from ullage_daemon.sandbox.guarded_files import Writer
+from ullage_daemon.sandbox.layout import GUARDED_BECAUSE, Layout, SandboxParts, Terms
+from ullage_daemon.sandbox.policy import (
+    is_within,
+)
+from ullage_daemon.server import Call
 
-# The user's own caches stay read-only: what is put there runs later, in every other project.
-_CACHES = {
-    "XDG_CACHE_HOME": "xdg",
-    "UV_CACHE_DIR": "uv",
-    "PIP_CACHE_DIR": "pip",
-    "npm_config_cache": "npm",
-    "pnpm_config_store_dir": "pnpm",
-    "YARN_CACHE_FOLDER": "yarn",
-    "YARN_GLOBAL_FOLDER": "yarn-global",
-    "BUN_INSTALL_CACHE_DIR": "bun",
-    "CARGO_HOME": "cargo",
-    "GOCACHE": "go-build",
-    "GOMODCACHE": "go-mod",
-    "GRADLE_USER_HOME": "gradle",
+_QUIET_TOOLS = {
+    # Each of these would otherwise ask for a host that the work doesn't need.
+    "npm_config_update_notifier": "false",
+    "npm_config_audit": "false",
+    "YARN_DISABLE_SELF_UPDATE_CHECK": "true",
+    **dict.fromkeys(("PIP_DISABLE_PIP_VERSION_CHECK", "DO_NOT_TRACK", "CHECKPOINT_DISABLE"), "1"),
+    **dict.fromkeys(("NEXT_TELEMETRY_DISABLED", "DOTNET_CLI_TELEMETRY_OPTOUT"), "1"),
+    # A hard link can't lead from a cache into the project, and uv would warn of that.
+    "UV_LINK_MODE": "copy",
 }
-_NPM_CREDENTIAL = re.compile(rb"(?im)^.*(_auth|_password|\bkey\s*=|://[^/\s]*@).*$")
+# After this long, a guarded file that has appeared is more likely the user's than the command's.
+_ANSWERABLE_S = 600
+_NOTICEABLE_WAIT_S, _POLL_S = 2, 0.02
 
 
-class Backend(Protocol):
-    def launch(
-        self, policy: Policy, arguments: list[str], env: dict[str, str], terminal: int | None
-    ) -> "subprocess.Popen[bytes]": ...
-
-    def close(self) -> None: ...
-
-
-@dataclass(frozen=True)
 class Confinement:
-    policy: Policy
-    launch: Launch
-    unguarded: Unguarded
-
-
-class Sandbox:
-    def __init__(self, workspace: Workspace, shell: str) -> None:
-        self._workspace = workspace
-        self._backend: Backend | None = None
-        self.unavailable: str | None = None
-        """Why there is no sandbox, and what to do about it."""
-        try:
-            self._backend = _backend(workspace, shell)
-        except RefusedError as error:
-            self.unavailable = str(error)
-        except OSError as error:
-            self.unavailable = f"The sandbox can't start: {error}."
-
-    def confine(self, network: bool) -> Confinement:
-        """Worked out for each command, since repositories and credentials come and go."""
-        if self._backend is None:
-            raise RefusedError(f"The command was not run. {self.unavailable}")
-        workspace, backend = self._workspace, self._backend
-        caches = workspace.cache_dir / "sandbox"
-        for folder in (caches, workspace.sandbox_temp_dir):
-            folder.mkdir(parents=True, exist_ok=True)
-        repository = workspace.repository()
-        writable = [workspace.root, caches, *([repository.shared_dir] if repository else [])]
-        prefixes = tuple(f"{folder}/".replace("//", "/") for folder in writable)
-
-        def is_writable(path: Path) -> bool:
-            return f"{path}/".startswith(prefixes)  # A tenth of the time of `is_relative_to`.
-
-        control = workspace.control_paths(repository) + workspace.startup_files
-        guarded = [real_path(path) for path in control if os.path.exists(path)]  # noqa: PTH110
-        policy = Policy(
-            root=workspace.root,
-            home=workspace.home,
-            temp_dir=workspace.sandbox_temp_dir,
-            writable=writable,
-            read_only=list(filter(is_writable, guarded)),
-            hidden=[path for path in workspace.private if os.path.exists(path)],  # noqa: PTH110
-            network=network,
+    def __init__(self, parts: SandboxParts, terms: Terms) -> None:
+        self._parts, self._terms = parts, terms
+        self._layout = Layout(parts, terms)
+        self.policy = self._layout.policy
+        self.gate = ConnectionGate(
+            parts.questions, terms.command, terms.grants, public_hosts=terms.public_hosts
         )
-        own = {name: str(caches / folder) for name, folder in _CACHES.items()} | self._npm_settings
+        caches = parts.toolchains.locate(".cache")
+        self.denials = DenialFinder(
+            parts.workspace, self.policy, str(terms.folder), self._layout.protected, caches
+        )
+        self._cleanup = contextlib.ExitStack()
+        self._writer: Writer | None = None
+        self._calls: list[Call] = []
+        self._started_s = time.monotonic()
+        self._own_settings = self._list_own_settings()
 
-        def launch(
-            arguments: list[str], env: dict[str, str], terminal: int | None
-        ) -> "subprocess.Popen[bytes]":
-            # npm reads its variables in either case.
-            kept = {name: value for name, value in env.items() if name.lower() not in own}
-            return backend.launch(policy, arguments, kept | own, terminal)
+    def foresee(self, named: NamedPaths) -> Denial | None:
+        """What the command's words show it to need."""
+        return self.denials.foresee(named) or self.denials.foresee_for_git(self._terms.command)
 
-        return Confinement(policy, launch, Unguarded(filter(is_writable, control)))
-
-    def close(self) -> None:
-        if self._backend:
-            self._backend.close()
-
-    @functools.cached_property
-    def _npm_settings(self) -> dict[str, str]:
-        """~/.npmrc is hidden for its tokens, but it also names the registry, which is needed."""
+    def launch(
+        self, arguments: list[str], env: dict[str, str], terminal: int | None
+    ) -> "subprocess.Popen[bytes]":
+        entrance = self.enter(env, terminal=terminal)
+        command = [*entrance.prefix, *arguments]
+        root = self._parts.workspace.root
         try:
-            settings = (self._workspace.home / ".npmrc").read_bytes()
-        except OSError:
-            return {}
-        copy = self._workspace.cache_dir / "sandbox" / "npmrc"
-        replace_file(copy, _NPM_CREDENTIAL.sub(b"", settings))
-        return {"npm_config_userconfig": str(copy)}
+            return entrance.supervise(
+                lambda: launch_in(root, command, entrance.env, terminal, entrance.descriptors)
+            )
+        except BaseException:
+            self.finish()
+            raise
 
+    def enter(
+        self, env: Mapping[str, str], *, terminal: int | None = None, supervised: bool = True
+    ) -> Entrance:
+        """Call `finish` when all that was started through the entrance has gone."""
+        parts, env = self._parts, _QUIET_TOOLS | dict(env) | self._parts.toolchains.variables
+        entrance = parts.backend.enter(
+            self.policy, env, self.gate, terminal=terminal, supervised=supervised
+        )
+        self._cleanup.callback(entrance.close)
+        mounted = [access.target for access in self._layout.protected if access.kind == "guarded"]
+        self._writer = Writer(self.policy, self._terms.granted("guarded"), mounted)
+        parts.guarded_files.add_writer(self._writer, self._layout.guarded)
+        return entrance
 
-def _backend(workspace: Workspace, shell: str) -> Backend:
-    if sys.platform == "linux":
-        from ullage_daemon.sandbox.bubblewrap import Bubblewrap
+    def finish(self) -> None:
+        """All of the command's processes have gone."""
+        self._cleanup.close()
+        if self._writer:
+            self._writer.is_finished = True
+        if self._writer and not self._calls:
+            self.gate.close()
+            if time.monotonic() - self._started_s > _ANSWERABLE_S:
+                self._parts.guarded_files.forget_writer(self._writer)
+            self._parts.guarded_files.hold_back_changes()
 
-        return Bubblewrap(workspace, shell)
-    if sys.platform == "darwin":
-        from ullage_daemon.sandbox.seatbelt import Seatbelt
+    @contextlib.contextmanager
+    def attended_by(self, call: Call) -> Iterator[None]:
+        """Let questions go with a call about the command. End the block with `settle`."""
+        self._calls.append(call)
+        try:
+            with self._parts.questions.attended_by(call, self.gate):
+                yield
+        finally:
+            self._calls.remove(call)
 
-        return Seatbelt()
-    raise RefusedError(
-        "Ullage has no sandbox on this system. For one, open the project on Linux over ssh://."
-    )
+    def settle(self, call: Call, *, has_succeeded: bool) -> list[str]:
+        """Ask about changes to guarded files, and wait for every answer. Return notes."""
+        guarded_files, questions = self._parts.guarded_files, self._parts.questions
+        guarded_files.hold_back_changes()
+        is_finished = bool(self._writer and self._writer.is_finished)
+        if is_finished and has_succeeded:
+            self.gate.close()  # It did without whatever it was waiting for.
+        while questions.is_waiting(call) and not call.cancelled.wait(_POLL_S):
+            pass
+        if is_finished:
+            self.gate.close()
+        notes = self.gate.take_notes()
+        if is_finished and not has_succeeded and self.gate.approval_s > _NOTICEABLE_WAIT_S:
+            waited = f"it waited {self.gate.approval_s:.0f} s for a connection to be approved"
+            notes.append(f"{waited}. If that made it time out, run it again")
+        if held := guarded_files.take_held():
+            needs = tuple(Access("guarded", change.path) for change in held)
+            diff = "".join(change.diff for change in held)
+            is_granted = questions.ask(
+                self.gate, self._terms.command, needs, diff=diff, is_withdrawn=call.cancelled.is_set
+            )
+            if left := [change for change in held if not (is_granted and change.apply())]:
+                names = self.denials.names([change.path for change in left])
+                notes.append(f"the change to {names} was set aside, because {GUARDED_BECAUSE}")
+        while guarded_files.problems:
+            notes.append(guarded_files.problems.pop())
+        before, self._own_settings = self._own_settings, self._list_own_settings()
+        if made := sorted(self._own_settings - before):
+            notes.append(f"{self.denials.names(made)} was made in the sandbox's own home only")
+        return notes
+
+    def diagnose(self, output: str, *, failed: bool) -> tuple[Denial | None, list[str]]:
+        """What the end of the command's output shows it to need, and notes for the model."""
+        found = self.denials.explain(output, self.gate, failed=failed)
+        if isinstance(found, Denial):
+            return found, [found.reason]
+        return None, [found] if found else []
+
+    def _list_own_settings(self) -> set[str]:
+        """What commands have put where the user would look for a program's settings or data."""
+        found: set[str] = set()
+        for folder in (f"{self.policy.home}/.config", f"{self.policy.home}/.local/share"):
+            with contextlib.suppress(OSError):
+                names = os.listdir(self.policy.stand_in(folder) or "")
+                found.update(f"{folder}/{name}" for name in names)
+        return {p for p in found if not any(is_within(m, p) for m in self.policy.mounts)}

@@ -8,15 +8,19 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
 
 from ullage_daemon import cuts, limits
 from ullage_daemon.environment import Environment
 from ullage_daemon.errors import MASK_REFUSAL, RefusedError
 from ullage_daemon.masking.project import ProjectSecrets
 from ullage_daemon.processes.command import Command
+from ullage_daemon.processes.disk_guard import guard_disks
 from ullage_daemon.processes.launch import Invocation, launch_in
 from ullage_daemon.processes.output import OutputView
 from ullage_daemon.processes.table import CommandTable
+from ullage_daemon.protocol.sandbox import Denial
 from ullage_daemon.protocol.secrets import MASK, MaskedStream
 from ullage_daemon.protocol.tools import (
     BackgroundCommand,
@@ -27,13 +31,15 @@ from ullage_daemon.protocol.tools import (
     Terminal,
     ToolOutput,
 )
-from ullage_daemon.sandbox import symptoms
-from ullage_daemon.sandbox.confinement import Confinement, Sandbox
+from ullage_daemon.sandbox.sandbox import Sandbox
 from ullage_daemon.server import Call
-from ullage_daemon.snapshots.history import History
+from ullage_daemon.snapshots.history import History, Recording
 from ullage_daemon.tools import printout, prompts
 from ullage_daemon.tools.waiting import OutputWatch
 from ullage_daemon.workspace import Workspace
+
+if TYPE_CHECKING:
+    from ullage_daemon.sandbox.confinement import Confinement
 
 _UPDATE_S = 0.05
 # Long enough to catch a server that fails at once, and usually to see where it listens.
@@ -48,14 +54,6 @@ _PROMPT_BYTES = 2000
 _EXIT_REPORT_BYTES = 1000
 _EXIT_REPORT_LINES = 15
 _QUOTED_MAX_BYTES = 60
-_OBSTACLES = {
-    "network": "the sandbox has no network unless you set network",
-    "files": "the sandbox may have blocked this",
-    "loopback": "servers outside the sandbox are reached only with network",
-    "git settings": "git saved no settings, whatever it says: an upstream is unset or stale. "
-    "If it matters, use git branch -u, unsandboxed",
-    "git worktree": "the files are gone but git's record is not: git worktree prune, unsandboxed",
-}
 _HOW_TO_TYPE = "run it with interactive, then use read_terminal's input"
 # What the model types stays out of the user's histories, and they stay out of its reach.
 _INTERACTIVE_ENV = {
@@ -92,6 +90,7 @@ class Terminals:
         self._on_exit = on_exit
         self._lock = threading.Lock()
         self._answers: dict[int, tuple[Command, Printer]] = {}
+        self._confinements: WeakKeyDictionary[Command, Confinement] = WeakKeyDictionary()
 
     def run(self, request: Terminal, call: Call) -> ToolOutput:
         _check_text(request.command, "A command")
@@ -99,41 +98,35 @@ class Terminals:
             raise RefusedError("A command can't hold a NUL character.")
         _check_seconds(request.timeout_s, "timeout_s")
         folder = self._folder(request.cwd)
-        in_background = request.background or request.interactive
         timeout_s = min(
             request.timeout_s or limits.COMMAND_DEFAULT_TIMEOUT_S, limits.COMMAND_MAX_TIMEOUT_S
         )
-        with self._history.running(request.change_set) as recording:
+        with self._history.running(request.change_set, guarded=request.sandboxed) as recording:
             # The snapshot may have found a file of secrets that the command prints and deletes.
             self._secrets.refresh()
             if call.cancelled.is_set():
                 raise RefusedError("Stopped before the command began.")
-            confinement = self._sandbox.confine(request.network) if request.sandboxed else None
-            command = self._start(request, folder, confinement)
-            recording.follow(command.begin_span())
-            if request.interactive:
-                watch = OutputWatch(command.given)
-                self._attend(command, command.exited, _FOLLOW_S, call, watch, watch.has_answered)
-            else:
-                wait_s = _BACKGROUND_START_S if in_background else timeout_s
-                self._attend(command, command.exited, wait_s, call)
-            if call.cancelled.is_set() or not (in_background or command.exited.is_set()):
-                command.stop()
-            notes = self._disarm(confinement)
+            confinement = self._confine(request, folder, recording) if request.sandboxed else None
+            if confinement and (denial := confinement.foresee(request.named_paths)):
+                return ToolOutput(f"Nothing ran: {denial.reason}.", is_error=True, denial=denial)
+            with confinement.attended_by(call) if confinement else self._sandbox.trusting():
+                command = self._start(request, folder, confinement)
+                recording.follow(command.begin_span())
+                self._await_result(request, command, timeout_s, call)
+                notes = _settle(command, confinement, call)
 
         state, view = command.state, command.output.view()
         status = _status(command, state)
-        if command.was_stopped and not call.cancelled.is_set():
+        if command.was_stopped and not (call.cancelled.is_set() or command.stop_reason):
             status = f"Timed out after {timeout_s:g} s. Raise timeout_s, or use background"
-        obstacle = _obstacle(command, view, confinement) if confinement else None
-        if obstacle and not notes:
-            notes = [_OBSTACLES[obstacle]]
+        denial, causes = _diagnose(command, confinement, view)
+        notes += causes
         notes = notes or _advice(request, command, state, view, folder)
         if withheld := self._environment.withheld_in(request.command, _complaint(command, view)):
             notes.append(
                 f"{withheld[0]} is set for the user, but Ullage withholds it from commands"
             )
-        if in_background or state != "finished":
+        if request.background or request.interactive or state != "finished":
             self._table.keep(command)
         if state != "finished":
             threading.Thread(target=self._report_exit, args=(command, state), daemon=True).start()
@@ -141,8 +134,7 @@ class Terminals:
             "",
             is_error=command.was_stopped or bool(command.exit_code),
             command_state=state,
-            sandbox_blocked=obstacle in ("network", "files"),
-            needs_network=obstacle == "network",
+            denial=denial if state == "finished" else None,
         )
         printer = _unread(command, view, "; ".join([status, *notes]), outcome)
         return self._answer(command, printer, request.max_bytes)
@@ -158,12 +150,15 @@ class Terminals:
         if is_too_late:
             notes = ["nothing was typed, since it had already exited"]
         else:
-            with self._recording(command, request.change_set) as disarmed:
+            confinement = self._confinements.get(command)
+            attending = confinement.attended_by(call) if confinement else contextlib.nullcontext()
+            with self._recording(command, request.change_set), attending:
                 notes = _type(command, request.input) if request.input else []
                 notes += self._follow(command, request, before, call)
                 if request.stop:
                     command.stop()
-            notes += disarmed
+                notes += _settle(command, confinement, call)
+            notes += _diagnose(command, confinement, command.output.view())[1]
 
         state, view = command.state, command.output.view()
         command.searched = view
@@ -203,7 +198,15 @@ class Terminals:
             )
         return folder
 
-    def _start(self, request: Terminal, folder: Path, confinement: Confinement | None) -> Command:
+    def _confine(self, request: Terminal, folder: Path, recording: Recording) -> "Confinement":
+        from ullage_daemon.sandbox.layout import Terms  # The first command loads the sandbox.
+
+        env, grants = self._environment.variables(), request.grants
+        return self._sandbox.confine(
+            Terms(request.command, folder, env, grants, request.network, recording.uncopied)
+        )
+
+    def _start(self, request: Terminal, folder: Path, confinement: "Confinement | None") -> Command:
         workspace = self._workspace
         invocation = Invocation(
             command=request.command,
@@ -220,35 +223,36 @@ class Terminals:
             network=request.network,
             interactive=request.interactive,
         )
-        # Hours may pass in the background, in which the user may well add a hook. But nobody
-        # gives a repository a `commondir`, which makes git take its settings from elsewhere.
-        return self._table.start(
-            invocation, listing, lambda: confinement and confinement.unguarded.disarm("commondir")
-        )
+        finish = confinement.finish if confinement else lambda: None
+        command = self._table.start(invocation, listing, finish)
+        if confinement:
+            self._confinements[command] = confinement
+        guard_disks(command, [workspace.root, workspace.home, workspace.sandbox_temp_dir.parent])
+        return command
+
+    def _await_result(
+        self, request: Terminal, command: Command, timeout_s: float, call: Call
+    ) -> None:
+        in_background = request.background or request.interactive
+        if request.interactive:
+            watch = OutputWatch(command.given)
+            self._attend(command, command.exited, _FOLLOW_S, call, watch, watch.has_answered)
+        else:
+            wait_s = _BACKGROUND_START_S if in_background else timeout_s
+            self._attend(command, command.exited, wait_s, call)
+        if call.cancelled.is_set() or not (in_background or command.exited.is_set()):
+            command.stop()
 
     @contextlib.contextmanager
-    def _recording(self, command: Command, change_set: str | None) -> Iterator[list[str]]:
-        """Treat what a background command does meanwhile as a new command's work would be.
-
-        The list gets the notes for the model when the block ends.
-        """
-        notes: list[str] = []
+    def _recording(self, command: Command, change_set: str | None) -> Iterator[None]:
+        """Treat what a background command does meanwhile as a new command's work would be."""
         if change_set is None or command.finished.is_set():
-            yield notes
+            yield
             return
-        listing = command.listing
         span = command.begin_span()
         with self._history.running(change_set) as recording:
             recording.follow(span)
-            confinement = self._sandbox.confine(listing.network) if listing.sandboxed else None
-            try:
-                yield notes
-            finally:
-                notes += self._disarm(confinement)
-
-    def _disarm(self, confinement: Confinement | None) -> list[str]:
-        disarmed = confinement.unguarded.disarm() if confinement else []
-        return [f"the sandbox set aside {self._workspace.name(path)}" for path in disarmed[:1]]
+            yield
 
     def _follow(
         self, command: Command, request: ReadTerminal, before: OutputView, call: Call
@@ -288,6 +292,8 @@ class Terminals:
         deadline = time.monotonic() + wait_s
         stream = live = None
         while not (end.is_set() or call.cancelled.is_set() or is_over()):
+            if self._sandbox.questions.is_waiting(call):
+                deadline += _UPDATE_S  # The time that the user takes is not the command's.
             if (left_s := deadline - time.monotonic()) <= 0:
                 break
             # The output of a quick command is not streamed, since its result is about to show it.
@@ -313,6 +319,9 @@ class Terminals:
             status = _status(command, state)
             if was_left_running and not command.was_stopped:
                 status = f"What it left running has ended; its shell gave exit {command.exit_code}"
+            if confinement := self._confinements.get(command):
+                causes = _diagnose(command, confinement, view)[1]
+                status = "; ".join([status, *confinement.gate.take_notes(), *causes])
             self._secrets.refresh(for_command=True)
             masker = self._secrets.masker(command=command.listing.command)
             name = _shortened(masker.text(command.listing.command))
@@ -369,18 +378,16 @@ def _wait_for(
     return _FOLLOW_S if is_poll else 0, watch.has_news
 
 
-def _obstacle(
-    command: Command, view: OutputView, confinement: Confinement
-) -> symptoms.Obstacle | None:
-    if command.exit_code is None:
-        return None
-    text, policy = view.ending(_SYMPTOM_BYTES), confinement.policy
-    if (unfinished := symptoms.half_done(text, command.exit_code)) or command.exit_code == 0:
-        return unfinished
-    # A hidden folder may hold the sandbox's own caches, which many a traceback mentions.
-    for path in policy.writable:
-        text = text.replace(f"{path}/", "") if path != policy.home else text
-    return symptoms.obstacle(text, map(str, policy.hidden), policy.network)
+def _settle(command: Command, confinement: "Confinement | None", call: Call) -> list[str]:
+    return confinement.settle(call, has_succeeded=command.exit_code == 0) if confinement else []
+
+
+def _diagnose(
+    command: Command, confinement: "Confinement | None", view: OutputView
+) -> tuple[Denial | None, list[str]]:
+    if confinement is None or command.exit_code is None:
+        return None, []
+    return confinement.diagnose(view.ending(_SYMPTOM_BYTES), failed=command.exit_code != 0)
 
 
 def _complaint(command: Command, view: OutputView) -> str:
@@ -396,14 +403,12 @@ def _advice(
     if prompts.wanted_input(request.command, folder, view.ending(_PROMPT_BYTES), failed=failed):
         how = "pipe the answers into it" if sys.platform == "win32" else _HOW_TO_TYPE
         return [f"it had no input. To answer a prompt or use a REPL, {how}"]
-    if request.sandboxed and not request.network and state == "running":
-        return ["the user can reach its ports only if it is started with network"]
     return []
 
 
 def _status(command: Command, state: CommandState) -> str:
     if command.was_stopped:
-        return "Stopped"
+        return f"Stopped, because {command.stop_reason}" if command.stop_reason else "Stopped"
     if state == "finished":
         return f"exit {command.exit_code}"
     if state == "exited":

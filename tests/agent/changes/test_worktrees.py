@@ -78,7 +78,8 @@ async def test_git_works_in_the_sandbox_which_still_guards_the_original(apart, t
         pytest.skip(reason)
     chat.conversation.set_mode(Mode.AUTO)
 
-    seen = await turn(f"echo 1 > a; git commit -qam One; git status -s; echo 2 > {project}/a", chat)
+    original = f'"$(echo {project})/a"'
+    seen = await turn(f"echo 1 > a; git commit -qam One; echo 2 > {original}; true", chat)
 
     assert (project / "a").read_text() == "0\n", seen.last(ToolResult).text
     git(project, "merge", git(folder, "branch", "--show-current").strip())

@@ -1,165 +1,218 @@
-"""What the real sandbox stops. Every file, key and server here is the test's own."""
+"""What a sandboxed command can see and write, and what is said when it can't."""
 
 import os
-import shlex
-import socket
-import subprocess
-import sys
 from pathlib import Path
 
+import psutil
 import pytest
 
+from tests.daemon.desk import daemon_process, until
+from tests.daemon.sandbox.support import needs, plant, python, run_as_model, succeeds, with_mounts
 from ullage.settings.home import Home
+from ullage_daemon.protocol.sandbox import Access
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="bubblewrap is Linux's")
-
-
-def connect(family, address):
-    code = f"import socket; socket.socket(socket.{family}).connect({address!r})"
-    # The interpreter itself, since the sandbox hides a checkout that is under /tmp.
-    return shlex.join([os.path.realpath(sys.executable), "-I", "-S", "-c", code])
-
-
-def listening(family, address):
-    server = socket.socket(family)
-    server.bind(address)
-    server.listen()
-    return server
+PRIVATE_FILES = [
+    *("code/other/.env", "code/other/main.py", "Documents/taxes.txt", "Downloads/key.json"),
+    *(".bash_history", ".python_history", ".psql_history", ".bashrc", ".zshrc", ".viminfo"),
+    *(".ssh/id_ed25519", ".aws/credentials", ".netrc", ".pgpass", ".s3cfg", ".claude.json"),
+    *(".config/gh/hosts.yml", ".config/stripe/config.toml", ".config/unheard-of/token"),
+    *(".config/pypoetry/auth.toml", ".local/share/opencode/auth.json", ".local/state/app/log"),
+    *(".cache/huggingface/token", ".cache/thumbnails/a", ".cargo/credentials.toml"),
+    *(".gem/credentials", ".m2/settings-security.xml", ".npm/_logs/debug.log"),
+    *(".gradle/init.d/login.gradle", ".local/share/uv/credentials/credentials.toml"),
+]
 
 
-async def test_a_write_outside_is_blocked(desk):
+async def test_the_home_is_hidden_but_for_the_toolchains(desk):
+    plant(desk.user_home, dict.fromkeys([*PRIVATE_FILES, ".pyenv/version"], "API_TOKEN=dummy\n"))
+    await desk.use_sandbox()
+
+    inside = await desk.run("grep -rls API_TOKEN ~; true")
+    outside = await desk.run("grep -rls API_TOKEN ~ | wc -l", sandboxed=False)
+
+    assert inside.text == f"{desk.user_home}/.pyenv/version\n[exit 0]"
+    assert int(outside.text.split()[0]) == len(PRIVATE_FILES) + 1
+
+
+async def test_other_homes_and_disks_are_hidden(desk, tmp_path, monkeypatch):
+    plant(tmp_path / "disk", {"diary": "private"})
+    places = [place for place in ("/mnt", "/media", "/srv", "/var/mail") if Path(place).is_dir()]
+    with_mounts(monkeypatch, *(w for place in places for w in ("--bind", tmp_path / "disk", place)))
+    await desk.use_sandbox()
+    everywhere = f"cat {'/diary '.join(places)}/diary 2>/dev/null; true"
+
+    assert (await desk.run(everywhere)).text == "[exit 0]"
+    assert (await desk.run(everywhere, sandboxed=False)).text.count("private") == len(places) > 0
+
+
+@pytest.mark.parametrize(
+    ("command", "target", "has_run"),
+    [
+        ("cat ~/notes/a.txt", "notes/a.txt", False),
+        ("grep -rs private ~", "", False),
+        ("cd ~/notes && cat a.txt", "notes", False),
+        ("cat ~/notes/*.txt", "notes", False),
+        ("cp ~/notes/a.txt copy && cat copy", "notes/a.txt", False),
+        ("cat link/a.txt", "notes/a.txt", False),
+        ('f=notes/a.txt; cat "$HOME/$f"', "notes/a.txt", True),
+        (python("print(open('link/a.txt').read())"), "notes/a.txt", True),
+    ],
+)
+async def test_reading_elsewhere_takes_a_grant(desk, command, target, has_run):
+    plant(desk.user_home, {"notes/a.txt": "private text", "notes/.env": "private KEY=1"})
+    plant(desk.user_home, {".ssh/id_ed25519": "private KEY"})
+    (desk.root / "link").symlink_to(desk.user_home / "notes")
+    await desk.use_sandbox()
+
+    refused = await run_as_model(desk, command)
+    granted = await run_as_model(desk, command, grants=refused.denial.needs)
+
+    assert needs(refused) == [("read", str(desk.user_home / target))]
+    assert refused.denial.has_run == has_run
+    assert "private text" not in refused.text
+    assert "private text" in granted.text
+    assert "KEY" not in granted.text
+
+
+@pytest.mark.parametrize(
+    ("command", "has_run"),
+    [
+        ("touch ~/new", False),
+        ("echo x >> ~/.bashrc", False),
+        ("rm ~/.gitconfig", False),
+        ("touch link/new", False),
+        ("mv kept ../moved", False),
+        ("echo x > ~/.config/app.conf", False),
+        ("mkdir ~/notes/new", False),
+        ('f=new; touch "$HOME/$f"', True),
+        ('f=new; touch "$HOME/notes/$f"', True),
+        ("git config --global user.name Other", True),
+        (python("import os; open(os.path.expanduser('~/new'), 'w')"), True),
+    ],
+)
+async def test_a_write_outside_takes_leaving_the_sandbox(desk, tmp_path, command, has_run):
+    plant(desk.user_home, {"notes/a": ""})
+    desk.put("kept", "")
     (desk.root / "link").symlink_to(desk.user_home)
     await desk.use_sandbox()
-    for command in ("touch ~/new", "touch link/new", "rm ~/.gitconfig"):
-        output = await desk.run(command)
-        assert output.sandbox_blocked
-        assert not output.needs_network
-    assert (await desk.run("ln ~/.gitconfig mine")).is_error
-    assert [path.name for path in desk.user_home.iterdir()] == [".gitconfig"]
-    assert not (await desk.run("touch inside && false")).sandbox_blocked
-    assert (desk.root / "inside").exists()
+
+    def outside():
+        paths = [*desk.user_home.rglob("*"), *tmp_path.glob("moved")]
+        return {path: path.is_file() and path.read_text() for path in paths}
+
+    before = outside()
+    output = await run_as_model(desk, command)
+    await desk.run(command)
+
+    assert (needs(output), output.denial.has_run) == ([("outside", "")], has_run)
+    assert outside() == before
+    assert (desk.root / "kept").exists()
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "touch inside && false",
+        "cat missing ~/missing ../missing /tmp/missing",
+        "echo 'Read-only file system'; echo 'Operation not permitted'; exit 1",
+        "echo 'curl: (6) Could not resolve host: a.invalid'; echo 'Connection refused'; exit 6",
+        'echo "in $HOME/.ssh: 401 Unauthorized"; exit 1',
+        "echo 'src/a.py: No such file or directory'; cd ..; exit 1",
+        "touch /proc/new",
+        "no-such-program",
+    ],
+)
+async def test_the_sandbox_is_not_blamed_for_what_it_did_not_do(desk, command):
+    plant(desk.user_home, {".ssh/id_ed25519": "", ".netrc": ""})
+    await desk.use_sandbox()
+
+    output = await run_as_model(desk, command)
+
+    assert output.text.endswith(f"[exit {output.exit_code}]")
+    assert (output.is_error, output.denial) == (True, None)
+
+
+async def test_a_program_that_writes_its_settings_is_told_that_they_stay_in_the_sandbox(desk):
+    await desk.use_sandbox()
+
+    output = await desk.run("mkdir ~/.config/app")
+
+    assert output.text.endswith("/.config/app was made in the sandbox's own home only]")
+    assert not (desk.user_home / ".config").exists()
 
 
 async def test_the_temporary_folder_is_its_own_and_lasts(desk):
     await desk.use_sandbox()
     path = f"/tmp/note-{os.urandom(8).hex()}"
-    await desk.run(f"echo kept > {path}")
+    await succeeds(desk, f"echo kept > {path}; mktemp -p /var/tmp; echo > /dev/stderr")
     assert not Path(path).exists()
-    assert (await desk.run(f"cat {path}")).text == "kept\n[exit 0]"
+    assert await succeeds(desk, f"cat {path}") == "kept"
     assert (await desk.read(path)).text == "kept\n"
-
-
-async def test_a_connection_needs_the_network_and_stays_sandboxed_with_it(desk):
-    await desk.use_sandbox()
-    with listening(socket.AF_INET, ("127.0.0.1", 0)) as server:
-        command = connect("AF_INET", server.getsockname())
-        assert (await desk.run(command)).text.endswith("reached only with network]")
-        assert (await desk.run(command, network=True)).exit_code == 0
-    assert (await desk.run("touch ~/new", network=True)).sandbox_blocked
-    assert (await desk.run("yes | head -1", network=True)).text == "y\n[exit 0]"
-    assert (await desk.run("tail -n +3 /proc/net/dev | cut -d: -f1")).text.split()[:-2] == ["lo"]
-
-
-async def test_a_failure_for_want_of_the_network_says_so(desk):
-    await desk.use_sandbox()
-    output = await desk.run("echo 'curl: (6) Could not resolve host: example.com'; exit 6")
-    assert (output.sandbox_blocked, output.needs_network) == (True, True)
-
-
-@pytest.mark.parametrize("network", [False, True])
-async def test_the_users_sockets_are_out_of_reach(desk, network):
-    await desk.use_sandbox()
-    for address in (str(desk.user_home / "s"), f"\0ullage-test-{os.urandom(8).hex()}"):
-        with listening(socket.AF_UNIX, address):
-            command = connect("AF_UNIX", address)
-            assert (await desk.run(command, network=network)).exit_code == 1
-            assert (await desk.run(command, sandboxed=False)).exit_code == 0
-    assert (await desk.run("ls -A /run/user /run/*.sock 2>/dev/null")).text == "[exit 2]"
-
-
-async def test_the_filter_for_older_kernels_stops_unix_sockets_alone(desk):
-    await desk.use_sandbox()
-    from ullage_daemon.sandbox import abstract_sockets  # Only Linux can import it.
-
-    for family, status in (("AF_UNIX", 1), ("AF_INET", 0)):
-        rules = abstract_sockets.no_unix_sockets()
-        code = f"import socket; socket.socketpair(); socket.socket(socket.{family})"
-        bwrap = ["bwrap", "--ro-bind", "/", "/", "--seccomp", str(rules)]
-        outcome = subprocess.run([*bwrap, sys.executable, "-c", code], pass_fds=[rules])
-        os.close(rules)
-        assert outcome.returncode == status
 
 
 @pytest.mark.parametrize("workspace_is_home", [False, True])
 async def test_a_dummy_key_cannot_be_read(desk, workspace_is_home):
     desk.home = Home.at(desk.user_home / "ullage")
     names = [".ssh/id_ed25519", ".aws/credentials", ".config/gh/hosts.yml", ".netrc"]
-    for name in [*names, "ullage/config.toml"]:
-        (desk.user_home / name).parent.mkdir(parents=True, exist_ok=True)
-        (desk.user_home / name).write_text("dummy-key\n")
+    plant(desk.user_home, dict.fromkeys([*names, "ullage/config.toml"], "dummy-key\n"))
     if workspace_is_home:
         desk.location = str(desk.user_home)
     await desk.use_sandbox()
-    assert (await desk.run("cat ~/.ssh/id_ed25519")).sandbox_blocked
+    assert (await run_as_model(desk, "cat ~/.ssh/id_ed25519")).denial.needs[0].kind == "outside"
     assert (await desk.run("mv ~/.config ~/moved")).is_error
     everywhere = "grep -rl dummy-key ~ 2>/dev/null | wc -l"
-    assert (await desk.run(everywhere)).text == "0\n[exit 0]"
+    for grants in ((), (Access("read", str(desk.user_home)),)):
+        assert (await desk.run(everywhere, grants=grants)).text == "0\n[exit 0]"
     assert int((await desk.run(everywhere, sandboxed=False)).text.split()[0]) >= 5
 
 
-async def test_the_apps_process_is_out_of_sight(desk):
+async def test_with_the_home_as_the_project_its_settings_and_programs_stay_as_they_are(desk):
+    plant(desk.user_home, {".bashrc": "", ".local/bin/tool": "", ".toolrc": ""})
+    desk.location = str(desk.user_home)
+    await desk.use_sandbox()
+
+    await desk.run("for f in .bashrc .local/bin/tool .toolrc .bash_aliases a; do echo x > $f; done")
+
+    written = [path.name for path in desk.user_home.rglob("*") if path.is_file()]
+    assert ".bash_aliases" not in written
+    assert (desk.user_home / "a").read_text() == "x\n"
+    for name in (".bashrc", ".local/bin/tool", ".toolrc"):
+        assert (desk.user_home / name).read_text() == ""
+    assert (await desk.executor.welcome()).holds_home
+
+
+async def test_a_home_behind_a_link_is_found_by_that_name(desk, tmp_path, monkeypatch):
+    (tmp_path / "linked").symlink_to(desk.user_home)
+    monkeypatch.setenv("HOME", str(tmp_path / "linked"))
+    await desk.use_sandbox()
+    assert await succeeds(desk, "git config user.name") == "Test"
+
+
+async def test_commands_have_no_privileges_and_see_no_other_process(desk):
+    desk.put(".envrc", "")
     await desk.use_sandbox()
     assert (await desk.run(f"cat /proc/{os.getpid()}/environ")).is_error
     assert (await desk.run("ls /proc/1/root/")).is_error
+    assert (await desk.run("umount .envrc || unshare -rm umount .envrc")).is_error
+    assert (await succeeds(desk, "grep CapEff /proc/self/status")).endswith("\t" + "0" * 16)
 
 
-async def test_what_runs_later_cannot_be_written(desk):
-    desk.put(".ullage/config.toml", "")
-    desk.put("hooks/keep", "")
-    await desk.run(
-        "git init -q; git config core.hooksPath hooks; git init -q --bare .git/modules/a/b"
-    )
-    config = (desk.root / ".git/config").read_text()
+async def test_a_library_of_the_projects_is_loaded_only_in_the_sandbox(desk, monkeypatch):
+    monkeypatch.setenv("LD_PRELOAD", str(desk.root / "missing.so"))
     await desk.use_sandbox()
-    for command in (
-        "touch .git/hooks/pre-commit",
-        "touch hooks/pre-commit",
-        "touch .git/modules/a/b/hooks/pre-commit",
-        "git config core.pager x",
-        "echo x >> .ullage/config.toml",
-        "mv .git moved",
-        "mv .ullage moved",
-    ):
-        assert (await desk.run(command)).sandbox_blocked, command
-    assert (desk.root / ".git/config").read_text() == config
+    # The loader complains once for each program that is given the variable.
+    assert (await desk.run(":")).text.count("missing.so") == 1
 
 
-async def test_what_is_planted_under_a_free_name_is_set_aside(desk):
+async def test_the_sandbox_is_made_again_if_its_helper_is_killed(desk):
     await desk.use_sandbox()
-    output = await desk.run(
-        "mkdir .ullage; git init -q; git config core.pager x; touch .git/hooks/pre-commit; "
-        "chmod 500 .git/hooks .git"
-    )
-    assert "the sandbox set aside" in output.text
-    assert (desk.root / ".git/hooks").stat().st_mode & 0o700 == 0o700
-    await desk.run("echo .. > .git/commondir")
-    for name in (".ullage", ".git/config", ".git/hooks/pre-commit", ".git/commondir"):
-        assert not (desk.root / name).exists()
+    await succeeds(desk, "true")
+    (helper,) = [p for p in daemon_process().children() if "helper" in " ".join(p.cmdline())]
 
+    helper.kill()
+    await until(lambda: helper.status() == psutil.STATUS_ZOMBIE)
 
-async def test_a_link_to_the_hooks_is_put_back(desk):
-    await desk.run("git init -q; rm -r .git/hooks; mkdir shared; ln -s ../shared .git/hooks")
-    await desk.use_sandbox()
-    assert (await desk.run("touch .git/hooks/pre-commit")).sandbox_blocked
-    await desk.run("rm .git/hooks; mkdir .git/hooks; touch .git/hooks/pre-commit")
-    assert (desk.root / ".git/hooks").readlink() == Path("../shared")
-
-
-async def test_a_git_file_cannot_open_another_repository(desk):
-    await desk.run("git init -q ~/other")
-    desk.put(".git", f"gitdir: {desk.user_home}/other/.git\n")
-    await desk.use_sandbox()
-    assert (await desk.run("touch ~/other/.git/new")).sandbox_blocked
+    assert await succeeds(desk, "echo again") == "again"
 
 
 async def test_without_a_sandbox_a_sandboxed_command_does_not_run(desk, tmp_path, monkeypatch):
@@ -174,3 +227,23 @@ async def test_without_a_sandbox_a_sandboxed_command_does_not_run(desk, tmp_path
     assert "user namespaces" in reason
     assert reason in (await desk.run("touch ran", sandboxed=True)).text
     assert not (desk.root / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["cat /dev/zero > big", "trap '' TERM; while :; do head -c 1M /dev/zero >> big; done"],
+)
+async def test_a_runaway_command_is_stopped_before_the_disk_is_full(desk, monkeypatch, command):
+    with_mounts(monkeypatch, "--size", 800 * 2**20, "--tmpfs", desk.root)
+    await desk.use_sandbox()
+
+    output = await desk.run(command)
+
+    assert "Stopped, because the disk was filling up" in output.text
+    assert int(await succeeds(desk, "stat -f -c %a .", sandboxed=False)) > 0
+
+
+@pytest.mark.parametrize("sandboxed", [True, False])
+async def test_a_command_is_the_first_to_go_when_memory_runs_out(desk, sandboxed):
+    await desk.use_sandbox()
+    assert await succeeds(desk, "cat /proc/self/oom_score_adj", sandboxed=sandboxed) == "1000"

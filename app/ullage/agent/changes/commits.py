@@ -14,6 +14,8 @@ from ullage.context.estimate import Estimate
 from ullage.context.measure import measure_message, measure_preamble
 from ullage.domain.errors import UllageError
 from ullage.domain.messages import Prompt, UserMessage
+from ullage.domain.modes import Mode
+from ullage.permissions.access import standing_grants
 from ullage.providers.interface import StopReason
 from ullage_daemon.protocol.git import Commit, CommitPlan, PlanCommit
 from ullage_daemon.protocol.review import ChangedFile
@@ -32,6 +34,13 @@ class Committer:
     review: Review
     files: Sequence[ChangedFile]
 
+    @property
+    def is_sandboxed(self) -> bool:
+        """Whether hooks run in the sandbox."""
+        conversation = self.review.conversation
+        welcome = conversation.project.welcome
+        return conversation.mode is not Mode.FULL and not (welcome and welcome.no_sandbox_reason)
+
     async def plan(self) -> CommitPlan:
         paths = [path for file in self.files for path in file.paths]
         plan = await self.review.conversation.project.executor.call(PlanCommit(paths))
@@ -45,7 +54,8 @@ class Committer:
     async def commit(self, paths: Sequence[str], message: str) -> str:
         """Return the commit's short id."""
         conversation = self.review.conversation
-        request = Commit(list(paths), message)
+        grants = tuple(standing_grants(conversation.project.rules))
+        request = Commit(list(paths), message, self.is_sandboxed, grants)
         return await self._as_job(lambda: conversation.project.executor.call(request))
 
     async def draft(self, paths: Sequence[str]) -> str:

@@ -9,6 +9,11 @@ from ullage.domain.live import Answer, ApprovalRequest, ToolStarted, Verdict
 from ullage.domain.modes import Mode
 from ullage.permissions.policy import Ask, Decision, Deny
 
+_HOME_IS_OPEN = (
+    " This project holds the whole home folder, so auto mode works as ask mode. Open a narrower "
+    "folder to be asked less."
+)
+
 
 class Approvals:
     def __init__(
@@ -36,6 +41,16 @@ class Approvals:
             self.working_mode = mode
 
     @property
+    def mode_in_force(self) -> Mode:
+        """With the home as the project, nothing is outside it, so `auto` would guard nothing."""
+        welcome = self._workspace.welcome
+        return Mode.ASK if self.mode is Mode.AUTO and welcome and welcome.holds_home else self.mode
+
+    @property
+    def is_attended(self) -> bool:
+        return self.asker[0].is_attended if self.asker else self._attended
+
+    @property
     def waiting(self) -> bool:
         return bool(self._waiting)
 
@@ -60,13 +75,13 @@ class Approvals:
             finally:
                 parent._journal.publish(ToolStarted(call_id))  # Its call goes on either way.
             return
+        reason = decision.reason + _HOME_IS_OPEN * (self.mode_in_force is not self.mode)
         if not self._attended:
             raise ToolError(
-                f"Refused: this needs the user's approval, and no one is there to give it. "
-                f"{decision.reason}"
+                f"Refused: this needs the user's approval, and no one is there to give it. {reason}"
             )
         always = "; ".join(map(str, decision.always)) or None
-        request = ApprovalRequest(call_id, title, decision.reason, subject, is_diff, always)
+        request = ApprovalRequest(call_id, title, reason, subject, is_diff, always)
         rules_before = self._workspace.rules
         async with self._one_at_a_time:
             rules = self._workspace.rules

@@ -43,7 +43,12 @@ class ToolContext:
 
     @property
     def mode(self) -> Mode:
-        return self._approvals.mode
+        return self._approvals.mode_in_force
+
+    @property
+    def is_attended(self) -> bool:
+        """Whether anyone is there to answer a question."""
+        return self._approvals.is_attended
 
     async def require(
         self, decision: policy.Decision, title: str, subject: str, *, is_diff: bool = False

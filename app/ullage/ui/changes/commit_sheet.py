@@ -43,7 +43,7 @@ class CommitSheet(WritingSheet):
         self._refresh()
         self.present(
             ElidedLabel(f"Commit to {plan.branch or 'no branch'}", "heading"),
-            Label(_about(plan), "muted", wrap=True),
+            Label(_about(plan, committer), "muted", wrap=True),
             self._files,
             self.editor,
             self._trouble,
@@ -113,10 +113,11 @@ class CommitSheet(WritingSheet):
         self._trouble.show()
 
 
-def _about(plan: CommitPlan) -> str:
+def _about(plan: CommitPlan, committer: Committer) -> str:
     text = "Ticked files are committed as they are now. Whatever else you staged stays staged."
     if plan.secret_paths:
         text += " Those that may hold secrets are not ticked."
     if plan.hooks:
-        text += f" Your hooks run outside the sandbox: {', '.join(plan.hooks)}."
+        where = "in" if committer.is_sandboxed else "outside"
+        text += f" Your hooks run {where} the sandbox: {', '.join(plan.hooks)}."
     return text

@@ -133,10 +133,10 @@ class Timeline:
         if isinstance(update, live.ApprovalRequest):
             answer = partial(self._answer, update.call_id)
             self._approvals[update.call_id] = Approval(update, answer)
-        else:
+        elif isinstance(update, live.ToolStarted):  # A command may print while it waits.
             self._approvals.pop(update.call_id, None)
         if card := self._latest.cards.get(update.call_id):
-            card.set_waiting(isinstance(update, live.ApprovalRequest))
+            card.set_waiting(update.call_id in self._approvals)
             if isinstance(update, live.ToolOutputDelta):
                 card.add_output(update.text)
 

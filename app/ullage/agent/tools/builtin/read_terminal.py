@@ -9,6 +9,7 @@ from ullage.agent.tools.base import Arguments, Id, Tool
 from ullage.agent.tools.builtin.terminal import reprintable, secret_files
 from ullage.agent.tools.context import ToolContext
 from ullage.agent.tools.output_budget import Resizable
+from ullage.agent.tools.sandbox_questions import SandboxQuestions
 from ullage.context.room import OPTIONAL_TOOLS_TOKENS
 from ullage.domain.calls import CallDescription
 from ullage.domain.errors import ToolError
@@ -58,13 +59,14 @@ class ReadTerminalTool(Tool[ReadTerminalArguments]):
             change_set=context.changes.begin() if may_change else None,
             max_bytes=context.max_bytes,
         )
+        questions = SandboxQuestions(context, [])
         try:
-            output = await context.send(request)
+            output = await questions.send(request)
         except Interrupted as stopped:
             background.note_read(context.journal.log.id, stopped.output)
             raise
         background.note_read(context.journal.log.id, output)
-        return reprintable(output, context)
+        return reprintable(output, context, questions.note)
 
 
 async def _permit_input(

@@ -9,21 +9,26 @@ from pydantic import Field
 from ullage.agent.tools.base import Arguments, Text, Tool
 from ullage.agent.tools.context import ToolContext
 from ullage.agent.tools.output_budget import Resizable
+from ullage.agent.tools.sandbox_questions import SandboxQuestions
 from ullage.domain.calls import CallDescription
 from ullage.domain.errors import ToolError
-from ullage.permissions import commands
+from ullage.permissions import access, commands
 from ullage.permissions.rules import Reach
+from ullage_daemon.protocol.sandbox import Access, Denial, NamedPaths
 from ullage_daemon.protocol.tools import Reprint, Terminal, ToolOutput
 from ullage_daemon.protocol.workspace import FindSecretFiles, Place
 
 
 class TerminalArguments(Arguments):
+    unlisted = frozenset({"network"})
+
     command: Text
     cwd: str = ""
     timeout_s: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
     background: bool = False
     interactive: bool = Field(False, description="In the background, on a pty")
     network: bool = False
+    """Earlier conversations offer it. Each host is asked about when a command connects."""
     unsandboxed: bool = Field(False, description="Last resort")
 
 
@@ -31,13 +36,15 @@ class TerminalTool(Tool[TerminalArguments]):
     name = "terminal"
     description = (
         "Run a shell command, by default in the project root. "
-        "Sandboxed: no network, no writes elsewhere."
+        "Sandboxed: other files and hosts ask the user."
     )
     arguments = TerminalArguments
 
     def __init__(self) -> None:
         self._blocked: set[tuple[str, str]] = set()
         """Each command that the sandbox has blocked, after the change set of its turn."""
+        self._granted: dict[tuple[str, str], list[Access]] = {}
+        """What the user has allowed each command once, which holds if the turn runs it again."""
 
     @classmethod
     def describe(cls, arguments: TerminalArguments) -> CallDescription:
@@ -45,18 +52,19 @@ class TerminalTool(Tool[TerminalArguments]):
         return CallDescription("Run", shown, "terminal", f"$ {shown}")
 
     async def run(self, arguments: TerminalArguments, context: ToolContext) -> Resizable:
-        command, workspace, mode = arguments.command, context.workspace, context.mode
+        command, workspace = arguments.command, context.workspace
+        welcome, mode = await workspace.connect(), context.mode
         folder = None if arguments.cwd in ("", ".") else await context.resolve(arguments.cwd)
         context.file = None  # The result is no reading of that path.
         cwd = _shortest_name(folder) if folder else "."
         shown = _with_folder(command, cwd)
         ruling = commands.decide_command(
             command,
-            commands.asked_reach(network=arguments.network, unsandboxed=arguments.unsandboxed),
+            Reach.EVERYTHING if arguments.unsandboxed else Reach.SANDBOX,
             mode,
             workspace.rules,
             cwd=cwd,
-            no_sandbox_reason=(await workspace.connect()).no_sandbox_reason,
+            no_sandbox_reason=welcome.no_sandbox_reason,
             secret_files=await secret_files(command, cwd, context),
             was_blocked=(context.changes.change_set, shown) in self._blocked,
         )
@@ -64,15 +72,61 @@ class TerminalTool(Tool[TerminalArguments]):
         if folder:
             decision = commands.decide_folder(decision, folder, mode, workspace.rules)
         await context.require(decision, "Run this command?", shown)
-        output = await _run(arguments, cwd, ruling.reach, context)
-        if rerun := commands.decide_rerun(command, ruling.reach, output, cwd):
-            self._blocked.add((context.changes.change_set, shown))
+        request = Terminal(
+            command=command,
+            cwd=cwd,
+            change_set=context.changes.change_set,
+            sandboxed=True,
+            named_paths=commands.paths_to_check(command, ruling.reach),
+            background=arguments.background,
+            interactive=arguments.interactive,
+            timeout_s=arguments.timeout_s,
+            max_bytes=context.max_bytes,
+        )
+        return await self._run_until_settled(request, ruling.reach, shown, context)
+
+    async def _run_until_settled(
+        self, request: Terminal, reach: Reach, shown: str, context: ToolContext
+    ) -> Resizable:
+        """Run the command, and again each time that the user grants what the sandbox withheld."""
+        key = request.change_set, shown
+        granted = self._granted.setdefault(key, [])
+        questions = SandboxQuestions(context, granted)
+
+        async def send(request: Terminal) -> ToolOutput:
+            output = await questions.send(
+                replace(
+                    request,
+                    change_set=context.changes.begin(),
+                    sandboxed=reach < Reach.EVERYTHING,
+                    network=reach >= Reach.NETWORK,
+                    grants=(*access.standing_grants(context.workspace.rules), *granted),
+                )
+            )
+            context.workspace.executor.background.note_start(context.journal.log.id, output)
+            return output
+
+        output, note = await send(request), ""
+        while (denial := output.denial) and not set(denial.needs) <= set(granted):
+            ruling = commands.decide_denial(request.command, reach, denial, request.cwd)
+            title = "Run it again?" if denial.has_run else "Run this command?"
+            self._blocked |= {key} if denial.has_run else set()
             try:
-                await context.require(rerun.decision, "Run it again?", shown)
+                await context.require(ruling.decision, title, shown)
             except ToolError as refusal:
-                return reprintable(output, context, f"\nIt was not run again. {refusal}")
-            output = await _run(arguments, cwd, rerun.reach, context)
-        return reprintable(output, context)
+                if denial.has_run:
+                    note = f"\nIt was not run again. {refusal}"
+                    break
+                if context.is_attended or not _is_for_reading(denial):
+                    raise ToolError(f"{output.text} {refusal}") from None
+                # With nobody to ask, the rest of the command may still be of use.
+                output = await send(replace(request, named_paths=NamedPaths()))
+                note = f"\n{denial.reason}. To read there needs the user's approval."
+                break
+            reach = ruling.reach
+            granted += (need for need in denial.needs if need.kind != "outside")
+            output = await send(request)
+        return reprintable(output, context, questions.note + note)
 
 
 async def secret_files(command: str, cwd: str, context: ToolContext) -> list[str]:
@@ -95,23 +149,9 @@ def reprintable(output: ToolOutput, context: ToolContext, note: str = "") -> Res
     return Resizable(whole, resize)
 
 
-async def _run(
-    arguments: TerminalArguments, cwd: str, reach: Reach, context: ToolContext
-) -> ToolOutput:
-    request = Terminal(
-        command=arguments.command,
-        cwd=cwd,
-        change_set=context.changes.begin(),
-        sandboxed=reach < Reach.EVERYTHING,
-        network=reach >= Reach.NETWORK,
-        background=arguments.background,
-        interactive=arguments.interactive,
-        timeout_s=arguments.timeout_s,
-        max_bytes=context.max_bytes,
-    )
-    output = await context.send(request)
-    context.workspace.executor.background.note_start(context.journal.log.id, output)
-    return output
+def _is_for_reading(denial: Denial) -> bool:
+    first = denial.needs[0]
+    return first.kind == "read" or (first.kind == "outside" and bool(first.target))
 
 
 def _shortest_name(folder: Place) -> str:

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ullage.permissions.shown_files import shown_files
+from ullage.permissions.command_paths import named_paths, shown_files
 
 
 def shows(command, name=".env"):
@@ -63,6 +63,27 @@ def test_commands_that_do_not(command):
 
 def test_a_change_of_folder_is_followed():
     assert shows("cd apps && cd api && cat .env", "apps/api/.env")
+
+
+@pytest.mark.parametrize(
+    ("command", "read", "written", "removed"),
+    [
+        ("python ../tool.py --data=~/data /tmp/out", "../tool.py ~/data", "", ""),
+        ("cd build && cmake .. && cd .. && ls ..", "build ./..", "", ""),
+        ("(cd a; touch x); touch y > ~/log 2>&1", "a", "a/x y ~/log", ""),
+        ("cp ~/a b; mv c ~/d; rm -rf e", "~/a", "b ~/d", "c e"),
+        ("git worktree add -b x ../x main", "", "../x", ""),
+        ('echo $HOME ~/a; rm -r "$out"; cd -; touch a; sed -i /x/d ~/b', "", "~/b", ""),
+        ("git commit -m 'move ~/a to ../b'; tr / _", "", "", ""),
+    ],
+)
+def test_the_paths_that_a_command_names(command, read, written, removed):
+    named = named_paths(command)
+
+    found = [set(named.written), set(named.removed)]
+
+    assert found == [set(written.split()), set(removed.split())]
+    assert set(named.read) == set(read.split())
 
 
 @given(st.lists(st.sampled_from([*"<>'\"$(){}\\;&|\n*", "cat ", "cd ", "sh -c ", "grep -e "])))

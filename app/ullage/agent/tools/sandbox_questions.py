@@ -1,0 +1,41 @@
+"""Puts to the user what the sandbox asks while a command runs."""
+
+from ullage.agent.tools.context import ToolContext
+from ullage.domain.errors import ToolError
+from ullage.permissions import access
+from ullage_daemon.protocol.sandbox import Access, Question
+from ullage_daemon.protocol.tools import ToolOutput, ToolRequest
+
+
+class SandboxQuestions:
+    """For one call."""
+
+    def __init__(self, context: ToolContext, granted: list[Access]) -> None:
+        """What the user allows is added to `granted`."""
+        self._context, self._granted = context, granted
+        self._refusals: dict[str, None] = {}
+
+    @property
+    def note(self) -> str:
+        """For the end of the result: why the answer was no."""
+        return "".join(f"\n{refusal}" for refusal in self._refusals)
+
+    async def send(self, request: ToolRequest) -> ToolOutput:
+        context = self._context
+        context.show_started()
+        return await context.workspace.executor.call(request, context.show_output, self._answer)
+
+    async def _answer(self, question: Question) -> tuple[Access, ...]:
+        context = self._context
+        decision = access.decide_question(question, context.mode, context.workspace.rules)
+        title, subject = access.title_of(question), question.diff or question.command
+        try:
+            await context.require(decision, title, subject, is_diff=bool(question.diff))
+        except ToolError as refusal:
+            self._refusals[str(refusal)] = None
+            granted: tuple[Access, ...] = ()
+        else:
+            granted = access.granted_by_yes(question)
+            self._granted += () if question.diff else granted
+        context.show_started()
+        return granted

@@ -1,0 +1,75 @@
+"""Has git run its hooks and filters in the sandbox, since they may run what the model wrote.
+
+Git itself stays outside, where it can sign with the user's keys.
+"""
+
+import os
+import re
+import shlex
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from ullage_daemon.errors import RefusedError
+from ullage_daemon.git.running import Git
+from ullage_daemon.protocol.sandbox import Access
+from ullage_daemon.sandbox.layout import Terms
+from ullage_daemon.sandbox.sandbox import Sandbox
+
+_NAMES_PROGRAM = re.compile(r"filter\..+\.(clean|smudge|process)|hook\..+\.command")
+# Git LFS runs nothing of the project's, and needs the user's credentials.
+_GIT_LFS = re.compile(r"git-lfs [a-z-]+( --skip)?( -- %f)?")
+# Git's settings for its children would send a hook's own git to the wrappers, which it can't see.
+_INSIDE = 'unset GIT_CONFIG_PARAMETERS; cd "$0" 2>/dev/null; exec "$@"'
+
+
+@contextmanager
+def with_sandboxed_programs(
+    git: Git, sandbox: Sandbox, grants: Sequence[Access], *, hooks: bool = True
+) -> Iterator[Git]:
+    """Where there is no sandbox, this gives the same git back."""
+    runnable = git.hooks() if hooks else []
+    entries = (entry.partition("\n") for entry in git.run("config", "--list", "-z").split("\0"))
+    programs = {
+        key: value
+        for key, _, value in entries
+        if _NAMES_PROGRAM.fullmatch(key) and value and not _GIT_LFS.fullmatch(value)
+    }
+    if sandbox.unavailable or not (runnable or programs):
+        yield git
+        return
+    confinement = sandbox.confine(Terms("git commit", git.top, git.env, grants))
+    confinement.gate.close()  # Nobody is asked, so only the standing rules grant a connection.
+    entrance = confinement.enter(git.env, supervised=False)
+    try:
+        with tempfile.TemporaryDirectory() as folder:
+            changed = [f"{k}={v}" for k, v in entrance.env.items() if git.env.get(k) != v]
+            dropped = [word for name in git.env.keys() - entrance.env for word in ("-u", name)]
+            enter = shlex.join(["env", *dropped, *changed, *entrance.prefix, "sh", "-c", _INSIDE])
+            wrapper = _script(Path(folder, "enter"), f'{enter} "$PWD" "$@"')
+            for hook in runnable:
+                _script(Path(folder, hook.name), f'{shlex.join([wrapper, str(hook)])} "$@"')
+            settings = {key: _wrapped(wrapper, value) for key, value in programs.items()}
+            yield replace(
+                git, settings=settings, hooks_folder=folder, inherited=entrance.descriptors
+            )
+    except RefusedError as error:
+        notes = confinement.gate.take_notes() + confinement.diagnose(str(error), failed=True)[1]
+        raise RefusedError("\n".join([str(error), *(f"[{note}]" for note in notes)])) from error
+    finally:
+        confinement.finish()
+
+
+def _script(path: Path, command: str) -> str:
+    path.write_bytes(os.fsencode(f"#!/bin/sh\nexec {command}\n"))
+    path.chmod(0o700)
+    return str(path)
+
+
+def _wrapped(wrapper: str, command: str) -> str:
+    """Git puts a quoted file name in place of `%f`, and adds a hook's arguments at the end."""
+    if "%f" in command:
+        return shlex.join([wrapper, "sh", "-c", command.replace("%f", '"$1"'), "sh"]) + " %f"
+    return shlex.join([wrapper, "sh", "-c", f'{command} "$@"', "sh"])

@@ -1,0 +1,50 @@
+"""What each system's sandbox offers."""
+
+import subprocess
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from ullage_daemon.sandbox.connections import ConnectionGate
+from ullage_daemon.sandbox.policy import Mount, Policy
+
+Start = Callable[[], "subprocess.Popen[bytes]"]
+
+
+@dataclass(frozen=True)
+class Entrance:
+    """How to start programs in the sandbox, under one policy."""
+
+    prefix: list[str]
+    """The start of their command line."""
+    env: dict[str, str]
+    descriptors: Sequence[int] = ()
+    """They must inherit these."""
+    supervise: Callable[[Start], "subprocess.Popen[bytes]"] = lambda start: start()
+    """Start a process, and put its connections to the gate."""
+    close: Callable[[], None] = lambda: None
+
+
+class Backend(Protocol):
+    has_overlays: bool
+    has_links: bool
+    """Whether a symbolic link can stand in for a file."""
+
+    @property
+    def is_usable(self) -> bool: ...
+
+    def own_mounts(self, env: Mapping[str, str], kept: Sequence[str]) -> dict[str, Mount]:
+        """The temporary folders and the like. `kept` are the home and the project."""
+
+    def enter(
+        self,
+        policy: Policy,
+        env: Mapping[str, str],
+        gate: ConnectionGate,
+        *,
+        terminal: int | None = None,
+        supervised: bool = True,
+    ) -> Entrance:
+        """Programs that are not started through `supervise` connect only through a proxy."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,264 @@
+"""Turns a policy into a view of the files, and starts commands in it.
+
+bubblewrap takes a quarter of a millisecond for each mount, and a policy has about fifty. So a view
+is kept for as long as its policy holds, and a command only joins it.
+"""
+
+import contextlib
+import functools
+import itertools
+import os
+import re
+import socket
+import stat
+import subprocess
+import sys
+import threading
+from collections.abc import Mapping, Sequence
+
+from ullage_daemon.protocol.sandbox import Access
+from ullage_daemon.sandbox.backend import Entrance, Start
+from ullage_daemon.sandbox.connections import ConnectionGate, accept_each, relay, stop_listening
+from ullage_daemon.sandbox.linux import seccomp
+from ullage_daemon.sandbox.linux.helper import NamespaceHelper
+from ullage_daemon.sandbox.linux.namespaces import Namespaces
+from ullage_daemon.sandbox.linux.network import Network, outside_sockets
+from ullage_daemon.sandbox.linux.overlays import Overlays
+from ullage_daemon.sandbox.linux.ports import listening_ports
+from ullage_daemon.sandbox.policy import (
+    SHOWS_REAL,
+    Exposure,
+    Mount,
+    Policy,
+    is_within,
+    mount_of_real,
+)
+
+assert sys.platform == "linux"
+
+# Commands that run git, commands that install packages, and all others each have a policy.
+_VIEWS_KEPT = 4
+_PROXY_VARIABLES = ("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY")
+
+
+class Bubblewrap:
+    def __init__(self, namespaces: Namespaces, store: str, scratch: str, temp: str) -> None:
+        self._namespaces, self._scratch, self._temp = namespaces, scratch, temp
+        self._helper = NamespaceHelper(namespaces.enter("--mount", "--net"))
+        self._overlays = Overlays(self._helper)
+        self._network = Network(self._helper, namespaces.holder) if seccomp.is_supported() else None
+        self._lock = threading.Lock()
+        self._views: dict[frozenset[tuple[str, Mount]], tuple[int, int]] = {}
+        """The descriptors of each one's mount and user namespaces, the latest used last."""
+        self.has_overlays = self._overlays.is_supported(f"{store}/trial")
+        self.has_links = self._helper.can_mount_links()
+        self._name_files = self._write_name_files()
+
+    @property
+    def is_usable(self) -> bool:
+        return self._helper.is_running and self._namespaces.is_held
+
+    def own_mounts(self, env: Mapping[str, str], kept: Sequence[str]) -> dict[str, Mount]:
+        mounts = {"/tmp": Mount(Exposure.PRIVATE, self._temp)}
+        for path, copy in self._name_files.items():
+            real = os.path.realpath(path) if os.path.islink(path) else path
+            mounts |= mount_of_real(real, Exposure.COPY, copy)
+        for name, path in (("var-tmp", "/var/tmp"), ("runtime", env.get("XDG_RUNTIME_DIR", ""))):
+            if os.path.isabs(path):
+                mounts[path] = Mount(Exposure.PRIVATE, f"{self._scratch}/{name}")
+        # Beside a project under /tmp, a write would otherwise seem to succeed.
+        for path in kept:
+            if re.match(r"(/var)?/tmp/.+/", path):
+                mounts[os.path.dirname(path)] = Mount(Exposure.HIDDEN)
+        return mounts
+
+    def enter(
+        self,
+        policy: Policy,
+        env: Mapping[str, str],
+        gate: ConnectionGate,
+        *,
+        terminal: int | None = None,
+        supervised: bool = True,
+    ) -> Entrance:
+        network, namespaces = self._network if supervised else None, self._namespaces
+        with contextlib.ExitStack() as cleanup:
+            with self._lock:
+                mounts, user = map(os.dup, self._view(policy))
+            cleanup.callback(os.close, mounts)
+            cleanup.callback(os.close, user)
+            env = {**env, "TMPDIR": "/tmp"}
+            if network is None or any(map(env.get, _PROXY_VARIABLES)):
+                from ullage_daemon.sandbox.proxy import HttpProxy  # Most commands need none.
+
+                listener = self._helper.open_socket(socket.AF_INET, socket.SOCK_STREAM, 0)
+                proxy = HttpProxy(listener, gate, env)
+                cleanup.callback(proxy.close)
+                env |= proxy.variables()
+            if network:
+                cleanup.callback(network.ports.sweep)
+            else:
+                self._open_granted_ports(gate, cleanup)
+            close = cleanup.pop_all().close
+
+        def supervise(start: Start) -> "subprocess.Popen[bytes]":
+            if network is None:
+                return start()
+            listener, process = seccomp.with_listener(start)
+            network.supervise(listener, policy, gate)
+            return process
+
+        prefix = namespaces.enter("--net", "--pid", "--ipc", f"--mount=/proc/self/fd/{mounts}")
+        prefix += [namespaces.nsenter, "--preserve-credentials", f"--user=/proc/self/fd/{user}"]
+        prefix += namespaces.drop_privileges
+        # These could make nsenter, which runs outside the sandbox, load a library of the project's.
+        if loading := [f"{name}={env.pop(name)}" for name in list(env) if name.startswith("LD_")]:
+            prefix += ["/usr/bin/env", *loading]
+        return Entrance(prefix, env, (mounts, user), supervise, close)
+
+    def close(self) -> None:
+        if self._network:
+            self._network.close()
+        self._helper.close()
+        for descriptors in self._views.values():
+            _close(descriptors)
+
+    def _open_granted_ports(self, gate: ConnectionGate, cleanup: contextlib.ExitStack) -> None:
+        """With no sight of `connect`, a service of the user's is relayed only if granted before."""
+
+        def forward(port: int, client: socket.socket) -> None:
+            relay(client, gate.connect("localhost", port))
+
+        gate.is_proxy_only = True
+        for port in listening_ports():
+            if Access("port", str(port)) not in gate.granted:
+                gate.closed_ports.add(port)
+                continue
+            with contextlib.suppress(OSError):  # Another command may be holding it open.
+                listener = self._helper.open_socket(socket.AF_INET, socket.SOCK_STREAM, port)
+                cleanup.callback(stop_listening, listener)
+                listener.listen()
+                accept_each(listener, functools.partial(forward, port))
+
+    def _view(self, policy: Policy) -> tuple[int, int]:
+        shown = self._overlays.prepare(policy.mounts)
+        mounts = policy.mounts | _socket_covers(policy)
+        key = frozenset(mounts.items())
+        is_kept = key in self._views
+        self._views[key] = self._views.pop(key) if is_kept else self._build(policy, mounts, shown)
+        for old in list(self._views)[:-_VIEWS_KEPT]:
+            _close(self._views.pop(old))
+        return self._views[key]
+
+    def _build(
+        self, policy: Policy, mounts: dict[str, Mount], shown: dict[str, str]
+    ) -> tuple[int, int]:
+        arguments = ["--dev", "/dev", "--proc", "/proc"]
+        for path, mount in sorted(mounts.items()):
+            _clear_mount_point(
+                policy, path, mount.exposure is Exposure.PRIVATE or os.path.isdir(path)
+            )
+            options = _options(path, mount.exposure, shown.get(path, mount.source))
+            arguments = options + arguments if path == "/" else arguments + options
+        emptied = [after for word, after in itertools.pairwise(arguments) if word == "--tmpfs"]
+        if "/" not in mounts:
+            arguments += ["--dir", policy.home, "--dir", "/run", *_links_to_home(policy)]
+            arguments += ["--symlink", "../run", "/var/run"] * ("/var" not in mounts)
+            emptied.append("/")
+        arguments += [word for path in emptied for word in ("--remount-ro", path)]
+        links = {
+            path: each.source for path, each in mounts.items() if each.exposure is Exposure.LINK
+        }
+        with self._namespaces.view(arguments) as folder:
+            view = os.open(f"{folder}/mnt", os.O_RDONLY), os.open(f"{folder}/user", os.O_RDONLY)
+        try:
+            if links:
+                self._helper.mount_links(view[0], links)
+        except OSError:
+            _close(view)
+            raise
+        return view
+
+    def _write_name_files(self) -> dict[str, str]:
+        """Send every name but the machine's own to the sandbox's name server."""
+        own_names = re.findall(r"(?m)^\s*(?:127\.|::1\s).*\n?", _text_of("/etc/hosts"))
+        other_lookups = re.sub(r"(?m)^hosts:.*", "", _text_of("/etc/nsswitch.conf"))
+        texts = {
+            "hosts": "".join(own_names),
+            "nsswitch.conf": f"{other_lookups}\nhosts: files dns\n",
+            "resolv.conf": "nameserver 127.0.0.1\n",
+        }
+        copies = {}
+        for name, text in texts.items():
+            with open(f"{self._scratch}/{name}", "wb") as copy:
+                copy.write(os.fsencode(text))
+            copies[f"/etc/{name}"] = copy.name
+        return copies
+
+
+def _text_of(path: str) -> str:
+    with contextlib.suppress(OSError), open(path, "rb") as file:
+        return os.fsdecode(file.read())
+    return ""
+
+
+def _options(path: str, exposure: Exposure, source: str) -> list[str]:
+    """bubblewrap's options for one mount."""
+    match exposure:
+        case Exposure.READ if os.path.islink(path) and os.path.dirname(path) == "/":
+            return ["--symlink", os.readlink(path), path]
+        case Exposure.READ | Exposure.PROTECTED | Exposure.COPY:
+            return ["--ro-bind-try", source or path, path]
+        case Exposure.WRITE:
+            return ["--bind", path, path]
+        case Exposure.CACHE | Exposure.PRIVATE:
+            os.makedirs(source, mode=0o700, exist_ok=True)
+            return ["--bind", source, path]
+        case Exposure.HIDDEN:
+            return ["--tmpfs", path] if os.path.isdir(path) else ["--ro-bind", os.devnull, path]
+        case Exposure.LINK:
+            return []  # bubblewrap follows links, so the helper mounts these.
+
+
+def _socket_covers(policy: Policy) -> dict[str, Mount]:
+    """Cover the user's sockets that lie in plain view, since a read-only one still connects."""
+    covers = {}
+    for name in outside_sockets():
+        if name.startswith("/") and policy.exposure(name) in SHOWS_REAL:
+            with contextlib.suppress(OSError):
+                path, status = os.path.realpath(name), os.stat(name)
+                if stat.S_ISSOCK(status.st_mode) and policy.exposure(path) in SHOWS_REAL:
+                    covers[path] = Mount(Exposure.HIDDEN, identity=(status.st_ctime_ns,))
+    return covers
+
+
+def _clear_mount_point(policy: Policy, path: str, is_folder: bool) -> None:
+    """In a private folder, delete any link or file that a command has put in a mount's way."""
+    top, around = policy.mount_of(os.path.dirname(path))
+    if around.exposure is not Exposure.PRIVATE:
+        return
+    place, parts = around.source, path[len(top) + 1 :].split("/")
+    for depth, part in enumerate(parts, 1):
+        place = f"{place}/{part}"
+        needs_folder = is_folder or depth < len(parts)
+        with contextlib.suppress(OSError):
+            if os.path.islink(place) or (needs_folder and not os.path.isdir(place)):
+                os.unlink(place)
+            elif not needs_folder and os.path.isdir(place):
+                os.rename(place, f"{place}.{os.urandom(3).hex()}")
+
+
+def _links_to_home(policy: Policy) -> list[str]:
+    """`$HOME` may lead to the home through a link, as where /home is one."""
+    path = os.path.expanduser("~")
+    while path != "/" and not os.path.islink(path):
+        path = os.path.dirname(path)
+    is_free = policy.exposure(path) is Exposure.HIDDEN and not any(
+        is_within(m, path) for m in policy.mounts
+    )
+    return ["--symlink", os.path.realpath(path), path] if path != "/" and is_free else []
+
+
+def _close(descriptors: Sequence[int]) -> None:
+    for descriptor in descriptors:
+        os.close(descriptor)

@@ -1,0 +1,163 @@
+"""Whether a project has a sandbox, and the parts of it that last from command to command."""
+
+import contextlib
+import functools
+import itertools
+import os
+import re
+import sys
+import threading
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from ullage_daemon.environment import Environment
+from ullage_daemon.errors import RefusedError
+from ullage_daemon.protocol import sensitive
+from ullage_daemon.sandbox.questions import Questions
+from ullage_daemon.snapshots.history import History
+from ullage_daemon.workspace import Workspace
+
+if TYPE_CHECKING:
+    from ullage_daemon.sandbox.backend import Backend
+    from ullage_daemon.sandbox.confinement import Confinement
+    from ullage_daemon.sandbox.layout import SandboxParts, Terms
+
+_OF_INTEREST = sensitive.RUNS_LATER | {".git"}
+_HOLDS_GUARDED = re.compile(
+    rf"/({'|'.join(map(re.escape, _OF_INTEREST))})($|/(?!objects|refs|logs|worktrees/.+/))"
+)
+
+
+class Sandbox:
+    """Only a trial holds up the daemon's start. The rest is loaded by the first command."""
+
+    def __init__(
+        self, workspace: Workspace, environment: Environment, history: History, shell: str
+    ) -> None:
+        self._workspace, self._environment = workspace, environment
+        self._history, self._shell = history, shell
+        self._lock = threading.Lock()
+        self._cleanup = contextlib.ExitStack()
+        self._parts: SandboxParts | None = None
+        self._changes_lock = threading.Lock()
+        self._changed: dict[str, set[str]] = {}
+        self.questions = Questions()
+        self.unavailable: str | None = None
+        """Why there is no sandbox, and what to do about it."""
+        try:
+            self._try()
+        except RefusedError as error:
+            self.unavailable = str(error)
+        except OSError as error:
+            self.unavailable = f"The sandbox can't start: {error}."
+        else:
+            history.subscribe(self._note_changes)
+
+    def confine(self, terms: "Terms") -> "Confinement":
+        from ullage_daemon.sandbox.confinement import Confinement
+
+        if self.unavailable:
+            raise RefusedError(f"The command was not run. {self.unavailable}")
+        with self._lock:
+            if self._parts and not self._parts.backend.is_usable:  # Something has killed a part.
+                self._close()
+                self._try()
+            self._parts = self._parts or self._assemble()
+            self._parts.guarded_files.save_harmless_settings()
+            return Confinement(self._parts, terms)
+
+    @contextlib.contextmanager
+    def trusting(self) -> Iterator[None]:
+        """Keep what changes meanwhile from being put down to a command in the background."""
+        parts = self._parts
+        if parts is None or not parts.guarded_files.has_writers:
+            yield
+            return
+        before = parts.guarded_files.look()
+        try:
+            yield
+        finally:
+            parts.guarded_files.accept_changes_since(before)
+
+    def close(self) -> None:
+        with self._lock:
+            self._close()
+
+    def _close(self) -> None:
+        self._parts = None
+        self._cleanup.close()
+
+    def _try(self) -> None:
+        if sys.platform == "linux":
+            from ullage_daemon.sandbox.linux.namespaces import Namespaces
+
+            self._namespaces = Namespaces(self._workspace, self._shell)
+            self._cleanup.callback(self._namespaces.close)
+        elif sys.platform == "darwin":
+            from ullage_daemon.sandbox.seatbelt import check_seatbelt
+
+            check_seatbelt()
+        else:
+            raise RefusedError(
+                "Ullage has no sandbox on this system. For one, open the project on Linux over "
+                "ssh://."
+            )
+
+    def _assemble(self) -> "SandboxParts":
+        from ullage_daemon.git.running import Git
+        from ullage_daemon.sandbox.guarded_files import GuardedFiles
+        from ullage_daemon.sandbox.layout import SandboxParts
+        from ullage_daemon.sandbox.toolchains import Toolchains
+
+        workspace = self._workspace
+        scratch = f"{workspace.sandbox_temp_dir.parent}/sandbox-{os.urandom(3).hex()}"
+        os.makedirs(scratch)
+        workspace.sandbox_temp_dir.mkdir(exist_ok=True)
+        store = self._claim_store()
+        backend = self._backend(store, scratch)
+        self._cleanup.callback(backend.close)
+        home, checkout = str(workspace.home), str(workspace.checkout)
+        toolchains = Toolchains(home, checkout, store, f"{scratch}/settings", backend.has_overlays)
+        git = functools.partial(Git.anywhere, workspace, self._environment)
+        guarded_files = GuardedFiles(checkout, scratch, git, self._take_changes)
+        return SandboxParts(workspace, backend, toolchains, guarded_files, self.questions)
+
+    def _backend(self, store: str, scratch: str) -> "Backend":
+        temp = str(self._workspace.sandbox_temp_dir)
+        if sys.platform == "linux":
+            from ullage_daemon.sandbox.linux.bubblewrap import Bubblewrap
+
+            return Bubblewrap(self._namespaces, store, scratch, temp)
+        from ullage_daemon.sandbox.seatbelt import Seatbelt
+
+        return Seatbelt(store, temp)
+
+    def _claim_store(self) -> str:
+        """A folder for what commands download. Two daemons can't share an overlay's."""
+        assert sys.platform != "win32"
+        import fcntl
+
+        for number in itertools.count():
+            store = f"{self._workspace.cache_dir}/sandbox/{number}"
+            os.makedirs(store, exist_ok=True)
+            claim = os.open(store, os.O_RDONLY)
+            try:
+                fcntl.flock(claim, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                os.close(claim)
+            else:
+                self._cleanup.callback(os.close, claim)
+                break
+        return store
+
+    def _note_changes(self, folder: str, names: list[str]) -> None:
+        """This hears of every file in the project, so it only leaves out what can't matter."""
+        if _HOLDS_GUARDED.search(folder) or not _OF_INTEREST.isdisjoint(names):
+            with self._changes_lock:
+                self._changed.setdefault(folder, set()).update(names)
+
+    def _take_changes(self) -> list[tuple[str, list[str]]]:
+        self._history.refresh()
+        with self._changes_lock:
+            changed, self._changed = self._changed, {}
+        return [(folder, list(names)) for folder, names in changed.items()]
