@@ -73,6 +73,7 @@ _NOT_CACHED = re.compile(
     r"|in our cache",
     re.IGNORECASE,
 )
+_DOTENV_NAMES = (".env", ".env.local", ".env.development", ".env.development.local", ".env.test")
 _DEVICES = ("/dev", "/proc")
 # A message may name its path a few lines from its cause, as cargo's do.
 _NEARBY_LINES = 4
@@ -153,15 +154,13 @@ class DenialFinder:
 
     def hidden_dotenv_links(self) -> list[str]:
         """A program that doesn't find its `.env` goes on in silence, with other settings."""
-        notes = []
-        with contextlib.suppress(OSError), os.scandir(self.folder) as entries:
-            for link in (e.path for e in entries if e.name.startswith(".env") and e.is_symlink()):
-                if self._is_hidden(target := self._resolve(link)):
-                    notes.append(
-                        f"{self.names([link])} is a link to {target}, which is hidden in the "
-                        f"sandbox. To ask for it, start a command with `ls {shlex.quote(target)};`"
-                    )
-        return notes
+        links = filter(os.path.islink, (f"{self.folder}/{name}" for name in _DOTENV_NAMES))
+        return [
+            f"{self.names([link])} is a link to {target}, which is hidden in the sandbox. "
+            f"To ask for it, start a command with `ls {shlex.quote(target)};`"
+            for link in links
+            if self._is_hidden(target := self._resolve(link))
+        ]
 
     def _referred_to(self, output: str, missing: list[str]) -> Iterator[str]:
         holders = [self.folder, str(self.workspace.checkout), *self.policy.environment_folders()]

@@ -180,10 +180,7 @@ class Toolchains:
 
     def _find(self) -> None:
         system = MACOS_SYSTEM if sys.platform == "darwin" else SYSTEM
-        for path in system:
-            self._mounts |= mount_of_real(path, Exposure.READ)
-        for path in _SYSTEM_SECRETS:
-            self._mounts |= mount_of_real(path, Exposure.HIDDEN) if os.access(path, os.R_OK) else {}
+        self._add_system(system)
         named = [path for variable in _PROGRAM_VARIABLES for path in self._paths_in(variable)]
         for python in (sys.executable, os.path.realpath(sys.executable)):
             named += installation_of(os.path.dirname(python))
@@ -203,6 +200,12 @@ class Toolchains:
         for path in self._installations(system):
             self._hide_credentials_in(path)
         self._keep_pnpm_store()
+
+    def _add_system(self, system: Iterable[str]) -> None:
+        for path in system:
+            self._mounts |= mount_of_real(path, Exposure.READ)
+        for path in _SYSTEM_SECRETS:
+            self._mounts |= mount_of_real(path, Exposure.HIDDEN) if os.access(path, os.R_OK) else {}
 
     def _installations(self, system: Iterable[str]) -> list[str]:
         """The user's own, with the folders that hold one for each project."""
