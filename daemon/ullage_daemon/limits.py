@@ -50,3 +50,6 @@ SPOOLS_KEPT = 16
 
 # Profiles that load version managers take a second or two; one that takes longer is stuck.
 PROFILE_TIMEOUT_S = 4
+
+# Undo's copies leave this much of the disk free, since a full disk stops everything else.
+DISK_RESERVE_BYTES = 2**30

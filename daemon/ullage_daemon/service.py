@@ -40,7 +40,7 @@ from ullage_daemon.protocol.tools import (
     ToolRequest,
     WriteFile,
 )
-from ullage_daemon.protocol.undo import ForgetChanges, PlanUndo, Undo
+from ullage_daemon.protocol.undo import PrepareUndo, Undo
 from ullage_daemon.protocol.workspace import (
     DigestFiles,
     FindSecretFiles,
@@ -63,7 +63,8 @@ Tool = Callable[[Any, Call], ToolOutput]
 _FIND_RIPGREP_S = 0.5
 
 # The first snapshot keeps a core busy, so it lets the app's first request to the model get away.
-_WARM_AFTER_S = 0.25
+_PREPARE_AFTER_S = 0.02
+_TIDY_AFTER_S = 0.05
 
 
 class Service:
@@ -93,7 +94,11 @@ class Service:
         workspace = Workspace(hello, scratch_dir)
         environment = Environment(hello)
         history = History(
-            workspace.root, workspace.state_dir, private=[*workspace.private, scratch_dir]
+            workspace.root,
+            workspace.state_dir,
+            repository=workspace.repository,
+            git_program=lambda: workspace.find_program("git"),
+            private=[*workspace.private, scratch_dir],
         )
         self._cleanup.callback(history.close)
         secrets = ProjectSecrets(workspace, environment, history)
@@ -149,13 +154,7 @@ class Service:
                 FindSecretFiles: lambda request, _: workspace.secret_files(request.patterns),
                 DigestFiles: lambda request, _: [digest_of(workspace, p) for p in request.paths],
                 ReadDocuments: lambda request, _: read_documents(workspace, secrets, request),
-                ForgetChanges: lambda request, _: history.forget(request.prefixes),
-                PlanUndo: lambda request, _: history.plan(request.sets),
-                Undo: trusted(
-                    lambda request, _: history.undo(
-                        request.sets, request.record_as, request.overwrite
-                    )
-                ),
+                PrepareUndo: lambda *_: _in_background(history.prepare, _PREPARE_AFTER_S),
             },
             lambda: _seldom_used(workspace, environment, secrets, history, sandbox),
         )
@@ -168,10 +167,14 @@ class Service:
             no_sandbox_reason=sandbox.unavailable,
             holds_home=workspace.holds_home,
         )
-        warming = threading.Timer(_WARM_AFTER_S, history.warm)
-        warming.daemon = True
-        warming.start()
+        _in_background(history.remove_idle_stores, _TIDY_AFTER_S)
         return welcome
+
+
+def _in_background(job: Callable[[], None], delay_s: float) -> None:
+    timer = threading.Timer(delay_s, job)
+    timer.daemon = True
+    timer.start()
 
 
 def _change_files(
@@ -195,9 +198,12 @@ def _seldom_used(
 ) -> Handlers:
     from ullage_daemon.git.routes import git_routes
     from ullage_daemon.review.reviews import Reviews
+    from ullage_daemon.snapshots.routes import undo_routes
 
     reviews = Reviews(workspace, secrets, history)
-    return {**reviews.routes(), **git_routes(workspace, environment, sandbox)}
+    undo = dict(undo_routes(history))
+    undo[Undo] = sandbox.trusting()(undo[Undo])
+    return {**reviews.routes(), **undo, **git_routes(workspace, environment, sandbox)}
 
 
 def _for_the_model(tools: dict[type, Tool], workspace: Workspace, results: ResultMasker) -> Tool:

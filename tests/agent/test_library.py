@@ -86,14 +86,17 @@ async def test_deleting_a_running_one_erases_it_and_keeps_spend_and_forks(chat, 
 
 
 async def test_undo_copies_go_with_the_last_conversation_that_can_use_them(
-    chat, provider, project, home, database
+    chat, start, provider, project, home, database
 ):
     (project / "a").write_text("Old")
     provider.script(call("terminal", command="echo New > a"), "Done.")
     await chat.ask()
     fork = await chat.agent.fork(chat.conversation)
-    [undo_store] = home.data_dir.glob("workspaces/*/undo-1.sqlite")
-    old = f"SELECT 1 FROM copies WHERE piece = x'{zlib.compress(b'Old', 1).hex()}'"
+    [undo_store] = home.data_dir.glob("workspaces/*/undo-*.sqlite")
+    old = f"SELECT 1 FROM pieces WHERE packed = x'{zlib.compress(b'Old', 1).hex()}'"
+
+    provider.script("Hello.")
+    await (other := await start()).ask()
 
     await chat.agent.library.delete(chat.conversation.id)
     assert [item.verdict for item in await Undoer(fork).plan(1)] == ["restore"]
@@ -101,6 +104,8 @@ async def test_undo_copies_go_with_the_last_conversation_that_can_use_them(
     assert await Library(database, {}).delete(fork.id) is None
 
     assert select(undo_store, old) == select(undo_store, "SELECT * FROM changes") == []
+    await chat.agent.library.delete(other.conversation.id)
+    assert not undo_store.parent.exists()
 
 
 async def test_nothing_is_left_in_pages_that_were_shared_and_rearranged(database, home):

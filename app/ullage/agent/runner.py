@@ -18,6 +18,7 @@ from ullage.agent.upkeep.housekeeper import Housekeeper
 from ullage.agent.upkeep.idle import IdleWork
 from ullage.agent.upkeep.memory import Memory
 from ullage.domain.messages import UserMessage
+from ullage.domain.modes import Mode
 
 
 class Runner:
@@ -48,6 +49,8 @@ class Runner:
             metered = await self._choice.current()
             await self._idle.make_way(metered)
             said = message and await self._masked(message)
+            if mode is not Mode.PLAN:
+                await self._bench.workspace.prepare_undo()
             await open_turn(journal, metered, self._instructor, mode, said)
             stored.set_result(None)
             await self._run(metered, sent_at_s)

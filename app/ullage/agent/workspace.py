@@ -1,15 +1,18 @@
 """An open project: its daemon and its standing permissions, shared by its conversations."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from ullage.agent.roster import Roster
+from ullage.domain.errors import UllageError
 from ullage.executor.client import Executor
 from ullage.permissions.rules import Rule, parse_rules
 from ullage.settings.schema import Config
 from ullage.store import records
 from ullage.store.database import Database
 from ullage_daemon.protocol.tools import BackgroundCommand
+from ullage_daemon.protocol.undo import PrepareUndo
 from ullage_daemon.protocol.workspace import Welcome
 
 if TYPE_CHECKING:
@@ -41,6 +44,7 @@ class Workspace:
             on_background=self._set_background,
         )
         self._roster, self._database, self._rules_by_origin = roster, database, rules_by_origin
+        self._is_undo_prepared = False
 
     @property
     def rules(self) -> list[Rule]:
@@ -54,6 +58,13 @@ class Workspace:
             self.welcome = welcome
             self._announce()
         return welcome
+
+    async def prepare_undo(self) -> None:
+        """Have the first snapshot taken while the model answers. A command takes it otherwise."""
+        if not self._is_undo_prepared:
+            self._is_undo_prepared = True
+            with suppress(UllageError):
+                await self.executor.call(PrepareUndo())
 
     async def mcp_servers(self) -> "ProjectServers | None":
         """As the files have them now. None if there have never been any."""

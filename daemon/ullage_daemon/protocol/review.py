@@ -32,6 +32,8 @@ class ChangedFile:
     version: str
     """Differs whenever its diff does."""
     old_path: str | None = None
+    may_be_the_users: bool = False
+    """It changed while only a background command, such as a dev server, was running."""
 
     @property
     def paths(self) -> list[str]:

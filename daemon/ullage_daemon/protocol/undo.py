@@ -18,6 +18,8 @@ class UndoItem:
     detail: str
     """What will happen to the file, or why it can't, in words for the user."""
     deletes: bool = False
+    is_lost: bool = False
+    """It had content that no longer exists anywhere."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,18 @@ class ForgetChanges(Request[None]):
     """Drop the change sets whose names start so, and the copies that only they needed."""
 
     method = "forget_changes"
+    root: str
+    """Any daemon on the project's machine can be asked, since the project's folder may be gone."""
     prefixes: list[str]
+    is_last: bool
+    """The project has no conversation left, so its whole store can go."""
+
+
+@dataclass(frozen=True)
+class PrepareUndo(Request[None]):
+    """Start the first snapshot in the background, so that the first command need not wait."""
+
+    method = "prepare_undo"
 
 
 @dataclass(frozen=True)

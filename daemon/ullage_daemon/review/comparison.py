@@ -5,15 +5,19 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ullage_daemon.errors import RefusedError
+from ullage_daemon.limits import CHANGE_MAX_BYTES
 from ullage_daemon.protocol.review import DiffOutline
 from ullage_daemon.review.hunks import Diff, Edit
 from ullage_daemon.review.pairs import Pair
 from ullage_daemon.review.rows import Rows
-from ullage_daemon.snapshots.plan import Copies, Step
+from ullage_daemon.snapshots.plan import ReadCopy, Step, no_copy
+from ullage_daemon.snapshots.reverser import TooLargeError
 from ullage_daemon.snapshots.versions import ABSENT, NO_COPY, Version, digest_of, look, read
 from ullage_daemon.tools.textfile import Encoding
 
 _EDITED_SINCE = "This includes later edits, by you or another turn. Those can't be reverted here."
+_NOT_TEXT = "It is not text, so there are no lines to show."
+_TOO_LARGE = f"It is larger than {CHANGE_MAX_BYTES // 2**20} MB, so its lines are not shown."
 _AS_LEFT = "This is the file as the turn left it. It has changed since, so it can't be reverted."
 
 
@@ -28,8 +32,9 @@ class _Text(NamedTuple):
 
 
 class Comparison:
-    def __init__(self, pair: Pair, copies: Copies) -> None:
+    def __init__(self, pair: Pair, copies: ReadCopy) -> None:
         self.pair, self._copies = pair, copies
+        self._is_too_large = False
         self._old, self._new = self._text(pair.old), self._text(pair.new)
         self.diff = _diff(self._old, self._new)
         self._rows: Rows | None = None
@@ -74,7 +79,8 @@ class Comparison:
 
     @property
     def _uncopied(self) -> str | None:
-        return NO_COPY.get(self.pair.old.kind) or NO_COPY.get(self.pair.new.kind)
+        sides = (self.pair.old, self.pair.new)
+        return next((no_copy(each) for each in sides if each.kind in NO_COPY), None)
 
     @property
     def _is_as_left(self) -> bool:
@@ -104,7 +110,7 @@ class Comparison:
         if self.pair.origin and old.digest == new.digest:
             notes.append("It was moved, and its content is the same.")
         elif not (self._old and self._new):
-            notes.append("It is not text, so there are no lines to show.")
+            notes.append(_TOO_LARGE if self._is_too_large else _NOT_TEXT)
         elif ABSENT in (old, new):
             notes += [] if self.diff.hunks else ["It is empty."]
         elif self._old.encoding != self._new.encoding:
@@ -119,7 +125,11 @@ class Comparison:
         """None unless it is text that gives the same bytes back."""
         if version.kind in NO_COPY:
             return None
-        content = self._content(version)
+        try:
+            content = self._content(version)
+        except TooLargeError:
+            self._is_too_large = True
+            return None
         with suppress(UnicodeError):
             if encoding := Encoding.of(content):
                 text = encoding.decode(content)
@@ -132,11 +142,16 @@ class Comparison:
             return b""
         if version == step.target and step.merged is not None:
             return step.merged
-        with suppress(OSError):
+        try:
             return self._copies(version.digest)
-        found, content = read(step.path, look(step.path))
+        except TooLargeError:
+            raise
+        except OSError:
+            found, content = read(step.path, look(step.path))
         if found != version:
             raise OutOfDateError
+        if not content and version.digest != digest_of(b""):
+            raise TooLargeError
         return content
 
 

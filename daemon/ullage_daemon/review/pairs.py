@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ullage_daemon.protocol.review import FileStatus
 from ullage_daemon.snapshots.blame import Change
-from ullage_daemon.snapshots.plan import Copies, Step, joined, plan
+from ullage_daemon.snapshots.plan import ReadCopy, Step, allowing_for_contents, joined, plan
 from ullage_daemon.snapshots.versions import ABSENT, Version, digest_of
 
 _EMPTY = digest_of(b"")
@@ -39,11 +39,11 @@ class Pair(NamedTuple):
 
 
 def pairs_of(
-    changes: dict[str, list[Change]], copies: Copies, *, is_past: bool
+    changes: dict[str, list[Change]], copies: ReadCopy, *, is_past: bool
 ) -> tuple[list[Pair], dict[Path, Step]]:
     """The files, and the steps that delete new folders."""
     pairs, new_folders = [], {}
-    for step in plan(dict(changes), copies):
+    for step in allowing_for_contents(plan(changes, copies)):
         made = joined(changes[str(step.path)]) or changes[str(step.path)]
         old, new = step.target, step.current
         if step.verdict == "unrestorable" or (step.is_entangled and is_past):
@@ -56,7 +56,7 @@ def pairs_of(
     return _with_renames(pairs, copies), new_folders
 
 
-def _with_renames(pairs: list[Pair], copies: Copies) -> list[Pair]:
+def _with_renames(pairs: list[Pair], copies: ReadCopy) -> list[Pair]:
     gone = [pair for pair in pairs if pair.status == "deleted" and pair.step.verdict == "restore"]
     came = [pair for pair in pairs if pair.status == "added" and pair.new.digest != _EMPTY]
     if not (gone and came):
@@ -86,7 +86,7 @@ def _unchanged(gone: list[Pair], came: list[Pair]) -> dict[Path, Pair]:
     return {pair.step.path: by_version[pair.new].pop() for pair in came if by_version[pair.new]}
 
 
-def _edited(gone: list[Pair], came: list[Pair], copies: Copies) -> dict[Path, Pair]:
+def _edited(gone: list[Pair], came: list[Pair], copies: ReadCopy) -> dict[Path, Pair]:
     """The same for those that are only alike. The likest are matched first."""
     if not gone or max(len(gone), len(came)) > _LIKENED_MAX_FILES:
         return {}
@@ -104,7 +104,7 @@ def _edited(gone: list[Pair], came: list[Pair], copies: Copies) -> dict[Path, Pa
     return found
 
 
-def _lines(version: Version, copies: Copies) -> set[bytes]:
+def _lines(version: Version, copies: ReadCopy) -> set[bytes]:
     if version.kind == "file":
         with suppress(OSError):
             return set(

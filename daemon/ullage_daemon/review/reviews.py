@@ -13,10 +13,14 @@ from ullage_daemon.protocol.tools import ToolOutput
 from ullage_daemon.protocol.undo import Standing
 from ullage_daemon.review.comparison import Comparison, OutOfDateError
 from ullage_daemon.review.pairs import Pair, pairs_of
+from ullage_daemon.review.visible import visible
 from ullage_daemon.review.words import LINE_MAX_CHARS, legible
 from ullage_daemon.server import Handlers
+from ullage_daemon.snapshots.blame import BACKGROUND
 from ullage_daemon.snapshots.history import History
+from ullage_daemon.snapshots.losses import clearing_moves
 from ullage_daemon.snapshots.plan import Step
+from ullage_daemon.snapshots.reverser import Reverser
 from ullage_daemon.snapshots.together import merged
 from ullage_daemon.snapshots.versions import digest_of
 from ullage_daemon.workspace import Workspace
@@ -39,6 +43,7 @@ class _Review:
 class Reviews:
     def __init__(self, workspace: Workspace, secrets: ProjectSecrets, history: History) -> None:
         self._workspace, self._secrets, self._history = workspace, secrets, history
+        self._reverser = Reverser(history)
         self._open: dict[str, _Review] = {}
         self._counts: dict[str, tuple[int, int]] = {}
         # Requests come several at a time, and would each compare the same large file.
@@ -69,25 +74,33 @@ class Reviews:
 
     def _compare(self, sets: list[Standing], is_past: bool) -> _Review:
         history = self._history
-        pairs, folders = pairs_of(merged(history.changes(sets)), history.copy, is_past=is_past)
+        changes = visible(merged(history.changes(sets)), history.checkout, self._reverser)
+        pairs, folders = pairs_of(
+            clearing_moves(changes), self._reverser.read_copy, is_past=is_past
+        )
         if len(self._counts) > _COUNTS_KEPT:
             self._counts = {}
         with self._comparing:
             files = list(map(self._describe, pairs))
         added, removed = sum(f.added for f in files), sum(f.removed for f in files)
-        totals = Totals(len(files), added, removed, history.gaps(sets))
+        totals = Totals(
+            len(files), added, removed, sorted({reason for _, reason in history.gaps(sets)})
+        )
         by_path = {file.path: pair for file, pair in zip(files, pairs, strict=True)}
         return _Review(files, by_path, folders, totals)
 
     def _describe(self, pair: Pair) -> ChangedFile:
-        label, version = self._history.label, _version(pair)
+        label, version = self._reverser.label, _version(pair)
         counts = self._counts.get(version, (0, 0))
         if version not in self._counts:
             with suppress(OutOfDateError):  # It is being written, and will be compared again.
-                counts = Comparison(pair, self._history.copy).diff.line_counts()
+                counts = Comparison(pair, self._reverser.read_copy).diff.line_counts()
                 self._counts[version] = counts
         old_path = label(pair.origin.path) if pair.origin else None
-        return ChangedFile(label(pair.step.path), pair.status, *counts, version, old_path)
+        may_be_the_users = all(change.doubt == BACKGROUND for change in pair.made)
+        return ChangedFile(
+            label(pair.step.path), pair.status, *counts, version, old_path, may_be_the_users
+        )
 
     def _review(self, name: str) -> _Review:
         if review := self._open.get(name):
@@ -104,7 +117,7 @@ class Reviews:
             raise OutOfDateError
         with self._comparing:
             if review.latest is None or review.latest.pair != pair:
-                review.latest = Comparison(pair, self._history.copy)
+                review.latest = Comparison(pair, self._reverser.read_copy)
             return review.latest
 
     def _outline(self, request: asked.OutlineDiff) -> asked.DiffOutline:
@@ -120,15 +133,15 @@ class Reviews:
         steps = comparison.reverting(request.hunk)
         folders = self._review(request.file.review).new_folders
         try:
-            is_done = len(self._history.write(steps, lambda _: name)) == len(steps)
+            is_done = len(self._reverser.write(steps, lambda _: name)) == len(steps)
         except OSError as error:
             raise RefusedError(f"Nothing was reverted: {error}.") from error
         if not is_done:  # Half of a rename would lose the file, or double it.
-            self._history.undo([Standing(name)], [f"{name}:back"], [])
+            self._reverser.undo([Standing(name)], [f"{name}:back"], [])
             raise OutOfDateError
         emptied = [folders[each] for each in reversed(steps[0].path.parents) if each in folders]
         with suppress(OSError):
-            self._history.write(emptied, lambda _: name)
+            self._reverser.write(emptied, lambda _: name)
         part = "" if request.hunk is None else f" ({comparison.diff.title(request.hunk).lower()})"
         return request.file.path + part
 
@@ -146,11 +159,11 @@ class Reviews:
         return self._masked(text)
 
     def _file_patch(self, path: str, pair: Pair, max_chars: int) -> str:
-        origin = f" from {self._history.label(pair.origin.path)}" if pair.origin else ""
+        origin = f" from {self._reverser.label(pair.origin.path)}" if pair.origin else ""
         text = f"=== {path} ({pair.status}{origin})\n"
         if any(self._workspace.holds_secrets(str(s.path)) for s in (pair.step, pair.origin) if s):
             return text + "[left out, as it may hold secrets]\n"
-        for line in Comparison(pair, self._history.copy).diff.patch_lines():
+        for line in Comparison(pair, self._reverser.read_copy).diff.patch_lines():
             if len(text) > max_chars:
                 return text + "[the rest is left out]\n"
             is_long = len(line) > LINE_MAX_CHARS

@@ -1,5 +1,9 @@
 """Undo: a record of what each tool call changed, and the means to take it back.
 
-A private SQLite store mirrors the workspace. Comparing the two before and after a call shows
-what the call did. No program is run, git included. The rest of the daemon uses only `history`.
+A private SQLite store mirrors the project. The `watcher` says where to look, a `scan` brings the
+`mirror` up to date and writes each difference to the `journal`, and the `copier` saves content in
+`copies`. The `recorder` runs those. To undo, a `plan` is made from the journal, adjusted for
+`git_state` and for what may be a last copy (`losses`), and carried out by `restore`.
+
+The rest of the daemon uses `history`.
 """

@@ -1,5 +1,6 @@
 """The SQLite file behind undo, shared by threads and daemons, any of which may be killed."""
 
+import math
 import os
 import sqlite3
 import threading
@@ -10,37 +11,52 @@ from pathlib import Path
 
 _LOCK_WAIT_S = 5
 _POLL_S = 0.001
-# A long job holds the database for this long at a time, so that an edit barely waits for it.
-_TURN_S = 0.05
+# A long job holds the database for this long at a time, so that another daemon barely waits.
+_TURN_S = 0.1
+
+FILE_NAME = "undo-2.sqlite"
+# SQLite uses a partial index only for a query that repeats its condition.
+IS_UNCOPIED = "kind IN ('pending', 'large', 'no room', 'unreadable')"
 
 # Paths are bytes, since a file's name need not be text.
-_SCHEMA = """
+_SCHEMA = f"""
 PRAGMA auto_vacuum = INCREMENTAL;
 PRAGMA journal_mode = WAL;
 PRAGMA journal_size_limit = 8000000;
 PRAGMA synchronous = NORMAL;
 PRAGMA secure_delete = ON;
-CREATE TABLE IF NOT EXISTS copies (digest BLOB, start INT, piece BLOB, PRIMARY KEY (digest, start));
-CREATE TABLE IF NOT EXISTS entries (
-    folder BLOB, name BLOB, kind TEXT, mode INT, digest BLOB, stamp BLOB, inode TEXT,
-    PRIMARY KEY (folder, name)
+BEGIN IMMEDIATE;
+CREATE TABLE IF NOT EXISTS pieces (digest BLOB PRIMARY KEY, packed BLOB);
+CREATE TABLE IF NOT EXISTS parts (
+    digest BLOB, number INT, piece BLOB, PRIMARY KEY (digest, number)
 ) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS lenders (objects BLOB PRIMARY KEY);
 CREATE TABLE IF NOT EXISTS folders (
-    path BLOB PRIMARY KEY, state TEXT, rules BLOB, fingerprint TEXT, names BLOB DEFAULT x''
+    id INTEGER PRIMARY KEY AUTOINCREMENT, path BLOB UNIQUE, state TEXT, fingerprint BLOB
 );
+CREATE INDEX IF NOT EXISTS unread_folders ON folders (state) WHERE state != 'listed';
+CREATE TABLE IF NOT EXISTS entries (
+    folder INT, name BLOB, kind TEXT, mode INT, digest BLOB,
+    stamp INT, inode INT, links INT, size INT, is_borrowed INT, PRIMARY KEY (folder, name)
+) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS uncopied_entries ON entries (kind, folder) WHERE {IS_UNCOPIED};
 CREATE TABLE IF NOT EXISTS calls (
-    id INTEGER PRIMARY KEY AUTOINCREMENT,
-    change_set TEXT, path BLOB, daemon TEXT, started_ns INT, ended_ns INT
+    id INTEGER PRIMARY KEY AUTOINCREMENT, change_set TEXT, path BLOB, daemon TEXT,
+    started_ns INT, ended_ns INT, is_guarded INT DEFAULT 0, is_background INT DEFAULT 0
 );
 CREATE INDEX IF NOT EXISTS open_calls ON calls (id) WHERE ended_ns IS NULL;
 CREATE TABLE IF NOT EXISTS changes (
     id INTEGER PRIMARY KEY, change_set TEXT, path BLOB, doubt TEXT, replaced INT,
-    old_kind TEXT, old_mode INT, old_digest BLOB, new_kind TEXT, new_mode INT, new_digest BLOB
+    old_kind TEXT, old_mode INT, old_digest BLOB, new_kind TEXT, new_mode INT, new_digest BLOB,
+    is_edit INT, is_borrowed INT
 );
 CREATE INDEX IF NOT EXISTS changes_by_set ON changes (change_set);
+CREATE INDEX IF NOT EXISTS pending_changes ON changes (path) WHERE new_kind = 'pending';
+CREATE INDEX IF NOT EXISTS borrowed_changes ON changes (old_digest) WHERE is_borrowed;
 CREATE TABLE IF NOT EXISTS gaps (
     change_set TEXT, path BLOB, reason TEXT, PRIMARY KEY (change_set, path, reason)
 ) WITHOUT ROWID;
+COMMIT;
 """
 
 
@@ -48,29 +64,37 @@ class Database:
     """Every failure leaves here as an `OSError`, like any other trouble with the disk."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
+        self.folder = folder
         self._lock = threading.Lock()
-        self._turn_ends_s = 0.0
+        self._began_s = 0.0
         self._closing = False
+        self.turn = 0
+        """Counts transactions. What was read in an earlier one may be out of date."""
+        self._waiting: list[None] = []
+        """Has an item for each thread that wants the lock."""
         self.daemon = os.urandom(8).hex()
+        self._lock_file = folder / f"{self.daemon}.alive"
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         folder.chmod(0o700)
         with self._explained():
-            self._connection = _connect(folder / "undo-1.sqlite")
-            self.execute = self._connection.execute
+            self._connection = _connect(folder / FILE_NAME)
+            self.execute, self.execute_many = self._connection.execute, self._connection.executemany
             self._when_free(_SCHEMA)
-            self._presence = _hold(folder / f"{self.daemon}.alive")
+            self._presence = _hold(self._lock_file)
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
+        self._waiting.append(None)
         with self._explained(), self._lock:
+            self._waiting.pop()
             self._begin()
             with self._connection:
                 yield
 
     def let_others_in(self) -> bool:
         """Commit and queue up again if this transaction has had its turn, and say if it had."""
-        if time.monotonic() < self._turn_ends_s:
+        now_s = time.monotonic()
+        if now_s < self._began_s + (_POLL_S if self._waiting else _TURN_S):
             return False
         self._connection.commit()
         self._lock.release()
@@ -79,6 +103,18 @@ class Database:
         self._begin()
         return True
 
+    def keep_others_out(self) -> None:
+        """Make the transaction that is under way all or nothing."""
+        self._began_s = math.inf
+
+    def was_removed(self) -> bool:
+        """Another process removes a store that is idle, or whose last conversation is deleted."""
+        return not self._lock_file.exists()
+
+    def revision(self) -> int:
+        """Differs after another daemon has written."""
+        return int(self.execute("PRAGMA data_version").fetchone()[0])
+
     def used_bytes(self) -> int:
         pages, free, page_bytes = (
             int(self.execute(f"PRAGMA {name}").fetchone()[0])
@@ -86,9 +122,15 @@ class Database:
         )
         return (pages - free) * page_bytes
 
+    def shrink(self) -> None:
+        """Give the file's unused pages back to the disk."""
+        for _ in range(self.execute("PRAGMA freelist_count").fetchone()[0]):
+            self.execute("PRAGMA incremental_vacuum(1)").fetchall()
+            self.let_others_in()
+
     def is_alive(self, daemon: str) -> bool:
         """Whether a daemon still holds its lock, which the system drops however it ends."""
-        file = self._folder / f"{daemon}.alive"
+        file = self.folder / f"{daemon}.alive"
         try:
             _hold(file).close()
         except sqlite3.OperationalError:
@@ -99,7 +141,7 @@ class Database:
 
     def sweep(self, before_ns: int) -> None:
         """Delete the lock files that killed daemons left."""
-        for file in self._folder.glob("*.alive"):
+        for file in self.folder.glob("*.alive"):
             with suppress(FileNotFoundError):
                 if file.stat().st_mtime_ns < before_ns:
                     self.is_alive(file.stem)
@@ -108,13 +150,15 @@ class Database:
         self._closing = True
         with self._lock, closing(self._connection):
             self._presence.close()
-            self.is_alive(self.daemon)
+            with suppress(OSError):
+                self._lock_file.unlink()
 
     def _begin(self) -> None:
         if self._closing:
             raise sqlite3.OperationalError("it was closed")
         self._when_free("BEGIN IMMEDIATE")
-        self._turn_ends_s = time.monotonic() + _TURN_S
+        self._began_s = time.monotonic()
+        self.turn += 1
 
     def _when_free(self, script: str) -> None:
         # SQLite's own wait backs off to 100 ms, and would miss the pauses in another's long job.
@@ -135,7 +179,7 @@ class Database:
         except sqlite3.Error as error:
             raise OSError(
                 f"the undo store failed ({error}). Check the disk's free space; if this goes on, "
-                f"close the project and delete {self._folder}"
+                f"close the project and delete {self.folder}"
             ) from error
 
 

@@ -1,21 +1,15 @@
-"""Which files are left out of snapshots: `.gitignore` patterns, in plain folders too."""
+"""`.gitignore` patterns, by which a review leaves files out, in plain folders too."""
 
 import os
 import re
-from contextlib import suppress
 from fnmatch import translate
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from ullage_daemon.snapshots.versions import digest_of, look, read
+from ullage_daemon.git.index import common_dir, git_dir, small_file
 
 REPOSITORIES = frozenset({".git", ".hg", ".svn", ".jj"})
-
-# Large and rebuilt by tools. A project's own `!node_modules/` overrides this.
-_DEFAULTS = "node_modules/\n__pycache__/\n.venv/\n.DS_Store"
-# Running programs keep their state and keys here, and putting old copies back would break them.
-_HOME_DEFAULTS = "/.*/\n/Library/\n/AppData/"
 
 
 class Pattern(NamedTuple):
@@ -40,24 +34,44 @@ class Pattern(NamedTuple):
         return len(names) in reached
 
 
-class Rules(NamedTuple):
+class IgnoredFiles:
+    """Says which files git would leave out, by the rules as they are when first asked."""
+
+    def __init__(self, top: Path) -> None:
+        """Above `top`, no `.gitignore` counts."""
+        self._top = top
+        self._rules_in = cache(self._read_rules)
+
+    def ignores(self, path: Path) -> bool:
+        """Whether the rules match a file. Git shows it all the same if it is tracked."""
+        return path.is_relative_to(self._top) and self._rules_in(path.parent).ignores(path.name)
+
+    def checkout_of(self, path: Path) -> Path:
+        return self._rules_in(path.parent).top
+
+    def _read_rules(self, folder: Path) -> "_Rules":
+        own = _patterns_in(folder / ".gitignore")
+        if folder == self._top or os.path.lexists(folder / ".git"):
+            config_home = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")  # noqa: PTH111
+            files = (common_dir(git_dir(folder)) / "info/exclude", Path(config_home, "git/ignore"))
+            return _Rules(folder, [((), each) for each in (own, *map(_patterns_in, files))])
+        above = self._rules_in(folder.parent)
+        if above.ignores(folder.name, is_folder=True):
+            return above._replace(ignores_all=True)
+        inherited = (((*way, folder.name), patterns) for way, patterns in above.layers)
+        return _Rules(above.top, [((), own), *inherited])
+
+
+class _Rules(NamedTuple):
     """The patterns in force in one folder."""
 
-    layers: tuple[tuple[tuple[str, ...], tuple[Pattern, ...]], ...] = ()
+    top: Path
+    layers: list[tuple[tuple[str, ...], tuple[Pattern, ...]]]
     """Strongest first, each with the names that lead from its own folder to this one."""
-    digest: bytes = b""
+    ignores_all: bool = False
 
-    @classmethod
-    def at_root(cls, root: Path) -> "Rules":
-        return cls((((), parse_patterns(_DEFAULTS)),))._with_patterns_in(root)
-
-    def inside(self, folder: Path) -> "Rules":
-        """The rules for a folder directly below this one."""
-        layers = tuple(((*way, folder.name), patterns) for way, patterns in self.layers)
-        return Rules(layers, self.digest)._with_patterns_in(folder)
-
-    def ignores(self, name: str, is_folder: bool) -> bool:
-        if name in REPOSITORIES:
+    def ignores(self, name: str, *, is_folder: bool = False) -> bool:
+        if self.ignores_all:
             return True
         for way, patterns in self.layers:
             names = (*way, name)
@@ -66,26 +80,9 @@ class Rules(NamedTuple):
                     return pattern.ignores
         return False
 
-    def _with_patterns_in(self, folder: Path) -> "Rules":
-        text = _HOME_DEFAULTS + "\n" if str(folder) == _home() else ""
-        with suppress(OSError):
-            file = folder / ".gitignore"
-            version, content = read(file, look(file))
-            if version.kind == "file":
-                text += content.decode("utf-8-sig", "replace")
-        if not text:
-            return self
-        digest = digest_of(self.digest + os.fsencode(f"{folder}\0{text}"))
-        return Rules((((), parse_patterns(text)), *self.layers), digest)
 
-
-def _home() -> str:
-    return _resolved(os.path.expanduser("~"))  # noqa: PTH111 (Path.home raises without a home)
-
-
-@lru_cache
-def _resolved(path: str) -> str:
-    return os.path.realpath(path)
+def _patterns_in(file: Path) -> tuple[Pattern, ...]:
+    return parse_patterns(small_file(file).decode("utf-8-sig", "replace"))
 
 
 @lru_cache(maxsize=256)

@@ -1,175 +1,314 @@
-"""The store's picture of the workspace. Bringing a path up to date journals the difference."""
+"""The store's picture of the project. Bringing a path up to date journals the difference."""
 
 import os
 import time
-from pathlib import Path
-from typing import Literal
+from collections.abc import Collection, Mapping
+from typing import Literal, NamedTuple
 
 from ullage_daemon.snapshots.blame import Call, Change, Evidence, blame
-from ullage_daemon.snapshots.database import Database
-from ullage_daemon.snapshots.journal import Journal, as_path
+from ullage_daemon.snapshots.database import IS_UNCOPIED, Database
+from ullage_daemon.snapshots.journal import Journal
 from ullage_daemon.snapshots.versions import (
     ABSENT,
-    FILE_MAX_BYTES,
     NO_COPY,
+    Kind,
     Version,
     changed_ns,
-    is_folder,
     is_settled,
     look,
-    read,
     stamp,
-    uncopied,
+    unread,
 )
 
-# Once the store is half full, the rest is kept for source files and for what calls change.
-_CROWDED = 0.5
-_SOURCE_MAX_BYTES = 256 * 2**10
+SEPARATOR = os.fsencode(os.sep)
 
-FolderState = Literal["new", "watched", "ignored"]
-"""A new folder has yet to be listed once: what turns up in it was there all along."""
+FolderState = Literal[
+    "listed", "rebuilt", "deferred", "unlisted", "unreadable", "hidden", "outside"
+]
+"""Only a listed folder's entries are complete and kept up to date.
+
+A tool can make a rebuilt one again. A deferred one is listed in the background, an unlisted one is
+past a limit, and a hidden one has programs' state in a home folder. One that is outside the scans
+holds just the files that were edited there.
+"""
+
+_PUT_ENTRY = "INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+_WITH_PATHS = "entries JOIN folders ON folder = id"
+
+
+class Folder(NamedTuple):
+    id: int
+    state: FolderState
+    fingerprint: bytes | None
+    """Of a listed folder, the stamps of all that is in it. Of any other, its identity."""
+
+
+class Entry(NamedTuple):
+    version: Version
+    stamp: int | None = None
+    """Vouches for the version. None if the file was too new for its stamp to be trusted."""
+    inode: int | None = None
+    links: int = 0
+    is_borrowed: bool = False
+    """Git has the content, and the store has no copy of its own."""
 
 
 class Mirror:
-    """Used in a transaction."""
+    """Used in a transaction. Paths are bytes, which cost far less than `Path` objects."""
 
     def __init__(self, database: Database, journal: Journal) -> None:
+        self._database, self._journal = database, journal
         self._execute = database.execute
-        self._journal = journal
+        self._calls: tuple[int, list[Call]] = (-1, [])
+        self.newly_uncopied: set[bytes] = set()
+        """The paths that have come to lack a copy since the reader last emptied this."""
+        self.has_fewer_uncopied = False
 
-    def state(self, folder: Path) -> FolderState | None:
-        row = self._execute("SELECT state FROM folders WHERE path = ?", (bytes(folder),)).fetchone()
-        return row[0] if row else None
+    @property
+    def calls(self) -> list[Call]:
+        """Those under way in any daemon."""
+        if self._calls[0] != self._database.turn:
+            self.reload_calls()
+        return self._calls[1]
 
-    def set_state(self, folder: Path, state: FolderState) -> None:
-        self._execute(
-            "INSERT OR REPLACE INTO folders (path, state) VALUES (?, ?)", (bytes(folder), state)
-        )
+    def reload_calls(self) -> None:
+        self._calls = self._database.turn, list(self._journal.open_calls().values())
 
-    def listings(self) -> list[tuple[bytes, bytes, str | None]]:
-        """Each folder that scans cover: its path, its files' names joined by NUL, a fingerprint."""
-        query = "SELECT path, names, fingerprint FROM folders WHERE state != 'ignored'"
-        return self._execute(query).fetchall()
+    def folder(self, path: bytes) -> Folder | None:
+        query = "SELECT id, state, fingerprint FROM folders WHERE path = ?"
+        row = self._execute(query, (path,)).fetchone()
+        return Folder._make(row) if row else None
 
-    def mark_listed(
-        self, folder: Path, rules_digest: bytes, names: list[str], fingerprint: str | None
+    def put_folder(
+        self, path: bytes, known: Folder | None, state: FolderState, fingerprint: bytes | None
+    ) -> Folder:
+        """`known` is the folder as it is stored now."""
+        if known is None:
+            query = "INSERT INTO folders VALUES (NULL, ?, ?, ?)"
+            number = self._execute(query, (path, state, fingerprint)).lastrowid
+            assert number is not None
+        else:
+            number = known.id
+            if known[1:] != (state, fingerprint):
+                query = "UPDATE folders SET state = ?, fingerprint = ? WHERE id = ?"
+                self._execute(query, (state, fingerprint, number))
+        if known and known.state != state:
+            self.has_fewer_uncopied = True
+        if state not in ("listed", "rebuilt", "outside"):
+            self.newly_uncopied.add(path)
+        return Folder(number, state, fingerprint)
+
+    def folders_in_state(self, state: FolderState) -> list[bytes]:
+        """Any state but listed."""
+        query = "SELECT path FROM folders WHERE state != 'listed' AND state = ?"
+        return [path for (path,) in self._execute(query, (state,))]
+
+    def has_entries(self, folder: Folder) -> bool:
+        query = "SELECT 1 FROM entries WHERE folder = ? LIMIT 1"
+        return bool(self._execute(query, (folder.id,)).fetchone())
+
+    def stamps(self, folder: Folder) -> dict[bytes, int | None]:
+        return dict(self._execute("SELECT name, stamp FROM entries WHERE folder = ?", (folder.id,)))
+
+    def entry(self, path: bytes) -> Entry:
+        row = self._execute(
+            f"SELECT kind, mode, digest, stamp, inode, links, is_borrowed FROM {_WITH_PATHS}"
+            " WHERE path = ? AND name = ?",
+            os.path.split(path),
+        ).fetchone()
+        return Entry(Version._make(row[:3]), *row[3:]) if row else Entry(ABSENT)
+
+    def add_found(
+        self,
+        path: bytes,
+        folder: Folder,
+        statuses: Mapping[bytes, os.stat_result],
+        blobs: Mapping[bytes, bytes],
+        now_ns: int,
     ) -> None:
-        self._execute(
-            "UPDATE folders SET state = 'watched', rules = ?, names = ?, fingerprint = ?"
-            " WHERE path = ? AND state != 'ignored'",
-            (rules_digest, os.fsencode("\0".join(names)), fingerprint, bytes(folder)),
-        )
-
-    def rules_digest(self, folder: Path) -> bytes | None:
-        """Of the ignore rules that a folder was last listed under."""
-        row = self._execute("SELECT rules FROM folders WHERE path = ?", (bytes(folder),)).fetchone()
-        return row[0] if row else None
-
-    def ignored_folders(self) -> list[Path]:
-        rows = self._execute("SELECT path FROM folders WHERE state = 'ignored'")
-        return [as_path(path) for (path,) in rows]
-
-    def version(self, path: Path) -> Version:
-        return self._entry(path)[0]
-
-    def stamps(self, folder: Path) -> dict[str, bytes | None]:
-        """The names in a folder, each with the stamp that vouches for its version, if one does."""
-        rows = self._execute("SELECT name, stamp FROM entries WHERE folder = ?", (bytes(folder),))
-        return {os.fsdecode(name): known for name, known in rows}
+        """Add what no call made, all at once. `blobs` names the content that git has."""
+        rows = []
+        known: tuple[Kind, int, bytes, int | None]
+        for name, status in statuses.items():
+            if blob := blobs.get(name):
+                known = ("file", status.st_mode & 0o7777, blob, stamp(status))
+            else:
+                known = (*unread(status), stamp(status) if is_settled(status, now_ns) else None)
+                if known[0] != "folder":
+                    self.newly_uncopied.add(path)
+            inode, is_borrowed = hash(status.st_ino), blob is not None
+            rows.append(
+                (folder.id, name, *known, inode, status.st_nlink, status.st_size, is_borrowed)
+            )
+        self._database.execute_many(_PUT_ENTRY, rows)
 
     def update(
-        self, path: Path, status: os.stat_result | None, calls: list[Call], *, ignored: bool = False
-    ) -> None:
-        """Record what stands at a path, and journal a change for whoever may have made it."""
-        before, old_inode = self._entry(path)
-        being_edited = any(call.path == path for call in calls)
-        # As in git, a pattern has no effect on a file that is already tracked.
-        tracked = being_edited or before.kind in ("file", "link")
-        vouching = stamp(status) if status and is_settled(status, time.time_ns()) else None
-        after, unseen = self._copy(path, status, ignored=ignored, tracked=tracked)
-        inode = status and str(status.st_ino)
-        if after == ABSENT:
-            self._execute("DELETE FROM entries WHERE folder = ? AND name = ?", _key(path))
-        else:
-            self._execute(
-                "INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?, ?, ?, ?)",
-                (*_key(path), *after, vouching, inode),
-            )
+        self, path: bytes, status: os.stat_result | None, *, watched: bool | None = None
+    ) -> Entry | None:
+        """Record what stands at a path, and journal a change for whoever may have made it.
 
+        A file's content stays pending until it is copied. Commands are blamed only where the path
+        is `watched`, which by default is in a listed folder. Returns the entry that was replaced,
+        unless nothing changed.
+        """
+        old = self.entry(path)
+        if old.stamp == stamp(status) if status else old.version == ABSENT:
+            return None
+        place, name = os.path.split(path)
+        parent = self.folder(place) or self.put_folder(place, None, "outside", None)
+        watched = parent.state == "listed" if watched is None else watched
+        before, after = old.version, unread(status)
         if before.kind == "folder" and after.kind != "folder":
-            if self.state(path) == "ignored" and not being_edited:
-                before = Version("ignored")
-            self.remove_contents(path, calls)
-        only_now_copied = status and before.kind in NO_COPY and before.digest == stamp(status)
-        # An ignored folder's mode is seen only now and then, so its change can't be dated.
-        undated = ignored and before.kind == after.kind == "folder"
-        if calls and after != before and not only_now_copied and not undated:
-            change = Change(before, after, replaced=inode != old_inode)
-            evidence = Evidence(
-                watched=self.state(path.parent) == "watched",
-                changed_ns=_when_changed_ns(path),
-                written_ns=status.st_mtime_ns if status and unseen else None,
-            )
-            for change_set, doubt in blame(calls, path, change, evidence).items():
-                self._journal.add_change(change_set, path, change._replace(doubt=doubt))
+            before = self._remove_contents(path) or before
+        if status:
+            self._put(path, parent.id, status, after)
+        else:
+            self._execute("DELETE FROM entries WHERE folder = ? AND name = ?", (parent.id, name))
+            self.newly_uncopied.discard(path)
+        self.has_fewer_uncopied |= before.kind in NO_COPY
+        is_same = before == after or (before.kind in NO_COPY and before.digest == after.digest)
+        if is_same or not self.calls:
+            return old
+        change = Change(before, after, replaced=(status and hash(status.st_ino)) != old.inode)
+        evidence = Evidence(watched, *((changed_ns(status), status.st_mtime_ns) if status else ()))
+        blamed = blame(self.calls, path, change, evidence)
+        for change_set, each in blamed.items():
+            self._journal.add_change(change_set, path, each, is_borrowed=old.is_borrowed)
+        if blamed and watched and after.kind == "folder" != before.kind:
+            # Whatever turns up in a folder that a call made is new too.
+            self.put_folder(path, self.folder(path), "listed", None)
+        return old
 
-    def remove_contents(self, folder: Path, calls: list[Call]) -> None:
-        """Record that all in a folder is gone."""
-        if self.state(folder) == "watched":
-            for name in self.stamps(folder):
-                self.update(folder / name, None, calls)
-        self.forget_contents(folder)
+    def settle(
+        self, path: bytes, status: os.stat_result, version: Version, *, is_new: bool
+    ) -> None:
+        """Record what came of reading a file, unless the file has been seen to change meanwhile."""
+        known, parent = self.entry(path), self.folder(os.path.dirname(path))  # noqa: PTH120
+        if parent and (known.version == unread(status) or known.stamp == stamp(status)):
+            if path not in self.newly_uncopied:
+                self.has_fewer_uncopied = True
+            self._put(path, parent.id, status, version, may_vouch=known.stamp is not None)
+            self._journal.settle(path, known.version, version, is_new=is_new)
 
-    def forget_contents(self, folder: Path) -> None:
-        """Drop all that is known below a folder, without taking it for deleted."""
-        start = bytes(folder) + os.fsencode(os.sep)
-        bounds = (bytes(folder), start, start[:-1] + bytes([start[-1] + 1]))
-        for table, column in (("entries", "folder"), ("folders", "path")):
+    def others_with_inode(self, inodes: Collection[int]) -> list[bytes]:
+        """A write to a file with hard links is reported under only one of its names."""
+        rows = self._execute(
+            f"SELECT path, name FROM {_WITH_PATHS} WHERE state = 'listed' AND kind != 'folder'"
+            f" AND inode IN ({','.join(map(str, inodes))})"
+        )
+        return [join(place, name) for place, name in rows]
+
+    def pending_total(self, most_files: int) -> tuple[int, int]:
+        """How many files are pending and their size in bytes, counting no further than asked."""
+        files, size_bytes = self._execute(
+            "SELECT count(*), ifnull(sum(size), 0) FROM"
+            f" (SELECT size FROM entries WHERE {IS_UNCOPIED} AND kind = 'pending' LIMIT ?)",
+            (most_files,),
+        ).fetchone()
+        return files, size_bytes
+
+    def pending_bytes_by_folder(self) -> dict[bytes, int]:
+        return dict(
             self._execute(
-                f"DELETE FROM {table} WHERE {column} = ? OR ({column} >= ? AND {column} < ?)",
-                bounds,
+                f"SELECT path, sum(size) FROM {_WITH_PATHS}"
+                f" WHERE {IS_UNCOPIED} AND kind = 'pending' GROUP BY folder"
             )
+        )
+
+    def uncopied_counts(self) -> list[tuple[bytes, Kind, int]]:
+        """How many files of each kind without a copy each listed folder has."""
+        return self._execute(
+            "SELECT path, kind, files FROM (SELECT kind, folder, count(*) AS files FROM entries"
+            f" WHERE {IS_UNCOPIED} GROUP BY kind, folder) CROSS JOIN folders ON folder = id"
+            " WHERE state = 'listed'"
+        ).fetchall()
+
+    def uncopied_in(self, folder: bytes) -> list[tuple[bytes, Kind, int]]:
+        """Each file's path, kind and size, smallest first."""
+        rows = self._execute(
+            f"SELECT name, kind, size FROM {_WITH_PATHS} WHERE path = ? AND {IS_UNCOPIED}"
+            " ORDER BY size",
+            (folder,),
+        )
+        return [(join(folder, name), kind, size_bytes) for name, kind, size_bytes in rows]
+
+    def give_up_on(self, folder: bytes) -> None:
+        """Note that there is no room for the files that are pending in a folder."""
+        self._execute(
+            "UPDATE entries SET kind = 'no room' WHERE kind = 'pending'"
+            " AND folder = (SELECT id FROM folders WHERE path = ?)",
+            (folder,),
+        )
+        self.has_fewer_uncopied = True
+
+    def try_again(self) -> None:
+        self._execute(
+            f"UPDATE entries SET kind = 'pending' WHERE {IS_UNCOPIED} AND kind = 'no room'"
+        )
+
+    def copied_bytes(self) -> int:
+        query = "SELECT ifnull(sum(size), 0) FROM entries WHERE kind = 'file' AND NOT is_borrowed"
+        return int(self._execute(query).fetchone()[0])
+
+    def borrowed_sizes(self) -> list[tuple[bytes, int]]:
+        return self._execute("SELECT digest, size FROM entries WHERE is_borrowed").fetchall()
+
+    def stop_borrowing(self, digests: Collection[bytes]) -> None:
+        """Make pending the files whose content git turns out not to have."""
+        query = f"SELECT path, name, digest FROM {_WITH_PATHS} WHERE is_borrowed"
+        for place, name, digest in self._execute(query).fetchall():
+            if digest in digests:
+                path = join(place, name)
+                if (status := look(path)) and self.entry(path).stamp == stamp(status):
+                    self.settle(path, status, unread(status), is_new=True)
 
     def forget_unwatched(self) -> None:
         """Drop what edits left here about files that no scan keeps up to date."""
-        if not self._journal.open_calls():
+        if not self.calls:
             self._execute(
-                "DELETE FROM entries"
-                " WHERE folder NOT IN (SELECT path FROM folders WHERE state != 'ignored')"
+                "DELETE FROM entries WHERE kind != 'folder'"
+                " AND folder IN (SELECT id FROM folders WHERE state != 'listed')"
             )
 
-    def _entry(self, path: Path) -> tuple[Version, str | None]:
-        row = self._execute(
-            "SELECT kind, mode, digest, inode FROM entries WHERE folder = ? AND name = ?",
-            _key(path),
-        ).fetchone()
-        return (Version(*row[:3]), row[3]) if row else (ABSENT, None)
+    def _put(
+        self,
+        path: bytes,
+        folder_id: int,
+        status: os.stat_result,
+        version: Version,
+        *,
+        may_vouch: bool = True,
+    ) -> None:
+        vouching = stamp(status) if may_vouch and is_settled(status, time.time_ns()) else None
+        facts = (vouching, hash(status.st_ino), status.st_nlink, status.st_size, False)
+        self._execute(_PUT_ENTRY, (folder_id, os.path.basename(path), *version, *facts))  # noqa: PTH119
+        if version.kind in NO_COPY:
+            self.newly_uncopied.add(path)
+        else:
+            self.newly_uncopied.discard(path)
 
-    def _copy(
-        self, path: Path, status: os.stat_result | None, *, ignored: bool, tracked: bool
-    ) -> tuple[Version, bool]:
-        """The version at a path, and whether its content is new to the store."""
-        if status is None or is_folder(status):
-            return read(path, status)[0], False
-        if ignored and not tracked:
-            return uncopied("ignored", status), False
-        bulky = _SOURCE_MAX_BYTES < status.st_size <= FILE_MAX_BYTES
-        if bulky and not tracked and self._journal.fullness() > _CROWDED:
-            return uncopied("no room", status), False
-        version, content = read(path, status)
-        if version.kind not in ("file", "link") or self._journal.has_copy(version.digest):
-            return version, False
-        if self._journal.fullness() > 1:
-            return uncopied("no room", status), False
-        self._journal.add_copy(version.digest, content)
-        return version, True
+    def _remove_contents(self, path: bytes) -> Version | None:
+        """Record that all in a folder is gone. Return its version if its content was unknown."""
+        folder = self.folder(path)
+        for name in self.stamps(folder) if folder and folder.state == "listed" else ():
+            self._database.let_others_in()
+            self.update(join(path, name), None)
+        start = path + SEPARATOR
+        bounds = (path, start, path + bytes([start[-1] + 1]))
+        below = "path = ? OR (path >= ? AND path < ?)"
+        self._execute(
+            f"DELETE FROM entries WHERE folder IN (SELECT id FROM folders WHERE {below})", bounds
+        )
+        self._execute(f"DELETE FROM folders WHERE {below}", bounds)
+        if folder is None or folder.state in ("listed", "outside"):
+            return None
+        kind: Kind = "rebuilt" if folder.state == "rebuilt" else "unlisted"
+        return Version(kind, 0, folder.fingerprint or b"")
 
 
-def _key(path: Path) -> tuple[bytes, bytes]:
-    return os.path.split(bytes(path))
+def join(folder: bytes, name: bytes) -> bytes:
+    return folder.rstrip(SEPARATOR) + SEPARATOR + name
 
 
-def _when_changed_ns(path: Path) -> int:
-    """For a deleted file, the nearest folder that is left has the time."""
-    status = look(path)
-    return changed_ns(status) if status else _when_changed_ns(path.parent)
+def is_within(path: bytes, folder: bytes) -> bool:
+    return path == folder or path.startswith(join(folder, b""))

@@ -10,20 +10,22 @@ from typing import NamedTuple
 
 from ullage_daemon.protocol.undo import Verdict
 from ullage_daemon.snapshots import merge
-from ullage_daemon.snapshots.blame import Change
+from ullage_daemon.snapshots.blame import BACKGROUND, LATE, Change
 from ullage_daemon.snapshots.versions import (
     ABSENT,
+    LOSSES,
     NO_COPY,
     Version,
     digest_of,
+    identity,
     is_folder,
     look,
     read,
     readable,
 )
 
-Copies = Callable[[bytes], bytes]
-"""Gives the content that has a digest."""
+ReadCopy = Callable[[bytes], bytes]
+"""Gives the content that has a digest. Raises `OSError` if it is too large to hold in memory."""
 
 _CHANGED_SINCE = "It was also changed by you or by another turn. Restoring it discards that."
 _NO_WAY_BACK = "If you go ahead, what is there now is lost for good."
@@ -46,36 +48,54 @@ class Step(NamedTuple):
     """A folder that goes only if the user chooses to overwrite the conflicts in it."""
     is_entangled: bool = False
     """Later edits touch the same lines, so the target is the file from before them all."""
+    moved_from: Path | None = None
+    """Where the target is now. It has no copy, so it is moved back."""
+    is_moved: bool = False
+    """What stands here leaves by another step's move, and is not to be deleted."""
+    repository: Path | None = None
+    """The git folder whose steps are listed, and chosen, as one."""
 
     @property
     def deletes(self) -> bool:
-        return self.target == ABSENT != self.current
+        return self.target == ABSENT != self.current and self.verdict != "unrestorable"
+
+    @property
+    def is_lost(self) -> bool:
+        return self.verdict == "unrestorable" and self.target.kind in LOSSES
 
 
-def plan(changes: dict[str, list[Change]], copies: Copies) -> list[Step]:
-    """The steps, with each folder ahead of what is in it. Empties `changes`, which may be large."""
+def plan(changes: dict[str, list[Change]], copies: ReadCopy) -> list[Step]:
+    """The steps, each folder ahead of what is in it. `allowing_for_contents` must follow."""
     twins = {name for name, count in Counter(map(str.casefold, changes)).items() if count > 1}
     steps: dict[Path, Step] = {}
     reachable = cache(is_free_of_links)
-    obstacle_to = cache(lambda folder: _obstacle(folder, steps))
     for name in sorted(changes):
-        path, made = Path(name), changes.pop(name)
+        path, made = Path(name), changes[name]
         try:
             # After a rename from `a` to `A`, some file systems answer to both.
             renamed = name.casefold() in twins and not _is_listed(path)
             status = look(name) if reachable(path.parent) and not renamed else None
-            step = _step(path, joined(made), *read(path, status), copies)
-            if step and step.current == ABSENT != step.target:
-                obstacle = obstacle_to(path.parent)
-                step = step._replace(verdict=obstacle[0], detail=obstacle[1]) if obstacle else step
+            step = _best_step(path, made, status, copies)
         except OSError as error:
             step = Step(path, "unrestorable", f"It can't be examined: {error.strerror or error}.")
         if step:
             steps[path] = step._replace(replaced=any(change.replaced for change in made))
-    for step in reversed(list(steps.values())):
-        if step.current.kind == "folder" and step.target.kind != "folder":
-            _allow_for_contents(step, steps)
+    _move_back(steps)
+    obstacle_to = cache(lambda folder: _obstacle(folder, steps))
+    for path, step in steps.items():
+        is_brought_back = step.verdict != "unrestorable" and step.current == ABSENT
+        if is_brought_back and (obstacle := obstacle_to(path.parent)):
+            steps[path] = step._replace(verdict=obstacle[0], detail=obstacle[1])
     return list(steps.values())
+
+
+def allowing_for_contents(steps: list[Step]) -> list[Step]:
+    """A folder can go only if everything in it does."""
+    by_path = {step.path: step for step in steps if step.verdict != "unrestorable"}
+    for step in reversed(list(by_path.values())):
+        if step.current.kind == "folder" != step.target.kind and not step.is_moved:
+            _allow_for_contents(step, by_path)
+    return [*by_path.values(), *(step for step in steps if step.verdict == "unrestorable")]
 
 
 def is_free_of_links(folder: Path) -> bool:
@@ -93,33 +113,50 @@ def joined(changes: list[Change]) -> list[Change]:
     """Make one change of each run that nobody else interrupted."""
     runs = [changes[0]]
     for change in changes[1:]:
-        if change.before == runs[-1].after:
-            before, _, replaced, doubt, _ = runs[-1]
-            runs[-1] = Change(
-                before, change.after, replaced or change.replaced, doubt or change.doubt
-            )
+        if change.before == (run := runs[-1]).after:
+            is_wiped = change.after == ABSENT and run.doubt in (LATE, BACKGROUND)
+            doubt = change.doubt if is_wiped else run.doubt or change.doubt
+            runs[-1] = Change(run.before, change.after, run.replaced or change.replaced, doubt)
         else:
             runs.append(change)
     return [run for run in runs if run.before != run.after]
 
 
+def _best_step(
+    path: Path, made: list[Change], status: os.stat_result | None, copies: ReadCopy
+) -> Step | None:
+    original = made[0].before
+    if status and original.kind in NO_COPY and original.digest == identity(status):
+        return None
+    current, content = read(path, status)
+    # While a dev server runs, the user goes on editing the files that the same turn changed.
+    sure = [change for change in made if change.doubt != BACKGROUND]
+    if 0 < len(sure) < len(made) and current != ABSENT:
+        step = _step(path, joined(sure), current, content, copies)
+        if step and step.verdict == "restore":
+            return step
+    return _step(path, joined(made), current, content, copies)
+
+
 def _step(
-    path: Path, changes: list[Change], current: Version, content: bytes, copies: Copies
+    path: Path, changes: list[Change], current: Version, content: bytes, copies: ReadCopy
 ) -> Step | None:
     if not changes or current == changes[0].before:
         return None
-    original = changes[0].before
+    original, left = changes[0].before, changes[-1].after
     if original.kind in NO_COPY:
-        return Step(path, "unrestorable", NO_COPY[original.kind])
-    left = changes[-1].after
+        loss = "It is lost" if current == ABSENT else "Its earlier content is lost"
+        detail = f"{loss}. {no_copy(original)}" if original.kind in LOSSES else no_copy(original)
+        is_as_left = current == ABSENT or (current == left and left.kind in ("file", "link"))
+        return Step(path, "unrestorable", detail, current, original, is_entangled=not is_as_left)
     if left.kind == "ignored" and current != ABSENT:
         return Step(path, "unrestorable", "It is ignored, so it stays as it is.")
     if current.kind in NO_COPY:
-        return Step(path, "conflict", f"{NO_COPY[current.kind]} {_NO_WAY_BACK}", current, original)
+        return Step(path, "conflict", f"{no_copy(current)} {_NO_WAY_BACK}", current, original)
     if left.kind in NO_COPY:
-        return Step(path, "conflict", f"{NO_COPY[left.kind]} {_UNCHECKED}", current, original)
+        return Step(path, "conflict", f"{no_copy(left)} {_UNCHECKED}", current, original)
 
-    mixes = {current.digest: content}
+    mixes = {current.digest: content} if content or current.digest == digest_of(b"") else {}
     target: Version | None = current
     for change in reversed(changes):
         target = target and _without(change, target, mixes, copies)
@@ -134,7 +171,7 @@ def _step(
 
 
 def _without(
-    change: Change, version: Version, mixes: dict[bytes, bytes], copies: Copies
+    change: Change, version: Version, mixes: dict[bytes, bytes], copies: ReadCopy
 ) -> Version | None:
     """A version with one change taken back out of it, or None if they are entangled."""
     before, after = change.before, change.after
@@ -147,12 +184,38 @@ def _without(
         return Version("file", mode, before.digest)
     if before.digest == after.digest:
         return version._replace(mode=mode)
-    content = mixes[version.digest] if version.digest in mixes else copies(version.digest)
-    mix = merge.revert(copies(before.digest), copies(after.digest), content)
+    mix = None
+    with suppress(OSError):
+        content = mixes[version.digest] if version.digest in mixes else copies(version.digest)
+        mix = merge.revert(copies(before.digest), copies(after.digest), content)
     if mix is None:
         return None
     mixes[digest_of(mix)] = mix
     return Version("file", mode, digest_of(mix))
+
+
+def no_copy(version: Version) -> str:
+    return f"No copy was kept, because {NO_COPY[version.kind]}."
+
+
+def _move_back(steps: dict[Path, Step]) -> None:
+    """What has no copy is not lost if it was only moved, as when its folder was renamed."""
+    missing = {
+        step.target.digest: step
+        for step in steps.values()
+        if step.target.kind in NO_COPY and not step.is_entangled
+    }
+    parents = {path.parent for path in steps} if missing else set()
+    for step in list(steps.values()) if missing else ():
+        is_free = step.verdict != "unrestorable" and step.path not in parents
+        status = look(step.path) if is_free and step.current != ABSENT else None
+        if status and (origin := missing.pop(identity(status), None)):
+            steps[origin.path] = origin._replace(
+                verdict="restore", detail="It will be moved back here.", moved_from=step.path
+            )
+            steps[step.path] = step._replace(
+                verdict="restore", detail="It will be moved back to where it was.", is_moved=True
+            )
 
 
 def _describe(current: Version, target: Version, original: Version) -> str:
@@ -183,7 +246,6 @@ def _obstacle(folder: Path, steps: dict[Path, Step]) -> tuple[Verdict, str] | No
 
 
 def _allow_for_contents(step: Step, steps: dict[Path, Step]) -> None:
-    """A folder can go only if everything in it does."""
     try:
         inside = [steps.get(child) for child in step.path.iterdir()]
     except OSError:

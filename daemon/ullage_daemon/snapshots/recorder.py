@@ -1,149 +1,325 @@
-"""The store's operations, each a whole transaction or more. Any may raise `OSError`."""
+"""Takes snapshots around calls and reads the record back. Any method may raise `OSError`."""
 
+import threading
 import time
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
 from ullage_daemon.protocol.undo import Standing
 from ullage_daemon.snapshots.blame import Change
+from ullage_daemon.snapshots.borrowing import Borrowing
+from ullage_daemon.snapshots.copier import SOURCE_MAX_BYTES, Copier
+from ullage_daemon.snapshots.copies import Copies
 from ullage_daemon.snapshots.database import Database
 from ullage_daemon.snapshots.journal import Journal
+from ullage_daemon.snapshots.migration import migrate
 from ullage_daemon.snapshots.mirror import Mirror
-from ullage_daemon.snapshots.plan import Step
-from ullage_daemon.snapshots.scan import Scan
+from ullage_daemon.snapshots.scan import Report, Scan
 from ullage_daemon.snapshots.scope import Scope
-from ullage_daemon.snapshots.unwatched import unwatched_changes
+from ullage_daemon.snapshots.uncopied import Uncopied, UncopiedList
 from ullage_daemon.snapshots.versions import Version, look
+from ullage_daemon.snapshots.watcher import Watcher
 
-_UNFINISHED = "A call has not finished, so this list may be incomplete."
+# A backlog this small is always waited for, since that takes a few tenths of a second at most.
+_SMALL_BACKLOG_FILES, _SMALL_BACKLOG_BYTES = 2_000, 16 * 2**20
+# However long the listing took, this is enough to copy the files at the project's top.
+_GRACE_S = 0.05
+# While a command runs, a snapshot is taken this often, but for no more than 2% of the time.
+_TICK_S, _TICK_RATIO = 1.0, 50
+_PRUNE_EVERY_S = 3600
+_NOT_LISTED = "Some folders had not been listed when a command ran, so changes there are missing."
 
 
 class Edit(NamedTuple):
     call: int
-    paths: list[Path]
+    paths: list[bytes]
     """The folders that it may have to make, then the file."""
     before: Version
 
 
 class Recorder:
-    def __init__(self, scope: Scope, state_dir: Path) -> None:
-        self._scope = scope
-        self._database = Database(state_dir)
-        self._journal = Journal(self._database, scope.limits.store_max_bytes)
-        self._mirror = Mirror(self._database, self._journal)
+    """Thread-safe. It copies its backlog and does its upkeep on threads of its own."""
 
-    def snapshot(self) -> None:
-        """Bring the mirror up to date, and close the books of calls that were cut short."""
-        with self._database.transaction():
-            calls = self._journal.open_calls()
-            folders = self._mirror.listings()
-        Scan(self._scope, self._database, self._journal).run(folders)
-        for number, call in calls.items():
-            if call.abandoned:
-                with self._ending(number):
-                    self._update([call.path] if call.path else [])
+    def __init__(self, scope: Scope, report: Report) -> None:
+        self._scope, self._report = scope, report
+        database = self._database = Database(scope.state_dir)
+        journal = self._journal = Journal(database)
+        mirror = self._mirror = Mirror(database, journal)
+        copies = self._copies = Copies(database)
+        self._copier = Copier(scope, database, journal, mirror, copies)
+        self._borrowing = Borrowing(scope, database, journal, mirror, copies)
+        self._uncopied = UncopiedList(mirror)
+        try:
+            migrate(database, journal, copies, scope.root)
+        except OSError:
+            database.close()
+            raise
+        self._watcher = Watcher(is_wanted=scope.limits.watch)
+        self._scanning = threading.Lock()
+        self.is_current = False
+        """There has been a snapshot, and the latest one succeeded."""
+        self._tops: list[bytes] = []
+        self._left_to_copy: dict[bytes, int] = {}
+        self._backlog = threading.Thread()
+        self._patience_ends_s = 0.0
+        self._is_overdue = False
+        self._prune_due_s = 0.0
+        self._has_work, self._closing = threading.Event(), threading.Event()
+        threading.Thread(target=self._keep_up, daemon=True).start()
 
-    def begin_command(self, change_set: str) -> int:
+    @property
+    def is_watching(self) -> bool:
+        return self._watcher.is_working
+
+    def prepare(self) -> None:
+        """Take the first snapshot to its end, and prune if that is due."""
+        self.snapshot()
+        self._await_backlog(None)
+        if self._prune_if_due():
+            self.snapshot()
+            self._await_backlog(None)
+
+    def snapshot(self, *, is_mid_command: bool = False) -> None:
+        """Bring the mirror up to date and copy what has changed.
+
+        In mid-command only small files are copied, as larger ones are likely to change again.
+        """
+        with self._scanning:
+            started_s = time.monotonic()
+            self._tops = list(map(bytes, self._scope.covered()))
+            changed = self._watcher.take(self._tops)
+            try:
+                with self._database.transaction():
+                    scan = self._scan()
+                    scan.run(changed, is_mid_command=is_mid_command)
+                    self._copy(scan.to_copy, is_mid_command=is_mid_command)
+                    self._close_abandoned()
+                    lost_objects = self._borrowing.after_scan(scan.earlier)
+                    has_backlog = not is_mid_command and self._has_backlog()
+                if lost_objects:
+                    self._borrowing.check()
+            except BaseException:
+                self.is_current = False
+                self._watcher.put_back(dict.fromkeys(self._tops, True))
+                raise
+            self.is_current = True
+            if (has_backlog or lost_objects) and not self._backlog.is_alive():
+                first_wait_s = self._scope.limits.first_wait_s
+                self._patience_ends_s = max(started_s + first_wait_s, time.monotonic() + _GRACE_S)
+                self._is_overdue = False
+                backlog = threading.Thread(target=self._work_off_backlog, daemon=True)
+                backlog.start()
+                self._backlog = backlog
+
+    def begin_command(self, change_set: str, *, guarded: bool) -> tuple[int, list[Uncopied]]:
+        """Return the call's number, and for a guarded one what it must not change."""
+        self.snapshot()
+        for _ in range(2):  # More may have been found while the backlog was being copied.
+            if (wait_s := self._wait_s(guarded=guarded)) > 0:
+                self._is_overdue = not self._await_backlog(wait_s) and wait_s >= _TICK_S
+                self.snapshot()
         with self._database.transaction():
-            return self._journal.begin(change_set, None)
+            uncopied = []
+            if guarded:
+                revision, is_copying = self._database.revision(), self._backlog.is_alive()
+                uncopied = self._uncopied.paths(self._tops, revision, is_copying=is_copying)
+            elif self._mirror.folders_in_state("unlisted") or self._mirror.folders_in_state(
+                "deferred"
+            ):
+                self._journal.add_gap(change_set, self._scope.root, _NOT_LISTED)
+            call = self._journal.begin(change_set, None, is_guarded=guarded)
+        self._has_work.set()
+        return call, uncopied
+
+    def move_to_background(self, call: int) -> None:
+        self.snapshot()
+        with self._database.transaction():
+            self._journal.move_to_background(call)
 
     def end_command(self, call: int) -> None:
         try:
+            self._journal.under_way[call] = time.time_ns()
             self.snapshot()
-            with self._ending(call):
-                pass
+            with self._database.transaction():
+                self._journal.end(call)
         finally:
-            self._journal.under_way.discard(call)
+            self._journal.under_way.pop(call, None)
+            self._has_work.set()
 
     def begin_edit(self, change_set: str, path: Path) -> Edit:
         missing = takewhile(lambda folder: look(folder) is None, path.parents)
-        paths = [*reversed(list(missing)), path]
+        paths = [*map(bytes, reversed(list(missing))), bytes(path)]
         with self._database.transaction():
             self._update(paths)
-            return Edit(self._journal.begin(change_set, path), paths, self._mirror.version(path))
+            call = self._journal.begin(change_set, paths[-1])
+            return Edit(call, paths, self._mirror.entry(paths[-1]).version)
 
     def end_edit(self, edit: Edit) -> None:
         try:
-            with self._ending(edit.call):
+            with self._database.transaction():
                 self._update(edit.paths)
+                self._journal.end(edit.call)
         finally:
-            self._journal.under_way.discard(edit.call)
+            self._journal.under_way.pop(edit.call, None)
+
+    def add_changes(self, change_set: str, path: Path, changes: list[Change]) -> None:
+        """Put down to a change set its share of a write that was made for several."""
+        with self._database.transaction():
+            call = self._journal.begin(change_set, bytes(path))
+            del self._journal.under_way[call]
+            for change in changes:
+                self._journal.add_change(change_set, bytes(path), change)
+            self._journal.end(call)
 
     def add_gap(self, change_set: str, path: Path, reason: str) -> None:
         with self._database.transaction():
             self._journal.add_gap(change_set, path, reason)
 
-    def is_unfinished(self, change_sets: Collection[str]) -> bool:
+    def open_sets(self, *, with_background: bool) -> set[str]:
+        """The change sets that have a call under way."""
         with self._database.transaction():
-            calls = self._journal.open_calls().values()
-        return any(call.change_set in change_sets for call in calls)
+            calls = self._mirror.calls
+        return {call.change_set for call in calls if with_background or not call.is_background}
 
-    def standing(self, standing: Standing) -> dict[str, list[Change]]:
-        """Each path goes by the last reversal that reached it."""
+    def standing(self, sets: Collection[Standing]) -> list[dict[str, list[Change]]]:
+        """What stands of each, by path. A path goes by the last reversal that reached it."""
+        missing = self._borrowing.copy_changed(self._copier.disk_has_room)
         with self._database.transaction():
-            changes = self._journal.changes(standing.change_set)
-            for reversal in standing.since:
-                later = self._journal.changes(reversal.change_set)
-                changes = {name: made for name, made in changes.items() if name not in later}
-                changes |= later if reversal.put_back else {}
-        return dict(changes)
-
-    def add_changes(self, change_set: str, path: Path, changes: list[Change]) -> None:
-        """Put down to a change set its share of a write that was made for several."""
-        with self._database.transaction():
-            call = self._journal.begin(change_set, path)
-            self._journal.under_way.discard(call)
-            for change in changes:
-                self._journal.add_change(change_set, path, change)
-            self._journal.end(call)
+            found = [self._standing(each) for each in sets]
+        for made in (made for changes in found for made in changes.values()) if missing else ():
+            if made[0].before.digest in missing:
+                made[0] = made[0]._replace(before=Version("left to git"))
+        return found
 
     def gaps(self, change_sets: Collection[str]) -> list[tuple[Path, str]]:
         with self._database.transaction():
             return [gap for name in change_sets for gap in self._journal.gaps(name)]
 
-    def omissions(self, change_sets: Collection[str], steps: list[Step]) -> list[Step]:
-        """What change sets did, or may have done, that their steps don't cover."""
-        gaps = self.gaps(change_sets)
+    def latest_loss(self) -> int:
         with self._database.transaction():
-            ignored = self._mirror.ignored_folders()
-            times_ns = [
-                span for name in change_sets for span in self._journal.command_times_ns(name)
-            ]
-        if self.is_unfinished(change_sets):
-            gaps.append((self._scope.root, _UNFINISHED))
-        covered = {step.path for step in steps}
-        return [
-            *(Step(path, "unrestorable", reason) for path, reason in gaps),
-            *(step for step in unwatched_changes(ignored, times_ns) if step.path not in covered),
-        ]
+            return self._journal.latest_loss()
 
-    def copy(self, digest: bytes) -> bytes:
+    def content(self, digest: bytes) -> Iterator[bytes]:
         with self._database.transaction():
-            return self._journal.copy(digest)
+            parts = self._copies.parts(digest)
+        if not parts:
+            yield from self._borrowing.content(digest)
+        for part in parts:
+            with self._database.transaction():
+                piece = self._copies.piece(part)
+            yield piece
 
-    def prune(self) -> None:
-        keep_ns = self._scope.limits.keep_days * 86_400 * 10**9
-        with self._database.transaction():
-            self._mirror.forget_unwatched()
-            self._journal.prune(self._scope.root, time.time_ns() - keep_ns)
-
-    def forget(self, prefixes: list[str]) -> None:
+    def forget(self, prefixes: list[str]) -> bool:
+        """Say whether the store now has no call at all."""
         with self._database.transaction():
             self._journal.forget(prefixes)
+            self._copies.drop_unused()
+            self._database.shrink()
+            return not (self._journal.finished_sets() or self._mirror.calls)
+
+    def was_removed(self) -> bool:
+        return self._database.was_removed()
 
     def close(self) -> None:
+        self._closing.set()
+        self._has_work.set()
+        self._watcher.close()
         self._database.close()
 
-    @contextmanager
-    def _ending(self, call: int) -> Iterator[None]:
-        with self._database.transaction():
-            yield
-            self._journal.end(call)
+    def _scan(self) -> Scan:
+        parts = (self._database, self._mirror, self._watcher, self._borrowing)
+        return Scan(self._scope, self._tops, *parts, self._report)
 
-    def _update(self, paths: list[Path]) -> None:
-        calls = list(self._journal.open_calls().values())
+    def _copy(self, sizes: dict[bytes, int], *, is_mid_command: bool) -> None:
+        if is_mid_command:
+            large = {path: size for path, size in sizes.items() if size > SOURCE_MAX_BYTES}
+            self._left_to_copy |= large
+            sizes = {path: size for path, size in sizes.items() if path not in large}
+        else:
+            sizes, self._left_to_copy = self._left_to_copy | sizes, {}
+        self._copier.copy_changed(sizes)
+
+    def _update(self, paths: list[bytes]) -> None:
         for path in paths:
-            self._mirror.update(path, look(path), calls)
+            self._mirror.update(path, look(path))
+        self._copier.copy_edited(paths[-1])
+
+    def _close_abandoned(self) -> None:
+        """The snapshot has just put down to these calls whatever they may have done."""
+        if any(call.abandoned for call in self._mirror.calls):
+            for number, call in self._journal.open_calls().items():
+                if call.abandoned:
+                    if call.path:
+                        self._update([call.path])
+                    self._journal.end(number)
+
+    def _has_backlog(self) -> bool:
+        has_files = self._mirror.pending_total(1)[0] or self._borrowing.is_unchecked
+        return bool(has_files or self._mirror.folders_in_state("deferred"))
+
+    def _work_off_backlog(self) -> None:
+        """Whatever this fails to copy stays out of commands' reach, and is tried again."""
+        with suppress(OSError):
+            with self._database.transaction():
+                self._copier.copy_backlog()
+                deferred = self._mirror.folders_in_state("deferred")
+            if self._borrowing.is_unchecked:
+                self._borrowing.check()
+            for folder in deferred:
+                with self._scanning, self._database.transaction():
+                    self._scan().walk(folder)
+            with self._database.transaction():
+                self._copier.copy_backlog()
+
+    def _wait_s(self, *, guarded: bool) -> float:
+        """How long a command waits for the backlog. Nothing guards an unguarded one but a copy."""
+        if self._is_overdue or not self._backlog.is_alive():
+            return 0
+        with self._database.transaction():
+            files, size_bytes = self._mirror.pending_total(_SMALL_BACKLOG_FILES)
+            is_small = files < _SMALL_BACKLOG_FILES and size_bytes < _SMALL_BACKLOG_BYTES
+            is_small = is_small and not self._mirror.folders_in_state("deferred")
+        if is_small or not guarded:
+            return self._scope.limits.wait_s
+        return self._patience_ends_s - time.monotonic()
+
+    def _await_backlog(self, timeout_s: float | None) -> bool:
+        if (backlog := self._backlog).is_alive():
+            backlog.join(timeout_s)
+        return not backlog.is_alive()
+
+    def _keep_up(self) -> None:
+        """Take snapshots during long commands, since the user may save files that they destroy."""
+        pause_s = _TICK_S
+        while self._has_work.wait() and not self._closing.wait(pause_s):
+            self._has_work.clear()
+            started_s = time.monotonic()
+            with suppress(OSError):
+                if self._journal.under_way:
+                    self._has_work.set()
+                    self.snapshot(is_mid_command=True)
+                pause_s = max(_TICK_S, (time.monotonic() - started_s) * _TICK_RATIO)
+                if not self._journal.under_way:
+                    self._borrowing.copy_changed(self._copier.disk_has_room)
+                    self._prune_if_due()
+
+    def _prune_if_due(self) -> bool:
+        if time.monotonic() < self._prune_due_s or self._backlog.is_alive():
+            return False
+        self._prune_due_s = time.monotonic() + _PRUNE_EVERY_S
+        with self._database.transaction():
+            self._copier.prune()
+        return True
+
+    def _standing(self, standing: Standing) -> dict[str, list[Change]]:
+        changes = dict(self._journal.changes(standing.change_set))
+        edited = {name for name, made in changes.items() if any(each.is_edit for each in made)}
+        for reversal in standing.since:
+            later = self._journal.changes(reversal.change_set)
+            changes = {name: made for name, made in changes.items() if name not in later}
+            for name, made in later.items() if reversal.put_back else ():
+                changes[name] = [each._replace(is_edit=name in edited) for each in made]
+        return changes

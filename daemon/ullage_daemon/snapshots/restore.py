@@ -4,44 +4,80 @@ import os
 import stat
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from itertools import chain, islice
 from pathlib import Path
 
 from ullage_daemon.atomic import replace_file
-from ullage_daemon.snapshots.plan import Copies, Step, is_free_of_links
-from ullage_daemon.snapshots.versions import ABSENT, Version, look, read
+from ullage_daemon.drafts import draft_beside
+from ullage_daemon.limits import CHANGE_MAX_BYTES
+from ullage_daemon.snapshots.plan import Step, is_free_of_links
+from ullage_daemon.snapshots.versions import ABSENT, PIECE_BYTES, Version, identity, look, read
 
-Recording = Callable[[Step], AbstractContextManager[None]]
+_CREATE = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
+
+StreamCopy = Callable[[bytes], Iterator[bytes]]
+"""Gives the pieces of the content that has a digest."""
+
+AroundWrite = Callable[[Step], AbstractContextManager[None]]
 """Goes around each write, so that it can be undone in its turn."""
 
 
-def restore(steps: list[Step], copies: Copies, recording: Recording) -> list[Path]:
+def restore(steps: list[Step], copies: StreamCopy, around: AroundWrite) -> list[Path]:
     """Do every step that can be done, and return their paths. Raises only if none can."""
-    found = {step.path: step.current for step in steps}
-    errors: list[OSError] = []
-    for step in filter(_must_go_first, reversed(steps)):
-        with _collecting(errors), recording(step):
-            _expect(step.path, step.current)
-            # A folder stays if it holds a conflict that the user chose to keep.
-            if step.current.kind != "folder" or not any(step.path.iterdir()):
-                _remove(step)
-                found[step.path] = ABSENT
-    for step in steps:
-        ready = found[step.path] == ABSENT or not _must_go_first(step)
-        if ready and step.target != ABSENT and is_free_of_links(step.path.parent):
-            with _collecting(errors), recording(step):
+    run = _Restoration(steps, copies, around)
+    # A move needs its new folder to have been made, and its old one can go only afterwards.
+    for _ in range(2 if any(step.moved_from for step in steps) else 1):
+        for step in reversed(steps):
+            run.clear(step)
+        for step in steps:
+            run.fill(step)
+    if run.errors and all(run.found[step.path] == step.current for step in steps):
+        raise run.errors[0]
+    return [step.path for step in steps if run.found[step.path] == step.target]
+
+
+class _Restoration:
+    def __init__(self, steps: list[Step], copies: StreamCopy, around: AroundWrite) -> None:
+        self._steps = {step.path: step for step in steps}
+        self._copies, self._around = copies, around
+        self.found = {step.path: step.current for step in steps}
+        self.errors: list[OSError] = []
+
+    def clear(self, step: Step) -> None:
+        if _must_go_first(step) and self.found[step.path] == step.current and not step.is_moved:
+            with self._noting_errors(), self._around(step):
+                _expect(step.path, step.current)
+                # A folder stays if it holds a conflict that the user chose to keep.
+                if step.current.kind != "folder" or not any(step.path.iterdir()):
+                    _remove(step)
+                    self.found[step.path] = ABSENT
+
+    def fill(self, step: Step) -> None:
+        found = self.found[step.path]
+        is_ready = found == ABSENT or not _must_go_first(step)
+        if is_ready and step.target not in (ABSENT, found) and is_free_of_links(step.path.parent):
+            with self._noting_errors(), self._around(step):
+                if step.moved_from:
+                    with self._around(self._steps[step.moved_from]):
+                        _move(step.moved_from, step)
+                    self.found[step.moved_from] = ABSENT
                 # Restoring one of a file's hard links restores the others.
-                if _version(step.path) != step.target:
-                    _expect(step.path, found[step.path])
-                    _put(step, copies)
-                found[step.path] = step.target
-    if errors and all(found[step.path] == step.current for step in steps):
-        raise errors[0]
-    return [step.path for step in steps if found[step.path] == step.target]
+                elif _version(step.path) != step.target:
+                    _expect(step.path, found)
+                    _put(step, self._copies)
+                self.found[step.path] = step.target
+
+    @contextmanager
+    def _noting_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            self.errors.append(error)
 
 
 def _must_go_first(step: Step) -> bool:
     """Only a file's content and a mode can be changed in place."""
-    in_place = step.current.kind == step.target.kind != "link"
+    in_place = step.current.kind == step.target.kind != "link" and not step.is_moved
     return step.current != ABSENT and not in_place
 
 
@@ -64,7 +100,16 @@ def _remove(step: Step) -> None:
         step.path.unlink()
 
 
-def _put(step: Step, copies: Copies) -> None:
+def _move(source: Path, step: Step) -> None:
+    _expect(step.path, ABSENT)
+    if identity(source.lstat()) != step.target.digest:
+        raise OSError(f"{source} changed after the plan was made")
+    step.path.parent.mkdir(parents=True, exist_ok=True)
+    with _unlocked(source.parent), _unlocked(step.path.parent):
+        source.rename(step.path)
+
+
+def _put(step: Step, copies: StreamCopy) -> None:
     path, (kind, mode, digest) = step.path, step.target
     path.parent.mkdir(parents=True, exist_ok=True)
     with _unlocked(path.parent):
@@ -72,20 +117,28 @@ def _put(step: Step, copies: Copies) -> None:
             path.mkdir(mode, exist_ok=True)
             path.chmod(mode)
         elif kind == "link":
-            path.symlink_to(os.fsdecode(copies(digest)))
+            path.symlink_to(os.fsdecode(b"".join(copies(digest))))
         else:
-            content = copies(digest) if step.merged is None else step.merged
-            if step.replaced and (status := look(path)) and status.st_nlink > 1:
-                path.unlink()
-            replace_file(path, content, mode)
+            _put_file(step, copies(digest) if step.merged is None else iter([step.merged]))
 
 
-@contextmanager
-def _collecting(errors: list[OSError]) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        errors.append(error)
+def _put_file(step: Step, pieces: Iterator[bytes]) -> None:
+    path, mode = step.path, step.target.mode
+    first = list(islice(pieces, CHANGE_MAX_BYTES // PIECE_BYTES + 1))
+    status = look(path)
+    is_shared = status and step.replaced and status.st_nlink > 1
+    if status and not is_shared and sum(map(len, first)) <= CHANGE_MAX_BYTES:
+        replace_file(path, b"".join(first), mode)
+        return
+    # A deleted file is not flushed, as the store still has it and there may be thousands.
+    with draft_beside(path) as draft:
+        with os.fdopen(os.open(draft, _CREATE, 0o600), "wb") as file:
+            file.writelines(chain(first, pieces))
+            if status:
+                file.flush()
+                os.fsync(file.fileno())
+        draft.chmod(mode)
+        draft.replace(path)
 
 
 @contextmanager

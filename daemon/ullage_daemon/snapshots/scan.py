@@ -1,158 +1,300 @@
-"""One pass over the workspace that brings the mirror up to date.
-
-Each folder has a fingerprint of its own status and its files'. While that holds, the folder costs
-one `lstat` for each file and nothing else, which is what keeps a scan near `git status`.
-"""
+"""One pass that brings the mirror up to date, over a few paths or over whole folders."""
 
 import os
+import re
+import shutil
+import stat
 import time
-from collections.abc import Iterable, Iterator
+from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
+from functools import cached_property
 
 from ullage_daemon import drafts
-from ullage_daemon.snapshots.blame import Call
+from ullage_daemon.git.index import GitIndex, read_index
+from ullage_daemon.git.objects import has_many_loose
+from ullage_daemon.snapshots.borrowing import Borrowing
 from ullage_daemon.snapshots.database import Database
-from ullage_daemon.snapshots.ignore import Rules
-from ullage_daemon.snapshots.journal import Journal, as_path
-from ullage_daemon.snapshots.mirror import FolderState, Mirror
-from ullage_daemon.snapshots.scope import Scope, TooManyFilesError
-from ullage_daemon.snapshots.versions import is_folder, is_settled, look, stamp, stamp_fields
+from ullage_daemon.snapshots.mirror import SEPARATOR, Folder, FolderState, Mirror, is_within, join
+from ullage_daemon.snapshots.rebuilt import is_rebuilt
+from ullage_daemon.snapshots.scope import Scope
+from ullage_daemon.snapshots.versions import (
+    Version,
+    as_path,
+    identity,
+    is_folder,
+    is_settled,
+    look,
+    stamp,
+)
+from ullage_daemon.snapshots.watcher import Changed, Watcher
 
-_SEPARATOR = os.fsencode(os.sep)
-_WAS_IGNORED = "This folder was ignored when the command began, so no copies were kept."
+Report = Callable[[bytes, list[bytes]], None]
+"""Is told of a folder, and of names in it that may be new or changed."""
+
+_DRAFT = re.compile(drafts.NAME.pattern.encode())
+_LOOSE_FOLDER = re.compile(rb"[0-9a-f]{2}")
+# On a nearly full disk the listing may take a tenth of what is free, at about 150 bytes a file.
+_FREE_BYTES_A_FILE = 1_500
+
+
+class _Checkout:
+    """The nearest repository's working folder, whose index is read only if it is needed."""
+
+    def __init__(self, top: bytes) -> None:
+        self.top = top
+
+    @cached_property
+    def index(self) -> GitIndex:
+        return read_index(as_path(self.top))
+
+    def prefix(self, folder: bytes) -> bytes:
+        """What the index's names for a folder's files start with."""
+        return join(folder, b"")[len(join(self.top, b"")) :].replace(SEPARATOR, b"/")
 
 
 class Scan:
-    def __init__(self, scope: Scope, database: Database, journal: Journal) -> None:
-        self._root = scope.root
-        self._private = set(map(str, scope.private))
-        self._max_files = scope.limits.max_files
-        self._database = database
-        self._journal = journal
-        self._mirror = Mirror(database, journal)
-        self._rules: dict[Path, Rules] = {}
-        self._calls: list[Call] = []
+    """Used in a transaction, which it lets others interrupt."""
 
-    def run(self, folders: list[tuple[bytes, bytes, str | None]]) -> None:
-        """Takes the mirror's listings."""
-        if not folders or sum(names.count(0) for _, names, _ in folders) > self._max_files:
-            self._refuse_if_too_large()
-        stale = [as_path(row[0]) for row in folders if not _still_holds(*row)]
-        if folders and not stale:
+    def __init__(
+        self,
+        scope: Scope,
+        tops: list[bytes],
+        database: Database,
+        mirror: Mirror,
+        watcher: Watcher,
+        borrowing: Borrowing,
+        report: Report,
+    ) -> None:
+        self._scope, self._tops, self._database, self._mirror = scope, tops, database, mirror
+        self._watcher, self._borrowing, self._report = watcher, borrowing, report
+        self._checkouts: dict[bytes, _Checkout] = {}
+        self._visited: set[bytes] = set()
+        self._linked_inodes: set[int] = set()
+        self._files_seen = 0
+        self._is_mid_command = False
+        self.to_copy: dict[bytes, int] = {}
+        """The size of each file that has changed. Those found for the first time are not here."""
+        self.earlier: dict[bytes, Version] = {}
+        """What each changed or deleted file was."""
+
+    def run(self, changed: Changed, *, is_mid_command: bool = False) -> None:
+        """While a command is removing a rebuilt folder, what is left of it shows no sign of that,
+        so in mid-command such folders are left for later."""
+        self._is_mid_command = is_mid_command
+        # Parents go first: a folder that became a link must not be looked through.
+        for path in sorted(changed):
+            self._database.let_others_in()
+            with suppress(OSError):  # A dead mount must not hide its neighbours.
+                self._examine(path, changed[path])
+        if any(path.endswith(b"/index") and b".git/" in path for path in changed):
+            for path in self._mirror.folders_in_state("rebuilt"):  # Git may track files in it now.
+                self.walk(path)
+        for path in (
+            self._mirror.others_with_inode(self._linked_inodes) if self._linked_inodes else ()
+        ):
+            with suppress(OSError):
+                self._update(path, look(path))
+
+    def walk(self, start: bytes) -> None:
+        """Compare a folder and all below it, the shallowest first in case a limit is reached."""
+        queue = deque([(start, self._checkout_around(start))])
+        while queue:
+            path, checkout = queue.popleft()
+            if path not in self._visited:
+                self._visited.add(path)
+                self._database.let_others_in()
+                queue += self._visit(path, checkout, is_start=path == start)
+
+    def _examine(self, path: bytes, is_deep: bool) -> None:
+        place, name = os.path.split(path)
+        watched = None
+        if path in self._tops:
+            watched = self._mirror.entry(path).version.kind == "folder"
+        elif place in self._visited or not (parent := self._mirror.folder(place)):
             return
-        with self._database.transaction():
-            if self._mirror.state(self._root) is None:
-                self._mirror.set_state(self._root, "new")
-                stale = [self._root]
-            self._calls = list(self._journal.open_calls().values())
-            # Parents go first: a folder that became a link must not be listed through it.
-            pending = dict.fromkeys(sorted(stale, reverse=True))
-            while pending:
-                folder, _ = pending.popitem()
-                # That a folder can't be listed doesn't show that its files are gone.
-                with suppress(OSError):
-                    for child in self._relist(folder):
-                        pending.pop(child, None)
-                        pending[child] = None
+        elif parent.state == "rebuilt" or (parent.state == "listed" and self._is_empty(parent)):
+            self.walk(place)  # A tool may have just made it its own, or the user theirs.
+            return
+        elif parent.state != "listed" or not self._is_covered(path, name):
+            return
+        status = look(path)
+        self._update(path, status, watched=watched)
+        if status:
+            self._report(place, [name])
+        if status and is_folder(status):
+            folder = self._mirror.folder(path)
+            if is_deep or folder is None or folder.state != "listed":
+                self.walk(path)
 
-    def _refuse_if_too_large(self) -> None:
-        """Count before copying anything, in case this is a whole disk or home."""
-        count, pending = 0, [(self._root, Rules.at_root(self._root))]
-        while pending:
-            folder, rules = pending.pop()
-            with suppress(OSError), os.scandir(folder) as entries:
-                for entry in entries:
-                    count += 1
-                    if entry.is_dir(follow_symlinks=False) and not rules.ignores(entry.name, True):
-                        child = folder / entry.name
-                        pending.append((child, rules.inside(child)))
-            if count > self._max_files:
-                raise TooManyFilesError(self._max_files)
-
-    def _relist(self, folder: Path) -> list[Path]:
-        """Compare a folder with the mirror, and return those in it that need the same."""
-        state = self._mirror.state(folder)
-        if state is None or state == "ignored":
+    def _visit(
+        self, path: bytes, checkout: _Checkout | None, *, is_start: bool
+    ) -> list[tuple[bytes, _Checkout | None]]:
+        """Compare one folder with the mirror, and return the folders in it."""
+        known = self._mirror.folder(path)
+        self._watcher.watch(path)
+        names = self._names(path, known, checkout, is_start=is_start)
+        if names is None:
             return []
+        if b".git" in names:
+            checkout = self._checkout_at(path)
+        prefix, statuses = join(path, b""), {}
         now_ns = time.time_ns()
-        own = look(folder)
-        if folder != self._root:
-            self._mirror.update(folder, own, self._calls)
-        elif own is None:
-            self._mirror.remove_contents(folder, self._calls)
-        if own is None or not is_folder(own):
-            return []
-        listed = os.listdir(folder)  # noqa: PTH208 (names are enough, and far quicker)
-        known = self._mirror.stamps(folder)
-        for name in known.keys() - listed:
-            self._mirror.update(folder / name, None, self._calls)
-
-        rules = self._rules_in(folder)
-        new_rules = rules.digest != self._mirror.rules_digest(folder)
-        files, children = [""], []
-        fingerprint, settled = _fingerprint([own]), is_settled(own, now_ns)
-        for name, status in self._statuses(folder, listed):
-            if is_folder(status):
-                child, ignored = folder / name, rules.ignores(name, True)
-                self._mirror.update(child, status, self._calls, ignored=ignored)
-                if (self._place(child, ignored, state) or new_rules) and not ignored:
-                    children.append(child)
-                continue
-            if new_rules or known.get(name) != stamp(status):
-                ignored = rules.ignores(name, False)
-                self._mirror.update(folder / name, status, self._calls, ignored=ignored)
-            files.append(name)
-            fingerprint += _fingerprint([status])
-            settled = settled and is_settled(status, now_ns)
-        self._mirror.mark_listed(folder, rules.digest, files, str(fingerprint) if settled else None)
-        return children
-
-    def _statuses(self, folder: Path, names: list[str]) -> Iterator[tuple[str, os.stat_result]]:
         for name in names:
-            if self._database.let_others_in():
-                self._calls = list(self._journal.open_calls().values())
-            path = os.path.join(folder, name)  # noqa: PTH118 (a Path costs more than the lstat)
-            if path not in self._private and not drafts.NAME.match(name):
-                with suppress(OSError):  # A dead mount must not hide its neighbours.
-                    yield name, os.lstat(path)
-
-    def _place(self, folder: Path, ignored: bool, parent_state: FolderState) -> bool:
-        """Give a folder the state that the rules call for, and say if that is news."""
-        state = self._mirror.state(folder)
-        if state is not None and ignored == (state == "ignored"):
-            return False
-        if state is None:
-            self._mirror.set_state(folder, "ignored" if ignored else parent_state)
-        elif ignored:
-            self._mirror.forget_contents(folder)
-            self._mirror.set_state(folder, "ignored")
+            try:
+                statuses[name] = os.lstat(prefix + name)
+            except OSError:  # noqa: PERF203 (`suppress` would cost as much as the call)
+                continue
+        self._files_seen += len(names)
+        self._report(path, names)
+        if known and known.state == "listed":
+            self._compare(path, known, names, statuses, checkout, now_ns)
         else:
-            # What a folder held while it was ignored must not pass for newly created.
-            self._mirror.set_state(folder, "new")
-            for call in self._calls:
-                if call.path is None:
-                    self._journal.add_gap(call.change_set, folder, _WAS_IGNORED)
-        return True
+            folder = self._mirror.put_folder(path, known, "listed", None)
+            for name in self._add_found(path, folder, statuses, checkout, now_ns):
+                self._update(prefix + name, statuses[name], watched=False)
+        return [(prefix + name, checkout) for name, each in statuses.items() if is_folder(each)]
 
-    def _rules_in(self, folder: Path) -> Rules:
-        if folder not in self._rules:
-            self._rules[folder] = (
-                Rules.at_root(folder)
-                if folder == self._root
-                else self._rules_in(folder.parent).inside(folder)
+    def _names(
+        self, path: bytes, known: Folder | None, checkout: _Checkout | None, *, is_start: bool
+    ) -> list[bytes] | None:
+        """What to compare in a folder. None if it is not to be listed, with the reason stored."""
+        if known and known.state == "rebuilt" and self._is_mid_command:
+            self._watcher.put_back({path: True})
+            return None
+        state = self._reason_to_skip(path, known, is_start=is_start)
+        try:
+            names = [] if state else os.listdir(path)  # noqa: PTH208 (names are enough)
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except OSError:
+            names, state = [], "unreadable"
+        if not state and path not in self._tops and is_rebuilt(path, names):
+            is_tracked = checkout and checkout.index.tracks_under(
+                os.fsdecode(checkout.prefix(path)[:-1])
             )
-        return self._rules[folder]
+            state = None if is_tracked else "rebuilt"
+        # Files that the mirror has are the user's, whatever a tool has put beside them since.
+        if state and known and known.state == "listed" and not self._is_empty(known):
+            state, names = None, names if state == "rebuilt" else []
+            if not names:
+                return None
+        if state:
+            with suppress(OSError):
+                self._mirror.put_folder(path, known, state, identity(os.lstat(path)))
+            return None
+        if path in self._holders_of_private or b".ullage-" in b"".join(names):
+            return [name for name in names if self._is_covered(join(path, name), name)]
+        return names
 
+    def _reason_to_skip(
+        self, path: bytes, known: Folder | None, *, is_start: bool
+    ) -> FolderState | None:
+        if known and known.state == "listed":
+            return None
+        if self._files_seen >= self._max_files:
+            return "unlisted"
+        place, name = os.path.split(path)
+        # Running programs keep their state here, and putting old copies back would break them.
+        if place == self._home and (name.startswith(b".") or name in (b"Library", b"AppData")):
+            return None if path in self._tops else "hidden"
+        is_loose = place.endswith(b"objects") and _LOOSE_FOLDER.fullmatch(name) and not is_start
+        return "deferred" if is_loose and has_many_loose(as_path(place)) else None
 
-def _fingerprint(statuses: Iterable[os.stat_result]) -> int:
-    # The hash of a tuple of integers is the same in every process.
-    return sum(map(hash, map(stamp_fields, statuses)))
+    def _compare(
+        self,
+        path: bytes,
+        folder: Folder,
+        names: list[bytes],
+        statuses: dict[bytes, os.stat_result],
+        checkout: _Checkout | None,
+        now_ns: int,
+    ) -> None:
+        """While its fingerprint holds, a folder costs one `lstat` a name and nothing else."""
+        stamps = list(map(stamp, statuses.values()))
+        fingerprint = b"%x %x" % (sum(stamps), len(names))
+        if fingerprint == folder.fingerprint:
+            return
+        known = self._mirror.stamps(folder)
+        differing = {
+            name: statuses[name]
+            for name, current in zip(statuses, stamps, strict=True)
+            if known.get(name) != current
+        }
+        if all(call.path for call in self._mirror.calls):
+            found = {name: differing.pop(name) for name in differing.keys() - known.keys()}
+            left = self._add_found(path, folder, found, checkout, now_ns)
+            differing |= {name: found[name] for name in left}
+        for name in [*(known.keys() - names), *differing]:
+            self._database.let_others_in()
+            self._update(join(path, name), differing.get(name))
+        is_trusted = all(is_settled(status, now_ns) for status in statuses.values())
+        self._mirror.put_folder(path, folder, "listed", fingerprint if is_trusted else None)
 
+    def _add_found(
+        self,
+        path: bytes,
+        folder: Folder,
+        statuses: dict[bytes, os.stat_result],
+        checkout: _Checkout | None,
+        now_ns: int,
+    ) -> list[bytes]:
+        """Add what was there all along. Return the names that must be looked at one by one."""
+        left = [name for name, status in statuses.items() if stat.S_ISLNK(status.st_mode)]
+        for call in self._mirror.calls:
+            if call.path and call.path.startswith(prefix := join(path, b"")):
+                left += statuses.keys() & {call.path[len(prefix) :].partition(SEPARATOR)[0]}
+        if left:
+            statuses = {name: statuses[name] for name in statuses.keys() - left}
+        blobs = {}
+        if checkout and len(checkout.index) >= self._scope.limits.borrow_min_files:
+            blobs = self._borrowing.blobs(
+                checkout.top, checkout.index, checkout.prefix(path), statuses
+            )
+        self._mirror.add_found(path, folder, statuses, blobs, now_ns)
+        return left
 
-def _still_holds(folder: bytes, names: bytes, fingerprint: str | None) -> bool:
-    paths = map((folder + _SEPARATOR).__add__, names.split(b"\0"))
-    try:
-        return fingerprint == str(_fingerprint(map(os.lstat, paths)))
-    except OSError:
-        return False
+    def _update(
+        self, path: bytes, status: os.stat_result | None, *, watched: bool | None = None
+    ) -> None:
+        old = self._mirror.update(path, status, watched=watched)
+        if old is None:
+            return
+        self.earlier.setdefault(path, old.version)
+        if old.links > 1 and old.version.kind != "folder" and old.inode is not None:
+            self._linked_inodes.add(old.inode)
+        if status and not is_folder(status):
+            self.to_copy[path] = status.st_size
+            if status.st_nlink > 1:
+                self._linked_inodes.add(hash(status.st_ino))
+
+    def _is_empty(self, folder: Folder) -> bool:
+        return not self._mirror.has_entries(folder)
+
+    def _is_covered(self, path: bytes, name: bytes) -> bool:
+        return path not in self._scope.private and not _DRAFT.match(name)
+
+    def _checkout_around(self, folder: bytes) -> _Checkout | None:
+        while any(is_within(folder, top) for top in self._tops):
+            if os.path.lexists(join(folder, b".git")):
+                return self._checkout_at(folder)
+            if folder in self._tops:
+                break
+            folder = os.path.dirname(folder)  # noqa: PTH120 (it is bytes)
+        return None
+
+    def _checkout_at(self, top: bytes) -> _Checkout:
+        return self._checkouts.setdefault(top, _Checkout(top))
+
+    @cached_property
+    def _holders_of_private(self) -> set[bytes]:
+        return set(map(os.path.dirname, self._scope.private))
+
+    @cached_property
+    def _home(self) -> bytes:
+        return os.path.realpath(os.path.expanduser(b"~"))  # noqa: PTH111 (it is bytes)
+
+    @cached_property
+    def _max_files(self) -> int:
+        free_bytes = shutil.disk_usage(self._scope.state_dir).free
+        return min(self._scope.limits.max_files, free_bytes // _FREE_BYTES_A_FILE)

@@ -41,12 +41,10 @@ async def test_every_kind_of_change_is_listed_and_reverts(chat, turn, project):
         "link": ("added", 1, 0, "It is a symbolic link"),
         "script": ("modified", 0, 0, "Its permissions went "),
     }
-    with pytest.raises(UllageError, match="larger than 8 MB"):
-        await review.revert(files.pop("large"))
     for file in files.values():
         await review.revert(file)
-    assert sorted(path.name for path in project.iterdir()) == ["gone", "large", "moved", "script"]
-    assert (await count_changes(chat.conversation)).files == 1
+    assert sorted(path.name for path in project.iterdir()) == ["gone", "moved", "script"]
+    assert (await count_changes(chat.conversation)).files == 0
 
 
 async def test_each_scope_shows_its_own_turns_and_none_of_the_users_edits(chat, turn, project):

@@ -31,7 +31,7 @@ async def test_a_file_that_could_not_go_back_is_still_told_of(chat, provider, pr
     await chat.ask()
     [store] = home.data_dir.glob("workspaces/*/*.sqlite")
     with closing(sqlite3.connect(store)) as connection, connection:
-        connection.execute("DELETE FROM copies")
+        connection.execute("DELETE FROM pieces")
 
     await chat.command("/rewind both")
 

@@ -58,14 +58,16 @@ async def test_the_windows_button_goes_back_and_forth_and_forgets_no_conflict(ch
 
 
 async def test_a_turn_with_nothing_restorable_is_passed_over(chat, turn, project):
-    await turn("git init -q; printf 1 > a")
-    await turn("git add a; git -c user.name=a -c user.email=a@b commit -qm a")
+    (project / "package.json").touch()
+    (project / "node_modules").mkdir()
+    await turn("printf 1 > a")
+    await turn("rmdir node_modules")
 
     lines = (await chat.command("/undo")).splitlines()
 
-    assert lines[0].startswith("Turn 2 can't undo .git")
+    assert lines[0].startswith("Turn 2 can't undo node_modules")
     assert "deleted: a" in lines
-    assert files(project) == {}
+    assert files(project) == {"package.json": ""}
 
 
 async def test_a_turn_with_only_conflicts_says_both_ways_on(chat, turn, project):

@@ -3,7 +3,7 @@ import pytest
 from tests.daemon.snapshots.project import Project
 
 
-@pytest.fixture
-def project(tmp_path):
-    with Project(tmp_path) as opened:
+@pytest.fixture(params=["inotify", "scan"])
+def project(request, tmp_path):
+    with Project(tmp_path, watch=request.param == "inotify") as opened:
         yield opened

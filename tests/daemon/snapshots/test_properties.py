@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 from contextlib import suppress
+from itertools import filterfalse
 from pathlib import Path
 
 from hypothesis import example, given
@@ -11,7 +12,7 @@ from hypothesis import strategies as st
 
 from tests.daemon.snapshots.project import Project
 from ullage_daemon.protocol.undo import Standing
-from ullage_daemon.snapshots.ignore import Rules
+from ullage_daemon.snapshots.ignore import IgnoredFiles
 from ullage_daemon.snapshots.merge import revert
 
 paths = st.lists(st.sampled_from("abc"), min_size=1, max_size=3).map("/".join)
@@ -90,7 +91,7 @@ def test_whatever_the_user_did_since_the_plan_holds_and_redo_loses_nothing(
         mixed = project.tree()
         agreed = {"restore", "conflict"} if overwrite else {"restore"}
         items = [
-            item for item in project.history.plan([Standing("turn")]) if item.verdict in agreed
+            item for item in project.reverser.plan([Standing("turn")]) if item.verdict in agreed
         ]
         promised = {
             item.path for item in items if overwrite or "if the conflicts" not in item.detail
@@ -136,12 +137,8 @@ def test_ignore_patterns_mean_what_they_mean_to_git(tmp_path_factory, top, neste
         text = style[0] + "".join(line + style[1] for line in lines)
         (root / folder / ".gitignore").write_bytes(text.encode())
 
-    def kept(folder, rules):
-        for path in folder.iterdir():
-            if not rules.ignores(path.name, path.is_dir()):
-                yield from kept(path, rules.inside(path)) if path.is_dir() else [path]
-
     command = "git init -q --template= && git ls-files --others --exclude-per-directory=.gitignore"
     listed = subprocess.check_output(command, shell=True, cwd=root, text=True).splitlines()
+    files = [path for path in root.rglob("*") if path.is_file() and ".git" not in path.parts]
 
-    assert set(kept(root, Rules.at_root(root))) == {root / name for name in listed}
+    assert set(filterfalse(IgnoredFiles(root).ignores, files)) == {root / name for name in listed}

@@ -1,11 +1,13 @@
 """The store under restarts, kills, a full disk and old age."""
 
 import os
+import shlex
 import shutil
 import signal
 import subprocess
 import sys
 import textwrap
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -13,7 +15,9 @@ import pytest
 from tests.daemon.snapshots.project import Project
 from ullage_daemon.errors import RefusedError
 from ullage_daemon.protocol.undo import Standing
-from ullage_daemon.snapshots.scope import Limits
+from ullage_daemon.snapshots.database import FILE_NAME
+from ullage_daemon.snapshots.history import History
+from ullage_daemon.snapshots.versions import NO_COPY
 
 
 def in_another_process(base, script, *, prelude="", launcher=()):
@@ -39,7 +43,7 @@ def test_the_store_is_private_and_outlives_its_daemon(tmp_path):
         project.run("rm a")
 
     with Project(tmp_path) as project:
-        project.history.warm()
+        project.history.prepare()
         assert project.undo() == ["a"]
     assert project.state_dir.stat().st_mode & 0o077 == 0
 
@@ -62,7 +66,7 @@ def test_a_first_snapshot_that_was_killed_is_finished_by_the_next_daemon(project
     script = """
         opened = iter(range(2000))
         sys.addaudithook(lambda event, _: event == "open" and next(opened, None) is None and die())
-        project.history.warm()
+        project.history.prepare()
     """
 
     assert in_another_process(tmp_path, script) == -signal.SIGKILL
@@ -85,14 +89,14 @@ def test_an_undo_that_was_killed_can_be_finished_or_taken_back(project, tmp_path
     assert list(project.verdicts()) == ["4", "5", "6"]
     project.undo("undo turn", overwrite=["3"])
     assert project.tree() == after
-    project.history.undo([Standing("turn")], ["again"], [])
+    project.reverser.undo([Standing("turn")], ["again"], [])
     assert project.tree() == before
 
 
 def test_a_full_disk_fails_no_call_and_is_reported_even_after_a_restart(project, tmp_path):
     project.write("a", "old")
     script = """
-        project.history.warm()
+        project.history.prepare()
         project.shell("head -c 2000000 /dev/urandom >big")
         unlimited = resource.getrlimit(resource.RLIMIT_FSIZE)
         resource.setrlimit(resource.RLIMIT_FSIZE, (100, unlimited[1]))
@@ -112,32 +116,141 @@ def test_a_full_disk_fails_no_call_and_is_reported_even_after_a_restart(project,
 
 
 def test_the_users_work_is_not_overwritten_unless_it_could_be_copied(tmp_path):
-    with Project(tmp_path, limits=Limits(store_max_bytes=500_000)) as project:
+    with Project(tmp_path, store_max_bytes=500_000) as project:
         project.edit("a", "agent")
-        project.run("head -c 600000 /dev/urandom >big", "fills")
-        project.write("a", "user")
+        project.shell("head -c 9000000 /dev/urandom >a")
+        users = project.tree()
 
         with pytest.raises(RefusedError, match="no copy of your version"):
             project.undo(overwrite=["a"])
-        assert project.read("a") == "user"
+        assert project.tree() == users
 
 
-def test_bulky_files_leave_room_in_the_store_for_source_files(tmp_path):
-    with Project(tmp_path, limits=Limits(store_max_bytes=2_000_000)) as project:
-        project.shell("for n in {1..10}; do head -c 300000 /dev/urandom >$n.jpg; done")
-        project.write("src/a", "old")
-        project.run("rm *.jpg src/a")
+def images(folder, count, size_bytes=20_000):
+    folder.mkdir(parents=True, exist_ok=True)
+    for number in range(count):
+        (folder / f"{number}.jpg").write_bytes(os.urandom(size_bytes))
 
-        assert project.verdicts()["src/a"] == "restore"
-        assert sum("short of room" in detail for detail in project.details().values()) == 6
+
+def test_a_project_of_images_that_outweigh_the_store_leaves_room_for_its_source(tmp_path):
+    with Project(tmp_path, store_max_bytes=2_000_000) as project:
+        images(project.root / "assets", 115)
+        project.shell("mkdir src; seq 20000 >src/main.py; echo old >src/other.py")
+        before = project.tree()
+        project.edit("src/main.py", "new")
+        project.run("rm src/other.py", guarded=True)
+
+        assert project.uncopied() == {"assets": NO_COPY["no room"]}
+        assert project.undo() == ["src/main.py", "src/other.py"]
+        assert project.tree() == before
+    assert stored_bytes(tmp_path) < 500_000
+
+
+def test_an_edit_has_room_in_a_store_that_commands_have_filled(tmp_path):
+    with Project(tmp_path, store_max_bytes=1_000_000) as project:
+        with project.history.running("turn"):
+            images(project.root / "made", 80)
+        project.write("a", text := os.urandom(200_000).hex())
+        project.edit("a", "new")
+
+        assert "a" in project.undo()
+        assert project.read("a") == text
+
+
+def test_the_store_leaves_the_disks_reserve_alone_and_edits_still_undo(tmp_path):
+    with Project(tmp_path, disk_reserve_bytes=2**60) as project:
+        images(project.root / "data", 100)
+        project.write("a", "old")
+        project.history.prepare()
+        project.edit("a", "new")
+
+        assert project.uncopied() == {"data": NO_COPY["no room"]}
+        assert project.undo() == ["a"]
+    assert stored_bytes(tmp_path) < 200_000
+
+
+def test_a_project_that_is_larger_than_the_disks_free_space_does_not_fill_it(tmp_path):
+    mount = f"mount -t tmpfs -o size=90m none {shlex.quote(str(tmp_path))}"
+    if subprocess.run(["sh", "-c", f'unshare -rm sh -c "{mount}"'], check=False).returncode:
+        pytest.skip("no file system can be mounted here")
+    script = """
+        import shutil
+        project = Project(project.root.parent, disk_reserve_bytes=2**30)
+        project.shell("mkdir data; head -c 60000000 /dev/urandom | split -b 200000 - data/")
+        project.write("a", "old")
+        project.history.prepare()
+        project.edit("a", "new")
+        assert list(project.uncopied()) == ["data"]
+        assert project.undo() == ["a"]
+        assert shutil.disk_usage(project.root).free > 30_000_000
+    """
+    launcher = ["unshare", "-rm", "sh", "-c", f'{mount} && exec "$@"', "-"]
+
+    assert in_another_process(tmp_path, script, launcher=launcher) == 0
+
+
+def test_files_are_copied_once_there_is_room_again(tmp_path):
+    with Project(tmp_path, disk_reserve_bytes=2**60) as project:
+        project.write("a", "old")
+        assert list(project.uncopied()) == ["a"]
+
+    with Project(tmp_path) as project:
+        project.history.prepare()
+        assert project.uncopied() == {}
+
+
+def test_versions_of_a_growing_file_share_their_pieces(tmp_path):
+    with Project(tmp_path) as project:
+        project.shell("head -c 3000000 /dev/urandom >log")
+        before = project.tree()
+        for _ in range(5):
+            project.run("echo line >>log")
+        project.undo()
+
+        assert project.tree() == before
+    assert stored_bytes(tmp_path) < 4_500_000
+
+
+def test_nothing_is_stored_before_a_call_that_may_change_files(project):
+    project.write("a", "old")
+    project.history.remove_idle_stores()
+    project.history.forget(["turn"])
+
+    assert not project.state_dir.exists()
+
+
+def test_the_store_goes_with_the_last_conversation_unless_it_has_others_calls(project, tmp_path):
+    project.run("touch a", "one:1")
+    project.run("touch b", "two:1")
+    project.history.forget(["one:"], is_last=True)
+    assert project.verdicts("two:1") == {"b": "restore"}
+
+    with Project(tmp_path) as other:
+        other.history.forget(["two:"], is_last=True)
+    assert not project.state_dir.exists()
+    project.run("rm a", "three:1")
+    assert project.undo("three:1") == ["a"]
+
+
+def test_any_daemon_removes_the_stores_that_have_been_idle_for_a_month(tmp_path):
+    stores = tmp_path / "stores"
+    for name, days in (("idle", 31), ("used", 29)):
+        (stores / name).mkdir(parents=True)
+        (stores / name / "undo-1.sqlite").touch()
+        os.utime(stores / name / "undo-1.sqlite", (0, time.time() - days * 86_400))
+        os.utime(stores / name, (0, 0))
+    History(tmp_path, stores / "own").remove_idle_stores()
+
+    assert [store.name for store in stores.iterdir()] == ["used"]
 
 
 def test_a_damaged_store_fails_no_call_and_says_what_to_do(project):
     project.state_dir.mkdir()
-    (project.state_dir / "undo-1.sqlite").write_text("not a database" * 100)
-    project.history.warm()
+    (project.state_dir / FILE_NAME).write_text("not a database" * 100)
+    project.history.prepare()
     project.run("touch new")
 
+    assert list(project.uncopied()) == ["."]
     assert f"delete {project.state_dir}" in project.details()["."]
     with pytest.raises(RefusedError, match="undo store failed"):
         project.undo()
@@ -164,9 +277,11 @@ def test_permissions_that_bind_an_ordinary_user_do_not_stop_undo(tmp_path):
         project.run("echo new >read-only; chmod 400 read-only; chmod 0 shut")
         project.run("mkdir -p cache/x; touch cache/x/a; chmod -R a-w cache")
         project.undo()
-        assert project.tree() == before, project.history.plan([Standing("turn")])
+        assert project.tree() == before, project.reverser.plan([Standing("turn")])
 
         project.shell("chmod 200 secret")
+        project.shell("mkdir closed; touch closed/a; chmod 0 closed")
+        assert list(project.uncopied()) == ["closed", "secret"]
         project.run("echo new >secret", "next")
         assert "could not be read" in project.details("next")["secret"]
     """
@@ -179,11 +294,11 @@ def test_old_turns_are_pruned_and_say_so(tmp_path):
         project.shell("head -c 1000000 /dev/urandom >big; echo old >kept")
         project.run("rm big")
     with Project(tmp_path) as project:
-        project.history.warm()
+        project.history.prepare()
         assert project.verdicts() == {"big": "restore"}
 
-    with Project(tmp_path, limits=Limits(keep_days=0)) as project:
-        project.history.warm()
+    with Project(tmp_path, keep_days=0) as project:
+        project.history.prepare()
         assert "removed" in project.details()["."]
         project.run("rm kept", "next")
         assert project.undo("next") == ["kept"]
@@ -191,13 +306,12 @@ def test_old_turns_are_pruned_and_say_so(tmp_path):
 
 
 def test_the_oldest_turns_make_room_when_the_store_is_nearly_full(tmp_path):
-    with Project(tmp_path, limits=Limits(store_max_bytes=1_200_000)) as project:
-        for turn in "12345":
+    with Project(tmp_path, store_max_bytes=1_200_000) as project:
+        for turn in "1234567":
             project.run("head -c 200000 /dev/urandom >big", turn)
-        project.history.warm()
 
         assert project.verdicts("1") == {".": "unrestorable"}
-        assert project.undo("5") == ["big"]
+        assert project.undo("7") == ["big"]
 
 
 def test_many_threads_in_two_daemons_each_keep_their_own_changes(project, tmp_path):

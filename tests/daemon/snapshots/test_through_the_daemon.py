@@ -4,10 +4,16 @@ import asyncio
 
 import pytest
 
-from tests.daemon.snapshots.project import tree
+from tests.daemon.snapshots.project import Project, tree
 from ullage.executor.client import Executor, Interrupted
 from ullage_daemon.protocol.tools import EditFile, Terminal, WriteFile
 from ullage_daemon.protocol.undo import PlanUndo, Standing, Undo
+
+
+@pytest.fixture
+def project(tmp_path):
+    with Project(tmp_path) as opened:
+        yield opened
 
 
 @pytest.fixture
@@ -34,7 +40,8 @@ async def test_a_turn_is_undone_and_redone_after_a_restart(project, executor, sa
     project.shell(f"{start}; printf 'one\\r\\ntwo' >edited; echo old | tee changed >deleted")
     if sandboxed and (reason := (await executor.welcome()).no_sandbox_reason):
         pytest.skip(reason)
-    await asyncio.sleep(0.03)  # Or the user's `git init` would be dated within the command.
+    # The sandbox's first command makes a mount point in the git folder.
+    await executor.call(Terminal(command="true", sandboxed=sandboxed, change_set="earlier"))
     before = tree(project.root)
     command = "echo new | tee changed >created; rm deleted"
     for request in (
@@ -77,12 +84,14 @@ async def test_what_a_stopped_command_did_is_undone(executor):
     assert await undo(executor) == ["half"]
 
 
-async def test_a_background_command_does_not_claim_later_edits(project, executor):
-    await executor.call(
-        Terminal(command="touch early; sleep 60", background=True, sandboxed=False, change_set="a")
-    )
-    project.write("user", "")
+async def test_a_background_command_is_recorded_until_it_ends(project, executor):
+    project.shell("mkfifo ../go; mkdir data; echo only >data/a")
+    command = "touch early; read line <../go; rm -r data; echo done >../go; sleep 60"
+    await executor.call(Terminal(command=command, background=True, sandboxed=False, change_set="a"))
     await executor.call(Terminal(command="touch later", sandboxed=False, change_set="b"))
+    await asyncio.to_thread(project.shell, "touch user; echo >../go; cat ../go")
+    await executor.close()
 
-    assert await verdicts(executor, "a") == {"early": "restore"}
     assert await verdicts(executor, "b") == {"later": "restore"}
+    assert {"data/a", "early"} <= set(await undo(executor, "a"))
+    assert project.read("data/a") == "only\n"

@@ -1,7 +1,10 @@
 """What undo puts back, and what it leaves to the user."""
 
 import os
+import threading
 import time
+from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 
@@ -33,6 +36,9 @@ START = "mkdir -p src/deep empty; echo a >a; echo b >src/b; echo c >src/deep/c; 
         "seq 200000 >a",
         "ln -f src/b a",
         "ln a twin; echo both >>twin",
+        "mv src lib; mkdir src; echo new >src/b; echo new >lib/b",
+        "mv src/deep deep; rm -r src; mv deep src",
+        "head -c 9000000 /dev/urandom >a",
     ],
 )
 def test_a_command_is_undone_and_redone_exactly(project, command):
@@ -58,6 +64,23 @@ def test_hard_links_stay_linked(project):
     assert project.undo() == ["a", "twin"]
     assert project.read("twin") == "old\n"
     assert (project.root / "a").samefile(project.root / "twin")
+
+
+def test_a_write_through_a_hard_link_in_another_folder_is_seen_under_both_names(project):
+    project.shell("mkdir x y; echo old >x/a")
+    project.run("ln x/a y/twin", "earlier")
+    project.run("echo new >y/twin; rm y/twin")
+
+    assert project.undo() == ["x/a", "y/twin"]
+    assert project.read("x/a") == "old\n"
+
+
+def test_the_top_folders_own_permissions_come_back(project):
+    project.root.chmod(0o750)
+    project.run("chmod -R 777 .")
+
+    assert project.undo() == ["."]
+    assert project.root.stat().st_mode & 0o777 == 0o750
 
 
 def test_a_workspace_that_was_deleted_whole_comes_back(project):
@@ -88,9 +111,9 @@ def test_a_write_takes_the_folders_that_it_made_with_it(project):
 
 @pytest.mark.parametrize("name", [".env", "node_modules/a/index.js", "../outside"])
 def test_an_edit_is_undone_even_where_commands_are_not_watched(project, name):
-    project.write(".gitignore", ".env")
+    project.write("package.json", "{}")
     project.write(name, "old")
-    project.history.warm()
+    project.history.prepare()
     project.edit(name, "new")
 
     assert project.undo() == [str(project.root.parent / "outside") if ".." in name else name]
@@ -115,7 +138,7 @@ def test_a_turn_that_ends_where_it_began_has_nothing_to_undo(project):
 
 def test_the_users_edits_before_between_and_after_calls_are_kept(project):
     project.write("a", LINES)
-    project.history.warm()
+    project.history.prepare()
     project.shell("sed -i 's/line 1/before/' a; touch before")
     project.run("sed -i 's/line 3/agent/' a")
     project.shell("sed -i 's/line 5/between/' a; touch between")
@@ -198,7 +221,7 @@ def other(request, project, tmp_path):
         yield project
     else:
         with Project(tmp_path) as second:
-            second.history.warm()
+            second.history.prepare()
             yield second
 
 
@@ -228,16 +251,68 @@ def test_overlapping_commands_of_one_turn_raise_no_doubt(project):
     assert project.verdicts() == {"new": "restore"}
 
 
-def test_a_change_well_into_a_long_command_may_be_the_users(project):
-    project.shell("mkdir src; touch src/deleted-early deleted-late")
+def test_only_a_change_in_the_middle_of_a_long_command_may_be_the_users(project):
+    project.shell("touch deleted; mkdir src; touch src/a")
     with project.history.running("turn"):
-        project.shell("touch early; rm src/deleted-early")
+        project.shell("touch first")
         time.sleep(PROMPT_NS / 1e9 + 0.1)
-        project.shell("touch late; rm deleted-late")
+        project.shell("touch middle; rm deleted")
+        time.sleep(0.6)
+        (project.root / "last").touch()
+    verdicts = project.verdicts()
 
-    assert project.verdicts() == {
-        "early": "restore",
-        "src/deleted-early": "restore",
-        "late": "conflict",
-        "deleted-late": "conflict",
-    }
+    assert verdicts["middle"] == "conflict"
+    assert verdicts["first"] == verdicts["deleted"] == "restore"
+
+
+def test_what_the_user_saved_during_a_command_that_then_wiped_it_is_put_aside(project):
+    project.write("a", "old")
+    with project.history.running("turn"):
+        time.sleep(PROMPT_NS / 1e9 + 0.1)
+        project.write("a", "the user's")
+        project.history.recorder().snapshot(is_mid_command=True)
+        project.write("a", "old")
+
+    assert Path(project.details()["a"].partition(" see ")[2]).read_text() == "the user's"
+
+
+def test_snapshots_are_taken_while_a_command_runs(project):
+    reported = threading.Event()
+    project.history.subscribe(lambda _, names: "saved" in names and reported.set())
+    with project.history.running("turn"):
+        project.write("saved", "")
+
+        assert reported.wait(60)
+
+
+@contextmanager
+def in_the_background(project, turn="turn"):
+    finished = threading.Event()
+    with project.history.running(turn) as recording:
+        recording.follow(finished)
+    yield
+    finished.set()
+
+
+def test_what_a_background_command_destroys_is_undone(project):
+    project.shell(START)
+    before = project.tree()
+    with in_the_background(project):
+        project.shell("rm -r src; echo changed >a")
+
+        assert project.verdicts()["src/b"] == "restore"
+        assert "background" in project.details()["a"]
+        project.undo(overwrite=["a"])
+        assert project.tree() == before
+
+
+def test_a_background_command_casts_no_doubt_on_later_commands_or_on_its_turns_edits(project):
+    project.write("a", LINES)
+    project.edit("a", LINES.replace("line 2", "agent"))
+    with in_the_background(project):
+        project.shell("sed -i 's/line 8/user/' a")
+        project.run("touch later", "next")
+
+        assert project.verdicts("next") == {"later": "restore"}
+        assert project.undo() == ["a"]
+        assert project.read("a") == LINES.replace("line 8", "user")

@@ -41,6 +41,11 @@ class Committer:
         welcome = conversation.project.welcome
         return conversation.mode is not Mode.FULL and not (welcome and welcome.no_sandbox_reason)
 
+    @property
+    def maybe_the_users(self) -> set[str]:
+        """The paths that are committed only if the user ticks them."""
+        return {path for file in self.files if file.may_be_the_users for path in file.paths}
+
     async def plan(self) -> CommitPlan:
         paths = [path for file in self.files for path in file.paths]
         plan = await self.review.conversation.project.executor.call(PlanCommit(paths))

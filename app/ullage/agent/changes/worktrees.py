@@ -1,7 +1,8 @@
 """Gives conversations checkouts of their own, and removes those that are no longer needed."""
 
-from urllib.parse import quote, unquote
+from urllib.parse import quote
 
+from ullage.agent.changes.names import folder_of_location, host_of_location
 from ullage.agent.workspace import Workspace
 from ullage.domain.errors import UllageError
 from ullage.executor.client import Executor
@@ -13,7 +14,7 @@ from ullage_daemon.protocol.git import AddWorktree, RemoveWorktree
 
 async def add_worktree(database: Database, origin: Workspace) -> str:
     """Return the location of a new checkout of the last commit."""
-    folder, host = await origin.executor.call(AddWorktree()), _host(origin.location)
+    folder, host = await origin.executor.call(AddWorktree()), host_of_location(origin.location)
     location = host + quote(folder) if host else folder
     await records.add_worktree(database, location, origin.location)
     return location
@@ -31,19 +32,13 @@ async def release_worktree(
         return None
     if opened:
         await opened.executor.close()
-    host = _host(project)
-    folder = unquote(location.removeprefix(host)) if host else location
     # The project need not be open: the command line deletes without opening anything.
     origin = Executor(
         project, Home.find(), allow_env=(), secrets=tuple, on_background=lambda _: None
     )
     try:
-        return await origin.call(RemoveWorktree(folder))
+        return await origin.call(RemoveWorktree(folder_of_location(location)))
     except UllageError as error:
         return f"The worktree {location} was kept. {error.message}"
     finally:
         await origin.close()
-
-
-def _host(location: str) -> str:
-    return "/".join(location.split("/")[:3]) if location.startswith("ssh://") else ""

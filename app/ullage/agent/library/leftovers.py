@@ -1,7 +1,11 @@
 """Removes what a deleted conversation leaves on its project's machine."""
 
+import sys
 from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
 
+from ullage.agent.changes.names import folder_of_location, host_of_location
 from ullage.agent.changes.worktrees import release_worktree
 from ullage.agent.workspace import Workspace
 from ullage.domain.errors import UllageError
@@ -12,21 +16,38 @@ from ullage_daemon.protocol.undo import ForgetChanges
 
 
 async def remove_leftovers(
-    database: Database, location: str, authors: Collection[str], opened: Workspace | None
+    database: Database,
+    location: str,
+    authors: Collection[str],
+    opened: Workspace | None,
+    *,
+    is_last: bool,
 ) -> str | None:
-    """The undo copies of `authors`, and a worktree no longer used. Returns what stays, and why."""
-    copies = await _forget_changes(location, authors, opened) if authors else None
+    """The undo copies of `authors`, and a worktree no longer used. Returns what stays, and why.
+
+    With the last conversation of a location goes its whole undo store.
+    """
+    copies = None
+    if authors or is_last:
+        prefixes = [f"{id_}:" for id_ in authors]
+        request = ForgetChanges(folder_of_location(location), prefixes, is_last)
+        copies = await _forget_changes(location, request, opened)
     return await release_worktree(database, location, opened) or copies
 
 
 async def _forget_changes(
-    location: str, authors: Collection[str], opened: Workspace | None
+    location: str, request: ForgetChanges, opened: Workspace | None
 ) -> str | None:
-    own = Executor(location, Home.find(), allow_env=(), secrets=tuple, on_background=lambda _: None)
+    if opened:
+        with suppress(UllageError):
+            await opened.executor.call(request)
+            return None
+    # The project's folder may be gone, but the top of its file system is not.
+    host = host_of_location(location)
+    top = f"{host}/" if host else Path(sys.executable).anchor
+    own = Executor(top, Home.find(), allow_env=(), secrets=tuple, on_background=lambda _: None)
     try:
-        await (opened.executor if opened else own).call(
-            ForgetChanges([f"{id_}:" for id_ in authors])
-        )
+        await own.call(request)
     except UllageError as error:
         return f"The conversation is deleted, but not its undo copies of files. {error.message}"
     finally:

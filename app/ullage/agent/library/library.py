@@ -134,12 +134,16 @@ class Library:
         if when_gone:
             await when_gone()
         unneeded = undoable - await authors.needed(self._database)
-        if not unneeded and row.project == row.workspace:
+        others = await records.conversations(self._database, with_archived=True)
+        is_last = all(other.workspace != row.workspace for other in others)
+        if not (unneeded or is_last) and row.project == row.workspace:
             return None
         from ullage.agent.library.leftovers import remove_leftovers  # It imports most of the agent.
 
         opened = conversation.project if conversation else None
-        return await remove_leftovers(self._database, row.workspace, unneeded, opened)
+        return await remove_leftovers(
+            self._database, row.workspace, unneeded, opened, is_last=is_last
+        )
 
     async def owes_scrub(self) -> bool:
         return await scrub.is_owed(self._database)

@@ -28,10 +28,13 @@ async def commit_command(conversation: Conversation, text: str) -> str:
         await review.compare(None)
         committer = Committer(review, await review.files())
         plan = await committer.plan()
-        paths = [path for path in plan.paths if path not in plan.secret_paths]
+        users = sorted(committer.maybe_the_users.intersection(plan.paths))
+        left_out = {*plan.secret_paths, *users}
+        paths = [path for path in plan.paths if path not in left_out]
         lines = [f"  {path}" for path in paths[:_LISTED_FILES]]
         lines += [f"  and {len(paths) - _LISTED_FILES:,} more"] * (len(paths) > _LISTED_FILES)
         lines += [f"Left out, as it may hold secrets: {path}" for path in plan.secret_paths]
+        lines += [f"Left out, as it may be your own edit: {path}" for path in users]
         if not paths:
             return "\n".join(lines)
         message = await committer.draft(paths) if text.lower() in ("", "auto") else text

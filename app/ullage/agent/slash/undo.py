@@ -26,7 +26,7 @@ async def undo_command(conversation: Conversation, text: str, *, redo: bool) -> 
             continue
         if "preview" in words:
             lines = [f"Turn {turn}, if you {verb} it:"]
-            lines += [f"{item.verdict}: {item.path}: {item.detail}" for item in items]
+            lines += [f"{'lost' if i.is_lost else i.verdict}: {i.path}: {i.detail}" for i in items]
             return "\n".join(passed_over + lines)
         conflicts = [item.path for item in items if item.verdict == "conflict"]
         done = set(await Undoer(conversation).undo(turn, conflicts if force else [], redo=redo))
@@ -61,5 +61,5 @@ def _report(turn: int, items: list[UndoItem], done: set[str], participle: str) -
     return [
         f"Turn {turn} was {extent}{participle}.",
         *(f"{'deleted' if item.deletes else 'restored'}: {item.path}" for item in changed),
-        *(f"left as it is: {item.path}: {item.detail}" for item in left),
+        *(f"{'lost' if i.is_lost else 'left as it is'}: {i.path}: {i.detail}" for i in left),
     ]

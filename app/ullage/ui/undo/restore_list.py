@@ -47,7 +47,7 @@ class RestoreList(LineList):
     def _line(self, item: UndoItem) -> Line:
         icon, note = {
             "restore": ("file", ""),
-            "unrestorable": ("warning", "can't be restored"),
+            "unrestorable": ("warning", "lost" if item.is_lost else "can't be restored"),
             "conflict": ("box", "conflict: kept"),
         }[item.verdict]
         if item.path in self._overwrite:
