@@ -42,10 +42,21 @@ async def test_a_sound_set_up_passes_with_warnings_and_spends_nothing(home, prov
     assert "Did you mean context_window?" in lines[1]
     assert lines[2] == "ok ripgrep Installed."
     assert lines[3].split()[1] == "sandbox"
-    assert lines[4].startswith("warning keyring There is none.")
-    assert lines[5].startswith("warning tray This desktop has none.")
-    assert lines[6:] == [f"ok model fake: 127.0.0.1:{provider.port} lists it."]
+    assert lines[4].startswith("ok undo")
+    assert lines[5].startswith("warning keyring There is none.")
+    assert lines[6].startswith("warning tray This desktop has none.")
+    assert lines[7:] == [f"ok model fake: 127.0.0.1:{provider.port} lists it."]
     assert not provider.requests
+
+
+async def test_the_undo_stores_are_counted_and_sized(home, doctor):
+    for name in ("one", "two"):
+        (home.data_dir / "workspaces" / name).mkdir(parents=True)
+        (home.data_dir / "workspaces" / name / "undo-2.sqlite").write_bytes(bytes(6_000_000))
+
+    _, lines = await doctor()
+
+    assert f"ok undo 12 MB for 2 projects, in {home.data_dir / 'workspaces'}" in lines
 
 
 async def test_each_model_gets_its_own_verdict(home, provider, doctor):
@@ -83,7 +94,13 @@ async def test_a_bad_config_is_named_and_the_rest_is_still_checked(home, doctor)
 
     assert status == 2
     assert "line 2: model.a.context_window" in lines[0]
-    assert [line.split()[1] for line in lines[1:]] == ["ripgrep", "sandbox", "keyring", "tray"]
+    assert [line.split()[1] for line in lines[1:]] == [
+        "ripgrep",
+        "sandbox",
+        "undo",
+        "keyring",
+        "tray",
+    ]
 
 
 async def test_no_model_and_a_window_that_cannot_open_are_problems(doctor, monkeypatch):

@@ -7,6 +7,7 @@ import sys
 import tempfile
 import time
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum, auto
 from pathlib import Path
@@ -85,6 +86,7 @@ class _Examination:
                 yield Finding(Level.WARNING, "config", notice)
         for finding in await self._workspace():
             yield finding
+        yield await asyncio.to_thread(_undo_stores, self.home)
         yield await asyncio.to_thread(_keyring)
         yield await _tray()
         if config:
@@ -148,6 +150,17 @@ async def _welcome(home: Home) -> Welcome:
             return await executor.welcome()
         finally:
             await executor.close()
+
+
+def _undo_stores(home: Home) -> Finding:
+    folder = home.data_dir / "workspaces"
+    size_bytes = 0
+    for file in folder.rglob("*"):
+        with suppress(OSError):  # A daemon may be at work there.
+            size_bytes += file.stat().st_size
+    stores = {file.parent for file in folder.glob("*/undo-*")}
+    projects = "1 project" if len(stores) == 1 else f"{len(stores)} projects"
+    return Finding(Level.OK, "undo", f"{size_label(size_bytes)} for {projects}, in {folder}")
 
 
 def _keyring() -> Finding:
