@@ -1,6 +1,7 @@
 """One command in the sandbox, from its start to the questions and notes at its end."""
 
 import contextlib
+import glob
 import os
 import subprocess
 import time
@@ -13,9 +14,7 @@ from ullage_daemon.sandbox.connections import ConnectionGate
 from ullage_daemon.sandbox.denials import DenialFinder
 from ullage_daemon.sandbox.guarded_files import Writer
 from ullage_daemon.sandbox.layout import GUARDED_BECAUSE, Layout, SandboxParts, Terms
-from ullage_daemon.sandbox.policy import (
-    is_within,
-)
+from ullage_daemon.sandbox.policy import is_within
 from ullage_daemon.server import Call
 
 _QUIET_TOOLS = {
@@ -43,7 +42,12 @@ class Confinement:
         )
         caches = parts.toolchains.locate(".cache")
         self.denials = DenialFinder(
-            parts.workspace, self.policy, str(terms.folder), self._layout.protected, caches
+            parts.workspace,
+            self.policy,
+            terms,
+            self._layout.protected,
+            caches,
+            parts.backend.has_overlays,
         )
         self._cleanup = contextlib.ExitStack()
         self._writer: Writer | None = None
@@ -53,7 +57,7 @@ class Confinement:
 
     def foresee(self, named: NamedPaths) -> Denial | None:
         """What the command's words show it to need."""
-        return self.denials.foresee(named) or self.denials.foresee_for_git(self._terms.command)
+        return self.denials.foresee(named) or self.denials.foresee_for_git()
 
     def launch(
         self, arguments: list[str], env: dict[str, str], terminal: int | None
@@ -133,6 +137,9 @@ class Confinement:
         before, self._own_settings = self._own_settings, self._list_own_settings()
         if made := sorted(self._own_settings - before):
             notes.append(f"{self.denials.names(made)} was made in the sandbox's own home only")
+        told = self._parts.told_once
+        notes += (links := [n for n in self.denials.hidden_dotenv_links() if n not in told])
+        told.update(links)
         return notes
 
     def diagnose(self, output: str, *, failed: bool) -> tuple[Denial | None, list[str]]:
@@ -143,10 +150,15 @@ class Confinement:
         return None, [found] if found else []
 
     def _list_own_settings(self) -> set[str]:
-        """What commands have put where the user would look for a program's settings or data."""
+        """What commands have put where the user would look for settings, data or packages."""
         found: set[str] = set()
         for folder in (f"{self.policy.home}/.config", f"{self.policy.home}/.local/share"):
             with contextlib.suppress(OSError):
                 names = os.listdir(self.policy.stand_in(folder) or "")
                 found.update(f"{folder}/{name}" for name in names)
-        return {p for p in found if not any(is_within(m, p) for m in self.policy.mounts)}
+        found = {p for p in found if not any(is_within(m, p) for m in self.policy.mounts)}
+        for folder in self.policy.environment_folders():
+            if changes := self.policy.mounts[folder].source:
+                packages = glob.glob("*/lib/*/site-packages/*.dist-info/", root_dir=changes)
+                found.update(f"{folder}/{name}" for name in packages)
+        return found

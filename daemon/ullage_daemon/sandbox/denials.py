@@ -9,14 +9,18 @@ import glob
 import itertools
 import os
 import re
+import shlex
+import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from ullage_daemon.git.index import read_index
 from ullage_daemon.protocol.sandbox import Access, AccessKind, Denial, NamedPaths
+from ullage_daemon.sandbox import references
 from ullage_daemon.sandbox.connections import ConnectionGate
-from ullage_daemon.sandbox.policy import Exposure, Policy, is_within, is_within_any
+from ullage_daemon.sandbox.layout import Terms
+from ullage_daemon.sandbox.policy import SHOWS_REAL, Exposure, Policy, is_within, is_within_any
 from ullage_daemon.sandbox.toolchains import installation_of
 from ullage_daemon.workspace import Workspace
 
@@ -61,6 +65,15 @@ _REWRITES_CHECKOUT = re.compile(
     r"\bgit\b[^;|&\n]* (checkout(?! -b \S+ *($|[;&|]))|switch(?! -c \S+ *($|[;&|]))|reset --hard"
     r"|stash(?! list| show)|merge|rebase|pull|cherry-pick|revert|am|bisect)(?![\w-])"
 )
+_PUSHES = re.compile(r"\bgit\b[^;|&\n]* push\b")
+_FAILED_REMOTE = re.compile(r"'(.+)' does not appear to be a git|\nTo (.+)\n.*\(unpacker error\)")
+_CROSSES_MOUNTS = re.compile(r"cross-device link|\bexdev\b", re.IGNORECASE)
+_NOT_CACHED = re.compile(
+    r"enotcached|no_offline_(tarball|meta)|in offline mode|network (connectivity is|was) disabled"
+    r"|in our cache",
+    re.IGNORECASE,
+)
+_DOTENV_NAMES = (".env", ".env.local", ".env.development", ".env.development.local", ".env.test")
 _DEVICES = ("/dev", "/proc")
 # A message may name its path a few lines from its cause, as cargo's do.
 _NEARBY_LINES = 4
@@ -73,12 +86,17 @@ class DenialFinder:
 
     workspace: Workspace
     policy: Policy
-    folder: str
-    """Where the command starts."""
+    terms: Terms
     protected: Mapping[Access, str]
     """What is read-only in the project, and why."""
     caches: Sequence[str]
     """The folders in the home in which a write is not expected to reach the user."""
+    has_overlays: bool
+
+    @property
+    def folder(self) -> str:
+        """Where the command starts."""
+        return str(self.terms.folder)
 
     def foresee(self, named: NamedPaths) -> Denial | None:
         removed = [self._resolve(p, follow=False) for p in self._expand(named.removed)]
@@ -91,12 +109,13 @@ class DenialFinder:
         read = (
             path for path in map(self._resolve, self._expand(named.read)) if path not in written
         )
-        return self._hidden(list(filter(self._is_hidden, read)), has_run=False)
+        hidden = map(self._installation_of, filter(self._is_hidden, read))
+        return self._hidden(list(hidden), has_run=False)
 
-    def foresee_for_git(self, command: str) -> Denial | None:
+    def foresee_for_git(self) -> Denial | None:
         """Git would leave a read-only file as it is, switch the rest, and report success."""
         uncopied = [access for access in self.protected if access.kind == "uncopied"]
-        if not (uncopied and _REWRITES_CHECKOUT.search(command)):
+        if not (uncopied and _REWRITES_CHECKOUT.search(self.terms.command)):
             return None
         top = self.workspace.checkout
         index = read_index(top)
@@ -123,12 +142,41 @@ class DenialFinder:
         outside = [p for p in (*unwritable, *created) if self._is_kept_from_writing(p, missing)]
         if outside:
             return _must_leave(self._is_outside(outside[:1]))
-        hidden = [path for path in missing if self._is_hidden(path) and not self._is_on_way(path)]
+        if remotes := self._unwritable_remotes(output):
+            return _must_leave(self._is_outside(remotes))
+        sought = [*missing, *self._referred_to(output, missing)]
+        hidden = [path for path in sought if self._is_hidden(path) and not self._is_on_way(path)]
         return (
             self._hidden(list(map(self._project_of, hidden)))
             or self._missing_service(output, gate)
             or self._hint(output, missing)
         )
+
+    def hidden_dotenv_links(self) -> list[str]:
+        """A program that doesn't find its `.env` goes on in silence, with other settings."""
+        links = filter(os.path.islink, (f"{self.folder}/{name}" for name in _DOTENV_NAMES))
+        return [
+            f"{self.names([link])} is a link to {target}, which is hidden in the sandbox. "
+            f"To ask for it, start a command with `ls {shlex.quote(target)};`"
+            for link in links
+            if self._is_hidden(target := self._resolve(link))
+        ]
+
+    def _referred_to(self, output: str, missing: list[str]) -> Iterator[str]:
+        holders = [self.folder, str(self.workspace.checkout), *self.policy.environment_folders()]
+        paths = (
+            *references.python_sources(output, holders, self.terms.env, self.policy.home),
+            *references.node_packages(output, self.folder),
+            *references.interpreters(p for p in missing if self.policy.exposure(p) in SHOWS_REAL),
+        )
+        return map(self._resolve, paths)
+
+    def _unwritable_remotes(self, output: str) -> list[str]:
+        """A push to a folder fails with no word of a write, so reading there would not do."""
+        if not _PUSHES.search(self.terms.command):
+            return []
+        remotes = map(self._resolve, map("".join, _FAILED_REMOTE.findall(output)))
+        return [path for path in remotes if os.path.isdir(path) and self._is_written_outside(path)]
 
     def _missing_service(self, output: str, gate: ConnectionGate) -> Denial | None:
         for port in gate.closed_ports if _NOT_CONNECTED.search(output) else ():
@@ -154,7 +202,22 @@ class DenialFinder:
             folder = os.path.dirname(path)
             if self._is_hidden(folder) and not self._is_on_way(folder):
                 return f"{self.names([folder])} is hidden in the sandbox"
+        if _CROSSES_MOUNTS.search(output) and self._shares_disk_with_temp():
+            return (
+                "in the sandbox, /tmp and the caches are mounted apart from the project, so a file "
+                "can't be renamed or linked between them. Copy it, or set TMPDIR to a folder here"
+            )
+        if not self.has_overlays and _NOT_CACHED.search(output):
+            return (
+                "on this system the sandbox can't show the user's package caches, and has its "
+                "own. Run it again without the offline option"
+            )
         return None
+
+    def _shares_disk_with_temp(self) -> bool:
+        with contextlib.suppress(OSError):
+            return os.stat(self.folder).st_dev == os.stat(tempfile.gettempdir()).st_dev
+        return False
 
     def _protected(self, needs: list[Access], *, has_run: bool = True) -> Denial | None:
         if not needs:
@@ -226,8 +289,11 @@ class DenialFinder:
         """A command that misses one file of a project or an installation will want the rest."""
         folder = os.path.dirname(path)
         is_manifest = os.path.basename(path) in _MANIFESTS and not self._is_on_way(folder)
-        installations = [top for top in installation_of(folder) if not self._is_on_way(top)]
-        return folder if is_manifest else next(iter(installations), path)
+        return folder if is_manifest else self._installation_of(path)
+
+    def _installation_of(self, path: str) -> str:
+        tops = installation_of(os.path.dirname(path))
+        return next((top for top in tops if not self._is_on_way(top)), path)
 
     def _paths_near(
         self, lines: list[str], error: re.Pattern[str], nearby: int = _NEARBY_LINES

@@ -4,7 +4,7 @@ import contextlib
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from ullage_daemon.protocol import sensitive
@@ -40,6 +40,8 @@ class SandboxParts:
     toolchains: Toolchains
     guarded_files: GuardedFiles
     questions: Questions
+    told_once: set[str] = field(default_factory=set)
+    """The notes that the model has had, of those that would be the same for every command."""
 
 
 @dataclass(frozen=True)

@@ -59,6 +59,10 @@ class Policy:
         top, mount = self.mount_of(path)
         return mount.source + path[len(top) :] if mount.exposure is Exposure.PRIVATE else None
 
+    def environment_folders(self) -> list[str]:
+        """The user's folders of virtual environments, such as Poetry's."""
+        return [path for path in self.mounts if path.endswith("virtualenvs")]
+
     def _is_needed(self, path: str, exposure: Exposure) -> bool:
         around = self.exposure(path)
         if around not in SHOWS_REAL:

@@ -4,27 +4,22 @@ Names are relative to the home. Nothing is listed that holds documents, historie
 """
 
 import contextlib
+import glob
 import hashlib
 import os
 import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping
+from pathlib import PurePath
 
+from ullage_daemon.protocol import sensitive
 from ullage_daemon.sandbox.policy import Exposure, Mount, is_within, is_within_any, mount_of_real
 from ullage_daemon.sandbox.tool_settings import ToolSettings
 
 SYSTEM = (
     *("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc", "/opt", "/sys"),
-    *(
-        "/var/lib",
-        "/var/cache",
-        "/var/empty",
-        "/nix",
-        "/gnu",
-        "/snap",
-        "/home/linuxbrew/.linuxbrew",
-    ),
-    *("/run/current-system", "/run/opengl-driver"),
+    *("/var/lib", "/var/cache", "/var/empty", "/nix", "/gnu", "/snap"),
+    *("/home/linuxbrew/.linuxbrew", "/run/current-system", "/run/opengl-driver"),
 )
 MACOS_SYSTEM = (
     *("/usr", "/bin", "/sbin", "/opt", "/nix", "/dev", "/Applications", "/Library", "/System"),
@@ -48,14 +43,10 @@ _PROGRAMS = (
     *(".rustup", ".cargo/bin", ".cargo/env", "go/bin", ".goenv", ".gvm", ".sdkman", ".jdks"),
     *(".jenv", ".rbenv", ".rvm", ".rubies", ".gem/ruby", ".local/share/gem/ruby", ".dotnet/tools"),
     *(".asdf", ".local/share/mise", ".ghcup", ".opam", ".elan", ".juliaup", ".swiftly", "perl5"),
-    *("Android/Sdk", "Library/Android/sdk", "R", ".fonts", ".local/share/fonts", ".terminfo"),
-    *(
-        ".tool-versions",
-        ".python-version",
-        ".nvmrc",
-        ".config/git/ignore",
-        ".config/git/attributes",
-    ),
+    *("Android/Sdk", "Library/Android/sdk", ".fonts", ".local/share/fonts", ".terminfo"),
+    *(".tool-versions", ".python-version", ".nvmrc", ".config/git/ignore", "Library/R"),
+    *(".config/git/attributes", "R/x86_64-pc-linux-gnu-library"),
+    *("R/x86_64-redhat-linux-gnu-library", "R/aarch64-unknown-linux-gnu-library"),
 )
 # Tools run from these, so where changes can't be kept apart they are read-only.
 _ENVIRONMENTS = (
@@ -71,14 +62,8 @@ _DOWNLOADS = (
     *(".cache/pdm", ".cache/rattler", ".conda/pkgs", ".npm/_cacache", ".npm/_npx", ".cache/yarn"),
     *(".yarn/berry", ".local/share/pnpm/store", ".cache/pnpm", ".pnpm-store", ".cache/deno"),
     *(".bun/install", ".cache/node-gyp", ".cache/electron", ".cache/prisma", ".cache/go-build"),
-    *(
-        "go/pkg/sumdb",
-        ".m2/repository",
-        ".gradle/caches",
-        ".ivy2/cache",
-        ".ivy2/local",
-        ".sbt/boot",
-    ),
+    *("go/pkg/sumdb", ".m2/repository", ".gradle/caches", ".ivy2/cache", ".ivy2/local"),
+    ".sbt/boot",
     *(".cache/coursier", ".ccache", ".cache/ccache", ".cache/sccache", ".cache/zig", ".conan2/p"),
     *(".nuget/packages", ".cache/composer", ".pub-cache/hosted", ".pub-cache/git", ".hex/packages"),
     *(".mix/archives", ".cabal/packages", ".cabal/store", ".stack/programs", ".stack/snapshots"),
@@ -100,6 +85,11 @@ _SETTINGS = (
     *(".m2/settings.xml", ".m2/toolchains.xml", ".gradle/gradle.properties", ".bazelrc"),
     *(".gemrc", ".bundle/config", ".nuget/NuGet/NuGet.Config", ".config/mise/config.toml"),
     ".config/ruff/ruff.toml",
+)
+# People keep other projects' variables in these, inside an installation or a folder of them.
+_SETTINGS_OF_ENVIRONMENTS = (
+    *(".condarc", "etc/npmrc", "conda-meta/state", "etc/conda/activate.d/env_vars.sh"),
+    *("bin/postactivate", "bin/preactivate"),
 )
 _PNPM_SETTINGS = (".npmrc", ".config/pnpm/rc", ".config/pnpm/config.yaml")
 # Each variable moves one of the names above, and all that is under it.
@@ -190,10 +180,7 @@ class Toolchains:
 
     def _find(self) -> None:
         system = MACOS_SYSTEM if sys.platform == "darwin" else SYSTEM
-        for path in system:
-            self._mounts |= mount_of_real(path, Exposure.READ)
-        for path in _SYSTEM_SECRETS:
-            self._mounts |= mount_of_real(path, Exposure.HIDDEN) if os.access(path, os.R_OK) else {}
+        self._add_system(system)
         named = [path for variable in _PROGRAM_VARIABLES for path in self._paths_in(variable)]
         for python in (sys.executable, os.path.realpath(sys.executable)):
             named += installation_of(os.path.dirname(python))
@@ -210,7 +197,41 @@ class Toolchains:
             self._add_cache(path, Exposure.PRIVATE)
         for path in self._located(_SETTINGS):
             self._add_settings(path)
+        for path in self._installations(system):
+            self._hide_credentials_in(path)
         self._keep_pnpm_store()
+
+    def _add_system(self, system: Iterable[str]) -> None:
+        for path in system:
+            self._mounts |= mount_of_real(path, Exposure.READ)
+        for path in _SYSTEM_SECRETS:
+            self._mounts |= mount_of_real(path, Exposure.HIDDEN) if os.access(path, os.R_OK) else {}
+
+    def _installations(self, system: Iterable[str]) -> list[str]:
+        """The user's own, with the folders that hold one for each project."""
+        return [
+            path
+            for path, (exposure, _, _) in self._mounts.items()
+            if exposure is Exposure.READ or (exposure is Exposure.CACHE and path.endswith("envs"))
+            if not is_within_any(path, system)
+        ]
+
+    def _hide_credentials_in(self, folder: str) -> None:
+        """A folder of scripts may have a `.env` in it, and a tool may keep its login by itself.
+
+        A `.pem` file here is more likely an authority's certificate, and a key would be masked.
+        """
+        with contextlib.suppress(OSError):
+            for path in (f"{folder}/{name}" for name in os.listdir(folder)):
+                is_secret = sensitive.has_secret_name(PurePath(path)) and not path.endswith(".pem")
+                if is_secret and os.path.isfile(path) and not os.access(path, os.X_OK):
+                    self._watch(path, content=True)
+                    self._mounts |= mount_of_real(path, Exposure.HIDDEN)
+        inner = "*" if folder.endswith("envs") else "envs/*"
+        for prefix in (".", *glob.glob(inner, root_dir=folder)):
+            for name in _SETTINGS_OF_ENVIRONMENTS:
+                if os.path.isfile(path := os.path.normpath(f"{folder}/{prefix}/{name}")):
+                    self._add_settings(path)
 
     def _keep_pnpm_store(self) -> None:
         """Unable to link from its store, pnpm would start another and empty `node_modules`."""

@@ -20,6 +20,8 @@ PRIVATE_FILES = [
     *(".cache/huggingface/token", ".cache/thumbnails/a", ".cargo/credentials.toml"),
     *(".gem/credentials", ".m2/settings-security.xml", ".npm/_logs/debug.log"),
     *(".gradle/init.d/login.gradle", ".local/share/uv/credentials/credentials.toml"),
+    *(".rye/credentials", ".local/bin/.env", "R/study/a.R", ".virtualenvs/other/bin/postactivate"),
+    *("miniconda3/envs/other/etc/conda/activate.d/env_vars.sh", "miniconda3/.condarc"),
 ]
 
 
@@ -27,7 +29,7 @@ async def test_the_home_is_hidden_but_for_the_toolchains(desk):
     plant(desk.user_home, dict.fromkeys([*PRIVATE_FILES, ".pyenv/version"], "API_TOKEN=dummy\n"))
     await desk.use_sandbox()
 
-    inside = await desk.run("grep -rls API_TOKEN ~; true")
+    inside = await desk.run("grep -rls dummy ~; true")
     outside = await desk.run("grep -rls API_TOKEN ~ | wc -l", sandboxed=False)
 
     assert inside.text == f"{desk.user_home}/.pyenv/version\n[exit 0]"
@@ -120,6 +122,10 @@ async def test_a_write_outside_takes_leaving_the_sandbox(desk, tmp_path, command
         "echo 'src/a.py: No such file or directory'; cd ..; exit 1",
         "touch /proc/new",
         "no-such-program",
+        python("import no_such_module"),
+        "echo \"Cannot find module 'left-pad'\"; exit 1",
+        "printf '#!/no/such/shell' > script; chmod +x script; ./script",
+        "git init -q; git commit -qm a --allow-empty; git push ../nowhere HEAD",
     ],
 )
 async def test_the_sandbox_is_not_blamed_for_what_it_did_not_do(desk, command):

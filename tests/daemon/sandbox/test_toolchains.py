@@ -6,13 +6,16 @@
 import os
 import shutil
 import sys
+import tempfile
 import time
+import venv
 from pathlib import Path
 
 import pytest
 
 from tests.daemon.desk import Desk
-from tests.daemon.sandbox.support import needs, plant, succeeds
+from tests.daemon.sandbox.support import needs, plant, python, run_as_model, succeeds
+from ullage_daemon.protocol.sandbox import Access
 from ullage_daemon.workspace import state_name
 
 
@@ -125,6 +128,8 @@ async def test_without_overlays_environments_are_found_and_downloads_start_afres
     assert await succeeds(desk, "echo own > ~/.cache/uv/wheel; cat ~/.cache/uv/wheel") == "own"
     assert needs(await desk.run("touch ~/.cache/ms-playwright/new")) == [("outside", "")]
     assert (desk.user_home / ".cache/uv/wheel").read_text() == "real"
+    offline = await desk.run("echo 'npm error code ENOTCACHED'; exit 1")
+    assert "can't show the user's package caches" in offline.text
 
 
 async def test_settings_are_found_without_their_credentials_and_follow_the_real_ones(desk):
@@ -152,3 +157,100 @@ async def test_a_link_left_where_a_cache_will_be_leads_nowhere(desk, overlays):
 
     assert await succeeds(desk, "cat ~/.cache/pip/a ~/.cache/yarn/b") == "ab"
     assert not (desk.user_home / "made").exists()
+
+
+def environment(folder, files):
+    venv.create(folder, symlinks=True)
+    [site] = folder.glob("lib/*/site-packages")
+    plant(site, files)
+
+
+@pytest.mark.parametrize("way", ["pth", "finder", "PYTHONPATH", "activate", "npm link", "#!"])
+async def test_a_dependency_that_lives_elsewhere_takes_one_grant(desk, monkeypatch, way):
+    elsewhere = desk.user_home / "code/library"
+    plant(elsewhere, {"src/mine/__init__.py": "print('works')", "index.js": "console.log('works')"})
+    command, needed = ".venv/bin/python -c 'import mine'", elsewhere / "src"
+    if way == "pth":
+        environment(desk.root / ".venv", {"mine.pth": f"{needed}\n"})
+    elif way == "finder":
+        needed /= "mine"
+        finder = f"import os, sys\nsys.path.append(os.path.dirname({str(needed)!r}))"
+        files = {"__editable___mine.py": finder, "a.pth": "import __editable___mine"}
+        environment(desk.root / ".venv", files)
+    elif way == "PYTHONPATH":
+        environment(desk.root / ".venv", {})
+        monkeypatch.setenv("PYTHONPATH", str(needed))
+    elif way == "activate":
+        environment(needed := desk.user_home / "venvs/app", {"mine.py": "print('works')"})
+        command = ". ~/venvs/app/bin/activate && python -m mine"
+    elif way == "npm link":
+        if not shutil.which("node"):
+            pytest.skip("node is not installed")
+        (desk.root / "node_modules/@me").mkdir(parents=True)
+        (desk.root / "node_modules/@me/mine").symlink_to(needed := elsewhere)
+        command = "node -r @me/mine -e 0"
+    else:
+        program(needed := elsewhere / "interpreter", "echo works")
+        desk.put(command := "./script", f"#!{needed}\n").chmod(0o755)
+    await desk.use_sandbox()
+
+    refused = await run_as_model(desk, command)
+
+    assert needs(refused) == [("read", str(needed))]
+    assert await succeeds(desk, command, grants=refused.denial.needs) == "works"
+
+
+async def test_the_model_is_told_once_of_a_dotenv_that_is_a_link_to_a_hidden_file(desk):
+    plant(desk.user_home, {"shared/.env": "PORT=1\n"})
+    (desk.root / ".env").symlink_to(desk.user_home / "shared/.env")
+    await desk.use_sandbox()
+
+    first = await desk.run("test -e .env || echo defaults")
+    asking = await run_as_model(desk, f"{first.text.split('`')[1]} true")
+
+    assert ".env is a link to" in first.text
+    assert await succeeds(desk, "test -e .env || echo defaults") == "defaults"
+    assert await succeeds(desk, ". ./.env; echo $PORT", grants=asking.denial.needs) == "1"
+
+
+async def test_a_push_to_a_folder_takes_leaving_the_sandbox(desk):
+    remote = desk.user_home / "remote.git"
+    await desk.run(f"git init -q --bare {remote}; git init -q; git commit -qm a --allow-empty")
+    await desk.run(f"git remote add origin {remote}")
+    await desk.use_sandbox()
+
+    for grants in ((), (Access("read", str(remote)),)):
+        assert needs(await desk.run("git push origin HEAD", grants=grants)) == [("outside", "")]
+
+
+async def test_a_rename_into_the_temporary_folder_is_explained(desk):
+    if desk.put("a", "").stat().st_dev != Path(tempfile.gettempdir()).stat().st_dev:
+        pytest.skip("it would fail outside the sandbox too")
+    await desk.use_sandbox()
+
+    output = await desk.run(python("import os; os.rename('a', '/tmp/a')"))
+
+    assert "are mounted apart from the project" in output.text
+
+
+async def test_the_model_is_told_that_a_package_was_installed_for_the_sandbox_only(desk, overlays):
+    site = ".cache/pypoetry/virtualenvs/app/lib/python3/site-packages"
+    plant(desk.user_home, {f"{site}/old-1.dist-info/RECORD": ""})
+
+    output = await desk.run(f"mkdir ~/{site}/new-1.dist-info")
+
+    assert output.text.endswith("/new-1.dist-info was made in the sandbox's own home only]")
+
+
+async def test_a_bubblewrap_from_before_overlays_has_the_caches_too(
+    desk, overlays, tmp_path, monkeypatch
+):
+    refuse = 'case "$*" in *-overlay*) echo "bwrap: Unknown option" >&2; exit 1;; esac'
+    program(tmp_path / "old/bwrap", f'{refuse}\nexec {shutil.which("bwrap")} "$@"')
+    monkeypatch.setenv("PATH", f"{tmp_path}/old:{os.environ['PATH']}")
+    plant(desk.user_home, {".cache/uv/wheel": "real", "notes": "private"})
+    await desk.reopen(desk.root)
+
+    assert await succeeds(desk, "cat ~/.cache/uv/wheel; rm ~/.cache/uv/wheel") == "real"
+    assert "private" not in (await desk.run("cat ~/notes")).text
+    assert (desk.user_home / ".cache/uv/wheel").exists()

@@ -89,7 +89,7 @@ async def test_stopping_a_wait_leaves_the_command_running(desk):
 
 
 async def test_a_repl_is_typed_into_interrupted_and_ended(anywhere):
-    started = await anywhere.run(f"{sys.executable} -q", interactive=True)
+    started = await anywhere.run(f"{os.path.realpath(sys.executable)} -q", interactive=True)
     assert started.text.startswith(">>> \n[Running in the background, as id=1; type into it")
     assert (await answer(anywhere, "6 * 7\n")).text == f">>> 6 * 7\n42\n>>> \n{RUNNING}"
     await answer(anywhere, "import time; print('asleep'); time.sleep(600)\n", until="asleep")
