@@ -157,7 +157,7 @@ def _undo_stores(home: Home) -> Finding:
     size_bytes = 0
     for file in folder.rglob("*"):
         with suppress(OSError):  # A daemon may be at work there.
-            size_bytes += file.stat().st_size
+            size_bytes += file.stat().st_size if file.is_file() else 0
     stores = {file.parent for file in folder.glob("*/undo-*")}
     projects = "1 project" if len(stores) == 1 else f"{len(stores)} projects"
     return Finding(Level.OK, "undo", f"{size_label(size_bytes)} for {projects}, in {folder}")
