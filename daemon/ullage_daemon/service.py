@@ -168,6 +168,7 @@ class Service:
             holds_home=workspace.holds_home,
         )
         _in_background(history.remove_idle_stores, _TIDY_AFTER_S)
+        _in_background(sandbox.remove_idle_downloads, _TIDY_AFTER_S)
         return welcome
 
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import itertools
 import os
 import re
 import sys
@@ -13,6 +12,7 @@ from typing import TYPE_CHECKING
 from ullage_daemon.environment import Environment
 from ullage_daemon.errors import RefusedError
 from ullage_daemon.protocol import sensitive
+from ullage_daemon.sandbox import downloads
 from ullage_daemon.sandbox.questions import Questions
 from ullage_daemon.snapshots.history import History
 from ullage_daemon.workspace import Workspace
@@ -79,6 +79,9 @@ class Sandbox:
         finally:
             parts.guarded_files.accept_changes_since(before)
 
+    def remove_idle_downloads(self) -> None:
+        downloads.remove_idle_folders(self._workspace.cache_dir)
+
     def close(self) -> None:
         with self._lock:
             self._close()
@@ -113,7 +116,7 @@ class Sandbox:
         scratch = f"{workspace.sandbox_temp_dir.parent}/sandbox-{os.urandom(3).hex()}"
         os.makedirs(scratch)
         workspace.sandbox_temp_dir.mkdir(exist_ok=True)
-        store = self._claim_store()
+        store = self._cleanup.enter_context(downloads.claimed_folder(workspace.cache_dir))
         backend = self._backend(store, scratch)
         self._cleanup.callback(backend.close)
         home, checkout = str(workspace.home), str(workspace.checkout)
@@ -131,24 +134,6 @@ class Sandbox:
         from ullage_daemon.sandbox.seatbelt import Seatbelt
 
         return Seatbelt(store, temp)
-
-    def _claim_store(self) -> str:
-        """A folder for what commands download. Two daemons can't share an overlay's."""
-        assert sys.platform != "win32"
-        import fcntl
-
-        for number in itertools.count():
-            store = f"{self._workspace.cache_dir}/sandbox/{number}"
-            os.makedirs(store, exist_ok=True)
-            claim = os.open(store, os.O_RDONLY)
-            try:
-                fcntl.flock(claim, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                os.close(claim)
-            else:
-                self._cleanup.callback(os.close, claim)
-                break
-        return store
 
     def _note_changes(self, folder: str, names: list[str]) -> None:
         """This hears of every file in the project, so it only leaves out what can't matter."""

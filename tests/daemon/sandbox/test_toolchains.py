@@ -16,6 +16,7 @@ import pytest
 from tests.daemon.desk import Desk
 from tests.daemon.sandbox.support import needs, plant, python, run_as_model, succeeds
 from ullage_daemon.protocol.sandbox import Access
+from ullage_daemon.sandbox import downloads
 from ullage_daemon.workspace import state_name
 
 
@@ -116,6 +117,21 @@ async def test_two_daemons_of_one_project_both_have_the_caches(desk, overlays):
         await second.executor.close()
     await desk.executor.close()
     shutil.rmtree(desk.home.cache_dir)  # Nothing in it is left unreadable.
+
+
+def test_downloads_go_after_thirty_idle_days(tmp_path):
+    plant(tmp_path, {"idle/sandbox/0/module/a": "", "recent/sandbox/0/a": "", "real/a": ""})
+    idle = tmp_path / "idle/sandbox/0"
+    (idle / "link").symlink_to(tmp_path / "real")
+    (idle / "module").chmod(0o555)
+
+    with downloads.claimed_folder(tmp_path / "open") as in_use:
+        for folder in (idle, in_use):
+            os.utime(folder, (0, time.time() - 31 * 86_400))
+        downloads.remove_idle_folders(tmp_path / "open")
+
+    assert sorted(p.parts[-3] for p in tmp_path.glob("*/sandbox/0")) == ["open", "recent"]
+    assert (tmp_path / "real/a").exists()
 
 
 async def test_without_overlays_environments_are_found_and_downloads_start_afresh(desk):
