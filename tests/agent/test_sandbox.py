@@ -81,7 +81,7 @@ async def test_reading_elsewhere_asks_before_the_command_runs(begin, provider, p
 
     seen = await chat.ask()
 
-    assert "notes/a.txt is hidden in the sandbox" in seen.last(ApprovalRequest).reason
+    assert " ~/notes/a.txt is hidden in the sandbox" in seen.last(ApprovalRequest).reason
     assert (b"private text" in provider.requests[-1].raw) == (answer is ONCE)
     assert [path.read_text() for path in project.iterdir()] == ["ran\n"] * (answer is ONCE)
 
@@ -115,6 +115,7 @@ async def test_a_new_guarded_file_is_shown_as_a_diff(begin, project, answer):
     request = (await chat.ask()).last(ApprovalRequest)
 
     assert (request.is_diff, request.always) == (True, None)
+    assert request.subject.startswith("Index: .envrc\n")
     assert "+use flake" in request.subject
     assert (project / ".envrc").exists() == (answer is ONCE)
 

@@ -23,6 +23,16 @@ _HOST_GROUPS = (
         *("objects.githubusercontent.com", "release-assets.githubusercontent.com"),
     ),
 )
+_SERVICES = {
+    "3306": "MySQL",
+    "5432": "PostgreSQL",
+    "5672": "RabbitMQ",
+    "6379": "Redis",
+    "9200": "Elasticsearch",
+    "11211": "memcached",
+    "11434": "Ollama",
+    "27017": "MongoDB",
+}
 _CONTAINER_ENGINES = ("docker", "podman", "containerd", "lxd", "incus", "libvirt")
 
 
@@ -59,14 +69,12 @@ def decide_question(question: Question, mode: Mode, rules: Sequence[Rule]) -> De
     if first.kind == "guarded":
         return Ask("What these files hold can run later, outside the sandbox.")
     if first.kind == "host":
-        reason = "The command waits. It could send that host anything that it can read."
+        reason = "The command is waiting to connect. It could send that host anything it can read."
         if others:
             reason += f" This also covers {', '.join(access.target for access in others)}."
     elif any(engine in first.target for engine in _CONTAINER_ENGINES):
-        reason = "The command waits. Through a container engine, it could do all that you can."
+        reason = "That is a container engine, through which the command could do all that you can."
     else:
-        reason = (
-            "The command waits. That is a service of yours, outside the sandbox, and undo can't "
-            "take back what is done there."
-        )
+        usual = f", probably {_SERVICES[first.target]}" if first.target in _SERVICES else ""
+        reason = f"That is a service of yours{usual}. Undo can't take back what is done there."
     return Ask(reason, rules_for(granted))

@@ -80,10 +80,12 @@ class AccessRule(Frozen):
 
     def __str__(self) -> str:
         if self.kind == "port":
-            return f"commands connect to port {self.target} on this machine"
+            return f"connect to port {self.target} on this machine"
         if self.kind == "uncopied":
-            return f"commands change {self.target} with no undo"
-        return f"commands {'read' if self.kind == 'read' else 'connect to'} {self.target}"
+            return f"change {self.target} with no undo"
+        if self.kind == "read":
+            return f"read {self.target} in any command"
+        return f"connect to {self.target}"
 
 
 Rule = PathRule | CommandRule | ToolRule | HostRule | AccessRule

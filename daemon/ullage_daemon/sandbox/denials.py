@@ -335,7 +335,8 @@ class DenialFinder:
 
     def names(self, paths: Sequence[str]) -> str:
         names = [self.workspace.name(Path(path)) for path in paths[:_MAX_NAMED]]
-        names = ["the project" if name == "." else name for name in names]
+        home = re.compile(rf"^{re.escape(self.policy.home)}(?=/|$)")
+        names = ["the project" if name == "." else home.sub("~", name) for name in names]
         return ", ".join(names) + (" and more" if len(paths) > _MAX_NAMED else "")
 
 

@@ -269,7 +269,9 @@ class GuardedFiles:
 
     def _diff(self, path: str, old: bytes | None, new: bytes) -> str:
         before = None if old is None else old.decode(errors="replace")
-        return unified(os.path.relpath(path, self._checkout), before, new.decode(errors="replace"))
+        name = os.path.relpath(path, self._checkout)
+        # This line has the prompt name each file, as it does for a patch of several.
+        return f"Index: {name}\n{unified(name, before, new.decode(errors='replace'))}"
 
 
 def _entries_among(folder: str, names: list[str], checkout: str) -> list[str]:
