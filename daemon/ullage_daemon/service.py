@@ -16,12 +16,14 @@ from ullage_daemon.documents import read_documents, with_ruled_folders
 from ullage_daemon.drafts import note_drafts_in
 from ullage_daemon.environment import Environment
 from ullage_daemon.errors import RefusedError, explain
+from ullage_daemon.git.checkout import read_checkout
 from ullage_daemon.masking.project import ProjectSecrets
 from ullage_daemon.masking.results import ResultMasker
 from ullage_daemon.mentions import FileList
 from ullage_daemon.processes.command import find_shell
 from ullage_daemon.processes.table import CommandTable
 from ullage_daemon.protocol import session
+from ullage_daemon.protocol.git import ReadCheckout
 from ullage_daemon.protocol.login import SetEnvRules
 from ullage_daemon.protocol.mentions import FindFiles, ListFiles
 from ullage_daemon.protocol.sandbox import AnswerQuestion
@@ -145,6 +147,7 @@ class Service:
                 **dict.fromkeys(tools, _for_the_model(tools, workspace, results)),
                 ReadBytes: lambda request, _: read_bytes(workspace, request),
                 AnswerQuestion: lambda request, _: sandbox.questions.answer(request),
+                ReadCheckout: lambda _, call: read_checkout(workspace, environment, call.cancelled),
                 ListFiles: lambda *_: files.refresh(),
                 FindFiles: lambda request, _: files.find(request),
                 SetEnvRules: lambda request, _: environment.set_rules(request),

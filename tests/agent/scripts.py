@@ -1,9 +1,12 @@
 """Long conversations for a scripted model to act out."""
 
+import itertools
+
 from tests.fakes.provider import call
 from tests.harness import is_summary
 
 SUMMARY = "So far: some files were read."
+_numbers = itertools.cycle(range(100, 1_000))
 
 
 def words(tokens, mark="word"):
@@ -13,9 +16,14 @@ def words(tokens, mark="word"):
 
 
 def printing(tokens, mark="output"):
-    return call(
-        "terminal", command=f"yes '{mark} and some other plain text' | head -c {tokens * 4}"
-    )
+    """A call that is like no other, so that a run of them counts as progress."""
+    command = f"yes '{mark} and some other plain text' | head -c {tokens * 4} #{next(_numbers)}"
+    return call("terminal", command=command)
+
+
+def searching():
+    """The same with next to no output."""
+    return call("ripgrep", pattern=f"absent{next(_numbers)}")
 
 
 def work(provider, *steps, summary=SUMMARY):

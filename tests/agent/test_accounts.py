@@ -99,7 +99,7 @@ async def test_usage_that_is_partial_or_absurd_is_marked_as_an_estimate(chat, pr
     stored = (await chat.ask()).last(Usage)
 
     assert (stored.is_estimated, chat.conversation.occupancy.estimated) == (True, True)
-    assert 700 < stored.counts.total < 1_300
+    assert 700 < stored.counts.total < 1_700
 
 
 async def test_spend_outlives_its_conversation_and_a_title_is_no_formula(chat, provider, home):

@@ -7,6 +7,7 @@ from contextlib import closing
 
 import pytest
 
+from tests.agent.scripts import printing, searching
 from tests.fakes.provider import Usage as Reported
 from tests.fakes.provider import call, error, reply
 from tests.harness import is_summary, set_config, text_of, until
@@ -30,7 +31,7 @@ class Spendthrift:
         output = min(request.output_limit or 10**6, 2_000)
         self.tokens += request.tokens + output
         self.dollars += (request.tokens * PRICE["input"] + output * PRICE["output"]) / 1e6
-        step = reply("So far.") if is_summary(request) else call("terminal", command="seq 400")
+        step = reply("So far.") if is_summary(request) else printing(400)
         return step.but(usage=(request.tokens, output))
 
 
@@ -205,7 +206,7 @@ async def test_a_budget_written_by_hand_holds_from_the_next_turn(begin, provider
 
 async def test_cached_input_is_free_of_a_token_budget(begin, provider):
     def respond(request):
-        step = call("ripgrep") if len(provider.requests) < 20 else reply("Done.")
+        step = searching() if len(provider.requests) < 20 else reply("Done.")
         return step.but(usage=Reported(request.tokens, 10, cached=request.tokens - 40))
 
     provider.respond_with(respond)

@@ -72,7 +72,7 @@ async def test_pinned_items_outlive_folds_summaries_and_restarts(in_window, star
     seen = await chat.ask("A pinned request.")
     for event in (seen.last(UserMessage), seen.last(ToolResult), seen.last(AssistantMessage)):
         await chat.command(f"/pin {chat.seq_of(event)}")
-    work(provider, *[printing(900)] * 15)
+    work(provider, *(printing(900) for _ in range(15)))
     await talk(chat, 8, 1_000)
     await chat.agent.close()
     again = await start(chat.conversation.id)

@@ -23,8 +23,8 @@ async def test_the_fixed_prompt_leaves_a_small_model_room(in_window, provider):
 
     seen = await (await in_window(8_000)).ask("Hi.")
 
-    assert len(provider.requests[0].body["tools"]) == 7
-    assert max(provider.requests[0].tokens, seen.last(Usage).estimated_input) < 1_300
+    assert len(provider.requests[0].body["tools"]) == 5
+    assert max(provider.requests[0].tokens, seen.last(Usage).estimated_input) < 700
 
 
 async def test_a_tiny_window_drops_optional_tools_and_memory(in_window, provider):
@@ -83,7 +83,7 @@ async def test_the_latest_read_of_a_file_in_use_is_spared(in_window, provider, p
     steps = [calls(call("read_file", path="used"), call("read_file", path="idle"))]
     for n in range(8):
         steps += [
-            *[printing(500)] * 9,
+            *(printing(500) for _ in range(9)),
             call("edit_file", path="used", old_text=f"v{n}", new_text=f"v{n + 1}"),
         ]
     work(provider, *steps)
@@ -96,7 +96,7 @@ async def test_the_latest_read_of_a_file_in_use_is_spared(in_window, provider, p
 
 
 async def test_folding_can_be_switched_off(in_window, provider):
-    work(provider, *[printing(500)] * 40)
+    work(provider, *(printing(500) for _ in range(40)))
 
     assert (await (await in_window(200_000, folding=False)).ask()).all(Fold) == []
 
@@ -118,7 +118,7 @@ async def test_signed_thinking_never_outlives_its_prefix(in_window, provider):
 
 async def test_recall_gives_back_what_was_folded_and_summarised(in_window, provider):
     needle = call("terminal", command="echo 'Ключ is' $((4000 + 711))")
-    work(provider, needle, *[printing(500)] * 30)
+    work(provider, needle, *(printing(500) for _ in range(30)))
     chat = await in_window(200_000)
     await chat.ask()
     folded = text_of(provider.requests[-1])

@@ -5,6 +5,7 @@ import pytest
 from tests.agent.scripts import (
     SUMMARY,
     printing,
+    searching,
     summary_requests,
     talk,
     turn_requests,
@@ -30,7 +31,7 @@ async def test_what_fills_the_window_stops_the_work_and_is_named(in_window, prov
 
 
 async def test_overflow_lowers_the_window_and_the_turn_finishes(in_window, provider):
-    work(provider, *[printing(2_000)] * 20)
+    work(provider, *(printing(2_000) for _ in range(20)))
 
     seen = await (await in_window(8_000, known=False)).ask()
 
@@ -98,7 +99,7 @@ async def test_in_a_crowded_window_every_result_is_seen_and_summaries_stay_rare(
 
 
 async def test_a_compaction_that_the_server_says_did_nothing_is_not_repeated(in_window, provider):
-    work(provider, *[call("ripgrep").but(usage=(6_900, 10))] * 12)
+    work(provider, *(searching().but(usage=(6_900, 10)) for _ in range(12)))
 
     seen = await (await in_window(8_000)).ask()
 
@@ -108,7 +109,7 @@ async def test_a_compaction_that_the_server_says_did_nothing_is_not_repeated(in_
 
 @pytest.mark.parametrize("reported", [100, 1_200])
 async def test_a_server_that_makes_its_usage_up_is_not_overflowed(in_window, provider, reported):
-    work(provider, *[printing(2_000).but(usage=(reported, 10))] * 40)
+    work(provider, *(printing(2_000).but(usage=(reported, 10)) for _ in range(40)))
 
     seen = await (await in_window(32_000)).ask()
 

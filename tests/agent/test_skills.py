@@ -229,7 +229,7 @@ async def test_a_skill_stays_in_view_while_its_work_goes_on(
     chat = await in_window(8_000, folding=folding, speculation=False)
     work(provider, *[call("skill", name="v1.2")] * (not by_command), "Which one?")
     await chat.ask("/v1.2" if by_command else "Go.")
-    work(provider, *[printing(900)] * 8)
+    work(provider, *(printing(900) for _ in range(8)))
 
     seen = await chat.ask("That one.")
     chat = await start(chat.conversation.id)
@@ -237,14 +237,14 @@ async def test_a_skill_stays_in_view_while_its_work_goes_on(
 
     assert seen.all(Fold if folding else Compaction)
     assert {text_of(each).count("Mind this.") for each in turn_requests(provider)[1:]} == {1}
-    work(provider, *[printing(900)] * 8)
+    work(provider, *(printing(900) for _ in range(8)))
     await chat.ask("Now something else.")
     assert "Mind this." not in text_of(provider.requests[-1])
 
 
 async def test_a_skill_that_is_too_long_to_keep_leaves_a_reminder(in_window, provider, project):
     add_skill(project / ".agents/skills", "long", body="Mind this. " + words(1_200))
-    work(provider, call("skill", name="long"), *[printing(900)] * 8)
+    work(provider, call("skill", name="long"), *(printing(900) for _ in range(8)))
 
     seen = await (await in_window(8_000, folding=False, speculation=False)).ask()
 
@@ -265,4 +265,4 @@ async def test_a_small_window_gets_a_short_list_and_none_of_the_extra_tools(
 
     assert len(seen.last(Instructions).skills.splitlines()) == 50
     assert provider.requests[0].tokens < 1_400
-    assert tools_of(provider.requests[0])[-2:] == ["recall", "skill"]
+    assert tools_of(provider.requests[0])[-2:] == ["final_answer", "skill"]

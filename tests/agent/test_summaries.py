@@ -72,7 +72,7 @@ async def test_the_rules_and_the_task_survive_every_compaction(in_window, provid
     chat = await in_window(8_000, folding=False, speculation=False)
     work(provider)
     await chat.ask("Task A.")
-    work(provider, *[printing(900)] * 20)
+    work(provider, *(printing(900) for _ in range(20)))
 
     seen = await chat.ask("Task B: rename the module.")
 
@@ -164,7 +164,7 @@ async def test_a_failed_summary_leaves_the_context_as_it_was(in_window, provider
     work(provider, summary=failure)
     chat = await in_window(200_000, speculation=False, model={"auto_compact_threshold_percent": 5})
     await talk(chat, 3, 2_500)
-    work(provider, *[printing(10)] * 3, summary=failure)
+    work(provider, *(printing(10) for _ in range(3)), summary=failure)
 
     seen = await chat.ask(words(2_500))
 

@@ -120,12 +120,12 @@ async def test_a_read_that_cannot_be_whole_leaves_room_for_the_next(in_window, p
 async def test_an_unknown_argument_is_refused_unless_it_is_inert(chat, provider, project):
     (project / "a.json").touch()
 
-    refused = await result_of(chat, provider, call("terminal", command="rm *.json", workdir="b"))
+    refused = await result_of(chat, provider, call("terminal", command="rm *.json", dry_run=True))
     ran = await result_of(chat, provider, call("terminal", command="ls", description="List"))
 
     assert refused.text == (
-        "Nothing ran: terminal takes only command, cwd, timeout_s, background, interactive, "
-        "network, unsandboxed, and not workdir."
+        "Nothing ran: it has no argument dry_run. "
+        "Call terminal(command, [cwd], [timeout_s], [background], [interactive], [unsandboxed])."
     )
     assert ran.text == "a.json\n[exit 0]"
 

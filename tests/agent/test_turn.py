@@ -5,6 +5,7 @@ import asyncio
 import psutil
 import pytest
 
+from tests.agent.scripts import searching
 from tests.fakes.provider import Usage as Reported
 from tests.fakes.provider import call, calls, error, raw_call, reply
 from tests.harness import text_of, until
@@ -23,7 +24,7 @@ PNG = bytes.fromhex(
 
 
 async def test_the_meter_shows_the_last_request_and_not_the_sum(chat, provider):
-    steps = [call("ripgrep").but(usage=Reported(20_000, 10, cached=19_000)) for _ in range(9)]
+    steps = [searching().but(usage=Reported(20_000, 10, cached=19_000)) for _ in range(9)]
     provider.script(*steps, reply("Done.", usage=Reported(20_000, 34, cached=19_000)))
 
     seen = await chat.ask()
@@ -116,8 +117,8 @@ async def test_results_keep_the_order_of_their_calls(chat, provider, project):
     [
         (raw_call("read_file", '{"path": '), "not valid JSON"),
         (raw_call("read_file", "[" * 100_000), "not valid JSON"),
-        (raw_call("read_file", '["a"]'), "JSON object"),
-        (raw_call("read_file", '{"path": "\\ud83d"}'), "not valid JSON"),
+        (raw_call("read_file", '["a"]'), "must be an object"),
+        (raw_call("read_file", '{"path": "\\ud83d"}'), "path: Input should be a valid string"),
         (call("read_file"), "path: Field required"),
         (call("read_file", path="a", limit="many"), "limit"),
         (call("read_file", path="missing.txt"), "missing.txt"),
@@ -277,11 +278,10 @@ async def test_work_goes_on_without_a_rejected_image(chat, provider, project):
     assert (seen.last(Notice).kind, seen.outcome) == ("image", "completed")
 
 
-@pytest.mark.parametrize(("step", "told"), [(reply(""), "empty"), (reply("A", length=True), "cut")])
-async def test_a_reply_that_is_no_answer_is_pointed_out(chat, provider, step, told):
-    provider.script(step)
+async def test_an_answer_that_was_cut_off_is_pointed_out(chat, provider):
+    provider.script(reply("A", length=True))
 
-    assert told in (await chat.ask()).last(Notice).message
+    assert "cut" in (await chat.ask()).last(Notice).message
 
 
 async def test_a_daemon_that_dies_is_restarted(chat, provider):

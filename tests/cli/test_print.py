@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
@@ -248,3 +249,47 @@ def test_models_are_listed_with_their_windows(ullage):
 
     assert {"id": "fake", "context_window": 8000, "window_source": "config"} in rows
     assert re.search(r"fake +8,000  config  \(default\)", ullage("models").out)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_what_is_piped_in_goes_with_the_prompt(ullage, provider, encoding):
+    provider.script("A timeout.")
+
+    run = ullage("-p", "Explain", stdin="ERROR Zeitüberschreitung\r\n".encode(encoding))
+
+    assert run.out == "A timeout.\n"
+    assert "ERROR Zeitüberschreitung" in text_of(provider.requests[0])
+    assert "Explain" in text_of(provider.requests[0])
+
+
+def test_a_silent_standard_input_is_not_waited_for(provider, project):
+    provider.script("Hello.")
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+
+    with subprocess.Popen([*ULLAGE, "-p", "Hi"], cwd=project, **pipes) as process:
+        assert process.wait(timeout=30) == 0
+        assert process.stdout.read() == b"Hello.\n"
+        assert b"Standard input was silent" in process.stderr.read()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux has /dev/full.")
+@pytest.mark.parametrize("arguments", [["-p", "Hi"], ["-p", "--json", "Hi"], ["usage"]])
+def test_output_that_is_lost_is_a_failure(provider, project, arguments):
+    provider.script("Hello.")
+
+    with Path("/dev/full").open("wb") as full:
+        run = subprocess.run(
+            [*ULLAGE, *arguments], cwd=project, input=b"", stdout=full, stderr=subprocess.PIPE
+        )
+
+    assert run.returncode == 1
+    assert b"could not be written: No space left" in run.stderr
+    assert b"Traceback" not in run.stderr
+
+
+def test_a_stuck_turn_is_a_paused_event_and_a_failure(ullage, provider):
+    provider.respond_with(lambda _: call("read_file", path="gone"))
+
+    run = ullage("--print", "--json", "--context-window", "32000", "Read it.")
+
+    assert ([event["cause"] for event in run.events("paused")], run.status) == (["stuck"], 1)

@@ -81,7 +81,8 @@ def test_it_starts_from_its_desktop_entry_and_uses_every_tool(root, user, provid
 
     [window] = until(lambda: xdotool("search", "--onlyvisible", "--name", "^project .* Ullage$"))
     xdotool("windowactivate", "--sync", window, "key", "O", "l", "dead_acute", "e", "Return")
-    until(lambda: tour.is_over)
+    # The key answers the model's question, whenever that comes.
+    until(lambda: xdotool("key", "ctrl+1") or tour.is_over)
 
     results = tour.check()
     assert "Olé" in str(provider.requests[0].messages[-1])

@@ -11,6 +11,8 @@ FAREWELL = "That was every tool."
 _SKILL = "---\nname: brewing\ndescription: How to brew.\n---\nMind the ullage.\n"
 _PAGE = Raw(200, "<h1>Casks</h1><p>Of <b>oak</b>.</p>", {"content-type": "text/html"})
 _ERRAND = "Count the casks."
+_PATCH = "*** Begin Patch\n*** Add File: bung.txt\n+cork\n*** End Patch"
+_UNLISTED = {"apply_patch", "final_answer"}
 
 
 class Tour:
@@ -21,6 +23,8 @@ class Tour:
         self._stops = [
             (call("write_file", path="cask.txt", content="oak\n"), "cask.txt"),
             (call("edit_file", path="cask.txt", old_text="oak", new_text="chestnut"), "cask.txt"),
+            (call("apply_patch", patch=_PATCH), "bung.txt"),
+            (call("ask_user", question="Fill it?", choices=["Yes"]), "answer"),
             (call("read_file", path="cask.txt"), "chestnut"),
             (call("ripgrep", pattern="chest.ut"), "chestnut"),
             (call("terminal", command="cat cask.txt"), "chestnut"),
@@ -55,8 +59,8 @@ class Tour:
         """Return each tool's last result."""
         assert self.is_over
         names = [step.calls[0].name for step, _ in self._route()]
-        assert set(names) == self._offered(), "Give each new tool a stop on the tour."
-        assert BUILTIN_TOOLS.keys() <= {*names}
+        assert self._offered() <= {*names}, "Give each new tool a stop on the tour."
+        assert BUILTIN_TOOLS.keys() <= {*names, "final_answer"}
         assert {"mcp__shell__env", "use_tool"} & {*names}
         for (step, expected), result in zip(self._route(), self._results, strict=True):
             assert expected in result, f"{step.calls} gave {result}"
@@ -66,7 +70,8 @@ class Tour:
         return {tool["function"]["name"] for tool in self._provider.requests[0].body["tools"]}
 
     def _route(self):
-        return [stop for stop in self._stops if stop[0].calls[0].name in self._offered()]
+        names = self._offered() | _UNLISTED
+        return [stop for stop in self._stops if stop[0].calls[0].name in names]
 
     def _respond(self, request):
         results = [each["content"] for each in request.messages if each["role"] == "tool"]
@@ -75,4 +80,4 @@ class Tour:
         if len(results) < len(route := self._route()):
             return route[len(results)][0]
         self._results = results
-        return FAREWELL
+        return call("final_answer", answer=FAREWELL)

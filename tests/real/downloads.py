@@ -20,14 +20,14 @@ TEMPLATE = Path(__file__).with_name("tools.jinja")
 REPOSITORY = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
-def gguf_file():
+def gguf_file(repository=REPOSITORY, template_file=TEMPLATE):
     """The model, with a template that calls tools. Asked "Read the file NAME", it does."""
-    template = TEMPLATE.read_text(encoding="utf-8")
+    template = template_file.read_text(encoding="utf-8")
     recipe = hashlib.sha256(template.encode() + Path(convert.__file__).read_bytes()).hexdigest()
-    path = CACHE / "gguf" / recipe[:12] / "SmolLM2-135M-Instruct.gguf"
+    path = CACHE / "gguf" / recipe[:12] / f"{repository.partition('/')[2]}.gguf"
     with FileLock(path.with_suffix(".lock")):
         if not path.exists():
-            files = {name: _download(name) for name in convert.NEEDED_FILES}
+            files = {name: _download(repository, name) for name in convert.NEEDED_FILES}
             convert.convert(files, path.with_suffix(".draft"), template)
             path.with_suffix(".draft").rename(path)
     return path
@@ -49,9 +49,9 @@ def llama_server():
     return program
 
 
-def _download(name):
-    cached = try_to_load_from_cache(REPOSITORY, name, cache_dir=CACHE / "hub")
+def _download(repository, name):
+    cached = try_to_load_from_cache(repository, name, cache_dir=CACHE / "hub")
     try:
-        return Path(cached or hf_hub_download(REPOSITORY, name, cache_dir=CACHE / "hub"))
+        return Path(cached or hf_hub_download(repository, name, cache_dir=CACHE / "hub"))
     except (OSError, httpx2.HTTPError) as error:
-        pytest.skip(f"{REPOSITORY} can't be downloaded: {error}")
+        pytest.skip(f"{repository} can't be downloaded: {error}")

@@ -25,13 +25,22 @@ class Served:
 
 
 class Llama:
-    def __init__(self, program, gguf, log_file, window_tokens, options=()):
+    def __init__(self, program, gguf, log_file, window_tokens, options=(), threads=1):
         self.model = gguf.name
         self.window_tokens = window_tokens
         self._log_file = log_file
         command = [program, "--model", gguf, "--ctx-size", str(window_tokens), *options]
         # With more threads than idle cores, llama.cpp spends its time waiting for the slowest.
-        command += ["--host", "127.0.0.1", "--port", "0", "--parallel", "1", "--threads", "1"]
+        command += [
+            "--host",
+            "127.0.0.1",
+            "--port",
+            "0",
+            "--parallel",
+            "1",
+            "--threads",
+            str(threads),
+        ]
         with log_file.open("wb") as log:
             self._process = subprocess.Popen(command, stdout=log, stderr=log)
         self.origin = self._wait_for(lambda: _LISTENING.search(self.log))[1]

@@ -154,8 +154,13 @@ class Conversation:
         await self.runner.start(as_message(message), is_last=is_last)
 
     async def steer(self, message: UserMessage | str) -> None:
-        """Give the running turn a message at its next step. With none running, start one."""
-        await self.runner.steer(as_message(message))
+        """Give the running turn a message at its next step. With none running, start one.
+
+        While the model waits for the answer to a question, plain words are that answer.
+        """
+        message = as_message(message)
+        if message.attachments or not self._approvals.answer_question(message.text):
+            await self.runner.steer(message)
 
     async def retry(self) -> None:
         """Start a turn with no new message, to go on after a failure or a pause."""

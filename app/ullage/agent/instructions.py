@@ -1,9 +1,8 @@
 """Puts together the fixed start of a conversation's prompts, and changes it only when it must."""
 
-from string import Template
-
+from ullage.agent.environment import EnvironmentNotes
 from ullage.agent.metered import MeteredModel
-from ullage.agent.system_prompt import system_template
+from ullage.agent.system_prompt import system_prompt
 from ullage.agent.tools.bench import Bench
 from ullage.agent.tools.registry import ToolRegistry
 from ullage.agent.upkeep.memory import Memory
@@ -20,7 +19,7 @@ class Instructor:
         self._bench = bench
         self._journal = bench.journal
         self._roster = bench.roster
-        self._workspace = bench.workspace
+        self._environment = EnvironmentNotes(bench.journal, bench.workspace)
         self._memory = memory
         self._told: list[Notice] = []
         self._room: Room | None = None
@@ -30,6 +29,11 @@ class Instructor:
     async def for_new_turn(self, metered: MeteredModel) -> tuple[Instructions, list[Event]]:
         """The instructions that the turn will have, and the events to store for that."""
         self._bench.require_work()
+        self._environment.start_looking(metered.room)
+        instructions, events = await self._updated(metered)
+        return instructions, [*events, *await self._environment.for_new_turn()]
+
+    async def _updated(self, metered: MeteredModel) -> tuple[Instructions, list[Event]]:
         context = self._journal.context
         outlook = metered.outlook(context)
         notices = await self.registry.prepare(metered)
@@ -60,6 +64,7 @@ class Instructor:
             self._told += fresh
             await self._journal.append(await self._compose(metered, rules), *fresh)
         await self.registry.add_notes(metered)
+        await self._journal.append(*self._environment.ready())
 
     def _suits(self, metered: MeteredModel) -> bool:
         current = self._journal.context.instructions
@@ -73,9 +78,9 @@ class Instructor:
         return room.memory_chars if self._roster.config.context.memory else 0
 
     async def _compose(self, metered: MeteredModel, rules: str) -> Instructions:
-        welcome, memory_chars = await self._workspace.connect(), self._memory_chars(metered.room)
+        memory_chars = self._memory_chars(metered.room)
         role = read_text("prompts/sub_agent.md") if self._journal.log.parent else ""
-        system = Template(system_template()).substitute(vars(welcome))
+        system = system_prompt(is_basic=self.registry.is_basic(metered.room))
         return Instructions(
             system=f"{system}\n{role}".strip(),
             rules=rules,

@@ -2,6 +2,8 @@
 
 import asyncio
 import time
+from collections.abc import Callable
+from dataclasses import replace
 
 from ullage.agent.attempt import Attempt, Delta
 from ullage.agent.journal import Journal
@@ -9,9 +11,11 @@ from ullage.agent.metered import MeteredModel
 from ullage.agent.opening import GO_ON
 from ullage.agent.purse import Purse
 from ullage.agent.retries import MOST_OVERFLOWS, Retries
+from ullage.agent.tools.call_text import CallTextFilter
 from ullage.agent.upkeep.housekeeper import Housekeeper
 from ullage.context.credibility import can_learn_from
 from ullage.domain.events import Notice
+from ullage.domain.live import TextDelta
 from ullage.domain.messages import AssistantMessage, Note
 from ullage.domain.rewrites import ImagesDropped
 from ullage.providers.interface import Code, Finished, ProviderError, StopReason
@@ -32,13 +36,20 @@ class Responder:
     """For one turn."""
 
     def __init__(
-        self, journal: Journal, metered: MeteredModel, housekeeper: Housekeeper, purse: Purse
+        self,
+        journal: Journal,
+        metered: MeteredModel,
+        housekeeper: Housekeeper,
+        purse: Purse,
+        read_calls: Callable[[AssistantMessage], AssistantMessage],
     ) -> None:
         self.first_delta_at_s: float | None = None
         self._journal = journal
         self._metered = metered
         self._housekeeper = housekeeper
         self._purse = purse
+        self._read_calls = read_calls
+        self._call_filter = CallTextFilter()
         self._unfinished: Attempt | None = None
         self._saved = (0, 0)
         self._saved_at_s = self._gave_way_at_s = 0.0
@@ -77,6 +88,7 @@ class Responder:
             metered, self._purse, estimate, journal.context.folded_tokens
         )
         self._saved, self._saved_at_s = (0, 0), time.monotonic()
+        self._call_filter = CallTextFilter()
         try:
             finished = await attempt.send(
                 journal.context.prompt(),
@@ -88,6 +100,10 @@ class Responder:
             journal.defer(*attempt.settle("failed"), *attempt.notices)
             raise
         self._unfinished = None
+        written = finished.message.text
+        finished = replace(finished, message=self._read_calls(finished.message))
+        if rest := self._call_filter.unshown(written, finished.message.text):
+            journal.publish(TextDelta(rest))
         await self._store(attempt, finished)
         if _is_cut_text(finished) and attempt.cut_short_by_budget:
             await journal.append(GO_ON)
@@ -110,7 +126,10 @@ class Responder:
 
     async def _show(self, delta: Delta) -> None:
         self.first_delta_at_s = self.first_delta_at_s or time.monotonic()
-        self._journal.publish(delta)
+        if not isinstance(delta, TextDelta):
+            self._journal.publish(delta)
+        elif prose := self._call_filter.feed(delta.text):
+            self._journal.publish(TextDelta(prose))
         if time.monotonic() - self._gave_way_at_s > _GIVE_WAY_EVERY_S:
             await asyncio.sleep(0)
             self._gave_way_at_s = time.monotonic()
@@ -148,12 +167,10 @@ def _notices(finished: Finished) -> list[Notice]:
     """For a reply that ends the turn without being a whole answer."""
     if finished.message.tool_calls:
         return []
-    if finished.reason is StopReason.LENGTH:
+    if finished.reason is StopReason.LENGTH and finished.message.text.strip():
         message = "The reply was cut off at the limit on output. Ask the model to go on."
     elif finished.reason is StopReason.REFUSED:
         message = "The provider's filter ended the reply. Reword the request, or use another model."
-    elif not finished.message.text.strip():
-        message = "The model's reply was empty. Ask again, or use another model."
     else:
         return []
     return [Notice(kind="reply", message=message)]

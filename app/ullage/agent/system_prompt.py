@@ -9,10 +9,11 @@ from ullage_resources import read_text
 
 
 @cache
-def system_template() -> str:
-    return read_text("prompts/system.md")
+def system_prompt(*, is_basic: bool) -> str:
+    return read_text("prompts/system_basic.md" if is_basic else "prompts/system.md").strip()
 
 
 def least_instructions(room: Room) -> Instructions:
     """What a conversation in such a window holds before any rules, skills or servers."""
-    return Instructions(system=system_template(), tools=standard_schemas(room.window_tokens))
+    system = system_prompt(is_basic=room.is_small)
+    return Instructions(system=system, tools=standard_schemas(room))

@@ -1,4 +1,4 @@
-"""The story of a turn."""
+"""The turn loop: make room, get a reply, run its calls, and see that the work gets somewhere."""
 
 import asyncio
 import logging
@@ -10,13 +10,42 @@ from ullage.agent.closing import close_turn
 from ullage.agent.journal import Journal
 from ullage.agent.metered import MeteredModel
 from ullage.agent.purse import PausedError, Purse
+from ullage.agent.report import ask_for_report
 from ullage.agent.responder import Responder
 from ullage.agent.tools.runner import ToolRunner
 from ullage.agent.upkeep.housekeeper import Housekeeper
+from ullage.context.progress import Progress, ProgressMonitor
 from ullage.domain.errors import UllageError
 from ullage.domain.events import Event, Failure, Notice, Outcome, Paused, TurnEnd
-from ullage.domain.messages import UserMessage
-from ullage.providers.interface import Code, ProviderError, StopReason
+from ullage.domain.live import TextDelta
+from ullage.domain.messages import AssistantMessage, Note, UserMessage
+from ullage.providers.interface import Code, Finished, ProviderError, StopReason
+
+EMPTY_REPLY_RETRIES = 2
+
+# These are for the model.
+_EMPTY = Note(text="Your reply had no call and no answer. Make the next call, or give your answer.")
+_REPEATING = Note(
+    text="You are repeating yourself, and the results are the same. If the task is done, say so. "
+    "If not, do something different."
+)
+_FINAL_ANSWER = Note(
+    text="Stop calling tools. Give your final answer now: what is done, and what is not."
+)
+_CUT_OFF = (
+    "Nothing ran: the reply was cut off at the limit on output before its calls were complete. "
+    "Make them again, in smaller pieces."
+)
+_NOT_RUN = "Not run: the turn was paused, because it had stopped making progress."
+# These are for the user.
+_ENDED_EARLY = (
+    "The model kept repeating itself, so it was asked for its final answer. "
+    "The work may be unfinished."
+)
+_STUCK = (
+    "Paused, because the model kept repeating itself and gave no final answer. "
+    "Tell it what to do differently, or use another model."
+)
 
 
 @dataclass
@@ -35,7 +64,13 @@ class Turn:
 
     async def run(self) -> Paused | None:
         """Cancelling this stops the turn. It always ends with an outcome in the log."""
-        responder = Responder(self.journal, self.metered, self.housekeeper, self.purse)
+        responder = Responder(
+            self.journal,
+            self.metered,
+            self.housekeeper,
+            self.purse,
+            self.tools.reader.with_calls_read,
+        )
         outcome, reasons = Outcome.COMPLETED, list[Event]()
         try:
             await self._work(responder)
@@ -53,31 +88,81 @@ class Turn:
 
     async def _work(self, responder: Responder) -> None:
         await self.metered.model.prepare()
+        monitor = self._new_monitor()
         while True:
             await self.tools.report_exits()
-            await self._take_steering()
-            await self.housekeeper.make_room(self.metered)
-            reply = await responder.respond()
+            if await self._take_steering():
+                monitor = self._new_monitor()
+            reply = await self._reply(responder)
             calls = reply.message.tool_calls
-            if not calls and not self.steering:
+            if not calls:
+                if self.steering:
+                    continue
                 return
             if reply.reason is StopReason.LENGTH:
-                await self.tools.refuse_cut_off(calls)
+                outcomes = await self.tools.refuse(calls, _CUT_OFF)
             else:
-                await self.tools.run(calls)
+                outcomes = await self.tools.run(calls)
+            progress = monitor.after_step(outcomes)
+            if progress is Progress.REPEATING:
+                await self.journal.append(_REPEATING)
+            elif progress is Progress.STUCK and not self.steering:
+                await self._ask_for_final_answer(responder)
+                if not self.steering:
+                    return
 
-    async def _take_steering(self) -> None:
-        if self.steering:
-            self.journal.defer(*self.steering)
-            self.steering.clear()
-            self.purse.renew()
-            await self.journal.flush()
+    async def _reply(self, responder: Responder) -> Finished:
+        """A reply that has words or calls, or that the provider ended."""
+        for tries in range(EMPTY_REPLY_RETRIES + 1):
+            if tries:
+                await self.journal.append(_EMPTY)
+            await self.housekeeper.make_room(self.metered)
+            reply = await responder.respond()
+            message = reply.message
+            if message.text.strip() or message.tool_calls or reply.reason is StopReason.REFUSED:
+                return reply
+        cause = "had only reasoning" if message.reasoning.strip() else "was empty"
+        advice = "Lower the effort" if reply.reason is StopReason.LENGTH else "Try again"
+        raise UllageError(
+            "empty_reply",
+            f"The model's reply {cause}, {tries + 1} times in a row. "
+            f"{advice}, or use another model.",
+        )
+
+    async def _ask_for_final_answer(self, responder: Responder) -> None:
+        if self.metered.room.is_small:
+            text = await ask_for_report(self.journal, self.metered, self.purse)
+            message = AssistantMessage(text=text)
+            self.journal.publish(TextDelta(text))
+            await self.journal.append(message)
+        else:
+            await self.journal.append(_FINAL_ANSWER)
+            await self.housekeeper.make_room(self.metered)
+            message = (await responder.respond()).message
+        if message.tool_calls or not message.text.strip():
+            await self.tools.refuse(message.tool_calls, _NOT_RUN)
+            raise PausedError(Paused(cause="stuck", message=_STUCK))
+        await self.journal.append(Notice(kind="stuck", message=_ENDED_EARLY))
+
+    async def _take_steering(self) -> bool:
+        if not self.steering:
+            return False
+        self.journal.defer(*self.steering)
+        self.steering.clear()
+        self.purse.renew()
+        await self.journal.flush()
+        return True
+
+    def _new_monitor(self) -> ProgressMonitor:
+        return ProgressMonitor(is_impatient=self.metered.room.is_small)
 
 
 def _ending(error: BaseException) -> tuple[Outcome, list[Event]]:
     match error:
         case asyncio.CancelledError():
             return Outcome.CANCELLED, []
+        case PausedError(paused=Paused(cause="stuck") as paused):
+            return Outcome.FAILED, [Notice(kind="stuck", message=paused.message), paused]
         case PausedError(paused=paused):
             return Outcome.BUDGET, [Notice(kind="budget", message=paused.message), paused]
         case ProviderError(code=Code.QUOTA_EXCEEDED, retry_after_s=float() | int() as wait_s):

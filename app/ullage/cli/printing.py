@@ -6,7 +6,7 @@ from ullage.agent.conversation import Conversation
 from ullage.agent.opening import as_message
 from ullage.agent.service import Agent
 from ullage.cli.arguments import Print
-from ullage.cli.attaching import attachments
+from ullage.cli.attaching import attachments, piped_input
 from ullage.cli.json_output import JsonOutput
 from ullage.cli.prompts import prompts
 from ullage.cli.status import Status
@@ -32,9 +32,10 @@ async def run_print(request: Print) -> int:
             agent = await Agent.start(request.options, attended=False)
             leaving.push_async_callback(agent.close)
             conversation = await _conversation(agent, request, output)
-            return await _run_all(conversation, request.prompt, attached, output)
+            status = await _run_all(conversation, request.prompt, attached, output)
         except UllageError as error:
-            return _report(error, output)
+            status = _report(error, output)
+    return Status.FAILED if output.has_lost_output else status
 
 
 async def _conversation(agent: Agent, request: Print, output: TextOutput) -> Conversation:
@@ -72,8 +73,7 @@ async def _run_all(
         try:
             if isinstance(text, UllageError):
                 raise text
-            is_last = prompt is not None
-            result = await _run_one(conversation, text, attached, output, is_last=is_last)
+            result = await _run_one(conversation, text, attached, output, argument=prompt)
         except UllageError as error:
             result = _report(error, output)
         status = status or result
@@ -86,7 +86,7 @@ async def _run_one(
     attached: list[Attachment],
     output: TextOutput,
     *,
-    is_last: bool,
+    argument: str | None,
 ) -> Status:
     """The first message takes what is attached."""
     if text.lstrip().startswith("/"):
@@ -97,10 +97,13 @@ async def _run_one(
             output.show_reply(await run_command(conversation, text))
             await conversation.wait()  # /approve starts a turn.
             return _STATUSES[output.outcome] if conversation.journal.turn > turn else Status.DONE
-    await (await conversation.model()).model.prepare()  # A missing key is a mistake in the set-up.
+    model = (await conversation.model()).model
+    await model.prepare()  # A missing key is a mistake in the set-up.
+    if argument not in (None, "-"):  # Otherwise the prompt itself came from standard input.
+        attached += await piped_input(model.window.tokens, output.show_event)
     message = as_message(text).model_copy(update={"attachments": tuple(attached)})
     attached.clear()
-    await conversation.send(message, is_last=is_last)
+    await conversation.send(message, is_last=argument is not None)
     await conversation.wait()
     return _STATUSES[output.outcome]
 

@@ -1,6 +1,7 @@
 """Runs a command that needs no window, and turns how it ended into an exit status."""
 
 import asyncio
+import errno
 import io
 import os
 import signal
@@ -22,14 +23,20 @@ def run_headless(request: Headless) -> int:
     try:
         with without_collecting():
             command = _command(request)
-        return asyncio.run(_until_terminated(command))
+        status = asyncio.run(_until_terminated(command))
+        sys.stdout.flush()
+        return status
     except (KeyboardInterrupt, asyncio.CancelledError):
         return Status.INTERRUPTED
     except UllageError as error:
         sys.stderr.write(f"error: {error.message}\n")
         return Status.of_error(error)
-    except BrokenPipeError:
-        # The reader has what it wanted. Python would try to flush once more at exit.
+    except OSError as error:
+        if error.errno not in (errno.EPIPE, errno.ENOSPC) or error.filename:
+            raise
+        if error.errno == errno.ENOSPC:  # A reader that closes its pipe has what it wanted.
+            sys.stderr.write(f"error: The output could not be written: {error.strerror}.\n")
+        # Python would try to flush once more at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return Status.FAILED
 

@@ -35,6 +35,7 @@ class TextOutput:
 
     def __init__(self) -> None:
         self.outcome = Outcome.FAILED
+        self.has_lost_output = False
         self._conversation: Conversation | None = None
         self._streams = sys.stdout.isatty()
         self._mid_line = False
@@ -121,8 +122,12 @@ class TextOutput:
         try:
             stream.write(printable(text) if stream.isatty() else text)
             stream.flush()
-        except OSError:
+        except OSError as error:
             # No one is reading any more, so nothing more should be spent.
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
             if self._conversation:
                 self._conversation.stop()
+            # A reader that closes its pipe, as `head` does, has what it wanted.
+            if stream is sys.stdout and not isinstance(error, BrokenPipeError):
+                self.has_lost_output = True
+                self._progress(f"error: The output could not be written: {error.strerror}.")

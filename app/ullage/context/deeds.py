@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ullage.domain.messages import ToolCall, ToolResult
+from ullage.domain.messages import ToolResult
 
 # Enough to recognise a call by. Hundreds of these lines ride along in every request.
 _COMMAND_CHARS = 48
@@ -22,12 +22,12 @@ class Deed:
     """What was done, and how it ended."""
 
 
-def deed_of(seq: int, call: ToolCall, subject: str, result: ToolResult) -> Deed:
+def deed_of(seq: int, subject: str, result: ToolResult) -> Deed:
     subject = shorten(subject, _SUBJECT_CHARS)
     # The start of a command tells most about it, but of a path the end does.
     shown = subject if result.seen or result.diff else shorten(subject, _COMMAND_CHARS)
-    line = f"{seq} {call.name} {shown}: {_ending(result)}"
-    return Deed(seq, call.name, subject, result.path, result.is_error, line)
+    line = f"{seq} {result.name} {shown}: {_ending(result)}"
+    return Deed(seq, result.name, subject, result.path, result.is_error, line)
 
 
 def shorten(text: str, max_chars: int) -> str:

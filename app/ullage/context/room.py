@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from ullage.domain.window import SMALL_WINDOW_TOKENS
+
 SPECULATE_PERCENT = 70
 BETWEEN_TURNS_PERCENT = 65
 MID_TURN_PERCENT = 50
@@ -10,8 +12,6 @@ SUMMARY_MAX_TOKENS = 6_000
 SUMMARY_MAX_BYTES = 100 * 1024
 MEMORY_MAX_CHARS = 8_000
 OPTIONAL_TOOLS_TOKENS = 6_000
-# A model with a smaller window would pay for a plan, sub-agents and the web, and hardly use them.
-EXTRA_TOOLS_TOKENS = 16_000
 
 
 @dataclass(frozen=True)
@@ -56,6 +56,11 @@ class Room:
     @property
     def has_optional_tools(self) -> bool:
         return self.window_tokens >= OPTIONAL_TOOLS_TOKENS
+
+    @property
+    def is_small(self) -> bool:
+        """Whether the model is likely to be a small one, which does better with less to read."""
+        return self.window_tokens < SMALL_WINDOW_TOKENS
 
     @property
     def skills_chars(self) -> int:

@@ -12,7 +12,7 @@ from ullage.context.measure import Measure, measure_preamble, total
 from ullage.context.seen_files import SeenFiles
 from ullage.context.standing import Standing
 from ullage.domain.calls import DescribeCall
-from ullage.domain.events import Entry, Forked, Usage
+from ullage.domain.events import Entry, Event, Forked, Usage
 from ullage.domain.messages import AssistantMessage, Message, Note, Prompt, ToolResult, UserMessage
 from ullage.domain.rewrites import (
     Compaction,
@@ -62,6 +62,8 @@ class Context:
         self.step = 0
         self.folded_tokens = 0
         """An estimate of what the folds since the last compaction keep out of each prompt."""
+        self.has_withheld_text = False
+        """Something has been cut, folded or summarised, so the model may need a way to get it."""
         self.last_usage: Usage | None = None
         self._last_usage_at_s = 0.0
         self._just_compacted = False
@@ -114,6 +116,7 @@ class Context:
                 self._take_note(entry)
                 return
         self.changed_seq = entry.seq
+        self.has_withheld_text = self.has_withheld_text or _withholds_text(entry.event)
         if isinstance(entry.event, UserMessage | Mark | Compaction | Instructions):
             self.compacted_to_tokens = None
 
@@ -150,7 +153,7 @@ class Context:
             return  # Its call was in a record that is damaged.
         call = next((c for c in block.message.tool_calls if c.id == result.call_id), None)
         if call:
-            block.deeds.append(deed_of(seq, call, self._describe_call(call).subject, result))
+            block.deeds.append(deed_of(seq, self._describe_call(call).subject, result))
             block.whole[seq] = Exchange.of(call, result)
             self._render_from(block.seq)
 
@@ -227,3 +230,12 @@ class Context:
 
     def _index_of(self, seq: int) -> int:
         return bisect_right(self.blocks, seq, key=lambda block: block.seq) - 1
+
+
+def _withholds_text(event: Event) -> bool:
+    match event:
+        case UserMessage():
+            return any(attachment.is_cut for attachment in event.attachments)
+        case ToolResult():
+            return event.truncated
+    return isinstance(event, Fold | Compaction)

@@ -106,7 +106,7 @@ class Paused(Frozen):
     """Why the turn that is about to end can't go on for now. It can be resumed where it was."""
 
     type: Literal["paused"] = "paused"
-    cause: Literal["budget", "quota", "no_price"]
+    cause: Literal["budget", "quota", "no_price", "stuck"]
     message: str
     setting: str | None = None
     """The key under `[budget]` whose limit was reached."""

@@ -74,6 +74,16 @@ class ApprovalRequest:
     """What "always for this project" would allow from now on; None where it is not offered."""
 
 
+@dataclass(frozen=True)
+class Question:
+    """The model's question, which waits for the user as an `ApprovalRequest` does."""
+
+    call_id: str
+    text: str
+    choices: tuple[str, ...]
+    """The user may also answer in their own words."""
+
+
 class Verdict(StrEnum):
     ONCE = "once"
     ALWAYS = "always"
@@ -84,7 +94,7 @@ class Verdict(StrEnum):
 class Answer:
     verdict: Verdict
     reason: str = ""
-    """With a no, the user's words for the model."""
+    """The user's words for the model: with a no, or in answer to a `Question`."""
 
 
 @dataclass(frozen=True)
@@ -103,6 +113,7 @@ Update = (
     | ToolStarted
     | ToolOutputDelta
     | ApprovalRequest
+    | Question
     | StateChanged
 )
 
@@ -112,7 +123,7 @@ def outlasts(update: Update, event: Event) -> bool:
     match update, event:
         case _, TurnEnd():
             return False
-        case ToolStarted() | ToolOutputDelta() | ApprovalRequest() as running, _:
+        case ToolStarted() | ToolOutputDelta() | ApprovalRequest() | Question() as running, _:
             return not (isinstance(event, ToolResult) and event.call_id == running.call_id)
         case _, AssistantMessage() | Usage(purpose="failed"):
             return False

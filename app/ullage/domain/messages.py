@@ -18,7 +18,7 @@ class ToolCall(Frozen):
     """Unique within its message."""
     name: str
     arguments: str
-    """Exactly as the model wrote them, so not always valid JSON."""
+    """As the model wrote them, so not always valid JSON, and not always in our tools' terms."""
 
 
 class Echo(Frozen):
@@ -97,6 +97,7 @@ class ToolResult(Frozen):
     type: Literal["tool_result"] = "tool_result"
     call_id: str
     name: str
+    """The tool that ran, which the call may have named as another agent does."""
     text: str
     is_error: bool = False
     truncated: bool = False

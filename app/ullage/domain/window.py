@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+# A model with a smaller window than this is taken to be a small model, which needs plainer tools.
+SMALL_WINDOW_TOKENS = 16_000
+
 
 class Source(StrEnum):
     ASSUMED = "assumed"

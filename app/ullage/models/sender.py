@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from ullage.domain.events import Notice
 from ullage.domain.messages import Prompt
-from ullage.domain.window import Source
+from ullage.domain.window import SMALL_WINDOW_TOKENS, Source
 from ullage.models import output_limit
 from ullage.models.access import preset_of
 from ullage.models.ollama_listing import LEAST_TOKENS
@@ -28,6 +28,8 @@ from ullage.providers.interface import (
 from ullage.providers.rate_limits import header_count
 
 _MAX_RESENDS = 4
+# Local servers default to 0.8, which is meant for chat. At that, a small model garbles its calls.
+_SMALL_MODEL_TEMPERATURE = 0.1
 _USERS_CHOICE = (Source.CONFIG, Source.LOCKED)
 _OUTPUT_HEADER = "x-grok-max-completion-tokens"
 
@@ -129,6 +131,8 @@ class Sender:
     ) -> Request:
         table, tokens = self._tracker.spec.table, self._tracker.window.tokens
         hinted = not compacted and (endpoint.gateway or endpoint.provider == "xai")
+        is_small_and_local = tokens < SMALL_WINDOW_TOKENS and endpoint.is_local
+        default_temperature = _SMALL_MODEL_TEMPERATURE if is_small_and_local else None
         return Request(
             model=self._tracker.spec.requested_name(self._tracker.entry),
             prompt=prompt,
@@ -138,7 +142,7 @@ class Sender:
             compaction_at_tokens=tokens * self._tracker.threshold_percent // 100
             if hinted
             else None,
-            temperature=table.temperature,
+            temperature=default_temperature if table.temperature is None else table.temperature,
             top_p=table.top_p,
             reasoning_effort=table.reasoning_effort,
         )

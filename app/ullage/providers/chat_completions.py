@@ -134,7 +134,7 @@ class Reader:
         if isinstance(content, list):
             yield from self._parts(content)
         elif content:
-            yield self._reply.say(content)
+            yield from self._reply.say(content)
         for key in ("reasoning_details", "thinking_blocks"):
             for block in delta.get(key) or ():
                 _gather(self._echo.setdefault("fields", {}).setdefault(key, []), block)
@@ -145,7 +145,7 @@ class Reader:
         """Mistral sends text and reasoning as a list of parts."""
         for part in parts:
             if part.get("text"):
-                yield self._reply.say(part["text"])
+                yield from self._reply.say(part["text"])
             for thought in part.get("thinking") or ():
                 yield self._reply.think(thought.get("text") or "")
 

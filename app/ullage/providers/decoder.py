@@ -53,6 +53,7 @@ class Decoder:
                 stray.removeprefix(b"error:"), last=heard and b"error" not in stray
             )
         if self._ended:
+            yield from self._reply.flush()
             yield self._reply.finished()
         elif stray and not heard:
             raise self._not_understood(stray, retryable=False)

@@ -40,11 +40,16 @@ class Endpoint:
         return presets().get(self.provider or "") or preset_at(self.base_url)
 
     @property
+    def is_local(self) -> bool:
+        """Whether it is the user's own server, on this computer or near it."""
+        is_local_kind = self.backend == "ollama" or bool(self.preset and self.preset.local)
+        return is_local_kind or is_nearby(self.base_url)
+
+    @property
     def patience_s(self) -> float | None:
         """The idle timeout in force. The user's own server may read a long prompt for an hour."""
         preset = self.preset
-        own = is_nearby(self.base_url) or self.backend == "ollama" or (preset and preset.local)
-        if self.idle_timeout_s or own:
+        if self.idle_timeout_s or self.is_local:
             return self.idle_timeout_s
         return (preset and preset.idle_timeout_s) or _HOSTED_IDLE_TIMEOUT_S
 

@@ -137,7 +137,7 @@ class Reader:
 
     def _add(self, index: object, delta: Json) -> Iterator[StreamItem]:
         if text := delta.get("text"):
-            yield self._reply.say(text)
+            yield from self._reply.say(text)
         elif thought := delta.get("thinking"):
             self._thoughts.append(thought)
             yield self._reply.think(thought)

@@ -78,7 +78,7 @@ class Reader:
             reply.echo = {"thinking": True}
             yield reply.think(thought)
         if text := message.get("content"):
-            yield reply.say(text)
+            yield from reply.say(text)
         for entry in message.get("tool_calls") or ():
             function = entry["function"]
             call = reply.begin_call(entry.get("id"), function.get("name"))

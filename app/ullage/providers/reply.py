@@ -10,6 +10,7 @@ from ullage.domain.live import ReasoningDelta, TextDelta
 from ullage.domain.messages import AssistantMessage, Echo, ToolCall
 from ullage.domain.tokens import TokenCounts
 from ullage.providers.interface import Code, Finished, ProviderError, Reported, StopReason
+from ullage.providers.think_tags import ThinkTagSplitter, split_unopened
 
 # Only a model that is stuck in a loop makes so many.
 MOST_CALLS = 1_000
@@ -65,6 +66,7 @@ class Reply:
         self._origin = origin
         self.text = _Text()
         self.reasoning = _Text()
+        self._think_tags = ThinkTagSplitter()
         self.calls: list[OpenCall] = []
         self.echo: Any = None
         self.reason: StopReason | None = None
@@ -72,8 +74,12 @@ class Reply:
         self.closed = False
         """The server has said that nothing more will come."""
 
-    def say(self, text: str) -> TextDelta:
-        return TextDelta(self.text.add(text))
+    def say(self, text: str) -> Iterator[TextDelta | ReasoningDelta]:
+        return self._deltas(self._think_tags.feed(text))
+
+    def flush(self) -> Iterator[TextDelta | ReasoningDelta]:
+        """Give the text that was held back in case it was the start of a tag."""
+        return self._deltas(self._think_tags.flush())
 
     def think(self, text: str) -> ReasoningDelta:
         return ReasoningDelta(self.reasoning.add(text))
@@ -108,13 +114,21 @@ class Reply:
             calls[call_id] = ToolCall(id=call_id, name=call.name, arguments=arguments)
         echo = self.echo if _is_within(self.echo, _ECHO_MAX_DEPTH) else None
         payload = json.loads(mended(json.dumps(echo, ensure_ascii=False)))
+        reasoning, text = str(self.reasoning), str(self.text)
+        if not reasoning:
+            reasoning, text = split_unopened(text)
         message = AssistantMessage(
-            text=str(self.text),
-            reasoning=str(self.reasoning),
+            text=text,
+            reasoning=reasoning,
             tool_calls=tuple(calls.values()),
             echo=Echo(origin=self._origin, payload=payload) if payload else None,
         )
         return Finished(message, reason)
+
+    def _deltas(self, parts: Iterator[tuple[bool, str]]) -> Iterator[TextDelta | ReasoningDelta]:
+        for is_reasoning, part in parts:
+            if part:
+                yield self.think(part) if is_reasoning else TextDelta(self.text.add(part))
 
 
 def _is_within(value: object, depth: int) -> bool:

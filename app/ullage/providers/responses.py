@@ -92,7 +92,7 @@ class Reader:
         reply = self._reply
         match event.get("type", "error" if event.get("error") else None):
             case "response.output_text.delta" | "response.refusal.delta":
-                yield reply.say(event["delta"])
+                yield from reply.say(event["delta"])
             case "response.reasoning_summary_text.delta" | "response.reasoning_text.delta":
                 yield reply.think(event["delta"])
             case "response.reasoning_summary_part.added" if reply.reasoning.length:
@@ -128,9 +128,8 @@ class Reader:
                 self._layout.append({"call": True, "fields": fields})
             case "message":
                 if reply.text.length == self._text_end:  # It came whole, with no deltas.
-                    yield from (
-                        reply.say(p["text"]) for p in item.get("content") or () if p.get("text")
-                    )
+                    parts = item.get("content") or ()
+                    yield from reply.say("".join(part.get("text") or "" for part in parts))
                 self._text_end = reply.text.length
                 self._layout.append({"text_end": self._text_end, "fields": fields})
             case "reasoning" if item.get("encrypted_content") or item.get("content"):

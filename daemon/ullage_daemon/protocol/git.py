@@ -41,6 +41,19 @@ class ReadBranch(Request[str | None]):
 
 
 @dataclass(frozen=True)
+class Checkout:
+    branch: str | None
+    is_dirty: bool
+
+
+@dataclass(frozen=True)
+class ReadCheckout(Request[Checkout | None]):
+    """Answers with None where there is no repository, or git can't read it."""
+
+    method = "read_checkout"
+
+
+@dataclass(frozen=True)
 class AddWorktree(Request[str]):
     """Check out the last commit on a new branch. Answers with the workspace's folder there."""
 

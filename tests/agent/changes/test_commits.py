@@ -33,6 +33,15 @@ async def test_only_the_reviewed_files_are_committed(chat, turn, repository, pro
     assert chat.seen.last(Usage).purpose == "summary"
 
 
+async def test_reasoning_in_tags_is_no_part_of_a_message(chat, turn, repository, provider):
+    await turn("echo 2 > a")
+    provider.script("<think>\nWhat changed?\n</think>\n\nCount to two")
+
+    await chat.command("/commit auto")
+
+    assert git(repository, "log", "-1", "--format=%B").strip() == "Count to two"
+
+
 async def test_a_preview_is_not_taken_for_a_message(chat, turn, repository, provider):
     await turn("echo 2 > a")
     provider.script("Count to two")

@@ -38,6 +38,14 @@ def read_attachment(path: Path) -> Attachment:
     return keeping_end(name, speech)
 
 
+def piped_attachment(data: bytes, window_tokens: int) -> Attachment:
+    """It is usually a log, which may hold any bytes, and has what matters at its end."""
+    name = "Standard input"
+    _check_size(name, data, TEXT_MAX_BYTES)
+    # A third of the window, if a token is three characters.
+    return keeping_end(name, _text(name, data, errors="replace"), max_chars=window_tokens)
+
+
 def _read(path: Path, name: str) -> bytes:
     try:
         if path.is_dir():
@@ -58,9 +66,9 @@ def _holds_secrets(path: Path) -> bool:
     return any(sensitive.has_secret_name(p) or guarded.hold(p) for p in (path, path.resolve()))
 
 
-def _text(name: str, data: bytes) -> str:
+def _text(name: str, data: bytes, errors: str = "strict") -> str:
     try:
-        text = io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data)).read()
+        text = io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data), errors).read()
     except UnicodeError:
         text = None
     if text is None or "\0" in text or text.startswith("%PDF-"):

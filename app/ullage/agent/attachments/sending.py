@@ -35,6 +35,8 @@ async def _masked(attachment: Attachment, executor: Executor, keys: Masker) -> A
         return attachment
     keyless = await asyncio.to_thread(keys.text, attachment.text)  # No daemon gets a key.
     text = (await executor.call(MaskExcerpt(paths=[], text=keyless))).text
+    if attachment.sent_from:
+        return keeping_end(attachment.name, text, len(attachment.sent_text))
     if attachment.is_cut:
-        return (keeping_end if attachment.sent_from else keeping_start)(attachment.name, text)
+        return keeping_start(attachment.name, text)
     return Attachment(name=attachment.name, text=text)

@@ -18,8 +18,8 @@ def keeping_start(name: str, text: str) -> Attachment:
     return Attachment(name=name, text=text, sent_to=line_end if line_end > 0 else _BUDGET_CHARS)
 
 
-def keeping_end(name: str, text: str) -> Attachment:
-    if (over := len(text) - _BUDGET_CHARS) <= 0:
+def keeping_end(name: str, text: str, max_chars: int = _BUDGET_CHARS) -> Attachment:
+    if (over := len(text) - max_chars) <= 0:
         return Attachment(name=name, text=text)
     line_start = text.find("\n", over - 1, over + _SLACK_CHARS) + 1
     return Attachment(name=name, text=text, sent_from=line_start or over)

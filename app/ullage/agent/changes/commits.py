@@ -5,13 +5,11 @@ import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
-from ullage.agent.attempt import Attempt
 from ullage.agent.changes.review import Review
 from ullage.agent.metered import MeteredModel
+from ullage.agent.side_request import send_side_request
 from ullage.context.cuts import head
 from ullage.context.deeds import shorten
-from ullage.context.estimate import Estimate
-from ullage.context.measure import measure_message, measure_preamble
 from ullage.domain.errors import UllageError
 from ullage.domain.messages import Prompt, UserMessage
 from ullage.domain.modes import Mode
@@ -99,18 +97,17 @@ class Committer:
 
     async def _ask(self, metered: MeteredModel, prompt: Prompt) -> str:
         conversation = self.review.conversation
-        measure = measure_preamble(prompt.system, ()).plus(measure_message(prompt.messages[0]))
-        estimate = Estimate.of(measure, metered.calibration)
-        attempt = Attempt(metered, conversation.bench.purse, estimate)
         try:
-            finished = await attempt.send(
+            finished = await send_side_request(
                 prompt,
-                conversation_id=f"{conversation.id}-summary",
-                compacted=True,
+                metered,
+                conversation.bench.purse,
+                conversation_id=conversation.id,
                 max_output_tokens=min(_OUTPUT_MAX_TOKENS, metered.room.window_tokens // 5),
+                on_usage=conversation.journal.defer,
             )
         finally:
-            await conversation.journal.append(*attempt.settle("summary"))
+            await conversation.journal.flush()
         message = re.sub(r"\A```\w*\n|\n```\Z", "", finished.message.text.strip()).strip()
         if finished.reason is not StopReason.DONE or not message:
             raise UllageError("draft_failed", "The model's message was empty or cut off.")

@@ -9,10 +9,9 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Any
 
-from pydantic import BeforeValidator, Field, NonNegativeInt
-from pydantic_core import from_json
+from pydantic import Field, NonNegativeInt
 
 from ullage.agent.mcp.calls import ServerTool
 from ullage.agent.mcp.catalogue import Entry
@@ -35,14 +34,9 @@ class _Search(Arguments):
     offset: NonNegativeInt = 0
 
 
-def _from_text(value: object) -> object:
-    """Many models write a nested object as a string."""
-    return from_json(value or "{}") if isinstance(value, str) else value
-
-
 class _Use(Arguments):
     name: str
-    arguments: Annotated[dict[str, Any], BeforeValidator(_from_text)] = Field(default_factory=dict)
+    arguments: dict[str, Any] = Field(default_factory=dict)
 
 
 @dataclass

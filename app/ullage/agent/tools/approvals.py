@@ -5,7 +5,7 @@ import asyncio
 from ullage.agent.journal import Journal
 from ullage.agent.workspace import Workspace
 from ullage.domain.errors import ToolError
-from ullage.domain.live import Answer, ApprovalRequest, ToolStarted, Verdict
+from ullage.domain.live import Answer, ApprovalRequest, Question, ToolStarted, Verdict
 from ullage.domain.modes import Mode
 from ullage.permissions.policy import Ask, Decision, Deny
 
@@ -28,6 +28,7 @@ class Approvals:
         self._workspace = workspace
         self._attended = attended
         self._one_at_a_time = asyncio.Lock()
+        self._question: Question | None = None
         self._waiting: dict[str, asyncio.Future[Answer]] = {}
 
     @property
@@ -58,6 +59,12 @@ class Approvals:
         """An answer to a question that is no longer open is ignored."""
         if (future := self._waiting.get(call_id)) and not future.done():
             future.set_result(answer)
+
+    def answer_question(self, words: str) -> bool:
+        """Take these words as the answer to the model's question. False if none is open."""
+        if question := self._question:
+            self.answer(question.call_id, Answer(Verdict.ONCE, words))
+        return question is not None
 
     async def require(
         self, decision: Decision, call_id: str, title: str, subject: str, *, is_diff: bool = False
@@ -93,7 +100,18 @@ class Approvals:
         if answer.verdict is Verdict.NO:
             raise ToolError(f"Refused by the user. {answer.reason}".strip())
 
-    async def _ask(self, request: ApprovalRequest) -> Answer:
+    async def ask(self, question: Question) -> str | None:
+        """The user's answer, or None if no one is there."""
+        if not self._attended:
+            return None
+        async with self._one_at_a_time:
+            self._question = question
+            try:
+                return (await self._ask(question)).reason
+            finally:
+                self._question = None
+
+    async def _ask(self, request: ApprovalRequest | Question) -> Answer:
         future = self._waiting[request.call_id] = asyncio.Future[Answer]()
         try:
             self._journal.publish(request)

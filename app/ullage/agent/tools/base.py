@@ -1,10 +1,12 @@
 """What a tool is: a name, typed arguments, a description of each call, and a way to run one."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Collection
+from contextlib import suppress
 from enum import Enum, auto
 from functools import cache
 from types import NoneType, UnionType
-from typing import Annotated, Any, ClassVar, Generic, TypeVar, Union, get_args, get_origin
+from typing import Annotated, Any, ClassVar, Generic, Literal, TypeVar, Union, get_args, get_origin
 
 from pydantic import Field, ValidationError
 from pydantic.fields import FieldInfo
@@ -15,7 +17,7 @@ from ullage.agent.tools.output_budget import Resizable
 from ullage.domain.calls import CallDescription
 from ullage.domain.errors import ToolError
 from ullage.domain.frozen import Frozen
-from ullage.domain.messages import ToolCall, ToolSchema
+from ullage.domain.messages import ToolSchema
 from ullage_daemon.protocol.tools import ToolOutput
 
 Text = Annotated[str, Field(min_length=1)]
@@ -24,6 +26,7 @@ Id = Annotated[int, Field(ge=0, lt=2**53)]
 # Other agents' tools take these, so models add them. They only say why a call is made.
 _INERT = {"description", "explanation", "justification", "reason", "thought"}
 _JSON_TYPES = {str: "string", int: "integer", float: "number", bool: "boolean"}
+_NOT_TEXT = ("integer", "number", "boolean", "array", "object")
 
 
 class Concurrency(Enum):
@@ -49,6 +52,10 @@ class Tool(ABC, Generic[A]):
     name: str
     description: str
     """What the model is told about the tool."""
+    basic_description = ""
+    """The same for a small model. Only a tool that has one is among the basic tools."""
+    basic_name = ""
+    """One of its aliases, if that tells a small model better what the tool is for."""
     arguments: type[A]
     concurrency = Concurrency.ALONE
     min_window_tokens: float = 0
@@ -64,17 +71,37 @@ class Tool(ABC, Generic[A]):
         """A `ToolError` or an `UllageError` becomes the result. Stop cancels this."""
 
     @classmethod
+    def is_waiting(cls, arguments: A) -> bool:
+        """Whether the call waits for something outside, and so may well be repeated."""
+        return False
+
+    @classmethod
     @cache
     def standard_schema(cls) -> ToolSchema:
+        listed = cls.arguments.model_fields.keys() - cls.arguments.unlisted
+        return cls._schema_with(listed, cls.name, cls.description)
+
+    @classmethod
+    @cache
+    def basic_schema(cls) -> ToolSchema:
+        """For a small model, which fills in every argument that it is shown."""
+        assert cls.basic_description
+        return cls._schema_with((), cls.basic_name or cls.name, cls.basic_description)
+
+    @classmethod
+    def _schema_with(
+        cls, optional: Collection[str], tool_name: str, description: str
+    ) -> ToolSchema:
         fields = cls.arguments.model_fields
-        listed = {name: fields[name] for name in fields if name not in cls.arguments.unlisted}
+        required = [name for name, field in fields.items() if field.is_required()]
+        listed = (name for name in fields if name in required or name in optional)
         parameters: dict[str, Any] = {
             "type": "object",
-            "properties": {name: _property(field) for name, field in listed.items()},
+            "properties": {name: _property(fields[name]) for name in listed},
         }
-        if required := [name for name, field in listed.items() if field.is_required()]:
-            parameters["required"] = required
-        return ToolSchema(cls.name, cls.description, parameters)
+        return ToolSchema(
+            tool_name, description, parameters | ({"required": required} if required else {})
+        )
 
     @property
     def schema(self) -> ToolSchema:
@@ -82,36 +109,32 @@ class Tool(ABC, Generic[A]):
         return self.standard_schema()
 
 
-def values_of(call: ToolCall) -> dict[str, Any]:
-    try:
-        values = from_json(call.arguments.strip() or "{}")
-    except ValueError as error:
-        raise ToolError(f"The arguments are not valid JSON: {error}. Nothing ran.") from error
-    if not isinstance(values, dict):
-        raise ToolError("The arguments must be a JSON object. Nothing ran.")
-    return values
-
-
-def parse_arguments(call: ToolCall, kind: type[A]) -> A:
-    given = values_of(call)
+def parse_arguments(values: dict[str, Any], kind: type[A]) -> A:
     if kind.model_config.get("extra") == "allow":  # An MCP server checks its own arguments.
-        return kind.model_validate(given)
-    # Many models write null for an argument that they mean to leave out.
-    given = {key: value for key, value in given.items() if value is not None}
-    valid = kind.model_fields
-    # Without its `workdir` or `dry_run`, a call would do something other than what was meant.
-    if unknown := [key for key in given if key not in valid and key not in _INERT]:
-        raise ToolError(
-            f"Nothing ran: {call.name} takes only {', '.join(valid)}, "
-            f"and not {', '.join(unknown)[:200]}."
-        )
+        return kind.model_validate(values)
+    fields = kind.model_fields
+    given = {key: value for key, value in values.items() if value is not None}
+    # Without its `dry_run` or `append`, a call would do something other than what was meant.
+    strays = (
+        key for key, value in given.items() if key not in fields and value not in ("", [], {})
+    )
+    if unknown := [key for key in strays if key not in _INERT]:
+        raise ToolError(f"it has no argument {', '.join(unknown)[:200]}")
+    for key in given.keys() & fields.keys():
+        given[key] = from_text(given[key], _json_type(fields[key].annotation))
     try:
         return kind.model_validate(given)
     except ValidationError as error:
-        problems = "; ".join(
-            ": ".join([*map(str, problem["loc"][:1]), problem["msg"]]) for problem in error.errors()
-        )
-        raise ToolError(f"Invalid arguments ({problems}). Nothing ran.") from error
+        problems = (": ".join([*map(str, each["loc"][:1]), each["msg"]]) for each in error.errors())
+        raise ToolError("; ".join(problems)) from error
+
+
+def from_text(value: object, schema: object) -> object:
+    """Many models write a list, an object or a number as a string that holds its JSON."""
+    if isinstance(value, str) and isinstance(schema, dict) and schema.get("type") in _NOT_TEXT:
+        with suppress(ValueError):
+            return from_json(value)
+    return value
 
 
 def _property(field: FieldInfo) -> dict[str, Any]:
@@ -126,6 +149,8 @@ def _json_type(annotation: Any) -> dict[str, Any]:
         return _json_type(next(each for each in inner if each is not NoneType))
     if origin is list:
         return {"type": "array", "items": _json_type(inner[0])}
-    if origin is dict:
-        return {"type": "object", "additionalProperties": True}
-    return {"type": _JSON_TYPES[annotation]}
+    if origin is Literal:
+        return {"type": "string", "enum": list(inner)}
+    if annotation in _JSON_TYPES:
+        return {"type": _JSON_TYPES[annotation]}
+    return {"type": "object", "additionalProperties": True}

@@ -7,7 +7,7 @@ from ullage.agent.journal import Journal
 from ullage.agent.tools.approvals import Approvals
 from ullage.agent.tools.output_budget import Resizable
 from ullage.agent.workspace import Workspace
-from ullage.domain.live import ToolOutputDelta, ToolStarted
+from ullage.domain.live import Question, ToolOutputDelta, ToolStarted
 from ullage.domain.modes import Mode
 from ullage.permissions import policy
 from ullage_daemon.protocol.tools import ToolOutput, ToolRequest
@@ -55,6 +55,12 @@ class ToolContext:
     ) -> None:
         """Ask the user if the decision says so. Raise `ToolError` unless the call may go ahead."""
         await self._approvals.require(decision, self.call_id, title, subject, is_diff=is_diff)
+
+    async def ask(self, question: str, choices: Iterable[str]) -> str | None:
+        """The user's answer, or None if no one is there."""
+        answer = await self._approvals.ask(Question(self.call_id, question, tuple(choices)))
+        self.show_started()
+        return answer
 
     async def resolve(self, path: str) -> Place:
         """Find where a path really leads. The rules of the folders on the way join the prompt."""

@@ -9,7 +9,8 @@ from ullage.agent.rules.findings import look_around
 from ullage.agent.rules.rules import Rules
 from ullage.agent.tools.base import Tool
 from ullage.agent.tools.bench import Bench
-from ullage.agent.tools.builtin.catalog import BUILTIN_TOOLS
+from ullage.agent.tools.builtin.ask_user import AskUserTool
+from ullage.agent.tools.builtin.catalog import BUILTIN_TOOLS, is_listed
 from ullage.agent.tools.builtin.plan import PlanTool
 from ullage.agent.tools.builtin.skill import SkillTool
 from ullage.agent.tools.builtin.sub_agent import SubAgentTool
@@ -28,8 +29,8 @@ if TYPE_CHECKING:
     from ullage.agent.skills.using import Skills
     from ullage.agent.sub_agents import SubAgents
 
-# A sub-agent has none of its own, and shows no plan.
-_NOT_FOR_SUB_AGENTS = (PlanTool, SubAgentTool)
+# A sub-agent has no sub-agents of its own, shows no plan, and does not speak to the user.
+_NOT_FOR_SUB_AGENTS = (PlanTool, SubAgentTool, AskUserTool)
 
 
 class ToolRegistry:
@@ -74,26 +75,28 @@ class ToolRegistry:
     def skills_listed(self, room: Room) -> str:
         return self._skills.listed(room) if self._skills else ""
 
+    def is_basic(self, room: Room) -> bool:
+        """A small model gets only the basic tools, until it needs others to get cut text back."""
+        return room.is_small and not self._bench.journal.context.has_withheld_text
+
     def offer(self, metered: MeteredModel) -> tuple[ToolSchema, ...]:
         """Any change of these, or of their order, costs the provider's cache."""
+        room = metered.room
+        is_basic = self.is_basic(room)
         has_skills = self._skills is not None and self._skills.has_any
-        listed = [
-            tool
+        schemas = (
+            tool.basic_schema() if is_basic else tool.schema
             for tool in self._builtin.values()
-            if metered.room.window_tokens >= tool.min_window_tokens
+            if is_listed(tool, room.window_tokens, is_basic=is_basic)
             and (has_skills or not isinstance(tool, SkillTool))
-        ]
-        listed += self._mcp.tools(metered) if self._mcp else ()
-        return tuple(tool.schema for tool in listed)
+        )
+        return (
+            *schemas,
+            *(tool.schema for tool in (self._mcp.tools(metered) if self._mcp else ())),
+        )
 
     def find(self, name: str) -> Tool[Any] | None:
         return self._builtin.get(name) or (self._mcp.find(name) if self._mcp else None)
-
-    def require(self, name: str) -> Tool[Any]:
-        if tool := self.find(name):
-            return tool
-        names = ", ".join(tool.name for tool in self._bench.journal.context.instructions.tools)
-        raise ToolError(f"Unknown tool {name[:80]!r}. The tools are {names}.")
 
     def withdraw(self, metered: MeteredModel, error: ProviderError) -> Notice | None:
         """Stop offering what the provider refused. None if that was nothing of an MCP server's."""

@@ -4,10 +4,12 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import takewhile
+from typing import Any
 
 from ullage.agent.metered import MeteredModel
-from ullage.agent.tools.base import Concurrency, parse_arguments
+from ullage.agent.tools.base import Arguments, Concurrency, Tool
 from ullage.agent.tools.bench import Bench
+from ullage.agent.tools.call_reader import CallReader
 from ullage.agent.tools.context import ToolContext
 from ullage.agent.tools.output_budget import (
     LEAST_TOKENS,
@@ -19,19 +21,15 @@ from ullage.agent.tools.output_budget import (
 )
 from ullage.agent.tools.registry import ToolRegistry
 from ullage.context.measure import measure_message
+from ullage.context.progress import CallOutcome
 from ullage.domain.errors import ToolError, UllageError
 from ullage.domain.messages import Image, Note, ToolCall, ToolResult
 from ullage.executor.client import Interrupted
 from ullage_daemon.protocol.tools import ToolOutput
 
-_NO_ROOM = ToolOutput("Not run: no room. Call it again.", is_error=True)
+_NO_ROOM = "Not run: no room. Call it again."
 _NO_ROOM_FOR_IMAGE = ToolOutput(
     "There is no room for this image beside other results. Read it by itself.", is_error=True
-)
-_CUT_OFF = ToolOutput(
-    "Nothing ran: the reply was cut off at the limit on output before its calls were complete. "
-    "Make them again, in smaller pieces.",
-    is_error=True,
 )
 
 
@@ -39,6 +37,9 @@ _CUT_OFF = ToolOutput(
 class _RunningCall:
     call: ToolCall
     context: ToolContext
+    tool: Tool[Any] | None = None
+    arguments: Arguments | None = None
+    """None if the call could not be read."""
     answer: ToolOutput | Resizable | None = None
     """None until the tool has returned."""
 
@@ -49,7 +50,13 @@ class _RunningCall:
 
     def result(self, output: ToolOutput) -> ToolResult:
         file = self.context.file
-        return _result(self.call, output, file.path if file else None)
+        return _result(self.call, output, file.path if file else None, self.tool)
+
+    def outcome(self, result: ToolResult) -> CallOutcome:
+        if self.tool is None or self.arguments is None:
+            return CallOutcome(self.call.name, result)  # The result says what was wrong with it.
+        meaning = (self.tool.name, repr(self.arguments))
+        return CallOutcome(meaning, result, self.tool.is_waiting(self.arguments))
 
 
 class ToolRunner:
@@ -60,39 +67,42 @@ class ToolRunner:
         self._journal = bench.journal
         self._registry = registry
         self._metered = metered
+        self.reader = CallReader(bench.journal, registry.find)
 
     @property
     def may_have_changed_files(self) -> bool:
         return self._bench.changes.may_exist
 
-    async def run(self, calls: Sequence[ToolCall]) -> None:
+    async def run(self, calls: Sequence[ToolCall]) -> list[CallOutcome]:
         room_tokens = self._metered.results_tokens(self._journal.context)
-        waiting = list(calls)
-        while waiting:
-            refusal_tokens = self._tokens(_result(waiting[0], _NO_ROOM))
+        outcomes: list[CallOutcome] = []
+        while waiting := calls[len(outcomes) :]:
+            refusal_tokens = self._tokens(_result(waiting[0], ToolOutput(_NO_ROOM)))
             admitted = admitted_calls(room_tokens, len(waiting), refusal_tokens)
-            if not admitted and len(waiting) < len(calls):
-                await self._journal.append(*(_result(call, _NO_ROOM) for call in waiting))
-                return
+            if not admitted and outcomes:
+                return outcomes + await self.refuse(waiting, _NO_ROOM)
             # The first call runs whatever the room, or the turn could get nowhere.
             runnable = waiting[: max(admitted, 1)]
             spare_tokens = room_tokens - (len(waiting) - len(runnable)) * refusal_tokens
-            results = await self._run_batch(runnable, spare_tokens, is_only_call=len(calls) == 1)
-            await self._journal.append(*results)
-            room_tokens -= sum(map(self._tokens, results))
-            del waiting[: len(results)]
+            batch = await self._run_batch(runnable, spare_tokens, is_only_call=len(calls) == 1)
+            await self._journal.append(*(outcome.result for outcome in batch))
+            room_tokens -= sum(self._tokens(outcome.result) for outcome in batch)
+            outcomes += batch
+        return outcomes
 
     async def report_exits(self) -> None:
         """Tell the model of its background commands that have ended since its last step."""
         if news := self._bench.workspace.executor.take_exits(self._journal.log.id):
             await self._journal.append(*(Note(text=text) for text in news))
 
-    async def refuse_cut_off(self, calls: Sequence[ToolCall]) -> None:
-        await self._journal.append(*(_result(call, _CUT_OFF) for call in calls))
+    async def refuse(self, calls: Sequence[ToolCall], reason: str) -> list[CallOutcome]:
+        results = [_result(call, ToolOutput(reason, is_error=True)) for call in calls]
+        await self._journal.append(*results)
+        return [CallOutcome(None, result) for result in results]
 
     async def _run_batch(
-        self, calls: list[ToolCall], room_tokens: int, *, is_only_call: bool
-    ) -> list[ToolResult]:
+        self, calls: Sequence[ToolCall], room_tokens: int, *, is_only_call: bool
+    ) -> list[CallOutcome]:
         """Run the first call, and those after it that can run beside it."""
         concurrency = self._concurrency(calls[0])
         neighbours = takewhile(lambda call: self._concurrency(call) is concurrency, calls)
@@ -110,7 +120,7 @@ class ToolRunner:
                         group.create_task(self._answer(running))
             granted = shares(room_tokens, [*map(self._need, batch)], len(calls) - len(batch))
             return [
-                await self._fitted(running, tokens, is_only_call=is_only_call)
+                running.outcome(await self._fitted(running, tokens, is_only_call=is_only_call))
                 for running, tokens in zip(batch, granted, strict=True)
             ]
         except asyncio.CancelledError:
@@ -123,9 +133,8 @@ class ToolRunner:
 
     async def _answer(self, running: _RunningCall) -> None:
         try:
-            tool = self._registry.require(running.call.name)
-            arguments = parse_arguments(running.call, tool.arguments)
-            running.answer = await tool.run(arguments, running.context)
+            running.tool, running.arguments = self.reader.read(running.call)
+            running.answer = await running.tool.run(running.arguments, running.context)
         except Interrupted as stopped:
             running.answer = stopped.output
             raise
@@ -162,7 +171,7 @@ class ToolRunner:
         )
 
     def _concurrency(self, call: ToolCall) -> Concurrency:
-        tool = self._registry.find(call.name)
+        tool = self.reader.tool(call.name)
         return tool.concurrency if tool else Concurrency.ALONE
 
     def _budget(self, max_tokens: int) -> OutputBudget:
@@ -172,13 +181,15 @@ class ToolRunner:
         return self._metered.calibration.tokens(measure_message(result))
 
 
-def _result(call: ToolCall, output: ToolOutput, path: str | None = None) -> ToolResult:
+def _result(
+    call: ToolCall, output: ToolOutput, path: str | None = None, tool: Tool[Any] | None = None
+) -> ToolResult:
     image = None
     if output.image_type and output.image_base64:
         image = Image(media_type=output.image_type, base64=output.image_base64)
     return ToolResult(
         call_id=call.id,
-        name=call.name,
+        name=tool.name if tool else call.name,
         text=output.text,
         is_error=output.is_error,
         truncated=output.truncated,

@@ -33,15 +33,11 @@ class Housekeeper:
         self._failed_in_turn: int | None = None
 
     async def make_room(self, metered: MeteredModel) -> None:
-        await self._instructor.refresh(metered)
-        await self.adopt_ready_summary(metered)
-        await self._fold(self._timely_fold(metered))
-        if self._compactor.speculation and self._outlook(metered).at_threshold:
-            self._journal.publish(Summarising())
-            await self._adopt(metered, waited_since_s=time.monotonic())
-        if (outlook := self._outlook(metered)).at_threshold:
-            await self._relieve(metered, outlook)
-            outlook = self._outlook(metered)
+        was_basic = self._instructor.registry.is_basic(metered.room)
+        outlook = await self._refresh_and_shrink(metered)
+        # Its first fold or summary brings a small model the full tools, which need room too.
+        if was_basic and not self._instructor.registry.is_basic(metered.room):
+            outlook = await self._refresh_and_shrink(metered)
         _require_room(outlook)
         work_goes_on = self.more_turns_to_come or outlook.is_mid_turn
         if work_goes_on and not self._compactor.would_hold_up(metered):
@@ -78,6 +74,18 @@ class Housekeeper:
     async def adopt_ready_summary(self, metered: MeteredModel) -> None:
         if (task := self._compactor.speculation) and task.done():
             await self._adopt(metered, waited_since_s=None)
+
+    async def _refresh_and_shrink(self, metered: MeteredModel) -> Outlook:
+        await self._instructor.refresh(metered)
+        await self.adopt_ready_summary(metered)
+        await self._fold(self._timely_fold(metered))
+        if self._compactor.speculation and self._outlook(metered).at_threshold:
+            self._journal.publish(Summarising())
+            await self._adopt(metered, waited_since_s=time.monotonic())
+        if not (outlook := self._outlook(metered)).at_threshold:
+            return outlook
+        await self._relieve(metered, outlook)
+        return self._outlook(metered)
 
     def _timely_fold(self, metered: MeteredModel) -> Fold | None:
         context, model = self._journal.context, metered.model

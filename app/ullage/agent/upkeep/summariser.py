@@ -6,14 +6,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from string import Template
 
-from ullage.agent.attempt import Attempt
 from ullage.agent.metered import MeteredModel
 from ullage.agent.purse import Purse
 from ullage.agent.retries import MOST_OVERFLOWS, Retries
+from ullage.agent.side_request import estimate_of, send_side_request
 from ullage.context.cuts import head, head_and_tail
-from ullage.context.estimate import Estimate
 from ullage.context.history_text import split_facts
-from ullage.context.measure import measure_message, measure_preamble
 from ullage.context.room import SUMMARY_MAX_BYTES, SUMMARY_MAX_TOKENS
 from ullage.domain.errors import UllageError
 from ullage.domain.events import Usage
@@ -76,7 +74,9 @@ class Summariser:
     def _piece(self, history: str, summary: str, piece_bytes: int) -> str:
         bare = self._prompt(summary, "")
         spare_tokens = (
-            self.metered.room.window_tokens - self._output_tokens - self._estimate(bare).tokens
+            self.metered.room.window_tokens
+            - self._output_tokens
+            - estimate_of(bare, self.metered).tokens
         )
         if spare_tokens < self._output_tokens:
             raise _failed("The summary model's window is too small to hold a piece of history.")
@@ -85,18 +85,14 @@ class Summariser:
         return head(history, self.metered.calibration, max_tokens, spare_bytes)
 
     async def _extend(self, summary: str, piece: str) -> tuple[str, str]:
-        prompt = self._prompt(summary, piece)
-        attempt = Attempt(self.metered, self.purse, self._estimate(prompt))
-        try:
-            finished = await attempt.send(
-                prompt,
-                conversation_id=f"{self.conversation_id}-summary",
-                compacted=True,
-                max_output_tokens=self._output_tokens,
-            )
-        finally:
-            for usage in attempt.settle("summary"):
-                self.on_usage(usage)
+        finished = await send_side_request(
+            self._prompt(summary, piece),
+            self.metered,
+            self.purse,
+            conversation_id=self.conversation_id,
+            max_output_tokens=self._output_tokens,
+            on_usage=self.on_usage,
+        )
         summary, facts = split_facts(finished.message.text)
         if finished.reason is not StopReason.DONE:
             raise _failed("The summary was cut off.")
@@ -114,10 +110,6 @@ class Summariser:
         so_far = f"<summary_so_far>\n{summary}\n</summary_so_far>\n\n" if summary else ""
         request = f"{so_far}<history>\n{piece}\n</history>\n\nWrite the summary."
         return Prompt(system, (), (UserMessage(text=request),))
-
-    def _estimate(self, prompt: Prompt) -> Estimate:
-        measure = measure_preamble(prompt.system, ()).plus(measure_message(prompt.messages[0]))
-        return Estimate.of(measure, self.metered.calibration)
 
     @property
     def _limit_tokens(self) -> int:

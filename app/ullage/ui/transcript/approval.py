@@ -16,7 +16,7 @@ from ullage.ui.widgets import Button, ButtonKind, Icon, Label, column, row, writ
 
 _PANEL = Panel("surface", "accent", CARD_RADIUS)
 # A click or a key that was meant for whatever was there before must not answer the prompt.
-_ARMING_MS = 350
+ARMING_MS = 350
 # Control characters, and those that are invisible or reorder the text around them.
 _HIDDEN = re.compile(
     "\r(?!\n)|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u061c\u200b-\u200f\u2028-\u202e\u2060-\u2069\ufeff]"
@@ -98,7 +98,7 @@ class _Choices(QWidget):
         self.setLayout(layout)
         self._refusal.hide()
         self.setEnabled(False)
-        QTimer.singleShot(_ARMING_MS, self, lambda: self.setEnabled(True))
+        QTimer.singleShot(ARMING_MS, self, lambda: self.setEnabled(True))
 
     def _choice(self, text: str, digit: int, chosen: Callable[[], None]) -> Button:
         keys = QKeySequence(f"Ctrl+{digit}")

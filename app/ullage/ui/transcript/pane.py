@@ -158,7 +158,7 @@ class TranscriptPane(PagedView):
         is_away = bar.maximum() - bar.value() > self.height() // 8 or self._pager.has_later
         if is_away:
             is_asking = self._conversation.status is Status.WAITING
-            self._jump.present("Approval needed" if is_asking else "Latest", "arrow-down")
+            self._jump.present("Needs you" if is_asking else "Latest", "arrow-down")
             self._jump.adjustSize()
             size = self._jump.size()
             self._jump.move((self.width() - size.width()) // 2, self.height() - size.height() - M)

@@ -44,7 +44,7 @@ class PauseCard:
 class _Choices(QWidget):
     def __init__(self, pause: Paused, resumer: Resumer) -> None:
         super().__init__()
-        resume = Button("Resume", "primary" if pause.cause == "quota" else "normal")
+        resume = Button("Resume", "primary" if pause.cause in ("quota", "stuck") else "normal")
         resume.clicked.connect(resumer.try_again)
         buttons = row(resume, None)
         layout = column(buttons, spacing=M)

@@ -16,6 +16,7 @@ from ullage.ui.transcript.builder import Builder, Placed, Stretch
 from ullage.ui.transcript.commands import Commands
 from ullage.ui.transcript.fold_header import FoldRow
 from ullage.ui.transcript.messages import Reply
+from ullage.ui.transcript.question import QuestionCard
 from ullage.ui.transcript.row import Item, Row
 from ullage.ui.transcript.standing import standing_of
 from ullage.ui.transcript.tool_card import ToolCard
@@ -28,7 +29,7 @@ class Timeline:
         self._commands = commands
         self._builder = Builder(commands)
         self._latest = Stretch()
-        self._approvals: dict[str, Approval] = {}
+        self._approvals: dict[str, Item] = {}
         self._activity = ActivityRow(commands.conversation.stop)
         self._owners: list[Placed] = []
         """Of each row, as they were last given."""
@@ -124,15 +125,22 @@ class Timeline:
             case live.Retrying():
                 self._latest.reply = None
                 self._activity.count_down(update)
-            case live.ToolStarted() | live.ToolOutputDelta() | live.ApprovalRequest():
+            case (
+                live.ToolStarted()
+                | live.ToolOutputDelta()
+                | live.ApprovalRequest()
+                | live.Question()
+            ):
                 self._apply_to_call(update)
 
     def _apply_to_call(
-        self, update: live.ToolStarted | live.ToolOutputDelta | live.ApprovalRequest
+        self, update: live.ToolStarted | live.ToolOutputDelta | live.ApprovalRequest | live.Question
     ) -> None:
+        answer = partial(self._answer, update.call_id)
         if isinstance(update, live.ApprovalRequest):
-            answer = partial(self._answer, update.call_id)
             self._approvals[update.call_id] = Approval(update, answer)
+        elif isinstance(update, live.Question):
+            self._approvals[update.call_id] = QuestionCard(update, answer)
         elif isinstance(update, live.ToolStarted):  # A command may print while it waits.
             self._approvals.pop(update.call_id, None)
         if card := self._latest.cards.get(update.call_id):

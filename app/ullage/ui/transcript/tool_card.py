@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from PySide6.QtCore import QMargins
 
+from ullage.agent.tools.aliases import tool_named
 from ullage.agent.tools.builtin.catalog import describe_call
 from ullage.context.deeds import shorten
 from ullage.domain.messages import ToolCall, ToolResult
@@ -33,7 +34,7 @@ class ToolCard(Markable):
         )
         self._fold = FoldRow(heading, host.unfold, self._body, M if is_first else XS, _PANEL)
         self._fold.is_findable = not self._text.detail
-        self._report = MarkdownRows(host.redraw) if call.name == "sub_agent" else None
+        self._report = MarkdownRows(host.redraw) if tool_named(call.name) == "sub_agent" else None
         self._state: list[Mark] = []
         self._result: ToolResult | None = None
         self._output = ""

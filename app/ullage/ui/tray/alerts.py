@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from ullage.domain.events import Entry, Failure, Notice, Outcome, Paused, TurnEnd
-from ullage.domain.live import ApprovalRequest, Update
+from ullage.domain.live import ApprovalRequest, Question, Update
 
 # A shorter turn ends before anyone has turned to something else.
 LONG_TURN_S = 30
@@ -29,6 +29,8 @@ def alert_for(update: Update, turn_began_at_s: float | None) -> Alert | None:
     match update:
         case ApprovalRequest(title=question):
             return Alert("Approval needed", question)
+        case Question(text=question):
+            return Alert("The model has a question", question)
         case Entry(event=Notice(kind=kind, message=message)) if kind in _WARNINGS:
             page = "context" if kind == "context" else "spend"
             return Alert(_WARNINGS[kind], message, is_warning=True, page=page)

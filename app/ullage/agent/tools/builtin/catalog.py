@@ -2,13 +2,17 @@
 
 import json
 import re
+from collections.abc import Collection
 from contextlib import suppress
 from functools import cache
 from typing import Any
 
-from ullage.agent.tools.base import Tool, parse_arguments, values_of
+from ullage.agent.tools.aliases import translate
+from ullage.agent.tools.base import Tool, parse_arguments
 from ullage.agent.tools.builtin.apply_patch import ApplyPatchTool
+from ullage.agent.tools.builtin.ask_user import AskUserTool
 from ullage.agent.tools.builtin.edit_file import EditFileTool
+from ullage.agent.tools.builtin.final_answer import FinalAnswerTool
 from ullage.agent.tools.builtin.plan import PlanTool
 from ullage.agent.tools.builtin.read_file import ReadFileTool
 from ullage.agent.tools.builtin.read_terminal import ReadTerminalTool
@@ -19,22 +23,26 @@ from ullage.agent.tools.builtin.sub_agent import SubAgentTool
 from ullage.agent.tools.builtin.terminal import TerminalTool
 from ullage.agent.tools.builtin.web_fetch import WebFetchTool
 from ullage.agent.tools.builtin.write_file import WriteFileTool
+from ullage.agent.tools.call_text import read_object
+from ullage.context.room import Room
 from ullage.domain.calls import CallDescription
 from ullage.domain.errors import ToolError
 from ullage.domain.messages import ToolCall, ToolSchema
 
 _IN_PROMPT_ORDER: tuple[type[Tool[Any]], ...] = (
+    TerminalTool,
     ReadFileTool,
     WriteFileTool,
     EditFileTool,
     ApplyPatchTool,
-    TerminalTool,
     ReadTerminalTool,
     RipgrepTool,
     RecallTool,
     PlanTool,
     SubAgentTool,
     WebFetchTool,
+    AskUserTool,
+    FinalAnswerTool,
     SkillTool,
 )
 BUILTIN_TOOLS = {tool.name: tool for tool in _IN_PROMPT_ORDER}
@@ -43,24 +51,49 @@ _MCP_NAME = re.compile(r"mcp__(.+?)__(.+)")
 _NAME_CHARS = 40
 
 
+def is_listed(tool: Tool[Any] | type[Tool[Any]], window_tokens: int, *, is_basic: bool) -> bool:
+    return bool(tool.basic_description) if is_basic else window_tokens >= tool.min_window_tokens
+
+
 @cache
-def standard_schemas(window_tokens: int) -> tuple[ToolSchema, ...]:
-    """The tools of a conversation in such a window, if it has no skills and no MCP servers."""
-    tools = (tool for tool in _IN_PROMPT_ORDER if tool is not SkillTool)
-    return tuple(t.standard_schema() for t in tools if window_tokens >= t.min_window_tokens)
+def standard_schemas(room: Room) -> tuple[ToolSchema, ...]:
+    """The tools of a new conversation in such a window, if it has no skills and no MCP servers."""
+    return tuple(
+        tool.basic_schema() if room.is_small else tool.standard_schema()
+        for tool in _IN_PROMPT_ORDER
+        if tool is not SkillTool and is_listed(tool, room.window_tokens, is_basic=room.is_small)
+    )
+
+
+def arguments_of(call: ToolCall) -> dict[str, Any]:
+    text = call.arguments.strip() or "{}"
+    try:
+        # Codex's patch tool takes bare text.
+        return {"patch": call.arguments} if text.startswith("*** ") else read_object(text)
+    except ValueError as error:
+        raise ToolError(f"the arguments are not valid JSON: {error}") from error
+
+
+def read_call(call: ToolCall) -> tuple[str, dict[str, Any]]:
+    """The tool that a call means, and its arguments in that tool's terms."""
+    return translate(call.name, arguments_of(call), _fields_of)
+
+
+def _fields_of(name: str) -> Collection[str]:
+    return BUILTIN_TOOLS[name].arguments.model_fields if name in BUILTIN_TOOLS else ()
 
 
 def describe_call(call: ToolCall) -> CallDescription:
     """Any call can be described: one to a tool that is gone, or with arguments that are wrong."""
-    if tool := BUILTIN_TOOLS.get(call.name):
-        with suppress(ToolError):
-            return tool.describe(parse_arguments(call, tool.arguments))
     try:
-        values = values_of(call)
+        name, values = read_call(call)
     except ToolError:
         return CallDescription(call.name[:_NAME_CHARS], detail=call.arguments)
+    if tool := BUILTIN_TOOLS.get(name):
+        with suppress(ToolError):
+            return tool.describe(parse_arguments(values, tool.arguments))
     words = [str(value) for value in values.values()]
     detail = json.dumps(values, indent=2, ensure_ascii=False) if values else ""
-    if mcp := _MCP_NAME.fullmatch(call.name):
+    if mcp := _MCP_NAME.fullmatch(name):
         return CallDescription(mcp[1][:_NAME_CHARS], "  ".join([mcp[2], *words]), "server", detail)
-    return CallDescription(call.name[:_NAME_CHARS], "  ".join(words), detail=detail)
+    return CallDescription(name[:_NAME_CHARS], "  ".join(words), detail=detail)

@@ -10,11 +10,11 @@ from ullage.agent.tools.base import Arguments, Text, Tool
 from ullage.agent.tools.context import ToolContext
 from ullage.agent.tools.output_budget import Resizable
 from ullage.context.deeds import shorten
-from ullage.context.room import EXTRA_TOOLS_TOKENS
 from ullage.context.standing import PLAN
 from ullage.context.state import Context
 from ullage.domain.calls import CallDescription
 from ullage.domain.errors import ToolError
+from ullage.domain.window import SMALL_WINDOW_TOKENS
 from ullage_daemon.protocol.tools import ToolOutput
 
 # No compaction can take the plan, so it has to stay small.
@@ -52,7 +52,7 @@ class PlanTool(Tool[PlanArguments]):
     name = PLAN
     description = "Keep a checklist for a long task. Update done as each step ends."
     arguments = PlanArguments
-    min_window_tokens = EXTRA_TOOLS_TOKENS
+    min_window_tokens = SMALL_WINDOW_TOKENS
 
     @classmethod
     def describe(cls, arguments: PlanArguments) -> CallDescription:

@@ -47,6 +47,10 @@ class ReadTerminalTool(Tool[ReadTerminalArguments]):
         verb = "Wait for command" if arguments.wait_s else "Check command"
         return CallDescription(verb, number, "terminal")
 
+    @classmethod
+    def is_waiting(cls, arguments: ReadTerminalArguments) -> bool:
+        return True
+
     async def run(self, arguments: ReadTerminalArguments, context: ToolContext) -> Resizable:
         background = context.workspace.executor.background
         target = background.find(arguments.id)

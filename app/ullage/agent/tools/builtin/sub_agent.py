@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from ullage.agent.tools.base import Arguments, Concurrency, Text, Tool
 from ullage.agent.tools.context import ToolContext
-from ullage.context.room import EXTRA_TOOLS_TOKENS
 from ullage.domain.calls import CallDescription
 from ullage.domain.messages import ToolSchema
+from ullage.domain.window import SMALL_WINDOW_TOKENS
 from ullage_daemon.protocol.tools import ToolOutput
 
 Delegate = Callable[[str, str, str, str | None], Awaitable[ToolOutput]]
@@ -15,11 +15,13 @@ Delegate = Callable[[str, str, str, str | None], Awaitable[ToolOutput]]
 
 
 class SubAgentArguments(Arguments):
-    unlisted = frozenset({"cheap"})
+    unlisted = frozenset({"cheap", "read_only"})
 
     title: str = ""
     task: Text
     cheap: bool = False
+    read_only: bool = False
+    """Other agents have a kind of sub-agent that only explores."""
 
 
 class SubAgentTool(Tool[SubAgentArguments]):
@@ -30,7 +32,7 @@ class SubAgentTool(Tool[SubAgentArguments]):
     )
     arguments = SubAgentArguments
     concurrency = Concurrency.SUB_AGENTS
-    min_window_tokens = EXTRA_TOOLS_TOKENS
+    min_window_tokens = SMALL_WINDOW_TOKENS
 
     def __init__(self, delegate: Delegate, cheap_model: Callable[[], str | None]) -> None:
         self._delegate = delegate
@@ -52,4 +54,5 @@ class SubAgentTool(Tool[SubAgentArguments]):
 
     async def run(self, arguments: SubAgentArguments, context: ToolContext) -> ToolOutput:
         model = self._cheap_model() if arguments.cheap else None
-        return await self._delegate(context.call_id, arguments.title, arguments.task, model)
+        task = arguments.task + "\n\nChange no files." * arguments.read_only
+        return await self._delegate(context.call_id, arguments.title, task, model)

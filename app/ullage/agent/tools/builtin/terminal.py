@@ -1,5 +1,6 @@
 """The `terminal` tool."""
 
+import re
 import shlex
 from dataclasses import replace
 from typing import Annotated
@@ -14,6 +15,7 @@ from ullage.domain.calls import CallDescription
 from ullage.domain.errors import ToolError
 from ullage.permissions import access, commands
 from ullage.permissions.rules import Reach
+from ullage_daemon.limits import COMMAND_DEFAULT_TIMEOUT_S
 from ullage_daemon.protocol.sandbox import Access, Denial, NamedPaths
 from ullage_daemon.protocol.tools import Reprint, Terminal, ToolOutput
 from ullage_daemon.protocol.workspace import FindSecretFiles, Place
@@ -25,7 +27,7 @@ class TerminalArguments(Arguments):
     command: Text
     cwd: str = ""
     timeout_s: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
-    background: bool = False
+    background: bool = Field(False, description="For a server or a long job: return at once")
     interactive: bool = Field(False, description="In the background, on a pty")
     network: bool = False
     """Earlier conversations offer it. Each host is asked about when a command connects."""
@@ -35,8 +37,14 @@ class TerminalArguments(Arguments):
 class TerminalTool(Tool[TerminalArguments]):
     name = "terminal"
     description = (
-        "Run a shell command, by default in the project root. "
-        "Sandboxed: other files and hosts ask the user."
+        "Run a command in a fresh shell: cd and variables don't carry over. It is ended after "
+        f"timeout_s, {COMMAND_DEFAULT_TIMEOUT_S} by default. "
+        "Sandboxed: the user is asked about other files, and about each network host."
+    )
+    basic_name = "run_shell_command"
+    basic_description = (
+        "Run a shell command: list (ls), search (grep -rn), make a folder (mkdir), move or rename "
+        "(mv), copy (cp), delete (rm), append (>>), or run a program."
     )
     arguments = TerminalArguments
 
@@ -50,6 +58,10 @@ class TerminalTool(Tool[TerminalArguments]):
     def describe(cls, arguments: TerminalArguments) -> CallDescription:
         shown = _with_folder(arguments.command, arguments.cwd)
         return CallDescription("Run", shown, "terminal", f"$ {shown}")
+
+    @classmethod
+    def is_waiting(cls, arguments: TerminalArguments) -> bool:
+        return bool(re.search(r"\b(?:sleep|Start-Sleep)\b", arguments.command))
 
     async def run(self, arguments: TerminalArguments, context: ToolContext) -> Resizable:
         command, workspace = arguments.command, context.workspace

@@ -9,9 +9,9 @@ from pydantic import NonNegativeInt
 from ullage.agent.tools.base import Arguments, Concurrency, Text, Tool
 from ullage.agent.tools.context import ToolContext
 from ullage.agent.tools.output_budget import Resizable
-from ullage.context.room import EXTRA_TOOLS_TOKENS
 from ullage.domain.calls import CallDescription
 from ullage.domain.errors import ToolError
+from ullage.domain.window import SMALL_WINDOW_TOKENS
 from ullage.permissions.policy import decide_fetch
 from ullage_daemon.protocol.secrets import Masker
 
@@ -36,7 +36,7 @@ class WebFetchTool(Tool[WebFetchArguments]):
     description = "Get a web page as Markdown."
     arguments = WebFetchArguments
     concurrency = Concurrency.READS
-    min_window_tokens = EXTRA_TOOLS_TOKENS
+    min_window_tokens = SMALL_WINDOW_TOKENS
 
     def __init__(self, secrets: Callable[[], Iterable[str]]) -> None:
         self._secrets = secrets

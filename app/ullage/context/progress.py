@@ -1,0 +1,76 @@
+"""Tells whether a turn has stopped making progress.
+
+A step makes progress if any of its calls, with its result, has not been seen lately. So polling
+whose answer changes goes on for ever, and so does a test that fails alike after each new edit.
+"""
+
+import re
+from collections import Counter, deque
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from ullage.domain.messages import ToolResult
+
+# This is the longest cycle that is noticed, in steps.
+REMEMBERED_STEPS = 12
+# Without progress, the model is warned when one step has come this often, its first time included.
+WARN_AT_REPEATS = 3
+STOP_AT_REPEATS = 5
+# A model that waits for something outside is expected to repeat itself, but not for ever.
+WAITING_ALLOWANCE = 10
+# These differ each time that the same thing happens: ids, addresses, and how long a failure took.
+_ID = re.compile(r"\bid=\d+")
+_NOISE_IN_FAILURES = re.compile(r"\b0x[0-9a-f]{6,}\b|\b\d+(?:\.\d+)? ?(?:ms|s|secs?|seconds)\b")
+
+
+class Progress(Enum):
+    GOING = auto()
+    REPEATING = auto()
+    """The model is to be told so."""
+    STUCK = auto()
+    """It has been told, and has gone on repeating itself."""
+
+
+@dataclass(frozen=True)
+class CallOutcome:
+    call: Hashable
+    """Equal for calls that do the same, however they are spelled."""
+    result: ToolResult
+    is_waiting: bool = False
+
+
+class ProgressMonitor:
+    def __init__(self, *, is_impatient: bool = False) -> None:
+        """An impatient one acts sooner, for a small model, which seldom gets out of a loop."""
+        self._warn_at, self._stop_at = (
+            (2, 3) if is_impatient else (WARN_AT_REPEATS, STOP_AT_REPEATS)
+        )
+        self._recent: deque[frozenset[int]] = deque(maxlen=REMEMBERED_STEPS)
+        self._repeats = Counter[int]()
+        """How often each call has come again since the last progress."""
+        self._has_warned = False
+
+    def after_step(self, outcomes: Sequence[CallOutcome]) -> Progress:
+        step = frozenset(map(_fingerprint, outcomes))
+        is_new = any(all(call not in earlier for earlier in self._recent) for call in step)
+        self._recent.append(step)
+        if is_new:
+            self._repeats.clear()
+            self._has_warned = False
+            return Progress.GOING
+        self._repeats.update(step)
+        times = 1 + max(self._repeats[call] for call in step)
+        if any(outcome.is_waiting for outcome in outcomes):
+            times //= WAITING_ALLOWANCE
+        if self._has_warned:
+            return Progress.STUCK if times >= self._stop_at else Progress.GOING
+        self._has_warned = times >= self._warn_at
+        return Progress.REPEATING if self._has_warned else Progress.GOING
+
+
+def _fingerprint(outcome: CallOutcome) -> int:
+    result = outcome.result
+    text = _ID.sub("", result.text)
+    text = _NOISE_IN_FAILURES.sub("", text) if result.is_error else text
+    return hash((outcome.call, text, result.diff, result.image))
