@@ -32,6 +32,8 @@ class _Known:
     baselines: Mapping[bytes, Baseline]
     weak: Mapping[Secret, str]
     """Each with the name of its file, if it has one."""
+    files: Mapping[bytes, str]
+    """The name of the file that each other secret is from. It is empty for a variable."""
     shown: Collection[bytes]
     """The values that the user lets the model see."""
 
@@ -50,7 +52,7 @@ class ProjectSecrets:
         self._key_pieces: set[bytes] = set()
         self._baselines: dict[bytes, Baseline] = {}
         self._variables: Mapping[str, str] = {}
-        self._known = _Known(Detector([], []), {}, {}, ())
+        self._known = _Known(Detector([], []), {}, {}, {}, ())
         self._unknown_baseline = Baseline(time.time_ns(), "HEAD")
 
     def refresh(
@@ -134,8 +136,10 @@ class ProjectSecrets:
             self._baselines = self._baselines | dict.fromkeys(new, self._source.baseline())
             self._source.forget(new)
         weak = {s: file for s, file in secrets.items() if s.strength is Strength.WORD}
+        files = {as_bytes(s.value): file for s, file in secrets.items() if s not in weak}
         detector = Detector(secrets, self._key_pieces)
-        self._known = _Known(detector, self._baselines, weak, frozenset(map(as_bytes, shown)))
+        shown_values = frozenset(map(as_bytes, shown))
+        self._known = _Known(detector, self._baselines, weak, files, shown_values)
 
 
 class _ProjectMasker(Masker):
@@ -154,6 +158,7 @@ class _ProjectMasker(Masker):
     def spans(self, data: bytes) -> list[Span]:
         found = findings(data, self._known.detector.find)
         found = [each for each in found if data[each.start : each.end] not in self._known.shown]
+        found += self._weak_beside(found, data) if found and not self._file else ()
         found += (finding for value in self._sought for finding in printed_alone(data, value))
         if found and self._file and is_source_file(self._file) and self._file.is_file():
             # Even in a library, or any other ignored file, a word beside a name is only code.
@@ -167,6 +172,12 @@ class _ProjectMasker(Masker):
             }
             self._source.look_up(quotes, self._file)
         return merged(f for f in found if not any(map(self._source.is_source, _quotes(f))))
+
+    def _weak_beside(self, found: list[Finding], data: bytes) -> list[Finding]:
+        """Output that has one secret of a file may have its weak ones too, each on a bare line."""
+        files = {self._known.files.get(quote) for each in found for quote in each.quotes}
+        weak = {as_bytes(s.value) for s, file in self._known.weak.items() if file in files}
+        return [each for value in weak for each in printed_alone(data, value) if not each.quotes]
 
     def may_go_on(self, ending: bytes) -> bool:
         return self._known.detector.may_go_on(ending)

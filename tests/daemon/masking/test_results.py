@@ -209,6 +209,14 @@ async def test_a_weak_password_is_masked_when_a_command_asks_for_it(desk, comman
     assert await printed(desk, "echo postgres") == "postgres\n"
 
 
+async def test_a_weak_password_is_masked_beside_another_secret_of_its_file(desk):
+    desk.put("conf/.env", "DB_PASSWORD=letmein\nAPI_KEY=x7K2m9qPz4Lw8Rt1\nPORT=3000\n")
+
+    text = await printed(desk, "cut -d= -f2 conf/.e*; echo the letmein")
+
+    assert text == f"{MASK}\n{MASK}\n3000\nthe letmein\n"
+
+
 SETTINGS = """JWT_EXPIRY_MS=86400000
 AUTH_USER_MODEL=accounts.User
 AUTH_HANDLER=accounts.auth.TokenHandler
