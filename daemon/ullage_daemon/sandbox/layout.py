@@ -23,7 +23,7 @@ from ullage_daemon.sandbox.questions import Questions
 from ullage_daemon.sandbox.toolchains import Toolchains
 from ullage_daemon.workspace import Workspace
 
-GUARDED_BECAUSE = "what it holds runs later, outside the sandbox"
+GUARDED_BECAUSE = "what is kept there runs later, outside the sandbox"
 # Git stops halfway at a file that it can't replace, and installing packages often installs hooks.
 _RUNS_GIT = re.compile(r"(?<![\w.-])(git|gh|pre-commit run)(?![\w./-])")
 _INSTALLS = re.compile(r"\b(npm|pnpm|bun|pre-commit|lefthook|lfs) +(i|install|ci|add)\b|\byarn\b")

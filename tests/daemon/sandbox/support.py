@@ -10,6 +10,7 @@ import threading
 
 from ullage.executor import route
 from ullage.permissions.command_paths import named_paths
+from ullage_daemon.workspace import state_name
 
 
 def python(code):
@@ -51,6 +52,11 @@ def wrap_daemon(monkeypatch, *prefix):
 def with_mounts(monkeypatch, *options):
     """Give the daemon a machine that differs from this one by some mounts."""
     wrap_daemon(monkeypatch, "bwrap", "--dev-bind", "/", "/", *options)
+
+
+def without_overlays(home, root):
+    """Make the trial of an overlay fail, as an older kernel would."""
+    plant(home.cache_dir / "workspaces" / state_name(root), {"sandbox/0/trial": ""})
 
 
 def with_hosts(monkeypatch, folder, *names):

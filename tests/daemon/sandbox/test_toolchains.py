@@ -14,10 +14,16 @@ from pathlib import Path
 import pytest
 
 from tests.daemon.desk import Desk
-from tests.daemon.sandbox.support import needs, plant, python, run_as_model, succeeds
+from tests.daemon.sandbox.support import (
+    needs,
+    plant,
+    python,
+    run_as_model,
+    succeeds,
+    without_overlays,
+)
 from ullage_daemon.protocol.sandbox import Access
 from ullage_daemon.sandbox import downloads
-from ullage_daemon.workspace import state_name
 
 
 @pytest.fixture
@@ -136,8 +142,7 @@ def test_downloads_go_after_thirty_idle_days(tmp_path):
 
 async def test_without_overlays_environments_are_found_and_downloads_start_afresh(desk):
     plant(desk.user_home, {".cache/ms-playwright/browser": "real", ".cache/uv/wheel": "real"})
-    # This makes the trial of an overlay fail, as an older kernel would.
-    plant(desk.home.cache_dir / "workspaces" / state_name(desk.root), {"sandbox/0/trial": ""})
+    without_overlays(desk.home, desk.root)
     await desk.use_sandbox()
 
     assert await succeeds(desk, "cat ~/.cache/ms-playwright/browser") == "real"
