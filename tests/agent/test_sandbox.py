@@ -108,6 +108,18 @@ async def test_a_worktree_beside_the_project_asks_once_and_runs_once(begin, proj
     assert (project.parent / "x/.git").exists()
 
 
+async def test_a_command_that_was_stopped_halfway_is_not_said_to_have_been_blocked(begin, project):
+    plant(project, {".envrc": "", "a": ""})
+    command = 'for name in a .envrc; do rm "$name"; done'
+    chat = await begin(Mode.AUTO, run(command), answers=[NO])
+
+    seen = await chat.ask()
+
+    assert not (project / "a").exists()
+    assert "It has already run once" in seen.last(ApprovalRequest).reason
+    assert "All else that it did stands" in seen.last(ToolResult).text
+
+
 @pytest.mark.parametrize("answer", [ONCE, NO])
 async def test_a_new_guarded_file_is_shown_as_a_diff(begin, project, answer):
     chat = await begin(Mode.AUTO, run("echo 'use flake' > .envrc"), answers=[answer])
@@ -123,13 +135,8 @@ async def test_a_new_guarded_file_is_shown_as_a_diff(begin, project, answer):
 @pytest.mark.parametrize(
     "name",
     [
-        *(
-            ".husky/pre-commit",
-            ".envrc",
-            ".vscode/tasks.json",
-            ".mcp.json",
-            ".Claude/settings.json",
-        ),
+        *(".husky/pre-commit", ".envrc", ".vscode/tasks.json", ".mcp.json"),
+        *(".Claude/settings.json", "app.code-workspace"),
         *("packages/a/.envrc", "vendor/a/.git/hooks/pre-commit", ".venv/bin/lint"),
     ],
 )

@@ -39,9 +39,13 @@ RUNS_LATER = frozenset(
         *(".exrc", ".nvim.lua", ".nvimrc", ".lazy.lua", ".dir-locals.el", ".gdbinit"),
         *(".ullage", ".mcp.json", ".claude", ".codex", ".cursor", ".gemini", ".grok", ".kiro"),
         *(".opencode", "opencode.json", "opencode.jsonc", ".windsurf", ".roo", ".aider.conf.yml"),
+        *(".amazonq", ".continue", ".kilocode", ".qwen", ".factory", ".crush.json", "crush.json"),
+        *(".pre-commit-config.yml", "prek.toml", "lefthook.toml", ".overcommit.yml"),
+        *(".mise.local.toml", ".fleet", ".lvimrc", ".lldbinit"),
     }
 )
 """The files and folders, anywhere in a project, that git, shells, editors and agents run."""
+_RUNS_LATER_ENDINGS = (".code-workspace", ".sublime-project")
 
 KEY_FILE_ENDINGS = (".pem", ".key", ".p8", ".p12", ".pfx", ".ppk", ".jks", ".keystore", ".kdbx")
 
@@ -83,7 +87,12 @@ def is_control_path(path: PurePath) -> bool:
     # Windows ignores a name's trailing dots and spaces.
     parts = [part.lower().rstrip(". ") for part in path.parts]
     is_installed = bool(_INSTALLED_PROGRAM.search("/".join(parts)))
-    return is_installed or ".git" in parts or not RUNS_LATER.isdisjoint(parts)
+    return is_installed or ".git" in parts or bool(running_later(parts))
+
+
+def running_later(names: Iterable[str]) -> list[str]:
+    """Those of the names that something may run unasked."""
+    return [name for name in names if name in RUNS_LATER or name.endswith(_RUNS_LATER_ENDINGS)]
 
 
 def is_setting_of_home(name: str) -> bool:

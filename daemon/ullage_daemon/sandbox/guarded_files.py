@@ -281,8 +281,8 @@ def _entries_among(folder: str, names: list[str], checkout: str) -> list[str]:
         if part in sensitive.RUNS_LATER and "worktrees" not in parts[depth:]:
             return [checkout + "/".join(parts[: depth + 1])]
     if ".git" not in parts:
-        found = sensitive.RUNS_LATER.intersection(names) | {".git"}.intersection(names)
-        return [f"{folder}/{name}" for name in found]
+        guarded = (*sensitive.running_later(names), *{".git"}.intersection(names))
+        return [f"{folder}/{name}" for name in guarded]
     if parts[-1] == "hooks" and os.path.exists(f"{folder}/../HEAD") and "logs" not in parts:
         return [folder]
     found = frozenset(CONTROL_NAMES).intersection(names)

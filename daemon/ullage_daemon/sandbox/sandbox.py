@@ -22,10 +22,8 @@ if TYPE_CHECKING:
     from ullage_daemon.sandbox.confinement import Confinement
     from ullage_daemon.sandbox.layout import SandboxParts, Terms
 
-_OF_INTEREST = sensitive.RUNS_LATER | {".git"}
-_HOLDS_GUARDED = re.compile(
-    rf"/({'|'.join(map(re.escape, _OF_INTEREST))})($|/(?!objects|refs|logs|worktrees/.+/))"
-)
+_GUARDED_NAME = "|".join(map(re.escape, sensitive.RUNS_LATER | {".git"}))
+_HOLDS_GUARDED = re.compile(rf"/({_GUARDED_NAME})($|/(?!objects|refs|logs|worktrees/.+/))")
 
 
 class Sandbox:
@@ -137,7 +135,7 @@ class Sandbox:
 
     def _note_changes(self, folder: str, names: list[str]) -> None:
         """This hears of every file in the project, so it only leaves out what can't matter."""
-        if _HOLDS_GUARDED.search(folder) or not _OF_INTEREST.isdisjoint(names):
+        if _HOLDS_GUARDED.search(folder) or ".git" in names or sensitive.running_later(names):
             with self._changes_lock:
                 self._changed.setdefault(folder, set()).update(names)
 

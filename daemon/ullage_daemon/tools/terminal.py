@@ -227,7 +227,8 @@ class Terminals:
         command = self._table.start(invocation, listing, finish)
         if confinement:
             self._confinements[command] = confinement
-        guard_disks(command, [workspace.root, workspace.home, workspace.sandbox_temp_dir.parent])
+        own_folders = workspace.sandbox_temp_dir.parent, workspace.cache_dir
+        guard_disks(command, [workspace.root, workspace.home, *own_folders])
         return command
 
     def _await_result(

@@ -8,7 +8,7 @@ from tests.daemon.sandbox.support import asked, needs, python, run_as_model, suc
 GUARDED = [
     *(".husky/pre-commit", ".envrc", ".vscode/tasks.json", ".mcp.json", ".claude/settings.json"),
     *(".idea/runConfigurations/a.xml", ".codex/hooks.json", ".pre-commit-config.yaml"),
-    *(".ullage/config.toml", ".git/hooks/pre-commit"),
+    *(".ullage/config.toml", ".git/hooks/pre-commit", "app.code-workspace", "packages/a/.envrc"),
 ]
 
 

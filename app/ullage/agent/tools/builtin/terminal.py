@@ -127,7 +127,7 @@ class TerminalTool(Tool[TerminalArguments]):
                 await context.require(ruling.decision, title, shown)
             except ToolError as refusal:
                 if denial.has_run:
-                    note = f"\nIt was not run again. {refusal}"
+                    note = f"\nAll else that it did stands, and it was not run again. {refusal}"
                     break
                 if context.is_attended or not _is_for_reading(denial):
                     raise ToolError(f"{output.text} {refusal}") from None
