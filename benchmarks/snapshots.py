@@ -1,9 +1,8 @@
 """What undo's snapshots cost, beside `git status`. Run: python -m benchmarks.snapshots"""
 
-import os
 import resource
+import shutil
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
@@ -11,12 +10,10 @@ from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
+from benchmarks.repositories import file_name, git, make
 from ullage_daemon.protocol.undo import Standing
 from ullage_daemon.snapshots.history import History
-
-FILES_IN_A_FOLDER = 10
-# Both git and Ullage read a file again while its timestamp is too recent to trust.
-SETTLE_S = 2.5
+from ullage_daemon.snapshots.reverser import Reverser
 
 
 def elapsed_ms(job: Callable[[], object]) -> float:
@@ -25,31 +22,12 @@ def elapsed_ms(job: Callable[[], object]) -> float:
     return (time.perf_counter() - start_s) * 1000
 
 
-def git(root: Path, *arguments: str) -> None:
-    options = ["-c", "user.name=User", "-c", "user.email=user@example.com", "-c", "gc.auto=0"]
-    environment = os.environ | {"GIT_CONFIG_GLOBAL": os.devnull}
-    command = ["git", *options, *arguments]
-    subprocess.run(command, cwd=root, env=environment, check=True, capture_output=True)
-
-
-def make_repository(root: Path, files: int) -> None:
-    for number in range(files):
-        folder = number // FILES_IN_A_FOLDER
-        path = root / f"package{folder // 100}" / f"module{folder}" / f"file{number}.py"
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text("".join(f"value_{line} = {number * line}\n" for line in range(100)))
-    time.sleep(SETTLE_S)
-    git(root, "init")
-    git(root, "add", ".")
-    git(root, "commit", "-m", "Start")
-
-
 def measure(base: Path, files: int) -> dict[str, float]:
     root = base / "project"
-    make_repository(root, files)
-    path = root / "package0" / "module0" / "file0.py"
+    make(root, files)
+    path = root / file_name(0)
 
-    with closing(History(root, base / "state")) as history:
+    with closing(History(root, base / "state", git_program=lambda: shutil.which("git"))) as history:
 
         def idle_command() -> None:
             with history.running("turn"):
@@ -66,7 +44,7 @@ def measure(base: Path, files: int) -> dict[str, float]:
         def median_ms(job: Callable[[], object]) -> float:
             return statistics.median(elapsed_ms(job) for _ in range(9))
 
-        first_ms = elapsed_ms(history.warm)
+        first_ms = elapsed_ms(history.prepare)
         # Taken in turns, so that a busy moment slows both.
         pairs = [
             (elapsed_ms(lambda: git(root, "status")), elapsed_ms(idle_command) / 2)
@@ -81,7 +59,7 @@ def measure(base: Path, files: int) -> dict[str, float]:
             "snapshot / git status": snapshot_ms / git_ms,
             "added to a command that writes (ms)": median_ms(writing_command),
             "added to an edit (ms)": median_ms(edit),
-            "plan (ms)": median_ms(lambda: history.plan([Standing("turn")])),
+            "plan (ms)": median_ms(lambda: Reverser(history).plan([Standing("turn")])),
             "peak memory (MB)": peak_bytes / (2**20 if sys.platform == "darwin" else 2**10),
         }
 

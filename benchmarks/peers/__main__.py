@@ -1,6 +1,6 @@
 """Ullage beside five other agents, on one scripted server, with no network but loopback.
 
-Run: python -m benchmarks.peers [--trace FILE] [--rounds N] [--alone]
+Run: python -m benchmarks.peers [--trace FILE] [--rounds N] [--alone] [--large]
 
 It needs Linux, `unshare` and `ip`, and installs the others into `.cache/peers` the first time.
 """
@@ -9,15 +9,24 @@ import argparse
 import math
 import os
 import sys
+import tempfile
 from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from itertools import product
 from pathlib import Path
 from statistics import median
 
+from benchmarks import repositories
 from benchmarks.peers import trials
-from benchmarks.peers.contenders import PEERS, ULLAGE_ITSELF, Contender
+from benchmarks.peers.contenders import (
+    CODEX_SANDBOXED,
+    PEERS,
+    ULLAGE_ITSELF,
+    ULLAGE_SANDBOXED,
+    Contender,
+)
 from benchmarks.peers.install import install
 from benchmarks.traces import read_trace, seeded_trace
 
@@ -26,6 +35,7 @@ Table = dict[str, dict[str, list[float]]]
 
 # A peer that takes this many times as long as the quickest is timed only once.
 _CLOSE = 3
+_PROJECT_FILES = (500, 50_000, 100_000)
 _IS_ISOLATED = "ULLAGE_BENCHMARK_IS_ISOLATED"
 _WITH_LOOPBACK_ONLY = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up; "$@"']
 
@@ -35,23 +45,33 @@ def main() -> None:
     parser.add_argument("--trace", type=Path, help="replay this, and not a seeded conversation")
     parser.add_argument("--rounds", type=int, default=5, help="each timing is the median of these")
     parser.add_argument("--alone", action="store_true", help="measure only Ullage")
+    parser.add_argument("--large", action="store_true", help="measure only in large projects")
     given = parser.parse_args()
+    sandboxed = [ULLAGE_SANDBOXED, *([] if given.alone else [CODEX_SANDBOXED])]
+    contenders = sandboxed if given.large else [ULLAGE_ITSELF, *([] if given.alone else PEERS)]
     if not os.environ.get(_IS_ISOLATED):
-        if not given.alone:
-            install()
+        install(contenders)
         os.environ[_IS_ISOLATED] = "1"
         os.execvp("unshare", [*_WITH_LOOPBACK_ONLY, "-", *sys.orig_argv])
 
-    contenders = [ULLAGE_ITSELF, *([] if given.alone else PEERS)]
-    trace = read_trace(given.trace) if given.trace else seeded_trace(1)
     table: Table = defaultdict(lambda: defaultdict(list))
+    if not given.large:
+        trace = read_trace(given.trace) if given.trace else seeded_trace(1)
+        _in_empty_project(table, contenders, given.rounds, trace)
+    _in_large_projects(table, sandboxed, given.rounds)
+    _print_table([contender.name for contender in contenders], table)
+
+
+def _in_empty_project(
+    table: Table, contenders: list[Contender], rounds: int, trace: list[dict]
+) -> None:
     for trial in (trials.launch, trials.first_steps, trials.later_steps):
         firsts = [(each, _enter(table, trial, each)) for each in contenders]
         least = min(figure for _, figure in firsts)
         close = [
             each for each, figure in firsts if figure < least * _CLOSE or each is ULLAGE_ITSELF
         ]
-        for each in close * (given.rounds - 1):
+        for each in close * (rounds - 1):
             _enter(table, trial, each)
     _enter(table, trials.last_steps, ULLAGE_ITSELF)
     for each in contenders:
@@ -60,7 +80,16 @@ def main() -> None:
     with ThreadPoolExecutor(os.cpu_count()) as pool:  # These counts don't depend on timing.
         for trial in (partial(trials.replay, trace=trace), trials.refusals):
             list(pool.map(partial(_enter, table, trial), contenders))
-    _print_table([contender.name for contender in contenders], table)
+
+
+def _in_large_projects(table: Table, contenders: list[Contender], rounds: int) -> None:
+    """The sizes and the contenders take turns, so that a busy moment slows them all alike."""
+    with tempfile.TemporaryDirectory() as base:
+        projects = {files: Path(base, str(files)) for files in _PROJECT_FILES}
+        for files, project in projects.items():
+            repositories.make(project, files)
+        for (files, project), each in list(product(projects.items(), contenders)) * rounds:
+            _enter(table, partial(trials.in_project, project=project, files=files), each)
 
 
 def _enter(table: Table, trial: Callable[[Contender], trials.Figures], who: Contender) -> float:

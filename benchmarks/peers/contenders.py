@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import tomlkit
@@ -175,3 +175,12 @@ PEERS = [
         summary_mark="CONTEXT CHECKPOINT COMPACTION",
     ),
 ]
+
+# These two have a sandbox by default, and run in it for the rows on large projects.
+ULLAGE_SANDBOXED = replace(
+    ULLAGE_ITSELF, command=lambda prompt, again: [*ULLAGE, "-p", *["--continue"] * again, prompt]
+)
+CODEX_SANDBOXED = replace(
+    PEERS[0],
+    command=lambda prompt, _: [_program("codex"), "exec", "--sandbox", "workspace-write", prompt],
+)

@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 
-from benchmarks.peers.contenders import CACHE, PEERS
+from benchmarks.peers.contenders import CACHE, Contender
 from ullage.settings.home import Home
 from ullage.settings.programs import fetch_program, plan_fetch, program_path
 
@@ -14,24 +14,26 @@ _NODE, _PYTHON = program_path(_HOME, "nodejs", "node"), program_path(_HOME, "pyt
 PATH = f"{_NODE.parent}{os.pathsep}{os.environ['PATH']}"
 
 
-def install() -> None:
-    packages = [peer.package for peer in PEERS]
+def install(contenders: list[Contender]) -> None:
     stamp = CACHE / "installed"
-    if stamp.exists() and stamp.read_text().split() == packages:
-        return
-    asyncio.run(_fetch_runtimes())
-    from_pypi = [package for package in packages if "==" in package]
-    from_npm = [package for package in packages if package not in from_pypi]
-    pip = [sys.executable, "-m", "pip", "--python", CACHE / "vibe" / "bin" / "python"]
-    for command in (
-        ["npm", "install", "--no-audit", "--no-fund", "--prefix", CACHE / "npm", *from_npm],
-        [_PYTHON, "-m", "venv", "--without-pip", CACHE / "vibe"],
-        [*pip, "install", "--quiet", *from_pypi],
-    ):
-        subprocess.run(command, env=os.environ | {"PATH": PATH}, check=True)
-    stamp.write_text("\n".join(packages))
+    installed = stamp.read_text().split() if stamp.exists() else []
+    missing = [each.package for each in contenders if each.package not in (None, *installed)]
+    from_pypi = [package for package in missing if "==" in package]
+    if from_npm := [package for package in missing if package not in from_pypi]:
+        asyncio.run(_fetch_runtime("nodejs", "24.*"))
+        _run("npm", "install", "--no-audit", "--no-fund", "--prefix", CACHE / "npm", *from_npm)
+    if from_pypi:
+        asyncio.run(_fetch_runtime("python", "3.12.*"))
+        _run(_PYTHON, "-m", "venv", "--without-pip", CACHE / "vibe")
+        python = CACHE / "vibe" / "bin" / "python"
+        _run(sys.executable, "-m", "pip", "--python", python, "install", "--quiet", *from_pypi)
+    if missing:
+        stamp.write_text("\n".join([*installed, *missing]))
 
 
-async def _fetch_runtimes() -> None:
-    for package, version in (("nodejs", "24.*"), ("python", "3.12.*")):
-        await fetch_program(_HOME, await plan_fetch(_HOME, package, version))
+async def _fetch_runtime(package: str, version: str) -> None:
+    await fetch_program(_HOME, await plan_fetch(_HOME, package, version))
+
+
+def _run(*command: object) -> None:
+    subprocess.run(command, env=os.environ | {"PATH": PATH}, check=True)

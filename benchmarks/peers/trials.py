@@ -1,9 +1,12 @@
 """What is measured. Each trial gives its figures by the names of their rows."""
 
+import subprocess
 from collections.abc import Iterator
 from itertools import count
+from pathlib import Path
 from statistics import median
 
+from benchmarks import repositories
 from benchmarks.billing import Bill
 from benchmarks.peers.contenders import Contender
 from benchmarks.peers.stage import Request, Run, Stage, staged
@@ -40,6 +43,31 @@ def later_steps(contender: Contender) -> Figures:
 def last_steps(contender: Contender) -> Figures:
     steps_ms = _steps(contender, 3_000, _printing(4_096)).steps_ms
     return {"A step, 2,980 to 3,000, ms": median(steps_ms[-20:])}
+
+
+def in_project(contender: Contender, project: Path, files: int, steps: int = 50) -> Figures:
+    """Each command overwrites a tracked file, in a project that the contender has never seen."""
+    target = project / repositories.file_name(files - 1)
+    original = target.read_bytes()
+    with staged(contender, _HUGE_WINDOW) as stage:
+        stage.launch()  # A first launch sets up its home.
+        acts = _commands(stage, steps, f"echo {{}} >{target.relative_to(project)}")
+        stage.project, stage.script = project, lambda _: next(acts)
+        try:
+            run = _finished(stage.launch(), steps)
+            if target.read_text() != f"{steps - 1}\n" or b"Nothing ran" in run.last_request:
+                raise UnfinishedError("Not every command wrote the file.")
+            if contender.package is None:
+                stage.launch("/undo", again=True)
+                if target.read_bytes() != original:
+                    raise UnfinishedError("Undo did not bring the file back.")
+        finally:
+            target.write_bytes(original)
+            subprocess.run(["git", "status"], cwd=project, check=True, capture_output=True)
+    return {
+        f"A sandboxed step, {files:,} files, ms": median(run.steps_ms[1:]),
+        f"The first command, {files:,} files, ms": run.steps_ms[0],
+    }
 
 
 def memory(contender: Contender, steps: int = 300) -> Figures:
