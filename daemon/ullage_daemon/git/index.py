@@ -4,7 +4,7 @@ import os
 import re
 import struct
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -12,6 +12,8 @@ from pathlib import Path
 _HEADER = struct.Struct(">4sII")
 # The change time, modification time, inode and size that a file had when git last read it.
 _STATUS = struct.Struct(">IIII4xI12xI")
+_ENTRY = struct.Struct(f"{_STATUS.format}20sB")
+_SIZE_AND_BLOB = struct.Struct(">36xI20s")
 _MODE = slice(24, 28)
 _SHA1_BYTES, _SHA256_BYTES = 20, 32
 # The first byte of an entry's flags has assume-unchanged, "more flags follow" and the merge stage.
@@ -55,30 +57,35 @@ class GitIndex:
             for name, entry in entries
         ]
 
-    def blob_sizes(self) -> Iterator[tuple[bytes, int]]:
-        """Each entry's blob id, with the size of the file that the blob was made from."""
-        for at in self._offsets.values():
-            start = at + _STATUS.size
-            size = int.from_bytes(self._data[start - 4 : start], "big")
-            yield self._data[start : start + self._id_bytes], size
+    def blob_sizes(self) -> list[tuple[bytes, int]]:
+        """Each entry's SHA-1 blob id, with the size of the file that the blob was made from."""
+        read, data = _SIZE_AND_BLOB.unpack_from, self._data
+        return [read(data, at)[::-1] for at in self._offsets.values()]
 
-    def blob_of(self, name: bytes, status: os.stat_result) -> bytes | None:
-        """The SHA-1 id of the blob that git made of a file, if the file is unchanged since."""
-        at = self._offsets.get(name)
-        # A file that is as new as the index may have been written again in the same clock tick.
-        if at is None or status.st_mtime_ns >= self._written_ns or self._id_bytes != _SHA1_BYTES:
-            return None
-        changed_s, changed_ns, written_s, written_ns, inode, size = _STATUS.unpack_from(
-            self._data, at
-        )
-        is_unchanged = (
-            changed_s * 10**9 + changed_ns == status.st_ctime_ns
-            and written_s * 10**9 + written_ns == status.st_mtime_ns
-            and inode == status.st_ino & 0xFFFFFFFF
-            and size == status.st_size
-            and not self._data[at + 60] & _UNUSUAL
-        )
-        return self._data[at + 40 : at + 60] if is_unchanged else None
+    def blobs_of(
+        self, prefix: bytes, statuses: Mapping[bytes, os.stat_result]
+    ) -> dict[bytes, bytes]:
+        """The SHA-1 id of the blob that git made of each file in a folder that is unchanged."""
+        found: dict[bytes, bytes] = {}
+        if self._id_bytes != _SHA1_BYTES:
+            return found
+        # The loop runs for every file in a project, so it looks nothing up twice.
+        offset_of, read, data = self._offsets.get, _ENTRY.unpack_from, self._data
+        for name, status in statuses.items():
+            if at := offset_of(prefix + name):
+                changed_s, changed_ns, written_s, written_ns, inode, size, blob, flags = read(
+                    data, at
+                )
+                # A file that is as new as the index may have been written again in the same tick.
+                if (
+                    changed_s * 10**9 + changed_ns == status.st_ctime_ns
+                    and written_s * 10**9 + written_ns == status.st_mtime_ns < self._written_ns
+                    and inode == status.st_ino & 0xFFFFFFFF
+                    and size == status.st_size
+                    and not flags & _UNUSUAL
+                ):
+                    found[name] = blob
+        return found
 
     def shared_name(self) -> str | None:
         """The file beside a split index that holds most of its entries."""

@@ -17,6 +17,7 @@ from ullage_daemon.git.index import GitIndex, common_dir, git_dir, read_index, s
 
 # Git itself packs loose objects once there are 6,700. This many in one folder of 256 is 10,000.
 _MANY_LOOSE = 40
+_ID_BYTES = 20
 _CONFIG_TIMEOUT_S = 5
 _CONVERSION_SETTINGS = r"^(core\.(autocrlf|attributesfile)|filter\..*)$"
 # A file that is as long as Git LFS's pointer to it would pass the check of sizes.
@@ -32,8 +33,11 @@ class ObjectReader:
 
     def differing(self, sizes: Collection[tuple[bytes, int]]) -> set[bytes]:
         """The ids of those blobs that are missing, or that have another size."""
-        with self._answers("--batch-check=%(objectsize)", (blob for blob, _ in sizes)) as answers:
-            return {blob for blob, size in sizes if answers.readline() != b"%d\n" % size}
+        with self._answers("--batch-check=%(objectsize)", [blob for blob, _ in sizes]) as answers:
+            lines = answers.read().splitlines()
+        lines += [b""] * (len(sizes) - len(lines))
+        pairs = zip(sizes, lines, strict=True)
+        return {blob for (blob, size), line in pairs if line != b"%d" % size}
 
     def contents(
         self, blobs: Iterable[bytes], piece_bytes: int
@@ -53,7 +57,7 @@ class ObjectReader:
     def _answers(self, option: str, blobs: Iterable[bytes]) -> Iterator[IO[bytes]]:
         settings = {"GIT_CONFIG_NOSYSTEM": "1", "GIT_CONFIG_GLOBAL": os.devnull}
         with tempfile.TemporaryFile(dir=self._repository) as questions:
-            questions.write("".join(f"{blob.hex()}\n" for blob in blobs).encode())
+            questions.write(b"".join(blobs).hex("\n", _ID_BYTES).encode())
             questions.seek(0)
             with subprocess.Popen(
                 [self._program, f"--git-dir={self._repository}", "cat-file", "--buffer", option],
@@ -109,7 +113,7 @@ class Lender:
             self._index = GitIndex()
         elif attributes or "core.autocrlf" in settings or not has_many_loose(self.objects):
             with reading(program, [self.objects], scratch_dir) as reader:
-                self._differing = reader.differing(list(self._index.blob_sizes()))
+                self._differing = reader.differing(self._index.blob_sizes())
         else:
             self.is_checked = False
 
@@ -117,13 +121,11 @@ class Lender:
         self, prefix: bytes, statuses: Mapping[bytes, os.stat_result], max_bytes: int
     ) -> dict[bytes, bytes]:
         """The blobs of those of a folder's files that git has, by the files' names."""
-        blob_of, differing = self._index.blob_of, self._differing
         return {
             name: blob
-            for name, status in statuses.items()
-            if (blob := blob_of(prefix + name, status))
-            and blob not in differing
-            and self._min_bytes <= status.st_size <= max_bytes
+            for name, blob in self._index.blobs_of(prefix, statuses).items()
+            if self._min_bytes <= statuses[name].st_size <= max_bytes
+            and blob not in self._differing
         }
 
 

@@ -36,10 +36,10 @@ class ResultMasker:
 
     def answer(self, request: ToolRequest, run: Callable[[ToolRequest], ToolOutput]) -> ToolOutput:
         """Carry out a request with `run`, which must also take a `Reprint`."""
-        # A command may delete a file of secrets after printing it, or print one that it has made.
-        self._secrets.refresh(for_command=isinstance(request, Terminal))
+        if not isinstance(request, Terminal):  # A command does this itself, after its snapshot.
+            self._secrets.refresh()
         output = run(request)
-        if output.command_id is not None:
+        if isinstance(request, Terminal) or output.command_id is not None:
             self._secrets.refresh(for_command=True)
         if isinstance(request, ChangeRequest) and not output.is_error:
             self._secrets.note_written("\n".join(_strings(dataclasses.astuple(request))))

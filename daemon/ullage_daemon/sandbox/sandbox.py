@@ -51,9 +51,8 @@ class Sandbox:
         else:
             history.subscribe(self._note_changes)
 
-    def confine(self, terms: "Terms") -> "Confinement":
-        from ullage_daemon.sandbox.confinement import Confinement
-
+    def prepare(self) -> "SandboxParts":
+        """Start the parts that commands share, unless they are running."""
         if self.unavailable:
             raise RefusedError(f"The command was not run. {self.unavailable}")
         with self._lock:
@@ -61,8 +60,15 @@ class Sandbox:
                 self._close()
                 self._try()
             self._parts = self._parts or self._assemble()
-            self._parts.guarded_files.save_harmless_settings()
-            return Confinement(self._parts, terms)
+            return self._parts
+
+    def confine(self, terms: "Terms") -> "Confinement":
+        from ullage_daemon.sandbox.confinement import Confinement
+
+        parts = self.prepare()
+        with self._lock:
+            parts.guarded_files.save_harmless_settings()
+            return Confinement(parts, terms)
 
     @contextlib.contextmanager
     def trusting(self) -> Iterator[None]:

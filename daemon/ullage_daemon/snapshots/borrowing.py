@@ -36,7 +36,7 @@ class Borrowing:
     ) -> dict[bytes, bytes]:
         """The blob of each of a folder's files that git has exactly."""
         if top not in self._lenders:
-            if not any(index.blob_of(prefix + name, each) for name, each in statuses.items()):
+            if not index.blobs_of(prefix, statuses):
                 return {}
             self._lenders[top] = self._lender(top)
         lender = self._lenders[top]

@@ -5,7 +5,7 @@ import shutil
 import stat
 import time
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from enum import Enum
 
@@ -63,7 +63,7 @@ class Copier:
             if time.monotonic() > deadline_s:
                 return
 
-    def copy_backlog(self) -> None:
+    def copy_backlog(self, before_each: Callable[[], None]) -> None:
         """Copy the files that were there all along, from the lightest folders to the heaviest."""
         room_bytes = min(
             int(self._limits.store_max_bytes * _FOUND_SHARE) - self._mirror.copied_bytes(),
@@ -80,6 +80,7 @@ class Copier:
             if len(files) - len(fitting) <= MAX_PATHS:
                 room_bytes -= needed_bytes
                 for path in fitting:
+                    before_each()
                     self._copy_pending(path, Priority.BULKY, is_found=True)
             if len(fitting) < len(files):
                 self._mirror.give_up_on(folder)

@@ -16,7 +16,8 @@ _TURN_S = 0.1
 
 FILE_NAME = "undo-2.sqlite"
 # SQLite uses a partial index only for a query that repeats its condition.
-IS_UNCOPIED = "kind IN ('pending', 'large', 'no room', 'unreadable')"
+# With `IN`, it would also build a table of these for every row that is written.
+IS_UNCOPIED = "(kind = 'pending' OR kind = 'large' OR kind = 'no room' OR kind = 'unreadable')"
 
 # Paths are bytes, since a file's name need not be text.
 _SCHEMA = f"""
@@ -40,6 +41,9 @@ CREATE TABLE IF NOT EXISTS entries (
     stamp INT, inode INT, links INT, size INT, is_borrowed INT, PRIMARY KEY (folder, name)
 ) WITHOUT ROWID;
 CREATE INDEX IF NOT EXISTS uncopied_entries ON entries (kind, folder) WHERE {IS_UNCOPIED};
+CREATE TABLE IF NOT EXISTS packed_entries (
+    folder INTEGER PRIMARY KEY, names BLOB, blobs BLOB, statuses BLOB
+);
 CREATE TABLE IF NOT EXISTS calls (
     id INTEGER PRIMARY KEY AUTOINCREMENT, change_set TEXT, path BLOB, daemon TEXT,
     started_ns INT, ended_ns INT, is_guarded INT DEFAULT 0, is_background INT DEFAULT 0
@@ -91,17 +95,18 @@ class Database:
             with self._connection:
                 yield
 
-    def let_others_in(self) -> bool:
-        """Commit and queue up again if this transaction has had its turn, and say if it had."""
-        now_s = time.monotonic()
-        if now_s < self._began_s + (_POLL_S if self._waiting else _TURN_S):
-            return False
+    def let_others_in(self) -> None:
+        """Commit and queue up again if this transaction has had its turn."""
+        if time.monotonic() >= self._began_s + (_POLL_S if self._waiting else _TURN_S):
+            self.pause(2 * _POLL_S)
+
+    def pause(self, pause_s: float) -> None:
+        """Commit, and begin again after this long."""
         self._connection.commit()
         self._lock.release()
-        time.sleep(2 * _POLL_S)
+        time.sleep(pause_s)
         self._lock.acquire()
         self._begin()
-        return True
 
     def keep_others_out(self) -> None:
         """Make the transaction that is under way all or nothing."""

@@ -142,6 +142,11 @@ class History:
                     ending = (call, recording.finished)
                     threading.Thread(target=self._end, args=ending, daemon=True).start()
 
+    def await_copies(self, cancelled: threading.Event) -> None:
+        """Give the copies that are being made some seconds to finish."""
+        if recorder := self._opened:
+            recorder.await_copies(cancelled)
+
     def changes(self, sets: Sequence[Standing]) -> list[dict[str, list[Change]]]:
         """What stands of each, by path."""
         self._save_gaps()

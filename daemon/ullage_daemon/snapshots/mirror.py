@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 from ullage_daemon.snapshots.blame import Call, Change, Evidence, blame
 from ullage_daemon.snapshots.database import IS_UNCOPIED, Database
 from ullage_daemon.snapshots.journal import Journal
+from ullage_daemon.snapshots.packed_entries import PackedEntries
 from ullage_daemon.snapshots.versions import (
     ABSENT,
     NO_COPY,
@@ -59,6 +60,7 @@ class Mirror:
     def __init__(self, database: Database, journal: Journal) -> None:
         self._database, self._journal = database, journal
         self._execute = database.execute
+        self._packed = PackedEntries(database)
         self._calls: tuple[int, list[Call]] = (-1, [])
         self.newly_uncopied: set[bytes] = set()
         """The paths that have come to lack a copy since the reader last emptied this."""
@@ -104,43 +106,49 @@ class Mirror:
         return [path for (path,) in self._execute(query, (state,))]
 
     def has_entries(self, folder: Folder) -> bool:
-        query = "SELECT 1 FROM entries WHERE folder = ? LIMIT 1"
-        return bool(self._execute(query, (folder.id,)).fetchone())
+        query = (
+            "SELECT 1 FROM entries WHERE folder = :id"
+            " UNION ALL SELECT 1 FROM packed_entries WHERE folder = :id LIMIT 1"
+        )
+        return bool(self._execute(query, {"id": folder.id}).fetchone())
 
     def stamps(self, folder: Folder) -> dict[bytes, int | None]:
+        self._packed.unpack(folder.id)
         return dict(self._execute("SELECT name, stamp FROM entries WHERE folder = ?", (folder.id,)))
 
     def entry(self, path: bytes) -> Entry:
         row = self._execute(
-            f"SELECT kind, mode, digest, stamp, inode, links, is_borrowed FROM {_WITH_PATHS}"
-            " WHERE path = ? AND name = ?",
-            os.path.split(path),
+            "SELECT id, kind, mode, digest, stamp, inode, links, is_borrowed FROM folders"
+            " LEFT JOIN entries ON folder = id AND name = ? WHERE path = ?",
+            os.path.split(path)[::-1],
         ).fetchone()
-        return Entry(Version._make(row[:3]), *row[3:]) if row else Entry(ABSENT)
+        if row and row[1]:
+            return Entry(Version._make(row[1:4]), *row[4:])
+        return self.entry(path) if row and self._packed.unpack(row[0]) else Entry(ABSENT)
 
     def add_found(
         self,
         path: bytes,
-        folder: Folder,
+        known: Folder | None,
         statuses: Mapping[bytes, os.stat_result],
-        blobs: Mapping[bytes, bytes],
+        blobs: dict[bytes, bytes],
+        fingerprint: bytes | None,
         now_ns: int,
     ) -> None:
-        """Add what no call made, all at once. `blobs` names the content that git has."""
+        """List a folder, with what no call made in it. `blobs` names the content that git has."""
+        folder = self.put_folder(path, known, "listed", fingerprint)
+        if blobs:
+            self._packed.add(folder.id, blobs, map(statuses.__getitem__, blobs))
+            if known:  # The folder may have older rows of the same names.
+                self._packed.unpack(folder.id)
         rows = []
-        known: tuple[Kind, int, bytes, int | None]
-        for name, status in statuses.items():
-            if blob := blobs.get(name):
-                known = ("file", status.st_mode & 0o7777, blob, stamp(status))
-            else:
-                known = (*unread(status), stamp(status) if is_settled(status, now_ns) else None)
-                if known[0] != "folder":
-                    self.newly_uncopied.add(path)
-            inode, is_borrowed = hash(status.st_ino), blob is not None
-            rows.append(
-                (folder.id, name, *known, inode, status.st_nlink, status.st_size, is_borrowed)
-            )
-        self._database.execute_many(_PUT_ENTRY, rows)
+        for name in statuses.keys() - blobs.keys():
+            version = unread(status := statuses[name])
+            if version.kind != "folder":
+                self.newly_uncopied.add(path)
+            rows.append(_row(folder.id, name, status, version, is_settled(status, now_ns)))
+        if rows:
+            self._database.execute_many(_PUT_ENTRY, rows)
 
     def update(
         self, path: bytes, status: os.stat_result | None, *, watched: bool | None = None
@@ -192,6 +200,7 @@ class Mirror:
 
     def others_with_inode(self, inodes: Collection[int]) -> list[bytes]:
         """A write to a file with hard links is reported under only one of its names."""
+        self._packed.unpack_where(lambda file: file.inode in inodes)
         rows = self._execute(
             f"SELECT path, name FROM {_WITH_PATHS} WHERE state = 'listed' AND kind != 'folder'"
             f" AND inode IN ({','.join(map(str, inodes))})"
@@ -251,10 +260,12 @@ class Mirror:
         return int(self._execute(query).fetchone()[0])
 
     def borrowed_sizes(self) -> list[tuple[bytes, int]]:
-        return self._execute("SELECT digest, size FROM entries WHERE is_borrowed").fetchall()
+        unpacked = self._execute("SELECT digest, size FROM entries WHERE is_borrowed")
+        return [*unpacked, *((file.blob, file.size_bytes) for _, file in self._packed.files())]
 
     def stop_borrowing(self, digests: Collection[bytes]) -> None:
         """Make pending the files whose content git turns out not to have."""
+        self._packed.unpack_where(lambda file: file.blob in digests)
         query = f"SELECT path, name, digest FROM {_WITH_PATHS} WHERE is_borrowed"
         for place, name, digest in self._execute(query).fetchall():
             if digest in digests:
@@ -279,9 +290,9 @@ class Mirror:
         *,
         may_vouch: bool = True,
     ) -> None:
-        vouching = stamp(status) if may_vouch and is_settled(status, time.time_ns()) else None
-        facts = (vouching, hash(status.st_ino), status.st_nlink, status.st_size, False)
-        self._execute(_PUT_ENTRY, (folder_id, os.path.basename(path), *version, *facts))  # noqa: PTH119
+        is_vouched = may_vouch and is_settled(status, time.time_ns())
+        name = os.path.basename(path)  # noqa: PTH119 (it is bytes)
+        self._execute(_PUT_ENTRY, _row(folder_id, name, status, version, is_vouched))
         if version.kind in NO_COPY:
             self.newly_uncopied.add(path)
         else:
@@ -296,14 +307,22 @@ class Mirror:
         start = path + SEPARATOR
         bounds = (path, start, path + bytes([start[-1] + 1]))
         below = "path = ? OR (path >= ? AND path < ?)"
-        self._execute(
-            f"DELETE FROM entries WHERE folder IN (SELECT id FROM folders WHERE {below})", bounds
-        )
+        for table in ("entries", "packed_entries"):
+            query = f"DELETE FROM {table} WHERE folder IN (SELECT id FROM folders WHERE {below})"
+            self._execute(query, bounds)
         self._execute(f"DELETE FROM folders WHERE {below}", bounds)
         if folder is None or folder.state in ("listed", "outside"):
             return None
         kind: Kind = "rebuilt" if folder.state == "rebuilt" else "unlisted"
         return Version(kind, 0, folder.fingerprint or b"")
+
+
+def _row(
+    folder_id: int, name: bytes, status: os.stat_result, version: Version, is_vouched: bool
+) -> tuple[object, ...]:
+    vouching = stamp(status) if is_vouched else None
+    facts = (vouching, hash(status.st_ino), status.st_nlink, status.st_size, False)
+    return (folder_id, name, *version, *facts)
 
 
 def join(folder: bytes, name: bytes) -> bytes:

@@ -29,6 +29,8 @@ _SMALL_BACKLOG_FILES, _SMALL_BACKLOG_BYTES = 2_000, 16 * 2**20
 _GRACE_S = 0.05
 # While a command runs, a snapshot is taken this often, but for no more than 2% of the time.
 _TICK_S, _TICK_RATIO = 1.0, 50
+# The backlog waits this long after a command begins, since it would double a quick one's time.
+_RIGHT_OF_WAY_S = 0.05
 _PRUNE_EVERY_S = 3600
 _NOT_LISTED = "Some folders had not been listed when a command ran, so changes there are missing."
 
@@ -64,7 +66,7 @@ class Recorder:
         self._tops: list[bytes] = []
         self._left_to_copy: dict[bytes, int] = {}
         self._backlog = threading.Thread()
-        self._patience_ends_s = 0.0
+        self._patience_ends_s = self._backlog_resumes_s = 0.0
         self._is_overdue = False
         self._prune_due_s = 0.0
         self._has_work, self._closing = threading.Event(), threading.Event()
@@ -131,8 +133,15 @@ class Recorder:
             ):
                 self._journal.add_gap(change_set, self._scope.root, _NOT_LISTED)
             call = self._journal.begin(change_set, None, is_guarded=guarded)
+        self._backlog_resumes_s = time.monotonic() + _RIGHT_OF_WAY_S
         self._has_work.set()
         return call, uncopied
+
+    def await_copies(self, cancelled: threading.Event) -> None:
+        deadline_s = time.monotonic() + self._scope.limits.wait_s
+        while not (cancelled.is_set() or self._await_backlog(_GRACE_S)):
+            if time.monotonic() > deadline_s:
+                return
 
     def move_to_background(self, call: int) -> None:
         self.snapshot()
@@ -264,15 +273,21 @@ class Recorder:
         """Whatever this fails to copy stays out of commands' reach, and is tried again."""
         with suppress(OSError):
             with self._database.transaction():
-                self._copier.copy_backlog()
+                self._copier.copy_backlog(self._give_way)
                 deferred = self._mirror.folders_in_state("deferred")
             if self._borrowing.is_unchecked:
                 self._borrowing.check()
             for folder in deferred:
+                with self._database.transaction():
+                    self._give_way()
                 with self._scanning, self._database.transaction():
                     self._scan().walk(folder)
             with self._database.transaction():
-                self._copier.copy_backlog()
+                self._copier.copy_backlog(self._give_way)
+
+    def _give_way(self) -> None:
+        while (pause_s := self._backlog_resumes_s - time.monotonic()) > 0:
+            self._database.pause(pause_s)
 
     def _wait_s(self, *, guarded: bool) -> float:
         """How long a command waits for the backlog. Nothing guards an unguarded one but a copy."""

@@ -21,6 +21,7 @@ from ullage_daemon.snapshots.scope import Scope
 from ullage_daemon.snapshots.versions import (
     Version,
     as_path,
+    fingerprint,
     identity,
     is_folder,
     is_settled,
@@ -138,22 +139,20 @@ class Scan:
             return []
         if b".git" in names:
             checkout = self._checkout_at(path)
-        prefix, statuses = join(path, b""), {}
-        now_ns = time.time_ns()
-        for name in names:
-            try:
-                statuses[name] = os.lstat(prefix + name)
-            except OSError:  # noqa: PERF203 (`suppress` would cost as much as the call)
-                continue
+        prefix, now_ns = join(path, b""), time.time_ns()
+        statuses = _statuses(prefix, names)
         self._files_seen += len(names)
         self._report(path, names)
         if known and known.state == "listed":
             self._compare(path, known, names, statuses, checkout, now_ns)
         else:
-            folder = self._mirror.put_folder(path, known, "listed", None)
-            for name in self._add_found(path, folder, statuses, checkout, now_ns):
+            for name in self._add_found(path, known, statuses, checkout, now_ns, is_whole=True):
                 self._update(prefix + name, statuses[name], watched=False)
-        return [(prefix + name, checkout) for name, each in statuses.items() if is_folder(each)]
+        return [
+            (prefix + name, checkout)
+            for name, status in statuses.items()
+            if stat.S_ISDIR(status.st_mode) and is_folder(status)
+        ]
 
     def _names(
         self, path: bytes, known: Folder | None, checkout: _Checkout | None, *, is_start: bool
@@ -211,33 +210,30 @@ class Scan:
         now_ns: int,
     ) -> None:
         """While its fingerprint holds, a folder costs one `lstat` a name and nothing else."""
-        stamps = list(map(stamp, statuses.values()))
-        fingerprint = b"%x %x" % (sum(stamps), len(names))
-        if fingerprint == folder.fingerprint:
+        if folder.fingerprint == (current := fingerprint(statuses.values())):
             return
         known = self._mirror.stamps(folder)
-        differing = {
-            name: statuses[name]
-            for name, current in zip(statuses, stamps, strict=True)
-            if known.get(name) != current
-        }
+        differing = {name: s for name, s in statuses.items() if known.get(name) != stamp(s)}
         if all(call.path for call in self._mirror.calls):
             found = {name: differing.pop(name) for name in differing.keys() - known.keys()}
-            left = self._add_found(path, folder, found, checkout, now_ns)
+            left = self._add_found(path, folder, found, checkout, now_ns, is_whole=False)
+            folder = folder._replace(fingerprint=None)
             differing |= {name: found[name] for name in left}
         for name in [*(known.keys() - names), *differing]:
             self._database.let_others_in()
             self._update(join(path, name), differing.get(name))
         is_trusted = all(is_settled(status, now_ns) for status in statuses.values())
-        self._mirror.put_folder(path, folder, "listed", fingerprint if is_trusted else None)
+        self._mirror.put_folder(path, folder, "listed", current if is_trusted else None)
 
     def _add_found(
         self,
         path: bytes,
-        folder: Folder,
+        known: Folder | None,
         statuses: dict[bytes, os.stat_result],
         checkout: _Checkout | None,
         now_ns: int,
+        *,
+        is_whole: bool,
     ) -> list[bytes]:
         """Add what was there all along. Return the names that must be looked at one by one."""
         left = [name for name, status in statuses.items() if stat.S_ISLNK(status.st_mode)]
@@ -251,7 +247,10 @@ class Scan:
             blobs = self._borrowing.blobs(
                 checkout.top, checkout.index, checkout.prefix(path), statuses
             )
-        self._mirror.add_found(path, folder, statuses, blobs, now_ns)
+        others = (statuses[name] for name in statuses.keys() - blobs.keys())
+        is_trusted = is_whole and not left and all(is_settled(each, now_ns) for each in others)
+        trusted = fingerprint(statuses.values()) if is_trusted else None
+        self._mirror.add_found(path, known, statuses, blobs, trusted, now_ns)
         return left
 
     def _update(
@@ -298,3 +297,13 @@ class Scan:
     def _max_files(self) -> int:
         free_bytes = shutil.disk_usage(self._scope.state_dir).free
         return min(self._scope.limits.max_files, free_bytes // _FREE_BYTES_A_FILE)
+
+
+def _statuses(prefix: bytes, names: list[bytes]) -> dict[bytes, os.stat_result]:
+    statuses = {}
+    for name in names:
+        try:
+            statuses[name] = os.lstat(prefix + name)
+        except OSError:  # noqa: PERF203 (`suppress` would cost as much as the call)
+            continue
+    return statuses

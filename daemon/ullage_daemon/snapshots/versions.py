@@ -4,7 +4,7 @@ import errno
 import hashlib
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from operator import attrgetter
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -64,12 +64,18 @@ class Version(NamedTuple):
 
 ABSENT = Version("absent")
 
-_stamp_fields = attrgetter("st_ctime_ns", "st_mtime_ns", "st_size", "st_ino", "st_mode")
+STAMP_FIELDS = ("st_ctime_ns", "st_mtime_ns", "st_size", "st_ino", "st_mode")
+_stamp_fields = attrgetter(*STAMP_FIELDS)
 
 
 def stamp(status: os.stat_result) -> int:
     """A value that differs once a settled file has been written to, in every process alike."""
     return hash(_stamp_fields(status))
+
+
+def fingerprint(statuses: Collection[os.stat_result]) -> bytes:
+    """A value that differs once any of these files' stamps does."""
+    return b"%x %x" % (sum(map(hash, map(_stamp_fields, statuses))), len(statuses))
 
 
 def is_settled(status: os.stat_result, now_ns: int) -> bool:

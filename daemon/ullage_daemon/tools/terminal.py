@@ -93,6 +93,15 @@ class Terminals:
         self._confinements: WeakKeyDictionary[Command, Confinement] = WeakKeyDictionary()
 
     def run(self, request: Terminal, call: Call) -> ToolOutput:
+        output = self._run(request, call)
+        denial = output.denial
+        if denial and not denial.has_run and denial.needs[0].kind == "uncopied":
+            # A copy that is being made is worth a wait, since it saves the user a question.
+            self._history.await_copies(call.cancelled)
+            return self._run(request, call)
+        return output
+
+    def _run(self, request: Terminal, call: Call) -> ToolOutput:
         _check_text(request.command, "A command")
         if "\0" in request.command:
             raise RefusedError("A command can't hold a NUL character.")
@@ -101,9 +110,11 @@ class Terminals:
         timeout_s = min(
             request.timeout_s or limits.COMMAND_DEFAULT_TIMEOUT_S, limits.COMMAND_MAX_TIMEOUT_S
         )
+        if request.sandboxed:
+            self._sandbox.prepare()  # The first snapshot goes on meanwhile.
         with self._history.running(request.change_set, guarded=request.sandboxed) as recording:
             # The snapshot may have found a file of secrets that the command prints and deletes.
-            self._secrets.refresh()
+            self._secrets.refresh(for_command=True)
             if call.cancelled.is_set():
                 raise RefusedError("Stopped before the command began.")
             confinement = self._confine(request, folder, recording) if request.sandboxed else None

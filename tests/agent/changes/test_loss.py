@@ -137,8 +137,12 @@ async def test_deleting_the_repository_asks_and_is_undone_even_after_a_yes(chat,
 
 
 @pytest.mark.usefixtures("large_file")
-@pytest.mark.parametrize("seed", range(4))
-async def test_after_undo_nothing_that_ran_unasked_has_left_a_trace(chat, provider, project, seed):
+@pytest.mark.parametrize(("seed", "more_files"), [(0, 0), (1, 0), (2, 0), (3, 2_000)])
+async def test_after_undo_nothing_that_ran_unasked_has_left_a_trace(
+    chat, provider, project, seed, more_files
+):
+    """With the added files, the repository is so large that git's blobs stand in for copies."""
+    shell(project, f"mkdir more; cd more; seq {more_files} | xargs -r touch; sleep 0.1; git add .")
     chance, before = random.Random(seed), state(project)
     chat.answers += [NO] * 1_000
     turns_undone = 0
@@ -221,6 +225,18 @@ async def test_what_the_first_snapshot_has_yet_to_copy_is_kept_from_a_command(ch
     await chat.command("/undo")
     assert (project / "main.py").read_text() == "old\n"
     assert last.stat().st_size == FILE_MAX_BYTES - 2**20
+
+
+async def test_a_command_that_names_a_file_waits_for_its_copy_and_does_not_ask(chat, turn, project):
+    for number in range(2):
+        make_sparse(project / f"data/{number}.img", 100 * 2**20)
+    chat.answers += [NO]
+
+    assert (await turn("rm data/1.img")).all(ApprovalRequest) == []
+
+    assert not (project / "data/1.img").exists()
+    await chat.command("/undo")
+    assert (project / "data/1.img").stat().st_size == 100 * 2**20
 
 
 def test_a_project_that_is_larger_than_the_disks_free_space_still_works(provider, home, project):

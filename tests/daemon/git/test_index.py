@@ -61,7 +61,8 @@ def test_a_blob_is_named_only_for_a_file_that_is_as_git_last_read_it(tmp_path):
     os.utime(tmp_path / "dir/b", (10**9, 10**9))
 
     def blob(name):
-        return read_index(tmp_path).blob_of(name.encode(), (tmp_path / name).lstat())
+        statuses = {name.encode(): (tmp_path / name).lstat()}
+        return read_index(tmp_path).blobs_of(b"", statuses).get(name.encode())
 
     assert blob("a").hex() == git(tmp_path, "rev-parse", ":a").decode().strip()
     assert blob("dir/b") is blob("dir/z") is None

@@ -256,6 +256,23 @@ def test_files_are_copied_once_git_no_longer_has_them(tmp_path, loss, by_a_comma
         assert project.undo() == ["a"]
 
 
+@pytest.mark.parametrize(
+    "command", ["ln src/a twin; echo new >twin", "rm -r src", "chmod 600 src/a", "touch src/new"]
+)
+def test_files_left_to_git_are_undone_by_a_later_daemon(tmp_path, command):
+    with Project(tmp_path, borrow_min_files=1) as project:
+        project.shell("git init -q; mkdir src; echo a >src/a; echo b >src/b; git add .")
+        settle(project)
+        project.history.prepare()
+        before = project.tree()
+
+    with Project(tmp_path, borrow_min_files=1) as project:
+        project.run(command, guarded=True)
+        project.undo()
+        assert project.tree() == before
+        assert is_borrowed(project, "src/b") == (command != "rm -r src")
+
+
 def test_without_room_for_copies_gits_objects_are_named_and_its_files_still_undo(tmp_path):
     with Project(tmp_path, borrow_min_files=1, disk_reserve_bytes=2**60) as project:
         project.shell("git init -q --template=; echo one >a; echo two >b; git add .")
