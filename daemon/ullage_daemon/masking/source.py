@@ -19,6 +19,8 @@ from ullage_daemon.workspace import Workspace
 _SEARCH_S = 2
 _MAX_QUOTES = 200
 _MAX_COMMITTED_FILES = 100
+# Files are dated by a clock that runs up to a tick behind, so a later write can seem earlier.
+_FILE_CLOCK_LAG_NS = 20_000_000
 # Logs, dumps and plain text are missing on purpose: that is where secrets end up by accident.
 _SOURCE_ENDINGS = (
     *(".py", ".pyi", ".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".vue", ".svelte", ".rb", ".go"),
@@ -76,7 +78,7 @@ class SourceSearch:
         commit = b""
         if (self._top / ".git").exists():
             commit = self._git(self._top, "rev-parse", "--verify", "--quiet", "HEAD")
-        return Baseline(time.time_ns(), commit.decode().strip() or None)
+        return Baseline(time.time_ns() - _FILE_CLOCK_LAG_NS, commit.decode().strip() or None)
 
     def is_source(self, quote: Quote) -> bool:
         """As far as is known, without a search."""
