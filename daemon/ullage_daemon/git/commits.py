@@ -54,11 +54,20 @@ def commit(git: Git, workspace: Workspace, paths: list[str], message: str) -> st
 
 
 def _pending(git: Git, workspace: Workspace, paths: list[str]) -> dict[str, tuple[str, str]]:
-    """Those of the paths that differ from the last commit, each with git's name and state."""
+    """Those of the paths that differ from the last commit, each with git's name and state.
+
+    A file in a submodule that has moved to another commit stands for that submodule.
+    """
     status = git.status("--untracked-files=all")
     differing = {readable(git.top / name): (name, state) for name, state in status.items()}
-    places = {path: readable(workspace.root / path) for path in paths}
-    return {path: differing[place] for path, place in places.items() if place in differing}
+    pending = {}
+    for path in paths:
+        place = workspace.root / path
+        holders = (differing.get(readable(folder)) for folder in place.parents)
+        submodule = next((each for each in holders if each and each[1] != "??"), None)
+        if found := differing.get(readable(place), submodule):
+            pending[path] = found
+    return pending
 
 
 def _hooks(git: Git) -> list[str]:

@@ -273,6 +273,34 @@ async def test_review_and_commit_have_what_git_shows_and_nothing_else(chat, turn
     assert shell(project, "git status -s") == "?? video\n"
 
 
+@pytest.mark.parametrize(
+    "command",
+    [
+        "chmod -x run.sh; ln -sfn main.py link; : >empty; echo x >>video",
+        "git mv src lib; mv api.gen.py api.py",
+        "echo new >node_modules/kept/index.js; rm link; echo file >link",
+        "echo new >data/rows; git add -f data/rows",
+        "cd module; echo new >file; git -c user.name=A -c user.email=a@example.com commit -qam new",
+        "sleep 2.2; echo new >main.py; sleep 0.7; echo new >src/lib.py",
+    ],
+)
+async def test_a_commit_leaves_nothing_that_git_shows(chat, turn, project, command):
+    shell(
+        project,
+        """
+        mkdir -p node_modules/kept; echo {} >package.json; echo old >node_modules/kept/index.js
+        git -c protocol.file.allow=always submodule add -q "$PWD/vendor/nested" module
+        git add .; git commit -qm more
+        """,
+    )
+    await turn(command)
+    assert shell(project, "git status -s")
+
+    await chat.command("/commit Change")
+
+    assert shell(project, "git status -s") == ""
+
+
 async def test_an_ignored_file_is_reviewed_if_git_tracked_it_or_a_tool_wrote_it(
     chat, provider, turn
 ):
