@@ -140,7 +140,8 @@ def test_every_library_comes_with_it_and_a_missing_one_is_named(root, user, disp
 def test_a_first_run_offline_chats_counts_searches_and_tries_nothing_else(user, provider):
     provider.configure(user.home)
     (user.project / "cask.txt").write_text("oak\n")
-    provider.script(call("ripgrep", pattern="oak"), call("terminal", command="touch ~/x"), "Done.")
+    write_outside = call("terminal", command='touch "$(echo ~)/x"')
+    provider.script(call("ripgrep", pattern="oak"), write_outside, "Done.")
 
     events = user.run("ullage", "--print", "--json", "Look.")
 

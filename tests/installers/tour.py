@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+from tests.fakes.documents import pdf
 from tests.fakes.provider import Raw, call
 from ullage.agent.tools.builtin.catalog import BUILTIN_TOOLS
 from ullage.settings.config_file import edit_config
@@ -26,6 +27,7 @@ class Tour:
             (call("apply_patch", patch=_PATCH), "bung.txt"),
             (call("ask_user", question="Fill it?", choices=["Yes"]), "answer"),
             (call("read_file", path="cask.txt"), "chestnut"),
+            (call("read_file", path="label.pdf"), "Bottled in autumn"),
             (call("ripgrep", pattern="chest.ut"), "chestnut"),
             (call("terminal", command="cat cask.txt"), "chestnut"),
             (call("terminal", command="echo resting; sleep 60", background=True), "background"),
@@ -41,6 +43,7 @@ class Tour:
         ]
         (skill := project / ".agents/skills/brewing").mkdir(parents=True)
         (skill / "SKILL.md").write_text(_SKILL)
+        (project / "label.pdf").write_bytes(pdf("Bottled in autumn"))
         provider.routes["/page"] = _PAGE
         provider.respond_with(self._respond)
         provider.configure(home, context_window=100_000)
