@@ -235,10 +235,13 @@ class Toolchains:
 
     def _keep_pnpm_store(self) -> None:
         """Unable to link from its store, pnpm would start another and empty `node_modules`."""
-        store, settings = (
-            self.locate(".local/share/pnpm/store")[0],
-            self.locate(".config/pnpm/rc")[0],
-        )
+        store = self.locate(".local/share/pnpm/store")[0]
+        settings = self.locate(".config/pnpm/rc")[0]
+        # For a project on another disk than the home, pnpm keeps a store on that disk.
+        nearby = (f"{folder}/.pnpm-store" for folder in PurePath(self._project).parents)
+        for path in filter(os.path.isdir, nearby):
+            if _disk_of(path) == _disk_of(self._project) != _disk_of(self._home):
+                self._add_cache(store := os.path.normpath(path), Exposure.PRIVATE)
         texts = [self._texts.get(path, b"") for path in self._located(_PNPM_SETTINGS)]
         if not re.search(
             rb"store-?dir", b"".join([*texts, *map(os.fsencode, self._env)]), re.IGNORECASE
@@ -337,6 +340,12 @@ def installation_of(folder: str) -> list[str]:
     if name not in ("bin", "sbin", "shims") or holds_more:
         return []
     return [prefix] * any(os.path.exists(f"{prefix}/{mark}") for mark in _INSTALLATION_MARKS)
+
+
+def _disk_of(path: str) -> int | None:
+    with contextlib.suppress(OSError):
+        return os.stat(path).st_dev
+    return None
 
 
 def _stamp(path: str, with_content: bool) -> object:

@@ -20,6 +20,7 @@ from tests.daemon.sandbox.support import (
     python,
     run_as_model,
     succeeds,
+    with_mounts,
     without_overlays,
 )
 from ullage_daemon.protocol.sandbox import Access
@@ -123,6 +124,17 @@ async def test_two_daemons_of_one_project_both_have_the_caches(desk, overlays):
         await second.executor.close()
     await desk.executor.close()
     shutil.rmtree(desk.home.cache_dir)  # Nothing in it is left unreadable.
+
+
+async def test_pnpm_keeps_the_store_of_a_project_on_another_disk(
+    desk, overlays, tmp_path, monkeypatch
+):
+    (root := tmp_path / "disk/code/app").mkdir(parents=True)
+    with_mounts(monkeypatch, "--tmpfs", tmp_path / "disk", "--dir", root)
+    await desk.reopen(root)
+    await desk.run("mkdir ../../.pnpm-store; echo real > ../../.pnpm-store/a", sandboxed=False)
+
+    assert await succeeds(desk, 'cat "$(sed -n s/store-dir=//p ~/.config/pnpm/rc)/a"') == "real"
 
 
 def test_downloads_go_after_thirty_idle_days(tmp_path):
