@@ -1,5 +1,6 @@
 """The sandbox's questions, from the model's call to the user's answer and back."""
 
+import os
 import sys
 
 import pytest
@@ -147,6 +148,19 @@ async def test_an_edit_to_what_runs_later_asks(begin, project, name):
 
     assert "can run later" in seen.last(ApprovalRequest).reason
     assert list(project.iterdir()) == []
+
+
+@pytest.mark.parametrize("answer", [ONCE, NO])
+async def test_without_a_sandbox_a_command_asks(begin, project, tmp_path, monkeypatch, answer):
+    plant(tmp_path, {"broken/bwrap": "#!/bin/sh\nexit 1\n"})
+    (tmp_path / "broken/bwrap").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}/broken:{os.environ['PATH']}")
+    chat = await begin(Mode.AUTO, run("touch ran"), answers=[answer])
+
+    seen = await chat.ask()
+
+    assert "The sandbox can't start" in seen.last(ApprovalRequest).reason
+    assert (project / "ran").exists() == (answer is ONCE)
 
 
 async def test_with_the_home_as_the_project_auto_mode_asks(begin, project, monkeypatch):

@@ -17,7 +17,7 @@ from pathlib import Path
 
 from ullage_daemon.git.index import read_index
 from ullage_daemon.protocol.sandbox import Access, AccessKind, Denial, NamedPaths
-from ullage_daemon.sandbox import references
+from ullage_daemon.sandbox import git_settings, references
 from ullage_daemon.sandbox.connections import ConnectionGate
 from ullage_daemon.sandbox.layout import Terms
 from ullage_daemon.sandbox.policy import SHOWS_REAL, Exposure, Policy, is_within, is_within_any
@@ -251,8 +251,16 @@ class DenialFinder:
         if "readonly database" in said:
             return [access for access in self.protected if access.kind == "uncopied"]
         words = {part for word in _words(said) if word[0] != "/" for part in word.split("/")}
-        own = (access for access in self.protected if "/.git/" not in access.target)
-        return [access for access in own if os.path.basename(access.target) in words]
+        # A program that walks a folder names only the last part of the path.
+        bare = {name for name in _QUOTED.findall(said) if "/" not in name and name.strip(".")}
+        words |= {"config"} if git_settings.MOUNT_POINT in bare else set()
+        return [
+            access
+            for access in self.protected
+            if "/.git/" not in access.target or ".git" in self.terms.command
+            if os.path.basename(access.target) in words
+            or any(os.path.lexists(f"{access.target}/{name}") for name in bare)
+        ]
 
     def _is_hidden(self, path: str) -> bool:
         if self.policy.exposure(path) not in (Exposure.HIDDEN, Exposure.PRIVATE):

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable
 
 from ullage_daemon.sandbox.policy import Exposure, Mount, is_within, mount_of_real
 
-_MOUNT_POINT = "ullage"
+MOUNT_POINT = "ullage"
 _HARMLESS_KEY = re.compile(
     r"core\.(repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|precomposeunicode"
     r"|symlinks|autocrlf|eol|safecrlf|quotepath|longpaths|sparsecheckout(cone)?|untrackedcache)"
@@ -53,14 +53,14 @@ class StagedConfig:
         self._original: bytes | None = None
         os.makedirs(self._folder)
         # The link is relative, so that a copy of the project gets a config of its own.
-        os.symlink(f"{_MOUNT_POINT}/config", self._link)
+        os.symlink(f"{MOUNT_POINT}/config", self._link)
 
     def mounts(self) -> dict[str, Mount]:
         """Bring the copy up to date, unless a command has changed it."""
         real, copy = _read(self.path), _read(self._copy)
         if copy is None or copy == self._original != real:
             self._reset(real or b"")
-        mount_point = f"{os.path.dirname(self.path)}/{_MOUNT_POINT}"
+        mount_point = f"{os.path.dirname(self.path)}/{MOUNT_POINT}"
         with contextlib.suppress(FileExistsError):
             os.mkdir(mount_point)
         folder = mount_of_real(mount_point, Exposure.PRIVATE, self._folder)

@@ -154,3 +154,15 @@ async def test_an_install_can_write_the_same_hooks_again(desk):
     await succeeds(desk, "sh -e npm install && git config core.hooksPath .husky/_")
 
     assert desk.questions == []
+
+
+@pytest.mark.parametrize("folder", [".vscode", ".git"])
+async def test_a_program_that_names_only_the_last_part_of_a_path_is_understood(desk, folder):
+    desk.put(".vscode/tasks.json", "")
+    await desk.run("git init -q")
+    await desk.use_sandbox()
+
+    output = await desk.run(python(f"import shutil; shutil.rmtree({folder!r})"))
+
+    [(kind, target)] = needs(output)
+    assert (kind, target.startswith(f"{desk.root}/{folder}")) == ("guarded", True)
