@@ -17,11 +17,11 @@ from ullage_daemon.review.visible import visible
 from ullage_daemon.review.words import LINE_MAX_CHARS, legible
 from ullage_daemon.server import Handlers
 from ullage_daemon.snapshots.blame import BACKGROUND
+from ullage_daemon.snapshots.combining import merged
 from ullage_daemon.snapshots.history import History
 from ullage_daemon.snapshots.losses import clearing_moves
 from ullage_daemon.snapshots.plan import Step
 from ullage_daemon.snapshots.reverser import Reverser
-from ullage_daemon.snapshots.together import merged
 from ullage_daemon.snapshots.versions import digest_of
 from ullage_daemon.workspace import Workspace
 

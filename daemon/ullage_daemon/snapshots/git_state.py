@@ -14,14 +14,13 @@ from pathlib import Path
 
 from ullage_daemon.git.index import GitIndex, git_dir, small_file
 from ullage_daemon.snapshots.blame import BACKGROUND, Change
-from ullage_daemon.snapshots.ignore import REPOSITORIES
 from ullage_daemon.snapshots.plan import Step, no_copy, plan
 from ullage_daemon.snapshots.restore import StreamCopy
 from ullage_daemon.snapshots.versions import ABSENT, Version, digest_of, look, read, readable
 
 Changes = dict[str, list[Change]]
 
-_IN_REPOSITORY = re.compile(rf".*?[\\/](?:{'|'.join(map(re.escape, REPOSITORIES))})(?=[\\/]|$)")
+_IN_REPOSITORY = re.compile(r".*?[\\/]\.(?:git|hg|svn|jj)(?=[\\/]|$)")
 # Locks and the sandbox's mount point are no part of the repository's state.
 _MOUNT_POINT = "ullage"
 _TRANSIENT = re.compile(rf".*\.lock|gc\.pid|{_MOUNT_POINT}")

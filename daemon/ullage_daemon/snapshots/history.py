@@ -85,17 +85,16 @@ class History:
         """Have snapshots report a folder and the names in it that may be new or changed."""
         self._subscribers.append(callback)
 
-    def refresh(self, *, may_scan: bool = False) -> bool:
+    def refresh(self) -> bool:
         """Report what has changed. False if the caller must look for itself.
 
-        Where the system gives no notice of changes, they are reported only around commands, unless
-        the caller will pay for a scan.
+        Where the system gives no notice of changes, they are reported only around commands.
         """
         recorder = self._opened
         if recorder is None or not recorder.is_current:
             return False
         with suppress(OSError):
-            if may_scan or recorder.is_watching:
+            if recorder.is_watching:
                 recorder.snapshot(is_mid_command=True)
         return recorder.is_current
 
@@ -145,7 +144,7 @@ class History:
     def await_copies(self, cancelled: threading.Event) -> None:
         """Give the copies that are being made some seconds to finish."""
         if recorder := self._opened:
-            recorder.await_copies(cancelled)
+            recorder.backlog.wait_unless(cancelled)
 
     def changes(self, sets: Sequence[Standing]) -> list[dict[str, list[Change]]]:
         """What stands of each, by path."""

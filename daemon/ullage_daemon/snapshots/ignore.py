@@ -9,8 +9,6 @@ from typing import NamedTuple
 
 from ullage_daemon.git.index import common_dir, git_dir, small_file
 
-REPOSITORIES = frozenset({".git", ".hg", ".svn", ".jj"})
-
 
 class Pattern(NamedTuple):
     parts: tuple[re.Pattern[str] | None, ...]

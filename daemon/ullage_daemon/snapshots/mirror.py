@@ -105,6 +105,9 @@ class Mirror:
         query = "SELECT path FROM folders WHERE state != 'listed' AND state = ?"
         return [path for (path,) in self._execute(query, (state,))]
 
+    def has_unlisted_folders(self) -> bool:
+        return bool(self.folders_in_state("unlisted") or self.folders_in_state("deferred"))
+
     def has_entries(self, folder: Folder) -> bool:
         query = (
             "SELECT 1 FROM entries WHERE folder = :id"

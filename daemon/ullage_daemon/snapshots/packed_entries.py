@@ -72,5 +72,6 @@ def _files(names: bytes, blobs: bytes, statuses: bytes) -> Iterator[BorrowedFile
         names.split(b"\0"), starts, _STATUS.iter_unpack(statuses), strict=True
     ):
         _, _, size_bytes, inode, mode, links = fields
-        facts = (mode & 0o7777, hash(fields[:-1]), hash(inode), links, size_bytes)
+        stamp = hash(fields[:-1])  # This is what `versions.stamp` makes of the same status.
+        facts = (mode & 0o7777, stamp, hash(inode), links, size_bytes)
         yield BorrowedFile(name, blobs[at : at + _BLOB_BYTES], *facts)

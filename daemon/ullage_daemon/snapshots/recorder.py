@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ullage_daemon.protocol.undo import Standing
+from ullage_daemon.snapshots.backlog import Backlog
 from ullage_daemon.snapshots.blame import Change
 from ullage_daemon.snapshots.borrowing import Borrowing
 from ullage_daemon.snapshots.copier import SOURCE_MAX_BYTES, Copier
@@ -23,14 +24,8 @@ from ullage_daemon.snapshots.uncopied import Uncopied, UncopiedList
 from ullage_daemon.snapshots.versions import Version, look
 from ullage_daemon.snapshots.watcher import Watcher
 
-# A backlog this small is always waited for, since that takes a few tenths of a second at most.
-_SMALL_BACKLOG_FILES, _SMALL_BACKLOG_BYTES = 2_000, 16 * 2**20
-# However long the listing took, this is enough to copy the files at the project's top.
-_GRACE_S = 0.05
 # While a command runs, a snapshot is taken this often, but for no more than 2% of the time.
 _TICK_S, _TICK_RATIO = 1.0, 50
-# The backlog waits this long after a command begins, since it would double a quick one's time.
-_RIGHT_OF_WAY_S = 0.05
 _PRUNE_EVERY_S = 3600
 _NOT_LISTED = "Some folders had not been listed when a command ran, so changes there are missing."
 
@@ -43,7 +38,7 @@ class Edit(NamedTuple):
 
 
 class Recorder:
-    """Thread-safe. It copies its backlog and does its upkeep on threads of its own."""
+    """Thread-safe. It does its upkeep on a thread of its own."""
 
     def __init__(self, scope: Scope, report: Report) -> None:
         self._scope, self._report = scope, report
@@ -65,9 +60,9 @@ class Recorder:
         """There has been a snapshot, and the latest one succeeded."""
         self._tops: list[bytes] = []
         self._left_to_copy: dict[bytes, int] = {}
-        self._backlog = threading.Thread()
-        self._patience_ends_s = self._backlog_resumes_s = 0.0
-        self._is_overdue = False
+        self.backlog = Backlog(
+            scope.limits, database, mirror, self._copier, self._borrowing, self._list_deferred
+        )
         self._prune_due_s = 0.0
         self._has_work, self._closing = threading.Event(), threading.Event()
         threading.Thread(target=self._keep_up, daemon=True).start()
@@ -79,10 +74,10 @@ class Recorder:
     def prepare(self) -> None:
         """Take the first snapshot to its end, and prune if that is due."""
         self.snapshot()
-        self._await_backlog(None)
+        self.backlog.wait()
         if self._prune_if_due():
             self.snapshot()
-            self._await_backlog(None)
+            self.backlog.wait()
 
     def snapshot(self, *, is_mid_command: bool = False) -> None:
         """Bring the mirror up to date and copy what has changed.
@@ -100,7 +95,7 @@ class Recorder:
                     self._copy(scan.to_copy, is_mid_command=is_mid_command)
                     self._close_abandoned()
                     lost_objects = self._borrowing.after_scan(scan.earlier)
-                    has_backlog = not is_mid_command and self._has_backlog()
+                    has_backlog = not is_mid_command and self.backlog.has_work()
                 if lost_objects:
                     self._borrowing.check()
             except BaseException:
@@ -108,40 +103,26 @@ class Recorder:
                 self._watcher.put_back(dict.fromkeys(self._tops, True))
                 raise
             self.is_current = True
-            if (has_backlog or lost_objects) and not self._backlog.is_alive():
-                first_wait_s = self._scope.limits.first_wait_s
-                self._patience_ends_s = max(started_s + first_wait_s, time.monotonic() + _GRACE_S)
-                self._is_overdue = False
-                backlog = threading.Thread(target=self._work_off_backlog, daemon=True)
-                backlog.start()
-                self._backlog = backlog
+            if has_backlog or lost_objects:
+                self.backlog.start(started_s)
 
     def begin_command(self, change_set: str, *, guarded: bool) -> tuple[int, list[Uncopied]]:
         """Return the call's number, and for a guarded one what it must not change."""
         self.snapshot()
         for _ in range(2):  # More may have been found while the backlog was being copied.
-            if (wait_s := self._wait_s(guarded=guarded)) > 0:
-                self._is_overdue = not self._await_backlog(wait_s) and wait_s >= _TICK_S
+            if self.backlog.wait_before_command(guarded=guarded):
                 self.snapshot()
         with self._database.transaction():
             uncopied = []
             if guarded:
-                revision, is_copying = self._database.revision(), self._backlog.is_alive()
+                revision, is_copying = self._database.revision(), self.backlog.is_running
                 uncopied = self._uncopied.paths(self._tops, revision, is_copying=is_copying)
-            elif self._mirror.folders_in_state("unlisted") or self._mirror.folders_in_state(
-                "deferred"
-            ):
+            elif self._mirror.has_unlisted_folders():
                 self._journal.add_gap(change_set, self._scope.root, _NOT_LISTED)
             call = self._journal.begin(change_set, None, is_guarded=guarded)
-        self._backlog_resumes_s = time.monotonic() + _RIGHT_OF_WAY_S
+        self.backlog.pause_for_command()
         self._has_work.set()
         return call, uncopied
-
-    def await_copies(self, cancelled: threading.Event) -> None:
-        deadline_s = time.monotonic() + self._scope.limits.wait_s
-        while not (cancelled.is_set() or self._await_backlog(_GRACE_S)):
-            if time.monotonic() > deadline_s:
-                return
 
     def move_to_background(self, call: int) -> None:
         self.snapshot()
@@ -265,46 +246,9 @@ class Recorder:
                         self._update([call.path])
                     self._journal.end(number)
 
-    def _has_backlog(self) -> bool:
-        has_files = self._mirror.pending_total(1)[0] or self._borrowing.is_unchecked
-        return bool(has_files or self._mirror.folders_in_state("deferred"))
-
-    def _work_off_backlog(self) -> None:
-        """Whatever this fails to copy stays out of commands' reach, and is tried again."""
-        with suppress(OSError):
-            with self._database.transaction():
-                self._copier.copy_backlog(self._give_way)
-                deferred = self._mirror.folders_in_state("deferred")
-            if self._borrowing.is_unchecked:
-                self._borrowing.check()
-            for folder in deferred:
-                with self._database.transaction():
-                    self._give_way()
-                with self._scanning, self._database.transaction():
-                    self._scan().walk(folder)
-            with self._database.transaction():
-                self._copier.copy_backlog(self._give_way)
-
-    def _give_way(self) -> None:
-        while (pause_s := self._backlog_resumes_s - time.monotonic()) > 0:
-            self._database.pause(pause_s)
-
-    def _wait_s(self, *, guarded: bool) -> float:
-        """How long a command waits for the backlog. Nothing guards an unguarded one but a copy."""
-        if self._is_overdue or not self._backlog.is_alive():
-            return 0
-        with self._database.transaction():
-            files, size_bytes = self._mirror.pending_total(_SMALL_BACKLOG_FILES)
-            is_small = files < _SMALL_BACKLOG_FILES and size_bytes < _SMALL_BACKLOG_BYTES
-            is_small = is_small and not self._mirror.folders_in_state("deferred")
-        if is_small or not guarded:
-            return self._scope.limits.wait_s
-        return self._patience_ends_s - time.monotonic()
-
-    def _await_backlog(self, timeout_s: float | None) -> bool:
-        if (backlog := self._backlog).is_alive():
-            backlog.join(timeout_s)
-        return not backlog.is_alive()
+    def _list_deferred(self, folder: bytes) -> None:
+        with self._scanning, self._database.transaction():
+            self._scan().walk(folder)
 
     def _keep_up(self) -> None:
         """Take snapshots during long commands, since the user may save files that they destroy."""
@@ -322,7 +266,7 @@ class Recorder:
                     self._prune_if_due()
 
     def _prune_if_due(self) -> bool:
-        if time.monotonic() < self._prune_due_s or self._backlog.is_alive():
+        if time.monotonic() < self._prune_due_s or self.backlog.is_running:
             return False
         self._prune_due_s = time.monotonic() + _PRUNE_EVERY_S
         with self._database.transaction():

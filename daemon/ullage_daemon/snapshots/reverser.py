@@ -8,13 +8,13 @@ from ullage_daemon.errors import RefusedError
 from ullage_daemon.limits import CHANGE_MAX_BYTES
 from ullage_daemon.protocol.undo import Standing, UndoItem, UndoOutcome
 from ullage_daemon.snapshots.blame import Change
+from ullage_daemon.snapshots.combining import merged, shares
 from ullage_daemon.snapshots.git_state import DELETED, Changes, RepositoryPlan, split
 from ullage_daemon.snapshots.history import History, not_recorded
 from ullage_daemon.snapshots.ignore import IgnoredFiles
 from ullage_daemon.snapshots.losses import clearing_moves, keeping_last_copies, wiped_edits
 from ullage_daemon.snapshots.plan import Step, allowing_for_contents, plan
 from ullage_daemon.snapshots.restore import restore
-from ullage_daemon.snapshots.together import merged, shares
 from ullage_daemon.snapshots.versions import readable
 
 _UNFINISHED = "A call has not finished, so this list may be incomplete."
