@@ -1,5 +1,6 @@
 """Reads a checkout's index file, which lists its tracked files. No program is run."""
 
+import hashlib
 import os
 import re
 import struct
@@ -17,7 +18,7 @@ _SIZE_AND_BLOB = struct.Struct(">36xI20s")
 _MODE = slice(24, 28)
 _SHA1_BYTES, _SHA256_BYTES = 20, 32
 # The first byte of an entry's flags has assume-unchanged, "more flags follow" and the merge stage.
-_UNUSUAL, _EXTENDED, _STAGE = 0xF0, 0x40, 0x30
+_UNUSUAL, _EXTENDED = 0xF0, 0x40
 _SHA256_SETTING = re.compile(rb"(?im)^\s*objectformat\s*=\s*sha256")
 
 
@@ -48,14 +49,25 @@ class GitIndex:
     def ending_in(self, suffix: bytes) -> list[bytes]:
         return [name for name in self._offsets if name.endswith(suffix)]
 
-    def staged(self) -> list[tuple[bytes, bytes, bytes, int]]:
-        """What a commit would hold. Unlike the file's bytes, `git status` does not alter this."""
+    def staged(self) -> list[tuple[bytes, bytes, bytes]]:
+        """Each entry's name, mode, and blob with flags. Empty if git would call the file corrupt.
+
+        Unlike the file's bytes, `git status` does not alter this.
+        """
         data, flags_at = self._data, _STATUS.size + self._id_bytes
-        entries = ((name, data[at : at + flags_at + 1]) for name, at in self._offsets.items())
-        return [
-            (name, entry[_MODE], entry[_STATUS.size : flags_at], entry[flags_at] & _STAGE)
-            for name, entry in entries
-        ]
+        body, checksum = data[: -self._id_bytes], data[-self._id_bytes :]
+        algorithm = "sha1" if self._id_bytes == _SHA1_BYTES else "sha256"
+        # With `index.skipHash`, git writes zeros in the checksum's place.
+        if (
+            any(checksum)
+            and checksum != hashlib.new(algorithm, body, usedforsecurity=False).digest()
+        ):
+            return []
+        entries = (
+            (name, data[at : at + flags_at + (4 if data[at + flags_at] & _EXTENDED else 2)])
+            for name, at in self._offsets.items()
+        )
+        return [(name, entry[_MODE], entry[_STATUS.size :]) for name, entry in entries]
 
     def blob_sizes(self) -> list[tuple[bytes, int]]:
         """Each entry's SHA-1 blob id, with the size of the file that the blob was made from."""

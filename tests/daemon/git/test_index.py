@@ -74,4 +74,4 @@ def test_a_blob_is_named_only_for_a_file_that_is_as_git_last_read_it(tmp_path):
 def test_a_damaged_index_yields_no_more_names_than_it_has_room_for(version, rest):
     index = GitIndex(b"DIRC\0\0\0" + bytes([version]) + b"\xff" * 4 + rest)
 
-    assert len(index.staged()) <= len(rest) // 62
+    assert len(index) <= len(rest) // 62

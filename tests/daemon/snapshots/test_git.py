@@ -57,6 +57,8 @@ def without_new_objects(tree, earlier):
         "rm -rf .git a src",
         "git branch -qD unpushed",
         "git stash clear",
+        "echo more >>.git/index",
+        "git update-index --skip-worktree a",
         "git reset -q --hard HEAD~",
         "git commit -qm more",
         "git checkout -qf unpushed",
