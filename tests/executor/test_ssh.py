@@ -76,7 +76,7 @@ async def test_every_tool_works_on_another_machine_and_keys_stay_here(desk, monk
     assert (await desk.read("a.txt")).text == f"two {MASK}\n"
     assert (await desk.search("two")).text == f"a.txt\n1:two {MASK}"
     output = await desk.run("echo ${SSH_CONNECTION%% *} $MY_COLOUR $MY_MODEL")
-    assert output.text == "127.0.0.1 green\n[exit 0]"
+    assert output.text.startswith("127.0.0.1 green\n[exit 0; MY_MODEL is set for the user")
     assert len(list(desk.user_home.glob(".cache/ullage/daemon-*.pyz"))) == 1
 
     await desk.use_sandbox()

@@ -33,7 +33,7 @@ class _Known:
     weak: Mapping[Secret, str]
     """Each with the name of its file, if it has one."""
     files: Mapping[bytes, str]
-    """The name of the file that each other secret is from. It is empty for a variable."""
+    """The name of the file that each other secret is from, if it is from one."""
     shown: Collection[bytes]
     """The values that the user lets the model see."""
 
@@ -136,7 +136,7 @@ class ProjectSecrets:
             self._baselines = self._baselines | dict.fromkeys(new, self._source.baseline())
             self._source.forget(new)
         weak = {s: file for s, file in secrets.items() if s.strength is Strength.WORD}
-        files = {as_bytes(s.value): file for s, file in secrets.items() if s not in weak}
+        files = {as_bytes(s.value): file for s, file in secrets.items() if file and s not in weak}
         detector = Detector(secrets, self._key_pieces)
         shown_values = frozenset(map(as_bytes, shown))
         self._known = _Known(detector, self._baselines, weak, files, shown_values)
