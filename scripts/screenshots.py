@@ -16,11 +16,12 @@ from scripts import sample_shop as shop
 from tests.fakes.provider import FakeProvider, call
 from tests.repositories import make_repository
 from tests.ui.driver import Driver
-from ullage.agent.upkeep.curator import Curator
 from ullage.providers.presets import presets
 from ullage.settings.config_file import edit_config
 from ullage.settings.home import Home
+from ullage.ui.conversations import start_conversation
 from ullage.ui.loop import QtLoop
+from ullage.ui.settings.saving import reload_config
 from ullage.ui.theme.style import apply_theme, follow_system
 
 SIZE = (1180, 750)
@@ -49,7 +50,7 @@ class Tour:
 
     async def _begin(self, project: str = "shop") -> None:
         (folder := Path.home() / project).mkdir(exist_ok=True)
-        await self._app.desk.clerk.create(str(folder))
+        await start_conversation(self._app.desk, str(folder))
 
     async def _fill_the_sidebar(self) -> None:
         for project, requests in shop.EARLIER.items():
@@ -118,16 +119,18 @@ class Tour:
                 await app.ask("/compact")
             elif number == 2:
                 conversation = app.desk.conversation
-                await Curator(conversation).fold(conversation.inspector.largest_items()[0].seq)
+                await conversation.context.fold(
+                    conversation.context.inspector.largest_items()[0].seq
+                )
         app.window.resize(SIZE[0], 860)
         await app.click("Context")
         await self._take("inspector", "light")
 
     async def _count_the_cost(self) -> None:
         app = self._app
-        await app.desk.conversation.journal.log.database.run(shop.enter_a_month)
+        await app.desk.conversation._journal.log.database.run(shop.enter_a_month)
         edit_config(Home.find().config_file, shop.BUDGETS)
-        await app.desk.clerk.reload_config()
+        await reload_config(app.desk)
         await app.click("Spend and budgets")
         await self._take("spend", "dark")
         app.window.resize(*SIZE)

@@ -35,3 +35,11 @@ def home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("ULLAGE_HOME", str(tmp_path_factory.mktemp("home")))
     monkeypatch.setenv("HOME", str(tmp_path_factory.mktemp("user")))
     return Home.find()
+
+
+@pytest.fixture(autouse=True)
+def no_listener_fails(caplog):
+    """The agent only logs a listener that raises, which would otherwise hide a front end's fault."""
+    yield
+    failures = [each for each in caplog.get_records("call") if each.message == "A listener failed."]
+    assert not failures, failures[0].exc_text

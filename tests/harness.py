@@ -8,11 +8,10 @@ from dataclasses import dataclass
 
 import pytest
 
-from ullage.agent.service import Agent
-from ullage.agent.slash.commands import run_command
+from ullage.agent.api import Agent
 from ullage.domain.events import Entry, Failure, TurnEnd
 from ullage.domain.live import ApprovalRequest
-from ullage.domain.options import LaunchOptions
+from ullage.domain.options import ConversationSpec
 from ullage.settings.config_file import edit_config
 
 ULLAGE = [sys.executable, "-P", "-m", "ullage"]
@@ -45,14 +44,14 @@ class Chat:
     async def ask(self, text="Go on."):
         """What one whole turn shows."""
         start = len(self.seen)
-        await self.conversation.send(text)
+        await self.conversation.submit(text)
         await self.conversation.wait()
         faults = [failure for failure in self.seen.all(Failure) if failure.code == "internal_error"]
         assert not faults, faults[0].detail
         return Seen(self.seen[start:])
 
     async def command(self, text):
-        return await run_command(self.conversation, text)
+        return await self.conversation.submit(text)
 
     async def until_seen(self, kind):
         await until(lambda: self.seen.all(kind))
@@ -112,10 +111,12 @@ async def start(project):
     """Starts an agent, as a launch does, on a new conversation or on the one named."""
     agents = []
 
-    async def start(resume=None, *, attended=True, **options):
-        agent = await Agent.start(LaunchOptions(**options), attended=attended)
-        agents.append(agent)
-        return Chat(agent, await (agent.open(resume) if resume else agent.create(str(project))))
+    async def start(resume=None, *, context_window=None, **spec):
+        agents.append(agent := await Agent.start(locked_window_tokens=context_window))
+        folder = None if resume else str(project)
+        conversation = await agent.open(ConversationSpec(folder, resume, **spec))
+        await conversation.sync()
+        return Chat(agent, conversation)
 
     yield start
     for agent in agents:

@@ -11,7 +11,13 @@ from pathlib import Path, PurePosixPath
 from ullage_daemon import cuts, limits
 from ullage_daemon.errors import RefusedError
 from ullage_daemon.masking.project import ProjectSecrets
-from ullage_daemon.protocol.workspace import RULES_FILES, Document, Place, ReadDocuments
+from ullage_daemon.protocol.workspace import (
+    RULES_FILES,
+    Document,
+    Place,
+    ReadDocuments,
+    document_text,
+)
 from ullage_daemon.tools.textfile import Encoding, open_regular, read_bounded
 from ullage_daemon.workspace import Workspace
 
@@ -34,7 +40,7 @@ def read_documents(
         try:
             text = _text(workspace, name, top)
             data = (secrets.masker(file=path).text(text) if request.masked else text).encode()
-        except RefusedError as error:
+        except (RefusedError, UnicodeError) as error:
             return Document(name, problem=str(error))
         except OSError as error:
             return Document(name, problem=f"{name} can't be read: {error.strerror}.")
@@ -104,4 +110,4 @@ def _text(workspace: Workspace, name: str, within: Path) -> str:
     encoding = Encoding.of(data)
     if encoding is None:
         raise RefusedError(f"{name} is not text: it may hold a NUL character. Save it as UTF-8.")
-    return data[len(encoding.mark) :].decode(encoding.name, "replace")
+    return document_text(name, data[len(encoding.mark) :], encoding.name)

@@ -16,6 +16,7 @@ from ullage_daemon.documents import read_documents, with_ruled_folders
 from ullage_daemon.drafts import note_drafts_in
 from ullage_daemon.environment import Environment
 from ullage_daemon.errors import RefusedError, explain
+from ullage_daemon.folder_identity import folder_id
 from ullage_daemon.git.checkout import read_checkout
 from ullage_daemon.masking.project import ProjectSecrets
 from ullage_daemon.masking.results import ResultMasker
@@ -169,6 +170,7 @@ class Service:
             has_ripgrep=search.program(_FIND_RIPGREP_S) is not None,
             no_sandbox_reason=sandbox.unavailable,
             holds_home=workspace.holds_home,
+            folder_id=folder_id(workspace.root),
         )
         _in_background(history.remove_idle_stores, _TIDY_AFTER_S)
         _in_background(sandbox.remove_idle_downloads, _TIDY_AFTER_S)

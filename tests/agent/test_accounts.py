@@ -44,7 +44,7 @@ async def test_the_ledger_is_the_sum_of_what_the_server_reported(start, provider
     provider.respond_with(respond)
     chat, stops = await start(mode=Mode.FULL), 0
     for turn in range(14):
-        await chat.conversation.send("More words. " * 100)
+        await chat.conversation.submit("More words. " * 100)
         await until(lambda: provider.stalling.is_set() or not chat.agent.running)
         if provider.stalling.is_set():
             await until(lambda: chat.conversation.live)
@@ -65,7 +65,10 @@ async def test_the_ledger_is_the_sum_of_what_the_server_reported(start, provider
             ),
         )
         assert database.execute("SELECT * FROM reservations").fetchall() == []
-    report, turns = await chat.agent.accounts.report(), await chat.conversation.inspector.turns()
+    report, turns = (
+        await chat.agent.accounts.report(),
+        await chat.conversation.context.inspector.turns(),
+    )
     assert any(usage.purpose == "summary" for usage in chat.seen.all(Usage))
     assert (report.total.requests, report.total.estimated) == (len(billed) + stops, stops)
     assert report.total == pytest.approx(total(turn.spend for turn in turns))
@@ -107,13 +110,13 @@ async def test_spend_outlives_its_conversation_and_a_title_is_no_formula(chat, p
     await chat.ask('=HYPERLINK("http://example.com", "汉, 字")')
 
     (row,) = csv.DictReader(io.StringIO(await chat.agent.accounts.csv()))
-    await chat.conversation.journal.log.database.execute("DELETE FROM conversations")
+    await chat.conversation._journal.log.database.execute("DELETE FROM conversations")
     (after,) = csv.DictReader(io.StringIO(await chat.agent.accounts.csv()))
 
     assert row["title"] == '\'=HYPERLINK("http://example.com", "汉, 字")'
     assert (row["input"], row["cost"], row["unpriced"]) == ("900", "", "1")
     assert after == row | {"title": ""}
-    assert await chat.conversation.page() == []
+    assert await chat.conversation.history.before() == []
 
 
 async def test_a_change_of_time_zone_loses_no_spend(chat, provider, home, monkeypatch):
@@ -135,7 +138,7 @@ async def test_a_change_of_time_zone_loses_no_spend(chat, provider, home, monkey
 async def test_the_inspectors_parts_add_up_to_the_meter(chat, provider, project):
     (project / "AGENTS.md").write_text("A rule. " * 100)
     provider.respond_with(lambda _: "Some words. " * 30)
-    inspector, conversation = chat.conversation.inspector, chat.conversation
+    inspector, conversation = chat.conversation.context.inspector, chat.conversation
     assert sum(inspector.parts().values()) == conversation.occupancy.used_tokens > 500
     await chat.ask()
     await chat.ask()
@@ -163,7 +166,7 @@ async def test_the_next_request_is_the_one_that_is_sent(chat, provider):
     provider.script(error(400, "Not now."), "Done.")
     await chat.ask()
 
-    shown = json.loads(await chat.conversation.inspector.next_request())
+    shown = json.loads(await chat.conversation.context.inspector.next_request())
     await chat.conversation.retry()
     await chat.conversation.wait()
 
@@ -176,10 +179,10 @@ async def test_a_send_with_no_cache_to_read_shows_its_cost(start, provider, home
     provider.script("Read.")
     chat = await start()
     await chat.ask("A long document. " * 8_000)
-    assert chat.conversation.inspector.cold_send() is None
+    assert chat.conversation.context.inspector.cold_send() is None
 
     await chat.conversation.switch_model("other")
 
-    cold = chat.conversation.inspector.cold_send()
+    cold = chat.conversation.context.inspector.cold_send()
     assert cold.tokens == pytest.approx(provider.requests[0].tokens, rel=0.2)
     assert cold.cost == pytest.approx(cold.tokens * 3 / 1e6)

@@ -182,10 +182,10 @@ async def test_a_wait_for_anothers_reservation_is_shown_and_ends_with_a_raise(
 ):
     provider.script(reply("Slow.").stalled(), "Quick.")
     first = await begin(token_budget_per_user=20_000)
-    await first.conversation.send("One.")
+    await first.conversation.submit("One.")
     await until(provider.stalling.is_set)
     second = await start()
-    await second.conversation.send("Two.")
+    await second.conversation.submit("Two.")
     await second.until_seen(Queued)
 
     set_config(home, "budget", token_budget_per_user=90_000)
@@ -284,11 +284,11 @@ async def test_steering_reaches_the_next_step_with_a_fresh_turn_budget(begin, pr
     dear = call("ripgrep").but(usage=(900, 7_000))
     provider.script(dear.stalled(), dear, "Done.")
     chat = await begin(token_budget=10_000)
-    await chat.conversation.send("Begin.")
+    await chat.conversation.submit("Begin.")
     await until(provider.stalling.is_set)
 
-    await chat.conversation.steer("Use tabs.")
-    assert [message.text for message in chat.conversation.steering] == ["Use tabs."]
+    await chat.conversation.submit("Use tabs.")
+    assert [message.text for message in chat.conversation.queue.steering] == ["Use tabs."]
     provider.release()
     await chat.conversation.wait()
 
@@ -301,10 +301,10 @@ async def test_steering_reaches_the_next_step_with_a_fresh_turn_budget(begin, pr
 async def test_steering_is_never_lost(begin, provider, stopped):
     provider.script(reply("The end.").stalled(), "Noted.")
     chat = await begin()
-    await chat.conversation.send("Begin.")
+    await chat.conversation.submit("Begin.")
     await until(provider.stalling.is_set)
 
-    await chat.conversation.steer("One more thing.")
+    await chat.conversation.submit("One more thing.")
     chat.conversation.stop() if stopped else provider.release()
     await chat.conversation.wait()
 

@@ -37,12 +37,12 @@ async def test_facts_reach_later_conversations_only_once_accepted(in_window, sta
 async def test_memory_can_be_switched_off(in_window, provider):
     work(provider, summary=f"{SUMMARY}\n## Durable facts\n- A new fact.")
     chat = await in_window(200_000, memory=False)
-    await chat.conversation.memory.accept("- An old fact.")
+    await chat.conversation.context.memory.accept("- An old fact.")
     await talk(chat, 3, 100)
 
     await chat.command("/compact")
 
-    assert await chat.conversation.memory.proposed() == ""
+    assert await chat.conversation.context.memory.proposed() == ""
     assert not any(b"old fact" in request.raw for request in provider.requests)
 
 

@@ -30,7 +30,7 @@ async def test_the_fixed_prompt_leaves_a_small_model_room(in_window, provider):
 async def test_a_tiny_window_drops_optional_tools_and_memory(in_window, provider):
     work(provider)
     chat = await in_window(4_000)
-    await chat.conversation.memory.accept("- a remembered fact")
+    await chat.conversation.context.memory.accept("- a remembered fact")
 
     await chat.ask("Hi.")
 

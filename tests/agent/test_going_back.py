@@ -16,17 +16,17 @@ from tests.agent.scripts import (
 )
 from tests.fakes.provider import call, reply
 from tests.harness import Chat, text_of
-from ullage.agent.changes.cuts import cut_at
-from ullage.agent.changes.rewind import Restore, Rewinder
+from ullage.agent.changes.rewind import Restore
 from ullage.domain.errors import UllageError
 from ullage.domain.events import Failure, TurnEnd, TurnStart
 from ullage.domain.live import TextDelta
 from ullage.domain.messages import AssistantMessage, UserMessage
+from ullage.domain.options import ConversationSpec
 from ullage.domain.rewrites import Compaction, Rewound
 
 
 async def cut(chat, event):
-    return await cut_at(chat.conversation.journal.log, chat.seq_of(event))
+    return await chat.conversation.history.cut_at(chat.seq_of(event))
 
 
 async def fork(chat, event):
@@ -51,7 +51,7 @@ async def test_resending_makes_the_very_request_that_was_made_before(
     chat, first_time = three_turns, provider.requests[2]
     provider.script("Again.")
 
-    await Rewinder(chat.conversation).resend(
+    await chat.conversation.history.rewinder().resend(
         await cut(chat, UserMessage(text="Do two.")), Restore()
     )
     await chat.conversation.wait()
@@ -89,7 +89,9 @@ async def test_files_of_a_turn_that_was_rewound_earlier_go_back_too(three_turns,
     await three_turns.command("/rewind 1 both")
 
     assert files(project) == {}
-    assert [type(entry.event) for entry in await three_turns.conversation.page()] == [Rewound]
+    assert [type(entry.event) for entry in await three_turns.conversation.history.before()] == [
+        Rewound
+    ]
 
 
 async def test_the_report_says_how_to_bring_the_files_back(three_turns, project):
@@ -109,12 +111,12 @@ async def test_the_report_says_how_to_bring_the_files_back(three_turns, project)
 
 
 async def test_a_preview_changes_nothing(three_turns, project):
-    before, last_seq = files(project), three_turns.conversation.journal.last_seq
+    before, last_seq = files(project), three_turns.conversation._journal.last_seq
 
     preview = await three_turns.command("/rewind both preview")
 
     assert "restore: three" in preview
-    assert (files(project), three_turns.conversation.journal.last_seq) == (before, last_seq)
+    assert (files(project), three_turns.conversation._journal.last_seq) == (before, last_seq)
 
 
 async def test_what_was_rewound_stays_spent_and_can_be_opened_as_a_fork(three_turns, provider):
@@ -142,7 +144,7 @@ async def test_an_edit_that_cannot_be_sent_takes_nothing_back(three_turns, proje
     first = await cut(chat, UserMessage(text="Do one."))
     for text in ("", " \n", "word " * 300_000):
         with pytest.raises(UllageError):
-            await Rewinder(chat.conversation).resend(first, Restore(), text=text)
+            await chat.conversation.history.rewinder().resend(first, Restore(), text=text)
 
     assert not chat.seen.all(Rewound)
     assert files(project)["a"] == "three"
@@ -156,13 +158,15 @@ async def test_there_must_be_such_a_turn(three_turns):
 
 async def test_going_back_to_a_steering_message_keeps_the_start_of_its_turn(chat, provider, start):
     provider.script(reply("Looking.", call("terminal", command="echo seen")).stalled(), "Steered.")
-    await chat.conversation.send("Begin.")
+    await chat.conversation.submit("Begin.")
     await chat.until_seen(TextDelta)
-    await chat.conversation.steer("Go left.")
+    await chat.conversation.submit("Go left.")
     provider.release()
     await chat.conversation.wait()
 
-    await Rewinder(chat.conversation).rewind(await cut(chat, UserMessage(text="Go left.")), None)
+    await chat.conversation.history.rewinder().rewind(
+        await cut(chat, UserMessage(text="Go left.")), None
+    )
     again = await start(chat.conversation.id)
     provider.script("Yes.")
     await again.ask("Go right.")
@@ -170,7 +174,9 @@ async def test_going_back_to_a_steering_message_keeps_the_start_of_its_turn(chat
     sent = text_of(provider.requests[-1])
     assert "seen" in sent
     assert "Go left" not in sent
-    assert not [e for e in await again.conversation.page() if isinstance(e.event, Failure)]
+    assert not [
+        e for e in await again.conversation.history.before() if isinstance(e.event, Failure)
+    ]
 
 
 async def test_a_fork_from_a_reply_holds_its_results_and_nothing_later(three_turns, provider):
@@ -182,12 +188,14 @@ async def test_a_fork_from_a_reply_holds_its_results_and_nothing_later(three_tur
     assert provider.requests[-1].messages[: len(sent := provider.requests[3].messages)] == sent
     assert "Did two." not in text_of(provider.requests[-1])
     assert "These files have been changed: a, three, two" in text_of(provider.requests[-1])
-    assert not [e for e in await forked.conversation.page() if isinstance(e.event, Failure)]
+    assert not [
+        e for e in await forked.conversation.history.before() if isinstance(e.event, Failure)
+    ]
 
 
 async def test_a_fork_can_be_taken_while_a_call_is_running(chat, provider):
     provider.script(call("terminal", command="sleep 30"), "Yes.")
-    await chat.conversation.send("Begin.")
+    await chat.conversation.submit("Begin.")
 
     forked = await fork(chat, await chat.until_seen(AssistantMessage))
 
@@ -211,7 +219,7 @@ async def test_a_turn_that_is_cut_short_can_still_be_undone(three_turns, provide
     if way == "fork":
         chat = await fork(chat, calling)
     else:
-        await Rewinder(chat.conversation).rewind(await cut(chat, calling), None)
+        await chat.conversation.history.rewinder().rewind(await cut(chat, calling), None)
 
     assert (await chat.command("/undo")).startswith("Turn 2 was undone")
     assert files(project) == {"a": "one", "one": "one"}
@@ -230,13 +238,13 @@ async def test_stop_while_going_back_sends_nothing(three_turns, provider):
     )
 
     with pytest.raises(UllageError, match="Nothing was sent"):
-        await Rewinder(chat.conversation).resend(first, Restore())
+        await chat.conversation.history.rewinder().resend(first, Restore())
 
     assert len(provider.requests) == requests
 
 
 async def test_a_rewind_takes_back_no_turn_that_its_plan_did_not_show(three_turns, provider):
-    chat, rewinder = three_turns, Rewinder(three_turns.conversation)
+    chat, rewinder = three_turns, three_turns.conversation.history.rewinder()
     third = await cut(chat, UserMessage(text="Do three."))
     await rewinder.plan(third)
     provider.script("Did four.")
@@ -251,7 +259,7 @@ async def test_what_another_process_adds_is_taken_in_once(three_turns, provider,
     provider.script("Did four.")
     await three_turns.ask("Do four.")
 
-    await asyncio.gather(*(other.conversation.journal.catch_up() for _ in range(2)))
+    await asyncio.gather(*(other.conversation._journal.catch_up() for _ in range(2)))
 
     assert len(other.seen.all(TurnStart)) == 1
 
@@ -272,9 +280,9 @@ async def test_a_summary_under_way_is_dropped_by_a_rewind(in_window, provider):
 async def test_a_long_conversation_can_be_read_before_its_context_is_built(three_turns, start):
     agent = (await start()).agent
 
-    conversation = await agent.peek(three_turns.conversation.id)
+    conversation = await agent.open(ConversationSpec(resume=three_turns.conversation.id))
 
-    assert isinstance((await conversation.page(limit=1))[0].event, TurnEnd)
+    assert isinstance((await conversation.history.before(limit=1))[0].event, TurnEnd)
     assert conversation.occupancy is None
     await conversation.sync()
     assert conversation.occupancy == three_turns.conversation.occupancy
@@ -283,7 +291,7 @@ async def test_a_long_conversation_can_be_read_before_its_context_is_built(three
 @pytest.mark.parametrize("seed", range(2))
 async def test_any_rewind_restores_the_context_as_it_was(in_window, provider, start, seed):
     chance, chat = random.Random(seed), await in_window(8_000, speculation=False)
-    journal, prompts = chat.conversation.journal, {}
+    journal, prompts = chat.conversation._journal, {}
     for number in range(14):
         prompts[journal.turn + 1] = journal.context.prompt()
         work(provider, *(printing(chance.randrange(900)) for _ in range(chance.randrange(4))))
@@ -295,7 +303,7 @@ async def test_any_rewind_restores_the_context_as_it_was(in_window, provider, st
             prompts = {each: prompt for each, prompt in prompts.items() if each < turn}
 
     again = await start(chat.conversation.id)
-    assert again.conversation.journal.context.prompt() == journal.context.prompt()
+    assert again.conversation.context.current.prompt() == journal.context.prompt()
     assert chat.seen.all(Compaction)
 
 

@@ -53,7 +53,7 @@ async def test_a_damaged_record_is_reported_and_the_rest_goes_on(chat, start, pr
     again = await start(chat.conversation.id)
     seen = await again.ask("Second.")
 
-    events = [entry.event for entry in await again.conversation.page()]
+    events = [entry.event for entry in await again.conversation.history.before()]
     assert [e.kind for e in events if isinstance(e, Notice)] == ["storage"]
     assert all(word in text_of(provider.requests[-1]) for word in ("Ullage", "First.", "One."))
     assert seen.outcome == "completed"
@@ -63,7 +63,7 @@ async def test_a_full_disk_is_reported_and_later_turns_are_saved(chat, provider,
     (project / "big").write_text("a line of text\n" * 5_000)
     provider.script("One.", call("read_file", path="big"), "Three.")
     await chat.ask("First.")
-    database = chat.conversation.journal.log.database
+    database = chat.conversation._journal.log.database
     ((pages,),) = await database.select("PRAGMA page_count")
     await database.execute(f"PRAGMA max_page_count = {pages + 2}")
 
@@ -73,14 +73,14 @@ async def test_a_full_disk_is_reported_and_later_turns_are_saved(chat, provider,
 
     assert "Free some disk space" in failed.last(Failure).message
     assert (failed.outcome, later.outcome) == ("failed", "completed")
-    entries = await chat.conversation.page()
+    entries = await chat.conversation.history.before()
     said = [e.event.text for e in entries if isinstance(e.event, UserMessage | AssistantMessage)]
     assert said == ["First.", "One.", "Second.", "", "Third.", "Three."]
 
 
 async def test_a_second_owner_is_kept_out_and_then_catches_up(chat, start, provider):
     provider.script(reply("The first answer.").stalled(), "The second answer.")
-    await chat.conversation.send("From here.")
+    await chat.conversation.submit("From here.")
     await until(provider.stalling.is_set)
     elsewhere = await start(chat.conversation.id)
 
@@ -114,7 +114,7 @@ async def test_a_conversation_whose_model_is_gone_opens_and_is_sent_nowhere(
 
     again = await start(chat.conversation.id)
 
-    assert len(await again.conversation.page()) > 0
+    assert len(await again.conversation.history.before()) > 0
     with pytest.raises(UllageError, match="fake"):
         await again.ask()
     assert len(provider.requests) == 1

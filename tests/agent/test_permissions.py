@@ -7,7 +7,7 @@ import pytest
 
 from tests.fakes.provider import call, calls
 from tests.harness import text_of
-from ullage.agent.conversation import Status
+from ullage.agent.api import Status
 from ullage.domain.live import Answer, ApprovalRequest, Verdict
 from ullage.domain.messages import ToolResult
 from ullage.domain.modes import Mode
@@ -37,7 +37,7 @@ def begin(start, provider, home):
 
 @pytest.fixture
 async def sandbox(begin, start):
-    reason = (await (await start()).conversation.project.connect()).no_sandbox_reason
+    reason = (await (await start()).conversation.files.connect()).no_sandbox_reason
     if reason:
         pytest.skip(reason)
 
@@ -84,7 +84,7 @@ async def test_a_file_changed_while_the_prompt_waits_is_not_overwritten(begin, p
     (project / "a").write_text("old")
     write = call("write_file", path="a", content="the model's")
     chat = await begin(Mode.ASK, call("read_file", path="a"), write)
-    await chat.conversation.send("Write.")
+    await chat.conversation.submit("Write.")
     request = await chat.until_seen(ApprovalRequest)
     assert chat.conversation.status is Status.WAITING
 
@@ -214,7 +214,7 @@ async def test_a_blocked_command_runs_again_only_with_the_user_knowing(
 
 async def test_stop_while_a_prompt_waits_runs_nothing(begin, project):
     chat = await begin(Mode.ASK, call("terminal", command="touch a"))
-    await chat.conversation.send("Run.")
+    await chat.conversation.submit("Run.")
     await chat.until_seen(ApprovalRequest)
 
     await chat.stop()

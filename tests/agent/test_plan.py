@@ -5,7 +5,6 @@ import pytest
 from tests.agent.scripts import SUMMARY
 from tests.fakes.provider import call, calls
 from tests.harness import text_of
-from ullage.agent.upkeep.curator import Curator
 from ullage.domain.errors import UllageError
 from ullage.domain.messages import ToolResult
 from ullage.domain.modes import Mode
@@ -20,7 +19,7 @@ async def test_the_latest_plan_outlasts_compactions_and_a_restart(chat, start, p
     for _ in range(2):
         provider.script("Fine.", SUMMARY, "Going on.")
         await chat.ask()
-        await Curator(chat.conversation).compact()
+        await chat.conversation.context.compact()
         chat = await start(chat.conversation.id)
         await chat.ask()
 

@@ -16,7 +16,7 @@ def last_result(provider):
 
 async def test_the_chosen_answer_reaches_the_model(chat, provider):
     provider.script(ASKING, "Done.")
-    await chat.conversation.send("Go.")
+    await chat.conversation.submit("Go.")
 
     question = await chat.until_seen(Question)
     chat.conversation.answer(question.call_id, Answer(Verdict.ONCE, question.choices[1]))
@@ -33,11 +33,11 @@ async def test_a_message_answers_each_of_another_agents_questions(chat, provider
         {"question": "Why?"},
     ]
     provider.script(call("AskUserQuestion", questions=questions), "Done.")
-    await chat.conversation.send("Go.")
+    await chat.conversation.submit("Go.")
 
     for number, words in enumerate(["Neither", "Habit"], start=1):
         await until(lambda number=number: len(chat.seen.all(Question)) == number)
-        await chat.conversation.steer(words)
+        await chat.conversation.submit(words)
     await chat.conversation.wait()
 
     assert [*chat.seen.all(Question)[0].choices] == ["Tabs: As now", "Spaces"]
@@ -58,7 +58,7 @@ async def test_unattended_the_model_is_told_to_decide(start, provider, home):
 
 async def test_stop_ends_a_turn_that_waits_for_an_answer(chat, provider):
     provider.script(ASKING, "Later.")
-    await chat.conversation.send("Go.")
+    await chat.conversation.submit("Go.")
     await chat.until_seen(Question)
 
     await chat.stop()

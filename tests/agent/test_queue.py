@@ -16,7 +16,7 @@ async def chat(start, provider, home):
 
 
 async def queue_behind_a_turn(chat, *texts):
-    await chat.conversation.send("First")
+    await chat.conversation.submit("First")
     await chat.until_seen(TextDelta)
     for text in texts:
         chat.conversation.queue.add(UserMessage(text=text))
@@ -31,12 +31,12 @@ async def test_each_queued_message_gets_a_turn_of_its_own_in_order(chat, provide
     provider.script(STALLED, "Two.", "Three.")
     queue = await queue_behind_a_turn(chat, "Second", "Never", "Third")
 
-    assert queue.take(queue.items[1])
+    assert queue.remove(queue.items[1].id)
     provider.release()
     await until(lambda: len(chat.seen.all(TurnEnd)) == 3)
 
     assert asked(provider) == ["First", "Second", "Third"]
-    assert queue.items == []
+    assert queue.items == ()
 
 
 async def test_stop_holds_the_queue_until_the_user_releases_it(chat, provider):
@@ -46,7 +46,7 @@ async def test_stop_holds_the_queue_until_the_user_releases_it(chat, provider):
     await chat.stop()
     await chat.ask("Something else")
     assert [item.is_held for item in queue.items] == [True]
-    queue.release(queue.items[0])
+    queue.release(queue.items[0].id)
     await until(lambda: len(chat.seen.all(TurnEnd)) == 3)
 
     assert asked(provider) == ["First", "Something else", "Second"]

@@ -55,13 +55,13 @@ class Script:
         )
 
     def command(self, chat):
-        seq = self.user.choice([block.seq for block in chat.conversation.journal.context.blocks])
+        seq = self.user.choice([block.seq for block in chat.conversation.context.current.blocks])
         marks = [f"/{verb} {seq}" for verb in ("pin", "unpin", "exclude", "include")]
         return self.user.choice([*marks, "/compact", "/compact undo", "/undo"])
 
 
 async def assert_rebuilds_the_same(chat):
-    live = chat.conversation.journal
+    live = chat.conversation._journal
     rebuilt = Journal(live.log, describe_call, is_new=False)
     await rebuilt.load()
     context = live.context

@@ -8,9 +8,9 @@ import pytest
 from tests.agent.scripts import SUMMARY, words, work
 from tests.fakes.provider import call, calls
 from tests.harness import Chat, text_of
-from ullage.agent.upkeep.curator import Curator
 from ullage.context.rules_text import FILE_MAX_BYTES
 from ullage.domain.events import Notice
+from ullage.domain.options import ConversationSpec
 from ullage.domain.rewrites import Compaction
 
 
@@ -42,7 +42,7 @@ async def test_rules_are_a_files_own_text(chat, provider, project, files, rules,
     await chat.ask()
     await chat.ask()
 
-    assert chat.conversation.journal.context.rules == rules
+    assert chat.conversation.context.current.rules == rules
     assert [notice in each.message for each in chat.seen.all(Notice)] == [True] * bool(notice)
 
 
@@ -88,7 +88,7 @@ async def test_imports_are_followed_once_each_and_never_out_of_the_repository(
     private = [project.parent / "diary", Path.home() / "diary", Path.home() / ".env"]
     for path in (*private, project / ".env", project / "app/code.md"):
         write(path, "Rule of no one.")
-    inner = Chat(chat.agent, await chat.agent.create(str(project / "app")))
+    inner = Chat(chat.agent, await chat.agent.open(ConversationSpec(str(project / "app"))))
     provider.script(call("ripgrep", path="api"), "Done.")
 
     await inner.ask()
@@ -108,13 +108,13 @@ async def test_rules_come_from_home_and_from_the_repositorys_top_down(
     write(project / "apps/CLAUDE.md", "Of apps.")
     write(project / "apps/web/AGENTS.md", "Of the workspace.")
     write(project / "apps/web/src/AGENTS.md", "Not yet.")
-    inner = Chat(chat.agent, await chat.agent.create(str(project / "apps/web")))
+    inner = Chat(chat.agent, await chat.agent.open(ConversationSpec(str(project / "apps/web"))))
     provider.script("Done.")
 
     await inner.ask()
 
-    assert inner.conversation.journal.context.rules in text_of(provider.requests[0])
-    assert inner.conversation.journal.context.rules == (
+    assert inner.conversation.context.current.rules in text_of(provider.requests[0])
+    assert inner.conversation.context.current.rules == (
         f"## From {home.config_dir}/CLAUDE.md\nOf the user.\n\n"
         "## From ../../AGENTS.md\nOf the top.\n\n"
         "## From ../CLAUDE.md\nOf apps.\n\n"
@@ -134,7 +134,7 @@ async def test_a_folders_rules_join_once_and_outlast_compaction_and_restart(
 
     await chat.ask()
     await chat.ask()
-    await Curator(chat.conversation).compact()
+    await chat.conversation.context.compact()
     await (await start(chat.conversation.id)).ask()
 
     assert chat.seen.last(Compaction).kept

@@ -67,7 +67,7 @@ async def test_the_model_learns_why_a_connection_was_refused(begin, attended, wh
 async def test_stop_while_a_connection_waits_makes_no_connection(begin):
     with serving() as ((_, port), received):
         chat = await begin(Mode.AUTO, run(fetch("localhost", port)))
-        await chat.conversation.send("Run.")
+        await chat.conversation.submit("Run.")
         await chat.until_seen(ApprovalRequest)
 
         await chat.stop()

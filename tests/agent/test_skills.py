@@ -13,7 +13,6 @@ from tests.harness import text_of
 from ullage.agent.skills.shelf import listing
 from ullage.agent.skills.skill import BrokenSkillError, Skill, parse_skill
 from ullage.agent.slash.commands import COMMANDS, list_commands
-from ullage.agent.upkeep.curator import Curator
 from ullage.domain.events import Notice
 from ullage.domain.messages import ToolResult
 from ullage.domain.modes import Mode
@@ -146,7 +145,7 @@ async def test_a_command_that_is_done_is_not_given_again_after_a_compaction(
     add_skill(project / ".claude/skills", "ship", body="Ship it now.")
     provider.script("Shipped. " * 2_000, SUMMARY, "Hello.")
     await chat.ask("/ship")
-    await Curator(chat.conversation).compact()
+    await chat.conversation.context.compact()
 
     await chat.ask("Hi.")
 

@@ -8,13 +8,14 @@ import pytest
 from tests.fakes.provider import Usage as Reported
 from tests.fakes.provider import call, calls, error, reply
 from tests.harness import set_config, text_of, until
-from ullage.agent.conversation import Conversation, Status
+from ullage.agent.api import Conversation, Status
 from ullage.agent.sub_agents import MOST_AT_ONCE
 from ullage.domain.errors import UllageError
 from ullage.domain.events import Delegated, TurnEnd, Usage
 from ullage.domain.live import Answer, ApprovalRequest, ToolOutputDelta, Verdict
 from ullage.domain.messages import ToolResult
 from ullage.domain.modes import Mode
+from ullage.domain.options import ConversationSpec
 
 
 def hand_over(task="Look.", **more):
@@ -46,7 +47,7 @@ async def test_its_tokens_are_in_the_turns_spend_and_not_in_the_parents_context(
     assert "Bulky words" not in text_of(parents_last)
     assert [result.text for result in seen.all(ToolResult)] == ["It is bulky."]
     assert [delta.text for delta in seen.all(ToolOutputDelta)] == ["read_file big.txt\n"]
-    [turn] = await chat.conversation.inspector.turns()
+    [turn] = await chat.conversation.context.inspector.turns()
     assert (turn.spend.requests, turn.spend.input, turn.spend.output) == (4, 53_000, 100)
     assert (await chat.agent.accounts.report()).total == turn.spend
     assert chat.conversation.occupancy.used_tokens == turn.context.used_tokens == 1_140
@@ -69,12 +70,12 @@ async def test_its_work_is_kept_but_not_listed(chat, start, provider):
 
     child = await start(child_id)
 
-    assert [row.id for row in await child.agent.conversations()] == [chat.conversation.id]
-    assert (child.conversation.title, child.conversation.journal.log.parent) == (
+    assert [row.id for row in await child.agent.library.everything()] == [chat.conversation.id]
+    assert (child.conversation.title, child.conversation.parent_id) == (
         "A title",
         chat.conversation.id,
     )
-    assert child.conversation.journal.context.blocks[-1].message.text == "Report."
+    assert child.conversation.context.current.blocks[-1].message.text == "Report."
     with pytest.raises(UllageError, match="has ended"):
         await child.ask()
 
@@ -138,18 +139,23 @@ async def test_it_may_do_no_more_than_its_parent(start, provider, home, project,
 async def test_stop_ends_them_all_and_keeps_a_finished_report(chat, provider):
     provider.script(calls(hand_over("Quick."), hand_over("Slow.")))
     provider.respond_with(lambda r: "Ready." if "Quick." in text_of(r) else reply("So").stalled())
-    await chat.conversation.send("Go.")
+    await chat.conversation.submit("Go.")
     await until(lambda: provider.stalling.is_set() and len(chat.seen.all(Delegated)) == 2)
-    children = [await chat.agent.peek(each.conversation) for each in chat.seen.all(Delegated)]
-    await until(lambda: chat.conversation.journal.deferred and children[0].status is Status.IDLE)
+    children = [
+        await chat.agent.open(ConversationSpec(resume=each.conversation))
+        for each in chat.seen.all(Delegated)
+    ]
+    await until(lambda: chat.conversation._journal.deferred and children[0].status is Status.IDLE)
     assert chat.agent.running == [chat.conversation]
 
     await chat.stop()
 
     assert [child.status for child in children] == [Status.IDLE] * 2
-    assert (await children[1].page())[-1].event.outcome == chat.seen.outcome == "cancelled"
+    assert (
+        (await children[1].history.before())[-1].event.outcome == chat.seen.outcome == "cancelled"
+    )
     assert [r.text for r in chat.seen.all(ToolResult) if not r.is_error] == ["Ready."]
-    [turn] = await chat.conversation.inspector.turns()
+    [turn] = await chat.conversation.context.inspector.turns()
     assert (turn.spend.requests, turn.spend) == (3, (await chat.agent.accounts.report()).total)
 
 

@@ -15,7 +15,6 @@ from tests.agent.scripts import (
 )
 from tests.fakes.provider import error, reply
 from tests.harness import set_config, text_of, until
-from ullage.agent.upkeep.curator import Curator
 from ullage.domain.events import Notice, Usage
 from ullage.domain.messages import UserMessage
 from ullage.domain.rewrites import Compaction
@@ -46,7 +45,7 @@ async def test_leaving_something_out_spoils_a_summary_under_way(in_window, provi
     await talk(chat, 11, 2_000)
     await until(lambda: summary_requests(provider))
 
-    await Curator(chat.conversation).mark(chat.seq_of(UserMessage(text="The secret.")), "left_out")
+    await chat.conversation.context.mark(chat.seq_of(UserMessage(text="The secret.")), "left_out")
     let_through.set()
     work(provider)
     await talk(chat, 4, 2_000)
@@ -206,7 +205,7 @@ async def test_a_last_turn_begins_no_summary_that_it_cannot_use(in_window, provi
     chat = await in_window(32_000)
     await talk(chat, 10, 2_000)
 
-    await chat.conversation.send(words(3_000), is_last=True)
+    await chat.conversation.submit(words(3_000), is_last=True)
     await chat.conversation.wait()
     await chat.agent.close()
 

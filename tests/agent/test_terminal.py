@@ -28,7 +28,7 @@ def exits(seen):
 
 
 async def has_ended(chat):
-    await until(lambda: chat.conversation.project.executor.background.find(1) is None)
+    await until(lambda: chat.conversation._workspace.executor.background.find(1) is None)
 
 
 async def test_a_command_runs_unasked_in_a_folder_of_the_project(begin, project, sandbox):
@@ -203,7 +203,7 @@ async def test_the_model_hears_that_the_user_stopped_its_command(begin):
     chat = await begin(Mode.FULL, call("terminal", command="sleep 600 &"), "Started.")
     await chat.ask()
 
-    await chat.conversation.stop_background(1)
+    await chat.conversation.files.stop_background(1)
     await has_ended(chat)
 
     (news,) = exits(await chat.ask())

@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 
 from tests.fakes.provider import call, calls
 from ullage.agent.tools.output_budget import admitted_calls, shares
-from ullage.agent.upkeep.curator import Curator
 from ullage.context.measure import measure_message
 from ullage.domain.messages import AssistantMessage, ToolResult
 from ullage.domain.modes import Mode
@@ -60,7 +59,7 @@ async def test_many_reads_together_stay_within_the_room(small, provider, project
 
     def note_room(update):
         if isinstance(getattr(update, "event", None), AssistantMessage):
-            context = small.conversation.journal.context
+            context = small.conversation.context.current
             rooms.append((metered.results_tokens(context), metered.calibration))
 
     small.conversation.subscribe(note_room)
@@ -155,7 +154,7 @@ async def test_an_error_names_a_file_the_short_way(chat, provider, project, tool
 
 async def test_recall_hides_the_call_of_a_result_that_was_left_out(chat, provider):
     result = await result_of(chat, provider, call("terminal", command="true private-word"))
-    await Curator(chat.conversation).mark(chat.seq_of(result), "left_out")
+    await chat.conversation.context.mark(chat.seq_of(result), "left_out")
     reply_seq = chat.seq_of(chat.seen.all(AssistantMessage)[0])
 
     for recall in (call("recall", query="private"), call("recall", id=reply_seq)):

@@ -81,7 +81,7 @@ async def test_reasoning_that_is_not_resent_leaves_the_meter(chat, provider):
     await chat.ask()
 
     occupancy = chat.conversation.occupancy
-    assert (occupancy.used_tokens, occupancy.estimated) == (1100, True)
+    assert (occupancy.used_tokens, occupancy.estimated) == (1100, False)
 
 
 async def test_cost_comes_from_the_configured_price(start, provider, home):
@@ -123,7 +123,7 @@ async def test_results_keep_the_order_of_their_calls(chat, provider, project):
         (call("read_file", path="a", limit="many"), "limit"),
         (call("read_file", path="missing.txt"), "missing.txt"),
         (call("read_file", path="nul\0byte"), ""),
-        (call("delete_all"), "Unknown tool 'delete_all'. The tools are read_file"),
+        (call("delete_all"), "Unknown tool 'delete_all'. The tools are terminal"),
     ],
 )
 async def test_a_bad_call_is_explained_to_the_model(chat, provider, bad, told):
@@ -150,7 +150,7 @@ async def test_stop_during_a_command_answers_every_call(chat, provider, project)
         ),
         "Going on.",
     )
-    await chat.conversation.send("Run both.")
+    await chat.conversation.submit("Run both.")
     await chat.until_seen(ToolOutputDelta)
 
     await chat.stop()
@@ -165,7 +165,7 @@ async def test_stop_during_a_command_answers_every_call(chat, provider, project)
 
 async def test_stop_during_a_reply_keeps_its_text_and_counts_its_spend(chat, provider):
     provider.script(reply("The first part, and more.").stalled(after=1), "Going on.")
-    await chat.conversation.send("Talk.")
+    await chat.conversation.submit("Talk.")
     await chat.until_seen(TextDelta)
 
     await chat.stop()
@@ -183,14 +183,14 @@ async def test_stop_at_any_moment_leaves_a_history_that_can_be_sent(chat, provid
     provider.respond_with(lambda _: work)
 
     for pauses in range(0, 120, 3):
-        sending = asyncio.create_task(chat.conversation.send(f"Try {pauses}."))
+        sending = asyncio.create_task(chat.conversation.submit(f"Try {pauses}."))
         for _ in range(1 + pauses):
             await asyncio.sleep(0 if pauses < 30 else 0.0002)
         await chat.stop()
         (refusal,) = await asyncio.gather(sending, return_exceptions=True)
 
         assert (UserMessage(text=f"Try {pauses}.") in chat.seen) == (refusal is None)
-        assert not chat.conversation.journal.turn_is_open
+        assert not chat.conversation.history.turn_is_open
     provider.respond_with(lambda _: "Done.")
     assert (await chat.ask()).outcome == "completed"
     assert chat.seen.all(Failure) == []
@@ -245,7 +245,7 @@ async def test_retries_end_at_the_limit_with_the_providers_words(start, provider
 
 async def test_stop_cancels_the_countdown(chat, provider):
     provider.script(error(429, "Rate limit reached", {"retry-after": "90"}))
-    await chat.conversation.send("Hello.")
+    await chat.conversation.submit("Hello.")
     assert (await chat.until_seen(Retrying)).delay_s == 90
 
     await chat.stop()
@@ -290,7 +290,7 @@ async def test_a_daemon_that_dies_is_restarted(chat, provider):
         call("terminal", command="echo again"),
         "Ok.",
     )
-    await chat.conversation.send("Run.")
+    await chat.conversation.submit("Run.")
     await chat.until_seen(ToolOutputDelta)
 
     for child in psutil.Process().children():
@@ -309,16 +309,16 @@ async def test_with_no_model_nothing_is_stored_and_the_error_says_what_to_do(sta
     with pytest.raises(SetupError, match="No model is set up"):
         await chat.ask()
 
-    assert await chat.agent.conversations() == []
+    assert await chat.agent.library.everything() == []
 
 
-async def test_a_second_message_is_refused_while_a_turn_runs(chat, provider):
+async def test_a_second_turn_is_refused_while_a_turn_runs(chat, provider):
     provider.script(reply("Thinking").stalled())
-    await chat.conversation.send("One.")
+    await chat.conversation.submit("One.")
     await until(provider.stalling.is_set)
 
     with pytest.raises(UllageError, match="at work"):
-        await chat.conversation.send("Two.")
+        await chat.conversation.retry()
 
 
 @pytest.mark.parametrize("first", ["messages", "responses"])
@@ -350,20 +350,20 @@ async def test_an_open_question_outlasts_entries_that_do_not_answer_it(start, pr
     provider.configure(home)
     provider.script(call("terminal", command="touch a"), "Done.")
     chat = await start(mode=Mode.ASK)
-    await chat.conversation.send("Go.")
+    await chat.conversation.submit("Go.")
     question = await chat.until_seen(ApprovalRequest)
 
-    await chat.conversation.journal.append(Notice(kind="context", message="Meanwhile."))
+    await chat.conversation._journal.append(Notice(kind="context", message="Meanwhile."))
 
     assert chat.conversation.live == [question]
 
 
 async def test_a_message_steers_a_turn_that_is_still_opening(chat, provider):
     provider.script(reply("Looking.").stalled(), "Steered.")
-    sending = asyncio.create_task(chat.conversation.send("Begin."))
+    sending = asyncio.create_task(chat.conversation.submit("Begin."))
     await asyncio.sleep(0)
 
-    await chat.conversation.steer("Go left.")
+    await chat.conversation.submit("Go left.")
     await sending
     provider.release()
     await chat.conversation.wait()

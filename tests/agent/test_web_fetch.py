@@ -136,7 +136,7 @@ async def test_a_silent_site_is_given_up_on_or_stopped(chat, provider, monkeypat
     with socket.create_server(("127.0.0.1", 0)) as silent:
         url = f"http://127.0.0.1:{silent.getsockname()[1]}/"
         provider.script(call("web_fetch", url=url))
-        await chat.conversation.send("Go.")
+        await chat.conversation.submit("Go.")
         await until(lambda: chat.seen.all(ToolStarted))
         await chat.stop()
         assert chat.seen.outcome == "cancelled"
@@ -174,7 +174,7 @@ async def test_always_settles_the_fetches_that_wait_beside_it(start, provider, h
     site, chat = serve(a=page("A")), await start(mode=Mode.PLAN)
     provider.script(calls(*[call("web_fetch", url=f"{site.root_url}/a")] * 3), "Done.")
 
-    await chat.conversation.send("Go.")
+    await chat.conversation.submit("Go.")
     request = await chat.until_seen(ApprovalRequest)
     chat.conversation.answer(request.call_id, Answer(Verdict.ALWAYS))
     await chat.conversation.wait()

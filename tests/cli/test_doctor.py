@@ -1,9 +1,11 @@
 import socket
 import sys
+from functools import partial
 
 import pytest
 
 from tests.models.local.hosts import FileHost
+from ullage.agent.api import examine
 from ullage.cli.doctor import run_doctor
 from ullage.settings.config_file import edit_config
 from ullage.settings.programs import program_path
@@ -16,11 +18,12 @@ def channel():
 
 
 @pytest.fixture
-def doctor(home, channel, capsys):
+def doctor(home, channel, capsys, monkeypatch):
     """Gives the exit status, and each line with its columns closed up."""
 
     async def run(*, fix=False):
-        status = await run_doctor(home, fix=fix, channel=channel.url)
+        monkeypatch.setattr("ullage.cli.doctor.examine", partial(examine, channel=channel.url))
+        status = await run_doctor(fix=fix)
         return status, [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
 
     return run

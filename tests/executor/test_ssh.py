@@ -18,10 +18,11 @@ from tests.fakes.pictures import noise, opened
 from tests.fakes.provider import call
 from tests.harness import Chat
 from ullage.domain.errors import SetupError, UllageError
+from ullage.domain.locations import folder_of, ssh_destination
 from ullage.domain.messages import ToolResult
+from ullage.domain.options import ConversationSpec
 from ullage.executor import ssh as ssh_module
 from ullage.executor.client import Interrupted
-from ullage.executor.ssh import parse
 from ullage_daemon.protocol.secrets import MASK
 
 SSHD = shutil.which("sshd", path=f"{os.defpath}:/usr/sbin")
@@ -137,7 +138,7 @@ class Link:
 
 @pytest.fixture
 async def link(desk, remote):
-    _, port, _ = parse(desk.location)
+    _, port = ssh_destination(desk.location)
     link = Link(port)
     async with await asyncio.start_server(link.serve, "127.0.0.1", 0) as relay:
         relay_port = relay.sockets[0].getsockname()[1]
@@ -214,13 +215,13 @@ async def test_a_refused_login_says_what_to_do(desk, remote, file, advice):
     ],
 )
 def test_locations(location, expected):
-    assert parse(location) == expected
+    assert (*ssh_destination(location), folder_of(location)) == expected
 
 
 @pytest.mark.parametrize("location", ["ssh://box", "ssh:///a", "ssh://-oX=y/a", "ssh://box:p/a"])
 def test_bad_locations(location):
     with pytest.raises(SetupError, match="Write it as"):
-        parse(location)
+        ssh_destination(location)
 
 
 async def test_documents_are_converted_here_and_masked_there(desk, remote, start, provider, home):
@@ -231,7 +232,9 @@ async def test_documents_are_converted_here_and_masked_there(desk, remote, start
     provider.script(call("read_file", path="a.pdf"), call("read_file", path="a.png"), "Done.")
     agent = (await start()).agent
 
-    text, image = (await Chat(agent, await agent.create(desk.location)).ask()).all(ToolResult)
+    text, image = (await Chat(agent, await agent.open(ConversationSpec(desk.location))).ask()).all(
+        ToolResult
+    )
 
     assert text.text == f"[Page 1 of 1]\nThe token is {MASK}.\n"
     assert opened(image.image).size == (1568, 392)

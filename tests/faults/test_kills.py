@@ -129,7 +129,7 @@ async def test_a_killed_app_loses_nothing_that_it_showed(
 @pytest.mark.parametrize("seed", SEEDS)
 async def test_the_turn_outlives_a_killed_daemon(busy, provider, start, project, seed):
     chance, chat = random.Random(seed), await start(mode=Mode.FULL)
-    await chat.conversation.send("Begin.")
+    await chat.conversation.submit("Begin.")
     for _ in range(KILLS_A_SEED):
         chat.seen.clear()
         await until(lambda: any(not result.is_error for result in chat.seen.all(ToolResult)))

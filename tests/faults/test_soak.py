@@ -18,6 +18,7 @@ from ullage.domain.events import Entry, Failure, TurnEnd, TurnStart
 from ullage.domain.live import ToolStarted
 from ullage.domain.messages import UserMessage
 from ullage.domain.modes import Mode
+from ullage.domain.options import ConversationSpec
 
 STEPS, WINDOW = 5_000, 16_000
 # A broken stream is retried only after seconds, so the models that get one don't retry.
@@ -70,7 +71,7 @@ class User:
                 self.conversation.stop()
             case ToolStarted() if self.chance.random() < 0.02:
                 self.seen["steered"] += 1
-                self.steers.append(asyncio.create_task(self.conversation.steer("Steer left.")))
+                self.steers.append(asyncio.create_task(self.conversation.submit("Steer left.")))
             case Entry(event=TurnEnd(outcome=outcome)):
                 self.seen[outcome] += 1
             case Entry(event=Failure(code=code)):
@@ -81,7 +82,7 @@ class User:
     async def take_turn(self):
         if self.chance.random() < 0.2:
             await self.conversation.switch_model(self.chance.choice(list(MODELS)))
-        await self.conversation.send(words(self.chance.randrange(20, 400)))
+        await self.conversation.submit(words(self.chance.randrange(20, 400)))
         self.seen["sent"] += 1
         await self.conversation.wait()
         while self.steers:
@@ -103,7 +104,7 @@ async def test_every_turn_ends_the_books_agree_and_memory_is_flat(provider, home
     provider.window, server = WINDOW, Server(provider, random.Random(1))
     provider.respond_with(server.respond)
     agent = (await start(mode=Mode.FULL)).agent
-    user = User(await agent.create(str(project)), random.Random(2))
+    user = User(await agent.open(ConversationSpec(str(project))), random.Random(2))
     user.conversation.subscribe(user.watch)
 
     blocks = []

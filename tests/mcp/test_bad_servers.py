@@ -92,7 +92,7 @@ async def test_a_long_result_keeps_its_ends_within_the_cap_and_the_window(serve,
 async def test_stop_ends_a_call_and_tells_the_server(serve, provider):
     chat = await serve(s=unruly())
     provider.script(call("mcp__s__hang"))
-    await chat.conversation.send("Go.")
+    await chat.conversation.submit("Go.")
     await chat.until_seen(ToolStarted)
     await asyncio.sleep(0.05)
 

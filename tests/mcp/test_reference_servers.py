@@ -52,7 +52,7 @@ async def test_the_git_servers_tools_are_found_and_work_on_the_project(
 ):
     (project / "new.txt").touch()
     chat = await serve(window=8_000, git=git)
-    await (await chat.conversation.project.mcp_servers()).member("git").server.settled()
+    await (await chat.conversation.files.mcp_servers()).member("git").server.settled()
 
     found = await use(chat, provider, "find_tools", query="working tree status")
     name = json.loads(found.text.splitlines()[0])["name"]

@@ -15,7 +15,7 @@ from ullage.agent.mcp.catalogue import schema_tokens
 from ullage.domain.live import Answer, ApprovalRequest, Verdict
 from ullage.domain.messages import ToolResult
 from ullage.domain.modes import Mode
-from ullage.mcp.shown import visible
+from ullage.domain.text import spell_out_hidden
 from ullage_daemon.protocol.secrets import MASK
 
 MANY = [f"manage_{thing}_{number}" for thing in ("issue", "branch") for number in range(95)]
@@ -90,7 +90,7 @@ async def test_200_tools_are_found_on_demand_and_cost_little(serve, provider, wi
 
     assert used.text == "merge_pull_request: hi"
     assert len({json.dumps(request.body["tools"]) for request in provider.requests}) == 1
-    tools = chat.conversation.journal.context.instructions.tools
+    tools = chat.conversation.context.current.instructions.tools
     ours = [t for t in tools if t.name in ("find_tools", "use_tool") or "mcp__" in t.name]
     assert len(ours) == 2
     assert schema_tokens(ours) <= min(700, window // 20)
@@ -141,8 +141,8 @@ async def test_mcp_shows_state_cost_and_tools(serve, home):
 
 @given(st.text())
 def test_shown_text_hides_nothing(text):
-    assert visible(text).isprintable()
-    assert (visible(text) == text) == text.isprintable()
+    assert spell_out_hidden(text).isprintable()
+    assert (spell_out_hidden(text) == text) == text.isprintable()
 
 
 def test_the_login_path_is_searched(ullage, provider, home, tmp_path, monkeypatch):

@@ -13,4 +13,4 @@ async def database(home):
 
 @pytest.fixture
 def library(database):
-    return Library(database, {})
+    return Library(database)

@@ -114,7 +114,7 @@ async def test_a_conversation_at_work_in_one_process_is_refused_to_another(
     provider.configure(home)
     provider.script(reply("Slowly.").stalled())
     chat = await start()
-    await chat.conversation.send("First")
+    await chat.conversation.submit("First")
     await until(provider.stalling.is_set)
 
     for arguments in (["-p", "Second", "--resume"], ["conversations", "delete", "--yes"]):

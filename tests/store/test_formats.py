@@ -13,6 +13,7 @@ from tests.store.write_fixture import FOLDER
 from ullage.domain.events import Event, Notice
 from ullage.domain.messages import ToolResult
 from ullage.domain.modes import Mode
+from ullage.domain.options import ConversationSpec
 from ullage.store import records
 from ullage.store.rows import type_name
 
@@ -36,8 +37,8 @@ async def test_it_opens_whole(written, start, home, project):
 
     assert [(row.id, row.title) for row in (fork, original)] == listed
     for row in (fork, original):
-        conversation = await agent.open(row.id)
-        entries = await conversation.journal.log.of_kinds(*get_args(Event))
+        conversation = await agent.open(ConversationSpec(resume=row.id))
+        entries = await conversation.history.of_kinds(*get_args(Event))
         stored = [(seq, kind) for id_, seq, _, _, kind, _ in written["events"] if id_ == row.id]
         assert [(entry.seq, type_name(type(entry.event))) for entry in entries] == stored
         notices = [entry.event for entry in entries if isinstance(entry.event, Notice)]
@@ -46,7 +47,7 @@ async def test_it_opens_whole(written, start, home, project):
         assert rows
         assert select(home.database, f"SELECT * FROM {table}") == rows
     assert (await agent.accounts.report()).total.requests == len(written["spend"])
-    assert await records.permission_rules(conversation.journal.log.database, str(project))
+    assert await records.permission_rules(conversation._journal.log.database, str(project))
 
 
 @pytest.mark.usefixtures("written")

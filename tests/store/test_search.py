@@ -66,7 +66,7 @@ def test_any_word_of_any_message_finds_it(tmp_path_factory, words, data):
     async def search(query):
         database = Database(tmp_path_factory.mktemp("data") / "ullage.db")
         await store(database, "it", " ".join(["start", *words]))
-        ids = await found(Library(database, {}), query)
+        ids = await found(Library(database), query)
         await database.close()
         return ids
 
@@ -132,7 +132,7 @@ async def test_a_turn_is_indexed_when_it_ends(start, provider, home):
 
     await chat.ask("Staves?")
 
-    rows = await chat.conversation.journal.log.database.select("SELECT terms FROM passages")
+    rows = await chat.conversation._journal.log.database.select("SELECT terms FROM passages")
     assert [row["terms"] for row in rows] == ["staves ?", "of oak ."]
 
 

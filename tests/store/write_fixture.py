@@ -17,13 +17,12 @@ from typing import get_args
 from tests.agent.scripts import printing, talk, work
 from tests.fakes.provider import FakeProvider, call, error, reply
 from tests.harness import Chat, set_config
-from ullage.agent.service import Agent
-from ullage.agent.upkeep.curator import Curator
+from ullage.agent.api import Agent
 from ullage.domain.events import Event, Forked
 from ullage.domain.live import Answer, Verdict
 from ullage.domain.messages import Attachment, ToolResult, UserMessage
 from ullage.domain.modes import Mode
-from ullage.domain.options import LaunchOptions
+from ullage.domain.options import ConversationSpec
 from ullage.settings.home import Home
 from ullage.store.schema import VERSION
 
@@ -62,16 +61,17 @@ async def delegate_and_go_back(chat, provider):
     provider.script("Pine.")
     await chat.ask("A regrettable question.")
     await chat.command("/rewind")
+    chat.conversation.queue.add_held([UserMessage(text="And the bung?")])
 
 
 async def curate(chat, provider):
     work(provider)
     await talk(chat, 3, 100)
-    await Curator(chat.conversation).mark(chat.seq_of(chat.seen.all(UserMessage)[0]), "pinned")
-    await Curator(chat.conversation).fold(chat.seq_of(chat.seen.last(ToolResult)))
+    await chat.conversation.context.mark(chat.seq_of(chat.seen.all(UserMessage)[0]), "pinned")
+    await chat.conversation.context.fold(chat.seq_of(chat.seen.last(ToolResult)))
     await chat.command("/compact preview")
     await chat.command("/compact apply")
-    await Curator(chat.conversation).undo_compaction()
+    await chat.conversation.context.undo_compaction()
     await chat.command("/compact")
 
 
@@ -90,9 +90,9 @@ async def act(home, project):
     (project / "pixel.png").write_bytes(PIXEL)
     with FakeProvider() as provider:
         provider.configure(home, context_window=200_000, price={"input": 1.0, "output": 4.0})
-        agent = await Agent.start(LaunchOptions(mode=Mode.ASK))
+        agent = await Agent.start()
         try:
-            chat = Chat(agent, await agent.create(str(project)))
+            chat = Chat(agent, await agent.open(ConversationSpec(str(project), mode=Mode.ASK)))
             await use_tools(chat, provider)
             await delegate_and_go_back(chat, provider)
             await curate(chat, provider)

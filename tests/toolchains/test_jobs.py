@@ -17,6 +17,7 @@ from tests.toolchains.registry import HOST, MAVEN_REPOSITORY, registry
 from ullage.domain.live import Answer, ApprovalRequest, Verdict
 from ullage.domain.messages import ToolResult
 from ullage.domain.modes import Mode
+from ullage.domain.options import ConversationSpec
 
 pytestmark = [pytest.mark.toolchains, pytest.mark.timeout(600)]
 
@@ -217,7 +218,7 @@ class User:
 
     async def _open(self, mode, folder="."):
         agent = (await self._start(mode=mode)).agent
-        self.chat = Chat(agent, await agent.create(str(self._project / folder)))
+        self.chat = Chat(agent, await agent.open(ConversationSpec(str(self._project / folder))))
 
     def _filled(self, text):
         for name, value in self._values.items():

@@ -12,7 +12,7 @@ from PySide6.QtGui import QContextMenuEvent, QKeySequence
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QCheckBox, QLabel, QMenu, QWidget
 
-from ullage.domain.options import LaunchOptions
+from ullage.domain.options import ConversationSpec, LaunchOptions
 from ullage.settings.home import Home
 from ullage.ui.instance import Instance
 from ullage.ui.life import Life
@@ -34,20 +34,19 @@ def offline_setup(home):
 
 
 class Driver:
-    def __init__(self, folder, size=(1100, 800), **options):
+    def __init__(self, folder, size=(1100, 800), context_window=None, **spec):
         self.window = MainWindow()
         self.desk = self.window.desk
         self.window.resize(*size)
         self.window.show()
         instance = Instance(Home.find().data_dir)
         instance.claim()
-        life = Life(
-            self.window, instance, folder and str(folder), LaunchOptions(**options), offline_setup
-        )
+        options = LaunchOptions(ConversationSpec(folder and str(folder), **spec), context_window)
+        life = Life(self.window, instance, options, offline_setup)
         self._life = asyncio.create_task(life.run())
 
     async def loaded(self):
-        await self.desk.clerk.loaded.wait()
+        await self.desk.loaded.wait()
         self.window.activateWindow()
         await self.until(self.window.isActiveWindow)
 

@@ -11,6 +11,7 @@ from tests.harness import set_config
 from tests.repositories import add_hook, git, make_repository
 from tests.ui.driver import LEFT
 from ullage.ui.changes.drawing import row_height
+from ullage.ui.settings.saving import reload_config
 
 BEFORE = "".join(f"value_{number} = {number}\n" for number in range(1, 31))
 EDIT = "sed -i 's/= 1$/= \"one\"/; s/= 30/= 0/' a.py; echo new > b.txt"
@@ -105,7 +106,7 @@ async def test_side_by_side_pairs_the_lines_and_copies_one_side(edited):
 async def test_the_file_opens_at_the_line_in_the_editor(edited, project, home):
     app, opened = edited, project.parent / "opened"
     set_config(home, "appearance", editor=f"sh -c 'echo {{path}} {{line}} > {opened}'")
-    await app.desk.clerk.reload_config()
+    await reload_config(app.desk)
 
     QTest.mouseClick(app.find("Diff").viewport(), LEFT, pos=at(4, 200))
     await app.click("Open in editor")

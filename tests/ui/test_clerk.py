@@ -2,13 +2,13 @@ import asyncio
 
 
 async def test_work_that_a_timer_asks_for_after_quitting_is_dropped(app):
-    clerk, started = app.desk.clerk, []
+    tasks, started = app.desk.tasks, []
 
     async def work():
         started.append(True)
 
     await app.close()
-    clerk.spawn(work())
+    tasks.spawn(work())
     await asyncio.sleep(0.01)
 
     assert started == []

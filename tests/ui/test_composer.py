@@ -5,7 +5,7 @@ from PySide6.QtGui import QInputMethodEvent
 from PySide6.QtWidgets import QApplication
 
 from tests.fakes.provider import reply
-from ullage.ui.meter.wording import parse_tokens
+from ullage.domain.window import parse_tokens
 
 
 async def test_shift_enter_breaks_the_line_and_enter_sends_it_as_typed(app, provider):

@@ -53,7 +53,7 @@ async def test_many_bars_scroll_and_leave_the_transcript_and_the_message_room(ap
         await app.sees(f"After this turn:\n{text}")
     await app.until(lambda: is_whole(app.find("Queued messages")))
 
-    app.desk.troubled.emit(UllageError("long", "It went wrong. " * 20))
+    app.desk.tasks.failed.emit(UllageError("long", "It went wrong. " * 20))
 
     banner = app.find("It went wrong.").parentWidget()
     stack = app.window.findChild(BarStack)

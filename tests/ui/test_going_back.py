@@ -4,6 +4,7 @@ import pytest
 
 from tests.fakes.provider import call
 from tests.harness import text_of
+from ullage.ui.conversations import open_conversation
 
 
 @pytest.fixture
@@ -82,7 +83,7 @@ async def test_the_earlier_version_is_made_once(app):
         button.click()
         button.click()
         await app.sees("Made it.")
-        await app.desk.clerk.open(parent.id)
+        await open_conversation(app.desk, parent.id)
 
     assert len(await app.desk.agent.library.everything()) == 2
 

@@ -10,6 +10,7 @@ from ullage.agent.metered import MeteredModel
 from ullage.agent.purse import Purse
 from ullage.context.credibility import can_show
 from ullage.context.estimate import Estimate
+from ullage.context.measure import measure_message, measure_preamble, total
 from ullage.domain.events import Notice, Purpose, Usage
 from ullage.domain.live import CallBegun, ReasoningDelta, TextDelta
 from ullage.domain.messages import AssistantMessage, Prompt
@@ -123,7 +124,38 @@ class Attempt:
             purpose=purpose,
             folded_tokens=self.folded_tokens,
             reservation=self._reservation,
+            keeps_reasoning=bool(self.finished and self.finished.message.echo),
         )
         if usage.cost is None and (price := model.price_at(usage.counts.input)):
             return usage.model_copy(update={"cost": cost_of(usage.counts, price)})
         return usage
+
+
+def estimate_of(prompt: Prompt, metered: MeteredModel) -> Estimate:
+    preamble = measure_preamble(prompt.system, prompt.tools)
+    measure = preamble.plus(total(map(measure_message, prompt.messages)))
+    return Estimate.of(measure, metered.calibration)
+
+
+async def send_side_request(
+    prompt: Prompt,
+    metered: MeteredModel,
+    purse: Purse,
+    *,
+    conversation_id: str,
+    max_output_tokens: int,
+    on_usage: Callable[[Usage], None],
+) -> Finished:
+    """The request counts as spend however it ends, but leaves the context's meter as it was."""
+    attempt = Attempt(metered, purse, estimate_of(prompt, metered))
+    try:
+        return await attempt.send(
+            prompt,
+            # Under the conversation's own id, it would push that out of a provider's cache.
+            conversation_id=f"{conversation_id}-summary",
+            compacted=True,
+            max_output_tokens=max_output_tokens,
+        )
+    finally:
+        for usage in attempt.settle("summary"):
+            on_usage(usage)

@@ -1,43 +1,40 @@
 """One conversation, as a front end sees it: commands go in as calls, and updates come out."""
 
 import time
-from collections.abc import Awaitable, Callable, Sequence
-from contextlib import suppress
-from enum import Enum, auto
-from typing import TypeVar
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from typing import TYPE_CHECKING
 
-from ullage.agent.inspector import Inspector
 from ullage.agent.journal import Journal, Listener
 from ullage.agent.metered import MeteredModel
-from ullage.agent.model_choice import ModelChoice
-from ullage.agent.opening import as_message
 from ullage.agent.owner import Owner
 from ullage.agent.purse import Purse
 from ullage.agent.queue import Queue
-from ullage.agent.roster import Roster
+from ullage.agent.roster import ModelChoice, Roster
+from ullage.agent.rules.findings import look_around
 from ullage.agent.runner import Runner
+from ullage.agent.skills.shelf import read_skills
+from ullage.agent.skills.skill import Skill
 from ullage.agent.tools.approvals import Approvals
-from ullage.agent.tools.bench import Bench, Spawn
+from ullage.agent.tools.registry import Delegate, ToolRegistry
+from ullage.agent.upkeep.curator import Curator
 from ullage.agent.upkeep.memory import Memory
-from ullage.agent.workspace import Workspace
-from ullage.domain.errors import UllageError
-from ullage.domain.events import Entry
+from ullage.agent.workspace import ProjectFiles, Workspace
+from ullage.domain import live
+from ullage.domain.conversations import Plan, Status, When
+from ullage.domain.errors import SetupError, UllageError
+from ullage.domain.events import ModeSet
 from ullage.domain.gauge import Gauge
 from ullage.domain.live import Answer, Update
-from ullage.domain.messages import UserMessage
+from ullage.domain.messages import UserMessage, as_message
 from ullage.domain.modes import Mode
+from ullage.domain.options import ConversationSpec
 from ullage.domain.window import Occupancy
-from ullage_daemon.protocol.tools import BackgroundCommand, ReadTerminal
-from ullage_daemon.protocol.workspace import Welcome
 
-T = TypeVar("T")
-
-
-class Status(Enum):
-    IDLE = auto()
-    RUNNING = auto()
-    WAITING = auto()
-    """For the user to answer an `ApprovalRequest`."""
+if TYPE_CHECKING:
+    from ullage.agent.changes.conversation_changes import ConversationChanges
+    from ullage.agent.changes.history import ConversationHistory
 
 
 class Conversation:
@@ -46,43 +43,92 @@ class Conversation:
     def __init__(
         self,
         journal: Journal,
-        project: Workspace,
+        workspace: Workspace,
         roster: Roster,
-        model_id: str | None,
-        mode: Mode,
-        spawn: Spawn,
-        *,
-        attended: bool,
+        spec: ConversationSpec,
+        delegate: Delegate,
+        find_command: Callable[[str], Callable[["Conversation"], Awaitable[str]] | None],
     ) -> None:
-        self.journal = journal
-        self.project = project
-        self.memory = Memory(roster.home, project.origin)
-        self._choice = ModelChoice(journal, roster, model_id)
+        assert spec.mode
+        self._journal, self._workspace, self._roster = journal, workspace, roster
+        self._find_command = find_command
+        self._choice = ModelChoice(journal, roster, spec.model)
         self._owner = Owner(journal)
-        self._approvals = Approvals(journal, project, mode, attended=attended)
+        self._approvals = Approvals(journal, workspace, spec.mode, attended=spec.attended)
         self._purse = Purse(journal, roster)
-        self.bench = Bench(journal, project, roster, self._approvals, self._purse, spawn)
-        self.runner = Runner(self.bench, self._owner, self._choice, self.memory, attended=attended)
-        self.queue = Queue(journal, self._owner, self.send)
-        project.watchers.append(journal.announce)
+        memory = Memory(roster.home, workspace.origin)
+        self._runner = Runner(
+            journal,
+            workspace,
+            roster,
+            self._owner,
+            self._choice,
+            self._approvals,
+            self._purse,
+            ToolRegistry(journal, workspace, roster, delegate),
+            memory,
+        )
+        self._published: dict[type, live.Change] = {}
+        self.context = Curator(journal, self._owner, self._choice, self._runner.compactor, memory)
+        """What the model is sent: to inspect, to compact, and to pin or leave out."""
+        self.files = ProjectFiles(workspace)
+        """The project's files, background commands, standing permissions and MCP servers."""
+        self.queue = Queue(journal, self._owner, self._runner)
+        journal.announce = self._publish_changes
+        workspace.watchers.append(self._publish_changes)
+
+    @cached_property
+    def changes(self) -> "ConversationChanges":
+        """What its turns did to files: to review, to undo and to commit."""
+        from ullage.agent.changes.conversation_changes import ConversationChanges
+
+        return ConversationChanges(
+            self._journal, self._workspace, self._owner, self._choice, self._approvals, self._purse
+        )
+
+    @cached_property
+    def history(self) -> "ConversationHistory":
+        """What has been said: to read, and to go back in."""
+        from ullage.agent.changes.history import ConversationHistory
+
+        return ConversationHistory(self._journal, self._workspace, self._owner, self._runner)
 
     @property
     def id(self) -> str:
-        return self.journal.log.id
+        return self._journal.log.id
+
+    @property
+    def parent_id(self) -> str | None:
+        """For a sub-agent, the conversation that it works for."""
+        return self._journal.log.parent
 
     @property
     def workspace(self) -> str:
-        return self.project.location
+        return self._workspace.location
 
     @property
     def title(self) -> str:
-        return self.journal.title
+        return self._journal.title
+
+    @title.setter
+    def title(self, title: str) -> None:
+        self._journal.title = title
+
+    @property
+    def turn(self) -> int:
+        """The number of its latest turn. Until it has had one, it is not stored."""
+        return self._journal.turn
 
     @property
     def status(self) -> Status:
         if self._approvals.waiting:
             return Status.WAITING
         return Status.RUNNING if self._owner.job else Status.IDLE
+
+    @property
+    def has_work(self) -> bool:
+        """Whether a turn runs or is about to, or a command goes on in the background."""
+        return bool(self._owner.job or self.queue.is_sending or self._workspace.background)
 
     @property
     def model_id(self) -> str | None:
@@ -93,14 +139,29 @@ class Conversation:
         return self._approvals.mode
 
     @property
+    def is_attended(self) -> bool:
+        return self._approvals.is_attended
+
+    @property
+    def working_mode(self) -> Mode:
+        """The mode in which an approved plan is carried out."""
+        mode = self._approvals.working_mode or self._roster.config.permissions.mode
+        return Mode.ASK if mode is Mode.PLAN else mode
+
+    @property
     def occupancy(self) -> Occupancy | None:
-        inspector = self.inspector
+        inspector = self.context.inspector
         return inspector.occupancy if inspector else None
 
     @property
-    def inspector(self) -> Inspector | None:
-        metered = self._choice.metered if self.journal.is_loaded else None
-        return Inspector(self.journal, metered) if metered else None
+    def plan(self) -> Plan | None:
+        """The model's checklist. One that is all done is of interest only until the next turn."""
+        return self._journal.current_plan
+
+    @property
+    def awaits_approval(self) -> bool:
+        """Whether the model has proposed a plan in plan mode, for `approve_plan`."""
+        return self._journal.ends_with_a_proposal and self.parent_id is None
 
     @property
     def gauges(self) -> list[Gauge]:
@@ -109,110 +170,151 @@ class Conversation:
         return [*self._purse.gauges, *(metered.model.quotas if metered else ())]
 
     @property
-    def steering(self) -> list[UserMessage]:
-        """What was said during the turn, and waits for its next step."""
-        turn = self.runner.turn
-        return list(turn.steering) if turn and not turn.is_over else []
-
-    @property
-    def welcome(self) -> Welcome | None:
-        return self.project.welcome
-
-    @property
-    def background(self) -> tuple[BackgroundCommand, ...]:
-        return self.project.background
-
-    @property
     def live(self) -> Sequence[Update]:
         """What has been shown and is not stored yet, for whoever starts to listen now."""
-        return self.journal.live
+        return self._journal.live
 
     def subscribe(self, listener: Listener) -> Callable[[], None]:
-        return self.journal.subscribe(listener)
+        """Return the function that ends the subscription."""
+        return self._journal.subscribe(listener)
 
-    async def page(self, before_seq: int | None = None, limit: int = 200) -> list[Entry]:
-        return await self.journal.log.before(before_seq, limit)
+    def is_command(self, text: str) -> bool:
+        return self._find_command(text) is not None
 
-    async def model(self) -> MeteredModel:
-        """As the configuration now has it, or else a `SetupError` that says what to do."""
-        return await self._choice.current()
+    async def submit(
+        self, said: UserMessage | str, when: When = When.NOW, *, is_last: bool = False
+    ) -> str | None:
+        """Run a slash command and return its answer, or take a message and return None.
 
-    async def sync(self) -> None:
-        """Take in what another process has added, and close a turn that one abandoned."""
-        if not self._owner.job:
-            try:
-                async with self._owner.owning():
-                    pass
-            except UllageError:  # It is still at work there.
-                await self.journal.catch_up()
-
-    async def send(self, message: UserMessage | str, *, is_last: bool = False) -> None:
-        """Start a turn, and return once the message is stored. After an error, it is not.
-
-        With `is_last`, no summary is begun that only a later turn could use.
+        A message starts a turn, and this returns once it is stored. During a turn, it answers the
+        model's question, steers the turn or joins the queue. With `is_last`, no summary is begun
+        that only a later turn could use.
         """
-        await self.runner.start(as_message(message), is_last=is_last)
-
-    async def steer(self, message: UserMessage | str) -> None:
-        """Give the running turn a message at its next step. With none running, start one.
-
-        While the model waits for the answer to a question, plain words are that answer.
-        """
-        message = as_message(message)
-        if message.attachments or not self._approvals.answer_question(message.text):
-            await self.runner.steer(message)
+        message = as_message(said) if isinstance(said, str) else said
+        if command := self._find_command(message.text):
+            return await command(self)
+        if self.status is Status.IDLE:
+            await self._runner.start(message, is_last=is_last)
+        elif when is When.AFTER_TURN:
+            self.queue.add(message)
+        elif message.attachments or not self._approvals.answer_question(message.text):
+            await self._runner.steer(message)
+        return None
 
     async def retry(self) -> None:
         """Start a turn with no new message, to go on after a failure or a pause."""
-        await self.runner.start(None)
+        await self._runner.start(None)
+
+    async def approve_plan(self, remarks: str = "") -> None:
+        """Leave plan mode and start the work."""
+        await self.sync()
+        if not self.awaits_approval:
+            message = "There is no plan to approve. Ask for one in plan mode first."
+            raise SetupError("bad_command", message)
+        mode = self.mode
+        self.set_mode(self.working_mode)
+        try:
+            text = f"The plan is approved. Carry it out. {remarks}".strip()
+            await self._runner.start(as_message(text))
+        except UllageError:
+            self.set_mode(mode)
+            raise
+
+    def answer(self, call_id: str, answer: Answer) -> None:
+        self._approvals.answer(call_id, answer)
+
+    def stop(self) -> None:
+        self.queue.hold()
+        self._owner.stop()
+
+    async def wait(self) -> None:
+        """Return when the turn, or whatever else is under way, has ended."""
+        await self._owner.wait()
+
+    async def sync(self) -> None:
+        """Take in what another process has added, and close a turn that one abandoned."""
+        await self._owner.sync()
+
+    async def model(self) -> MeteredModel:
+        """The model as the configuration now has it, or a `SetupError` that says what to do."""
+        return await self._choice.current()
+
+    async def skills(self) -> list[Skill]:
+        """The skills of the user and of the project, as their files are now."""
+        found, _ = await read_skills((await look_around(self._workspace)).skills)
+        return list(found.values())
+
+    async def switch_model(self, model_id: str | None) -> None:
+        """Use this model from the next turn on. None is the default model."""
+        await self._choice.switch(model_id)
+
+    def set_mode(self, mode: Mode) -> None:
+        """Use this mode from the next call on."""
+        if mode is not self.mode:
+            self._approvals.mode = mode
+            self._owner.store_soon(ModeSet(mode=mode))
+            self._publish_changes()
+
+    async def set_window(self, tokens: int | None) -> None:
+        await (await self.model()).model.set_window(tokens)
 
     def allow_unpriced(self) -> None:
         """Let this model run under a dollar limit without a price, until Ullage is closed."""
         self._purse.unpriced_allowed.add(self.model_id or "")
 
     def rendered(self) -> None:
-        """The front end has put the first of the turn's reply on screen."""
-        if turn := self.runner.turn:
+        """Record that the front end has put the first of the turn's reply on screen."""
+        if turn := self._runner.turn:
             turn.rendered_at_s = turn.rendered_at_s or time.monotonic()
 
-    async def do(self, job: Callable[[], Awaitable[T]]) -> T:
-        """Run anything else that changes the log or the files, such as an undo or a compaction."""
-        return await self._owner.do(job)
+    # The methods from here on are for the agent, and not for a front end.
 
-    async def wait(self) -> None:
+    async def restore(self) -> None:
+        """Take up the queue and the pause that a stored conversation was left with."""
+        await self.queue.load()
+        await self._runner.resumer.watch_earlier_pause()
+
+    @contextmanager
+    def working_for(self, parent: "Conversation", call_id: str) -> Iterator[None]:
+        """Work as part of another's turn: in its mode, under its budgets, and undone with it."""
+        self._purse.payer, self._runner.parent_changes = parent._purse, parent._runner.changes
+        self._approvals.asker = (parent._approvals, call_id)
+        try:
+            yield
+        finally:
+            self._purse.payer = self._purse
+            self._runner.parent_changes = self._approvals.asker = None
+
+    async def run_task(self, task: str) -> None:
+        """Take the one turn of a sub-agent. What a model wrote is never read as a slash command."""
         await self._owner.wait()
-
-    def stop(self) -> None:
-        self.queue.hold()
-        self._owner.stop()
-
-    def answer(self, call_id: str, answer: Answer) -> None:
-        self._approvals.answer(call_id, answer)
-
-    async def switch_model(self, model_id: str | None) -> None:
-        """From the next turn on. None is the default model."""
-        await self._choice.switch(model_id)
-
-    def set_mode(self, mode: Mode) -> None:
-        """From the next call on."""
-        self._approvals.mode = mode
-        self.journal.announce()
-
-    async def set_window(self, tokens: int | None) -> None:
-        await (await self.model()).model.set_window(tokens)
-
-    async def stop_background(self, command_id: int) -> None:
-        await self.project.executor.call(ReadTerminal(id=command_id, stop=True))
+        await self._runner.start(as_message(task), is_last=True)
+        await self.wait()
 
     def detach(self) -> None:
         """Stop following its project and its model, which would otherwise keep it in memory."""
-        self.project.watchers.remove(self.journal.announce)
+        self._workspace.watchers.remove(self._publish_changes)
         self._choice.unwatch()
 
     async def close(self) -> None:
         self.stop()
         await self.wait()
-        await self.runner.close()
-        if self.journal.deferred and self.journal.last_seq:
-            with suppress(UllageError):  # At exit there is no one left to tell.
-                await self._owner.do(self.journal.flush)
+        await self._runner.close()
+        with suppress(UllageError):  # At exit there is no one left to tell.
+            await self._owner.store_deferred()
+
+    def _publish_changes(self) -> None:
+        """Tell the listeners of each part of the state that differs from what they last heard."""
+        self.queue.store_if_changed()
+        for change in (
+            live.StatusChanged(self.status),
+            live.ModeChanged(self.mode),
+            live.ModelChanged(self.model_id, tuple(self.gauges)),
+            live.OccupancyChanged(self.occupancy),
+            live.PlanChanged(self.plan, self.awaits_approval),
+            live.QueueChanged(self.queue.items, self.queue.steering),
+            live.ProjectChanged(self._workspace.welcome, self._workspace.background),
+        ):
+            if self._published.get(type(change)) != change:
+                self._published[type(change)] = change
+                self._journal.publish(change)

@@ -10,8 +10,8 @@ from typing import Any
 from pydantic import ValidationError
 
 from ullage.domain.errors import SetupError
-from ullage.mcp.definition import VARIABLE
-from ullage.mcp.shown import target_of, visible
+from ullage.domain.text import spell_out_hidden
+from ullage.mcp.definition import VARIABLE, target_of
 from ullage.models.specs import spec_for
 from ullage.providers.presets import presets
 from ullage.settings.config_file import KeyPath, edit_config, load_config
@@ -42,7 +42,7 @@ class Item:
 
     @property
     def title(self) -> str:
-        return visible(f"{_KINDS[self.path[0]]} {self.path[1]}")
+        return spell_out_hidden(f"{_KINDS[self.path[0]]} {self.path[1]}")
 
 
 def grok_config(environ: Mapping[str, str]) -> Path | None:
@@ -116,7 +116,7 @@ def _item(path: KeyPath, theirs: dict[str, Any], ours: Config) -> Item:
     except ValidationError as error:
         first = error.errors()[0]
         problem = first["msg"].removeprefix("Input ").removeprefix("Value error, ")
-        return Item(path, about=visible(f"Not copied: {first['loc'][-1]} {problem}."))
+        return Item(path, about=spell_out_hidden(f"Not copied: {first['loc'][-1]} {problem}."))
     if kind == "model":
         return _model(
             name, config, ours, is_default=_table(theirs, "models").get("default") == name
@@ -164,7 +164,7 @@ def _described(
         sentences.append("It holds a secret, which would be copied to config.toml as plain text")
     if table.model_extra:
         sentences.append(f"Left out: {', '.join(table.model_extra)}")
-    return Item(path, value, visible(". ".join(sentences)), key, bool(secrets), default)
+    return Item(path, value, spell_out_hidden(". ".join(sentences)), key, bool(secrets), default)
 
 
 def _secrets(value: Any) -> list[str]:

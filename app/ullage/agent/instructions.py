@@ -1,11 +1,13 @@
 """Puts together the fixed start of a conversation's prompts, and changes it only when it must."""
 
 from ullage.agent.environment import EnvironmentNotes
+from ullage.agent.journal import Journal
 from ullage.agent.metered import MeteredModel
+from ullage.agent.roster import Roster
 from ullage.agent.system_prompt import system_prompt
-from ullage.agent.tools.bench import Bench
 from ullage.agent.tools.registry import ToolRegistry
 from ullage.agent.upkeep.memory import Memory
+from ullage.agent.workspace import Workspace
 from ullage.context.compaction import newest_lines
 from ullage.context.room import Room
 from ullage.context.wording import rules_note
@@ -15,20 +17,24 @@ from ullage_resources import read_text
 
 
 class Instructor:
-    def __init__(self, bench: Bench, memory: Memory) -> None:
-        self._bench = bench
-        self._journal = bench.journal
-        self._roster = bench.roster
-        self._environment = EnvironmentNotes(bench.journal, bench.workspace)
+    def __init__(
+        self,
+        journal: Journal,
+        workspace: Workspace,
+        roster: Roster,
+        registry: ToolRegistry,
+        memory: Memory,
+    ) -> None:
+        self._journal, self._roster = journal, roster
+        self._environment = EnvironmentNotes(journal, workspace)
         self._memory = memory
         self._told: list[Notice] = []
         self._room: Room | None = None
         """What the rules were fitted to."""
-        self.registry = ToolRegistry(bench)
+        self.registry = registry
 
     async def for_new_turn(self, metered: MeteredModel) -> tuple[Instructions, list[Event]]:
         """The instructions that the turn will have, and the events to store for that."""
-        self._bench.require_work()
         self._environment.start_looking(metered.room)
         instructions, events = await self._updated(metered)
         return instructions, [*events, *await self._environment.for_new_turn()]

@@ -2,13 +2,13 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext, suppress
 from typing import Any, TypeVar
 
-from ullage.agent.closing import close_abandoned_turn
 from ullage.agent.journal import Journal
 from ullage.domain.errors import UllageError
-from ullage.store.lease import ConversationBusyError, lease
+from ullage.domain.events import Event
+from ullage.store.database import ConversationBusyError, lease
 
 T = TypeVar("T")
 
@@ -19,6 +19,8 @@ class Owner:
         """What the user asked for and can stop, while it runs."""
         self._journal = journal
         self._lock = asyncio.Lock()
+        self._has_lease = False
+        self._storing: set[asyncio.Task[None]] = set()
 
     @asynccontextmanager
     async def owning(self) -> AsyncIterator[None]:
@@ -28,8 +30,37 @@ class Owner:
         log = self._journal.log
         async with self._lock, lease(log.database, log.id):
             await self._journal.catch_up()
-            await close_abandoned_turn(self._journal)
-            yield
+            await self._journal.close_abandoned_turn()
+            self._has_lease = True
+            try:
+                yield
+            finally:
+                self._has_lease = False
+
+    async def sync(self) -> None:
+        if not self.job:
+            try:
+                async with self.owning():
+                    pass
+            except UllageError:  # Another process is still at work in it.
+                await self._journal.catch_up()
+
+    def store_soon(self, event: Event) -> None:
+        """Store an event that belongs to no job, whether or not one is running."""
+
+        async def store() -> None:
+            with suppress(UllageError):  # It stays deferred, and goes with the next events.
+                await self.store_deferred()
+
+        if self._journal.is_stored or self.job:
+            self._journal.defer(event)
+            self._storing.add(task := asyncio.create_task(store()))
+            task.add_done_callback(self._storing.discard)
+
+    async def store_deferred(self) -> None:
+        if self._journal.deferred and self._journal.is_stored:
+            async with nullcontext() if self._has_lease else self.owning():
+                await self._journal.flush()
 
     def start(self, work: Callable[[], Awaitable[T]]) -> asyncio.Task[T]:
         if self.job:

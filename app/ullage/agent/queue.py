@@ -1,67 +1,82 @@
 """Messages that wait for the work in hand to end, and then each get a turn of their own."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterable
-from dataclasses import dataclass
+import itertools
+from collections.abc import Iterable
+from dataclasses import replace
 
 from ullage.agent.journal import Journal
 from ullage.agent.owner import Owner
+from ullage.agent.runner import Runner
+from ullage.domain.conversations import QueuedMessage
 from ullage.domain.errors import UllageError
-from ullage.domain.events import Entry, Outcome, TurnEnd
+from ullage.domain.events import Entry, Outcome, QueueSet, TurnEnd
 from ullage.domain.live import Update
 from ullage.domain.messages import UserMessage
-
-
-@dataclass(eq=False)
-class QueueItem:
-    message: UserMessage
-    is_held: bool = False
-    """It goes only when the user says so again."""
-    is_leaving: bool = False
-    """It is being sent, and stays listed until it is stored."""
-    problem: str = ""
-    """Why it could not be sent."""
 
 
 class Queue:
     """A message was written for a turn that would end well. After any other end, it is held."""
 
-    def __init__(
-        self, journal: Journal, owner: Owner, send: Callable[[UserMessage], Awaitable[None]]
-    ) -> None:
-        self.items: list[QueueItem] = []
-        self._journal, self._owner, self._send = journal, owner, send
+    def __init__(self, journal: Journal, owner: Owner, runner: Runner) -> None:
+        self.items: tuple[QueuedMessage, ...] = ()
+        self._journal, self._owner, self._runner = journal, owner, runner
+        self._ids = itertools.count()
+        self._leaving_id: int | None = None
+        """The message that is being sent, which stays listed until it is stored."""
+        self._stored: tuple[UserMessage, ...] = ()
         self._sender: asyncio.Task[None] | None = None
         journal.subscribe(self._watch)
 
-    def add(self, message: UserMessage) -> None:
-        self.items.append(item := QueueItem(message))
-        self.release(item)
+    @property
+    def steering(self) -> tuple[UserMessage, ...]:
+        """What was said during the turn, and waits for its next step."""
+        turn = self._runner.turn
+        return tuple(turn.steering) if turn and not turn.is_over else ()
 
-    def restore(self, messages: Iterable[UserMessage]) -> None:
-        """Those of an earlier run. They are held, since opening a conversation is not asking."""
-        self.items[:0] = [QueueItem(message, is_held=True) for message in messages]
+    @property
+    def is_sending(self) -> bool:
+        return self._next() is not None
+
+    def add(self, message: UserMessage) -> None:
+        self.items += (QueuedMessage(next(self._ids), message),)
+        self.release(self.items[-1].id)
+
+    def add_held(self, messages: Iterable[UserMessage]) -> None:
+        """Add those of an earlier run. Opening a conversation is not asking to send them."""
+        self.items += tuple(QueuedMessage(next(self._ids), each, is_held=True) for each in messages)
         self._journal.announce()
 
-    def release(self, item: QueueItem) -> None:
-        item.is_held, item.problem = False, ""
+    def release(self, item_id: int) -> None:
+        self._update(item_id, is_held=False, problem="")
         if self._sender is None or self._sender.done():
             self._sender = asyncio.create_task(self._send_all())
         self._journal.announce()
 
-    def take(self, item: QueueItem) -> bool:
-        """False if it is too late to take it out."""
-        if item.is_leaving or item not in self.items:
-            return False
-        self.items.remove(item)
-        self._journal.announce()
-        return True
+    def remove(self, item_id: int) -> bool:
+        """Return False if it is too late to take that message out."""
+        before = self.items
+        if item_id != self._leaving_id:
+            self.items = tuple(item for item in before if item.id != item_id)
+            self._journal.announce()
+        return len(self.items) < len(before)
 
     def hold(self) -> None:
         if self._next():
-            for item in self.items:
-                item.is_held = True
+            self.items = tuple(replace(item, is_held=True) for item in self.items)
             self._journal.announce()
+
+    async def load(self) -> None:
+        if stored := await self._journal.log.last_even_if_rewound(QueueSet):
+            self._stored = stored.messages
+            self.add_held(stored.messages)
+
+    def store_if_changed(self) -> None:
+        """What steers a turn is not in the log until its next step, so that is stored here too."""
+        waiting = (*self.steering, *(item.message for item in self.items))
+        if waiting != self._stored:
+            self._stored = waiting
+            self._owner.store_soon(QueueSet(messages=waiting))
 
     async def _send_all(self) -> None:
         while item := self._next():
@@ -70,22 +85,27 @@ class Queue:
                 if job.cancelled() or job.exception():
                     self.hold()
             else:
-                await self._send_one(item)
+                await self._send(item)
 
-    async def _send_one(self, item: QueueItem) -> None:
-        item.is_leaving = True
+    async def _send(self, item: QueuedMessage) -> None:
+        self._leaving_id = item.id
         try:
-            await self._send(item.message)
-            self.items.remove(item)
+            await self._runner.start(item.message)
         except UllageError as error:
-            item.problem = error.message
-        finally:
-            item.is_leaving = False
-            if item in self.items:
-                self.hold()
-            self._journal.announce()
+            self._leaving_id = None
+            self._update(item.id, is_held=False, problem=error.message)
+            self.hold()
+        else:
+            self._leaving_id = None
+            self.remove(item.id)
 
-    def _next(self) -> QueueItem | None:
+    def _update(self, item_id: int, *, is_held: bool, problem: str) -> None:
+        self.items = tuple(
+            replace(item, is_held=is_held, problem=problem) if item.id == item_id else item
+            for item in self.items
+        )
+
+    def _next(self) -> QueuedMessage | None:
         return next((item for item in self.items if not item.is_held), None)
 
     def _watch(self, update: Update) -> None:

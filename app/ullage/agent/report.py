@@ -6,10 +6,10 @@ turn's work as a story in plain text, with no tools, and asked what it would tel
 
 from collections.abc import Iterator
 
+from ullage.agent.attempt import send_side_request
 from ullage.agent.journal import Journal
 from ullage.agent.metered import MeteredModel
 from ullage.agent.purse import Purse
-from ullage.agent.side_request import send_side_request
 from ullage.agent.tools.builtin.catalog import describe_call
 from ullage.context.cuts import head_and_tail
 from ullage.context.state import Context

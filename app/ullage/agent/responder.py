@@ -6,9 +6,8 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from ullage.agent.attempt import Attempt, Delta
-from ullage.agent.journal import Journal
+from ullage.agent.journal import GO_ON, Journal
 from ullage.agent.metered import MeteredModel
-from ullage.agent.opening import GO_ON
 from ullage.agent.purse import Purse
 from ullage.agent.retries import MOST_OVERFLOWS, Retries
 from ullage.agent.tools.call_text import CallTextFilter

@@ -9,7 +9,7 @@ from contextlib import suppress
 from ullage.agent.journal import Journal
 from ullage.agent.roster import Roster
 from ullage.domain.errors import UllageError
-from ullage.domain.events import Paused, TurnEnd, TurnStart
+from ullage.domain.events import Paused, TurnStart
 
 # Timers stand still while a computer sleeps, so the clock is read again this often.
 _LOOK_EVERY_S = 60
@@ -36,11 +36,10 @@ class Resumer:
 
     async def watch_earlier_pause(self) -> None:
         """After a restart. A limit that lifted meanwhile resumes nothing: opening is not asking."""
-        match [entry.event for entry in await self._journal.log.before(None, limit=2)]:
-            case [Paused() as paused, TurnEnd()]:
-                if paused.frees_at_s and paused.frees_at_s < time.time():
-                    paused = paused.model_copy(update={"frees_at_s": None})
-                self.watch(paused)
+        if paused := await self._open_pause():
+            if paused.frees_at_s and paused.frees_at_s < time.time():
+                paused = paused.model_copy(update={"frees_at_s": None})
+            self.watch(paused)
 
     def cancel(self) -> None:
         if self._task:
@@ -52,15 +51,16 @@ class Resumer:
                 async with asyncio.timeout(min(wait_s, _LOOK_EVERY_S)):
                     await self._roster.reconfigured.wait()
         with suppress(UllageError):  # It stays paused, and Resume will say what is wrong.
-            if await self._is_still_paused():
+            if await self._open_pause():
                 self._task = None
                 await self._resume()
 
-    async def _is_still_paused(self) -> bool:
-        """Another process may have gone on with it, or the user gone back."""
-        log = self._journal.log
-        pauses, starts = await log.latest(Paused, limit=1), await log.latest(TurnStart, limit=1)
-        return bool(pauses and starts) and pauses[0][0].seq > starts[0][0].seq
+    async def _open_pause(self) -> Paused | None:
+        """The last turn's pause. Another process may have gone on since, or the user gone back."""
+        for entry, paused in await self._journal.log.latest(Paused, limit=1):
+            starts = await self._journal.log.latest(TurnStart, limit=1)
+            return paused if starts and entry.seq > starts[0][0].seq else None
+        return None
 
     def _limit(self, paused: Paused) -> float:
         limit = getattr(self._roster.config.budget, paused.setting) if paused.setting else None

@@ -2,8 +2,10 @@
 
 import asyncio
 import os
+from collections.abc import Callable
 from contextlib import suppress
 
+from ullage.agent.journal import Journal
 from ullage.agent.metered import MeteredModel
 from ullage.context.calibration import Calibration
 from ullage.domain.errors import SetupError
@@ -80,3 +82,33 @@ class Roster:
         except OSError:
             return None
         return status.st_mtime_ns, status.st_size
+
+
+class ModelChoice:
+    def __init__(self, journal: Journal, roster: Roster, model_id: str | None) -> None:
+        self.id = model_id
+        """None is the default model."""
+        self.metered: MeteredModel | None = None
+        """None while that model can't be opened."""
+        self._journal = journal
+        self._roster = roster
+        self.unwatch: Callable[[], None] = lambda: None
+
+    async def current(self) -> MeteredModel:
+        """As the configuration now has it, or else a `SetupError` that says what to do."""
+        await self._journal.load()
+        return await self.switch(self.id)
+
+    async def for_summaries(self) -> MeteredModel:
+        """The model that writes summaries and commit messages."""
+        named = self._roster.config.context.summary_model
+        return await (self._roster.open(named) if named else self.current())
+
+    async def switch(self, model_id: str | None) -> MeteredModel:
+        metered = await self._roster.open(model_id)
+        if metered is not self.metered:
+            self.id, self.metered = metered.model.id, metered
+            self.unwatch()
+            self.unwatch = metered.model.subscribe(lambda: self._journal.announce())
+            self._journal.announce()
+        return metered

@@ -1,17 +1,21 @@
 """Runs a conversation's sub-agents, each in a conversation of its own."""
 
 import asyncio
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 
 from ullage.agent.conversation import Conversation
 from ullage.agent.journal import Journal
-from ullage.agent.tools.bench import Bench
 from ullage.agent.tools.builtin.catalog import describe_call
-from ullage.context.deeds import shorten
 from ullage.domain.events import Delegated, Entry, Failure, Outcome, Paused, TurnEnd, Usage
 from ullage.domain.live import ToolOutputDelta, ToolStarted, Update
 from ullage.domain.messages import AssistantMessage
+from ullage.domain.text import shorten
 from ullage_daemon.protocol.tools import ToolOutput
+
+Spawn = Callable[[str, str], AbstractAsyncContextManager[Conversation]]
+"""Makes a sub-agent's conversation from a call's id and a title, and lets it go afterwards."""
 
 # More would mostly wait on the provider's rate limit. The rest start as these end.
 MOST_AT_ONCE = 4
@@ -20,33 +24,27 @@ _LINE_CHARS = 80
 
 
 class SubAgents:
-    def __init__(self, bench: Bench) -> None:
-        self._bench = bench
+    def __init__(self, journal: Journal, spawn: Spawn) -> None:
+        self._journal, self._spawn = journal, spawn
         self._places = asyncio.Semaphore(MOST_AT_ONCE)
-        self._writing = asyncio.Lock()
 
     async def delegate(self, call_id: str, title: str, task: str, model: str | None) -> ToolOutput:
-        journal = self._bench.journal
-        assert journal.turn_start
-        async with self._bench.spawn() as child:
-            child.journal.title = shorten(title, _LINE_CHARS)
-            await child.switch_model(model or journal.turn_start.model)
-            async with self._writing:
-                await journal.append(Delegated(call_id=call_id, conversation=child.id))
+        assert self._journal.turn_start
+        async with self._spawn(call_id, shorten(title, _LINE_CHARS)) as child:
+            await child.switch_model(model or self._journal.turn_start.model)
+            await self._journal.append(Delegated(call_id=call_id, conversation=child.id))
             async with self._places:
                 return await self._run(child, call_id, task)
 
     async def _run(self, child: Conversation, call_id: str, task: str) -> ToolOutput:
-        watcher = _Watcher(self._bench.journal, call_id)
-        self._bench.journal.publish(ToolStarted(call_id))
+        watcher = _Watcher(self._journal, call_id)
+        self._journal.publish(ToolStarted(call_id))
         unsubscribe = child.subscribe(watcher.see)
-        with child.bench.serving(self._bench, call_id):
-            try:
-                await child.send(task, is_last=True)
-                await child.wait()
-            finally:
-                await child.close()
-                unsubscribe()
+        try:
+            await child.run_task(task)
+        finally:
+            await child.close()
+            unsubscribe()
         return watcher.report
 
 

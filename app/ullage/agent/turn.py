@@ -6,7 +6,6 @@ import time
 from dataclasses import dataclass, field
 from traceback import format_exc
 
-from ullage.agent.closing import close_turn
 from ullage.agent.journal import Journal
 from ullage.agent.metered import MeteredModel
 from ullage.agent.purse import PausedError, Purse
@@ -83,7 +82,7 @@ class Turn:
             changed_files=self.tools.may_have_changed_files,
             first_render_ms=round((shown_at_s - self.sent_at_s) * 1000) if shown_at_s else None,
         )
-        await close_turn(self.journal, responder.partial_reply, *self.steering, *reasons, end)
+        await self.journal.close_turn(responder.partial_reply, *self.steering, *reasons, end)
         return next((reason for reason in reasons if isinstance(reason, Paused)), None)
 
     async def _work(self, responder: Responder) -> None:

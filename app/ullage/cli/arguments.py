@@ -10,12 +10,13 @@ from typing import NamedTuple
 
 from ullage import __version__
 from ullage.cli.conversation_arguments import Conversations, parse_conversations
+from ullage.domain.locations import is_remote
 from ullage.domain.modes import Mode
-from ullage.domain.options import LaunchOptions
+from ullage.domain.options import ConversationSpec, LaunchOptions
+from ullage.domain.window import parse_tokens
 
 
 class OpenWindow(NamedTuple):
-    folder: str | None
     options: LaunchOptions
     in_background: bool
 
@@ -23,10 +24,8 @@ class OpenWindow(NamedTuple):
 class Print(NamedTuple):
     prompt: str | None
     """None takes a prompt from each JSON line of standard input."""
-    folder: str
     options: LaunchOptions
     as_json: bool
-    fork: bool
     attach: Sequence[str] = ()
 
 
@@ -90,24 +89,30 @@ def parse(argv: Sequence[str]) -> OpenWindow | Headless:
 def _parse_main(argv: Sequence[str]) -> OpenWindow | Print:
     parser = _main_parser()
     given = parser.parse_args(argv)
-    options = LaunchOptions(
-        model=given.model,
-        context_window=given.context_window,
-        mode=given.permissions and Mode(given.permissions),
+    if given.print:
+        if given.text is None and not given.json:
+            parser.error("--print needs a prompt, or - to read one from standard input")
+        if given.fork and not (given.resume or given.continue_last):
+            parser.error("--fork goes with --continue or --resume")
+        folder = given.folder or (None if given.resume else ".")
+    elif given.json or given.fork or given.folder or given.attach:
+        parser.error("--json, --fork, --attach and --folder go with --print")
+    else:
+        folder = given.text
+    spec = ConversationSpec(
+        folder=_location(parser, folder) if folder else None,
         resume=given.resume,
         continue_last=given.continue_last,
+        fork=given.fork,
         worktree=given.worktree,
+        model=given.model,
+        mode=given.permissions and Mode(given.permissions),
+        attended=not given.print,
     )
-    if not given.print:
-        if given.json or given.fork or given.folder or given.attach:
-            parser.error("--json, --fork, --attach and --folder go with --print")
-        return OpenWindow(given.text and _location(parser, given.text), options, given.background)
-    if given.text is None and not given.json:
-        parser.error("--print needs a prompt, or - to read one from standard input")
-    if given.fork and not (given.resume or given.continue_last):
-        parser.error("--fork goes with --continue or --resume")
-    folder = _location(parser, given.folder or ".")
-    return Print(given.text, folder, options, given.json, given.fork, given.attach or ())
+    options = LaunchOptions(spec, given.context_window)
+    if given.print:
+        return Print(given.text, options, given.json, given.attach or ())
+    return OpenWindow(options, given.background)
 
 
 def _main_parser() -> argparse.ArgumentParser:
@@ -145,10 +150,11 @@ def _add_window_option(parser: argparse.ArgumentParser) -> None:
 
 
 def _tokens(text: str) -> int:
-    digits = text.replace("_", "").replace(",", "")
-    if not digits.isdecimal() or int(digits) == 0:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a number of tokens, such as 32768")
-    return int(digits)
+    if (tokens := parse_tokens(text)) is None:
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is not a number of tokens, such as 32768 or 128k"
+        )
+    return tokens
 
 
 def _days(text: str) -> int:
@@ -158,7 +164,7 @@ def _days(text: str) -> int:
 
 
 def _location(parser: argparse.ArgumentParser, text: str) -> str:
-    if text.startswith("ssh://"):
+    if is_remote(text):
         return text
     folder = Path(text).expanduser()
     if not folder.is_dir():

@@ -7,10 +7,10 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from ullage.agent.api import on_own_thread
 from ullage.domain.errors import SetupError
 from ullage.domain.events import Notice
 from ullage.domain.messages import Attachment
-from ullage.settings.blocking import on_own_thread
 
 # A script or an editor may leave standard input open, and never write to it.
 SILENCE_S = 2
@@ -21,8 +21,10 @@ async def attachments(paths: Sequence[str], show: Callable[[Notice], None]) -> l
     """All of them or an error, so that no turn runs without a file that it was meant to have."""
     if not paths:
         return []
-    from ullage.agent.attachments.files import read_attachment  # Seldom needed.
-    from ullage.agent.attachments.sending import check_count
+    from ullage.agent.api import (
+        check_count,
+        read_attachment,  # Seldom needed.
+    )
 
     check_count(len(paths))
     read = await on_own_thread(lambda: [read_attachment(Path(path)) for path in paths])
@@ -44,7 +46,7 @@ async def piped_input(window_tokens: int, show: Callable[[Notice], None]) -> lis
         return []
     if not data:
         return []
-    from ullage.agent.attachments.files import TEXT_MAX_BYTES, piped_attachment
+    from ullage.agent.api import TEXT_MAX_BYTES, piped_attachment
 
     while len(data) <= TEXT_MAX_BYTES and (chunk := await _read_chunk()):
         data += chunk

@@ -4,29 +4,24 @@ import json
 import sys
 from datetime import datetime
 
-from ullage.agent.library.export import described
-from ullage.agent.library.library import MAX_HITS, Hit, Library
+from ullage.agent.api import MAX_HITS, Agent, Hit, Library, described
 from ullage.cli.conversation_arguments import Conversations
 from ullage.cli.status import Status
-from ullage.cli.text_output import printable
+from ullage.domain.conversations import ConversationRow
 from ullage.domain.errors import SetupError, UllageError
+from ullage.domain.text import printable
 from ullage.settings.blocking import on_own_thread
-from ullage.settings.home import Home
-from ullage.store.database import Database
-from ullage.store.records import ConversationRow
 
 
 async def run_conversations(request: Conversations) -> int:
-    database = Database(Home.find().database)
+    agent = await Agent.start()
     try:
-        await database.open()
-        if database.notice:
-            sys.stderr.write(f"warning: {database.notice}\n")
-        library = Library(database, {})
+        if agent.storage_notice:
+            sys.stderr.write(f"warning: {agent.storage_notice}\n")
         commands = {"list": _list, "search": _search, "export": _export}
-        await commands.get(request.verb, _change)(library, request)
+        await commands.get(request.verb, _change)(agent.library, request)
     finally:
-        await database.close()
+        await agent.close()
     return Status.DONE
 
 

@@ -8,15 +8,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from ullage.agent.conversation import Conversation
-from ullage.agent.service import Agent
-from ullage.cli.doctor import Finding, Level
+from ullage.agent.api import Agent, Conversation, ConversationSpec, Finding, Level
 from ullage.cli.status import Status
 from ullage.domain.events import Entry, Failure, Paused, Usage
 from ullage.domain.live import ReasoningDelta, TextDelta, Update
 from ullage.domain.messages import AssistantMessage, ToolResult
 from ullage.domain.modes import Mode
-from ullage.domain.options import LaunchOptions
 from ullage.domain.window import Source, Window
 from ullage.usage.labels import spend_label
 from ullage.usage.spend import total
@@ -31,29 +28,33 @@ _TASK = "Call read_file on word.txt. Then write two short sentences that quote i
 
 
 async def run_live_check(model_id: str) -> int:
-    agent = await Agent.start(LaunchOptions(model=model_id, mode=Mode.ASK), attended=False)
+    agent = await Agent.start()
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         try:
-            findings = await _examine(agent, await asyncio.to_thread(Path(folder).resolve))
+            findings = await _examine(
+                agent, model_id, await asyncio.to_thread(Path(folder).resolve)
+            )
         finally:
             await agent.close()
     sys.stdout.writelines(finding.line for finding in findings)
     return Status.FAILED if any(f.level is Level.PROBLEM for f in findings) else Status.DONE
 
 
-async def _examine(agent: Agent, folder: Path) -> list[Finding]:
+async def _examine(agent: Agent, model_id: str, folder: Path) -> list[Finding]:
     if agent.config_error:
         raise agent.config_error
     word = secrets.token_hex(4)
     await asyncio.to_thread((folder / "word.txt").write_text, word)
-    conversation = await agent.create(str(folder))
+    conversation = await agent.open(
+        ConversationSpec(str(folder), model=model_id, mode=Mode.ASK, attended=False)
+    )
     model = (await conversation.model()).model
     await model.prepare()
     try:
         seen = await _take_turn(conversation, min(_PADDING_LINES, model.window.tokens // 50))
-        turns = await conversation.inspector.turns() if conversation.inspector else []
+        turns = await (await conversation.context.inspect()).turns()
     finally:
-        if conversation.journal.last_seq:
+        if conversation.turn:
             await agent.library.delete(conversation.id)
     spent = Finding(Level.OK, "spent", spend_label(total(turn.spend for turn in turns)))
     return [*_findings(seen, word), _window(model.window), spent]
@@ -69,7 +70,7 @@ async def _take_turn(conversation: Conversation, padding_lines: int) -> list[obj
 
     conversation.subscribe(see)
     padding = (f"Line {number} only makes the prompt longer.\n" for number in range(padding_lines))
-    await conversation.send("".join(padding) + _TASK, is_last=True)
+    await conversation.submit("".join(padding) + _TASK, is_last=True)
     await conversation.wait()
     return seen
 

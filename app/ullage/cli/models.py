@@ -6,7 +6,7 @@ import sys
 
 from ullage.cli.arguments import ListModels
 from ullage.cli.status import Status
-from ullage.cli.text_output import printable
+from ullage.domain.text import printable
 from ullage.models.catalog import Catalog
 from ullage.settings.config_file import load_config
 from ullage.settings.home import Home

@@ -2,18 +2,16 @@
 
 from contextlib import AsyncExitStack
 
-from ullage.agent.conversation import Conversation
-from ullage.agent.opening import as_message
-from ullage.agent.service import Agent
+from ullage.agent.api import Agent, Conversation
 from ullage.cli.arguments import Print
 from ullage.cli.attaching import attachments, piped_input
 from ullage.cli.json_output import JsonOutput
 from ullage.cli.prompts import prompts
 from ullage.cli.status import Status
 from ullage.cli.text_output import TextOutput
-from ullage.domain.errors import SetupError, UllageError
+from ullage.domain.errors import UllageError
 from ullage.domain.events import Failure, Notice, Outcome
-from ullage.domain.messages import Attachment
+from ullage.domain.messages import Attachment, as_message
 
 _STATUSES = {
     Outcome.COMPLETED: Status.DONE,
@@ -29,7 +27,7 @@ async def run_print(request: Print) -> int:
         leaving.callback(output.finish)
         try:
             attached = await attachments(request.attach, output.show_event)
-            agent = await Agent.start(request.options, attended=False)
+            agent = await Agent.start(locked_window_tokens=request.options.context_window)
             leaving.push_async_callback(agent.close)
             conversation = await _conversation(agent, request, output)
             status = await _run_all(conversation, request.prompt, attached, output)
@@ -45,21 +43,13 @@ async def _conversation(agent: Agent, request: Print, output: TextOutput) -> Con
         raise agent.config_error
     for notice in agent.config_notices:
         output.show_event(Notice(kind="config", message=notice))
-    earlier_id = request.options.resume
-    if request.options.continue_last:
-        here = (s.id for s in await agent.conversations() if s.workspace == request.folder)
-        if (earlier_id := next(here, None)) is None:
-            raise SetupError(
-                "no_such_conversation",
-                f"There is no conversation in {request.folder} to continue. Leave out --continue.",
-            )
-    folder = request.folder
-    if request.options.worktree:
-        folder = await agent.add_worktree(folder)
-        output.show_event(Notice(kind="worktree", message=f"Working in the worktree {folder}"))
-    conversation = await (agent.open(earlier_id) if earlier_id else agent.create(folder))
-    if request.fork:
-        conversation = await agent.fork(conversation)
+    spec = request.options.conversation
+    conversation = await agent.open(spec)
+    if spec.worktree:
+        message = f"Working in the worktree {conversation.workspace}"
+        output.show_event(Notice(kind="worktree", message=message))
+    elif spec.resume or spec.continue_last:
+        await conversation.sync()
     output.follow(conversation)
     return conversation
 
@@ -88,24 +78,19 @@ async def _run_one(
     *,
     argument: str | None,
 ) -> Status:
-    """The first message takes what is attached."""
-    if text.lstrip().startswith("/"):
-        from ullage.agent.slash.commands import is_command, run_command
-
-        if is_command(text):
-            turn = conversation.journal.turn
-            output.show_reply(await run_command(conversation, text))
-            await conversation.wait()  # /approve starts a turn.
-            return _STATUSES[output.outcome] if conversation.journal.turn > turn else Status.DONE
-    model = (await conversation.model()).model
-    await model.prepare()  # A missing key is a mistake in the set-up.
-    if argument not in (None, "-"):  # Otherwise the prompt itself came from standard input.
-        attached += await piped_input(model.window.tokens, output.show_event)
-    message = as_message(text).model_copy(update={"attachments": tuple(attached)})
-    attached.clear()
-    await conversation.send(message, is_last=argument is not None)
+    """The first message takes what is attached. A slash command may need no model, and no input."""
+    if not conversation.is_command(text):
+        model = (await conversation.model()).model
+        await model.prepare()  # A missing key is a mistake in the set-up.
+        if argument not in (None, "-"):  # Otherwise the prompt itself came from standard input.
+            attached += await piped_input(model.window.tokens, output.show_event)
+    turn, message = conversation.turn, as_message(text, attached)
+    if (answer := await conversation.submit(message, is_last=argument is not None)) is None:
+        attached.clear()
+    else:
+        output.show_reply(answer)
     await conversation.wait()
-    return _STATUSES[output.outcome]
+    return _STATUSES[output.outcome] if conversation.turn > turn else Status.DONE
 
 
 def _report(error: UllageError, output: TextOutput) -> Status:

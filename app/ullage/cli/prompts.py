@@ -5,8 +5,8 @@ import os
 import sys
 from collections.abc import AsyncIterator, Callable
 
+from ullage.agent.api import on_own_thread
 from ullage.domain.errors import SetupError
-from ullage.settings.blocking import on_own_thread
 
 # Several times the largest window there is.
 MAX_PROMPT_CHARS = 20_000_000

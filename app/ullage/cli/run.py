@@ -11,18 +11,15 @@ from typing import Any
 
 from ullage.cli.arguments import Doctor, Headless, ListModels, Print, ShowUsage
 from ullage.cli.conversation_arguments import Conversations
-from ullage.cli.startup import without_collecting
 from ullage.cli.status import Status
 from ullage.domain.errors import UllageError
 
 
-def run_headless(request: Headless) -> int:
+def run_headless(command: Coroutine[Any, Any, int]) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
     try:
-        with without_collecting():
-            command = _command(request)
         status = asyncio.run(_until_terminated(command))
         sys.stdout.flush()
         return status
@@ -48,7 +45,8 @@ async def _until_terminated(command: Coroutine[Any, Any, int]) -> int:
     return await task
 
 
-def _command(request: Headless) -> Coroutine[Any, Any, int]:
+def load_command(request: Headless) -> Coroutine[Any, Any, int]:
+    """Each command imports only what it needs."""
     match request:
         case Print():
             from ullage.cli.printing import run_print
@@ -72,6 +70,5 @@ def _command(request: Headless) -> Coroutine[Any, Any, int]:
             return run_live_check(model_id)
         case Doctor():
             from ullage.cli.doctor import run_doctor
-            from ullage.settings.home import Home
 
-            return run_doctor(Home.find(), fix=request.fix)
+            return run_doctor(fix=request.fix)

@@ -1,31 +1,22 @@
 """A run, written for a person: the answer to standard output, and all else to standard error."""
 
 import os
-import re
 import sys
 import time
 from typing import TYPE_CHECKING, TextIO
 
-from ullage.agent.tools.builtin.catalog import describe_call
-from ullage.context.deeds import shorten
+from ullage.agent.api import Spend, compaction_label, describe_call, spend_label, total, turn_label
 from ullage.domain.events import Entry, Event, Failure, Notice, Outcome, Paused, TurnEnd, Usage
 from ullage.domain.live import Queued, Retrying, Summarising, TextDelta, Update
 from ullage.domain.messages import AssistantMessage, ToolResult
 from ullage.domain.rewrites import Compaction
+from ullage.domain.text import printable, shorten
 from ullage.domain.window import Occupancy
-from ullage.usage.labels import compaction_label, spend_label, turn_label
-from ullage.usage.spend import Spend, total
 
 if TYPE_CHECKING:
-    from ullage.agent.conversation import Conversation
+    from ullage.agent.api import Conversation
 
 _LINE_CHARS = 160
-_CONTROL_CODES = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-
-
-def printable(text: str) -> str:
-    """Without the codes by which a model's or a server's text could command a terminal."""
-    return _CONTROL_CODES.sub("", text)
 
 
 class TextOutput:
@@ -88,7 +79,7 @@ class TextOutput:
     def finish(self) -> None:
         if self._spend.requests:
             self._progress(spend_label(self._spend))
-        if self._conversation and self._conversation.journal.last_seq:
+        if self._conversation and self._conversation.turn:
             self._progress(f"conversation {self._conversation.id}")
 
     def _account(self, event: Event) -> None:

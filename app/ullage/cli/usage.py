@@ -5,12 +5,11 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ullage.agent.service import Agent
+from ullage.agent.api import Agent
 from ullage.cli.arguments import ShowUsage
 from ullage.cli.status import Status
-from ullage.cli.text_output import printable
 from ullage.domain.gauge import Gauge
-from ullage.domain.options import LaunchOptions
+from ullage.domain.text import printable
 from ullage.usage.budgets import Amount, budgets_of
 from ullage.usage.labels import amount_label, gauge_label, spend_label
 from ullage.usage.spend import Spend, SpendReport
@@ -18,7 +17,7 @@ from ullage.usage.tables import spend_table
 
 
 async def run_usage(request: ShowUsage) -> int:
-    agent = await Agent.start(LaunchOptions(), attended=False)
+    agent = await Agent.start()
     if agent.storage_notice:
         sys.stderr.write(f"warning: {agent.storage_notice}\n")
     try:

@@ -5,10 +5,10 @@ from enum import StrEnum
 from itertools import accumulate, pairwise
 
 from ullage.context.calibration import Calibration
-from ullage.context.deeds import shorten
 from ullage.context.measure import Measure, measure_text, measure_words, total
 from ullage.context.state import Context
 from ullage.domain.messages import AssistantMessage, UserMessage
+from ullage.domain.text import shorten
 
 _LABEL_CHARS = 60
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from ullage.domain.messages import ToolResult
+from ullage.domain.text import shorten
 
 # Enough to recognise a call by. Hundreds of these lines ride along in every request.
 _COMMAND_CHARS = 48
@@ -28,12 +29,6 @@ def deed_of(seq: int, subject: str, result: ToolResult) -> Deed:
     shown = subject if result.seen or result.diff else shorten(subject, _COMMAND_CHARS)
     line = f"{seq} {result.name} {shown}: {_ending(result)}"
     return Deed(seq, result.name, subject, result.path, result.is_error, line)
-
-
-def shorten(text: str, max_chars: int) -> str:
-    """One line of at most `max_chars`."""
-    line = " ".join(text[: max_chars * 4].split())
-    return line if len(line) <= max_chars else f"{line[: max_chars - 1]}…"
 
 
 def _ending(result: ToolResult) -> str:

@@ -1,6 +1,6 @@
 """How large the next request is: the last reported size, plus an estimate of what has changed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ullage.context.calibration import Calibration, bulk
 from ullage.context.credibility import can_build_on
@@ -43,9 +43,5 @@ def occupancy(context: Context, model: str, calibration: Calibration, window: Wi
     """The server's own total for as long as it still describes the context; else an estimate."""
     anchor = context.anchor
     if anchor and anchor.usage.model == model and context.changed_seq <= anchor.reply_seq:
-        counts = anchor.usage.counts
-        not_resent = 0 if context.blocks[-1].reasoning_tokens else counts.reasoning
-        return Occupancy(
-            counts.total - not_resent, window, not_resent > 0 or anchor.usage.is_estimated
-        )
+        return replace(anchor.usage.occupancy, window=window)
     return Occupancy(next_request(context, model, calibration).tokens, window, estimated=True)

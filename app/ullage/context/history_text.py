@@ -7,10 +7,10 @@ from ullage.context.attached import in_full
 from ullage.context.blocks import passages
 from ullage.context.calibration import Calibration
 from ullage.context.cuts import head
-from ullage.context.deeds import shorten
 from ullage.context.state import Context
 from ullage.domain.messages import AssistantMessage, Message, Note, ToolResult, UserMessage
 from ullage.domain.rewrites import Span
+from ullage.domain.text import shorten
 
 _FACTS_HEADING = re.compile(r"^[#*\s]*durable facts[:*\s]*$", re.IGNORECASE | re.MULTILINE)
 _REQUEST_CHARS = 300

@@ -6,7 +6,7 @@ from typing import Literal
 
 from ullage.domain.errors import UllageError
 from ullage.domain.frozen import Frozen
-from ullage.domain.messages import Message
+from ullage.domain.messages import Message, UserMessage
 from ullage.domain.modes import Mode
 from ullage.domain.rewrites import Rewrite, Span
 from ullage.domain.tokens import TokenCounts
@@ -42,6 +42,8 @@ class Usage(Frozen):
     """An estimate of how much larger the prompt would have been without folding."""
     reservation: str | None = None
     """What was set aside for it under the budgets, which storing this frees."""
+    keeps_reasoning: bool = False
+    """Whether the reply's reasoning is sent back with the next request, and so fills the window."""
 
     @property
     def is_estimated(self) -> bool:
@@ -61,7 +63,10 @@ class Usage(Frozen):
 
     @property
     def occupancy(self) -> Occupancy:
-        return Occupancy(self.counts.total, self.window, self.is_estimated)
+        """How full the window is after this reply. Every meter and warning starts from this."""
+        counts = self.counts
+        not_resent = 0 if self.keeps_reasoning else counts.reasoning
+        return Occupancy(counts.total - not_resent, self.window, self.is_estimated)
 
 
 class Notice(Frozen):
@@ -112,6 +117,20 @@ class Paused(Frozen):
     """The key under `[budget]` whose limit was reached."""
     frees_at_s: float | None = None
     """When time alone will lift the limit."""
+
+
+class ModeSet(Frozen):
+    """The user chose another mode. The start of each turn records the mode too."""
+
+    type: Literal["mode_set"] = "mode_set"
+    mode: Mode
+
+
+class QueueSet(Frozen):
+    """All the messages that wait to be sent, which replace those of an earlier such event."""
+
+    type: Literal["queue_set"] = "queue_set"
+    messages: tuple[UserMessage, ...]
 
 
 class Undone(Frozen):
@@ -168,6 +187,8 @@ Event = (
     | Failure
     | TurnEnd
     | Paused
+    | ModeSet
+    | QueueSet
     | Undone
     | Reverted
     | Forked

@@ -3,8 +3,14 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from ullage.domain.conversations import Plan, QueuedMessage, Status
 from ullage.domain.events import Entry, Event, TurnEnd, Usage
-from ullage.domain.messages import AssistantMessage, ToolResult
+from ullage.domain.gauge import Gauge
+from ullage.domain.messages import AssistantMessage, ToolResult, UserMessage
+from ullage.domain.modes import Mode
+from ullage.domain.window import Occupancy
+from ullage_daemon.protocol.tools import BackgroundCommand
+from ullage_daemon.protocol.workspace import Welcome
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,9 +104,57 @@ class Answer:
 
 
 @dataclass(frozen=True)
-class StateChanged:
-    """The conversation's status, model, mode, meter or background commands may have changed."""
+class StatusChanged:
+    status: Status
 
+
+@dataclass(frozen=True)
+class ModeChanged:
+    mode: Mode
+
+
+@dataclass(frozen=True)
+class ModelChanged:
+    model_id: str | None
+    gauges: tuple[Gauge, ...]
+    """The model's quotas, and the turn's budgets."""
+
+
+@dataclass(frozen=True)
+class OccupancyChanged:
+    occupancy: Occupancy | None
+    """None while there is no model, or the conversation is still being read."""
+
+
+@dataclass(frozen=True)
+class PlanChanged:
+    plan: Plan | None
+    awaits_approval: bool
+
+
+@dataclass(frozen=True)
+class QueueChanged:
+    items: tuple[QueuedMessage, ...]
+    steering: tuple[UserMessage, ...]
+
+
+@dataclass(frozen=True)
+class ProjectChanged:
+    welcome: Welcome | None
+    """What the project's machine has, once its daemon has answered."""
+    background: tuple[BackgroundCommand, ...]
+
+
+Change = (
+    StatusChanged
+    | ModeChanged
+    | ModelChanged
+    | OccupancyChanged
+    | PlanChanged
+    | QueueChanged
+    | ProjectChanged
+)
+"""A part of a conversation's state has a new value, which the update carries."""
 
 Update = (
     Entry
@@ -114,7 +168,7 @@ Update = (
     | ToolOutputDelta
     | ApprovalRequest
     | Question
-    | StateChanged
+    | Change
 )
 
 

@@ -1,10 +1,11 @@
 """The events that the model is sent, and the prompt that they make up."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from ullage.domain.frozen import Frozen
+from ullage.domain.text import fix_surrogates
 from ullage_daemon.protocol.seen import SeenFile
 
 
@@ -132,3 +133,7 @@ class Prompt:
     system: str
     tools: Sequence[ToolSchema]
     messages: Sequence[Message]
+
+
+def as_message(text: str, attachments: Iterable[Attachment] = ()) -> UserMessage:
+    return UserMessage(text=fix_surrogates(text), attachments=tuple(attachments))

@@ -4,7 +4,16 @@ from enum import StrEnum
 
 
 class Mode(StrEnum):
+    """Each allows more than the one before."""
+
     PLAN = "plan"
     ASK = "ask"
     AUTO = "auto"
     FULL = "full"
+
+
+def mode_on_opening(last_used: Mode | None, default: Mode) -> Mode:
+    """A restriction lasts when a conversation is reopened, but `full` has to be given again."""
+    if last_used in (Mode.PLAN, Mode.ASK):
+        return last_used
+    return min(last_used or default, default, key=list(Mode).index)

@@ -1,19 +1,32 @@
-"""What the command line asks of either front end."""
+"""How a conversation is to be opened, and what the command line asks of either front end."""
 
 from dataclasses import dataclass
 
 from ullage.domain.modes import Mode
 
 
-@dataclass(frozen=True, kw_only=True)
-class LaunchOptions:
-    model: str | None = None
-    context_window: int | None = None
-    """Locks the window at this many tokens."""
-    mode: Mode | None = None
+@dataclass(frozen=True)
+class ConversationSpec:
+    """Whatever this sets belongs to the one conversation, and not to the process."""
+
+    folder: str | None = None
+    """Where a new conversation works. With `resume`, where its project has been moved to."""
     resume: str | None = None
     """The id of the conversation to open."""
     continue_last: bool = False
     """Open the folder's latest conversation."""
+    fork: bool = False
+    """Go on in a copy of the conversation that `resume` or `continue_last` names."""
     worktree: bool = False
     """Start in a new git worktree of the folder."""
+    model: str | None = None
+    mode: Mode | None = None
+    attended: bool = True
+    """Whether someone is there to answer. If not, whatever would ask for approval is refused."""
+
+
+@dataclass(frozen=True)
+class LaunchOptions:
+    conversation: ConversationSpec = ConversationSpec()  # noqa: RUF009 - it is frozen
+    context_window: int | None = None
+    """Locks every model's window at this many tokens, for as long as the process runs."""

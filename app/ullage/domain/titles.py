@@ -4,6 +4,8 @@ import re
 from collections.abc import Container
 from itertools import count
 
+from ullage.domain.text import one_line
+
 MAX_TITLE_CHARS = 200
 _AUTOMATIC_CHARS = 60
 
@@ -46,11 +48,6 @@ def fork_title(title: str, taken: Container[str]) -> str:
     stem = re.sub(_FORK, "", title)
     names = (f"{stem} (fork{f' {number}' * (number > 1)})" for number in count(1))
     return next(name for name in names if name not in taken)
-
-
-def one_line(text: str) -> str:
-    """Also without what could not be stored, or would steer a terminal."""
-    return " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", " ", text).split())
 
 
 def _capitalised(sentence: str) -> str:

@@ -1,5 +1,6 @@
 """A context window: its size, where that size came from, and how much of it is in use."""
 
+import re
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -38,3 +39,11 @@ class Occupancy:
     def percent(self) -> int:
         """Rounded down, so that 100 always means full."""
         return self.used_tokens * 100 // self.window.tokens
+
+
+def parse_tokens(text: str) -> int | None:
+    """A size as people write it, such as `32768`, `32,768` or `128k`."""
+    size = re.fullmatch(
+        r"([1-9][0-9]{0,11})([km]?)", re.sub(r"[\s_]|[,.'](?=[0-9]{3}\b)", "", text.lower())
+    )
+    return int(size[1]) * {"": 1, "k": 1000, "m": 10**6}[size[2]] if size else None

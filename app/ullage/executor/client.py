@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import Any, NamedTuple, TypeVar, cast
 
 from ullage.domain.errors import UllageError
+from ullage.domain.locations import is_remote
 from ullage.executor.background import BackgroundCommands
 from ullage.executor.connection import Connection, Pending
 from ullage.executor.route import Route, env_rules, local_route
@@ -68,7 +69,7 @@ class Executor:
         on_background: Callable[[tuple[BackgroundCommand, ...]], None],
     ) -> None:
         self._location = location
-        self._is_remote = location.startswith("ssh://")
+        self._is_remote = is_remote(location)
         self._home = home
         self._allow_env, self._deny_env = allow_env, deny_env
         self._secrets = secrets
@@ -78,6 +79,11 @@ class Executor:
         self._rules_sent: tuple[SetEnvRules, Pending] | None = None
         self._commands_sent = 0
         self._starting: asyncio.Task[tuple[Connection, Welcome]] | None = None
+        self._stopping: asyncio.Task[None] | None = None
+
+    @property
+    def is_running(self) -> bool:
+        return self._starting is not None
 
     async def welcome(self) -> Welcome:
         """Start the daemon unless it is running."""
@@ -132,15 +138,24 @@ class Executor:
         """They hold for later calls. What is running goes on."""
         self._allow_env, self._deny_env = allow_env, deny_env
 
-    async def close(self) -> None:
-        """End the daemon and every command. A later call starts it again."""
+    def stop(self) -> None:
+        """Begin to end the daemon and every command. A later call starts it again."""
+
+        async def shut_down(earlier: asyncio.Task[None] | None) -> None:
+            await asyncio.wait([*filter(None, [starting, earlier])])
+            if starting and (connection := _connection_of(starting)):
+                await connection.close()
+
         starting, self._starting = self._starting, None
-        if starting is None:
-            return
-        starting.cancel()
-        await asyncio.wait([starting])
-        if connection := _connection_of(starting):
-            await connection.close()
+        if starting:
+            starting.cancel()
+            self._stopping = asyncio.create_task(shut_down(self._stopping))
+
+    async def close(self) -> None:
+        """Stop, and return when the daemon has ended."""
+        self.stop()
+        if self._stopping:
+            await asyncio.wait([self._stopping])
 
     def _current_policy(self) -> _Policy:
         keys = frozenset(self._secrets())
@@ -165,16 +180,21 @@ class Executor:
             return starting.result()
         if starting is None or starting.done():
             earlier = _connection_of(starting) if starting else None
-            starting = self._starting = asyncio.create_task(self._start(earlier))
+            starting = self._starting = asyncio.create_task(self._start(earlier, self._stopping))
         # Waiting this way, one caller's Stop doesn't cancel the start that others share.
         await asyncio.wait([starting])
         if starting.cancelled():
             raise UllageError("workspace_closed", "The workspace was closed. Open it again.")
         return starting.result()
 
-    async def _start(self, earlier: Connection | None) -> tuple[Connection, Welcome]:
-        if earlier:  # It must give up its background commands before the next daemon lists any.
+    async def _start(
+        self, earlier: Connection | None, stopping: asyncio.Task[None] | None
+    ) -> tuple[Connection, Welcome]:
+        # The last daemon must give up its background commands before the next one lists any.
+        if earlier:
             await earlier.close()
+        if stopping:
+            await asyncio.wait([stopping])
         rules = self._current_policy().rules
         route = await self._route(rules)
         connection = await Connection.open(route, self.background)

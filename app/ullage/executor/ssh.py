@@ -6,9 +6,9 @@ import io
 import shlex
 import zipfile
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
 
-from ullage.domain.errors import SetupError, UllageError
+from ullage.domain.errors import UllageError
+from ullage.domain.locations import folder_of, ssh_destination
 from ullage.executor.route import Route, keyless_environment
 from ullage_daemon import limits
 from ullage_daemon.protocol.login import SetEnvRules
@@ -54,7 +54,7 @@ _ADVICE = {
 
 
 def ssh_route(location: str, rules: SetEnvRules) -> Route:
-    destination, port, folder = parse(location)
+    destination, port = ssh_destination(location)
     archive = zipapp()
     bootstrap = _BOOTSTRAP.format(name=hashlib.sha256(archive).hexdigest()[:16], size=len(archive))
     return Route(
@@ -67,7 +67,7 @@ def ssh_route(location: str, rules: SetEnvRules) -> Route:
         preamble=f"{bootstrap!r}\n".encode() + archive,
         hello=Hello(
             version=VERSION,
-            root=folder,
+            root=folder_of(location),
             config_dir="~/.config/ullage",
             data_dir="~/.local/share/ullage",
             cache_dir="~/.cache/ullage",
@@ -82,27 +82,6 @@ def ssh_route(location: str, rules: SetEnvRules) -> Route:
             f"They are ended before the next call runs, or else within about {_SILENCE_LIMIT_S} s."
         ),
     )
-
-
-def parse(location: str) -> tuple[str, int | None, str]:
-    """The destination, port and folder of `ssh://[user@]host[:port]/path`."""
-    authority, slash, path = location.partition("://")[2].partition("/")
-    try:
-        parts = urlsplit(f"//{authority}")
-        port = parts.port
-    except ValueError:
-        parts = None
-    if not (parts and parts.hostname and slash) or authority.startswith("-"):
-        raise SetupError(
-            "bad_location",
-            f"{location} names no folder on another machine. "
-            "Write it as ssh://[user@]host[:port]/path, or ssh://host/~/path from the home folder.",
-        )
-    # `hostname` is in lower case, and names in ssh's configuration need not be.
-    user, at, address = authority.rpartition("@")
-    host = address.rpartition(":")[0] if port is not None else address
-    folder = path if path.startswith("~") else f"/{path}"
-    return unquote(user) + at + host.strip("[]"), port, unquote(folder)
 
 
 @functools.cache

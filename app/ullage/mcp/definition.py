@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import re
+import shlex
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,6 +12,8 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from ullage.domain.errors import SetupError
+from ullage.domain.locations import is_remote
+from ullage.domain.text import spell_out_hidden
 from ullage.executor.route import variables_holding
 from ullage.providers.addresses import is_loopback
 from ullage.providers.interface import Endpoint
@@ -115,7 +118,7 @@ def resolve(
         raise _unusable("needs either a command or a url. Give it one of the two.")
     target = _address(definition, environ) if table.url else None
     is_here = target is None or is_loopback(target.url)
-    if definition.project.startswith("ssh://") and definition.is_tied_to_project and is_here:
+    if is_remote(definition.project) and definition.is_tied_to_project and is_here:
         raise _unusable(
             "is meant for the project's machine, and servers run on this one. "
             "Add it to config.toml with a command that starts with ssh."
@@ -185,3 +188,8 @@ def _is_in_project(word: str) -> bool:
 
 def _unusable(predicate: str) -> SetupError:
     return SetupError("mcp_unusable", predicate)
+
+
+def target_of(table: McpServerTable) -> str:
+    """Its address or its command, with the variables not filled in."""
+    return spell_out_hidden(table.url or shlex.join([table.command or "", *table.args]))

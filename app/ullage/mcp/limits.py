@@ -12,3 +12,8 @@ FIRST_LISTING_WAIT_S = 10
 FRESH_LISTING_WAIT_S = 3
 
 SIGN_IN_TIMEOUT_S = 300
+
+PROJECT_FILE = ".mcp.json"
+
+# Real ones are a few hundred bytes, and all of it has to be read before it is trusted.
+PROJECT_FILE_MAX_BYTES = 65_536

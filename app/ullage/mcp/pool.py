@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Mapping
 from typing import TYPE_CHECKING
 
 from ullage.executor.client import Executor
+from ullage.mcp.limits import PROJECT_FILE, PROJECT_FILE_MAX_BYTES
 from ullage.settings.home import Home
 from ullage.settings.schema import McpServerTable
 from ullage_daemon.protocol.workspace import ReadDocuments
@@ -12,11 +13,6 @@ from ullage_daemon.protocol.workspace import ReadDocuments
 if TYPE_CHECKING:
     from ullage.mcp.project import ProjectServers
     from ullage.mcp.server import Server
-
-PROJECT_FILE = ".mcp.json"
-
-# Real ones are a few hundred bytes, and all of it has to be read before it is trusted.
-PROJECT_FILE_MAX_BYTES = 65_536
 
 
 class Pool:
@@ -61,6 +57,11 @@ class Pool:
         project = self.project(location)
         await project.take(documents[0] if documents else None, origin, executor)
         return project
+
+    def release(self, location: str) -> None:
+        """Stop the servers that only this project wants."""
+        if self.projects.pop(location, None):
+            self.arrange()
 
     def arrange(self) -> None:
         """Start what is wanted and stop what is not."""

@@ -1,17 +1,21 @@
 """The servers that one project has: the user's own, and those of its file that are trusted."""
 
 import asyncio
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
+from typing import Protocol
 
 from ullage.domain.errors import UllageError
 from ullage.executor.client import Executor
 from ullage.mcp.definition import Definition
+from ullage.mcp.limits import PROJECT_FILE
 from ullage.mcp.listing import Tool
-from ullage.mcp.pool import PROJECT_FILE, Pool
 from ullage.mcp.project_file import read_servers
 from ullage.mcp.server import Server
 from ullage.mcp.trust import Disclosure, code_of, disclose, record_trust, trusted_digests
 from ullage.settings.blocking import on_own_thread
+from ullage.settings.home import Home
+from ullage.settings.schema import McpServerTable
 from ullage.settings.user_environment import user_environment
 from ullage_daemon.protocol.workspace import Document
 
@@ -43,8 +47,19 @@ class Member:
         return [*filter(None, (self.server.problem, *self.server.remarks))] if self.server else []
 
 
+class SharedServers(Protocol):
+    """What a project needs of the pool, which runs the servers of all projects."""
+
+    home: Home
+    keys: Callable[[], Collection[str]]
+    tables: Mapping[str, McpServerTable]
+    running: dict[str, Server]
+
+    def arrange(self) -> None: ...
+
+
 class ProjectServers:
-    def __init__(self, pool: Pool, location: str) -> None:
+    def __init__(self, pool: SharedServers, location: str) -> None:
         self._pool = pool
         self._location = self._origin = location
         self._declared: list[Definition] = []

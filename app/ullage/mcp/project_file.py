@@ -7,10 +7,10 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import from_json
 
+from ullage.domain.text import spell_out_hidden
 from ullage.executor.client import Executor
 from ullage.mcp.definition import PROJECT_VARIABLE, SCRIPT, VARIABLE, Definition
-from ullage.mcp.pool import PROJECT_FILE, PROJECT_FILE_MAX_BYTES
-from ullage.mcp.shown import visible
+from ullage.mcp.limits import PROJECT_FILE, PROJECT_FILE_MAX_BYTES
 from ullage.settings.schema import McpServerTable
 from ullage_daemon.protocol.workspace import DigestFiles, Document
 
@@ -31,7 +31,9 @@ async def read_servers(
         try:
             table = _table(name, entry)
         except ValueError as error:
-            problems.append(visible(f"The server {name} in {PROJECT_FILE} is not used: {error}."))
+            problems.append(
+                spell_out_hidden(f"The server {name} in {PROJECT_FILE} is not used: {error}.")
+            )
         else:
             paths = _scripts(table)
             digests = await executor.call(DigestFiles(paths)) if paths else []

@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ullage.domain.errors import UllageError
+from ullage.domain.text import spell_out_hidden
 from ullage.mcp.definition import Definition, resolve
 from ullage.mcp.limits import FIRST_LISTING_WAIT_S, FRESH_LISTING_WAIT_S, SIGN_IN_TIMEOUT_S
 from ullage.mcp.listing import Listing, keep_listing, recall_listing
-from ullage.mcp.shown import visible
 from ullage.settings import logs
 from ullage.settings.blocking import on_own_thread
 from ullage.settings.user_environment import user_environment
@@ -168,8 +168,8 @@ class Server:
     def _sentence(self, predicate: str, detail: str = "") -> str:
         mask = self._masker().text
         lines = mask(detail)[-_DETAIL_MAX_CHARS:].splitlines()
-        said = "\nIt said: " + "\n".join(map(visible, lines)) if lines else ""
-        return visible(mask(f"The MCP server {self.definition.name} {predicate}")) + said
+        said = "\nIt said: " + "\n".join(map(spell_out_hidden, lines)) if lines else ""
+        return spell_out_hidden(mask(f"The MCP server {self.definition.name} {predicate}")) + said
 
     def _masker(self) -> Masker:
         return Masker([*self._keys(), *self._secrets])

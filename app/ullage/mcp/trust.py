@@ -5,9 +5,9 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from ullage.domain.text import spell_out_hidden
 from ullage.executor.route import variables_holding
-from ullage.mcp.definition import PROJECT_VARIABLE, Definition
-from ullage.mcp.shown import target_of, visible
+from ullage.mcp.definition import PROJECT_VARIABLE, Definition, target_of
 from ullage.settings.files import read_text_file, write_private_file
 from ullage.settings.home import Home
 from ullage_daemon.protocol.secrets import secret_variables
@@ -53,7 +53,7 @@ def disclose(
     paragraphs = []
     for each in definitions:
         lines = [*_deeds(each), *(variable(name, each) for name in each.variables)]
-        paragraphs.append("\n  ".join(map(visible, [each.name, *lines])))
+        paragraphs.append("\n  ".join(map(spell_out_hidden, [each.name, *lines])))
     return Disclosure("\n\n".join(paragraphs), code_of(definitions))
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from urllib.parse import unquote
 
+from ullage.domain.text import one_line
 from ullage.providers.reply import mended
 
 _MAX_CHARS = 4000
@@ -68,4 +69,4 @@ def _plain(text: str) -> str:
         text = html.unescape(re.sub(hidden, " ", text, flags=re.IGNORECASE | re.DOTALL))
     elif "%20" in text and " " not in text:
         text = unquote(text)
-    return " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text).split())
+    return one_line(text)

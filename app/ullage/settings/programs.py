@@ -11,6 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import filelock
+
 from ullage.domain.errors import UllageError
 from ullage.settings.home import Home
 
@@ -74,7 +76,6 @@ async def fetch_program(home: Home, plan: FetchPlan, on_progress: Progress | Non
     """Install the plan, all or nothing. After a cancel, finished packages are not fetched again."""
     import tempfile
 
-    import filelock
     import rattler
 
     prefix = home.programs_dir / plan.package

@@ -3,16 +3,18 @@
 import asyncio
 import secrets
 import sqlite3
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import asynccontextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
+from filelock import BaseFileLock, FileLock, Timeout
+
+from ullage.domain.errors import UllageError
 from ullage.store import damage
 from ullage.store.faults import StorageError, explained, is_damage
-from ullage.store.file_lock import take_lock, try_lock
 from ullage.store.schema import migrate
 
 T = TypeVar("T")
@@ -29,7 +31,7 @@ class Database:
         """Names this user of the database, which holds a lock by that name while it is open."""
         self.notice: str | None = None
         """What the user must be told of how it was opened."""
-        self._presence: sqlite3.Connection | None = None
+        self._presence: BaseFileLock | None = None
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="database")
 
     async def open(self) -> None:
@@ -58,11 +60,19 @@ class Database:
     def lock_file(self, name: str) -> Path:
         return self.path.parent / "locks" / name
 
+    def try_lock(self, name: str) -> BaseFileLock | None:
+        """Take a lock that is freed when this process dies, or return None if it is held."""
+        lock = FileLock(self.lock_file(name), thread_local=False)
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            return None
+        return lock
+
     def has_gone(self, user: str) -> bool:
         """Whether that user has closed the database, or died."""
-        lock = try_lock(self.lock_file(user))
-        if lock:
-            lock.close()
+        if lock := self.try_lock(user):
+            lock.release()
             self.lock_file(user).unlink(missing_ok=True)
         return lock is not None
 
@@ -73,7 +83,7 @@ class Database:
         if connection := vars(self).pop("_connection", None):
             connection.close()
         if self._presence:
-            self._presence.close()
+            self._presence.release()
             self._presence = None
             with suppress(OSError):
                 self.lock_file(self.user).unlink()
@@ -91,10 +101,10 @@ class Database:
     def _connection(self) -> sqlite3.Connection:
         self.path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
         # One process at a time, so that none opens a file that another is moving or setting up.
-        with closing(take_lock(self.lock_file("opening"), _BUSY_TIMEOUT_S)):
+        with FileLock(self.lock_file("opening"), _BUSY_TIMEOUT_S):
             if damage.is_damaged(self.path):
                 self._keep_aside()
-            self._presence = self._presence or try_lock(self.lock_file(self.user))
+            self._presence = self._presence or self.try_lock(self.user)
             return _connect(self.path)
 
     def _keep_aside(self) -> None:
@@ -127,3 +137,23 @@ def _connect(path: Path) -> sqlite3.Connection:
         connection.close()
         raise
     return connection
+
+
+class ConversationBusyError(UllageError):
+    def __init__(self) -> None:
+        super().__init__(
+            "conversation_busy",
+            "This conversation is at work, here or in another Ullage window or command. "
+            "Wait for that to finish, or stop it.",
+        )
+
+
+@asynccontextmanager
+async def lease(database: Database, conversation_id: str) -> AsyncIterator[None]:
+    lock = await database.run(lambda _: database.try_lock(conversation_id))
+    if lock is None:
+        raise ConversationBusyError
+    try:
+        yield
+    finally:
+        lock.release()

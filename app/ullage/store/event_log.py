@@ -9,9 +9,10 @@ from itertools import islice
 from typing import TypeVar
 
 from ullage.domain.errors import UllageError
-from ullage.domain.events import Entry, TurnEnd, TurnStart, Usage
+from ullage.domain.events import Entry, ModeSet, QueueSet, TurnEnd, TurnStart, Usage
 from ullage.domain.frozen import Frozen
 from ullage.domain.messages import AssistantMessage
+from ullage.domain.modes import Mode
 from ullage.domain.titles import fork_title
 from ullage.store import ledger
 from ullage.store.database import Database
@@ -44,7 +45,9 @@ class EventLog:
                 f"INSERT INTO events (conversation, {COLUMNS}) VALUES (?, ?, ?, ?, ?, ?)",
                 [(self.id, *to_row(entry)) for entry in entries],
             )
-            connection.execute("DELETE FROM partial_replies WHERE conversation = ?", (self.id,))
+            # The mode and the queue can change while a reply streams, and that reply goes on.
+            if not all(isinstance(entry.event, ModeSet | QueueSet) for entry in entries):
+                connection.execute("DELETE FROM partial_replies WHERE conversation = ?", (self.id,))
             for entry in entries:
                 if isinstance(entry.event, Usage) and entry.event.purpose != "delegated":
                     origin = ledger.Origin(entry.at_s, self.id, entry.turn, self.workspace)
@@ -114,6 +117,20 @@ class EventLog:
         """
         clause = f"type IN ({', '.join('?' * len(kinds))}) ORDER BY +seq"
         return await self._entries(clause, *map(type_name, kinds), table="events")
+
+    async def last_even_if_rewound(self, *kinds: type[E]) -> E | None:
+        """The newest event of these kinds. A rewind takes back neither the mode nor the queue."""
+        clause = f"type IN ({', '.join('?' * len(kinds))}) ORDER BY +seq DESC LIMIT 1"
+        entries = await self._entries(clause, *map(type_name, kinds), table="events")
+        return next((entry.event for entry in entries if isinstance(entry.event, kinds)), None)
+
+    async def last_mode(self) -> Mode | None:
+        last = await self.last_even_if_rewound(TurnStart, ModeSet)
+        return last.mode if isinstance(last, TurnStart | ModeSet) else None
+
+    async def title(self) -> str:
+        rows = await self.database.select("SELECT title FROM conversations WHERE id = ?", self.id)
+        return str(rows[0]["title"])
 
     async def search(
         self, words: Iterable[str], excerpt: Callable[[Entry], str | None], limit: int

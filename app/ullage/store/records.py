@@ -1,26 +1,19 @@
 """What the database holds across conversations: their list, permission rules and calibrations."""
 
+import sqlite3
 from collections.abc import Iterable
-from typing import Literal, NamedTuple
+from typing import Literal
 
+from ullage.domain.conversations import ConversationRow
 from ullage.store.database import Database
 
 _ROWS = """SELECT id, workspace, title, updated_at_s, coalesce(project, workspace), is_archived,
     is_unread, parent FROM conversations LEFT JOIN worktrees USING (workspace)"""
-
-
-class ConversationRow(NamedTuple):
-    """A conversation's line in the list."""
-
-    id: str
-    workspace: str
-    title: str
-    updated_at_s: float
-    project: str
-    """The workspace or, for a git worktree, the folder that it was made from."""
-    is_archived: bool
-    is_unread: bool
-    parent: str | None
+_PROJECT_COLUMNS = (
+    ("conversations", "workspace"),
+    ("permission_rules", "workspace"),
+    ("worktrees", "project"),
+)
 
 
 async def conversations(
@@ -99,3 +92,14 @@ async def _rows(database: Database, clause: str, parameter: object) -> list[Conv
     return await database.run(
         lambda connection: list(map(ConversationRow._make, connection.execute(sql, (parameter,))))
     )
+
+
+async def move_project(database: Database, old: str, new: str) -> None:
+    """Give a moved folder its conversations, worktrees and permissions. Spend stays as it was."""
+
+    def move(connection: sqlite3.Connection) -> None:
+        for table, column in _PROJECT_COLUMNS:
+            statement = f"UPDATE OR REPLACE {table} SET {column} = ? WHERE {column} = ?"
+            connection.execute(statement, (new, old))
+
+    await database.run(move)

@@ -9,7 +9,7 @@ import unicodedata
 from bisect import bisect_right
 from dataclasses import dataclass
 
-from ullage.domain.titles import one_line
+from ullage.domain.text import one_line
 
 # Thai and Lao, Burmese, Khmer, and the scripts of Chinese, Japanese and Korean.
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2e80-\u9fff\uac00-\ud7af\U00020000-\U0003ffff"

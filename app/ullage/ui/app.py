@@ -3,9 +3,10 @@
 import os
 import sys
 import time
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING
 
-from ullage.cli.startup import without_collecting
 from ullage.domain.options import LaunchOptions
 from ullage.settings.home import Home
 from ullage.ui import display
@@ -20,12 +21,17 @@ _CANNOT_START = 2
 _PAINT_WAIT_S = 0.5
 
 
-def run(folder: str | None, options: LaunchOptions, *, in_background: bool = False) -> int:
+def run(
+    options: LaunchOptions,
+    without_collecting: Callable[[], AbstractContextManager[None]],
+    *,
+    in_background: bool = False,
+) -> int:
     """`in_background` starts in the tray, if there is one."""
     with without_collecting():
         if (app := _start_qt()) is None:
             return _CANNOT_START
-        if _is_open_already(folder, options, in_background=in_background):
+        if _is_open_already(options, in_background=in_background):
             return 0
         window = _make_window(app)
         stays_hidden = in_background and _has_tray()
@@ -40,7 +46,7 @@ def run(folder: str | None, options: LaunchOptions, *, in_background: bool = Fal
 
     if stays_hidden or window.isVisible():
         _finish_dressing(app)
-        live(window, folder, options)
+        live(window, options)
     return 0
 
 
@@ -68,7 +74,7 @@ def _start_qt() -> "QApplication | None":
     return app
 
 
-def _is_open_already(folder: str | None, options: LaunchOptions, *, in_background: bool) -> bool:
+def _is_open_already(options: LaunchOptions, *, in_background: bool) -> bool:
     """If so, that window takes this launch. `live` settles two that start at the same moment."""
     data_dir = Home.find().data_dir
     if not os.path.exists(data_dir / "window.lock"):  # noqa: PTH110  # Path's may raise.
@@ -77,7 +83,7 @@ def _is_open_already(folder: str | None, options: LaunchOptions, *, in_backgroun
 
     instance = Instance(data_dir)
     try:
-        return not instance.claim() and (in_background or instance.hand_over(folder, options))
+        return not instance.claim() and (in_background or instance.hand_over(options))
     finally:
         instance.release()
 

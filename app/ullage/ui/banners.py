@@ -8,12 +8,12 @@ from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QWidget
 
 from ullage.domain.errors import UllageError
+from ullage.domain.locations import is_remote
 from ullage.settings.files import write_private_file
 from ullage.settings.home import Home
 from ullage.ui.desk import Desk
 from ullage.ui.theme.tokens import M, S
 from ullage.ui.widgets import Button, Card, Icon, Label, column, row
-from ullage.ui.wording import is_remote
 
 _DETAIL_CHARS = 400
 
@@ -49,10 +49,10 @@ class ConfigBanner(Banner):
 
     def __init__(self, desk: Desk) -> None:
         edit = Button("Open config.toml")
-        edit.clicked.connect(lambda: desk.spawn(open_config(desk)))
+        edit.clicked.connect(lambda: desk.tasks.spawn(open_config(desk)))
         super().__init__(edit)
         self._desk = desk
-        desk.changed.connect(self.refresh)
+        desk.watch(self.refresh, desk.configured, desk.model_changed, desk.status_changed)
 
     def refresh(self) -> None:
         if agent := self._desk.agent:
@@ -69,8 +69,8 @@ class Banners(QWidget):
         self._has_offered_ripgrep = False
         self._column = column(self._config, self._trouble)
         self.setLayout(self._column)
-        desk.changed.connect(self._refresh)
-        desk.troubled.connect(self._report)
+        desk.watch(self._refresh, desk.project_changed, desk.configured)
+        desk.tasks.failed.connect(self._report)
 
     def _report(self, error: UllageError | None) -> None:
         text = f"{error.message}\n{error.detail[:_DETAIL_CHARS]}".strip() if error else ""
@@ -89,9 +89,9 @@ class Banners(QWidget):
 
     def _lacks_ripgrep(self) -> bool:
         conversation = self._desk.conversation
-        if not conversation or not conversation.welcome or is_remote(conversation.workspace):
+        if not conversation or not conversation.files.welcome or is_remote(conversation.workspace):
             return False
-        return not conversation.welcome.has_ripgrep
+        return not conversation.files.welcome.has_ripgrep
 
 
 async def open_config(desk: Desk) -> None:

@@ -1,59 +1,104 @@
 """What the window has open: the agent, the list of conversations, and the one in front.
 
-Features read it and listen to its signals, so none of them need know another.
+Features read it and listen to the signals that concern them, so none of them need know another.
+It does nothing itself: `conversations.py` has the functions that open and list conversations.
 """
 
-from collections.abc import Coroutine
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject, Signal, SignalInstance
+
+from ullage.domain.options import ConversationSpec
+from ullage.ui.tasks import TaskRunner
 
 if TYPE_CHECKING:
-    from ullage.agent.conversation import Conversation
-    from ullage.agent.service import Agent
+    import asyncio
+
+    from ullage.agent.api import Agent, Conversation
+    from ullage.domain.conversations import ConversationRow
     from ullage.domain.errors import UllageError
-    from ullage.store.records import ConversationRow
-    from ullage.ui.clerk import Clerk
 
 
 class Desk(QObject):
     switched = Signal()
     """Loading has ended, or another conversation is in front."""
-    changed = Signal()
-    """The same, or the state of any open conversation or of the configuration has changed."""
-    troubled = Signal(object)
-    """Carries an `UllageError` to show, or None when the last one no longer applies."""
-    replied = Signal(str, str)
-    """Carries a slash command, and its answer."""
+    listed = Signal()
+    """The list of conversations has changed."""
+    configured = Signal()
+    """The configuration, or the list of models, has been read again."""
+    servers_changed = Signal()
+    """An MCP server's state has changed."""
+    spent = Signal()
+    """Spend, or a limit on it, may have changed."""
+    deleted = Signal(str)
+    """Carries the id of a conversation of which nothing may be kept."""
+    updated = Signal(object, object)
+    """Carries any open conversation, and an `Update` of it other than a piece of text."""
+    status_changed = Signal()
+    """Any open conversation has started, ended or begun to wait."""
+
+    # Each of these follows the update of the same name from the conversation in front.
+    mode_changed = Signal()
+    model_changed = Signal()
+    occupancy_changed = Signal()
+    plan_changed = Signal()
+    queue_changed = Signal()
+    project_changed = Signal()
+
+    # With these, one feature asks another for something.
+    load_wanted = Signal()
     setup_wanted = Signal()
     page_wanted = Signal(str)
     """Carries context, turns or spend, or nothing to go back to the conversation."""
-    spent = Signal()
-    """Spend, or a limit on it, may have changed."""
-    quoted = Signal(object)
-    """Carries text, or a whole `UserMessage`, to add to the message being written."""
     reveal_wanted = Signal(int)
     """Carries the `seq` of an entry of the conversation in front, to scroll to."""
     changes_wanted = Signal(object)
     """Carries the turn whose changes to review, or None for the whole conversation's."""
-    deleted = Signal(str)
-    """Carries the id of a conversation of which nothing may be kept."""
-    updated = Signal(object, object)
-    """Carries any open conversation, and an `Update` of it."""
-
-    clerk: "Clerk"
-    """Whatever changes the desk goes through it. It is there before any click or key is."""
+    quoted = Signal(object)
+    """Carries text, or a whole `UserMessage`, to add to the message being written."""
+    replied = Signal(str, str)
+    """Carries a slash command, and its answer to show."""
 
     def __init__(self) -> None:
         super().__init__()
+        self.tasks = TaskRunner()
         self.agent: Agent | None = None
         self.failure: UllageError | None = None
         """Why the agent could not be loaded."""
         self.model_notices: list[str] = []
         """Why some models may be missing from the catalog."""
-        self.summaries: list[ConversationRow] = []
+        self.rows: dict[str, ConversationRow] = {}
+        """The stored conversations by id, newest first, with the archived ones."""
         self.opened: dict[str, Conversation] = {}
         self.conversation: Conversation | None = None
+        self.unused_launch: ConversationSpec | None = None
+        """What the command line asked for, if there was no folder to open with it."""
+
+    @cached_property
+    def loaded(self) -> "asyncio.Event":
+        """It is set once the agent has been loaded, or has failed to."""
+        import asyncio  # The first paint comes before the event loop, and does without it.
+
+        return asyncio.Event()
+
+    @cached_property
+    def switching(self) -> "asyncio.Lock":
+        """It is held while a conversation is opened, so that the last one asked for wins."""
+        import asyncio
+
+        return asyncio.Lock()
+
+    @property
+    def summaries(self) -> list["ConversationRow"]:
+        """The conversations that are not archived."""
+        return [row for row in self.rows.values() if not row.is_archived]
+
+    @property
+    def front_row(self) -> "ConversationRow | None":
+        """None until the conversation in front has begun."""
+        return self.rows.get(self.conversation.id) if self.conversation else None
 
     @property
     def status(self) -> str:
@@ -71,12 +116,9 @@ class Desk(QObject):
     def status_of(self, conversation_id: str) -> str:
         """One of idle, running and waiting."""
         conversation = self.opened.get(conversation_id)
-        return conversation.status.name.lower() if conversation else "idle"
+        return conversation.status if conversation else "idle"
 
-    def spawn(self, work: Coroutine[Any, Any, object]) -> None:
-        """Run `work` in the background, and tell the user if it fails."""
-        self.clerk.spawn(work)
-
-    def stop(self) -> None:
-        if self.conversation:
-            self.conversation.stop()
+    def watch(self, refresh: Callable[[], object], *signals: SignalInstance) -> None:
+        """Call `refresh` at each of these signals, and when another conversation comes in front."""
+        for signal in (self.switched, *signals):
+            signal.connect(refresh)

@@ -14,9 +14,9 @@ from pathlib import Path
 from PySide6.QtCore import QProcess, QStandardPaths
 
 from ullage.domain.errors import UllageError
+from ullage.domain.locations import authority_of, is_remote
 from ullage.settings.user_environment import user_environment
 from ullage.ui.desk import Desk
-from ullage.ui.wording import is_remote
 
 _EDITORS = {  # Those with a window of their own, in the order in which they are looked for.
     program: f"{program} {arguments}"
@@ -44,7 +44,7 @@ def open_in_editor(desk: Desk, path: str, line: int | None = None) -> None:
     """`path` may be relative to the project in front. The user is told of any failure."""
     if desk.agent and desk.conversation:
         editor, workspace = desk.agent.config.appearance.editor, desk.conversation.workspace
-        desk.spawn(asyncio.to_thread(start_editor, editor, workspace, path, line or 1))
+        desk.tasks.spawn(asyncio.to_thread(start_editor, editor, workspace, path, line or 1))
 
 
 def detected_editor(environ: Mapping[str, str] = os.environ) -> str | None:
@@ -102,7 +102,7 @@ def _installed(program: str, environ: Mapping[str, str]) -> str:
 
 def _local_file(workspace: str, path: str) -> Path:
     if is_remote(workspace):
-        host = workspace.removeprefix("ssh://").partition("/")[0]
+        host = authority_of(workspace)
         raise UllageError(
             "file_is_remote",
             f"{path} is on {host}, and the editor opens only files on this machine. "

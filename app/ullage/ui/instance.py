@@ -1,4 +1,4 @@
-"""One window for each Ullage home. A later launch hands over its folder and options, and ends."""
+"""One window for each Ullage home. A later launch hands over its options, and ends."""
 
 import json
 import os
@@ -11,7 +11,7 @@ from PySide6.QtNetwork import QLocalServer, QLocalSocket
 
 from ullage.domain.errors import UllageError
 from ullage.domain.modes import Mode
-from ullage.domain.options import LaunchOptions
+from ullage.domain.options import ConversationSpec, LaunchOptions
 from ullage.settings.files import read_text_file, write_private_file
 
 # The other process may be starting or quitting. Past this it is stuck, and a second window is
@@ -21,8 +21,8 @@ _RETRY_S = 0.05
 
 
 class Instance(QObject):
-    launched = Signal(object, object)
-    """Carries a later launch's folder and `LaunchOptions`."""
+    launched = Signal(object)
+    """Carries a later launch's `LaunchOptions`."""
 
     def __init__(self, folder: Path) -> None:
         super().__init__()
@@ -46,9 +46,9 @@ class Instance(QObject):
             return True
         return self._lock.isLocked() or self._lock.error() != QLockFile.LockError.LockFailedError
 
-    def hand_over(self, folder: str | None, options: LaunchOptions) -> bool:
+    def hand_over(self, options: LaunchOptions) -> bool:
         """Whether the open window took this launch. It blocks, so call it before the loop runs."""
-        line = json.dumps({"folder": folder, "options": asdict(options)}).encode() + b"\n"
+        line = json.dumps(asdict(options)).encode() + b"\n"
         give_up_s = time.monotonic() + _PATIENCE_S
         while time.monotonic() < give_up_s and not self.claim():
             socket = QLocalSocket()
@@ -78,6 +78,6 @@ class Instance(QObject):
             launch = json.loads(bytes(socket.readLine().data()))
             socket.write(b"\n")
             socket.flush()
-            mode = launch["options"].pop("mode")
-            options = LaunchOptions(mode=mode and Mode(mode), **launch["options"])
-            self.launched.emit(launch["folder"], options)
+            spec = launch.pop("conversation")
+            spec["mode"] = spec["mode"] and Mode(spec["mode"])
+            self.launched.emit(LaunchOptions(ConversationSpec(**spec), **launch))

@@ -23,25 +23,25 @@ class Life:
         self,
         window: MainWindow,
         instance: Instance,
-        folder: str | None,
         options: LaunchOptions,
         make_setup: SetupMaker = usual_setup_page,
     ) -> None:
         desk = window.desk
-        desk.clerk = self._clerk = Clerk(desk, folder, options)
+        self._tasks, self._clerk = desk.tasks, Clerk(desk, options)
         self._outbox = Outbox(desk, window.composer)
         self._closed = asyncio.Event()
         add_features(window, self._outbox, make_setup)
         Presence(window, lambda: instance.is_reachable)
         instance.launched.connect(window.come_forward)
-        instance.launched.connect(lambda *launch: desk.spawn(self._clerk.relaunch(*launch)))
+        instance.launched.connect(lambda later: desk.tasks.spawn(self._clerk.relaunch(later)))
+        window.activated.connect(lambda: desk.tasks.spawn(self._clerk.catch_up()))
         window.closed.connect(self._closed.set)
         window.closed.connect(instance.release)
 
     async def run(self) -> None:
         """Until the window is closed, and all work has stopped."""
-        self._clerk.spawn(self._outbox.restore())
-        self._clerk.spawn(self._clerk.load())
+        self._tasks.spawn(self._outbox.restore())
+        self._tasks.spawn(self._clerk.load())
         try:
             await self._closed.wait()
         finally:
@@ -51,11 +51,11 @@ class Life:
                 await self._outbox.close()
 
 
-def live(window: MainWindow, folder: str | None, options: LaunchOptions) -> None:
+def live(window: MainWindow, options: LaunchOptions) -> None:
     instance = Instance(Home.find().data_dir)
     if not instance.claim():
         window.hide()
-        if instance.hand_over(folder, options):
+        if instance.hand_over(options):
             return
         window.show()
     logs.start("window")
@@ -65,7 +65,7 @@ def live(window: MainWindow, folder: str | None, options: LaunchOptions) -> None
         if sys.platform != "win32":
             for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
                 loop.add_signal_handler(number, window.close)
-        task = loop.create_task(Life(window, instance, folder, options).run())
+        task = loop.create_task(Life(window, instance, options).run())
         task.add_done_callback(lambda _: loop.stop())
         loop.run_forever()
         while not task.done():  # The desktop's Quit, or the loss of the display, ended Qt's loop.

@@ -70,9 +70,9 @@ class Page(QWidget):
         self._trouble.setObjectName("on_page")
         self.setLayout(column(bar, self._trouble, area, spacing=0))
         self.setFocusProxy(area)
-        desk.changed.connect(self.refresh)
+        desk.watch(self.refresh, desk.status_changed, desk.occupancy_changed, desk.configured)
         desk.spent.connect(self.refresh)
-        desk.troubled.connect(self._report)
+        desk.tasks.failed.connect(self._report)
 
     async def load(self) -> None:
         raise NotImplementedError
@@ -87,7 +87,7 @@ class Page(QWidget):
             try:
                 await self.load()
             except UllageError as error:
-                self.desk.troubled.emit(error)
+                self.desk.tasks.failed.emit(error)
             await asyncio.sleep(_REST_S)
             await self._is_stale.wait()
         self.deleteLater()

@@ -29,7 +29,7 @@ class PageSwitch(QObject):
         if self._page:
             pages.setCurrentIndex(pages.addWidget(self._page))
             self._page.setFocus()
-            self._desk.spawn(self._page.keep_fresh())
+            self._desk.tasks.spawn(self._page.keep_fresh())
 
     def _make(self, name: str) -> "Page | None":
         desk = self._desk

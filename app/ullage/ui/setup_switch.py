@@ -8,6 +8,7 @@ from PySide6.QtCore import QObject
 from PySide6.QtWidgets import QStackedWidget
 
 from ullage.ui.desk import Desk
+from ullage.ui.settings.saving import reload_config
 
 if TYPE_CHECKING:
     from ullage.settings.home import Home
@@ -29,7 +30,7 @@ class SetupSwitch(QObject):
         self._setup: SetupPage | None = None
         desk.setup_wanted.connect(self._open_setup)
         desk.switched.connect(self._close_setup)
-        desk.changed.connect(self._insist_on_a_model)
+        desk.watch(self._insist_on_a_model, desk.configured, desk.model_changed)
 
     def _lacks_model(self) -> bool:
         # With a mistake in config.toml the models may all be there, so that is shown instead.
@@ -46,7 +47,7 @@ class SetupSwitch(QObject):
         if self._desk.agent and self._setup is None:
             page = self._setup = self._make_setup(self._desk.agent.home)
             page.set_cancellable(not self._lacks_model())
-            page.finished.connect(lambda model_id: self._desk.spawn(self._adopt(model_id)))
+            page.finished.connect(lambda model_id: self._desk.tasks.spawn(self._adopt(model_id)))
             page.cancelled.connect(self._close_setup)
             self._pages.setCurrentIndex(self._pages.addWidget(page))
 
@@ -58,7 +59,7 @@ class SetupSwitch(QObject):
             self._pages.setFocus()
 
     async def _adopt(self, model_id: str) -> None:
-        await self._desk.clerk.reload_config()
+        await reload_config(self._desk)
         self._close_setup()
         if model_id and (conversation := self._desk.conversation):
             await conversation.switch_model(model_id)

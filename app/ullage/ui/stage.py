@@ -34,13 +34,12 @@ class TitleBar(QFrame):
         self.setLayout(layout)
         self.setFixedHeight(48)
         self.setObjectName("title_bar")
-        desk.changed.connect(self._refresh)
+        desk.watch(self._refresh, desk.listed)
 
     def _refresh(self) -> None:
         if (conversation := self._desk.conversation) is None:
             return
-        shelf = self._desk.clerk.shelf
-        project, front = shelf.project_of(conversation.workspace), shelf.front
+        project, front = conversation.files.origin, self._desk.front_row
         place = [
             "Archived" if front and front.is_archived else "",
             short_path(project),
@@ -57,7 +56,7 @@ class TitleBar(QFrame):
         from ullage.ui.sidebar.commands import Commands
 
         def show_menu() -> None:
-            if front := self._desk.clerk.shelf.front:
+            if front := self._desk.front_row:
                 corner = more.mapToGlobal(more.rect().bottomRight())
                 Commands(self, self._desk).show_menu(front, corner, leftwards=True)
 
@@ -76,7 +75,11 @@ class Stage(QStackedWidget):
         self._pane: TranscriptPane | None = None
         self.addWidget(_Welcome(desk))
         desk.switched.connect(self._replace_pane)
-        desk.changed.connect(lambda: None if desk.is_new else self._show_pane())
+        desk.watch(
+            lambda: None if desk.is_new else self._show_pane(),
+            desk.status_changed,
+            desk.occupancy_changed,
+        )
         desk.replied.connect(self._show_pane)
 
     def _replace_pane(self) -> None:
@@ -133,6 +136,6 @@ class _Welcome(QWidget):
 
     def _act(self) -> None:
         if self._desk.failure:
-            self._desk.spawn(self._desk.clerk.load())
+            self._desk.load_wanted.emit()
         else:
             ask_for_folder(self, self._desk)

@@ -28,6 +28,7 @@ class MainWindow(QWidget):
     closing = Signal(QCloseEvent)
     """Whoever ignores the event keeps the app running."""
     closed = Signal()
+    activated = Signal()
 
     def __init__(self) -> None:
         super().__init__(windowTitle="Ullage")
@@ -94,19 +95,15 @@ class MainWindow(QWidget):
             self.closed.emit()
 
     def changeEvent(self, event: QEvent) -> None:
-        if (
-            event.type() is QEvent.Type.ActivationChange
-            and self.isActiveWindow()
-            and self.desk.agent
-        ):
-            self.desk.spawn(self.desk.clerk.catch_up())
+        if event.type() is QEvent.Type.ActivationChange and self.isActiveWindow():
+            self.activated.emit()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         is_text = (
             event.text().isprintable() and event.modifiers() != Qt.KeyboardModifier.ControlModifier
         )
-        if event.key() == Qt.Key.Key_Escape:
-            self.desk.stop()
+        if event.key() == Qt.Key.Key_Escape and self.desk.conversation:
+            self.desk.conversation.stop()
         elif event.text() and is_text and self.composer.isVisible():
             # Typing after a click in the transcript still goes to the message.
             self.composer.setFocus()

@@ -3,6 +3,8 @@
 import math
 from pathlib import Path
 
+from ullage.domain.locations import authority_of, folder_of, is_remote
+
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
@@ -34,14 +36,10 @@ def capitalised(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
-def is_remote(workspace: str) -> bool:
-    return workspace.startswith("ssh://")
-
-
 def project_name(workspace: str) -> str:
     if is_remote(workspace):
-        host, _, path = workspace.removeprefix("ssh://").partition("/")
-        return f"{path.rstrip('/').rpartition('/')[2] or '/'} on {host.rpartition('@')[2]}"
+        name = folder_of(workspace).rstrip("/").rpartition("/")[2] or "/"
+        return f"{name} on {authority_of(workspace).rpartition('@')[2]}"
     return Path(workspace).name or workspace
 
 

@@ -64,6 +64,14 @@ class ForgetChanges(Request[None]):
 
 
 @dataclass(frozen=True)
+class AdoptChanges(Request[None]):
+    """The project has been moved here from another folder, whose undo store becomes its own."""
+
+    method = "adopt_changes"
+    old_root: str
+
+
+@dataclass(frozen=True)
 class PrepareUndo(Request[None]):
     """Start the first snapshot in the background, so that the first command need not wait."""
 

@@ -1,5 +1,6 @@
 """Requests about the workspace itself."""
 
+import codecs
 from dataclasses import dataclass
 
 from ullage_daemon.protocol.base import Request
@@ -23,6 +24,8 @@ class Welcome:
     """Why commands can't be sandboxed on that machine, and what to do; None when they can."""
     holds_home: bool = False
     """The project is the user's home or a folder above it, so nothing is outside the project."""
+    folder_id: str = ""
+    """This stays the same when the project's folder is renamed. It is empty if there is none."""
 
 
 @dataclass(frozen=True)
@@ -93,3 +96,11 @@ class DigestFiles(Request[list[str]]):
 
     method = "digest_files"
     paths: list[str]
+
+
+def document_text(name: str, data: bytes, encoding: str) -> str:
+    """Raise `UnicodeError` for another encoding. The data may end in the middle of a character."""
+    try:
+        return codecs.getincrementaldecoder(encoding)().decode(data)
+    except UnicodeError:
+        raise UnicodeError(f"{name} is not UTF-8 text. Save it as UTF-8.") from None

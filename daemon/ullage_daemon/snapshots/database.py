@@ -19,6 +19,11 @@ FILE_NAME = "undo-2.sqlite"
 # With `IN`, it would also build a table of these for every row that is written.
 IS_UNCOPIED = "(kind = 'pending' OR kind = 'large' OR kind = 'no room' OR kind = 'unreadable')"
 
+PATH_COLUMNS = (
+    ("lenders", "objects"),
+    *((table, "path") for table in ("folders", "calls", "changes", "gaps")),
+)
+
 # Paths are bytes, since a file's name need not be text.
 _SCHEMA = f"""
 PRAGMA auto_vacuum = INCREMENTAL;

@@ -16,6 +16,7 @@ from ullage_daemon.repository import Repository
 from ullage_daemon.snapshots.blame import Change
 from ullage_daemon.snapshots.scope import Limits, Scope
 from ullage_daemon.snapshots.uncopied import Uncopied
+from ullage_daemon.workspace import state_name
 
 if TYPE_CHECKING:
     from ullage_daemon.snapshots.recorder import Recorder
@@ -174,6 +175,16 @@ class History:
                     shutil.rmtree(self.state_dir)
         except OSError as error:
             raise RefusedError(f"They could not be removed: {error}.") from error
+
+    def adopt(self, old_root: Path) -> None:
+        """Take over the store that this project had under another name, unless it has one."""
+        with suppress(OSError):
+            with self._lock:
+                self._release()
+                self.state_dir.with_name(state_name(old_root)).rename(self.state_dir)
+            self.recorder().move_paths(bytes(old_root), bytes(self.root))
+            with self._lock:
+                self._release()
 
     def remove_idle_stores(self) -> None:
         """Any daemon removes them, because their own projects may never be opened again."""

@@ -1,5 +1,6 @@
 """Takes snapshots around calls and reads the record back. Any method may raise `OSError`."""
 
+import os
 import threading
 import time
 from collections.abc import Collection, Iterator
@@ -14,7 +15,7 @@ from ullage_daemon.snapshots.blame import Change
 from ullage_daemon.snapshots.borrowing import Borrowing
 from ullage_daemon.snapshots.copier import SOURCE_MAX_BYTES, Copier
 from ullage_daemon.snapshots.copies import Copies
-from ullage_daemon.snapshots.database import Database
+from ullage_daemon.snapshots.database import PATH_COLUMNS, Database
 from ullage_daemon.snapshots.journal import Journal
 from ullage_daemon.snapshots.migration import migrate
 from ullage_daemon.snapshots.mirror import Mirror
@@ -70,6 +71,16 @@ class Recorder:
     @property
     def is_watching(self) -> bool:
         return self._watcher.is_working
+
+    def move_paths(self, old_root: bytes, new_root: bytes) -> None:
+        with self._database.transaction():
+            for table, column in PATH_COLUMNS:
+                self._database.execute(
+                    f"UPDATE OR REPLACE {table} SET {column} = "
+                    f"CAST(?2 || substr({column}, length(?1) + 1) AS BLOB) "
+                    f"WHERE {column} = ?1 OR substr({column}, 1, length(?3)) = ?3",
+                    (old_root, new_root, old_root + os.fsencode(os.sep)),
+                )
 
     def prepare(self) -> None:
         """Take the first snapshot to its end, and prune if that is due."""

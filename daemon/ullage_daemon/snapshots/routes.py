@@ -3,7 +3,7 @@
 from contextlib import closing
 from pathlib import Path
 
-from ullage_daemon.protocol.undo import ForgetChanges, PlanUndo, Undo
+from ullage_daemon.protocol.undo import AdoptChanges, ForgetChanges, PlanUndo, Undo
 from ullage_daemon.server import Handlers
 from ullage_daemon.snapshots.history import History
 from ullage_daemon.snapshots.reverser import Reverser
@@ -15,6 +15,7 @@ def undo_routes(history: History) -> Handlers:
     return {
         PlanUndo: lambda asked, _: reverser.plan(asked.sets),
         Undo: lambda asked, _: reverser.undo(asked.sets, asked.record_as, asked.overwrite),
+        AdoptChanges: lambda asked, _: history.adopt(Path(asked.old_root)),
         ForgetChanges: lambda asked, _: _forget(history, asked),
     }
 

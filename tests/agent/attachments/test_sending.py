@@ -9,7 +9,6 @@ from tests.harness import is_summary, text_of
 from tests.store.logs import files_with
 from ullage.agent.attachments.images import image_attachment
 from ullage.agent.attachments.texts import keeping_end, keeping_start
-from ullage.agent.upkeep.curator import Curator
 from ullage.domain.errors import UllageError
 from ullage.domain.events import Notice, Usage
 from ullage.domain.messages import Attachment, ToolResult, UserMessage
@@ -40,7 +39,7 @@ async def test_images_and_texts_cross_every_protocol(start, provider, home, back
     sent = text_of(provider.requests[-1])
     assert sent.count(SHOT.image.base64) == 2
     assert 'Why?\n\n<attachment name="notes.txt">\nThe button is off.\n</attachment>' in sent
-    assert chat.conversation.journal.context.measure.images == 2
+    assert chat.conversation.context.current.measure.images == 2
     assert first.last(Usage).estimated_input > 1400
 
 
@@ -80,7 +79,7 @@ async def test_a_message_that_is_left_out_takes_its_attachments_with_it(chat, pr
     provider.script("Seen.", "Gone.")
     await chat.ask(BOTH)
 
-    await Curator(chat.conversation).mark(chat.seq_of(BOTH), "left_out")
+    await chat.conversation.context.mark(chat.seq_of(BOTH), "left_out")
     await chat.ask()
 
     assert not re.search("shot.png|notes.txt", text_of(provider.requests[-1]))
@@ -91,7 +90,7 @@ async def test_a_summary_reads_the_texts_and_only_the_names_of_images(chat, prov
     await chat.ask(BOTH.model_copy(update={"attachments": (SHOT, keeping_end("call.vtt", LINES))}))
     await chat.ask("Next.")
 
-    await Curator(chat.conversation).compact()
+    await chat.conversation.context.compact()
     await chat.ask("Go on.")
 
     history = "".join(text_of(request) for request in provider.requests if is_summary(request))
@@ -130,8 +129,8 @@ async def test_secrets_in_an_attached_text_are_neither_sent_nor_stored(
     line = f"used {secret} and {key}"
     message = UserMessage(text="", attachments=(cut("app.log", f"{line}\n{LINES}\n{line}"),))
 
-    await chat.conversation.send(message)
-    await chat.conversation.steer(message)
+    await chat.conversation.submit(message)
+    await chat.conversation.submit(message)
     await chat.conversation.wait()
 
     sent = text_of(provider.requests[-1])

@@ -13,7 +13,6 @@ import pytest
 from tests.daemon.snapshots.project import GIT_ENVIRONMENT, make_sparse, tree
 from tests.fakes.provider import call
 from tests.harness import ULLAGE, until
-from ullage.agent.changes.review import count_changes
 from ullage.domain.errors import UllageError
 from ullage.domain.live import Answer, ApprovalRequest, Verdict
 from ullage.domain.messages import ToolResult
@@ -86,7 +85,7 @@ async def chat(start, provider, home, project):
     provider.configure(home, context_window=200_000)
     shell(project, START)
     opened = await start()
-    if reason := (await opened.conversation.project.connect()).no_sandbox_reason:
+    if reason := (await opened.conversation.files.connect()).no_sandbox_reason:
         pytest.skip(reason)
     return opened
 
@@ -268,7 +267,7 @@ def test_a_project_that_is_larger_than_the_disks_free_space_still_works(provider
 async def test_review_and_commit_have_what_git_shows_and_nothing_else(chat, turn, project):
     await turn("sed -i s/old/new/ main.py api.gen.py; echo new | tee dev.db >data/rows; git tag v1")
 
-    assert (await count_changes(chat.conversation)).files == 2
+    assert (await chat.conversation.changes.count()).files == 2
     await chat.command("/commit Change both")
     assert shell(project, "git status -s") == "?? video\n"
 
@@ -332,7 +331,7 @@ async def test_a_question_in_plan_mode_stores_nothing(start, provider, home, pro
     provider.script(call("read_file", path="a"), call("terminal", command="ls"), "It has text.")
     chat = await start(mode=Mode.PLAN)
     await chat.ask()
-    await chat.conversation.project.executor.close()
+    await chat.conversation._workspace.executor.close()
 
     assert list(home.data_dir.glob("workspaces/*/undo-*")) == []
 
@@ -343,7 +342,7 @@ async def test_the_store_goes_with_the_last_conversation_even_if_the_project_has
     provider.script("Only an answer.")
     await chat.ask()
     await until(lambda: list(home.data_dir.glob("workspaces/*/undo-*")))
-    await chat.conversation.project.executor.close()
+    await chat.conversation._workspace.executor.close()
     shutil.rmtree(project)
 
     assert await chat.agent.library.delete(chat.conversation.id) is None

@@ -3,14 +3,14 @@
 import pytest
 
 from tests.harness import Chat, text_of
-from ullage.agent.changes.review import Review, count_changes
+from ullage.agent.changes.review import Review
 from ullage.domain.errors import UllageError
 
 LINES = [f"line {number}\n" for number in range(1, 31)]
 
 
 async def reviewed(chat, scope=None):
-    review = Review(chat.conversation)
+    review = chat.conversation.changes.review()
     await review.compare(scope)
     return review, {file.path: file for file in await review.files()}
 
@@ -44,7 +44,7 @@ async def test_every_kind_of_change_is_listed_and_reverts(chat, turn, project):
     for file in files.values():
         await review.revert(file)
     assert sorted(path.name for path in project.iterdir()) == ["gone", "moved", "script"]
-    assert (await count_changes(chat.conversation)).files == 0
+    assert (await chat.conversation.changes.count()).files == 0
 
 
 async def test_each_scope_shows_its_own_turns_and_none_of_the_users_edits(chat, turn, project):

@@ -35,7 +35,7 @@ async def test_a_file_that_could_not_go_back_is_still_told_of(chat, provider, pr
 
     await chat.command("/rewind both")
 
-    _, notice = (entry.event for entry in (await chat.conversation.page())[:2])
+    _, notice = (entry.event for entry in (await chat.conversation.history.before())[:2])
     assert isinstance(notice, Notice)
     assert "are as they were: b" in notice.message
 

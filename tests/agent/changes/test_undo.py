@@ -2,7 +2,6 @@
 
 import pytest
 
-from ullage.agent.changes.undo import Undoer
 from ullage.domain.errors import UllageError
 from ullage.domain.events import Notice, Undone
 
@@ -48,12 +47,12 @@ async def test_force_takes_only_what_was_left_and_redo_brings_back_all(chat, pro
 
 @pytest.mark.usefixtures("partly_undone")
 async def test_the_windows_button_goes_back_and_forth_and_forgets_no_conflict(chat, project):
-    assert await Undoer(chat.conversation).undo(2) == ["a", "new"]
+    assert await chat.conversation.changes.undo(2) == ["a", "new"]
     assert files(project) == {"a": "2", "b": "mine", "first": "1", "new": "2"}
 
-    plan = {item.path: item.verdict for item in await Undoer(chat.conversation).plan(2)}
+    plan = {item.path: item.verdict for item in await chat.conversation.changes.plan_undo(2)}
     assert plan == {"a": "restore", "b": "conflict", "new": "restore"}
-    await Undoer(chat.conversation).undo(2, ["b"])
+    await chat.conversation.changes.undo(2, ["b"])
     assert files(project) == {"a": "1", "b": "1", "first": "1"}
 
 

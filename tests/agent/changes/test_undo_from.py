@@ -1,7 +1,6 @@
 """Taking back several turns as one, and a fork's inherited turns."""
 
 from tests.harness import Chat
-from ullage.agent.changes.undo import Undoer
 
 
 def files(project):
@@ -9,12 +8,12 @@ def files(project):
 
 
 async def verdicts(chat, first_turn):
-    return {i.path: i.verdict for i in await Undoer(chat.conversation).plan_from(first_turn)}
+    return {i.path: i.verdict for i in await chat.conversation.changes.plan_from(first_turn)}
 
 
 async def undo_from(chat, first_turn, overwrite=()):
-    done = await Undoer(chat.conversation).undo_from(first_turn, overwrite)
-    await chat.conversation.journal.append(*done.events)
+    done = await chat.conversation.changes.undo_from(first_turn, overwrite)
+    await chat.conversation._journal.append(*done.events)
     return done
 
 

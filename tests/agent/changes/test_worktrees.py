@@ -12,6 +12,7 @@ from tests.repositories import add_hook, git, make_repository
 from ullage.domain.errors import UllageError
 from ullage.domain.messages import ToolResult
 from ullage.domain.modes import Mode
+from ullage.domain.options import ConversationSpec
 from ullage.permissions.rules import CommandRule, Reach
 
 
@@ -20,8 +21,9 @@ def apart(chat, project):
     make_repository(project, {"a": "0\n", ".gitignore": "*.db\n__pycache__/\n"})
 
     async def apart():
-        location = await chat.agent.add_worktree(str(project))
-        return Chat(chat.agent, await chat.agent.create(location)), Path(location)
+        spec = ConversationSpec(str(project), worktree=True, mode=chat.conversation.mode)
+        conversation = await chat.agent.open(spec)
+        return Chat(chat.agent, conversation), Path(conversation.workspace)
 
     return apart
 
@@ -39,13 +41,13 @@ async def test_two_conversations_edit_one_file_and_do_not_collide(apart, project
     assert not (first / "ran").exists()
     assert await one.command("/undo") == "Turn 1 was undone.\nrestored: a"
     assert (second / "a").read_text() != "0\n"
-    assert {row.project for row in await one.agent.conversations()} == {str(project)}
+    assert {row.project for row in await one.agent.library.everything()} == {str(project)}
 
 
 async def test_memory_and_rules_are_the_projects(apart, chat):
     other, _ = await apart()
-    await chat.conversation.memory.accept("Use tabs.")
-    await other.conversation.project.allow_always(
+    await chat.conversation.context.memory.accept("Use tabs.")
+    await other.conversation._workspace.allow_always(
         [CommandRule(words=("make",), any_arguments=True, reach=Reach.SANDBOX)]
     )
 
@@ -74,7 +76,7 @@ async def test_trust_is_the_projects_until_the_servers_differ(apart, chat, proje
 
 async def test_git_works_in_the_sandbox_which_still_guards_the_original(apart, turn, project):
     chat, folder = await apart()
-    if reason := (await chat.conversation.project.connect()).no_sandbox_reason:
+    if reason := (await chat.conversation.files.connect()).no_sandbox_reason:
         pytest.skip(reason)
     chat.conversation.set_mode(Mode.AUTO)
 
@@ -121,10 +123,10 @@ async def test_one_stays_for_a_fork_and_an_unused_one_goes_at_exit(apart, turn):
 
 async def test_a_folder_that_cannot_have_one_is_told_why(chat, project):
     with pytest.raises(UllageError, match="not in a git repository"):
-        await chat.agent.add_worktree(str(project))
+        await chat.agent.open(ConversationSpec(str(project), worktree=True))
     git(project, "init", "-q")
     with pytest.raises(UllageError, match="there is none yet"):
-        await chat.agent.add_worktree(str(project))
+        await chat.agent.open(ConversationSpec(str(project), worktree=True))
 
 
 def test_the_command_line_works_in_the_same_subfolder_of_a_worktree(

@@ -221,7 +221,7 @@ asyncio.run(main(*map(pathlib.Path, sys.argv[1:])))
 
 
 async def test_files_are_put_back_when_a_later_one_cant_be_written(chat, project, tmp_path):
-    if reason := (await chat.conversation.project.connect()).no_sandbox_reason:
+    if reason := (await chat.conversation.files.connect()).no_sandbox_reason:
         pytest.skip(reason)
     small_disk = [shutil.which("bwrap"), "--dev-bind", "/", "/", "--size", "1000000", "--tmpfs"]
     program = [sys.executable, "-c", ON_A_FULL_DISK, project, tmp_path / "own"]

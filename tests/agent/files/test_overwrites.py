@@ -137,7 +137,7 @@ async def test_an_approved_edit_is_not_made_on_other_text(chat, start, provider,
     (project / "a").write_text(TEN_LINES)
     chat = await start(mode=Mode.ASK)
     work(provider, EDIT)
-    await chat.conversation.send("Edit.")
+    await chat.conversation.submit("Edit.")
     request = await chat.until_seen(ApprovalRequest)
 
     (project / "a").write_text("another line 2\n")

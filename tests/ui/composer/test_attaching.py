@@ -109,7 +109,7 @@ async def test_a_paste_larger_than_the_window_is_cut_and_stored_whole(app, provi
     assert "Cut to the first 48,000 of 5,000,000 characters" in app.text
     await app.ask("Why?")
 
-    [(_, stored)] = await app.desk.conversation.journal.log.latest(UserMessage)
+    [(_, stored)] = await app.desk.conversation._journal.log.latest(UserMessage)
     assert stored.attachments[0].text == paste
     assert "call recall" in text_of(provider.requests[0])
 

@@ -51,7 +51,7 @@ async def test_enter_waits_for_the_first_listing_too(launch, provider, home, pro
 
 async def test_the_project_is_listed_before_the_first_mention(launch, project):
     (project / "zebra.py").touch()
-    executor = (await launch()).desk.conversation.project.executor
+    executor = (await launch()).desk.conversation._workspace.executor
 
     async with asyncio.timeout(20):
         while not (found := await executor.call(FindFiles("z", 1))):

@@ -1,4 +1,5 @@
 from tests.fakes.provider import reply
+from ullage.domain.events import QueueSet
 
 STALLED = reply("Looking at it.", chunk_chars=7).stalled(after=1)
 
@@ -44,18 +45,33 @@ async def test_quitting_keeps_the_queue_and_it_waits_to_be_sent(app, launch, pro
     assert list(home.data_dir.glob("drafts/*")) == []
 
 
-async def test_what_steers_a_turn_is_on_disk_until_the_log_has_it(app, provider, home):
-    def is_in_a_draft():
-        return any("Go left." in path.read_text() for path in home.data_dir.glob("drafts/*.json"))
+async def test_what_steers_a_turn_is_stored_until_the_turn_takes_it(app, provider):
+    def stored():
+        return [[m.text for m in each.messages] for each in events if isinstance(each, QueueSet)]
 
+    events = []
+    app.desk.conversation.subscribe(lambda update: events.append(getattr(update, "event", None)))
     provider.script(STALLED, "Steered.")
     app.send("First")
     await app.sees("Looking")
     app.send("Go left.")
-    await app.until(lambda: app.desk.conversation.steering)
-    await app.until(is_in_a_draft)
+    await app.until(lambda: stored() == [["Go left."]])
 
     provider.release()
     await app.sees("Steered.")
+    assert stored() == [["Go left."], []]
+
+
+async def test_a_queue_that_format_2_kept_with_its_draft_comes_back(app, launch, provider, home):
+    provider.script("One.")
+    await app.ask("First")
+    draft = home.data_dir / f"drafts/{app.desk.conversation.id}.json"
     await app.close()
-    assert not is_in_a_draft()
+    draft.parent.mkdir(exist_ok=True)
+    draft.write_text('{"attachments": [], "queued": [{"type": "user_message", "text": "Second"}]}')
+
+    for _ in range(2):
+        app = await launch(continue_last=True)
+        await app.sees("Not sent:\nSecond")
+        assert len(app.desk.conversation.queue.items) == 1
+        await app.close()

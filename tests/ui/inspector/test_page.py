@@ -69,7 +69,7 @@ async def test_an_item_is_pinned_and_unpinned(app, inspecting):
     await app.click("Pin read_file")
 
     await app.ready("Fold read_file")
-    assert not app.desk.conversation.journal.context.pinned
+    assert not app.desk.conversation.context.current.pinned
 
 
 async def test_the_request_that_is_shown_is_the_one_that_is_sent(app, provider, inspecting):

@@ -9,6 +9,7 @@ from tests.fakes.provider import Raw
 from ullage.settings.config_file import edit_config, load_config
 from ullage.settings.schema import AppearanceTable
 from ullage.ui.layout import recall_look
+from ullage.ui.settings.saving import reload_config
 from ullage.ui.settings.watcher import FileWatcher
 from ullage.ui.theme.style import apply_theme
 from ullage.ui.theme.tokens import BODY_PX, FONT_SIZES_PX, colors, look, theme_colors
@@ -99,7 +100,7 @@ async def test_telemetry_starts_and_stops_with_the_file(app, home, provider):
     provider.routes["/v1/metrics"] = Raw(200, b"")
     endpoint = provider.base_url.removesuffix("/v1")
     edit_config(home.config_file, {("telemetry", "otlp_endpoint"): endpoint})
-    await app.desk.clerk.reload_config()
+    await reload_config(app.desk)
     provider.script("Counted.")
     await app.ask("Hello")
 

@@ -215,7 +215,7 @@ async def test_with_no_keyring_a_key_is_neither_lost_nor_written_down(launch, ho
 
 async def test_one_standing_rule_is_removed(app):
     kept = CommandRule(words=("pytest",), any_arguments=True, reach=Reach.SANDBOX)
-    project = app.desk.conversation.project
+    project = app.desk.conversation._workspace
     await project.allow_always([kept, PathRule(access="read", path="/srv/<b>notes")])
     await visit(app, "Permissions")
 

@@ -2,6 +2,7 @@ import pytest
 
 from ullage.domain.events import Outcome, TurnEnd, TurnStart
 from ullage.domain.messages import AssistantMessage, ToolCall, ToolResult, UserMessage
+from ullage.ui.conversations import open_conversation, start_conversation
 
 
 def _turn(number):
@@ -21,8 +22,8 @@ async def long(app):
     """The window on 200 turns of six entries each, of which it has read only the last page."""
     conversation = app.desk.conversation
     await conversation.model()
-    await app.desk.clerk.create(conversation.workspace)
-    await conversation.journal.append(*(event for turn in range(200) for event in _turn(turn)))
-    await app.desk.clerk.open(conversation.id)
+    await start_conversation(app.desk, conversation.workspace)
+    await conversation._journal.append(*(event for turn in range(200) for event in _turn(turn)))
+    await open_conversation(app.desk, conversation.id)
     await app.sees("Answer 199.")
     return app

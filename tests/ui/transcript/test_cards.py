@@ -9,13 +9,14 @@ from ullage.domain.messages import AssistantMessage, Attachment, ToolCall, ToolR
 from ullage.domain.modes import Mode
 from ullage.domain.rewrites import Activity, Compaction, Fold, Span
 from ullage.settings.config_file import edit_config
+from ullage.ui.conversations import open_conversation
 from ullage.ui.theme.style import apply_theme
 
 
 async def add_turn(app, *events, changed_files=False):
     await app.desk.conversation.model()
     end = TurnEnd(outcome=Outcome.COMPLETED, changed_files=changed_files)
-    await app.desk.conversation.journal.append(TurnStart(model="fake", mode="auto"), *events, end)
+    await app.desk.conversation._journal.append(TurnStart(model="fake", mode="auto"), *events, end)
 
 
 def used(name, arguments, **result):
@@ -47,7 +48,7 @@ async def test_a_sub_agents_work_opens_from_its_card_while_it_runs(app, provider
     await app.sees("So far")
     provider.release()
     await app.sees("So far, so good.")
-    await app.desk.clerk.open(parent.id)
+    await open_conversation(app.desk, parent.id)
     await parent.wait()
     await app.click("Sub-agent Survey")
     await app.sees("So far, so good.")
@@ -83,7 +84,7 @@ async def test_what_the_model_no_longer_sees_is_marked_and_still_opens(app):
         strategy="manual",
         waited_ms=0,
     )
-    await app.desk.conversation.journal.append(Fold(results=(9,), saved_tokens=1), summary)
+    await app.desk.conversation._journal.append(Fold(results=(9,), saved_tokens=1), summary)
 
     for card, inside in [("Read a summarised", "Aaa"), ("Read b folded", "Bbb")]:
         await app.click(card)

@@ -3,6 +3,7 @@
 from PySide6.QtGui import QGuiApplication
 
 from ullage.domain.rewrites import Rewound
+from ullage.ui.conversations import open_conversation, start_conversation
 
 
 def question_seq(turn):
@@ -28,7 +29,7 @@ async def test_an_old_entry_is_shown_without_reading_all_between(long, provider)
     long.press("Home")
     await long.sees("Question 0.")
     provider.script("The newest.")
-    await long.desk.conversation.send("More")
+    await long.desk.conversation.submit("More")
     await long.sees("The newest.")
 
 
@@ -40,15 +41,15 @@ async def test_the_place_survives_switching_and_a_restart(long, launch):
     bar.setValue(bar.value() + 45)
     top = long.find("Question 71.").y()
 
-    await long.desk.clerk.create(conversation.workspace)
-    await long.desk.clerk.open(conversation.id)
+    await start_conversation(long.desk, conversation.workspace)
+    await open_conversation(long.desk, conversation.id)
     assert (await long.ready("Question 71.")).y() == top
     await long.close()
     app = await launch(resume=conversation.id)
     assert (await app.ready("Question 71.")).y() == top
 
-    await app.desk.clerk.create(conversation.workspace)
-    await app.desk.clerk.open(conversation.id)
+    await start_conversation(app.desk, conversation.workspace)
+    await open_conversation(app.desk, conversation.id)
     app.desk.reveal_wanted.emit(question_seq(5))  # As a search does, while the place is restored.
     await app.sees("Question 5.")
     await app.click("Latest")
@@ -56,7 +57,7 @@ async def test_the_place_survives_switching_and_a_restart(long, launch):
 
 
 async def test_select_all_copies_what_stands_of_the_whole_conversation(long):
-    await long.desk.conversation.journal.append(Rewound(to_seq=6 * 150))
+    await long.desk.conversation._journal.append(Rewound(to_seq=6 * 150))
     await long.sees("Went back to here")
     assert "Answer 149." in long.text
     QGuiApplication.clipboard().clear()

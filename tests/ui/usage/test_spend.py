@@ -129,7 +129,7 @@ async def test_the_first_token_is_timed_when_it_is_painted_and_not_when_it_arriv
     provider.release()
     await app.idle()
 
-    [_, turn] = await conversation.inspector.turns()
+    [_, turn] = await conversation.context.inspector.turns()
     assert turn.first_render_ms >= 500
 
 

@@ -1,6 +1,14 @@
-"""Keeps an attached text within its budget."""
+"""Keeps a message's attachments within their limits, and masks the secrets in them."""
 
-from ullage.domain.messages import Attachment
+import asyncio
+from collections.abc import Callable, Iterable
+
+from ullage.domain.errors import SetupError
+from ullage.domain.messages import Attachment, UserMessage
+from ullage.domain.text import fix_surrogates
+from ullage.executor.client import Executor
+from ullage_daemon.protocol.review import MaskExcerpt
+from ullage_daemon.protocol.secrets import Masker
 
 # About an hour of speech, or a thousand lines of code. Every later request pays for it again.
 BUDGET_TOKENS = 12_000
@@ -27,7 +35,43 @@ def keeping_end(name: str, text: str, max_chars: int = _BUDGET_CHARS) -> Attachm
 
 def pasted(text: str, window_tokens: int | None) -> Attachment:
     """Whole, like what is typed, unless it is more than the window could ever hold."""
-    name, text = "Pasted text", text.encode(errors="replace").decode()
+    name, text = "Pasted text", fix_surrogates(text)
     if window_tokens and len(text) > window_tokens * CHARS_PER_TOKEN:
         return keeping_start(name, text)
     return Attachment(name=name, text=text)
+
+
+# With more images than this in a request, Anthropic lowers the size that it accepts.
+MAX_ATTACHMENTS = 20
+
+
+def check_count(attachments: int) -> None:
+    if attachments > MAX_ATTACHMENTS:
+        raise SetupError(
+            "bad_attachment",
+            f"A message takes at most {MAX_ATTACHMENTS} attachments. Send the rest in another.",
+        )
+
+
+async def masked(
+    message: UserMessage, executor: Executor, keys: Callable[[], Iterable[str]]
+) -> UserMessage:
+    """Without the secrets that a tool's output would lose. What was typed stays as it is."""
+    if not message.attachments:
+        return message
+    check_count(len(message.attachments))
+    masker = Masker(keys())
+    attachments = [await _masked(each, executor, masker) for each in message.attachments]
+    return message.model_copy(update={"attachments": tuple(attachments)})
+
+
+async def _masked(attachment: Attachment, executor: Executor, keys: Masker) -> Attachment:
+    if attachment.image:
+        return attachment
+    keyless = await asyncio.to_thread(keys.text, attachment.text)  # No daemon gets a key.
+    text = (await executor.call(MaskExcerpt(paths=[], text=keyless))).text
+    if attachment.sent_from:
+        return keeping_end(attachment.name, text, len(attachment.sent_text))
+    if attachment.is_cut:
+        return keeping_start(attachment.name, text)
+    return Attachment(name=attachment.name, text=text)

@@ -4,8 +4,8 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 from typing import Self, TypeVar
 
-from ullage.agent.changes.names import change_set_name
 from ullage.agent.journal import Journal
+from ullage.agent.tools.context import change_set_name
 from ullage.domain.events import Entry, Forked, TurnEnd, Undone
 from ullage.domain.frozen import Frozen
 from ullage.store.event_log import EventLog
@@ -72,3 +72,7 @@ async def _author(log: EventLog, seq: int) -> str:
 async def every(log: EventLog, kind: type[E]) -> list[tuple[Entry, E]]:
     """Oldest first, with those that were rewound: they happened to the files all the same."""
     return [(e, e.event) for e in await log.of_kinds(kind) if isinstance(e.event, kind)]
+
+
+async def standing_changes(log: EventLog, turns: list[int]) -> list[Standing]:
+    return list(map((await ChangeSets.of(log)).standing, turns))

@@ -5,14 +5,20 @@ import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
+from ullage.agent.attempt import send_side_request
 from ullage.agent.changes.review import Review
+from ullage.agent.journal import Journal
 from ullage.agent.metered import MeteredModel
-from ullage.agent.side_request import send_side_request
+from ullage.agent.owner import Owner
+from ullage.agent.purse import Purse
+from ullage.agent.roster import ModelChoice
+from ullage.agent.tools.approvals import Approvals
+from ullage.agent.workspace import Workspace
 from ullage.context.cuts import head
-from ullage.context.deeds import shorten
 from ullage.domain.errors import UllageError
 from ullage.domain.messages import Prompt, UserMessage
 from ullage.domain.modes import Mode
+from ullage.domain.text import shorten
 from ullage.permissions.access import standing_grants
 from ullage.providers.interface import StopReason
 from ullage_daemon.protocol.git import Commit, CommitPlan, PlanCommit
@@ -31,13 +37,18 @@ _OUTPUT_MAX_TOKENS = 2000
 class Committer:
     review: Review
     files: Sequence[ChangedFile]
+    _journal: Journal
+    _workspace: Workspace
+    _owner: Owner
+    _choice: ModelChoice
+    _approvals: Approvals
+    _purse: Purse
 
     @property
     def is_sandboxed(self) -> bool:
         """Whether hooks run in the sandbox."""
-        conversation = self.review.conversation
-        welcome = conversation.project.welcome
-        return conversation.mode is not Mode.FULL and not (welcome and welcome.no_sandbox_reason)
+        welcome = self._workspace.welcome
+        return self._approvals.mode is not Mode.FULL and not (welcome and welcome.no_sandbox_reason)
 
     @property
     def maybe_the_users(self) -> set[str]:
@@ -46,7 +57,7 @@ class Committer:
 
     async def plan(self) -> CommitPlan:
         paths = [path for file in self.files for path in file.paths]
-        plan = await self.review.conversation.project.executor.call(PlanCommit(paths))
+        plan = await self._workspace.executor.call(PlanCommit(paths))
         if not plan.paths:
             raise UllageError(
                 "nothing_to_commit",
@@ -56,33 +67,28 @@ class Committer:
 
     async def commit(self, paths: Sequence[str], message: str) -> str:
         """Return the commit's short id."""
-        conversation = self.review.conversation
-        grants = tuple(standing_grants(conversation.project.rules))
+        grants = tuple(standing_grants(self._workspace.rules))
         request = Commit(list(paths), message, self.is_sandboxed, grants)
-        return await self._as_job(lambda: conversation.project.executor.call(request))
+        return await self._as_job(lambda: self._workspace.executor.call(request))
 
     async def draft(self, paths: Sequence[str]) -> str:
         """One request, to the model that writes summaries, and paid for as they are."""
-        conversation = self.review.conversation
-        roster = conversation.bench.roster
-        named = roster.config.context.summary_model
-        metered = await (roster.open(named) if named else conversation.model())
+        metered = await self._choice.for_summaries()
         await metered.model.prepare()
         prompt = await self._prompt(metered, paths)
         return await self._as_job(lambda: self._ask(metered, prompt))
 
     async def _as_job(self, work: Callable[[], Awaitable[str]]) -> str:
         """It ends with whoever waits for it."""
-        conversation = self.review.conversation
         try:
-            return await conversation.do(work)
+            return await self._owner.do(work)
         except asyncio.CancelledError:
-            conversation.stop()
-            await conversation.wait()
+            self._owner.stop()
+            await self._owner.wait()
             raise
 
     async def _prompt(self, metered: MeteredModel, paths: Sequence[str]) -> Prompt:
-        journal = self.review.conversation.journal
+        journal = self._journal
         await journal.load()
         asked = [
             shorten(message.text, _REQUEST_CHARS)
@@ -96,18 +102,17 @@ class Committer:
         return Prompt(read_text("prompts/commit.md"), (), (UserMessage(text=text),))
 
     async def _ask(self, metered: MeteredModel, prompt: Prompt) -> str:
-        conversation = self.review.conversation
         try:
             finished = await send_side_request(
                 prompt,
                 metered,
-                conversation.bench.purse,
-                conversation_id=conversation.id,
+                self._purse,
+                conversation_id=self._journal.log.id,
                 max_output_tokens=min(_OUTPUT_MAX_TOKENS, metered.room.window_tokens // 5),
-                on_usage=conversation.journal.defer,
+                on_usage=self._journal.defer,
             )
         finally:
-            await conversation.journal.flush()
+            await self._journal.flush()
         message = re.sub(r"\A```\w*\n|\n```\Z", "", finished.message.text.strip()).strip()
         if finished.reason is not StopReason.DONE or not message:
             raise UllageError("draft_failed", "The model's message was empty or cut off.")

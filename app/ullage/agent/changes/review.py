@@ -6,12 +6,14 @@ from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from ullage.agent.changes.change_sets import ChangeSets, changing_turns, every
+from ullage.agent.changes.change_sets import changing_turns, every, standing_changes
 from ullage.agent.changes.undo import unstoppable
-from ullage.agent.conversation import Conversation
+from ullage.agent.journal import Journal
+from ullage.agent.owner import Owner
 from ullage.domain.errors import UllageError
 from ullage.domain.events import Reverted
 from ullage.domain.messages import Note
+from ullage.executor.client import Executor
 from ullage_daemon.protocol import review as asked
 from ullage_daemon.protocol.review import ChangedFile, DiffOutline, FileInReview, Row, Totals
 from ullage_daemon.protocol.undo import Standing, Undo
@@ -35,28 +37,21 @@ class Quote:
         return f"On {self.place}:\n{quoted}{comment}\n"
 
 
-async def count_changes(conversation: Conversation) -> Totals:
-    """Of the whole conversation. The daemon is not asked unless a turn may have changed files."""
-    if sets := await _standing(conversation, await changing_turns(conversation.journal)):
-        return await conversation.project.executor.call(asked.CountChanges(sets))
-    return Totals()
-
-
 class Review:
     """It shows the files as they were at the last `compare`. Close it to free the daemon's copy."""
 
-    def __init__(self, conversation: Conversation) -> None:
-        self.conversation = conversation
+    def __init__(self, journal: Journal, executor: Executor, owner: Owner) -> None:
+        self._journal, self._owner = journal, owner
         self.turns: list[int] = []
         """Those that are compared."""
         self.changing_turns: list[int] = []
         self._name = secrets.token_hex(6)
-        self._call = conversation.project.executor.call
+        self._call = executor.call
 
     async def compare(self, scope: Scope) -> Totals:
-        changing = self.changing_turns = await changing_turns(self.conversation.journal)
+        changing = self.changing_turns = await changing_turns(self._journal)
         self.turns = changing if scope is None else changing[-1:] if scope == "last" else [scope]
-        sets = await _standing(self.conversation, self.turns)
+        sets = await standing_changes(self._journal.log, self.turns)
         is_past = self.turns[-1:] < changing[-1:]
         return await self._call(asked.OpenReview(self._name, sets, is_past))
 
@@ -95,7 +90,7 @@ class Review:
         return Quote(place if new else f"{place}, before the change", code)
 
     async def revert(self, file: ChangedFile, hunk: int | None = None) -> Reverted:
-        name = f"{self.conversation.id}:revert:{secrets.token_hex(6)}"
+        name = f"{self._journal.log.id}:revert:{secrets.token_hex(6)}"
 
         @unstoppable
         async def job() -> Reverted:
@@ -104,7 +99,7 @@ class Review:
             await self._record(reverted)
             return reverted
 
-        return await self.conversation.do(job)
+        return await self._owner.do(job)
 
     async def bring_back(self, reverted: Reverted) -> None:
         @unstoppable
@@ -116,25 +111,21 @@ class Review:
                 raise UllageError("edited_since", message)
             await self._record(reverted.model_copy(update={"is_back": True}))
 
-        await self.conversation.do(job)
+        await self._owner.do(job)
 
     async def reverts(self) -> list[Reverted]:
         """Those that have not been brought back, newest first."""
-        found = await every(self.conversation.journal.log, Reverted)
+        found = await every(self._journal.log, Reverted)
         latest = {each.change_set: each for _, each in found}
         return [each for each in reversed(latest.values()) if not each.is_back]
 
     async def _record(self, reverted: Reverted) -> None:
         verb = "restored" if reverted.is_back else "reverted"
         note = Note(text=f"The user {verb} your changes to: {reverted.what}")
-        await self.conversation.journal.append(reverted, note)
+        await self._journal.append(reverted, note)
 
     def _named(self, file: ChangedFile) -> FileInReview:
         return FileInReview(self._name, file.path, file.version)
-
-
-async def _standing(conversation: Conversation, turns: list[int]) -> list[Standing]:
-    return list(map((await ChangeSets.of(conversation.journal.log)).standing, turns))
 
 
 def _signed(row: Row) -> list[str]:

@@ -8,13 +8,14 @@ from dataclasses import dataclass
 from ullage.agent.changes.change_sets import every
 from ullage.agent.changes.cuts import Cut
 from ullage.agent.changes.undo import Reversed, Undoer, listed, unstoppable
-from ullage.agent.closing import close_cut_turn
-from ullage.agent.conversation import Conversation
-from ullage.agent.opening import check_size, reworded
+from ullage.agent.journal import Journal
+from ullage.agent.owner import Owner
+from ullage.agent.runner import Runner
 from ullage.domain.errors import UllageError
 from ullage.domain.events import Notice, Reverted, Undone
 from ullage.domain.messages import Note
 from ullage.domain.rewrites import Rewound
+from ullage.domain.text import fix_surrogates
 from ullage_daemon.protocol.undo import UndoItem
 
 
@@ -27,19 +28,19 @@ class Restore:
 
 
 class Rewinder:
-    def __init__(self, conversation: Conversation) -> None:
-        self.conversation = conversation
+    def __init__(self, journal: Journal, owner: Owner, undoer: Undoer, runner: Runner) -> None:
+        self._journal, self._owner, self._undoer, self._runner = journal, owner, undoer, runner
         self._planned_at_turn: int | None = None
 
     async def plan(self, cut: Cut) -> list[UndoItem]:
         """What restoring would do to each file. A later rewind does no more than this showed."""
-        await self.conversation.sync()
-        self._planned_at_turn = self.conversation.journal.turn
-        return await Undoer(self.conversation).plan_from(cut.first_turn)
+        await self._owner.sync()
+        self._planned_at_turn = self._journal.turn
+        return await self._undoer.plan_from(cut.first_turn)
 
     async def rewind(self, cut: Cut, restore: Restore | None, *, talk: bool = True) -> list[str]:
         """Return the paths restored. Without `talk`, only files go back."""
-        return await self.conversation.do(lambda: self._rewind(cut, restore, talk=talk))
+        return await self._owner.do(lambda: self._rewind(cut, restore, talk=talk))
 
     async def resend(self, cut: Cut, restore: Restore | None, *, text: str | None = None) -> None:
         """Go back and send the message again. Nothing is taken back for one that is too large."""
@@ -49,25 +50,26 @@ class Rewinder:
             if (job := asyncio.current_task()) and job.cancelling():
                 raise UllageError("cancelled", "Stopped after going back. Nothing was sent.")
 
-        conversation = self.conversation
-        message = cut.said if text is None else reworded(cut.said, text)
-        metered = await conversation.model()
-        await check_size(message, conversation.journal.context.instructions, metered)
-        await conversation.do(go_back)
-        await conversation.send(message)
+        if text is not None and not text.strip():
+            raise UllageError("empty_message", "The message is empty. Say what you want done.")
+        said = cut.said
+        message = said if text is None else said.model_copy(update={"text": fix_surrogates(text)})
+        await self._runner.check_size(message)
+        await self._owner.do(go_back)
+        await self._runner.start(message)
 
     @unstoppable
     async def _rewind(self, cut: Cut, restore: Restore | None, *, talk: bool) -> list[str]:
-        journal, done = self.conversation.journal, Reversed([], [], [])
+        journal, done = self._journal, Reversed([], [], [])
         if self._planned_at_turn not in (None, journal.turn):
             raise UllageError("moved_on", "There has been another turn meanwhile. Try again.")
         if restore:
-            done = await Undoer(self.conversation).undo_from(cut.first_turn, restore.overwrite)
+            done = await self._undoer.undo_from(cut.first_turn, restore.overwrite)
             await journal.append(*done.events, *done.notes)
         if talk:
             notes = await self.notes_on_files(cut)
             await journal.append(Rewound(to_seq=cut.through_seq))
-            await close_cut_turn(journal)
+            await journal.close_cut_turn()
             # The rewind has just hidden the word that some files could not be written.
             await journal.append(*(e for e in done.events if isinstance(e, Notice)), *notes)
         return done.paths
@@ -76,12 +78,12 @@ class Rewinder:
         """The model won't know of changes since the cut, and would take old reads as true."""
         paths: set[str] = set()
         with suppress(UllageError):  # The folder may be out of reach, which a turn will say.
-            plan = await Undoer(self.conversation).plan_from(cut.first_turn - cut.is_mid_turn)
+            plan = await self._undoer.plan_from(cut.first_turn - cut.is_mid_turn)
             paths.update(item.path for item in plan)
-        for entry, undone in await every(self.conversation.journal.log, Undone):
+        for entry, undone in await every(self._journal.log, Undone):
             if entry.seq > cut.through_seq and undone.target_turn < cut.first_turn:
                 paths.update(undone.paths)
-        reverts = await every(self.conversation.journal.log, Reverted)
+        reverts = await every(self._journal.log, Reverted)
         paths.update(each.path for entry, each in reverts if entry.seq > cut.through_seq)
         text = f"These files have been changed: {listed(sorted(paths))}"
         return [Note(text=text)] if paths else []

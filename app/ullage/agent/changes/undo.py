@@ -6,11 +6,13 @@ from dataclasses import dataclass
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
-from ullage.agent.changes.change_sets import ChangeSets, changing_turns
-from ullage.agent.conversation import Conversation
-from ullage.context.deeds import shorten
-from ullage.domain.events import Event, Notice, Undone
+from ullage.agent.changes.change_sets import ChangeSets, changing_turns, every
+from ullage.agent.journal import Journal
+from ullage.agent.owner import Owner
+from ullage.domain.events import Event, Notice, TurnEnd, Undone
 from ullage.domain.messages import Note
+from ullage.domain.text import shorten
+from ullage.executor.client import Executor
 from ullage_daemon.protocol.undo import PlanUndo, Undo, UndoItem
 
 P = ParamSpec("P")
@@ -44,57 +46,66 @@ class Reversed:
     """What to tell the model, if it still knows of the turns."""
 
 
-@dataclass(frozen=True)
 class Undoer:
     """`redo` says which way to go. None is the other way from last time."""
 
-    conversation: Conversation
+    def __init__(self, journal: Journal, executor: Executor, owner: Owner) -> None:
+        self._journal, self._executor, self._owner = journal, executor, owner
 
-    async def plan(self, turn: int, *, redo: bool | None = None) -> list[UndoItem]:
-        sets = await ChangeSets.of(self.conversation.journal.log)
+    async def plan_undo(self, turn: int, *, redo: bool | None = None) -> list[UndoItem]:
+        sets = await ChangeSets.of(self._journal.log)
         redo = sets.is_undone(turn) if redo is None else redo
-        return await self.conversation.project.executor.call(
-            PlanUndo([sets.standing(turn, redo=redo)])
-        )
+        return await self._executor.call(PlanUndo([sets.standing(turn, redo=redo)]))
 
     async def undo(
         self, turn: int, overwrite: Sequence[str] = (), *, redo: bool | None = None
     ) -> list[str]:
         """Return the paths restored."""
-        return await self.conversation.do(lambda: self._undo(turn, overwrite, redo))
+        return await self._owner.do(lambda: self._undo(turn, overwrite, redo))
 
     @unstoppable
     async def _undo(self, turn: int, overwrite: Sequence[str], redo: bool | None) -> list[str]:
-        sets = await ChangeSets.of(self.conversation.journal.log)
+        sets = await ChangeSets.of(self._journal.log)
         redo = sets.is_undone(turn) if redo is None else redo
         done = await self._reverse(sets, [turn], overwrite, redo=redo)
-        await self.conversation.journal.append(*done.events, *done.notes)
+        await self._journal.append(*done.events, *done.notes)
         return done.paths
+
+    async def undoable_turns(self, *, redo: bool, force: bool) -> list[int]:
+        """Undo goes back through the turns that changed files, and redo forward again."""
+        log = self._journal.log
+        ends = [entry for entry, end in await log.latest(TurnEnd) if end.changed_files]
+        reversals = (await every(log, Undone))[::-1]
+        is_undone = {undone.target_turn: not undone.redo for _, undone in reversed(reversals)}
+        turns = sorted(
+            (e.turn for e in ends if is_undone.get(e.turn, False) == redo), reverse=not redo
+        )
+        # Straight after an undo, `force` is about the conflicts which that one left.
+        for entry, last in reversals[:1]:
+            if force and last.redo == redo and all(end.seq < entry.seq for end in ends):
+                turns.insert(0, last.target_turn)
+        return turns
 
     async def plan_from(self, first_turn: int) -> list[UndoItem]:
         """For taking back what still stands of this turn and every later one."""
         if not (turns := await self._changing_from(first_turn)):
             return []
-        sets = await ChangeSets.of(self.conversation.journal.log)
-        return await self.conversation.project.executor.call(
-            PlanUndo(list(map(sets.standing, turns)))
-        )
+        sets = await ChangeSets.of(self._journal.log)
+        return await self._executor.call(PlanUndo(list(map(sets.standing, turns))))
 
     async def undo_from(self, first_turn: int, overwrite: Sequence[str] = ()) -> Reversed:
         """Stores nothing. Each turn then counts as undone, and can be redone by itself."""
-        sets = await ChangeSets.of(self.conversation.journal.log)
+        sets = await ChangeSets.of(self._journal.log)
         turns = await self._changing_from(first_turn)
         return await self._reverse(sets, turns, overwrite, redo=False)
 
     async def _changing_from(self, first_turn: int) -> list[int]:
-        return [
-            turn for turn in await changing_turns(self.conversation.journal) if turn >= first_turn
-        ]
+        return [turn for turn in await changing_turns(self._journal) if turn >= first_turn]
 
     async def _reverse(
         self, sets: ChangeSets, turns: list[int], overwrite: Sequence[str], *, redo: bool
     ) -> Reversed:
-        outcome = await self.conversation.project.executor.call(
+        outcome = await self._executor.call(
             Undo(
                 [sets.standing(turn, redo=redo) for turn in turns],
                 [sets.next_reversal(turn) for turn in turns],

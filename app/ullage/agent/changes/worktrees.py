@@ -1,10 +1,8 @@
 """Gives conversations checkouts of their own, and removes those that are no longer needed."""
 
-from urllib.parse import quote
-
-from ullage.agent.changes.names import folder_of_location, host_of_location
 from ullage.agent.workspace import Workspace
 from ullage.domain.errors import UllageError
+from ullage.domain.locations import folder_of, on_same_machine
 from ullage.executor.client import Executor
 from ullage.settings.home import Home
 from ullage.store import records
@@ -14,8 +12,7 @@ from ullage_daemon.protocol.git import AddWorktree, RemoveWorktree
 
 async def add_worktree(database: Database, origin: Workspace) -> str:
     """Return the location of a new checkout of the last commit."""
-    folder, host = await origin.executor.call(AddWorktree()), host_of_location(origin.location)
-    location = host + quote(folder) if host else folder
+    location = on_same_machine(origin.location, await origin.executor.call(AddWorktree()))
     await records.add_worktree(database, location, origin.location)
     return location
 
@@ -31,13 +28,13 @@ async def release_worktree(
     if any(row.workspace == location for row in rows):
         return None
     if opened:
-        await opened.executor.close()
+        await opened.close()
     # The project need not be open: the command line deletes without opening anything.
     origin = Executor(
         project, Home.find(), allow_env=(), secrets=tuple, on_background=lambda _: None
     )
     try:
-        return await origin.call(RemoveWorktree(folder_of_location(location)))
+        return await origin.call(RemoveWorktree(folder_of(location)))
     except UllageError as error:
         return f"The worktree {location} was kept. {error.message}"
     finally:

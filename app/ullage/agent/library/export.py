@@ -7,12 +7,12 @@ from datetime import datetime
 from typing import Any, Literal
 
 from ullage.agent.tools.builtin.catalog import describe_call
-from ullage.context.deeds import shorten
-from ullage.domain.events import Entry, Event, Failure, Notice, TurnStart
+from ullage.domain.conversations import ConversationRow
+from ullage.domain.events import Entry, Event, Failure, Notice, QueueSet, TurnStart
 from ullage.domain.messages import AssistantMessage, Attachment, ToolResult, UserMessage
 from ullage.domain.rewrites import Compaction
+from ullage.domain.text import shorten
 from ullage.store.event_log import EventLog
-from ullage.store.records import ConversationRow
 
 Form = Literal["markdown", "json"]
 
@@ -38,7 +38,8 @@ def exported(row: ConversationRow, log: EventLog, form: Form) -> AsyncIterator[s
 async def _pages(log: EventLog) -> AsyncIterator[list[Entry]]:
     seq = 0
     while entries := await log.after(seq):
-        yield entries
+        # A message that was queued and then taken out was never a part of the conversation.
+        yield [entry for entry in entries if not isinstance(entry.event, QueueSet)]
         seq = entries[-1].seq
 
 
@@ -46,8 +47,9 @@ async def _as_json(row: ConversationRow, log: EventLog) -> AsyncIterator[str]:
     yield json.dumps(described(row), ensure_ascii=False).removesuffix("}") + ', "events": ['
     comma = ""
     async for entries in _pages(log):
-        yield comma + ",".join(f"\n{_record(entry)}" for entry in entries)
-        comma = ","
+        if entries:
+            yield comma + ",".join(f"\n{_record(entry)}" for entry in entries)
+            comma = ","
     yield "\n]}\n"
 
 

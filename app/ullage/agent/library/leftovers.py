@@ -5,10 +5,10 @@ from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
-from ullage.agent.changes.names import folder_of_location, host_of_location
 from ullage.agent.changes.worktrees import release_worktree
 from ullage.agent.workspace import Workspace
 from ullage.domain.errors import UllageError
+from ullage.domain.locations import folder_of, is_remote, on_same_machine
 from ullage.executor.client import Executor
 from ullage.settings.home import Home
 from ullage.store.database import Database
@@ -30,7 +30,7 @@ async def remove_leftovers(
     copies = None
     if authors or is_last:
         prefixes = [f"{id_}:" for id_ in authors]
-        request = ForgetChanges(folder_of_location(location), prefixes, is_last)
+        request = ForgetChanges(folder_of(location), prefixes, is_last)
         copies = await _forget_changes(location, request, opened)
     return await release_worktree(database, location, opened) or copies
 
@@ -38,13 +38,12 @@ async def remove_leftovers(
 async def _forget_changes(
     location: str, request: ForgetChanges, opened: Workspace | None
 ) -> str | None:
-    if opened:
+    if opened and opened.executor.is_running:
         with suppress(UllageError):
             await opened.executor.call(request)
             return None
     # The project's folder may be gone, but the top of its file system is not.
-    host = host_of_location(location)
-    top = f"{host}/" if host else Path(sys.executable).anchor
+    top = on_same_machine(location, "/" if is_remote(location) else Path(sys.executable).anchor)
     own = Executor(top, Home.find(), allow_env=(), secrets=tuple, on_background=lambda _: None)
     try:
         await own.call(request)

@@ -1,25 +1,24 @@
 """All the conversations: searching, renaming, archiving, exporting and deleting them."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from ullage.agent.conversation import Conversation
 from ullage.agent.library.export import Form, exported
+from ullage.agent.library.leftovers import remove_leftovers
+from ullage.agent.workspace import Workspace
+from ullage.domain.conversations import ConversationRow
 from ullage.domain.errors import SetupError, UllageError
-from ullage.domain.titles import MAX_TITLE_CHARS, one_line
+from ullage.domain.text import one_line
+from ullage.domain.titles import MAX_TITLE_CHARS
 from ullage.store import authors, records, scrub, search
-from ullage.store.database import Database
+from ullage.store.database import Database, lease
 from ullage.store.event_log import EventLog
 from ullage.store.faults import StorageError
-from ullage.store.lease import lease
-from ullage.store.records import ConversationRow
 from ullage.store.terms import Excerpt, Query
-
-if TYPE_CHECKING:
-    from ullage.agent.conversation import Conversation
 
 MAX_HITS = 50
 MAX_QUERY_CHARS = 200
@@ -34,15 +33,22 @@ class Hit:
 
 
 class Library:
-    def __init__(self, database: Database, opened: dict[str, "Conversation"]) -> None:
+    def __init__(
+        self,
+        database: Database,
+        opened: Mapping[str, Conversation] = {},
+        workspaces: Mapping[str, Workspace] = {},
+        forget: Callable[[Conversation], None] = lambda _: None,
+    ) -> None:
         self._database, self._opened = database, opened
+        self._workspaces, self._forget = workspaces, forget
 
     async def everything(self) -> list[ConversationRow]:
         """Newest first, with the archived ones. Those that are open learn of a rename elsewhere."""
         rows = await records.conversations(self._database, with_archived=True)
         for row in rows:
             if conversation := self._opened.get(row.id):
-                conversation.journal.title = row.title
+                conversation.title = row.title
         return rows
 
     async def row(self, conversation_id: str) -> ConversationRow:
@@ -84,7 +90,7 @@ class Library:
         await self.row(conversation_id)
         await records.set_field(self._database, conversation_id, "title", title)
         if conversation := self._opened.get(conversation_id):
-            conversation.journal.title = title
+            conversation.title = title
 
     async def set_archived(self, conversation_id: str, is_archived: bool) -> None:
         await self.row(conversation_id)
@@ -138,9 +144,7 @@ class Library:
         is_last = all(other.workspace != row.workspace for other in others)
         if not (unneeded or is_last) and row.project == row.workspace:
             return None
-        from ullage.agent.library.leftovers import remove_leftovers  # It imports most of the agent.
-
-        opened = conversation.project if conversation else None
+        opened = self._workspaces.get(row.workspace)
         return await remove_leftovers(
             self._database, row.workspace, unneeded, opened, is_last=is_last
         )
@@ -161,9 +165,9 @@ class Library:
 
     async def forget(self, conversation_id: str) -> None:
         """Let go of one that has been deleted."""
-        if conversation := self._opened.pop(conversation_id, None):
-            conversation.detach()
+        if conversation := self._opened.get(conversation_id):
             await conversation.close()
+            self._forget(conversation)
 
     def _remove_files(self, conversation_id: str) -> None:
         self._database.lock_file(conversation_id).unlink(missing_ok=True)

@@ -13,9 +13,9 @@ from ullage.agent.tools.context import ToolContext
 from ullage.domain.errors import ToolError
 from ullage.domain.events import Notice
 from ullage.domain.messages import ToolSchema
+from ullage.domain.text import spell_out_hidden
 from ullage.mcp.project import ProjectServers
 from ullage.mcp.server import Server, State
-from ullage.mcp.shown import visible
 from ullage.permissions.policy import decide_tool
 from ullage.permissions.rules import ToolRule
 from ullage_daemon.limits import READ_MAX_BYTES
@@ -55,8 +55,8 @@ class ServerTool(Tool[ServerArguments]):
             read_only=tool.claims_read_only,
         )
         lines = json.dumps(arguments, indent=2, ensure_ascii=False).split("\n")
-        title = visible(f"Use {tool.name} of {server}?")
-        await context.require(decision, title, "\n".join(map(visible, lines)))
+        title = spell_out_hidden(f"Use {tool.name} of {server}?")
+        await context.require(decision, title, "\n".join(map(spell_out_hidden, lines)))
         context.show_started()
         try:
             return _capped(await (await self._server(context)).call(tool.name, arguments))

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from ullage.context.calibration import Calibration
 from ullage.context.measure import measure_preamble
 from ullage.domain.messages import ToolSchema
+from ullage.domain.text import spell_out_hidden
 from ullage.mcp.listing import Tool
 from ullage.mcp.project import Member
-from ullage.mcp.shown import visible
 
 NAME_MAX_CHARS = 64
 
@@ -64,7 +64,7 @@ def naming_remarks(members: Sequence[Member], entries: Sequence[Entry]) -> list[
         if twice := [name[:100] for name, count in counts.items() if count > 1]:
             name = member.definition.name
             remarks.append(f"The MCP server {name} lists {twice[0]} twice. The last is used.")
-    return [visible(remark) for remark in remarks]
+    return [spell_out_hidden(remark) for remark in remarks]
 
 
 def schema_tokens(schemas: Sequence[ToolSchema]) -> int:

@@ -1,32 +1,34 @@
-"""What /mcp and /trust do."""
+"""What /mcp and /trust do, and the servers' state and cost in the words that Settings uses too."""
 
 import asyncio
 
 from ullage.agent.conversation import Conversation
-from ullage.agent.mcp import report
+from ullage.agent.mcp.catalogue import catalogue, schema_tokens
+from ullage.agent.mcp.offer import WINDOW_PERCENT, is_on_demand
 from ullage.agent.slash.words import first_word, misuse
-from ullage.mcp.pool import PROJECT_FILE
+from ullage.domain.text import spell_out_hidden
+from ullage.mcp.definition import target_of
+from ullage.mcp.limits import PROJECT_FILE
 from ullage.mcp.project import Member, ProjectServers
 from ullage.mcp.server import Server
-from ullage.mcp.shown import target_of
 
 
 async def mcp(conversation: Conversation, servers: ProjectServers, text: str) -> str:
     verb, name = first_word(text)
     if verb in ("restart", "login") and name:
-        await start(servers, name, sign_in=verb == "login").settled()
+        await start_server(servers, name, sign_in=verb == "login").settled()
         return _described(_member(servers, name))
     await asyncio.gather(*(m.server.wait_for_tools() for m in servers.members if m.server))
     if text:
         member = _member(servers, text)
-        tools = (f"  {name}: {about}" for name, about in report.tool_lines(member))
+        tools = (f"  {name}: {about}" for name, about in server_tools(member))
         return "\n".join([_described(member), *tools])
     occupancy = conversation.occupancy
-    cost = report.cost(servers, occupancy.window.tokens) if occupancy else ""
+    cost = servers_cost(servers, occupancy.window.tokens) if occupancy else ""
     return "\n".join([*map(_described, servers.members), *servers.problems, cost]).strip()
 
 
-def start(servers: ProjectServers, name: str, *, sign_in: bool) -> Server:
+def start_server(servers: ProjectServers, name: str, *, sign_in: bool) -> Server:
     member = _member(servers, name)
     if not member.server:
         raise misuse(f"{name} can't start. Its state is: {member.status}.")
@@ -59,7 +61,43 @@ def _member(servers: ProjectServers, name: str) -> Member:
 
 def _described(member: Member) -> str:
     lines = [
-        f"{member.definition.name}: {report.summary(member)}",
+        f"{member.definition.name}: {server_summary(member)}",
         target_of(member.definition.table),
     ]
     return "\n".join([*lines, *member.troubles]).replace("\n", "\n  ")
+
+
+def server_summary(member: Member) -> str:
+    parts = [member.status]
+    if member.server and member.server.listing:
+        schemas = [entry.schema for entry in catalogue([member])]
+        parts.append("1 tool" if len(schemas) == 1 else f"{len(schemas)} tools")
+        parts.append(f"~{schema_tokens(schemas):,} tokens")
+    if member.definition.from_project:
+        parts.append(f"from {PROJECT_FILE}")
+    return " · ".join(parts)
+
+
+def server_tools(member: Member) -> list[tuple[str, str]]:
+    """Each tool's name with its cost, and the start of its description."""
+    return [
+        (
+            spell_out_hidden(f"{entry.tool.name} (~{schema_tokens([entry.schema]):,} tokens)"),
+            spell_out_hidden(entry.tool.description.strip().partition("\n")[0][:200]),
+        )
+        for entry in catalogue([member])
+    ]
+
+
+def servers_cost(servers: ProjectServers, window_tokens: int) -> str:
+    """What each request pays."""
+    schemas = [entry.schema for entry in catalogue(servers.members)]
+    tokens = schema_tokens(schemas)
+    if not schemas:
+        return ""
+    if is_on_demand(len(schemas), tokens, window_tokens):
+        return (
+            f"The schemas come to about {tokens:,} tokens, which is over {WINDOW_PERCENT}% of "
+            "this model's window or over 100 tools. So the model looks them up on demand."
+        )
+    return f"The schemas take about {tokens:,} tokens of each request."

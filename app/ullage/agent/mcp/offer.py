@@ -13,7 +13,7 @@ from ullage.agent.metered import MeteredModel
 from ullage.agent.tools.base import Tool
 from ullage.domain.events import Notice
 from ullage.domain.messages import ToolSchema
-from ullage.mcp.pool import PROJECT_FILE
+from ullage.mcp.limits import PROJECT_FILE
 from ullage.mcp.project import ProjectServers
 from ullage.providers.interface import ProviderError
 

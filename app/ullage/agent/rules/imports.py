@@ -7,8 +7,8 @@ import re
 from collections.abc import Collection
 from pathlib import Path
 
-from ullage.agent.rules.own_documents import is_own, read_document
-from ullage.agent.tools.bench import Bench
+from ullage.agent.rules.findings import is_own, read_document
+from ullage.agent.workspace import Workspace
 from ullage_daemon.limits import READ_MAX_BYTES
 from ullage_daemon.protocol.workspace import Document, ReadDocuments
 
@@ -22,7 +22,7 @@ _CODE_OR_MENTION = re.compile(r"```.*?```|`[^`\n]*`|(?<!\S)@((?:\\ |[^\s`*])+)",
 
 
 async def with_imports(
-    documents: list[Document], bench: Bench, known: Collection[str]
+    documents: list[Document], workspace: Workspace, known: Collection[str]
 ) -> list[Document]:
     """Each is followed by those that it imports. No file comes twice, nor one that is `known`.
 
@@ -33,7 +33,7 @@ async def with_imports(
     while pending:
         done.append(document := pending.pop())
         fresh = []
-        for each in await _mentioned(document, bench):
+        for each in await _mentioned(document, workspace):
             if each.text.strip() and each.name not in seen and imports < MOST_IMPORTS:
                 seen.add(each.name)
                 fresh.append(each)
@@ -47,7 +47,7 @@ def mentions_in(text: str) -> list[str]:
     return [word.replace("\\ ", " ") for word in dict.fromkeys(words) if word][:_MOST_MENTIONS]
 
 
-async def _mentioned(document: Document, bench: Bench) -> list[Document]:
+async def _mentioned(document: Document, workspace: Workspace) -> list[Document]:
     targets, folder = mentions_in(document.text), posixpath.dirname(document.name)
 
     def own(target: str) -> Document:
@@ -55,9 +55,7 @@ async def _mentioned(document: Document, bench: Bench) -> list[Document]:
         return read_document(path, READ_MAX_BYTES, secrets)
 
     if is_own(document):
-        secrets = list(bench.roster.catalog.secrets())
+        secrets = list(workspace.secrets())
         return await asyncio.to_thread(lambda: [own(target) for target in targets])
     names = [posixpath.join(folder, target) for target in targets if target[0] not in "/~"]
-    return (
-        await bench.workspace.executor.call(ReadDocuments(names, READ_MAX_BYTES)) if names else []
-    )
+    return await workspace.executor.call(ReadDocuments(names, READ_MAX_BYTES)) if names else []

@@ -4,8 +4,10 @@ import posixpath
 from collections.abc import Collection, Iterable
 from itertools import groupby
 
+from ullage.agent.journal import Journal
+from ullage.agent.rules.imports import with_imports
 from ullage.agent.system_prompt import least_instructions
-from ullage.agent.tools.bench import Bench
+from ullage.agent.workspace import Workspace
 from ullage.context.room import Room
 from ullage.context.rules_text import rules_text
 from ullage.context.wording import folder_rules_note, rules_elsewhere_note
@@ -19,8 +21,8 @@ _TOPIC = "rules:"
 class Rules:
     """Those that are always sent, and those of inner folders, which join once worked under."""
 
-    def __init__(self, bench: Bench) -> None:
-        self._bench = bench
+    def __init__(self, journal: Journal, workspace: Workspace) -> None:
+        self._journal, self._workspace = journal, workspace
         self._always: list[Document] = []
         self._to_read: dict[str, None] = {}
         self._read: set[str] = set()
@@ -45,7 +47,7 @@ class Rules:
 
     async def _join(self, folder: str, room: Room) -> None:
         request = ReadDocuments([f"{folder}/{name}" for name in RULES_FILES], READ_MAX_BYTES)
-        found = await self._bench.workspace.executor.call(request)
+        found = await self._workspace.executor.call(request)
         documents, notices = await self._chosen(found, [each.name for each in self._always])
         del self._to_read[folder]
         self._read.add(folder)
@@ -63,10 +65,10 @@ class Rules:
         self._told.update(notices, cuts)
         if note.text != earlier and (documents or earlier):
             events.append(note)
-        await self._bench.journal.append(*events)
+        await self._journal.append(*events)
 
     def _joined(self) -> dict[str, str]:
-        return self._bench.journal.context.standing.texts(_TOPIC)
+        return self._journal.context.standing.texts(_TOPIC)
 
     async def _chosen(
         self, found: list[Document], known: Collection[str]
@@ -83,7 +85,5 @@ class Rules:
                     chosen.append(document)
                     break
         if any("@" in document.text for document in chosen):
-            from ullage.agent.rules.imports import with_imports
-
-            chosen = await with_imports(chosen, self._bench, known)
+            chosen = await with_imports(chosen, self._workspace, known)
         return chosen, notices

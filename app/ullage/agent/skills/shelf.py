@@ -4,22 +4,16 @@ import asyncio
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
-from ullage.agent.rules.findings import look_around
-from ullage.agent.rules.own_documents import is_own
+from ullage.agent.rules.findings import is_own
 from ullage.agent.skills.skill import BrokenSkillError, Skill, parse_skill
-from ullage.agent.tools.bench import Bench
-from ullage.context.deeds import shorten
 from ullage.domain.events import Notice
+from ullage.domain.text import shorten
 from ullage_daemon.limits import READ_MAX_BYTES
 from ullage_daemon.protocol.workspace import Document
 from ullage_resources import read_text
 
 # A shorter description tells the model nothing that the name does not.
 _LEAST_DESCRIPTION_CHARS = 24
-
-
-async def find_skills(bench: Bench) -> tuple[dict[str, Skill], list[Notice]]:
-    return await read_skills((await look_around(bench)).skills)
 
 
 async def read_skills(documents: list[Document]) -> tuple[dict[str, Skill], list[Notice]]:

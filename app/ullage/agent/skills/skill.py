@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 
-from ullage.context.deeds import shorten
+from ullage.domain.text import shorten
 
 # The format's own limits.
 _NAME_CHARS = 64

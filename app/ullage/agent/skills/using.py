@@ -4,18 +4,20 @@ import asyncio
 import posixpath
 from pathlib import Path
 
+from ullage.agent.journal import Journal
 from ullage.agent.metered import MeteredModel
-from ullage.agent.rules.own_documents import files_named, read_document
+from ullage.agent.rules.findings import files_named, read_document
 from ullage.agent.skills.shelf import listing, read_skills
 from ullage.agent.skills.skill import Skill
 from ullage.agent.slash.words import first_word
-from ullage.agent.tools.bench import Bench
 from ullage.agent.tools.output_budget import OutputBudget, Resizable
+from ullage.agent.workspace import Workspace
 from ullage.context.room import Room
 from ullage.context.standing import SKILL, SKILL_HEADING
 from ullage.context.wording import skill_elsewhere_note
 from ullage.domain.errors import ToolError
 from ullage.domain.events import Notice
+from ullage.domain.locations import is_remote
 from ullage.domain.messages import Note
 from ullage_daemon.limits import CHANGE_MAX_BYTES
 from ullage_daemon.protocol.workspace import Document
@@ -24,8 +26,8 @@ from ullage_daemon.protocol.workspace import Document
 class Skills:
     """One conversation's skills."""
 
-    def __init__(self, bench: Bench) -> None:
-        self._bench = bench
+    def __init__(self, journal: Journal, workspace: Workspace) -> None:
+        self._journal, self._workspace = journal, workspace
         self._skills: dict[str, Skill] = {}
         self._listings: dict[int, str] = {}
 
@@ -61,12 +63,12 @@ class Skills:
             return self._text(skill)
         if not skill.is_own:  # Through the daemon, and under the permissions, like any other file.
             raise ToolError(f"Use read_file on {posixpath.join(skill.folder, file)}.")
-        secrets = list(self._bench.roster.catalog.secrets())
+        secrets = list(self._workspace.secrets())
         return await asyncio.to_thread(_beside, Path(skill.folder), file, secrets)
 
     async def answer(self, command: str, metered: MeteredModel) -> None:
         """Follow a message that starts with a skill's name by that skill."""
-        journal, (word, arguments) = self._bench.journal, first_word(command)
+        journal, (word, arguments) = self._journal, first_word(command)
         skill = self._skills.get(word[1:])
         # A sub-agent's messages are a model's.
         if skill and (skill.for_model if journal.log.parent else skill.for_user):
@@ -90,11 +92,11 @@ class Skills:
             if len(text) <= room_chars:
                 room_chars -= len(text)
             else:
-                await self._bench.journal.append(reminder)
+                await self._journal.append(reminder)
 
     @property
     def _in_use(self) -> dict[str, str]:
-        return self._bench.journal.context.standing.texts(SKILL)
+        return self._journal.context.standing.texts(SKILL)
 
     @property
     def _for_model(self) -> list[Skill]:
@@ -106,7 +108,7 @@ class Skills:
         where = f"are in {skill.folder}"
         if skill.is_own:
             where = "are read with the skill tool's `file`"
-            if not self._bench.workspace.location.startswith("ssh://"):
+            if not is_remote(self._workspace.location):
                 where += f", and run from {skill.folder}"
         return f"{SKILL_HEADING}{skill.name}. Its other files {where}]\n{skill.body}"
 

@@ -1,12 +1,15 @@
-"""`/diff` and `/commit`."""
+"""`/diff`, `/commit`, `/undo`, `/redo` and `/rewind`."""
 
 from contextlib import aclosing
 
-from ullage.agent.changes.commits import Committer
-from ullage.agent.changes.review import Review, Scope
+from ullage.agent.changes.review import Scope
+from ullage.agent.changes.rewind import Restore
 from ullage.agent.conversation import Conversation
 from ullage.agent.slash.words import number_in
+from ullage.domain.errors import UllageError
+from ullage.domain.events import Undone
 from ullage_daemon.limits import DIFF_MAX_BYTES
+from ullage_daemon.protocol.undo import UndoItem
 
 _LISTED_FILES = 200
 
@@ -15,7 +18,7 @@ async def diff_command(conversation: Conversation, text: str) -> str:
     scope: Scope = None
     if text:
         scope = "last" if text.lower() == "last" else number_in(text, "a turn's number, or last")
-    async with aclosing(Review(conversation)) as review:
+    async with aclosing(conversation.changes.review()) as review:
         totals = await review.compare(scope)
         patch = await review.patch([file.path for file in await review.files()], DIFF_MAX_BYTES)
     summary = f"Files changed: {totals.files:,} (+{totals.added:,} -{totals.removed:,})"
@@ -24,9 +27,9 @@ async def diff_command(conversation: Conversation, text: str) -> str:
 
 async def commit_command(conversation: Conversation, text: str) -> str:
     text = "" if text.lower() == "preview" else text  # As for the other commands: it is no message.
-    async with aclosing(Review(conversation)) as review:
+    async with aclosing(conversation.changes.review()) as review:
         await review.compare(None)
-        committer = Committer(review, await review.files())
+        committer = conversation.changes.committer(review, await review.files())
         plan = await committer.plan()
         users = sorted(committer.maybe_the_users.intersection(plan.paths))
         left_out = {*plan.secret_paths, *users}
@@ -44,3 +47,81 @@ async def commit_command(conversation: Conversation, text: str) -> str:
         advice = "To commit, use /commit MESSAGE, or /commit auto."
         return "\n".join([message, "", "This would commit:", *lines, advice])
     return "\n".join([message, "", f"Committed {await committer.commit(paths, message)}:", *lines])
+
+
+async def undo_command(conversation: Conversation, text: str, *, redo: bool) -> str:
+    words = text.lower().split()
+    force, verb = "force" in words, "redo" if redo else "undo"
+    number = " ".join(word for word in words if word not in ("preview", "force"))
+    turns = (
+        [number_in(number, "a turn's number")]
+        if number
+        else await conversation.changes.undoable_turns(redo=redo, force=force)
+    )
+    passed_over = []
+    for at, turn in enumerate(turns):
+        items = await conversation.changes.plan_undo(turn, redo=redo)
+        if all(item.verdict == "unrestorable" for item in items):
+            passed_over += [f"Turn {turn} can't {verb} {i.path}: {i.detail}" for i in items]
+            continue
+        if "preview" in words:
+            lines = [f"Turn {turn}, if you {verb} it:"]
+            lines += [f"{'lost' if i.is_lost else i.verdict}: {i.path}: {i.detail}" for i in items]
+            return "\n".join(passed_over + lines)
+        conflicts = [item.path for item in items if item.verdict == "conflict"]
+        done = set(await conversation.changes.undo(turn, conflicts if force else [], redo=redo))
+        lines = _report(turn, items, done, f"{verb}ne")
+        if conflicts and not force:
+            lines.append(f"To overwrite the conflicts, use /{verb} {turn} force.")
+            if not done and at + 1 < len(turns):
+                lines.append(f"To keep them and go on, use /{verb} {turns[at + 1]}.")
+        return "\n".join(passed_over + lines)
+    nothing = f"Turn {turns[0]} has nothing" if number else "There is nothing"
+    raise UllageError("nothing_to_undo", "\n".join([*passed_over, f"{nothing} to {verb}."]))
+
+
+def _report(turn: int, items: list[UndoItem], done: set[str], participle: str) -> list[str]:
+    changed = [item for item in items if item.path in done and item.verdict != "unrestorable"]
+    left = [item for item in items if item.path not in done or item.verdict == "unrestorable"]
+    extent = "not " if not done else "partly " if left else ""
+    return [
+        f"Turn {turn} was {extent}{participle}.",
+        *(f"{'deleted' if item.deletes else 'restored'}: {item.path}" for item in changed),
+        *(f"{'lost' if i.is_lost else 'left as it is'}: {i.path}: {i.detail}" for i in left),
+    ]
+
+
+_WORDS = ("files", "both", "preview", "force")
+
+
+async def rewind_command(conversation: Conversation, text: str) -> str:
+    words = text.lower().split()
+    number = " ".join(word for word in words if word not in _WORDS)
+    turn = number_in(number, "a turn's number, which /usage lists") if number else None
+    await conversation.sync()
+    undos_before = len(await conversation.history.of_kinds(Undone))
+    cut = await conversation.history.cut_before_turn(turn)
+    talk, files = "files" not in words, "files" in words or "both" in words
+    rewinder = conversation.history.rewinder()
+    plan = await rewinder.plan(cut) if files else []
+    if "preview" in words:
+        lines = [f"{item.verdict}: {item.path}: {item.detail}" for item in plan]
+        return "\n".join([f"This would go back to before turn {cut.first_turn}.", *lines])
+    conflicts = [item.path for item in plan if item.verdict == "conflict" and "force" in words]
+    restored = set(await rewinder.rewind(cut, Restore(conflicts) if files else None, talk=talk))
+    kept = [item for item in plan if item.path not in restored]
+    lines = [
+        f"{'Went' if talk else 'The files went'} back to before turn {cut.first_turn}.",
+        *(
+            f"{'deleted' if i.deletes else 'restored'}: {i.path}"
+            for i in plan
+            if i.path in restored
+        ),
+        *(f"left as it is: {item.path}: {item.detail}" for item in kept),
+    ]
+    entries = (await conversation.history.of_kinds(Undone))[undos_before:]
+    if undone := [entry.event for entry in entries if isinstance(entry.event, Undone)]:
+        # A plain /redo passes over turns that are no longer in the conversation.
+        redos = ", then ".join(f"/redo {each.target_turn}" for each in reversed(undone))
+        lines.append(f"To bring the files back: {redos}")
+    return "\n".join(lines)

@@ -6,13 +6,9 @@ from dataclasses import dataclass
 from functools import partial
 
 from ullage.agent.conversation import Conversation
-from ullage.agent.plan import approve
-from ullage.agent.skills.shelf import find_skills
 from ullage.agent.slash import context, project
-from ullage.agent.slash.changes import commit_command, diff_command
-from ullage.agent.slash.mcp import mcp_command, trust_command
-from ullage.agent.slash.rewind import rewind_command
-from ullage.agent.slash.undo import undo_command
+from ullage.agent.slash.changes import commit_command, diff_command, rewind_command, undo_command
+from ullage.agent.slash.project import mcp_command, trust_command
 from ullage.agent.slash.words import first_word
 from ullage.domain.errors import UllageError
 
@@ -24,22 +20,17 @@ class Command:
     run: Callable[[Conversation, str], Awaitable[str]]
 
 
-def is_command(text: str) -> bool:
-    """Anything else that starts with a slash, such as a path, is a message."""
-    return first_word(text)[0] in COMMANDS
-
-
-async def run_command(conversation: Conversation, text: str) -> str:
-    """Return what to tell the user, beyond any events that the command adds."""
+def find_command(text: str) -> Callable[[Conversation], Awaitable[str]] | None:
+    """A command returns what to tell the user. A path or a skill's name is no command."""
     name, rest = first_word(text)
-    return await COMMANDS[name].run(conversation, rest)
+    return (lambda on: COMMANDS[name].run(on, rest)) if name in COMMANDS else None
 
 
 async def list_commands(conversation: Conversation) -> dict[str, tuple[str, str]]:
     """Each command's arguments and purpose, and each skill's. A skill is sent as a message."""
     commands = {name: (c.arguments, c.purpose) for name, c in COMMANDS.items()}
     with suppress(UllageError):  # The workspace can't be reached, which a turn will say.
-        for skill in (await find_skills(conversation.bench))[0].values():
+        for skill in await conversation.skills():
             if skill.for_user:
                 commands.setdefault(f"/{skill.name}", (skill.argument_hint, skill.description))
     return commands
@@ -66,10 +57,10 @@ COMMANDS = {
         "ID", "leave an item out", partial(context.mark_command, "left_out", "is left out")
     ),
     "/unpin": Command(
-        "ID", "take back a pin", partial(context.mark_command, None, "is no longer pinned")
+        "ID", "take back a pin", partial(context.unmark_command, "pinned", "is no longer pinned")
     ),
     "/include": Command(
-        "ID", "send an item again", partial(context.mark_command, None, "is sent again")
+        "ID", "send an item again", partial(context.unmark_command, "left_out", "is sent again")
     ),
     "/memory": Command(
         "[accept | reject | clear]", "review what is remembered", project.memory_command
@@ -86,7 +77,9 @@ COMMANDS = {
         rewind_command,
     ),
     "/plan": Command("", "show the model's checklist", project.plan_command),
-    "/approve": Command("[REMARKS]", "leave plan mode and start on the plan", approve),
+    "/approve": Command(
+        "[REMARKS]", "leave plan mode and start on the plan", project.approve_command
+    ),
     "/permissions": Command(
         "[clear]", "list or forget what is always allowed", project.permissions_command
     ),

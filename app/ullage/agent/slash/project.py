@@ -1,12 +1,13 @@
-"""`/memory`, `/plan` and `/permissions`."""
+"""`/memory`, `/plan`, `/approve`, `/permissions`, `/mcp` and `/trust`."""
 
 from ullage.agent.conversation import Conversation
 from ullage.agent.slash.words import misuse
-from ullage.agent.tools.builtin.plan import Plan
+from ullage.context.standing import PLAN
+from ullage.domain.conversations import Plan
 
 
 async def memory_command(conversation: Conversation, text: str) -> str:
-    memory = conversation.memory
+    memory = conversation.context.memory
     match text.lower():
         case "accept":
             await memory.accept(f"{await memory.accepted()}\n{await memory.proposed()}".strip())
@@ -26,13 +27,36 @@ async def memory_command(conversation: Conversation, text: str) -> str:
 
 async def plan_command(conversation: Conversation, _: str) -> str:
     await conversation.sync()
-    return str(Plan.of(conversation.journal.context))
+    return str(Plan.parse(conversation.context.current.standing.text(PLAN)))
+
+
+async def approve_command(conversation: Conversation, text: str) -> str:
+    await conversation.approve_plan(text)
+    return ""
 
 
 async def permissions_command(conversation: Conversation, text: str) -> str:
     if text.lower() == "clear":
-        await conversation.project.forget_rules()
+        await conversation.files.forget_rules()
     elif text:
         raise misuse("/permissions takes clear or nothing.")
-    rules = "\n".join(f"  {rule}" for rule in conversation.project.rules) or "  (nothing)"
+    rules = "\n".join(f"  {rule}" for rule in conversation.files.rules) or "  (nothing)"
     return f"Mode: {conversation.mode}. Always allowed in this project:\n{rules}"
+
+
+async def mcp_command(conversation: Conversation, text: str) -> str:
+    none = "There are no MCP servers. Add one in Settings, or under [mcp_servers] in config.toml."
+    if not (servers := await conversation.files.mcp_servers()):
+        return none
+    from ullage.agent.mcp import commands
+
+    return await commands.mcp(conversation, servers, text) or none
+
+
+async def trust_command(conversation: Conversation, text: str) -> str:
+    nothing = "Nothing in this project is waiting for your trust."
+    if not (servers := await conversation.files.mcp_servers()):
+        return nothing
+    from ullage.agent.mcp import commands
+
+    return await commands.trust(servers, text) or nothing

@@ -90,3 +90,8 @@ class ToolContext:
             return await self.send(replace(request, max_bytes=max_bytes))
 
         return Resizable(await page(self.max_bytes), page)
+
+
+def change_set_name(conversation_id: str, turn: int, reversals: int = 0) -> str:
+    """The name of what a turn changed, or of what an undo of it did."""
+    return f"{conversation_id}:{turn}:{reversals}"

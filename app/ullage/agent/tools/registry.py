@@ -1,49 +1,53 @@
 """The tools that one conversation has: Ullage's own, and those of its skills and MCP servers."""
 
-from functools import cached_property
+from collections.abc import Awaitable, Callable
 from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
+from ullage.agent.journal import Journal
 from ullage.agent.metered import MeteredModel
+from ullage.agent.roster import Roster
 from ullage.agent.rules.findings import look_around
 from ullage.agent.rules.rules import Rules
+from ullage.agent.skills.using import Skills
 from ullage.agent.tools.base import Tool
-from ullage.agent.tools.bench import Bench
 from ullage.agent.tools.builtin.ask_user import AskUserTool
 from ullage.agent.tools.builtin.catalog import BUILTIN_TOOLS, is_listed
 from ullage.agent.tools.builtin.plan import PlanTool
 from ullage.agent.tools.builtin.skill import SkillTool
 from ullage.agent.tools.builtin.sub_agent import SubAgentTool
 from ullage.agent.tools.builtin.web_fetch import WebFetchTool
+from ullage.agent.workspace import Workspace
 from ullage.context.room import Room
 from ullage.context.state import Context
-from ullage.domain.errors import ToolError
 from ullage.domain.events import Notice
 from ullage.domain.messages import ToolSchema, UserMessage
 from ullage.providers.interface import Code, ProviderError
 from ullage_daemon.protocol.tools import ToolOutput
-from ullage_daemon.protocol.workspace import Document
 
 if TYPE_CHECKING:
     from ullage.agent.mcp.offer import Offer
-    from ullage.agent.skills.using import Skills
-    from ullage.agent.sub_agents import SubAgents
+
+Delegate = Callable[[str, str, str, str | None], Awaitable[ToolOutput]]
+"""Has a sub-agent do a task. It takes the call's id, a title, the task and a model."""
 
 # A sub-agent has no sub-agents of its own, shows no plan, and does not speak to the user.
 _NOT_FOR_SUB_AGENTS = (PlanTool, SubAgentTool, AskUserTool)
 
 
 class ToolRegistry:
-    def __init__(self, bench: Bench) -> None:
-        self.rules = Rules(bench)
-        self._bench = bench
-        self._skills: Skills | None = None
+    def __init__(
+        self, journal: Journal, workspace: Workspace, roster: Roster, delegate: Delegate
+    ) -> None:
+        self.rules = Rules(journal, workspace)
+        self._journal, self._workspace, self._roster = journal, workspace, roster
+        self._skills = Skills(journal, workspace)
         self._mcp: Offer | None = None
-        roster, withheld = bench.roster, _NOT_FOR_SUB_AGENTS if bench.journal.log.parent else ()
+        withheld = _NOT_FOR_SUB_AGENTS if journal.log.parent else ()
         needs: dict[type, tuple[Any, ...]] = {
-            SubAgentTool: (self._delegate, lambda: roster.config.context.sub_agent_model),
+            SubAgentTool: (delegate, lambda: roster.config.context.sub_agent_model),
             WebFetchTool: (roster.catalog.secrets,),
-            SkillTool: (self._load_skill,),
+            SkillTool: (self._skills.load,),
         }
         self._builtin = {
             name: tool(*needs.get(tool, ()))
@@ -53,42 +57,36 @@ class ToolRegistry:
 
     async def prepare(self, metered: MeteredModel) -> list[Notice]:
         """As a turn begins."""
-        found = await look_around(self._bench)
+        found = await look_around(self._workspace)
         notices = await self.rules.begin_turn(found.rules)
-        if found.skills or self._skills:
-            notices += await self._take_skills(metered, found.skills)
-        if found.has_mcp_file or self._bench.roster.mcp.is_used:
+        notices += await self._skills.prepare(metered, found.skills)
+        if found.has_mcp_file or self._roster.mcp.is_used:
             notices += await self._take_servers()
         return notices
 
     async def add_notes(self, metered: MeteredModel) -> None:
         """Before each request: the skills that were just named, and the rules that were met."""
-        for command in _commands(self._bench.journal.context):
-            if not self._skills:
-                await self._take_skills(metered, [])  # /init needs no file.
-            assert self._skills
+        for command in _commands(self._journal.context):
             await self._skills.answer(command, metered)
-        if self._skills:
-            await self._skills.release_surplus(metered.room)
+        await self._skills.release_surplus(metered.room)
         await self.rules.join(metered.room)
 
     def skills_listed(self, room: Room) -> str:
-        return self._skills.listed(room) if self._skills else ""
+        return self._skills.listed(room)
 
     def is_basic(self, room: Room) -> bool:
         """A small model gets only the basic tools, until it needs others to get cut text back."""
-        return room.is_small and not self._bench.journal.context.has_withheld_text
+        return room.is_small and not self._journal.context.has_withheld_text
 
     def offer(self, metered: MeteredModel) -> tuple[ToolSchema, ...]:
         """Any change of these, or of their order, costs the provider's cache."""
         room = metered.room
         is_basic = self.is_basic(room)
-        has_skills = self._skills is not None and self._skills.has_any
         schemas = (
             tool.basic_schema() if is_basic else tool.schema
             for tool in self._builtin.values()
             if is_listed(tool, room.window_tokens, is_basic=is_basic)
-            and (has_skills or not isinstance(tool, SkillTool))
+            and (self._skills.has_any or not isinstance(tool, SkillTool))
         )
         return (
             *schemas,
@@ -102,35 +100,15 @@ class ToolRegistry:
         """Stop offering what the provider refused. None if that was nothing of an MCP server's."""
         if not self._mcp or error.code is not Code.INVALID_REQUEST:
             return None
-        return self._mcp.withdraw(metered, error, self._bench.journal.context.instructions.tools)
-
-    async def _take_skills(self, metered: MeteredModel, documents: list[Document]) -> list[Notice]:
-        from ullage.agent.skills.using import Skills
-
-        self._skills = self._skills or Skills(self._bench)
-        return await self._skills.prepare(metered, documents)
+        return self._mcp.withdraw(metered, error, self._journal.context.instructions.tools)
 
     async def _take_servers(self) -> list[Notice]:
-        if not (servers := await self._bench.workspace.mcp_servers()):
+        if not (servers := await self._workspace.mcp_servers()):
             return []
         from ullage.agent.mcp.offer import Offer
 
         self._mcp = self._mcp or Offer(servers)
         return await self._mcp.renew()
-
-    async def _load_skill(self, name: str, file: str) -> str:
-        if self._skills is None:
-            raise ToolError("There are no skills.")
-        return await self._skills.load(name, file)
-
-    async def _delegate(self, call_id: str, title: str, task: str, model: str | None) -> ToolOutput:
-        return await self._sub_agents.delegate(call_id, title, task, model)
-
-    @cached_property
-    def _sub_agents(self) -> "SubAgents":
-        from ullage.agent.sub_agents import SubAgents
-
-        return SubAgents(self._bench)
 
 
 def _commands(context: Context) -> list[str]:

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any
 
+from ullage.agent.journal import Journal
 from ullage.agent.metered import MeteredModel
+from ullage.agent.tools.approvals import Approvals
 from ullage.agent.tools.base import Arguments, Concurrency, Tool
-from ullage.agent.tools.bench import Bench
 from ullage.agent.tools.call_reader import CallReader
-from ullage.agent.tools.context import ToolContext
+from ullage.agent.tools.context import ToolContext, TurnChanges
 from ullage.agent.tools.output_budget import (
     LEAST_TOKENS,
     OutputBudget,
@@ -20,6 +21,7 @@ from ullage.agent.tools.output_budget import (
     shares,
 )
 from ullage.agent.tools.registry import ToolRegistry
+from ullage.agent.workspace import Workspace
 from ullage.context.measure import measure_message
 from ullage.context.progress import CallOutcome
 from ullage.domain.errors import ToolError, UllageError
@@ -62,16 +64,24 @@ class _RunningCall:
 class ToolRunner:
     """Serves one turn."""
 
-    def __init__(self, bench: Bench, registry: ToolRegistry, metered: MeteredModel) -> None:
-        self._bench = bench
-        self._journal = bench.journal
+    def __init__(
+        self,
+        journal: Journal,
+        workspace: Workspace,
+        approvals: Approvals,
+        changes: TurnChanges,
+        registry: ToolRegistry,
+        metered: MeteredModel,
+    ) -> None:
+        self._journal, self._workspace = journal, workspace
+        self._approvals, self._changes = approvals, changes
         self._registry = registry
         self._metered = metered
-        self.reader = CallReader(bench.journal, registry.find)
+        self.reader = CallReader(journal, registry.find)
 
     @property
     def may_have_changed_files(self) -> bool:
-        return self._bench.changes.may_exist
+        return self._changes.may_exist
 
     async def run(self, calls: Sequence[ToolCall]) -> list[CallOutcome]:
         room_tokens = self._metered.results_tokens(self._journal.context)
@@ -92,7 +102,7 @@ class ToolRunner:
 
     async def report_exits(self) -> None:
         """Tell the model of its background commands that have ended since its last step."""
-        if news := self._bench.workspace.executor.take_exits(self._journal.log.id):
+        if news := self._workspace.executor.take_exits(self._journal.log.id):
             await self._journal.append(*(Note(text=text) for text in news))
 
     async def refuse(self, calls: Sequence[ToolCall], reason: str) -> list[CallOutcome]:
@@ -159,14 +169,13 @@ class ToolRunner:
         return None if running.output.truncated else self._tokens(running.result(running.output))
 
     def _context(self, call: ToolCall, budget: OutputBudget) -> ToolContext:
-        bench = self._bench
         return ToolContext(
             call.id,
             budget.max_bytes,
-            bench.journal,
-            bench.workspace,
-            bench.changes,
-            bench.approvals,
+            self._journal,
+            self._workspace,
+            self._changes,
+            self._approvals,
             self._registry.rules.visit,
         )
 

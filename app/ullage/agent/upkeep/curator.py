@@ -5,9 +5,15 @@ from collections.abc import Callable, Coroutine
 from functools import wraps
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from ullage.agent.conversation import Conversation
+from ullage.agent.inspector import Inspector
+from ullage.agent.journal import Journal
 from ullage.agent.metered import MeteredModel
+from ullage.agent.owner import Owner
+from ullage.agent.roster import ModelChoice
+from ullage.agent.upkeep.compactor import Compactor
+from ullage.agent.upkeep.memory import Memory
 from ullage.context.compaction import Summary
+from ullage.context.state import Context
 from ullage.domain.errors import UllageError
 from ullage.domain.events import SummaryDraft
 from ullage.domain.rewrites import Compaction, CompactionUndone, Fold, Mark, Marking
@@ -21,20 +27,42 @@ Method = Callable[Concatenate["Curator", P], Coroutine[Any, Any, T]]
 def _as_job(method: Method[P, T]) -> Method[P, T]:
     @wraps(method)
     async def job(curator: "Curator", /, *arguments: P.args, **keywords: P.kwargs) -> T:
-        return await curator.conversation.do(lambda: method(curator, *arguments, **keywords))
+        return await curator._owner.do(lambda: method(curator, *arguments, **keywords))
 
     return job
 
 
 class Curator:
-    def __init__(self, conversation: Conversation) -> None:
-        self.conversation = conversation
-        self._journal = conversation.journal
-        self._compactor = conversation.runner.compactor
+    def __init__(
+        self,
+        journal: Journal,
+        owner: Owner,
+        choice: ModelChoice,
+        compactor: Compactor,
+        memory: Memory,
+    ) -> None:
+        self.memory = memory
+        self._journal, self._owner = journal, owner
+        self._choice, self._compactor = choice, compactor
+
+    @property
+    def current(self) -> Context:
+        """What the model would be sent now, to be read and not changed."""
+        return self._journal.context
+
+    @property
+    def inspector(self) -> Inspector | None:
+        """None while there is no model, or the conversation is still being read."""
+        metered = self._choice.metered if self._journal.is_loaded else None
+        return Inspector(self._journal, metered) if metered else None
+
+    async def inspect(self) -> Inspector:
+        """The same once the conversation is read, or a `SetupError` if there is no model."""
+        return Inspector(self._journal, await self._choice.current())
 
     @_as_job
     async def compact(self, focus: str = "") -> None:
-        metered = await self.conversation.model()
+        metered = await self._choice.current()
         since_s = time.monotonic()
         summary = await self._summarise(metered, focus)
         await self._compactor.apply(
@@ -44,13 +72,13 @@ class Curator:
     @_as_job
     async def draft(self, focus: str = "") -> str:
         """Write a summary for the user to edit, and change nothing yet."""
-        summary = await self._summarise(await self.conversation.model(), focus)
+        summary = await self._summarise(await self._choice.current(), focus)
         await self._journal.append(SummaryDraft(**vars(summary)))
         return summary.text
 
     @_as_job
     async def apply_draft(self, edited: str | None = None) -> None:
-        metered = await self.conversation.model()
+        metered = await self._choice.current()
         log = self._journal.log
         drafts = await log.latest(SummaryDraft, limit=1)
         changes = [
@@ -90,9 +118,19 @@ class Curator:
             )
         await self._journal.append(Mark(target_seq=seq, mark=mark))
 
+    async def unmark(self, seq: int, mark: Marking) -> None:
+        """Take back this mark, and no other: unpinning must not send what was left out."""
+        await self._journal.load()
+        context = self._journal.context
+        if seq in (context.left_out if mark == "pinned" else context.pinned):
+            state, command = ("left out", "include") if mark == "pinned" else ("pinned", "unpin")
+            message = f"Item {seq} is {state}, and stays so. To change that, use /{command} {seq}."
+            raise UllageError("other_mark", message)
+        await self.mark(seq, None)
+
     @_as_job
     async def fold(self, seq: int) -> None:
-        metered = await self.conversation.model()
+        metered = await self._choice.current()
         block = self._journal.context.block_at(seq)
         if block is None or seq not in block.whole:
             raise UllageError("not_foldable", f"Item {seq} is not a tool call that is still whole.")

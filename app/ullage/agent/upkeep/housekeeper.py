@@ -1,11 +1,14 @@
 """Makes room before each request: folds if it can, and summarises if it must."""
 
+import asyncio
 import time
+from contextlib import suppress
 from dataclasses import replace
 
 from ullage.agent.instructions import Instructor
 from ullage.agent.journal import Journal
 from ullage.agent.metered import MeteredModel
+from ullage.agent.owner import Owner
 from ullage.agent.purse import PausedError
 from ullage.agent.roster import Roster
 from ullage.agent.upkeep.compactor import Compactor
@@ -18,14 +21,24 @@ from ullage.domain.live import Summarising
 from ullage.domain.rewrites import Fold, Span, Strategy
 from ullage.providers.interface import Code, ProviderError
 
+# A script sends its next prompt, or exits, well within this time.
+_IDLE_AFTER_S = 1
+
 
 class Housekeeper:
     def __init__(
-        self, journal: Journal, roster: Roster, instructor: Instructor, compactor: Compactor
+        self,
+        journal: Journal,
+        roster: Roster,
+        owner: Owner,
+        instructor: Instructor,
+        compactor: Compactor,
     ) -> None:
         self.more_turns_to_come = True
         self._journal = journal
         self._roster = roster
+        self._owner = owner
+        self._idle_work: asyncio.Task[None] | None = None
         self._instructor = instructor
         self._compactor = compactor
         # So that each is said, and a failing summariser is tried, once a turn.
@@ -41,7 +54,7 @@ class Housekeeper:
         _require_room(outlook)
         work_goes_on = self.more_turns_to_come or outlook.is_mid_turn
         if work_goes_on and not self._compactor.would_hold_up(metered):
-            self.speculate(metered)
+            self._speculate(metered)
 
     async def after_overflow(self, metered: MeteredModel, error: ProviderError) -> None:
         """Whatever the window is said to be, the server has just refused this much."""
@@ -63,7 +76,35 @@ class Housekeeper:
             await self._instructor.refresh(metered)
         return notice is not None
 
-    def speculate(self, metered: MeteredModel) -> None:
+    def summarise_while_idle(self, metered: MeteredModel) -> None:
+        """Summarise while the user reads and types, so that the next turn need not."""
+
+        async def summarise() -> None:
+            await asyncio.sleep(_IDLE_AFTER_S)
+            self._speculate(metered)
+            if summary := self._compactor.speculation:
+                await asyncio.wait([summary])
+                with suppress(UllageError):  # The next turn tries again, and can say what is wrong.
+                    async with self._owner.owning():
+                        await self._adopt_ready_summary(metered)
+
+        self._idle_work = asyncio.create_task(summarise())
+
+    async def make_way_for_turn(self, metered: MeteredModel) -> None:
+        """A summary that is under way goes on, unless it holds the server's only slot."""
+        if self._idle_work:
+            self._idle_work.cancel()
+        summary = self._compactor.speculation
+        if summary and not summary.done() and self._compactor.would_hold_up(metered):
+            await self._compactor.drop_speculation()
+
+    async def close(self) -> None:
+        if self._idle_work:
+            self._idle_work.cancel()
+            await asyncio.wait([self._idle_work])
+        await self._compactor.drop_speculation()
+
+    def _speculate(self, metered: MeteredModel) -> None:
         """Start on a summary in the background, if one is called for."""
         wanted = self._roster.config.context.speculation and not self._compactor.speculation
         if wanted and self._failed_in_turn != self._journal.turn:
@@ -71,13 +112,13 @@ class Housekeeper:
             if span := outlook.span_to_speculate_on():
                 self._compactor.speculate(metered, outlook, span)
 
-    async def adopt_ready_summary(self, metered: MeteredModel) -> None:
+    async def _adopt_ready_summary(self, metered: MeteredModel) -> None:
         if (task := self._compactor.speculation) and task.done():
             await self._adopt(metered, waited_since_s=None)
 
     async def _refresh_and_shrink(self, metered: MeteredModel) -> Outlook:
         await self._instructor.refresh(metered)
-        await self.adopt_ready_summary(metered)
+        await self._adopt_ready_summary(metered)
         await self._fold(self._timely_fold(metered))
         if self._compactor.speculation and self._outlook(metered).at_threshold:
             self._journal.publish(Summarising())

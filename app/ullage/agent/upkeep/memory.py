@@ -6,6 +6,7 @@ that text planted in a project's files can't make itself permanent.
 
 import asyncio
 import hashlib
+from contextlib import suppress
 from pathlib import Path
 
 from ullage.context.compaction import newest_lines
@@ -18,7 +19,7 @@ from ullage.settings.home import Home
 
 class Memory:
     def __init__(self, home: Home, workspace: str) -> None:
-        folder = home.data_dir / "memory" / hashlib.sha256(workspace.encode()).hexdigest()[:16]
+        folder = _folder(home, workspace)
         self.accepted_file = folder / "accepted.md"
         self.proposed_file = folder / "proposed.md"
 
@@ -54,6 +55,16 @@ class Memory:
             )
         await _write(self.accepted_file, text)
         await _write(self.proposed_file, "")
+
+
+def move_memory(home: Home, old: str, new: str) -> None:
+    """Follow a project's folder to its new name, unless something is remembered there already."""
+    with suppress(OSError):
+        _folder(home, old).rename(_folder(home, new))
+
+
+def _folder(home: Home, workspace: str) -> Path:
+    return home.data_dir / "memory" / hashlib.sha256(workspace.encode()).hexdigest()[:16]
 
 
 async def _read(path: Path) -> str:

@@ -6,10 +6,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from string import Template
 
+from ullage.agent.attempt import estimate_of, send_side_request
 from ullage.agent.metered import MeteredModel
 from ullage.agent.purse import Purse
 from ullage.agent.retries import MOST_OVERFLOWS, Retries
-from ullage.agent.side_request import estimate_of, send_side_request
 from ullage.context.cuts import head, head_and_tail
 from ullage.context.history_text import split_facts
 from ullage.context.room import SUMMARY_MAX_BYTES, SUMMARY_MAX_TOKENS

@@ -6,9 +6,9 @@ from functools import partial
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QComboBox, QFrame, QMenu
 
-from ullage.agent.changes.review import Scope
-from ullage.context.deeds import shorten
+from ullage.agent.api import Scope
 from ullage.domain.events import Reverted
+from ullage.domain.text import shorten
 from ullage.ui.theme.tokens import XS, M, S
 from ullage.ui.view_state import view_state
 from ullage.ui.widgets import Button, ElidedLabel, Label, row

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from PySide6.QtWidgets import QWidget
 
-from ullage.agent.changes.review import Quote
+from ullage.agent.api import Quote
 from ullage.ui.changes.writing_sheet import WritingSheet
 from ullage.ui.theme.tokens import SMALL_PX, S, mono_font
 from ullage.ui.widgets import Card, ElidedLabel

@@ -7,7 +7,7 @@ from typing import Any
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QPlainTextEdit, QWidget
 
-from ullage.agent.changes.commits import Committer
+from ullage.agent.api import Committer
 from ullage.domain.errors import UllageError
 from ullage.ui.changes.file_list import FileList
 from ullage.ui.changes.writing_sheet import WritingSheet
@@ -39,7 +39,7 @@ class CommitSheet(WritingSheet):
         self._trouble.setFixedHeight(scaled(76))
         self.editor.setPlaceholderText("The model is drafting a message. Or write your own.")
         self.editor.textChanged.connect(self._refresh)
-        self.accept_button.clicked.connect(lambda: desk.spawn(self._instead(self._commit)))
+        self.accept_button.clicked.connect(lambda: desk.tasks.spawn(self._instead(self._commit)))
         self._refresh()
         self.present(
             ElidedLabel(f"Commit to {plan.branch or 'no branch'}", "heading"),
@@ -51,7 +51,7 @@ class CommitSheet(WritingSheet):
             focus=self.editor,
         )
         self._trouble.hide()
-        desk.spawn(self._instead(self._draft))
+        desk.tasks.spawn(self._instead(self._draft))
 
     def dismiss(self) -> None:
         if self._job:

@@ -52,7 +52,7 @@ class FilePanel(QWidget):
         self.view.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
         self.view.customContextMenuRequested.connect(self._show_menu)
         self._offer("Comment…", self._activate, "Return")
-        self._offer("Copy", lambda: desk.spawn(self._copy()), QKeySequence.StandardKey.Copy)
+        self._offer("Copy", lambda: desk.tasks.spawn(self._copy()), QKeySequence.StandardKey.Copy)
         self._offer("Select all", self.view.select_all, QKeySequence.StandardKey.SelectAll)
         self._offer("Open in editor", self._open_in_editor, "Ctrl+E")
         self._offer("Revert this hunk", self._revert_hunk, "Ctrl+Backspace")
@@ -89,7 +89,7 @@ class FilePanel(QWidget):
     def _load(self) -> None:
         if self._wanted and not self._is_loading:
             self._is_loading = True
-            self._desk.spawn(self._catch_up())
+            self._desk.tasks.spawn(self._catch_up())
 
     async def _catch_up(self) -> None:
         """One request at a time, each for what is wanted by then: a fast scroll skips pages."""
@@ -169,7 +169,7 @@ class FilePanel(QWidget):
             self._wanted = pages.shown._replace(opened=(*pages.shown.opened, at.hunk))
             self._load()
         else:
-            self._desk.spawn(self._ask_for_comment(pages))
+            self._desk.tasks.spawn(self._ask_for_comment(pages))
 
     async def _ask_for_comment(self, pages: Pages) -> None:
         selection = self.view.selection

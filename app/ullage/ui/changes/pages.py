@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ullage.agent.changes.review import Review
+from ullage.agent.api import Review
 from ullage.ui.changes.colouring import Tints, tints_of
 from ullage_daemon.protocol.review import ROWS_PAGE, ChangedFile, DiffOutline, Row
 

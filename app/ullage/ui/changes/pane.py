@@ -9,9 +9,7 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QSplitter, QStackedWidget, QWidget
 
-from ullage.agent.changes.commits import Committer
-from ullage.agent.changes.review import Review, Scope
-from ullage.agent.conversation import Conversation
+from ullage.agent.api import Conversation, Review, Scope
 from ullage.domain.errors import UllageError
 from ullage.domain.events import Reverted
 from ullage.ui.changes.bars import NoticeBar, TopBar
@@ -74,8 +72,8 @@ class ChangesPane(QWidget):
         self._files.chosen.connect(self._show_file)
         self._panel.revert_wanted.connect(lambda *what: self._when_idle(self._revert, *what))
         self._panel.commented.connect(self._count_comments)
-        desk.troubled.connect(self._relay)
-        desk.changed.connect(self._follow_status)
+        desk.tasks.failed.connect(self._relay)
+        desk.watch(self._follow_status, desk.status_changed, desk.listed)
 
     @property
     def covers(self) -> bool:
@@ -87,7 +85,7 @@ class ChangesPane(QWidget):
         self._top.widen.setVisible(fits_beside)
 
     def show_turn(self, conversation: Conversation, turn: int | None) -> None:
-        self._review = self._review or Review(conversation)
+        self._review = self._review or conversation.changes.review()
         self._say("Comparing…", "")
         self._told_gaps = []
         self._follow_status()
@@ -97,13 +95,13 @@ class ChangesPane(QWidget):
     def refresh(self) -> None:
         if self._review and not self._is_due:
             self._is_due = True
-            self._desk.spawn(self._compare())
+            self._desk.tasks.spawn(self._compare())
 
     def leave(self) -> None:
         """Hide, and keep nothing of the review."""
         if review := self._review:
             self._review = None
-            self._desk.spawn(self._forget(review))
+            self._desk.tasks.spawn(self._forget(review))
         self.hide()
         self._notice.hide()
         self._top.offer_reverts([])
@@ -189,7 +187,7 @@ class ChangesPane(QWidget):
         if self._desk.is_busy and not self._acting.locked():
             self._notice.tell(_BUSY)
         elif self._review:
-            self._desk.spawn(telling_of_failure(self._review))
+            self._desk.tasks.spawn(telling_of_failure(self._review))
 
     async def _revert(self, review: Review, file: ChangedFile, hunk: int | None) -> None:
         reverted = await review.revert(file, hunk)
@@ -201,7 +199,8 @@ class ChangesPane(QWidget):
         self._notice.tell(f"Brought back {reverted.what}.")
 
     async def _plan_commit(self, review: Review) -> None:
-        committer = Committer(review, self._files.files)
+        assert self._desk.conversation
+        committer = self._desk.conversation.changes.committer(review, self._files.files)
         plan = await committer.plan()
         if review is self._review and not is_covered(self.window()):
             CommitSheet(self, self._desk, committer, plan).committed.connect(self._notice.tell)
@@ -215,9 +214,9 @@ class ChangesPane(QWidget):
             self._notice.tell(error.message)
 
     def _follow_status(self) -> None:
-        if self._review is None:
+        if self._review is None or self._desk.conversation is None:
             return
-        if (turn := self._review.conversation.journal.turn) != self._commented_turn:
+        if (turn := self._desk.conversation.turn) != self._commented_turn:
             self._commented_turn = turn
             self._panel.view.commented.clear()  # They went with the message.
         if self.covers and self._desk.status == "waiting":

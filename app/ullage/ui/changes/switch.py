@@ -18,7 +18,7 @@ from ullage.ui.window import MainWindow
 from ullage.ui.wording import count
 
 if TYPE_CHECKING:
-    from ullage.agent.conversation import Conversation
+    from ullage.agent.api import Conversation
     from ullage.domain.live import Update
     from ullage.ui.changes.pane import ChangesPane
 
@@ -61,7 +61,7 @@ class ChangesSwitch(QObject):
 
     def _open(self, turn: int | None) -> None:
         if conversation := self._desk.conversation:
-            self._desk.spawn(self._show(conversation, turn))
+            self._desk.tasks.spawn(self._show(conversation, turn))
 
     async def _show(self, conversation: "Conversation", turn: int | None) -> None:
         """Importing, making and laying out the pane would be a stall if they were one step."""
@@ -131,15 +131,14 @@ class ChangesSwitch(QObject):
         if self._pane:
             self._pane.refresh()
         conversation = self._desk.conversation
-        if conversation and not self._desk.is_new and not conversation.journal.turn_is_open:
-            self._desk.spawn(self._count(conversation))
+        if conversation and not self._desk.is_new and not conversation.history.turn_is_open:
+            self._desk.tasks.spawn(self._count(conversation))
 
     async def _count(self, conversation: "Conversation") -> None:
-        from ullage.agent.changes.review import count_changes
         from ullage.ui.changes.wording import line_counts
 
         with suppress(UllageError):  # No one asked. The pane says what is wrong when it is opened.
-            totals = await count_changes(conversation)
+            totals = await conversation.changes.count()
             if conversation is self._desk.conversation:
                 files, lines = count(totals.files, "file"), line_counts(totals)
                 self._button.present(lines or files, "changes")

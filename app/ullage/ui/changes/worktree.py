@@ -7,13 +7,15 @@ from PySide6.QtCore import QObject
 from PySide6.QtGui import QGuiApplication
 
 from ullage.domain.errors import UllageError
+from ullage.domain.text import shorten
 from ullage.ui.actions import add_action
+from ullage.ui.conversations import start_conversation
 from ullage.ui.sidebar.opening import ask_for_folder
 from ullage.ui.widgets import Button, plain_tip
 from ullage.ui.window import MainWindow
 
 if TYPE_CHECKING:
-    from ullage.agent.conversation import Conversation
+    from ullage.agent.api import Conversation
     from ullage.domain.live import Update
 
 _BRANCH_MAX_CHARS = 24
@@ -39,14 +41,13 @@ class Worktrees(QObject):
             self._action.setEnabled(False)
             self._button.present("Making a worktree…", "worktree")
             self._button.show()
-            self._desk.spawn(self._create(conversation.workspace))
+            self._desk.tasks.spawn(self._create(conversation.workspace))
         else:
             ask_for_folder(self._window, self._desk)
 
     async def _create(self, workspace: str) -> None:
         try:
-            if agent := self._desk.agent:
-                await self._desk.clerk.create(await agent.add_worktree(workspace))
+            await start_conversation(self._desk, workspace, worktree=True)
         except UllageError:
             self._follow_switch()
             raise
@@ -56,7 +57,7 @@ class Worktrees(QObject):
     def _follow_switch(self) -> None:
         self._button.hide()
         if conversation := self._desk.conversation:
-            self._desk.spawn(self._name_branch(conversation))
+            self._desk.tasks.spawn(self._name_branch(conversation))
 
     def _follow_update(self, conversation: "Conversation", update: "Update") -> None:
         if self._button.isHidden() or conversation is not self._desk.conversation:
@@ -64,17 +65,15 @@ class Worktrees(QObject):
         from ullage.domain.events import Entry, TurnEnd
 
         if isinstance(update, Entry) and isinstance(update.event, TurnEnd):
-            self._desk.spawn(self._name_branch(conversation))  # The model may have switched it.
+            self._desk.tasks.spawn(
+                self._name_branch(conversation)
+            )  # The model may have switched it.
 
     async def _name_branch(self, conversation: "Conversation") -> None:
-        agent, folder = self._desk.agent, conversation.workspace
-        if agent is None or await agent.library.project_of(folder) == folder:
+        if (folder := conversation.workspace) == conversation.files.origin:
             return
-        from ullage.context.deeds import shorten
-        from ullage_daemon.protocol.git import ReadBranch
-
         with suppress(UllageError):  # A folder that has gone is told of when it is worked in.
-            branch = await conversation.project.executor.call(ReadBranch())
+            branch = await conversation.files.branch()
             if conversation is self._desk.conversation:
                 self._branch = branch or ""
                 self._button.present(shorten(branch or "no branch", _BRANCH_MAX_CHARS), "worktree")

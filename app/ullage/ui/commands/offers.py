@@ -10,13 +10,13 @@ from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QWidget
 
 from ullage.ui.commands.menus import actions_by_menu, keys_of
+from ullage.ui.conversations import open_conversation
 from ullage.ui.desk import Desk
 from ullage.ui.settings.saving import save
 from ullage.ui.wording import project_name
 
 if TYPE_CHECKING:
-    from ullage.agent.conversation import Conversation
-    from ullage.agent.service import Agent
+    from ullage.agent.api import Agent, Conversation
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ def offers(window: QWidget, desk: Desk) -> Iterator[Offer]:
         yield Offer(
             each.title,
             "conversation",
-            partial(_spawn, desk, desk.clerk.open, each.id),
+            partial(_spawn, desk, partial(open_conversation, desk), each.id),
             project_name(each.workspace),
         )
 
@@ -85,4 +85,4 @@ def _option(text: str, icon: str, act: Callable[[], object], *, is_current: bool
 
 
 def _spawn(desk: Desk, work: Callable[..., Coroutine[Any, Any, object]], *arguments: Any) -> None:
-    desk.spawn(work(*arguments))
+    desk.tasks.spawn(work(*arguments))

@@ -37,7 +37,7 @@ def offer_standard_actions(window: MainWindow, appearance: Appearance) -> None:
         Palette(window, offers(window, desk), query)
 
     settings = add("File", "Settings…", lambda: desk.page_wanted.emit("settings"), "Ctrl+,")
-    put(1, settings, add("File", "Open config.toml", lambda: desk.spawn(open_config(desk))))
+    put(1, settings, add("File", "Open config.toml", lambda: desk.tasks.spawn(open_config(desk))))
     put(2, leave := add("File", "Quit", window.close, "Ctrl+Q"))
     for text, keys in _EDITS.items():
         put(-1, edit := add("Edit", text, partial(_press, window, keys), keys))

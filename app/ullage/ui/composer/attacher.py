@@ -11,6 +11,7 @@ from PySide6.QtGui import QDropEvent, QImage, QImageWriter
 from PySide6.QtWidgets import QFileDialog
 
 from ullage.domain.errors import UllageError
+from ullage.domain.locations import is_remote
 from ullage.ui.composer.composer import Composer
 from ullage.ui.composer.content import MAX_EDITED_CHARS, Content
 from ullage.ui.composer.outbox import Outbox
@@ -41,7 +42,7 @@ class Attacher(QObject):
 
     def pick(self) -> None:
         folder = self._desk.conversation.workspace if self._desk.conversation else ""
-        start = "" if folder.startswith("ssh://") else folder
+        start = "" if is_remote(folder) else folder
         dialog = QFileDialog(self._composer.window(), "Attach files", start)
         dialog.setFileMode(QFileDialog.FileMode.ExistingFiles)
         dialog.filesSelected.connect(self._attach_files)
@@ -70,9 +71,9 @@ class Attacher(QObject):
         elif _is_image(source):
             self._attach([partial(_read_image, QImage(source.imageData()))])
         elif len(text := source.text()) > _PASTE_MAX_CHARS:
-            self._desk.troubled.emit(UllageError("bad_attachment", _TOO_LONG))
+            self._desk.tasks.failed.emit(UllageError("bad_attachment", _TOO_LONG))
         elif len(text) > MAX_EDITED_CHARS:
-            from ullage.agent.attachments.texts import pasted
+            from ullage.agent.api import pasted
 
             occupancy = self._desk.conversation and self._desk.conversation.occupancy
             paste = pasted(text, occupancy.window.tokens if occupancy else None)
@@ -88,8 +89,8 @@ class Attacher(QObject):
     def _attach(self, readers: Sequence[_Reader]) -> None:
         count = len(self._composer.attachments) + len(readers)
         self._composer.begin_attaching()
-        self._desk.troubled.emit(None)
-        self._desk.spawn(self._read(readers, count, self._outbox.adder()))
+        self._desk.tasks.failed.emit(None)
+        self._desk.tasks.spawn(self._read(readers, count, self._outbox.adder()))
 
     async def _read(
         self, readers: Sequence[_Reader], count: int, add: Callable[[Content], None]
@@ -124,19 +125,19 @@ def _is_image(source: QMimeData) -> bool:
 
 
 def _check_count(count: int) -> None:
-    from ullage.agent.attachments.sending import check_count
+    from ullage.agent.api import check_count
 
     check_count(count)
 
 
 def _read_file(path: str) -> "Attachment":
-    from ullage.agent.attachments.files import read_attachment
+    from ullage.agent.api import read_attachment
 
     return read_attachment(Path(path))
 
 
 def _read_image(image: QImage) -> "Attachment":
-    from ullage.agent.attachments.images import image_attachment
+    from ullage.agent.api import image_attachment
 
     buffer = QBuffer()
     writer = QImageWriter(buffer, b"png")

@@ -18,10 +18,10 @@ class BackgroundList(LineCard):
         super().__init__("Background commands")
         self._desk = desk
         self._shown: tuple[BackgroundCommand, ...] = ()
-        desk.changed.connect(self._refresh)
+        desk.watch(self._refresh, desk.project_changed)
 
     def _refresh(self) -> None:
-        commands = self._desk.conversation.background if self._desk.conversation else ()
+        commands = self._desk.conversation.files.background if self._desk.conversation else ()
         if commands != self._shown:
             self._shown = commands
             self.present(list(map(self._line, commands)))
@@ -36,4 +36,4 @@ class BackgroundList(LineCard):
 
     def _stop(self, command_id: int) -> None:
         if conversation := self._desk.conversation:
-            self._desk.spawn(conversation.stop_background(command_id))
+            self._desk.tasks.spawn(conversation.files.stop_background(command_id))

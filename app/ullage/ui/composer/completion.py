@@ -47,7 +47,7 @@ class Completion(QObject):
 
     def _prepare(self) -> None:
         if conversation := self._desk.conversation:
-            self._desk.spawn(self._list.prepare(conversation.project.executor))
+            self._desk.tasks.spawn(self._list.prepare(conversation))
 
     def _follow(self) -> None:
         cursor = self._editor.textCursor()

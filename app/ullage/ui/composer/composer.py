@@ -54,11 +54,10 @@ class Composer(QFrame):
         self.setLayout(self.body)
         self.setFocusProxy(self.editor)
         self.editor.submitted.connect(self.send)
-        self._button.clicked.connect(lambda: desk.stop() if desk.is_busy else self.send(False))
+        self._button.clicked.connect(self._send_or_stop)
         for signal in (self.editor.textChanged, self.attachments_changed):
             signal.connect(self.changed)
-        for signal in (desk.changed, self.changed):
-            signal.connect(self._refresh)
+        desk.watch(self._refresh, desk.status_changed, self.changed)
         desk.switched.connect(self._cancel_send)
         self._refresh()
 
@@ -110,6 +109,12 @@ class Composer(QFrame):
 
     def _cancel_send(self) -> None:
         self._send_when_attached = None
+
+    def _send_or_stop(self) -> None:
+        if self._desk.is_busy and self._desk.conversation:
+            self._desk.conversation.stop()
+        else:
+            self.send(False)
 
     def _refresh(self) -> None:
         is_busy, is_sending = self._desk.is_busy, self._is_sending

@@ -29,13 +29,13 @@ class Content:
         """A text that is too long for the editor becomes a paste, but for its opening words."""
         if len(self.text) <= MAX_EDITED_CHARS:
             return self
-        from ullage.agent.attachments.texts import pasted
+        from ullage.agent.api import pasted
 
         opening = self.text[:_OPENING_CHARS].rpartition(_GAP)[0]
         rest = self.text.removeprefix(opening + _GAP) if opening else self.text
         return Content(opening, (pasted(rest, None), *self.attachments))
 
     def message(self) -> "UserMessage":
-        from ullage.agent.opening import as_message
+        from ullage.domain.messages import as_message
 
-        return as_message(self.text).model_copy(update={"attachments": self.attachments})
+        return as_message(self.text, self.attachments)

@@ -24,9 +24,8 @@ class CostLabel(ElidedLabel):
         self._desk, self._composer = desk, composer
         self._attached: tuple[Content, Measure] | None = None
         self._soon = QTimer(self, singleShot=True, interval=_SETTLE_MS)
-        self._soon.timeout.connect(lambda: desk.spawn(self._measure()))
-        for signal in (composer.changed, desk.changed):
-            signal.connect(self._schedule)
+        self._soon.timeout.connect(lambda: desk.tasks.spawn(self._measure()))
+        desk.watch(self._schedule, composer.changed, desk.occupancy_changed)
 
     def _schedule(self) -> None:
         if self._composer.is_empty:
@@ -38,18 +37,17 @@ class CostLabel(ElidedLabel):
     async def _measure(self) -> None:
         if self._desk.conversation is None:
             return
-        from ullage.agent.draft_cost import draft_cost
         from ullage.context.measure import measure_message, measure_text
 
         attached = Content(attachments=self._composer.attachments)
         if self._attached is None or self._attached[0] != attached:  # They may be megabytes.
             self._attached = attached, await asyncio.to_thread(measure_message, attached.message())
-        inspector = self._desk.conversation and self._desk.conversation.inspector
+        inspector = self._desk.conversation and self._desk.conversation.context.inspector
         if self._composer.is_empty or attached.attachments != self._composer.attachments:
             self._schedule()
         elif inspector:
             typed = measure_text(Content(self._composer.editor.text).message().text)
-            tokens, fits = draft_cost(inspector, self._attached[1].plus(typed))
+            tokens, fits = inspector.draft_tokens(self._attached[1].plus(typed))
             window = f"{inspector.room.window_tokens:,}"
             warning = "" if fits else f": can't fit, with a reply, in a window of {window}"
             self._present(f"~{count(tokens, 'token')}{warning}", fits=fits)

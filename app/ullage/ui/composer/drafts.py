@@ -24,7 +24,7 @@ class Draft:
     sending: Content = field(default_factory=Content)
     """A message that has left the editor, and is not stored yet."""
     queued: tuple["UserMessage", ...] = ()
-    """A copy of the conversation's queue."""
+    """What an earlier version had queued, until its conversation is opened."""
 
 
 class Drafts:

@@ -23,14 +23,18 @@ class SendNotes(QWidget):
         self.setLayout(self._column)
         self._expiry = QTimer(self, singleShot=True)
         self._expiry.timeout.connect(self._refresh)
-        desk.changed.connect(self._refresh)
-        desk.spent.connect(self._refresh)
-        desk.updated.connect(lambda: self._refresh() if self._shown[0] else None)
+        signals = (
+            desk.queue_changed,
+            desk.status_changed,
+            desk.model_changed,
+            desk.occupancy_changed,
+        )
+        desk.watch(self._refresh, *signals, desk.spent)
         self.hide()
 
     def _refresh(self) -> None:
         conversation = self._desk.conversation
-        waiting = conversation.steering if conversation else []
+        waiting = conversation.queue.steering if conversation else ()
         notes = [message.gist for message in waiting], self._cold_send()
         if notes != self._shown:
             steering, cold = self._shown = notes
@@ -43,7 +47,7 @@ class SendNotes(QWidget):
     def _cold_send(self) -> str:
         self._expiry.stop()
         conversation = self._desk.conversation
-        inspector = conversation.inspector if conversation else None
+        inspector = conversation.context.inspector if conversation else None
         if inspector is None or self._desk.is_busy or self._desk.is_new:
             return ""
         if (left_s := inspector.cache_expires_at_s - time.time()) > 0:

@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING
-from weakref import WeakKeyDictionary
 
 from PySide6.QtCore import QObject, QTimer
 
@@ -15,7 +14,7 @@ from ullage.ui.composer.drafts import NEW, Draft, Drafts
 from ullage.ui.desk import Desk
 
 if TYPE_CHECKING:
-    from ullage.agent.conversation import Conversation
+    from ullage.agent.api import Conversation
     from ullage.domain.messages import UserMessage
 
 _SAVE_AFTER_MS = 500
@@ -31,10 +30,9 @@ class Outbox(QObject):
         self._key: str | None = None
         """Whose draft is in the editor. None until it is known which conversation opens."""
         self._conversation: Conversation | None = None
-        self._queues: WeakKeyDictionary[Conversation, tuple[UserMessage, ...]] = WeakKeyDictionary()
         self._restored = asyncio.Event()
         self._save_soon = QTimer(self, singleShot=True, interval=_SAVE_AFTER_MS)
-        self._save_soon.timeout.connect(lambda: desk.spawn(self._save()))
+        self._save_soon.timeout.connect(lambda: desk.tasks.spawn(self._save()))
         composer.send_wanted.connect(self._send)
         desk.quoted.connect(self._quote)
         desk.deleted.connect(self._forget)
@@ -42,9 +40,9 @@ class Outbox(QObject):
     async def restore(self) -> None:
         """Bring back the drafts of the last run, once the first conversation is open."""
         await self._drafts.load()
-        await self._desk.clerk.loaded.wait()
+        await self._desk.loaded.wait()
         self._follow()
-        self._desk.changed.connect(self._follow)
+        self._desk.watch(self._follow, self._desk.occupancy_changed, self._desk.listed)
         self._composer.changed.connect(self._save_soon.start)
         self._save_soon.start()
         self._restored.set()
@@ -78,7 +76,7 @@ class Outbox(QObject):
             self._draft.sending = content
             self._composer.set_content(Content())
             self._composer.set_sending(True)
-            self._desk.spawn(self._deliver(self._draft, self._desk.conversation, after_turn))
+            self._desk.tasks.spawn(self._deliver(self._draft, self._desk.conversation, after_turn))
 
     async def _deliver(
         self, draft: Draft, conversation: "Conversation | None", after_turn: bool
@@ -90,7 +88,7 @@ class Outbox(QObject):
                 raise self._desk.failure or UllageError("no_folder", message)
             from ullage.ui.composer.commands import submit  # It imports the agent.
 
-            self._desk.troubled.emit(None)
+            self._desk.tasks.failed.emit(None)
             left = await submit(draft.sending, conversation, self._composer, self._desk, after_turn)
             draft.sending = left
         finally:
@@ -101,7 +99,7 @@ class Outbox(QObject):
             self._composer.set_sending(bool(self._draft.sending))
 
     def _follow(self) -> None:
-        self._copy_queues()
+        self._migrate_queue()
         conversation, drafts = self._desk.conversation, self._drafts.by_key
         key = NEW if conversation is None or self._desk.is_new else conversation.id
         stays = self._key is None or conversation is self._conversation
@@ -119,18 +117,13 @@ class Outbox(QObject):
         self._composer.set_content(self._draft.written)
         self._composer.set_sending(bool(self._draft.sending))
 
-    def _copy_queues(self) -> None:
-        for conversation in list(self._desk.opened.values()):
-            draft = self._drafts.by_key[conversation.id]
-            if conversation not in self._queues:
-                self._queues[conversation] = draft.queued
-                if draft.queued:
-                    conversation.queue.restore(draft.queued)
-            # What steers a turn is not in its log until the next step, so it is kept here too.
-            queued = (*conversation.steering, *(item.message for item in conversation.queue.items))
-            if queued != self._queues[conversation]:
-                self._queues[conversation] = draft.queued = queued
-                self._save_soon.start()
+    def _migrate_queue(self) -> None:
+        """Format 2 kept a conversation's queue with its draft. Now the conversation's log has it."""
+        conversation = self._desk.conversation
+        if conversation and (draft := self._drafts.by_key[conversation.id]).queued:
+            conversation.queue.add_held(draft.queued)
+            draft.queued = ()
+            self._save_soon.start()
 
     def _forget(self, conversation_id: str) -> None:
         self._drafts.by_key[conversation_id] = Draft()

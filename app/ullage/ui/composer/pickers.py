@@ -29,11 +29,11 @@ class ModePicker(Button):
         super().__init__(kind="quiet")
         self._desk = desk
         self.clicked.connect(self._open)
-        desk.changed.connect(self._refresh)
+        desk.watch(self._refresh, desk.mode_changed, desk.project_changed)
         self.hide()
 
     def _no_sandbox_reason(self) -> str | None:
-        welcome = self._desk.conversation and self._desk.conversation.welcome
+        welcome = self._desk.conversation and self._desk.conversation.files.welcome
         return welcome.no_sandbox_reason if welcome else None
 
     def _refresh(self) -> None:
@@ -69,7 +69,7 @@ class ModelPicker(Button):
         self.setMinimumWidth(80)  # In a narrow window it gives way, so that the meter need not.
         self.setLayoutDirection(Qt.LayoutDirection.RightToLeft)  # The chevron follows the name.
         self.clicked.connect(self._open)
-        desk.changed.connect(self._refresh)
+        desk.watch(self._refresh, desk.model_changed, desk.configured)
         self.hide()
 
     def _refresh(self) -> None:
@@ -98,7 +98,7 @@ class ModelPicker(Button):
     def _open(self) -> None:
         if conversation := self._desk.conversation:
             pick_model(
-                self, self._desk, lambda key: self._desk.spawn(conversation.switch_model(key))
+                self, self._desk, lambda key: self._desk.tasks.spawn(conversation.switch_model(key))
             )
 
 

@@ -13,27 +13,27 @@ from ullage.ui.widgets import Button, Icon, Label, Part, row
 from ullage.ui.wording import count
 
 if TYPE_CHECKING:
-    from ullage.agent.queue import Queue, QueueItem
+    from ullage.agent.api import Conversation
+    from ullage.domain.conversations import QueuedMessage
 
 
 class QueueList(LineCard):
     def __init__(self, desk: Desk) -> None:
         super().__init__("Queued messages")
         self._desk = desk
-        self._shown: list[tuple[QueueItem, bool]] = []
-        desk.changed.connect(self._refresh)
+        self._shown: tuple[QueuedMessage, ...] = ()
+        desk.watch(self._refresh, desk.queue_changed)
 
     def _refresh(self) -> None:
-        queue = self._desk.conversation.queue if self._desk.conversation else None
-        shown = [(item, item.is_held) for item in queue.items] if queue else []
-        if shown != self._shown:
-            problems = [item.problem for item, _ in shown if item.problem]
-            self._shown = shown
-            self.present([self._line(queue, item) for item in queue.items] if queue else [])
-            if problems:
-                self._desk.troubled.emit(UllageError("not_sent", problems[0]))
+        conversation = self._desk.conversation
+        items = conversation.queue.items if conversation else ()
+        if conversation and (items or self._shown):
+            self._shown = items
+            self.present([self._line(conversation, item) for item in items])
+            if problems := [item.problem for item in items if item.problem]:
+                self._desk.tasks.failed.emit(UllageError("not_sent", problems[0]))
 
-    def _line(self, queue: "Queue", item: "QueueItem") -> list[Part]:
+    def _line(self, conversation: "Conversation", item: "QueuedMessage") -> list[Part]:
         text = glimpse(item.message.gist)
         attached = len(item.message.attachments)
         parts: list[Part] = [
@@ -44,9 +44,9 @@ class QueueList(LineCard):
             None,
         ]
         actions = [
-            ("Send", "arrow-up", lambda: queue.release(item)),
-            ("Edit", "edit", lambda: self._edit(queue, item)),
-            ("Remove", "close", lambda: queue.take(item)),
+            ("Send", "arrow-up", lambda: conversation.queue.release(item.id)),
+            ("Edit", "edit", lambda: self._edit(conversation, item)),
+            ("Remove", "close", lambda: conversation.queue.remove(item.id)),
         ]
         buttons = []
         for name, icon, act in actions[not item.is_held :]:
@@ -56,8 +56,8 @@ class QueueList(LineCard):
             button.clicked.connect(act)
         return [*parts, row(*buttons, spacing=0)]
 
-    def _edit(self, queue: "Queue", item: "QueueItem") -> None:
-        if queue.take(item):
+    def _edit(self, conversation: "Conversation", item: "QueuedMessage") -> None:
+        if conversation.queue.remove(item.id):
             self._desk.quoted.emit(item.message)
 
 
@@ -74,8 +74,7 @@ class SendChoices(QWidget):
         queue.setToolTip("It gets a turn of its own, once this one ends well (Alt+Enter)")
         queue.clicked.connect(lambda: composer.send(True))
         self.setLayout(row(queue, steer, spacing=0))
-        for signal in (desk.changed, composer.changed):
-            signal.connect(self._refresh)
+        desk.watch(self._refresh, desk.status_changed, composer.changed)
         self.hide()
 
     def _refresh(self) -> None:

@@ -40,7 +40,7 @@ class RecentPrompts(QObject):
             self._show(self._at + step)
         elif not text and step > 0:
             self._at, self._is_reading = 1, True
-            self._desk.spawn(self._begin())
+            self._desk.tasks.spawn(self._begin())
         else:
             return False
         return True
@@ -48,10 +48,7 @@ class RecentPrompts(QObject):
     async def _begin(self) -> None:
         try:
             if conversation := self._desk.conversation:
-                from ullage.store.prompts import recent_prompts
-
-                database = conversation.journal.log.database
-                prompts = await recent_prompts(database, conversation.workspace)
+                prompts = await conversation.history.recent_prompts()
                 if conversation is self._desk.conversation and not self._editor.text:
                     self._texts = ["", *(p for p in prompts if len(p) <= MAX_EDITED_CHARS)]
                     self._show(self._at)

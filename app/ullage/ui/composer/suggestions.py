@@ -4,16 +4,13 @@ from contextlib import suppress
 
 from PySide6.QtCore import QEvent, QObject, QPoint, QSize, Qt, Signal
 
-from ullage.agent.conversation import Conversation
-from ullage.agent.slash.commands import COMMANDS, list_commands
+from ullage.agent.api import COMMANDS, Conversation, list_commands
 from ullage.domain.errors import UllageError
-from ullage.executor.client import Executor
 from ullage.ui.composer.composer import Composer
 from ullage.ui.desk import Desk
 from ullage.ui.line_list import Line, LineList
 from ullage.ui.theme.tokens import XS, S
 from ullage.ui.widgets import Card, Label
-from ullage_daemon.protocol.mentions import FindFiles, ListFiles
 
 MOST_FILES = 30
 
@@ -36,7 +33,7 @@ class Suggestions(Card):
         self._desk, self._composer = desk, composer
         self._word = self._shown_for = self._status = ""
         self._commands: dict[str, tuple[str, str]] = {}
-        self._prepared: set[Executor] = set()
+        self._prepared: set[str] = set()
         self._is_finding = self._is_stale = self._choose_when_found = False
         self._remark.setContentsMargins(S, S, S, S)
         self._lines.setFocusPolicy(Qt.FocusPolicy.NoFocus)
@@ -55,12 +52,12 @@ class Suggestions(Card):
         """The project is being listed, and nothing has been found yet."""
         return self._is_mention and self._status == _LOOKING and not self.current
 
-    async def prepare(self, executor: Executor) -> None:
+    async def prepare(self, conversation: Conversation) -> None:
         """A large project takes a second to list, which its first `@` should not wait for."""
-        if executor not in self._prepared:
-            self._prepared.add(executor)
+        if conversation.workspace not in self._prepared:
+            self._prepared.add(conversation.workspace)
             with suppress(UllageError):  # An `@` will say what is wrong.
-                await executor.call(ListFiles())
+                await conversation.files.refresh_list()
             self._find_soon()
 
     def suggest(self, word: str) -> None:
@@ -73,12 +70,12 @@ class Suggestions(Card):
             if is_opening:
                 self._status = _LOOKING
                 self._present([], "")
-                self._desk.spawn(self._list_files(conversation.project.executor))
+                self._desk.tasks.spawn(self._list_files(conversation))
             self._find_soon()
         else:
             if is_opening:  # Skills are files of the project, so they follow in a moment.
                 self._commands = {n: (c.arguments, c.purpose) for n, c in COMMANDS.items()}
-                self._desk.spawn(self._list_commands(conversation))
+                self._desk.tasks.spawn(self._list_commands(conversation))
             self._present_commands()
 
     def step(self, lines: int) -> None:
@@ -112,10 +109,10 @@ class Suggestions(Card):
         names.sort(key=lambda name: (name != typed, not name.startswith(typed)))
         self._present([_command(name, *self._commands[name]) for name in names], "")
 
-    async def _list_files(self, executor: Executor) -> None:
+    async def _list_files(self, conversation: Conversation) -> None:
         """Meanwhile the last list answers, if there is one."""
         try:
-            self._status = "" if await executor.call(ListFiles()) else _PARTIAL
+            self._status = "" if await conversation.files.refresh_list() else _PARTIAL
         except UllageError as error:
             self._status = error.message
         self._find_soon()
@@ -125,13 +122,13 @@ class Suggestions(Card):
         self._is_stale = True
         if not self._is_finding:
             self._is_finding = True
-            self._desk.spawn(self._find())
+            self._desk.tasks.spawn(self._find())
 
     async def _find(self) -> None:
         try:
             while self._is_stale and self._is_mention and (conversation := self._desk.conversation):
                 self._is_stale, word = False, self._word
-                paths = await conversation.project.executor.call(FindFiles(word[1:], MOST_FILES))
+                paths = await conversation.files.find(word[1:], MOST_FILES)
                 if word == self._word:
                     remark = "" if paths and self._status == _LOOKING else self._status
                     self._present(list(map(_file, paths)), remark or _NO_MATCH * (not paths))

@@ -37,7 +37,7 @@ class EditingSheet(Sheet):
 
         cancel, accept = Button("Cancel"), Button(verb, "primary")
         cancel.clicked.connect(self.dismiss)
-        accept.clicked.connect(lambda: self._desk.spawn(submit()))
+        accept.clicked.connect(lambda: self._desk.tasks.spawn(submit()))
         mistake = Label(kind="danger", wrap=True)
         mistake.hide()
         buttons = row(None, cancel, accept)

@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QCheckBox, QListWidget, QListWidgetItem, QWidget
 from ullage.settings.config_file import edit_config, load_config
 from ullage.ui.context.editing import EditingSheet
 from ullage.ui.desk import Desk
+from ullage.ui.settings.saving import reload_config
 from ullage.ui.widgets import Label, Part
 
 _ABOUT = "Facts about this project that every new conversation in it starts with."
@@ -16,7 +17,7 @@ _ABOUT = "Facts about this project that every new conversation in it starts with
 async def edit_memory(owner: QWidget, desk: Desk) -> None:
     if desk.agent is None or desk.conversation is None:
         return
-    memory, config_file = desk.conversation.memory, desk.agent.home.config_file
+    memory, config_file = desk.conversation.context.memory, desk.agent.home.config_file
     was_on = (await asyncio.to_thread(load_config, config_file)).config.context.memory
     accepted, proposed = await memory.accepted(), await memory.proposed()
 
@@ -36,7 +37,7 @@ async def edit_memory(owner: QWidget, desk: Desk) -> None:
         await memory.accept("\n".join([text.strip(), *ticked]).strip())
         if switch.isChecked() != was_on:
             await asyncio.to_thread(edit_config, config_file, {("context", "memory"): not was_on})
-            await desk.clerk.reload_config()
+            await reload_config(desk)
 
     heading = "Proposed by the model. Tick those to keep; the rest are dropped."
     parts: list[Part] = [Label(heading, "strong", wrap=True), proposals] if items else []

@@ -2,7 +2,6 @@
 
 from PySide6.QtWidgets import QWidget
 
-from ullage.agent.upkeep.curator import Curator
 from ullage.ui.context.editing import EditingSheet
 from ullage.ui.desk import Desk
 
@@ -15,10 +14,10 @@ _ABOUT = (
 async def preview_summary(owner: QWidget, desk: Desk, focus: str = "") -> None:
     if (conversation := desk.conversation) is None:
         return
-    draft = await Curator(conversation).draft(focus)
+    draft = await conversation.context.draft(focus)
 
     async def apply(text: str) -> None:
-        await Curator(conversation).apply_draft(None if text == draft else text)
+        await conversation.context.apply_draft(None if text == draft else text)
 
     title = f"Summary of “{conversation.title[:40]}”"
     EditingSheet(owner, desk, title, _ABOUT, draft).ask("Compact", apply)

@@ -36,7 +36,7 @@ class Help(QObject):
     def _check(self) -> None:
         from ullage.ui.help.sheets import CheckSheet
 
-        self._desk.spawn(CheckSheet(self._window).fill())
+        self._desk.tasks.spawn(CheckSheet(self._window).fill())
 
     def _show_fault(self, details: str) -> None:
         """Each is shown once, or one in a timer or in painting would bury the window."""

@@ -4,7 +4,6 @@ from PySide6.QtGui import QGuiApplication, QTextCursor
 from PySide6.QtWidgets import QPlainTextEdit, QWidget
 
 from ullage.settings import logs
-from ullage.settings.home import Home
 from ullage.ui.overlay import Sheet
 from ullage.ui.theme.tokens import mono_font
 from ullage.ui.widgets import Button, Label, row
@@ -57,10 +56,10 @@ class CheckSheet(_Report):
         super().dismiss()
 
     async def fill(self) -> None:
-        from ullage.cli.doctor import Level, examine  # It imports the models and the executor.
+        from ullage.agent.api import Level, examine
 
         levels = []
-        async for finding in examine(Home.find()):
+        async for finding in examine():
             if not self._is_open:
                 return
             levels.append(finding.level)

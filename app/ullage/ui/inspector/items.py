@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 from PySide6.QtWidgets import QWidget
 
-from ullage.agent.conversation import Conversation
-from ullage.agent.upkeep.curator import Curator
+from ullage.agent.api import Conversation
 from ullage.context.breakdown import Item
 from ullage.domain.rewrites import Marking
 from ullage.ui.desk import Desk
@@ -49,7 +48,9 @@ class _ItemLine(QWidget):
         self._fold.setToolTip("Send one line in place of this call. The model can recall the rest.")
         self._pin.clicked.connect(lambda is_on: self._mark("pinned" if is_on else None))
         self._leave.clicked.connect(lambda is_on: self._mark("left_out" if is_on else None))
-        self._fold.clicked.connect(lambda: desk.spawn(Curator(conversation).fold(self._item.seq)))
+        self._fold.clicked.connect(
+            lambda: desk.tasks.spawn(conversation.context.fold(self._item.seq))
+        )
         layout = row(self._label, self._size, self._pin, self._leave, self._fold, spacing=XS)
         layout.setStretch(0, 1)
         self.setLayout(layout)
@@ -70,4 +71,4 @@ class _ItemLine(QWidget):
             self._fold.setEnabled(False)
 
     def _mark(self, marking: Marking | None) -> None:
-        self._desk.spawn(Curator(self._conversation).mark(self._item.seq, marking))
+        self._desk.tasks.spawn(self._conversation.context.mark(self._item.seq, marking))

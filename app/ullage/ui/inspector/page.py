@@ -2,7 +2,7 @@
 
 from PySide6.QtWidgets import QWidget
 
-from ullage.agent.conversation import Conversation
+from ullage.agent.api import Conversation
 from ullage.ui.context.memory import edit_memory
 from ullage.ui.context.summary import preview_summary
 from ullage.ui.desk import Desk
@@ -18,13 +18,19 @@ from ullage.ui.widgets import Card, ElidedLabel, add_parts
 
 class InspectorPage(Page):
     def __init__(self, window: QWidget, desk: Desk, conversation: Conversation) -> None:
-        compact = Tool("Compact…", "compact", lambda: desk.spawn(preview_summary(window, desk)))
+        compact = Tool(
+            "Compact…", "compact", lambda: desk.tasks.spawn(preview_summary(window, desk))
+        )
         super().__init__(
             desk,
             "Context",
             compact,
-            Tool("Memory…", "file", lambda: desk.spawn(edit_memory(window, desk))),
-            Tool("View request", "search", lambda: desk.spawn(show_request(window, conversation))),
+            Tool("Memory…", "file", lambda: desk.tasks.spawn(edit_memory(window, desk))),
+            Tool(
+                "View request",
+                "search",
+                lambda: desk.tasks.spawn(show_request(window, conversation)),
+            ),
             Tool("Turn usage", "chart", lambda: desk.page_wanted.emit("turns")),
         )
         self._conversation, self._compact = conversation, compact
@@ -41,7 +47,7 @@ class InspectorPage(Page):
 
     async def load(self) -> None:
         conversation = self._conversation
-        inspector, occupancy = conversation.inspector, conversation.occupancy
+        inspector, occupancy = conversation.context.inspector, conversation.occupancy
         if inspector is None or occupancy is None:
             self.desk.page_wanted.emit("")
             await conversation.model()  # It says what is missing.

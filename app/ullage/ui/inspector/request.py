@@ -5,7 +5,7 @@ import json
 
 from PySide6.QtWidgets import QWidget
 
-from ullage.agent.conversation import Conversation
+from ullage.agent.api import Conversation
 from ullage.ui.overlay import Sheet, is_covered
 from ullage.ui.theme.tokens import M
 from ullage.ui.transcript.copy_button import CopyButton
@@ -18,7 +18,7 @@ _ABOUT = "What would be sent if the model were asked to go on now. A copy has no
 
 
 async def show_request(window: QWidget, conversation: Conversation) -> None:
-    if (inspector := conversation.inspector) is None:
+    if (inspector := conversation.context.inspector) is None:
         return
     body = await inspector.next_request()
     indented = await asyncio.to_thread(_indented, body)

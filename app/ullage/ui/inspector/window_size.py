@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 from PySide6.QtWidgets import QLineEdit, QWidget
 
-from ullage.agent.conversation import Conversation
-from ullage.domain.window import Source, Window
+from ullage.agent.api import Conversation
+from ullage.domain.window import Source, Window, parse_tokens
 from ullage.models.sizing import Layers
 from ullage.models.tracker import Change
 from ullage.ui.desk import Desk
-from ullage.ui.meter.wording import parse_tokens, source_of
+from ullage.ui.meter.wording import source_of
 from ullage.ui.theme.tokens import M, S, scaled
 from ullage.ui.widgets import Button, ElidedLabel, Label, column, holder, refill, row
 
@@ -63,7 +63,7 @@ class SizeForm(QWidget):
     def _set(self, tokens: int | None) -> None:
         self._mistake.hide()
         self._size.clear()
-        self._desk.spawn(self._conversation.set_window(tokens))
+        self._desk.tasks.spawn(self._conversation.set_window(tokens))
 
 
 class LayerList(QWidget):

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from PySide6.QtGui import QMouseEvent
 from PySide6.QtWidgets import QLineEdit, QPlainTextEdit, QWidget
 
-from ullage.agent.service import Agent
+from ullage.agent.api import Agent
 from ullage.domain.errors import UllageError
 from ullage.settings.config_file import KeyPath
 from ullage.settings.schema import McpServerTable

@@ -4,9 +4,11 @@ import os
 
 from PySide6.QtWidgets import QWidget
 
-from ullage.agent.grok_import import grok_config
-from ullage.agent.mcp import report
-from ullage.agent.service import Agent
+from ullage.agent.api import (
+    Agent,
+    grok_config,
+    servers_cost,
+)
 from ullage.mcp.project import ProjectServers
 from ullage.ui.desk import Desk
 from ullage.ui.mcp.editor import ServerEditor
@@ -33,13 +35,13 @@ class McpSection(QWidget):
         listed = column(row(Label("Your servers", "strong"), None, bring, add), self._list)
         self.setLayout(column(listed, self._note, row(self._revoke, None), spacing=M))
         add.clicked.connect(lambda: ServerEditor(self, desk, agent))
-        self._revoke.clicked.connect(lambda: desk.spawn(self._servers.revoke()))
+        self._revoke.clicked.connect(lambda: desk.tasks.spawn(self._servers.revoke()))
         if source := grok_config(os.environ):
             bring.clicked.connect(lambda: ImportSheet(self, desk, agent.home, source))
         bring.setHidden(source is None)
-        desk.changed.connect(self._refresh)
+        desk.watch(self._refresh, desk.servers_changed, desk.configured, desk.occupancy_changed)
         if desk.conversation:
-            desk.spawn(desk.conversation.project.mcp_servers())
+            desk.tasks.spawn(desk.conversation.files.mcp_servers())
         self._refresh()
 
     @property
@@ -57,7 +59,7 @@ class McpSection(QWidget):
         for key, member in members.items():
             self._rows[key].present(member)
         occupancy = desk.conversation.occupancy if desk.conversation else None
-        cost = report.cost(servers, occupancy.window.tokens) if occupancy else ""
+        cost = servers_cost(servers, occupancy.window.tokens) if occupancy else ""
         self._note.setText("\n".join([*servers.problems, cost]).strip())
         self._note.setVisible(bool(self._note.text()))
         self._revoke.setVisible(servers.has_trust)

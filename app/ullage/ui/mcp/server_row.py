@@ -5,11 +5,10 @@ from functools import partial
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QWidget
 
-from ullage.agent.mcp import commands, report
-from ullage.agent.service import Agent
+from ullage.agent.api import Agent, server_summary, server_tools, start_server
+from ullage.mcp.definition import target_of
 from ullage.mcp.project import Member
 from ullage.mcp.server import State
-from ullage.mcp.shown import target_of
 from ullage.ui.desk import Desk
 from ullage.ui.mcp.editor import ServerEditor
 from ullage.ui.mcp.trust_sheet import review_trust
@@ -47,9 +46,9 @@ class ServerRow(SettingRow):
         )
         self._review.setAccessibleName(f"Review {name}")
         self._sign_in.setAccessibleName(f"Sign in to {name}")
-        self._review.clicked.connect(lambda: desk.spawn(review_trust(self.window(), desk)))
-        self._sign_in.clicked.connect(lambda: desk.spawn(self._start(sign_in=True)))
-        self._restart.clicked.connect(lambda: desk.spawn(self._start(sign_in=False)))
+        self._review.clicked.connect(lambda: desk.tasks.spawn(review_trust(self.window(), desk)))
+        self._sign_in.clicked.connect(lambda: desk.tasks.spawn(self._start(sign_in=True)))
+        self._restart.clicked.connect(lambda: desk.tasks.spawn(self._start(sign_in=False)))
         edit.clicked.connect(lambda: ServerEditor(self, desk, agent, name))
         remove.clicked.connect(self._ask_to_remove)
         self._switch.clicked.connect(
@@ -60,7 +59,7 @@ class ServerRow(SettingRow):
     def present(self, member: Member) -> None:
         self._member, table = member, member.definition.table
         state = member.server.state if member.server else None
-        self.explain(report.summary(member))
+        self.explain(server_summary(member))
         self._target.setText(target_of(table))
         self._troubles.setText("\n".join(member.troubles))
         self._troubles.setVisible(bool(member.troubles))
@@ -75,15 +74,15 @@ class ServerRow(SettingRow):
         is_open = self._unfold.isChecked()
         self._unfold.present("Tools", "chevron-down" if is_open else "chevron-right")
         self._unfold.setAccessibleName(f"Tools of {self._name}")
-        if (lines := report.tool_lines(self._member) if is_open else []) != self._listed:
+        if (lines := server_tools(self._member) if is_open else []) != self._listed:
             self._listed = lines
             refill(self._tools, (_tool(*line) for line in lines))
 
     async def _start(self, *, sign_in: bool) -> None:
         agent, conversation, name = self._agent, self._desk.conversation, self._name
         # Read afresh, so that what starts is still what was trusted.
-        servers = await conversation.project.mcp_servers() if conversation else None
-        commands.start(servers or agent.mcp.project(""), name, sign_in=sign_in)
+        servers = await conversation.files.mcp_servers() if conversation else None
+        start_server(servers or agent.mcp.project(""), name, sign_in=sign_in)
 
     def _ask_to_remove(self) -> None:
         remove = partial(self._save, {("mcp_servers", self._name): None})
@@ -96,7 +95,7 @@ class ServerRow(SettingRow):
         )
 
     def _save(self, changes: dict[tuple[str, ...], object]) -> None:
-        self._desk.spawn(save(self._desk, changes))
+        self._desk.tasks.spawn(save(self._desk, changes))
 
 
 def _icon_button(icon: str, name: str) -> Button:

@@ -13,7 +13,7 @@ class TrustBanner(Banner):
         super().__init__(review)
         self._desk = desk
         review.clicked.connect(self._review)
-        desk.changed.connect(self._refresh)
+        desk.watch(self._refresh, desk.servers_changed)
 
     def _refresh(self) -> None:
         agent, conversation = self._desk.agent, self._desk.conversation
@@ -29,4 +29,4 @@ class TrustBanner(Banner):
     def _review(self) -> None:
         from ullage.ui.mcp.trust_sheet import review_trust
 
-        self._desk.spawn(review_trust(self.window(), self._desk))
+        self._desk.tasks.spawn(review_trust(self.window(), self._desk))

@@ -4,8 +4,8 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QTextOption
 from PySide6.QtWidgets import QPlainTextEdit, QWidget
 
-from ullage.agent.workspace import Workspace
-from ullage.mcp.pool import PROJECT_FILE
+from ullage.agent.api import Conversation
+from ullage.mcp.limits import PROJECT_FILE
 from ullage.mcp.trust import Disclosure
 from ullage.ui.desk import Desk
 from ullage.ui.overlay import Sheet
@@ -15,17 +15,17 @@ from ullage.ui.widgets import Button, Label, row
 
 async def review_trust(window: QWidget, desk: Desk) -> None:
     if conversation := desk.conversation:
-        servers = await conversation.project.mcp_servers()
+        servers = await conversation.files.mcp_servers()
         if servers and (disclosure := await servers.disclosure()):
-            TrustSheet(window, desk, conversation.project, disclosure)
+            TrustSheet(window, desk, conversation, disclosure)
 
 
 class TrustSheet(Sheet):
     def __init__(
-        self, owner: QWidget, desk: Desk, workspace: Workspace, disclosure: Disclosure
+        self, owner: QWidget, desk: Desk, conversation: Conversation, disclosure: Disclosure
     ) -> None:
         super().__init__(owner, 720)
-        self._desk, self._workspace, self._code = desk, workspace, disclosure.code
+        self._desk, self._conversation, self._code = desk, conversation, disclosure.code
         shown = QPlainTextEdit(disclosure.text, readOnly=True, tabChangesFocus=True)
         shown.setAccessibleName("What the servers would do")
         flags = shown.textInteractionFlags() | Qt.TextInteractionFlag.TextSelectableByKeyboard
@@ -41,7 +41,7 @@ class TrustSheet(Sheet):
         self._bar.valueChanged.connect(self._refresh)
         self._bar.rangeChanged.connect(self._refresh)
         about = (
-            f"{PROJECT_FILE} in {workspace.location} asks for the following. Trust it only if you "
+            f"{PROJECT_FILE} in {conversation.workspace} asks for the following. Trust it only if you "
             "trust whoever wrote it. Any change will ask again."
         )
         self.present(
@@ -61,10 +61,10 @@ class TrustSheet(Sheet):
         self._hint.setText("" if is_at_end else "Scroll to the end to go on.")
 
     def _accept(self) -> None:
-        self._desk.spawn(_trust(self._workspace, self._code))
+        self._desk.tasks.spawn(_trust(self._conversation, self._code))
         self.dismiss()
 
 
-async def _trust(workspace: Workspace, code: str) -> None:
-    if servers := await workspace.mcp_servers():
+async def _trust(conversation: Conversation, code: str) -> None:
+    if servers := await conversation.files.mcp_servers():
         await servers.trust(code)

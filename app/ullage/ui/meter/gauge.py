@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from PySide6.QtCore import QRectF
 from PySide6.QtGui import QPainter
 
-from ullage.agent.inspector import Inspector
+from ullage.agent.api import Inspector
 from ullage.context.breakdown import Kind
 from ullage.context.room import Room
 from ullage.ui.charts import paint_bar

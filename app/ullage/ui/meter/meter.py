@@ -38,7 +38,7 @@ class Meter(QAbstractButton):
         self.setCursor(Qt.CursorShape.PointingHandCursor)
         self.setAttribute(Qt.WidgetAttribute.WA_Hover)
         self.clicked.connect(lambda: desk.page_wanted.emit("context"))
-        desk.changed.connect(self._refresh)
+        desk.watch(self._refresh, desk.occupancy_changed, desk.model_changed, desk.configured)
         keep_styled(self, self._refresh)
 
     def _refresh(self) -> None:
@@ -49,7 +49,7 @@ class Meter(QAbstractButton):
         self.setToolTip(plain_tip(source_of(occupancy.window) if occupancy else ""))
         self.setEnabled(occupancy is not None)
         self._gauge = None
-        if conversation and (inspector := conversation.inspector):
+        if conversation and (inspector := conversation.context.inspector):
             from ullage.ui.meter.gauge import ContextGauge  # It imports the agent.
 
             self._gauge = ContextGauge.of(inspector)

@@ -1,7 +1,5 @@
 """The meter's figures in words, and back."""
 
-import re
-
 from ullage.domain.window import Occupancy, Source, Window
 
 _SOURCES = {
@@ -15,19 +13,12 @@ _SOURCES = {
     Source.LOCKED: "is locked by --context-window or the debug variable.",
 }
 _GUESSED = "is a guess: just under a request that the provider refused as too large."
-_SIZE = re.compile(r"([1-9][0-9]{0,11})([km]?)")
 
 
 def source_of(window: Window) -> str:
     return f"The window of {window.tokens:,} tokens " + (
         _GUESSED if window.guessed else _SOURCES[window.source]
     )
-
-
-def parse_tokens(text: str) -> int | None:
-    """A size as people write it, such as `32768`, `32,768` or `128k`."""
-    size = _SIZE.fullmatch(re.sub(r"[\s_]|[,.'](?=[0-9]{3}\b)", "", text.lower()))
-    return int(size[1]) * {"": 1, "k": 1000, "m": 10**6}[size[2]] if size else None
 
 
 def reading(occupancy: Occupancy) -> str:

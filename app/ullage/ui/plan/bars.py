@@ -1,14 +1,11 @@
 """Two offers of one line each: to approve a plan, and to leave a sub-agent's conversation."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
+from ullage.ui.conversations import open_conversation
 from ullage.ui.desk import Desk
 from ullage.ui.theme.tokens import M, S
 from ullage.ui.widgets import Button, Card, Label, row
-
-if TYPE_CHECKING:
-    from ullage.domain.live import Update
 
 
 class _Bar(Card):
@@ -30,49 +27,28 @@ class _Bar(Card):
 class PlanApproval(_Bar):
     def __init__(self, desk: Desk) -> None:
         super().__init__(desk, Button("Approve and start", "primary"), self._approve)
-        desk.changed.connect(self._refresh)
+        desk.watch(self._refresh, desk.plan_changed, desk.status_changed, desk.mode_changed)
 
     def _refresh(self) -> None:
-        text = ""
-        if (conversation := self._desk.conversation) and not self._desk.is_busy:
-            from ullage.agent.plan import awaits_approval, working_mode
-
-            if awaits_approval(conversation):
-                mode = working_mode(conversation)
-                text = f"Start on this plan in {mode} mode, or say what to change."
+        conversation, text = self._desk.conversation, ""
+        if conversation and conversation.awaits_approval and not self._desk.is_busy:
+            text = f"Start on this plan in {conversation.working_mode} mode, or say what to change."
         self._say(text)
 
     def _approve(self) -> None:
-        from ullage.agent.plan import approve
-
         if conversation := self._desk.conversation:
             self.hide()
-            self._desk.spawn(approve(conversation))
+            self._desk.tasks.spawn(conversation.approve_plan())
 
 
 class SubAgentBar(_Bar):
     def __init__(self, desk: Desk) -> None:
         super().__init__(desk, Button("Back to the conversation"), self._go_back)
-        self._unsubscribe: Callable[[], None] | None = None
-        desk.switched.connect(self._follow)
-        desk.changed.connect(self._refresh)
-
-    def _follow(self) -> None:
-        """The desk hears only of the user's own conversations."""
-        if self._unsubscribe:
-            self._unsubscribe()
-        front = self._desk.conversation
-        self._unsubscribe = front.subscribe(self._relay) if front and self._parent_id else None
-
-    def _relay(self, update: "Update") -> None:
-        from ullage.domain.live import StateChanged
-
-        if isinstance(update, StateChanged) and self._desk.agent:
-            self._desk.changed.emit()
+        desk.watch(self._refresh, desk.status_changed)
 
     @property
     def _parent_id(self) -> str | None:
-        return self._desk.conversation.journal.log.parent if self._desk.conversation else None
+        return self._desk.conversation.parent_id if self._desk.conversation else None
 
     def _refresh(self) -> None:
         if not (parent_id := self._parent_id):
@@ -84,4 +60,4 @@ class SubAgentBar(_Bar):
 
     def _go_back(self) -> None:
         if parent_id := self._parent_id:
-            self._desk.spawn(self._desk.clerk.open(parent_id))
+            self._desk.tasks.spawn(open_conversation(self._desk, parent_id))

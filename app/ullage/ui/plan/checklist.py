@@ -11,7 +11,7 @@ from ullage.ui.theme.tokens import XS, S, keep_styled, scaled
 from ullage.ui.widgets import Button, Card, ElidedLabel, Icon, Label, column, holder, plain_tip, row
 
 if TYPE_CHECKING:
-    from ullage.agent.tools.builtin.plan import Plan
+    from ullage.domain.conversations import Plan
 
 _LINE_PX = 24
 
@@ -37,15 +37,11 @@ class Checklist(Card):
         self._plan: Plan | None = None
         self._is_open = False
         self._toggle.clicked.connect(self._flip)
-        desk.changed.connect(self._refresh)
+        desk.watch(self._refresh, desk.plan_changed)
         keep_styled(self, self._show)
 
     def _refresh(self) -> None:
-        plan = None
-        if conversation := self._desk.conversation:
-            from ullage.agent.plan import plan_in_hand  # Loaded with the agent, and not before.
-
-            plan = plan_in_hand(conversation.journal)
+        plan = self._desk.conversation.plan if self._desk.conversation else None
         if plan != self._plan:
             self._plan = plan
             self._show()

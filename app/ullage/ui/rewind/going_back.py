@@ -5,11 +5,10 @@ from dataclasses import dataclass
 
 from PySide6.QtWidgets import QWidget
 
-from ullage.agent.changes.cuts import Cut, cut_at
-from ullage.agent.changes.rewind import Restore, Rewinder
-from ullage.agent.conversation import Conversation, Status
+from ullage.agent.api import Conversation, Cut, Restore, Rewinder, Status
 from ullage.domain.errors import UllageError
 from ullage.ui.composer.pickers import pick_model
+from ullage.ui.conversations import open_conversation
 from ullage.ui.desk import Desk
 from ullage.ui.rewind import sheets
 from ullage.ui.view_state import view_state
@@ -25,22 +24,22 @@ class GoingBack:
     conversation: Conversation
 
     def edit(self, seq: int) -> None:
-        self.desk.spawn(self._edit(self.owner.window(), seq))
+        self.desk.tasks.spawn(self._edit(self.owner.window(), seq))
 
     def retry(self, seq: int, anchor: QWidget) -> None:
         window = self.owner.window()
         pick_model(
-            anchor, self.desk, lambda model: self.desk.spawn(self._retry(window, seq, model))
+            anchor, self.desk, lambda model: self.desk.tasks.spawn(self._retry(window, seq, model))
         )
 
     def rewind(self, seq: int) -> None:
-        self.desk.spawn(self._rewind(self.owner.window(), seq))
+        self.desk.tasks.spawn(self._rewind(self.owner.window(), seq))
 
     def fork(self, seq: int) -> None:
-        self.desk.spawn(self._fork(seq))
+        self.desk.tasks.spawn(self._fork(seq))
 
     def open_earlier(self, seq: int) -> None:
-        self.desk.spawn(self._open_earlier(seq))
+        self.desk.tasks.spawn(self._open_earlier(seq))
 
     async def _edit(self, window: QWidget, seq: int) -> None:
         rewinder, cut, plan = await self._plan(seq)
@@ -57,8 +56,8 @@ class GoingBack:
             await self.conversation.switch_model(model_id)
             await rewinder.resend(cut, restore)
 
-        if plan or cut.first_turn < self.conversation.journal.turn:
-            sheets.ask_to_retry(window, plan, lambda restore: self.desk.spawn(retry(restore)))
+        if plan or cut.first_turn < self.conversation.turn:
+            sheets.ask_to_retry(window, plan, lambda restore: self.desk.tasks.spawn(retry(restore)))
         else:
             await retry(None)
 
@@ -71,14 +70,17 @@ class GoingBack:
                 self.desk.quoted.emit(cut.said)
 
         sheets.ask_to_rewind(
-            window, plan, lambda *how: self.desk.spawn(rewind(*how)), is_mid_turn=cut.is_mid_turn
+            window,
+            plan,
+            lambda *how: self.desk.tasks.spawn(rewind(*how)),
+            is_mid_turn=cut.is_mid_turn,
         )
 
     async def _open_earlier(self, seq: int) -> None:
         """A fork from a rewind is the conversation as it was just before. One is enough."""
         key = f"conversations/{self.conversation.id}/earlier/{seq}"
-        if (made := str(view_state().value(key))) in self.desk.clerk.shelf.rows:
-            await self.desk.clerk.open(made)
+        if (made := str(view_state().value(key))) in self.desk.rows:
+            await open_conversation(self.desk, made)
         elif fork_id := await self._fork(seq):
             view_state().setValue(key, fork_id)
 
@@ -89,12 +91,11 @@ class GoingBack:
             return None
         _being_forked.add(place)
         try:
-            cut = await cut_at(self.conversation.journal.log, seq)
+            cut = await self.conversation.history.cut_at(seq)
             fork = await agent.fork(self.conversation, cut)
-            await self.desk.clerk.open(fork.id)
+            await open_conversation(self.desk, fork.id)
             if cut.message:
                 self.desk.quoted.emit(cut.message)
-            self.desk.spawn(self.desk.clerk.catch_up())
         finally:
             _being_forked.remove(place)
         return fork.id
@@ -104,6 +105,6 @@ class GoingBack:
             raise UllageError(
                 "busy", "The conversation can't go back during a turn. Stop it first."
             )
-        cut = await cut_at(self.conversation.journal.log, seq)
-        rewinder = Rewinder(self.conversation)
+        cut = await self.conversation.history.cut_at(seq)
+        rewinder = self.conversation.history.rewinder()
         return rewinder, cut, await rewinder.plan(cut)

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from PySide6.QtGui import QTextCursor
 from PySide6.QtWidgets import QCheckBox, QWidget
 
-from ullage.agent.changes.rewind import Restore
+from ullage.agent.api import Restore
 from ullage.ui.context.editing import EditingSheet
 from ullage.ui.desk import Desk
 from ullage.ui.overlay import Sheet, is_covered

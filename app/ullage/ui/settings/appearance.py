@@ -20,7 +20,7 @@ class Appearance(QObject):
         self._in_file: tuple[str, int] | None = None
         self._unsaved = 0
         self._saving = asyncio.Lock()
-        desk.changed.connect(self._follow)
+        desk.watch(self._follow, desk.configured)
 
     def zoom(self, steps: int) -> None:
         """By no steps, go back to the usual size."""
@@ -28,7 +28,7 @@ class Appearance(QObject):
         if size_px in FONT_SIZES_PX and size_px != look.font_px:
             _wear(look.theme, size_px)
             self._unsaved += 1
-            self._desk.spawn(self._save_size())
+            self._desk.tasks.spawn(self._save_size())
 
     async def _save_size(self) -> None:
         try:

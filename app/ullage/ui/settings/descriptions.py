@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from ullage.agent.service import Agent
+from ullage.agent.api import Agent
 from ullage.ui.composer.pickers import MODES
 from ullage.ui.file_opening import detected_editor
 from ullage.ui.settings.controls import Choice, Control, Entry, Prices, Toggle

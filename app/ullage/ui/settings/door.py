@@ -28,8 +28,8 @@ class SettingsDoor(QObject):
         window, desk = self._window, self._window.desk
         if name != "settings":
             self._close()
-        elif not desk.clerk.loaded.is_set():
-            desk.spawn(self._go_once_loaded(wanted))
+        elif not desk.loaded.is_set():
+            desk.tasks.spawn(self._go_once_loaded(wanted))
         elif desk.agent:
             from ullage.ui.settings.page import SettingsPage
 
@@ -39,7 +39,7 @@ class SettingsDoor(QObject):
             self._page.open(place)
 
     async def _go_once_loaded(self, wanted: str) -> None:
-        await self._window.desk.clerk.loaded.wait()
+        await self._window.desk.loaded.wait()
         self._go(wanted)
 
     def _close(self) -> None:

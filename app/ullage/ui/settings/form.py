@@ -8,7 +8,7 @@ from typing import Any
 from PySide6.QtWidgets import QLineEdit, QWidget
 from shiboken6 import isValid
 
-from ullage.agent.service import Agent
+from ullage.agent.api import Agent
 from ullage.domain.errors import UllageError
 from ullage.settings.config_file import BadValueError, KeyPath
 from ullage.ui.desk import Desk
@@ -44,7 +44,7 @@ class Field(SettingRow):
         control.setAccessibleName(setting.title)
         control.setAccessibleDescription(setting.about)
         control.given.connect(self._take)
-        desk.changed.connect(self._refresh)
+        desk.watch(self._refresh, desk.configured)
         self._refresh()
 
     def value(self) -> Any:
@@ -64,7 +64,7 @@ class Field(SettingRow):
             self.complain(error.message)
         else:
             self._unsaved += 1
-            self._desk.spawn(self._save(value))
+            self._desk.tasks.spawn(self._save(value))
 
     async def _save(self, value: Any) -> None:
         failure = None

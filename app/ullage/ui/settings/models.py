@@ -6,7 +6,7 @@ from typing import Any
 
 from PySide6.QtWidgets import QWidget
 
-from ullage.agent.service import Agent
+from ullage.agent.api import Agent
 from ullage.models.specs import Spec
 from ullage.providers.addresses import host_of
 from ullage.settings.config_file import KeyPath
@@ -59,7 +59,7 @@ def model_form(desk: Desk, agent: Agent, spec: Spec) -> QWidget:
                 f"Remove {spec.table.name or spec.id}?",
                 about,
                 "Remove",
-                lambda: desk.spawn(_remove(desk, agent.config, spec.id)),
+                lambda: desk.tasks.spawn(_remove(desk, agent.config, spec.id)),
             )
         )
         parts.append(group("", SettingRow("Remove this model", about, remove)))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ullage.domain.errors import UllageError
-from ullage.ui.meter.wording import parse_tokens
+from ullage.domain.window import parse_tokens
 from ullage.ui.usage.budget_sheet import parse_dollars
 
 

@@ -4,13 +4,14 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QFrame, QScrollArea, QWidget
 
-from ullage.agent.service import Agent
+from ullage.agent.api import Agent
 from ullage.domain.errors import UllageError
 from ullage.ui.banners import Banner, ConfigBanner, open_config
 from ullage.ui.desk import Desk
 from ullage.ui.line_list import Line, LineList
 from ullage.ui.settings.form import form
 from ullage.ui.settings.models import model_form
+from ullage.ui.settings.saving import reload_config
 from ullage.ui.settings.sections import SECTIONS
 from ullage.ui.setup_switch import SetupMaker
 from ullage.ui.theme.tokens import XL, XS, L, S, keep_styled, scaled
@@ -31,7 +32,7 @@ class SettingsPage(QWidget):
         back.setToolTip("Esc")
         back.clicked.connect(lambda: desk.page_wanted.emit(""))
         file = Button("Open config.toml", "nav", icon="file")
-        file.clicked.connect(lambda: desk.spawn(open_config(desk)))
+        file.clicked.connect(lambda: desk.tasks.spawn(open_config(desk)))
         side = QFrame()
         side.setObjectName("sidebar")
         side.setLayout(column(back, self._sections, file, margin=S))
@@ -45,7 +46,7 @@ class SettingsPage(QWidget):
         right.setStretch(2, 1)
         self.setLayout(row(side, right, spacing=0))
         self.setFocusProxy(self._sections)
-        desk.troubled.connect(self._report)
+        desk.tasks.failed.connect(self._report)
         mistake.refresh()
 
     def open(self, place: str) -> None:
@@ -89,7 +90,7 @@ class SettingsPage(QWidget):
     def _setup(self) -> QWidget:
         desk, page = self._desk, self._make_setup(self._agent.home)
         page.set_cancellable(True)
-        page.finished.connect(lambda: desk.spawn(desk.clerk.reload_config()))
+        page.finished.connect(lambda: desk.tasks.spawn(reload_config(desk)))
         for signal in (page.finished, page.cancelled):
             signal.connect(lambda: desk.page_wanted.emit(self._above))
         return page

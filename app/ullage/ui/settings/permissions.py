@@ -4,8 +4,7 @@ from functools import partial
 
 from PySide6.QtWidgets import QWidget
 
-from ullage.agent.service import Agent
-from ullage.agent.workspace import Workspace
+from ullage.agent.api import Agent, ProjectFiles
 from ullage.permissions.rules import Rule
 from ullage.ui.desk import Desk
 from ullage.ui.settings.descriptions import PERMISSIONS
@@ -19,20 +18,20 @@ from ullage.ui.wording import project_name
 def permissions_section(desk: Desk, agent: Agent) -> QWidget:
     parts = [form(desk, agent, PERMISSIONS)]
     if desk.conversation:
-        project = desk.conversation.project
+        project = desk.conversation.files
         parts.append(LiveGroup(desk, lambda: list(project.rules), partial(_rules, desk, project)))
     return holder(column(*parts, spacing=XL))
 
 
-def _rules(desk: Desk, project: Workspace, rules: list[Rule]) -> QWidget:
+def _rules(desk: Desk, project: ProjectFiles, rules: list[Rule]) -> QWidget:
     async def forget(rule: Rule) -> None:
         await project.forget_rule(rule)
-        desk.changed.emit()
+        desk.configured.emit()
 
     def line(rule: Rule) -> SettingRow:
         remove = Button("Remove")
         remove.setAccessibleName(f"Remove the rule: {rule}")
-        remove.clicked.connect(lambda: desk.spawn(forget(rule)))
+        remove.clicked.connect(lambda: desk.tasks.spawn(forget(rule)))
         return SettingRow(str(rule), "", remove)
 
     empty = SettingRow(

@@ -7,7 +7,7 @@ from functools import partial
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QLineEdit, QWidget
 
-from ullage.agent.service import Agent
+from ullage.agent.api import Agent
 from ullage.domain.errors import UllageError
 from ullage.models.access import Access, preset_of
 from ullage.providers.addresses import host_of
@@ -18,7 +18,7 @@ from ullage.ui.desk import Desk
 from ullage.ui.overlay import Sheet, confirm
 from ullage.ui.settings.models import add_button
 from ullage.ui.settings.rows import LiveGroup, SettingRow, group
-from ullage.ui.settings.saving import save
+from ullage.ui.settings.saving import reload_config, save
 from ullage.ui.setup.job import Job
 from ullage.ui.widgets import Button, Label, row
 
@@ -112,7 +112,7 @@ class _ServerRow(SettingRow):
 
     async def _forget_key(self) -> None:
         await forget_key(self._server.base_url)
-        await self._desk.clerk.reload_config()
+        await reload_config(self._desk)
         await self._report()
 
 

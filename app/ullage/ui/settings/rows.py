@@ -62,7 +62,13 @@ class LiveGroup(QWidget, Generic[Facts]):
         self._facts, self._draw, self._drawn = facts, draw, facts()
         self._column = column(draw(self._drawn))
         self.setLayout(self._column)
-        desk.changed.connect(self._refresh)
+        desk.watch(
+            self._refresh,
+            desk.configured,
+            desk.status_changed,
+            desk.servers_changed,
+            desk.model_changed,
+        )
 
     def _refresh(self) -> None:
         if (facts := self._facts()) != self._drawn:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from PySide6.QtWidgets import QWidget
 
-from ullage.agent.service import Agent
+from ullage.agent.api import Agent
 from ullage.ui.desk import Desk
 from ullage.ui.mcp.section import McpSection
 from ullage.ui.settings.descriptions import BUDGETS, CONTEXT, GENERAL, PERMISSIONS

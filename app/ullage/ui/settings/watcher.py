@@ -7,6 +7,7 @@ from PySide6.QtCore import QFileSystemWatcher, QObject, QTimer, Signal
 
 from ullage.settings.home import Home
 from ullage.ui.desk import Desk
+from ullage.ui.settings.saving import reload_config
 
 # An editor may empty the file, or move it aside, a moment before it writes the new one.
 _SETTLE_MS = 120
@@ -14,10 +15,10 @@ _SETTLE_MS = 120
 
 def follow_config(owner: QObject, desk: Desk) -> None:
     async def reload() -> None:
-        await desk.clerk.loaded.wait()
-        await desk.clerk.reload_config()
+        await desk.loaded.wait()
+        await reload_config(desk)
 
-    FileWatcher(owner, Home.find().config_file).changed.connect(lambda: desk.spawn(reload()))
+    FileWatcher(owner, Home.find().config_file).changed.connect(lambda: desk.tasks.spawn(reload()))
 
 
 class FileWatcher(QObject):

@@ -6,13 +6,14 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QCheckBox, QWidget
 
-from ullage.agent.grok_import import Item, copy_items, read_items
+from ullage.agent.api import Item, copy_items, read_items
 from ullage.domain.errors import UllageError
 from ullage.settings.home import Home
 from ullage.settings.keys import KEYRING_UNAVAILABLE
 from ullage.ui.desk import Desk
 from ullage.ui.mcp.scrolling import Scrolling
 from ullage.ui.overlay import Sheet
+from ullage.ui.settings.saving import reload_config
 from ullage.ui.setup.step import Step
 from ullage.ui.theme.tokens import XL, M
 from ullage.ui.widgets import Button, ElidedLabel, Label, column, holder, row
@@ -98,6 +99,6 @@ class ImportSheet(Sheet):
         step = ImportStep(home, source)
         step.back.present("Cancel")
         step.went_back.connect(self.dismiss)
-        step.saved.connect(lambda: desk.spawn(desk.clerk.reload_config()))
+        step.saved.connect(lambda: desk.tasks.spawn(reload_config(desk)))
         step.saved.connect(self.dismiss)
         self.present(Scrolling(step), focus=step)

@@ -12,13 +12,15 @@ from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QFileDialog, QLineEdit, QMenu, QWidget
 
 from ullage.domain.titles import MAX_TITLE_CHARS
+from ullage.ui import conversations
+from ullage.ui.conversations import start_conversation
 from ullage.ui.desk import Desk
 from ullage.ui.overlay import Sheet, confirm
 from ullage.ui.widgets import Button, Label, row
 
 if TYPE_CHECKING:
-    from ullage.agent.library.export import Form
-    from ullage.store.records import ConversationRow
+    from ullage.agent.api import Form
+    from ullage.domain.conversations import ConversationRow
 
 # In Chinese, this many still fit the 255 bytes that a file's name may have.
 _FILE_NAME_CHARS = 60
@@ -53,7 +55,9 @@ class Commands:
 
     def show_project_menu(self, project: str, place: QPoint) -> None:
         menu, desk = self._menu(), self.desk
-        menu.addAction("New conversation here", lambda: desk.spawn(desk.clerk.create(project)))
+        menu.addAction(
+            "New conversation here", lambda: desk.tasks.spawn(start_conversation(desk, project))
+        )
         menu.addAction("Copy path", lambda: QGuiApplication.clipboard().setText(project))
         menu.popup(place)
 
@@ -61,7 +65,7 @@ class Commands:
         def submit() -> None:
             if accept.isEnabled():
                 sheet.dismiss()
-                self.desk.spawn(self.desk.clerk.shelf.rename(subject, title.text()))
+                self.desk.tasks.spawn(conversations.rename(self.desk, subject, title.text()))
 
         sheet, title = Sheet(self.owner), QLineEdit(subject.title, maxLength=MAX_TITLE_CHARS)
         cancel, accept = Button("Cancel"), Button("Rename", "primary")
@@ -75,7 +79,9 @@ class Commands:
         sheet.present(heading, title, row(None, cancel, accept), focus=title)
 
     def toggle_archived(self, subject: "ConversationRow") -> None:
-        self.desk.spawn(self.desk.clerk.shelf.set_archived(subject, not subject.is_archived))
+        self.desk.tasks.spawn(
+            conversations.set_archived(self.desk, subject, not subject.is_archived)
+        )
 
     def export(self, form: "Form", subject: "ConversationRow") -> None:
         suffix, kind = ("json", "JSON") if form == "json" else ("md", "Markdown")
@@ -86,13 +92,13 @@ class Commands:
         dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
         dialog.setDefaultSuffix(suffix)
         dialog.selectFile(f"{name[:_FILE_NAME_CHARS] or subject.id}.{suffix}")
-        save = partial(self.desk.clerk.shelf.library.save, subject.id, form)
-        dialog.fileSelected.connect(lambda path: self.desk.spawn(save(Path(path))))
+        save = partial(conversations.library(self.desk).save, subject.id, form)
+        dialog.fileSelected.connect(lambda path: self.desk.tasks.spawn(save(Path(path))))
         dialog.open()
 
     def delete(self, subject: "ConversationRow") -> None:
         def erase() -> None:
-            self.desk.spawn(self.desk.clerk.shelf.delete(subject))
+            self.desk.tasks.spawn(conversations.delete(self.desk, subject))
 
         is_busy = self.desk.status_of(subject.id) != "idle"
         consequence = (
@@ -102,7 +108,9 @@ class Commands:
         confirm(self.owner, "Delete this conversation?", consequence, "Delete", erase)
 
     def _toggle_unread(self, subject: "ConversationRow") -> None:
-        self.desk.spawn(self.desk.clerk.shelf.set_unread(subject.id, not subject.is_unread))
+        self.desk.tasks.spawn(
+            conversations.set_unread(self.desk, subject.id, not subject.is_unread)
+        )
 
     def _menu(self) -> QMenu:
         menu = QMenu(self.owner.window())

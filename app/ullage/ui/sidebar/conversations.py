@@ -5,6 +5,7 @@ import time
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtGui import QContextMenuEvent, QKeyEvent, QMouseEvent
 
+from ullage.ui.conversations import open_conversation, start_conversation
 from ullage.ui.desk import Desk
 from ullage.ui.line_list import ICON_SLOT_WIDTH, Line, LineList
 from ullage.ui.sidebar.commands import Commands
@@ -18,7 +19,7 @@ _COLLAPSED_KEY = "sidebar/collapsed"
 class ConversationList(LineList):
     def __init__(self, desk: Desk) -> None:
         super().__init__("Conversations")
-        self._desk, self._shelf = desk, desk.clerk.shelf
+        self._desk = desk
         self.commands = Commands(self, desk)
         self._groups: Groups = {}
         self._limits = dict.fromkeys([ARCHIVED, *_collapsed_projects()], 0)
@@ -27,17 +28,17 @@ class ConversationList(LineList):
         self.setObjectName("conversations")
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.chosen.connect(self._choose)
-        self._shelf.listed.connect(self._regroup)
-        desk.changed.connect(self._follow)
+        desk.listed.connect(self._regroup)
+        desk.watch(self._follow, desk.status_changed)
         desk.switched.connect(self._reveal)
 
     def step(self, by: int) -> None:
         """Open the next or the previous conversation, leaving out collapsed groups."""
         groups = (rows for key, rows in self._groups.items() if self._limit(key))
         if ids := [row.id for rows in groups for row in rows]:
-            front = self._shelf.front
+            front = self._desk.front_row
             index = ids.index(front.id) + by if front and front.id in ids else min(by, 0)
-            self._desk.spawn(self._desk.clerk.open(ids[index % len(ids)]))
+            self._desk.tasks.spawn(open_conversation(self._desk, ids[index % len(ids)]))
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         point = event.position().toPoint()
@@ -48,7 +49,7 @@ class ConversationList(LineList):
         if not (line and line.button and point.x() > self.viewport().width() - ICON_SLOT_WIDTH):
             super().mouseReleaseEvent(event)
         elif line.is_heading:
-            self._desk.spawn(self._desk.clerk.create(line.key))
+            self._desk.tasks.spawn(start_conversation(self._desk, line.key))
         else:
             self._show_menu(line, QPoint(point.x(), self.visualRect(index).bottom()))
 
@@ -63,7 +64,7 @@ class ConversationList(LineList):
         line, key = self._focused_line, event.key()
         if line and line.is_heading and key in (Qt.Key.Key_Left, Qt.Key.Key_Right):
             self._set_limit(line.key, FIRST_LINES * (key == Qt.Key.Key_Right))
-        elif line and key == Qt.Key.Key_Delete and (row := self._shelf.rows.get(line.key)):
+        elif line and key == Qt.Key.Key_Delete and (row := self._desk.rows.get(line.key)):
             self.commands.delete(row)
         else:
             super().keyPressEvent(event)
@@ -79,11 +80,11 @@ class ConversationList(LineList):
             key = line.key.removeprefix(MORE)
             self._set_limit(key, self._limit(key) + _MORE_LINES)
         else:
-            self._desk.spawn(self._desk.clerk.open(line.key))
+            self._desk.tasks.spawn(open_conversation(self._desk, line.key))
 
     def _show_menu(self, line: Line, point: QPoint) -> None:
         place = self.viewport().mapToGlobal(point)
-        if row := self._shelf.rows.get(line.key):
+        if row := self._desk.rows.get(line.key):
             self.commands.show_menu(row, place)
         elif line.is_heading and line.key != ARCHIVED:
             self.commands.show_project_menu(line.key, place)
@@ -98,11 +99,10 @@ class ConversationList(LineList):
         self._draw()
 
     def _regroup(self) -> None:
-        self._groups = grouped(self._shelf.rows.values())
+        self._groups = grouped(self._desk.rows.values())
         self._draw()
 
     def _follow(self) -> None:
-        """The desk changes at every step of every turn, and seldom in a way that shows here."""
         if self._state() != self._drawn:
             self._draw()
 
@@ -110,7 +110,7 @@ class ConversationList(LineList):
         desk = self._desk
         statuses = {key: status for key in desk.opened if (status := desk.status_of(key)) != "idle"}
         front = desk.conversation
-        return (front.journal.log.parent or front.id) if front else "", statuses
+        return (front.parent_id or front.id) if front else "", statuses
 
     def _reveal(self) -> None:
         """A collapsed project opens for a new conversation, which would have no line otherwise."""
@@ -123,9 +123,9 @@ class ConversationList(LineList):
     def _new_in(self) -> str | None:
         """The project of the conversation in front, if that has not begun."""
         conversation = self._desk.conversation
-        if conversation is None or self._shelf.front or conversation.journal.log.parent:
+        if conversation is None or self._desk.front_row or conversation.parent_id:
             return None
-        return self._shelf.project_of(conversation.workspace)
+        return conversation.files.origin
 
     def _draw(self) -> None:
         self._drawn = self._state()

@@ -12,7 +12,7 @@ from ullage.ui.desk import Desk
 from ullage.ui.sidebar.conversations import ConversationList
 
 if TYPE_CHECKING:
-    from ullage.store.records import ConversationRow
+    from ullage.domain.conversations import ConversationRow
 
 # On macOS, Qt's Ctrl is the command key, with which Tab belongs to the system.
 _CONTROL = "Meta" if sys.platform == "darwin" else "Ctrl"
@@ -21,20 +21,20 @@ _CONTROL = "Meta" if sys.platform == "darwin" else "Ctrl"
 def add_conversation_actions(lines: ConversationList, desk: Desk) -> None:
     def add(text: str, act: Callable[["ConversationRow"], None], keys: str = "") -> QAction:
         def act_on_front() -> None:
-            if shelf.front:
-                act(shelf.front)
+            if desk.front_row:
+                act(desk.front_row)
 
         return add_action(lines, "Conversation", text, act_on_front, keys)
 
     def refresh() -> None:
-        subject = shelf.front
+        subject = desk.front_row
         for action in (rename, *exports, archive, delete):
             action.setEnabled(subject is not None)
         archive.setText(
             f"{'Unarchive' if subject and subject.is_archived else 'Archive'} conversation"
         )
 
-    commands, shelf = lines.commands, desk.clerk.shelf
+    commands = lines.commands
     for text, by, keys in [("Next", 1, "Tab"), ("Previous", -1, "Shift+Tab")]:
         step = partial(lines.step, by)
         add_action(lines, "View", f"{text} conversation", step, f"{_CONTROL}+{keys}")
@@ -45,5 +45,5 @@ def add_conversation_actions(lines: ConversationList, desk: Desk) -> None:
     )
     archive = add("Archive conversation", commands.toggle_archived)
     delete = add("Delete conversation…", commands.delete)
-    desk.changed.connect(refresh)
+    desk.watch(refresh, desk.listed)
     refresh()

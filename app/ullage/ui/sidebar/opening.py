@@ -6,10 +6,11 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFileDialog, QLineEdit, QWidget
 
 from ullage.domain.errors import UllageError
+from ullage.domain.locations import SSH, is_remote, ssh_destination
+from ullage.ui.conversations import start_conversation
 from ullage.ui.desk import Desk
 from ullage.ui.overlay import Sheet
 from ullage.ui.widgets import Button, Label, row
-from ullage.ui.wording import is_remote
 
 
 def ask_for_folder(owner: QWidget, desk: Desk) -> None:
@@ -18,25 +19,23 @@ def ask_for_folder(owner: QWidget, desk: Desk) -> None:
     dialog.setFileMode(QFileDialog.FileMode.Directory)
     dialog.setOption(QFileDialog.Option.ShowDirsOnly)
     dialog.fileSelected.connect(
-        lambda folder: desk.spawn(desk.clerk.create(str(Path(folder).resolve())))
+        lambda folder: desk.tasks.spawn(start_conversation(desk, str(Path(folder).resolve())))
     )
     dialog.open()
 
 
 def ask_for_remote(owner: QWidget, desk: Desk) -> None:
     def submit() -> None:
-        from ullage.executor.ssh import parse
-
         text = address.text().strip()
-        location = text if is_remote(text) else f"ssh://{text}"
+        location = text if is_remote(text) else SSH + text
         try:
-            parse(location)
+            ssh_destination(location)
         except UllageError as error:
             mistake.setText(error.message)
             mistake.show()
         else:
             sheet.dismiss()
-            desk.spawn(desk.clerk.create(location))
+            desk.tasks.spawn(start_conversation(desk, location))
 
     sheet, mistake = Sheet(owner), Label(kind="danger", wrap=True)
     address = QLineEdit(placeholderText="ssh://host/path/to/project")

@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
+from ullage.domain.locations import is_remote
 from ullage.ui.line_list import Line
-from ullage.ui.wording import is_remote, project_name, short_path
+from ullage.ui.wording import project_name, short_path
 
 if TYPE_CHECKING:
-    from ullage.store.records import ConversationRow
+    from ullage.domain.conversations import ConversationRow
 
 ARCHIVED = "archived"
 """The key of the group that is no project. The others' keys are their folders."""

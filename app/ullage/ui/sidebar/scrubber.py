@@ -7,7 +7,7 @@ from PySide6.QtCore import QTimer
 from ullage.ui.desk import Desk
 
 if TYPE_CHECKING:
-    from ullage.agent.library.library import Library
+    from ullage.agent.api import Library
 
 # Long enough to delete several in a row.
 _QUIET_MS = 5000
@@ -21,7 +21,8 @@ class Scrubber(QTimer):
         self._desk = desk
         self._is_owed = False
         self.timeout.connect(self._when_quiet)
-        desk.changed.connect(lambda: self.start() if self._is_owed else None)
+        desk.deleted.connect(self.owe)
+        desk.watch(lambda: self.start() if self._is_owed else None, desk.status_changed)
 
     def owe(self) -> None:
         self._is_owed = True
@@ -39,4 +40,4 @@ class Scrubber(QTimer):
 
     def _when_quiet(self) -> None:
         if (agent := self._desk.agent) and not agent.running:
-            self._desk.spawn(self.settle(agent.library))
+            self._desk.tasks.spawn(self.settle(agent.library))

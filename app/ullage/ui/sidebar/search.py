@@ -5,7 +5,9 @@ import time
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QLineEdit, QWidget
 
-from ullage.agent.library.library import MAX_HITS, MAX_QUERY_CHARS, Hit
+from ullage.agent.api import MAX_HITS, MAX_QUERY_CHARS, Hit
+from ullage.ui import conversations
+from ullage.ui.conversations import open_conversation
 from ullage.ui.desk import Desk
 from ullage.ui.line_list import Line
 from ullage.ui.query_sheet import QuerySheet
@@ -31,7 +33,7 @@ class SearchSheet(QuerySheet):
         self._show([])
 
     def take(self, index: int) -> None:
-        self._desk.spawn(_reveal(self._desk, self._hits[index]))
+        self._desk.tasks.spawn(_reveal(self._desk, self._hits[index]))
 
     def dismiss(self) -> None:
         self._is_searching = False
@@ -41,14 +43,14 @@ class SearchSheet(QuerySheet):
         if not self._is_searching:
             self._is_searching = True
             self._slow.start()
-            self._desk.spawn(self._search())
+            self._desk.tasks.spawn(self._search())
 
     async def _search(self) -> None:
         """One search at a time, until the results are those of what is in the field."""
         try:
             while self._is_searching:
                 text = self.query.text()
-                hits = await self._desk.clerk.shelf.library.search(text)
+                hits = await conversations.library(self._desk).search(text)
                 if self._is_searching and text == self.query.text():
                     return self._show(hits)
         finally:
@@ -67,7 +69,7 @@ class SearchSheet(QuerySheet):
 
 
 async def _reveal(desk: Desk, hit: Hit) -> None:
-    await desk.clerk.open(hit.row.id)
+    await open_conversation(desk, hit.row.id)
     if hit.seq:
         desk.reveal_wanted.emit(hit.seq)
 

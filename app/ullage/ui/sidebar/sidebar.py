@@ -7,6 +7,7 @@ from PySide6.QtGui import QKeySequence
 from PySide6.QtWidgets import QFrame
 
 from ullage.ui.actions import Menu, add_action
+from ullage.ui.conversations import start_conversation
 from ullage.ui.desk import Desk
 from ullage.ui.sidebar.opening import ask_for_folder, ask_for_remote
 from ullage.ui.theme.tokens import XS, L, S
@@ -68,7 +69,7 @@ class Sidebar(QFrame):
     def _new(self) -> None:
         desk = self._desk
         if conversation := desk.conversation:
-            desk.spawn(desk.clerk.create(desk.clerk.shelf.project_of(conversation.workspace)))
+            desk.tasks.spawn(start_conversation(desk, conversation.files.origin))
         elif desk.agent:
             ask_for_folder(self, desk)
 
@@ -81,7 +82,7 @@ class Sidebar(QFrame):
     def _refresh_hint(self) -> None:
         desk = self._desk
         self._hint.setText("Open a folder, and its conversations will be listed here.")
-        self._hint.setVisible(not (desk.conversation or desk.clerk.shelf.rows or desk.failure))
+        self._hint.setVisible(not (desk.conversation or desk.rows or desk.failure))
 
 
 def _tip(button: Button, keys: str) -> str:

@@ -1,6 +1,5 @@
 """A call that waits for the user's word."""
 
-import re
 from collections.abc import Callable, Sequence
 
 from PySide6.QtCore import QMargins, Qt, QTimer
@@ -8,6 +7,7 @@ from PySide6.QtGui import QFontMetrics, QKeySequence, QPainter, QPaintEvent, QSh
 from PySide6.QtWidgets import QLineEdit, QWidget
 
 from ullage.domain.live import Answer, ApprovalRequest, Verdict
+from ullage.domain.text import spell_out_hidden
 from ullage.ui.theme.tokens import CARD_RADIUS, SMALL_PX, XS, L, M, S, colors, font
 from ullage.ui.transcript.calls import diff_body
 from ullage.ui.transcript.listings import DiffRow, listing
@@ -17,15 +17,11 @@ from ullage.ui.widgets import Button, ButtonKind, Icon, Label, column, row, writ
 _PANEL = Panel("surface", "accent", CARD_RADIUS)
 # A click or a key that was meant for whatever was there before must not answer the prompt.
 ARMING_MS = 350
-# Control characters, and those that are invisible or reorder the text around them.
-_HIDDEN = re.compile(
-    "\r(?!\n)|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u061c\u200b-\u200f\u2028-\u202e\u2060-\u2069\ufeff]"
-)
 
 
 class Approval:
     def __init__(self, request: ApprovalRequest, answer: Callable[[Answer], None]) -> None:
-        text = _HIDDEN.sub(lambda found: f"⟨U+{ord(found[0]):04X}⟩", request.subject)
+        text = spell_out_hidden(request.subject, keep_lines=True)
         subject = (
             listing(diff_body(text), _PANEL, DiffRow) if request.is_diff else listing(text, _PANEL)
         )

@@ -6,12 +6,11 @@ from functools import partial
 
 from PySide6.QtWidgets import QWidget
 
-from ullage.agent.changes.undo import Undoer
-from ullage.agent.conversation import Conversation
-from ullage.agent.upkeep.curator import Curator
+from ullage.agent.api import Conversation
 from ullage.domain.errors import UllageError
 from ullage.domain.live import Answer
 from ullage.domain.rewrites import Marking
+from ullage.ui.conversations import open_conversation
 from ullage.ui.desk import Desk
 from ullage.ui.file_opening import open_in_editor
 from ullage.ui.overlay import is_covered
@@ -49,7 +48,7 @@ class Commands:
         open_in_editor(self.desk, *file)
 
     def open_conversation(self, conversation_id: str) -> None:
-        self.desk.spawn(self.desk.clerk.open(conversation_id))
+        self.desk.tasks.spawn(open_conversation(self.desk, conversation_id))
 
     def review(self, turn: int) -> None:
         self.desk.changes_wanted.emit(turn)
@@ -59,10 +58,10 @@ class Commands:
         self.redraw()
 
     def mark(self, seq: int, marking: Marking | None) -> None:
-        self.desk.spawn(Curator(self.conversation).mark(seq, marking))
+        self.desk.tasks.spawn(self.conversation.context.mark(seq, marking))
 
     def try_again(self) -> None:
-        self.desk.spawn(self.conversation.retry())
+        self.desk.tasks.spawn(self.conversation.retry())
 
     def go_on_unpriced(self) -> None:
         self.conversation.allow_unpriced()
@@ -77,22 +76,22 @@ class Commands:
         return self.desk.agent is not None and self.desk.agent.config.budget.auto_resume
 
     def set_resumes_by_itself(self, is_on: bool) -> None:
-        self.desk.spawn(save(self.desk, {("budget", "auto_resume"): is_on}))
+        self.desk.tasks.spawn(save(self.desk, {("budget", "auto_resume"): is_on}))
 
     def undo(self, turn: int, is_undone: bool) -> None:
         desk, conversation, window = self.desk, self.conversation, self.owner.window()
 
         def go(overwrite: list[str]) -> None:
-            desk.spawn(Undoer(conversation).undo(turn, overwrite))
+            desk.tasks.spawn(conversation.changes.undo(turn, overwrite))
 
         async def ask() -> None:
             if desk.is_busy:
                 raise UllageError("busy", "Files can't be restored during a turn. Stop it first.")
-            plan = await Undoer(conversation).plan(turn)
+            plan = await conversation.changes.plan_undo(turn)
             if desk.conversation is conversation and not is_covered(window):
                 UndoSheet(window, "Redo" if is_undone else "Undo", plan, go)
 
-        desk.spawn(ask())
+        desk.tasks.spawn(ask())
 
     def undo_compaction(self) -> None:
-        self.desk.spawn(Curator(self.conversation).undo_compaction())
+        self.desk.tasks.spawn(self.conversation.context.undo_compaction())

@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Callable
 from functools import partial
 
-from ullage.store.scan import Scan
 from ullage.ui.transcript.fold_header import FoldRow
 from ullage.ui.transcript.matches import count_in, count_in_event
 from ullage.ui.transcript.paged_view import PagedView
@@ -21,8 +20,8 @@ class Finder:
 
     def __init__(self, view: PagedView, sought: str) -> None:
         self._view, self.sought = view, sought
-        log = view.commands.conversation.journal.log
-        self._scan = Scan(log, sought, partial(count_in_event, sought=sought))
+        history = view.commands.conversation.history
+        self._scan = history.scan(sought, partial(count_in_event, sought=sought))
         self._counts = Counter[int]()
         self._current: tuple[int, int] | None = None
         self._is_counting = True

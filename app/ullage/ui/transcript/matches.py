@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from ullage.agent.tools.builtin.catalog import describe_call
+from ullage.agent.api import describe_call
 from ullage.context.wording import summary_note
 from ullage.domain.events import Event, Failure, Notice, Paused
 from ullage.domain.messages import AssistantMessage, ToolResult, UserMessage

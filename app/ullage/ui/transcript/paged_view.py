@@ -5,9 +5,9 @@ from collections.abc import Awaitable, Callable
 from PySide6.QtCore import QTimer
 from PySide6.QtGui import QHideEvent, QPaintEvent, QPalette
 
-from ullage.agent.conversation import Conversation, Status
+from ullage.agent.api import Conversation, Status
 from ullage.domain.events import Entry, TurnStart
-from ullage.domain.live import StateChanged, Update
+from ullage.domain.live import Change, Update
 from ullage.domain.messages import UserMessage
 from ullage.domain.rewrites import Rewound
 from ullage.ui.desk import Desk
@@ -142,7 +142,7 @@ class PagedView(TranscriptView):
             self.draw()
 
         self._reads += 1
-        self._desk.spawn(read_and_draw())
+        self._desk.tasks.spawn(read_and_draw())
 
     def _receive(self, update: Update) -> None:
         event = update.event if isinstance(update, Entry) else update
@@ -154,7 +154,7 @@ class PagedView(TranscriptView):
             if not self._pager.holds(None):
                 self.follow()
         if not self._frame.isActive():
-            is_opening = isinstance(event, StateChanged | TurnStart | UserMessage)
+            is_opening = isinstance(event, Change | TurnStart | UserMessage)
             self._frame.start(REQUEST_FIRST_MS if is_opening else _FRAME_MS)
 
     def _is_in_sight(self) -> bool:

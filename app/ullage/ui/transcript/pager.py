@@ -18,7 +18,7 @@ class Pager:
 
     def __init__(self, commands: Commands) -> None:
         self._commands, self._conversation = commands, commands.conversation
-        self._log = commands.conversation.journal.log
+        self._log = commands.conversation.history
         self.timeline = Timeline(commands)
         self.has_earlier = self.has_later = False
         self._first_seq = 1
@@ -51,10 +51,9 @@ class Pager:
     async def _open(self, around_seq: int | None) -> None:
         timeline, later = Timeline(self._commands), []
         if around_seq:  # What is said of these entries may lie on pages that are never read.
-            undos = await self._log.latest(CompactionUndone)
-            timeline.learn([*await self._log.of_kinds(Undone), *(each for each, _ in undos)])
+            timeline.learn(await self._log.of_kinds(Undone, CompactionUndone))
         with self._collecting() as arrived:
-            earlier = await self._conversation.page(around_seq, PAGE_ENTRIES)
+            earlier = await self._conversation.history.before(around_seq, PAGE_ENTRIES)
             if around_seq:
                 later = await self._log.after(around_seq - 1, PAGE_ENTRIES)
         self.timeline = timeline
@@ -66,7 +65,7 @@ class Pager:
     async def read_earlier(self) -> None:
         async with self._reading:
             if self.has_earlier:
-                entries = await self._conversation.page(self._first_seq, PAGE_ENTRIES)
+                entries = await self._conversation.history.before(self._first_seq, PAGE_ENTRIES)
                 self.timeline.prepend(entries)
                 self._first_seq = entries[0].seq if entries else 1
                 self.has_earlier = len(entries) == PAGE_ENTRIES

@@ -16,7 +16,7 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QMenu
 
-from ullage.agent.conversation import Conversation, Status
+from ullage.agent.api import Conversation, Status
 from ullage.domain.rewrites import Marking
 from ullage.ui.actions import add_action
 from ullage.ui.desk import Desk
@@ -96,7 +96,7 @@ class TranscriptPane(PagedView):
 
     def copy(self) -> None:
         if self.is_all_selected and self.has_unread_pages:
-            self._desk.spawn(self._copy_everything())
+            self._desk.tasks.spawn(self._copy_everything())
         else:
             super().copy()
 
@@ -130,7 +130,7 @@ class TranscriptPane(PagedView):
 
     async def _copy_everything(self) -> None:
         texts, seq = [], 0
-        while entries := await self._conversation.journal.log.after(seq):
+        while entries := await self._conversation.history.after(seq):
             page = Timeline(self.commands)
             page.prepend(entries)
             texts.append(
@@ -151,7 +151,7 @@ class TranscriptPane(PagedView):
                 self.follow()
                 self.redraw()
 
-        self._desk.spawn(show())
+        self._desk.tasks.spawn(show())
 
     def _place_jump(self) -> None:
         bar = self.verticalScrollBar()

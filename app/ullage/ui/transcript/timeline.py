@@ -39,7 +39,7 @@ class Timeline:
 
     def rows(self, *, is_busy: bool, is_last: bool) -> list[Row]:
         """`is_last` says that no page comes after these."""
-        context = self._commands.conversation.journal.context
+        context = self._commands.conversation.context.current
         self._judge(context)
         if self._latest.error:
             self._latest.error.can_retry = is_last and not is_busy

@@ -5,10 +5,9 @@ from dataclasses import replace
 
 from PySide6.QtCore import QMargins
 
-from ullage.agent.tools.aliases import tool_named
-from ullage.agent.tools.builtin.catalog import describe_call
-from ullage.context.deeds import shorten
+from ullage.agent.api import describe_call, tool_named
 from ullage.domain.messages import ToolCall, ToolResult
+from ullage.domain.text import shorten
 from ullage.ui.theme.tokens import XS, M, S
 from ullage.ui.transcript.calls import first_changed_line, is_diff, output_of
 from ullage.ui.transcript.controls import Control

@@ -5,7 +5,7 @@ from functools import partial
 from PySide6.QtCore import QEvent, QObject, QTimer
 from PySide6.QtWidgets import QApplication, QSystemTrayIcon
 
-from ullage.agent.conversation import Conversation
+from ullage.agent.api import Conversation
 from ullage.domain.events import Entry, Paused, TurnStart
 from ullage.domain.live import Update
 from ullage.ui.banners import Banner

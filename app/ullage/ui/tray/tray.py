@@ -7,10 +7,9 @@ from functools import partial
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QMenu, QSystemTrayIcon
 
-from ullage.agent.accounts import midnight_s
-from ullage.agent.conversation import Conversation, Status
-from ullage.agent.service import Agent
+from ullage.agent.api import Agent, Conversation, Status, midnight_s
 from ullage.domain.gauge import Gauge
+from ullage.ui.conversations import open_conversation
 from ullage.ui.tray.gauge_icon import gauge_icon
 from ullage.ui.window import MainWindow
 from ullage.ui.wording import capitalised
@@ -37,7 +36,13 @@ class Tray(QSystemTrayIcon):
         self._on_click: Callable[[], None] = window.come_forward
         self.messageClicked.connect(lambda: self._on_click())
         self.activated.connect(self._activate)
-        self._desk.changed.connect(self._draw)
+        self._desk.watch(
+            self._draw,
+            self._desk.status_changed,
+            self._desk.occupancy_changed,
+            self._desk.model_changed,
+            self._desk.listed,
+        )
         self._desk.spent.connect(self._count_soon)
         window.closed.connect(self.hide)
         self._draw()
@@ -55,7 +60,7 @@ class Tray(QSystemTrayIcon):
 
     def lead_to(self, conversation_id: str, page: str) -> None:
         self._window.come_forward()
-        self._desk.spawn(self._desk.clerk.open(conversation_id, page))
+        self._desk.tasks.spawn(open_conversation(self._desk, conversation_id, page))
 
     def _activate(self, reason: QSystemTrayIcon.ActivationReason) -> None:
         if reason is QSystemTrayIcon.ActivationReason.Trigger:
@@ -67,7 +72,7 @@ class Tray(QSystemTrayIcon):
 
     def _recount(self) -> None:
         if self._desk.agent:
-            self._desk.spawn(self._count())
+            self._desk.tasks.spawn(self._count())
 
     async def _count(self) -> None:
         accounts = self._agent.accounts

@@ -5,10 +5,10 @@ import re
 from PySide6.QtGui import QMouseEvent
 from PySide6.QtWidgets import QCheckBox, QGridLayout, QLineEdit, QWidget
 
-from ullage.agent.service import Agent
+from ullage.agent.api import Agent
 from ullage.domain.errors import UllageError
+from ullage.domain.window import parse_tokens
 from ullage.ui.desk import Desk
-from ullage.ui.meter.wording import parse_tokens
 from ullage.ui.overlay import Sheet
 from ullage.ui.settings.saving import save
 from ullage.ui.theme.tokens import M, S
@@ -92,7 +92,7 @@ class BudgetSheet(Sheet):
 
     def _submit(self) -> None:
         if self.isEnabled():
-            self._desk.spawn(self._save())
+            self._desk.tasks.spawn(self._save())
 
     async def _save(self) -> None:
         try:

@@ -7,7 +7,7 @@ from pathlib import Path
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QButtonGroup, QFileDialog, QWidget
 
-from ullage.agent.service import Agent
+from ullage.agent.api import Agent
 from ullage.domain.errors import UllageError
 from ullage.domain.gauge import Gauge
 from ullage.ui.columns import Columns
@@ -68,7 +68,7 @@ class SpendPage(Page):
         """The budgets, and then the quotas of each model in use. Models may share a quota."""
         front = self.desk.conversation
         turn = [gauge for gauge in front.gauges if gauge.kind == "budget"] if front else []
-        inspectors = filter(None, (each.inspector for each in self.desk.opened.values()))
+        inspectors = filter(None, (each.context.inspector for each in self.desk.opened.values()))
         models = [inspector.metered.model for inspector in inspectors]
         owners = dict.fromkeys([*turn, *budgets], "")
         owners |= {gauge: model.id for model in models for gauge in model.quotas}
@@ -86,7 +86,7 @@ class SpendPage(Page):
         dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
         dialog.setDefaultSuffix("csv")
         dialog.selectFile("ullage-spend.csv")
-        dialog.fileSelected.connect(lambda name: desk.spawn(_export(agent, days, Path(name))))
+        dialog.fileSelected.connect(lambda name: desk.tasks.spawn(_export(agent, days, Path(name))))
         dialog.open()
 
 

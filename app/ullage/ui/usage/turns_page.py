@@ -6,7 +6,7 @@ from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelInd
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QHeaderView, QTableView
 
-from ullage.agent.conversation import Conversation
+from ullage.agent.api import Conversation
 from ullage.ui.desk import Desk
 from ullage.ui.page import Page, Tool, section
 from ullage.ui.theme.tokens import SMALL_PX, M, S, font, keep_styled, scaled
@@ -48,7 +48,7 @@ class TurnsPage(Page):
         add_parts(self.body, [self._tiles, card])
 
     async def load(self) -> None:
-        inspector = self._conversation.inspector
+        inspector = self._conversation.context.inspector
         turns = await inspector.turns() if inspector else []
         self._tiles.present(total(turn.spend for turn in turns))
         self._turns.present(turns[::-1])

@@ -1,7 +1,5 @@
 """The `plan` tool, and the checklist that it keeps."""
 
-import re
-from dataclasses import dataclass
 from typing import Annotated
 
 from pydantic import Field, NonNegativeInt
@@ -9,36 +7,17 @@ from pydantic import Field, NonNegativeInt
 from ullage.agent.tools.base import Arguments, Text, Tool
 from ullage.agent.tools.context import ToolContext
 from ullage.agent.tools.output_budget import Resizable
-from ullage.context.deeds import shorten
 from ullage.context.standing import PLAN
-from ullage.context.state import Context
 from ullage.domain.calls import CallDescription
+from ullage.domain.conversations import Plan
 from ullage.domain.errors import ToolError
+from ullage.domain.text import shorten
 from ullage.domain.window import SMALL_WINDOW_TOKENS
 from ullage_daemon.protocol.tools import ToolOutput
 
 # No compaction can take the plan, so it has to stay small.
 MOST_STEPS = 30
 _STEP_CHARS = 160
-_STEP = re.compile(r"^- \[([ x])\] (.*)$", re.MULTILINE)
-
-
-@dataclass(frozen=True)
-class Plan:
-    steps: tuple[str, ...] = ()
-    done: int = 0
-    """How many of the steps, from the first."""
-
-    @classmethod
-    def of(cls, context: Context) -> "Plan":
-        """What the model sees is the only copy, so a fork or a rewind has the right one."""
-        found = _STEP.findall(context.standing.text(PLAN))
-        return cls(tuple(step for _, step in found), sum(mark == "x" for mark, _ in found))
-
-    def __str__(self) -> str:
-        marks = "x" * self.done + " " * (len(self.steps) - self.done)
-        lines = [f"- [{mark}] {step}" for mark, step in zip(marks, self.steps, strict=True)]
-        return "\n".join(["The plan:", *lines]) if lines else "There is no plan."
 
 
 class PlanArguments(Arguments):
@@ -61,7 +40,7 @@ class PlanTool(Tool[PlanArguments]):
     async def run(self, arguments: PlanArguments, context: ToolContext) -> Resizable:
         steps = arguments.steps
         if steps is None:
-            steps = list(Plan.of(context.journal.context).steps)
+            steps = list(Plan.parse(context.journal.context.standing.text(PLAN)).steps)
         if arguments.done > len(steps):
             raise ToolError(f"The plan has {len(steps)} steps, so done can't be {arguments.done}.")
         plan = Plan(tuple(shorten(step, _STEP_CHARS) for step in steps), arguments.done)

@@ -8,12 +8,12 @@ from ullage.agent.journal import Journal
 from ullage.agent.tools.base import Arguments, Concurrency, Id, Tool
 from ullage.agent.tools.context import ToolContext
 from ullage.agent.tools.output_budget import Resizable
-from ullage.context.deeds import shorten
 from ullage.context.history_text import message_text
 from ullage.domain.calls import CallDescription
 from ullage.domain.errors import ToolError
 from ullage.domain.events import Entry
 from ullage.domain.messages import AssistantMessage, Message, ToolResult, UserMessage
+from ullage.domain.text import shorten
 
 _MOST_MATCHES = 20
 _EXCERPT_CHARS = 160

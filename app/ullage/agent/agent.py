@@ -1,0 +1,282 @@
+"""The agent of one process, which opens and releases conversations and their projects."""
+
+import asyncio
+import secrets
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from ullage.agent.accounts import Accounts
+from ullage.agent.conversation import Conversation
+from ullage.agent.journal import Journal, tell_each
+from ullage.agent.roster import Roster
+from ullage.agent.sub_agents import SubAgents
+from ullage.agent.tools.builtin.catalog import describe_call
+from ullage.agent.workspace import Workspace
+from ullage.domain.conversations import ConversationRow, Status
+from ullage.domain.errors import SetupError
+from ullage.domain.events import TurnStart
+from ullage.domain.live import ProjectChanged, StatusChanged, Update
+from ullage.domain.locations import is_remote
+from ullage.domain.modes import mode_on_opening
+from ullage.domain.options import ConversationSpec
+from ullage.models.catalog import Catalog
+from ullage.permissions.rules import Rule
+from ullage.settings.home import Home
+from ullage.settings.schema import Config
+from ullage.store import records
+from ullage.store.database import Database
+from ullage.store.event_log import EventLog
+from ullage.telemetry.switchboard import Switchboard
+
+if TYPE_CHECKING:
+    from ullage.agent.changes.cuts import Cut
+    from ullage.agent.library.library import Library
+
+
+class Agent:
+    def __init__(self, home: Home, locked_window_tokens: int | None) -> None:
+        self.home = home
+        self._database = Database(home.database)
+        self._roster = Roster(home, self._database, locked_window_tokens)
+        self.mcp = self._roster.mcp
+        self.accounts = Accounts(self._database, self._roster)
+        self._listeners: list[Callable[[Conversation, Update], None]] = []
+        self._workspaces: dict[str, Workspace] = {}
+        self._rules_by_origin: dict[str, list[Rule]] = {}
+        self._conversations: dict[str, Conversation] = {}
+        self._in_use: set[str] = set()
+        """The conversations that a front end has opened, and has not released."""
+        self._telemetry = Switchboard()
+        self._opening = asyncio.Lock()
+        self._leaving = AsyncExitStack()
+
+    @classmethod
+    async def start(cls, *, locked_window_tokens: int | None = None) -> Self:
+        agent = cls(Home.find(), locked_window_tokens)
+        await asyncio.gather(agent._database.open(), agent.reload_config())
+        return agent
+
+    @cached_property
+    def library(self) -> "Library":
+        """All stored conversations, to search, rename, export and delete."""
+        from ullage.agent.library.library import Library
+
+        return Library(self._database, self._conversations, self._workspaces, self._forget)
+
+    @property
+    def storage_notice(self) -> str | None:
+        return self._database.notice
+
+    @property
+    def catalog(self) -> Catalog:
+        return self._roster.catalog
+
+    @property
+    def config(self) -> Config:
+        return self._roster.config
+
+    @property
+    def running(self) -> list[Conversation]:
+        own = (each for each in self._conversations.values() if each.parent_id is None)
+        return [each for each in own if each.status is not Status.IDLE]
+
+    @property
+    def config_notices(self) -> tuple[str, ...]:
+        return self._roster.config_notices + self._telemetry.notices
+
+    @property
+    def config_has_changed(self) -> bool:
+        return self._roster.config_has_changed
+
+    @property
+    def config_error(self) -> SetupError | None:
+        return self._roster.config_error
+
+    def subscribe(self, listener: Callable[[Conversation, Update], None]) -> None:
+        """Tell the listener of the updates of every conversation, those of sub-agents included."""
+        self._listeners.append(listener)
+
+    async def reload_config(self) -> None:
+        await self._roster.reload_config()
+        await self._telemetry.send_to(self.config.telemetry.otlp_endpoint)
+
+    async def open(self, spec: ConversationSpec) -> Conversation:
+        """A new conversation is stored with its first message. An earlier one can be read at once,
+        however long it is, and its context is built when that is first needed.
+        """
+        if not (spec.resume or spec.continue_last):
+            assert spec.folder
+            folder = await self._add_worktree(spec.folder) if spec.worktree else spec.folder
+            conversation = await self._adopt(Journal(self._new_log(folder), describe_call), spec)
+        elif spec.fork:
+            parent = await self.open(replace(spec, fork=False))
+            await parent.sync()
+            conversation = await self.fork(parent, spec=spec)
+            self.release(parent)
+        else:
+            async with self._opening:
+                conversation = await self._reopen(await self._find(spec), spec)
+        return self._use(conversation)
+
+    async def fork(
+        self, parent: Conversation, cut: "Cut | None" = None, spec: ConversationSpec | None = None
+    ) -> Conversation:
+        """Copy a conversation up to the cut, or else all that it has finished."""
+        journal = await parent.history.copy_into(self._new_log(parent.workspace), cut)
+        spec = spec or ConversationSpec(mode=parent.mode, attended=parent.is_attended)
+        return self._use(await self._adopt(journal, spec))
+
+    def release(self, conversation: Conversation) -> None:
+        """Say that the front end no longer shows it. Its work goes on, and it can be opened again.
+
+        Once nothing uses its project, that project's daemon and MCP servers are stopped.
+        """
+        self._in_use.discard(conversation.id)
+        self._stop_if_unused(conversation.workspace)
+
+    async def close(self) -> None:
+        await asyncio.gather(*(each.close() for each in self._conversations.values()))
+        await asyncio.gather(*(each.close() for each in self._workspaces.values()))
+        await self._leaving.aclose()
+        await asyncio.gather(self.catalog.close(), self.mcp.close())
+        await self._database.close()
+        await self._telemetry.send_to(None)
+
+    async def _find(self, spec: ConversationSpec) -> ConversationRow:
+        """The stored conversation that a spec names, even if its project has been moved since."""
+
+        async def look() -> ConversationRow | None:
+            if spec.resume:
+                return await records.conversation(self._database, spec.resume)
+            rows = await records.conversations(self._database)
+            return next((row for row in rows if spec.folder in (None, row.workspace)), None)
+
+        row = await look()
+        if spec.continue_last and row is None and spec.folder:
+            await (await self._workspace(spec.folder)).follow_move()
+            row = await look()
+        elif row and row.id not in self._conversations and await _is_gone(row.workspace):
+            here = await self._workspace(spec.folder or str(await asyncio.to_thread(Path.cwd)))
+            await here.follow_move(from_location=spec.folder and row.workspace)
+            self._stop_if_unused(here.location)
+            row = await look()
+        if row is None:
+            message = (
+                f"There is no conversation {spec.resume!r}. Each run ends by printing its id."
+                if spec.resume
+                else f"There is no conversation in {spec.folder} to continue. Leave out --continue."
+            )
+            raise SetupError("no_such_conversation", message)
+        return row
+
+    async def _reopen(self, row: ConversationRow, spec: ConversationSpec) -> Conversation:
+        if conversation := self._conversations.get(row.id):
+            if spec.mode:
+                conversation.set_mode(spec.mode)
+            if spec.model:
+                await conversation.switch_model(spec.model)
+            return conversation
+        log = EventLog(self._database, row.id, row.workspace, row.parent)
+        return await self._adopt(Journal(log, describe_call, row.title, is_new=False), spec)
+
+    async def _adopt(self, journal: Journal, spec: ConversationSpec) -> Conversation:
+        log = journal.log
+        is_stored = journal.is_stored
+        starts = await log.latest(TurnStart, limit=1) if is_stored else []
+        last_mode = await log.last_mode() if is_stored else None
+        spec = replace(
+            spec,
+            model=spec.model or next((start.model for _, start in starts), None),
+            mode=spec.mode or mode_on_opening(last_mode, self.config.permissions.mode),
+            # A sub-agent asks, and is resumed, through its parent.
+            attended=spec.attended and log.parent is None,
+        )
+        sub_agents = SubAgents(journal, partial(self._spawn, log))
+        workspace = await self._workspace(log.workspace)
+        conversation = self._conversations[log.id] = Conversation(
+            journal, workspace, self._roster, spec, sub_agents.delegate, _find_command
+        )
+        journal.on_stored = partial(self._telemetry.observe, log.id)
+        conversation.subscribe(partial(self._relay, conversation))
+        # It must open to be read even if its model is gone. Sending says so then, rather than
+        # handing the conversation to another provider.
+        with suppress(SetupError):
+            await conversation.switch_model(spec.model)
+        if is_stored:
+            await conversation.restore()
+        return conversation
+
+    @asynccontextmanager
+    async def _spawn(
+        self, parent: EventLog, call_id: str, title: str
+    ) -> AsyncIterator[Conversation]:
+        journal = Journal(self._new_log(parent.workspace, parent.id), describe_call, title)
+        child = await self._adopt(journal, ConversationSpec())
+        try:
+            with child.working_for(self._conversations[parent.id], call_id):
+                yield child
+        finally:
+            self._forget(child)
+
+    async def _add_worktree(self, folder: str) -> str:
+        """The new checkout is removed again at `close` if nothing was said in it."""
+        from ullage.agent.changes.worktrees import add_worktree, release_worktree
+
+        origin = await self._workspace(await records.project_of(self._database, folder))
+        try:
+            made = await add_worktree(self._database, origin)
+        finally:
+            self._stop_if_unused(origin.location)
+        self._leaving.push_async_callback(release_worktree, self._database, made, None)
+        return made
+
+    def _new_log(self, workspace: str, parent_id: str | None = None) -> EventLog:
+        return EventLog(self._database, secrets.token_hex(6), workspace, parent_id)
+
+    async def _workspace(self, location: str) -> Workspace:
+        origin = await records.project_of(self._database, location)
+        if location not in self._workspaces:
+            self._rules_by_origin.setdefault(origin, [])
+            self._workspaces[location] = Workspace(
+                location, origin, self._roster, self._database, self._rules_by_origin
+            )
+            await self._workspaces[location].load_rules()
+        return self._workspaces[location]
+
+    def _use(self, conversation: Conversation) -> Conversation:
+        self._in_use.add(conversation.id)
+        self._workspaces[conversation.workspace].start_early()
+        return conversation
+
+    def _forget(self, conversation: Conversation) -> None:
+        if self._conversations.pop(conversation.id, None):
+            conversation.detach()
+            self.release(conversation)
+
+    def _stop_if_unused(self, location: str) -> None:
+        workspace = self._workspaces[location]
+        here = (each for each in self._conversations.values() if each.workspace == location)
+        if not any(each.id in self._in_use or each.has_work for each in here):
+            workspace.stop()
+
+    def _relay(self, conversation: Conversation, update: Update) -> None:
+        tell_each(self._listeners, conversation, update)
+        may_be_done = isinstance(update, StatusChanged | ProjectChanged)
+        if may_be_done and conversation.id not in self._in_use:
+            self._stop_if_unused(conversation.workspace)
+
+
+def _find_command(text: str) -> Callable[[Conversation], Awaitable[str]] | None:
+    if not text.lstrip().startswith("/"):
+        return None
+    from ullage.agent.slash.commands import find_command
+
+    return find_command(text)
+
+
+async def _is_gone(location: str) -> bool:
+    return not is_remote(location) and not await asyncio.to_thread(Path(location).exists)

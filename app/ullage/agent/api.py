@@ -1,0 +1,75 @@
+"""All that a front end may use of the agent. It imports no other module of this package.
+
+    agent = await Agent.start()
+    conversation = await agent.open(ConversationSpec(folder))
+    conversation.subscribe(print)
+    await conversation.submit("Fix the failing test.")
+    await conversation.wait()
+    await agent.close()
+
+Calls go in through `Agent` and `Conversation`. Updates come out as the values in `domain.live`.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from ullage.agent.accounts import midnight_s
+from ullage.agent.agent import Agent
+from ullage.agent.attachments.texts import check_count, pasted
+from ullage.agent.conversation import Conversation
+from ullage.agent.inspector import Inspector
+from ullage.agent.tools.aliases import tool_named
+from ullage.agent.tools.builtin.catalog import describe_call
+from ullage.agent.workspace import ProjectFiles
+from ullage.domain.conversations import Status, When
+from ullage.domain.options import ConversationSpec
+from ullage.settings.blocking import on_own_thread
+from ullage.usage.labels import compaction_label, spend_label, turn_label
+from ullage.usage.spend import Spend, total
+
+if TYPE_CHECKING:
+    from ullage.agent.attachments.files import TEXT_MAX_BYTES, piped_attachment, read_attachment
+    from ullage.agent.attachments.images import image_attachment
+    from ullage.agent.changes.commits import Committer
+    from ullage.agent.changes.cuts import Cut
+    from ullage.agent.changes.review import Quote, Review, Scope
+    from ullage.agent.changes.rewind import Restore, Rewinder
+    from ullage.agent.doctor import Finding, Level, examine
+    from ullage.agent.grok_import import Item, copy_items, grok_config, read_items
+    from ullage.agent.library.export import Form, described
+    from ullage.agent.library.library import MAX_HITS, MAX_QUERY_CHARS, Hit, Library
+    from ullage.agent.mcp.commands import server_summary, server_tools, servers_cost, start_server
+    from ullage.agent.slash.commands import COMMANDS, list_commands
+else:
+    # A turn needs none of these, and importing them all would add a quarter to `--print`'s launch.
+    _ON_FIRST_USE = {
+        "attachments.files": "TEXT_MAX_BYTES piped_attachment read_attachment",
+        "attachments.images": "image_attachment",
+        "changes.commits": "Committer",
+        "changes.cuts": "Cut",
+        "changes.review": "Quote Review Scope",
+        "changes.rewind": "Restore Rewinder",
+        "doctor": "Finding Level examine",
+        "grok_import": "Item copy_items grok_config read_items",
+        "library.export": "Form described",
+        "library.library": "MAX_HITS MAX_QUERY_CHARS Hit Library",
+        "mcp.commands": "server_summary server_tools servers_cost start_server",
+        "slash.commands": "COMMANDS list_commands",
+    }
+
+    def __getattr__(name):
+        for module, names in _ON_FIRST_USE.items():
+            if name in names.split():
+                return getattr(import_module(f"ullage.agent.{module}"), name)
+        raise AttributeError(name)
+
+
+def load_features() -> None:
+    """Import what a window is soon to use. It calls this on a worker thread."""
+    for module in (
+        "changes.conversation_changes",
+        "changes.history",
+        "library.library",
+        "slash.commands",
+    ):
+        import_module(f"ullage.agent.{module}")

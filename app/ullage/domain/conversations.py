@@ -1,0 +1,70 @@
+"""The plain values in which a conversation is listed, and in which its state is reported."""
+
+import re
+from dataclasses import dataclass
+from enum import StrEnum, auto
+from typing import NamedTuple
+
+from ullage.domain.messages import UserMessage
+
+_PLAN_STEP = re.compile(r"^- \[([ x])\] (.*)$", re.MULTILINE)
+
+
+class ConversationRow(NamedTuple):
+    """A conversation's line in the list."""
+
+    id: str
+    workspace: str
+    title: str
+    updated_at_s: float
+    project: str
+    """The workspace or, for a git worktree, the folder that it was made from."""
+    is_archived: bool
+    is_unread: bool
+    parent: str | None
+
+
+class Status(StrEnum):
+    IDLE = auto()
+    RUNNING = auto()
+    WAITING = auto()
+    """A call waits for the user's approval or answer."""
+
+
+class When(StrEnum):
+    """When a message is to reach the model, if a turn is running."""
+
+    NOW = auto()
+    """At that turn's next step."""
+    AFTER_TURN = auto()
+    """In a turn of its own, once that one has ended well."""
+
+
+@dataclass(frozen=True)
+class QueuedMessage:
+    id: int
+    message: UserMessage
+    is_held: bool = False
+    """It is sent only when the user says so again."""
+    problem: str = ""
+    """Why it could not be sent."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The model's checklist."""
+
+    steps: tuple[str, ...] = ()
+    done: int = 0
+    """How many of the steps are finished, counting from the first."""
+
+    @classmethod
+    def parse(cls, text: str) -> "Plan":
+        """The text that the model sees is the only copy, so a fork or a rewind has the right one."""
+        found = _PLAN_STEP.findall(text)
+        return cls(tuple(step for _, step in found), sum(mark == "x" for mark, _ in found))
+
+    def __str__(self) -> str:
+        marks = "x" * self.done + " " * (len(self.steps) - self.done)
+        lines = [f"- [{mark}] {step}" for mark, step in zip(marks, self.steps, strict=True)]
+        return "\n".join(["The plan:", *lines]) if lines else "There is no plan."

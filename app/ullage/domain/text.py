@@ -1,0 +1,42 @@
+"""Makes text from users, models and servers safe to store, and honest to show."""
+
+import re
+
+_CONTROL_CODES = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+# Unicode counts these as letters, marks or symbols, but a font draws nothing for them.
+_BLANK = re.compile(
+    "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]"
+)
+_NOT_PLAIN = re.compile(r"\r(?!\n)|[^\t\n\r -~]")
+
+
+def printable(text: str) -> str:
+    """The text without the codes by which it could command a terminal."""
+    return _CONTROL_CODES.sub("", text)
+
+
+def one_line(text: str) -> str:
+    """The same on one line, with single spaces."""
+    return " ".join(_CONTROL_CODES.sub(" ", text).split())
+
+
+def shorten(text: str, max_chars: int) -> str:
+    """One line of at most `max_chars`."""
+    line = " ".join(text[: max_chars * 4].split())
+    return line if len(line) <= max_chars else f"{line[: max_chars - 1]}…"
+
+
+def spell_out_hidden(text: str, *, keep_lines: bool = False) -> str:
+    """For what the user approves: each invisible or reordering character is shown as its code."""
+
+    def spelled(character: str) -> str:
+        is_visible = character.isprintable() and not _BLANK.match(character)
+        return character if is_visible else f"⟨U+{ord(character):04X}⟩"
+
+    pattern = _NOT_PLAIN if keep_lines else re.compile("[^ -~]")
+    return pattern.sub(lambda found: spelled(found[0]), text)
+
+
+def fix_surrogates(text: str) -> str:
+    """Half a character, as a terminal or a clipboard can give, could be neither stored nor sent."""
+    return text.encode(errors="replace").decode()
