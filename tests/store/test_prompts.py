@@ -1,6 +1,5 @@
 from tests.store.logs import store
-from ullage.store.prompts import recent_prompts
-from ullage.store.records import add_worktree
+from ullage.store.records import add_worktree, recent_prompts
 
 
 async def test_a_project_shares_the_users_own_prompts_with_its_worktrees(database):

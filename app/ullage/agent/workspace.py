@@ -79,7 +79,7 @@ class Workspace:
         self._starting = self._starting or asyncio.create_task(start())
 
     def stop(self) -> None:
-        """End the daemon, and the MCP servers that no other project wants, until they are needed."""
+        """End the daemon, and the MCP servers that only this project wants. Any use restarts them."""
         if self._starting:
             self._starting.cancel()
         self._starting, self._is_undo_prepared = None, False

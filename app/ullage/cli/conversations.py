@@ -5,7 +5,7 @@ import sys
 from datetime import datetime
 
 from ullage.agent.api import MAX_HITS, Agent, Hit, Library, described
-from ullage.cli.conversation_arguments import Conversations
+from ullage.cli.arguments import Conversations
 from ullage.cli.status import Status
 from ullage.domain.conversations import ConversationRow
 from ullage.domain.errors import SetupError, UllageError

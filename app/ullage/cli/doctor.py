@@ -1,9 +1,22 @@
-"""`ullage doctor`."""
+"""`ullage doctor`, and with `--live` one small real turn that shows how a provider behaves."""
 
+import asyncio
+import secrets
 import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TypeVar
 
-from ullage.agent.api import Level, examine
+from ullage.agent.api import Agent, Conversation, ConversationSpec, Finding, Level, examine
 from ullage.cli.status import Status
+from ullage.domain.events import Entry, Failure, Paused, Usage
+from ullage.domain.live import ReasoningDelta, TextDelta, Update
+from ullage.domain.messages import AssistantMessage, ToolResult
+from ullage.domain.modes import Mode
+from ullage.domain.window import Source, Window
+from ullage.usage.labels import spend_label
+from ullage.usage.spend import total
 
 
 async def run_doctor(*, fix: bool) -> int:
@@ -15,3 +28,113 @@ async def run_doctor(*, fix: bool) -> int:
         if finding.level is Level.PROBLEM:
             status = max(status, Status.BAD_SETUP if finding.subject == "config" else Status.FAILED)
     return status
+
+
+T = TypeVar("T")
+
+# Some providers cache no prompt under 4,096 tokens. A line is about 10.
+_PADDING_LINES = 400
+# Two are needed. A model that goes on past these is stopped, to keep the check cheap.
+_MOST_REQUESTS = 4
+_TASK = "Call read_file on word.txt. Then write two short sentences that quote its word."
+
+
+async def run_live_check(model_id: str) -> int:
+    agent = await Agent.start()
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        try:
+            findings = await _examine(
+                agent, model_id, await asyncio.to_thread(Path(folder).resolve)
+            )
+        finally:
+            await agent.close()
+    sys.stdout.writelines(finding.line for finding in findings)
+    return Status.FAILED if any(f.level is Level.PROBLEM for f in findings) else Status.DONE
+
+
+async def _examine(agent: Agent, model_id: str, folder: Path) -> list[Finding]:
+    if agent.config_error:
+        raise agent.config_error
+    word = secrets.token_hex(4)
+    await asyncio.to_thread((folder / "word.txt").write_text, word)
+    conversation = await agent.open(
+        ConversationSpec(str(folder), model=model_id, mode=Mode.ASK, attended=False)
+    )
+    model = (await conversation.model()).model
+    await model.prepare()
+    try:
+        seen = await _take_turn(conversation, min(_PADDING_LINES, model.window.tokens // 50))
+        turns = await (await conversation.context.inspect()).turns()
+    finally:
+        if conversation.turn:
+            await agent.library.delete(conversation.id)
+    spent = Finding(Level.OK, "spent", spend_label(total(turn.spend for turn in turns)))
+    return [*_findings(seen, word), _window(model.window), spent]
+
+
+async def _take_turn(conversation: Conversation, padding_lines: int) -> list[object]:
+    seen: list[object] = []
+
+    def see(update: Update) -> None:
+        seen.append(update.event if isinstance(update, Entry) else update)
+        if isinstance(seen[-1], Usage) and len(_all(seen, Usage)) >= _MOST_REQUESTS:
+            conversation.stop()
+
+    conversation.subscribe(see)
+    padding = (f"Line {number} only makes the prompt longer.\n" for number in range(padding_lines))
+    await conversation.submit("".join(padding) + _TASK, is_last=True)
+    await conversation.wait()
+    return seen
+
+
+def _findings(seen: Sequence[object], word: str) -> Iterator[Finding]:
+    for failure in _all(seen, Failure):
+        yield Finding(Level.PROBLEM, "request", f"{failure.message} {failure.detail}".strip())
+    for paused in _all(seen, Paused):
+        yield Finding(Level.PROBLEM, "request", paused.message)
+    if usages := [usage for usage in _all(seen, Usage) if usage.purpose == "reply"]:
+        yield _streaming(len(_all(seen, TextDelta) + _all(seen, ReasoningDelta)), len(usages))
+        yield _tool_call(seen, word)
+        yield _usage(usages[-1])
+        yield _caching(usages)
+
+
+def _streaming(pieces: int, replies: int) -> Finding:
+    if pieces > replies:
+        return Finding(Level.OK, "streaming", f"The text came in {pieces} pieces.")
+    return Finding(Level.WARNING, "streaming", "The text came in one piece.")
+
+
+def _tool_call(seen: Sequence[object], word: str) -> Finding:
+    if not any(word in result.text for result in _all(seen, ToolResult)):
+        return Finding(Level.PROBLEM, "tools", "The model did not read the file. Try another.")
+    if not any(word in reply.text for reply in _all(seen, AssistantMessage)):
+        return Finding(Level.WARNING, "tools", "The model read the file, but did not quote it.")
+    return Finding(Level.OK, "tools", "The model read a file, and quoted it.")
+
+
+def _usage(usage: Usage) -> Finding:
+    if usage.is_estimated:
+        return Finding(Level.WARNING, "usage", "None is reported, so the meter shows estimates.")
+    words = f"{usage.counts.input:,} input tokens; Ullage had estimated {usage.estimated_input:,}."
+    return Finding(Level.OK, "usage", words)
+
+
+def _caching(usages: Sequence[Usage]) -> Finding:
+    if len(usages) == 1:
+        return Finding(Level.WARNING, "caching", "Not tried: there was no second request.")
+    last = usages[-1].counts
+    if last.cache_read:
+        return Finding(Level.OK, "caching", f"{last.cache_read:,} of {last.input:,} were cached.")
+    return Finding(Level.WARNING, "caching", "No tokens were reported as read from a cache.")
+
+
+def _window(window: Window) -> Finding:
+    if window.source is Source.ASSUMED:
+        words = f"None is listed, so {window.tokens:,} is assumed. Set context_window."
+        return Finding(Level.WARNING, "window", words)
+    return Finding(Level.OK, "window", f"{window.tokens:,} tokens; source: {window.source}.")
+
+
+def _all(seen: Sequence[object], kind: type[T]) -> list[T]:
+    return [each for each in seen if isinstance(each, kind)]

@@ -9,8 +9,7 @@ import sys
 from collections.abc import Coroutine
 from typing import Any
 
-from ullage.cli.arguments import Doctor, Headless, ListModels, Print, ShowUsage
-from ullage.cli.conversation_arguments import Conversations
+from ullage.cli.arguments import Conversations, Doctor, Headless, ListModels, Print, ShowUsage
 from ullage.cli.status import Status
 from ullage.domain.errors import UllageError
 
@@ -65,7 +64,7 @@ def load_command(request: Headless) -> Coroutine[Any, Any, int]:
 
             return run_conversations(request)
         case Doctor(live_model=str(model_id)):
-            from ullage.cli.live_check import run_live_check
+            from ullage.cli.doctor import run_live_check
 
             return run_live_check(model_id)
         case Doctor():

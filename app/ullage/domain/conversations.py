@@ -60,7 +60,7 @@ class Plan:
 
     @classmethod
     def parse(cls, text: str) -> "Plan":
-        """The text that the model sees is the only copy, so a fork or a rewind has the right one."""
+        """What the model sees is the only copy, so a fork or a rewind has the right one."""
         found = _PLAN_STEP.findall(text)
         return cls(tuple(step for _, step in found), sum(mark == "x" for mark, _ in found))
 

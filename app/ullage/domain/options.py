@@ -27,6 +27,6 @@ class ConversationSpec:
 
 @dataclass(frozen=True)
 class LaunchOptions:
-    conversation: ConversationSpec = ConversationSpec()  # noqa: RUF009 - it is frozen
+    conversation: ConversationSpec = ConversationSpec()
     context_window: int | None = None
     """Locks every model's window at this many tokens, for as long as the process runs."""

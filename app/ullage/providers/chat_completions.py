@@ -8,16 +8,18 @@ from ullage.providers.body import Body
 from ullage.providers.dialect import Dialect, Quirk
 from ullage.providers.interface import Request, StopReason, StreamItem
 from ullage.providers.reply import OpenCall, Reply, StreamError, count, latest, mended, openai_usage
-from ullage.providers.said import as_messages, images_in, words_in
 from ullage.providers.wire import (
     Encoded,
     Exchange,
     Json,
+    as_messages,
     assemble,
     data_url,
     function_of,
+    images_in,
     text_block,
     with_cache_marks,
+    words_in,
 )
 
 _REASONS = {

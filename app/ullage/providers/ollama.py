@@ -10,8 +10,17 @@ from ullage.providers.body import Body
 from ullage.providers.dialect import Dialect
 from ullage.providers.interface import Reported, Request, StopReason, StreamItem
 from ullage.providers.reply import Reply, StreamError, count
-from ullage.providers.said import as_messages, images_in, words_in
-from ullage.providers.wire import Encoded, Exchange, Json, assemble, function_of, present
+from ullage.providers.wire import (
+    Encoded,
+    Exchange,
+    Json,
+    as_messages,
+    assemble,
+    function_of,
+    images_in,
+    present,
+    words_in,
+)
 
 
 def url(base_url: str) -> str:

@@ -8,8 +8,18 @@ from ullage.providers.body import Body
 from ullage.providers.dialect import Dialect, Quirk
 from ullage.providers.interface import Request, StopReason, StreamItem
 from ullage.providers.reply import OpenCall, Reply, StreamError, in_order, openai_usage
-from ullage.providers.said import as_messages, images_in, words_in
-from ullage.providers.wire import Encoded, Exchange, Json, assemble, data_url, function_of, present
+from ullage.providers.wire import (
+    Encoded,
+    Exchange,
+    Json,
+    as_messages,
+    assemble,
+    data_url,
+    function_of,
+    images_in,
+    present,
+    words_in,
+)
 
 
 def url(base_url: str) -> str:

@@ -103,3 +103,16 @@ def data_url(image: Image) -> str:
 
 def function_of(tool: ToolSchema) -> Json:
     return {"name": tool.name, "description": tool.description, "parameters": dict(tool.parameters)}
+
+
+def as_messages(said: Sequence[str | Image]) -> list[Sequence[str | Image]]:
+    """A message for each text or, where there are images, one that keeps all in order."""
+    return [said] if images_in(said) else [[text] for text in said]
+
+
+def images_in(said: Sequence[str | Image]) -> list[Image]:
+    return [part for part in said if isinstance(part, Image)]
+
+
+def words_in(said: Sequence[str | Image]) -> str:
+    return "\n\n".join(part for part in said if isinstance(part, str))

@@ -1,4 +1,4 @@
-"""What the database holds across conversations: their list, permission rules and calibrations."""
+"""What the database holds across conversations: their list, prompts, rules and calibrations."""
 
 import sqlite3
 from collections.abc import Iterable
@@ -103,3 +103,55 @@ async def move_project(database: Database, old: str, new: str) -> None:
             connection.execute(statement, (new, old))
 
     await database.run(move)
+
+
+_BODY = "iif(json_valid(body), body, '{}')"
+
+
+async def undoable_by(database: Database, conversation_id: str) -> set[str]:
+    """The ids of those conversations, or none if no turn of this one changed a file."""
+    own = f"SELECT json_extract({_BODY}, ?) FROM events WHERE conversation = ? AND type = ?"
+    ends = await database.select(own, "$.changed_files", conversation_id, "turn_end")
+    forks = await database.select(own, "$.parent", conversation_id, "forked")
+    starts = await database.select(own, "$.model", conversation_id, "turn_start")
+    # A turn that never ended may have changed some.
+    if len(starts) <= len(ends) and not any(changed for (changed,) in ends):
+        return set()
+    return {conversation_id, *(parent for (parent,) in forks if parent)}
+
+
+async def needed(database: Database) -> set[str]:
+    """The conversations that there are, and those, deleted or not, that any was forked from."""
+    rows = await database.select(
+        f"""SELECT id FROM conversations UNION SELECT json_extract({_BODY}, '$.parent')
+        FROM conversations CROSS JOIN events ON conversation = id AND type = 'forked'"""
+    )
+    return {conversation_id for (conversation_id,) in rows}
+
+
+MOST_PROMPTS = 200
+
+# A conversation's latest prompts are all that can be among the project's latest.
+_LATEST = """
+    SELECT CASE WHEN json_valid(body) THEN json_extract(body, '$.text') END FROM events
+    WHERE rowid IN (
+        SELECT events.rowid
+        FROM (
+            SELECT id FROM conversations LEFT JOIN worktrees USING (workspace)
+            WHERE coalesce(project, workspace) = ?1 AND parent IS NULL
+            ORDER BY updated_at_s DESC LIMIT ?2
+        ) AS recent
+        CROSS JOIN events ON events.rowid IN (
+            SELECT rowid FROM events WHERE conversation = recent.id AND type = 'user_message'
+            ORDER BY seq DESC LIMIT ?2
+        )
+        ORDER BY at_s DESC LIMIT ?2
+    )
+    ORDER BY at_s DESC, seq DESC
+"""
+
+
+async def recent_prompts(database: Database, workspace: str) -> list[str]:
+    """Newest first, and each only once. What a model asked of a sub-agent is none of them."""
+    rows = await database.select(_LATEST, await project_of(database, workspace), MOST_PROMPTS)
+    return list(dict.fromkeys(text for (text,) in rows if text and text.strip()))

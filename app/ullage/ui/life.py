@@ -8,12 +8,28 @@ import sys
 from ullage.domain.options import LaunchOptions
 from ullage.settings import logs
 from ullage.settings.home import Home
+from ullage.ui.banners import Banners
+from ullage.ui.bar_stack import BarStack
+from ullage.ui.changes.switch import ChangesSwitch
+from ullage.ui.changes.worktree import Worktrees
 from ullage.ui.clerk import Clerk
+from ullage.ui.commands.standard import offer_standard_actions
+from ullage.ui.composer.line_card import BackgroundList
 from ullage.ui.composer.outbox import Outbox
-from ullage.ui.features import add_features
+from ullage.ui.composer.parts import complete_composer
+from ullage.ui.composer.queued import QueueList
+from ullage.ui.help.menu import Help
 from ullage.ui.instance import Instance
 from ullage.ui.loop import QtLoop
-from ullage.ui.setup_switch import SetupMaker, usual_setup_page
+from ullage.ui.mcp.trust_banner import TrustBanner
+from ullage.ui.page_switch import PageSwitch
+from ullage.ui.plan.bars import PlanApproval, SubAgentBar
+from ullage.ui.plan.checklist import Checklist
+from ullage.ui.settings.appearance import Appearance
+from ullage.ui.settings.door import SettingsDoor
+from ullage.ui.settings.watcher import follow_config
+from ullage.ui.setup_switch import SetupMaker, SetupSwitch, usual_setup_page
+from ullage.ui.sidebar.conversations import ConversationList
 from ullage.ui.tray.presence import Presence
 from ullage.ui.window import MainWindow
 
@@ -72,3 +88,22 @@ def live(window: MainWindow, options: LaunchOptions) -> None:
             loop.call_soon(window.close)
             loop.run_forever()
     task.result()
+
+
+# From the top down.
+_BARS = [Banners, TrustBanner, SubAgentBar, Checklist, PlanApproval, BackgroundList, QueueList]
+
+
+def add_features(window: MainWindow, outbox: Outbox, make_setup: SetupMaker) -> None:
+    desk = window.desk
+    window.sidebar.complete(ConversationList(desk))
+    window.above_composer.addWidget(BarStack(window, *(bar(desk) for bar in _BARS)))
+    complete_composer(desk, window.composer, outbox)
+    SetupSwitch(desk, window.pages, make_setup)
+    PageSwitch(desk, window.pages)
+    SettingsDoor(window, make_setup)
+    ChangesSwitch(window)
+    Worktrees(window)
+    Help(window, desk)
+    offer_standard_actions(window, Appearance(window, desk))
+    follow_config(window, desk)

@@ -13,8 +13,8 @@ from tests.ui.driver import LEFT
 from ullage import __version__
 from ullage.domain.modes import Mode
 from ullage.ui.actions import add_action
-from ullage.ui.commands.fuzzy import folded, misfit
 from ullage.ui.commands.menus import MenuBar
+from ullage.ui.commands.palette import folded, misfit
 
 
 def run(app, query, keys="Ctrl+K"):

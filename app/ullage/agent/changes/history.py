@@ -15,7 +15,7 @@ from ullage.agent.workspace import Workspace
 from ullage.domain.events import Entry, Event, Forked, ModeSet, QueueSet
 from ullage.domain.frozen import Frozen
 from ullage.store.event_log import EventLog
-from ullage.store.prompts import recent_prompts
+from ullage.store.records import recent_prompts
 from ullage.store.scan import Scan
 
 

@@ -14,7 +14,7 @@ from ullage.domain.conversations import ConversationRow
 from ullage.domain.errors import SetupError, UllageError
 from ullage.domain.text import one_line
 from ullage.domain.titles import MAX_TITLE_CHARS
-from ullage.store import authors, records, scrub, search
+from ullage.store import records, scrub, search
 from ullage.store.database import Database, lease
 from ullage.store.event_log import EventLog
 from ullage.store.faults import StorageError
@@ -132,14 +132,14 @@ class Library:
         if conversation := self._opened.get(conversation_id):
             await conversation.close()
         async with lease(self._database, conversation_id):
-            undoable = await authors.undoable_by(self._database, conversation_id)
+            undoable = await records.undoable_by(self._database, conversation_id)
             deleted = await records.delete(self._database, conversation_id)
         for each in deleted:
             await self.forget(each)
             await asyncio.to_thread(self._remove_files, each)
         if when_gone:
             await when_gone()
-        unneeded = undoable - await authors.needed(self._database)
+        unneeded = undoable - await records.needed(self._database)
         others = await records.conversations(self._database, with_archived=True)
         is_last = all(other.workspace != row.workspace for other in others)
         if not (unneeded or is_last) and row.project == row.workspace:

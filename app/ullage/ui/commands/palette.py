@@ -1,10 +1,10 @@
 """The command palette: type a few letters of anything, and press Enter."""
 
+import unicodedata
 from collections.abc import Iterable
 
 from PySide6.QtWidgets import QLineEdit, QWidget
 
-from ullage.ui.commands.fuzzy import folded, misfit
 from ullage.ui.commands.offers import Offer
 from ullage.ui.line_list import Line
 from ullage.ui.query_sheet import QuerySheet
@@ -34,3 +34,38 @@ class Palette(QuerySheet):
         self._shown = [offer for _, offer in fitting[:_MOST_LINES]]
         lines = [Line(key=o.text, text=o.text, icon=o.icon, note=o.note) for o in self._shown]
         self.list_lines(lines, "" if lines else "Nothing matches. Try fewer letters.")
+
+
+def folded(text: str) -> str:
+    """Without case or accents."""
+    parts = unicodedata.normalize("NFKD", text.casefold())
+    return parts if parts.isascii() else "".join(c for c in parts if not unicodedata.combining(c))
+
+
+def misfit(query: str, name: str) -> int | None:
+    """Less is better, and None is no fit. Both are `folded`. The words may come in any order."""
+    total = 0
+    for word in query.split():
+        if (cost := _word_misfit(word, name)) is None:
+            return None
+        total += cost
+    return total
+
+
+def _word_misfit(word: str, name: str) -> int | None:
+    if name.startswith(word):
+        return 0
+    if f" {word}" in name:
+        return 1
+    if word in "".join(each[0] for each in name.split()):
+        return 2
+    if word in name:
+        return 3
+    # Letters may be left out, but the first starts a word, or nearly anything would fit.
+    if (start := f" {name}".find(f" {word[0]}")) < 0:
+        return None
+    at = start
+    for letter in word[1:]:
+        if (at := name.find(letter, at + 1)) < 0:
+            return None
+    return 4 + at - start

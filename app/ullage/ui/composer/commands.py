@@ -4,8 +4,7 @@ from PySide6.QtWidgets import QWidget
 
 from ullage.agent.api import Conversation, When
 from ullage.ui.composer.content import Content
-from ullage.ui.context.memory import edit_memory
-from ullage.ui.context.summary import preview_summary
+from ullage.ui.context_sheets import edit_memory, preview_summary
 from ullage.ui.desk import Desk
 
 

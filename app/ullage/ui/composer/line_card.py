@@ -1,12 +1,16 @@
-"""A card of a few one-line items, each with its buttons, that stands above the composer."""
+"""A card of one-line items above the composer, and the one that lists background commands."""
 
 from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QScrollArea, QWidget
 
-from ullage.ui.theme.tokens import XS, M, keep_styled, scaled
-from ullage.ui.widgets import Card, Part, column, holder, row
+from ullage.ui.composer.notes import glimpse
+from ullage.ui.desk import Desk
+from ullage.ui.theme.tokens import SMALL_PX, XS, M, keep_styled, mono_font, scaled
+from ullage.ui.widgets import Button, Card, Icon, Label, Part, column, holder, row
 
 _LINE_HEIGHT = 28
 _VISIBLE_LINES = 3
@@ -37,3 +41,33 @@ class LineCard(Card):
         for line in self._lines:
             line.setFixedHeight(scaled(_LINE_HEIGHT))
         self._area.setFixedHeight(scaled(_LINE_HEIGHT) * min(len(self._lines), _VISIBLE_LINES))
+
+
+if TYPE_CHECKING:
+    from ullage_daemon.protocol.tools import BackgroundCommand
+
+
+class BackgroundList(LineCard):
+    def __init__(self, desk: Desk) -> None:
+        super().__init__("Background commands")
+        self._desk = desk
+        self._shown: tuple[BackgroundCommand, ...] = ()
+        desk.watch(self._refresh, desk.project_changed)
+
+    def _refresh(self) -> None:
+        commands = self._desk.conversation.files.background if self._desk.conversation else ()
+        if commands != self._shown:
+            self._shown = commands
+            self.present(list(map(self._line, commands)))
+
+    def _line(self, command: "BackgroundCommand") -> list[Part]:
+        text = glimpse(command.command)
+        keep_styled(text, lambda: text.setFont(mono_font(SMALL_PX)))
+        stop = Button("Stop", "quiet", icon="stop")
+        stop.setAccessibleName(f"Stop {text.text()}")
+        stop.clicked.connect(partial(self._stop, command.id))
+        return [Icon("terminal", "accent"), Label("Running", "caption"), text, None, stop]
+
+    def _stop(self, command_id: int) -> None:
+        if conversation := self._desk.conversation:
+            self._desk.tasks.spawn(conversation.files.stop_background(command_id))

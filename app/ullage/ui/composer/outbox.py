@@ -118,7 +118,7 @@ class Outbox(QObject):
         self._composer.set_sending(bool(self._draft.sending))
 
     def _migrate_queue(self) -> None:
-        """Format 2 kept a conversation's queue with its draft. Now the conversation's log has it."""
+        """Format 2 kept a conversation's queue with its draft. Now the log has it."""
         conversation = self._desk.conversation
         if conversation and (draft := self._drafts.by_key[conversation.id]).queued:
             conversation.queue.add_held(draft.queued)

@@ -1,10 +1,15 @@
 """Gives the composer all that the first paint can do without."""
 
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtGui import QResizeEvent
+from PySide6.QtWidgets import QScrollArea, QSizePolicy
+
 from ullage.ui.actions import add_action
-from ullage.ui.composer.attached import AttachedList
+from ullage.ui.chips import Chips
 from ullage.ui.composer.attacher import Attacher
 from ullage.ui.composer.completion import Completion
 from ullage.ui.composer.composer import Composer
+from ullage.ui.composer.content import Content
 from ullage.ui.composer.cost import CostLabel
 from ullage.ui.composer.notes import SendNotes
 from ullage.ui.composer.outbox import Outbox
@@ -12,6 +17,7 @@ from ullage.ui.composer.pickers import ModelPicker, ModePicker
 from ullage.ui.composer.queued import SendChoices
 from ullage.ui.composer.recent import RecentPrompts
 from ullage.ui.desk import Desk
+from ullage.ui.theme.tokens import keep_styled, scaled
 from ullage.ui.widgets import Button, add_parts
 
 
@@ -35,3 +41,41 @@ def complete_composer(desk: Desk, composer: Composer, outbox: Outbox) -> None:
 
     add_action(composer, "View", "Go to the message", go_to_message, "Ctrl+L")
     add_action(composer, "Conversation", "Attach files…", attacher.pick, "Ctrl+Shift+A")
+
+
+# Two rows and a half, which shows that there are more.
+_MAX_HEIGHT = 120
+
+
+class AttachedList(QScrollArea):
+    def __init__(self, composer: Composer) -> None:
+        super().__init__(widgetResizable=True)
+        self._composer, self._chips = composer, Chips()
+        self.setAccessibleName("Attachments")
+        self.setWidget(self._chips)
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Maximum)
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        composer.attachments_changed.connect(self._refresh)
+        keep_styled(self, self.updateGeometry)
+        self.hide()
+
+    def sizeHint(self) -> QSize:
+        return QSize(0, min(self._chips.heightForWidth(self.width()), scaled(_MAX_HEIGHT)))
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(0, self._chips.sizeHint().height())
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self.updateGeometry()
+
+    def _refresh(self) -> None:
+        self._chips.present(self._composer.attachments, self._remove)
+        self.setVisible(bool(self._composer.attachments))
+        self.updateGeometry()
+
+    def _remove(self, index: int) -> None:
+        content = self._composer.content
+        left = content.attachments[:index] + content.attachments[index + 1 :]
+        self._composer.setFocus()
+        self._composer.set_content(Content(content.text, left))

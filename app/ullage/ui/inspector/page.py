@@ -1,19 +1,26 @@
 """The page that opens from the meter."""
 
+import asyncio
+import json
+
 from PySide6.QtWidgets import QWidget
 
 from ullage.agent.api import Conversation
-from ullage.ui.context.memory import edit_memory
-from ullage.ui.context.summary import preview_summary
+from ullage.ui.context_sheets import edit_memory, preview_summary
 from ullage.ui.desk import Desk
 from ullage.ui.inspector.history import HistoryChart
 from ullage.ui.inspector.holdings import Holdings
 from ullage.ui.inspector.items import LargestItems
-from ullage.ui.inspector.request import show_request
 from ullage.ui.inspector.window_size import LayerList, SizeForm
 from ullage.ui.meter.gauge import ContextGauge
+from ullage.ui.overlay import Sheet, is_covered
 from ullage.ui.page import Page, Tool, section
-from ullage.ui.widgets import Card, ElidedLabel, add_parts
+from ullage.ui.theme.tokens import M
+from ullage.ui.transcript.copy_button import CopyButton
+from ullage.ui.transcript.listings import listing
+from ullage.ui.transcript.row import Panel
+from ullage.ui.transcript.view import TranscriptView
+from ullage.ui.widgets import Button, Card, ElidedLabel, Label, add_parts, row
 
 
 class InspectorPage(Page):
@@ -60,3 +67,28 @@ class InspectorPage(Page):
         self._layers.present(inspector.metered.model.layers, inspector.metered.model.changes)
         self._history.present(await inspector.timeline(), inspector.room)
         self._rewrites.setText(self._history.legend)
+
+
+_ABOUT = "What would be sent if the model were asked to go on now. A copy has no indentation."
+
+
+async def show_request(window: QWidget, conversation: Conversation) -> None:
+    if (inspector := conversation.context.inspector) is None:
+        return
+    body = await inspector.next_request()
+    indented = await asyncio.to_thread(_indented, body)
+    if is_covered(window):
+        return
+    # It can run to megabytes, and this view lays out only what is on screen.
+    sheet, view, close = Sheet(window, 812), TranscriptView(), Button("Close")
+    view.setAccessibleName("Request")
+    view.setFixedHeight(min(window.height() - 240, 640))
+    view.following, view.side_margin = False, M
+    close.clicked.connect(sheet.dismiss)
+    heading = row(Label("The next request", "heading"), None, CopyButton(lambda: body, "Copy it"))
+    sheet.present(heading, Label(_ABOUT, "muted", wrap=True), view, row(None, close), focus=view)
+    view.set_rows(listing(indented, Panel("sunken", "border")))
+
+
+def _indented(body: str) -> str:
+    return json.dumps(json.loads(body), indent=2, ensure_ascii=False)

@@ -41,8 +41,8 @@ class TrustSheet(Sheet):
         self._bar.valueChanged.connect(self._refresh)
         self._bar.rangeChanged.connect(self._refresh)
         about = (
-            f"{PROJECT_FILE} in {conversation.workspace} asks for the following. Trust it only if you "
-            "trust whoever wrote it. Any change will ask again."
+            f"{PROJECT_FILE} in {conversation.workspace} asks for the following. Trust it only "
+            "if you trust whoever wrote it. Any change will ask again."
         )
         self.present(
             Label("Trust this project's MCP servers?", "heading"),

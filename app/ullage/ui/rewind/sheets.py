@@ -6,7 +6,7 @@ from PySide6.QtGui import QTextCursor
 from PySide6.QtWidgets import QCheckBox, QWidget
 
 from ullage.agent.api import Restore
-from ullage.ui.context.editing import EditingSheet
+from ullage.ui.context_sheets import EditingSheet
 from ullage.ui.desk import Desk
 from ullage.ui.overlay import Sheet, is_covered
 from ullage.ui.undo.restore_list import RestoreList

@@ -1,9 +1,9 @@
 """Turns stored entries into the items that show them. An entry with no case here has no row."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 from ullage.domain.events import (
     Delegated,
@@ -22,7 +22,6 @@ from ullage.domain.rewrites import Compaction, CompactionUndone, Rewound
 from ullage.domain.window import Occupancy
 from ullage.ui.transcript.commands import Commands
 from ullage.ui.transcript.divider import CompactionDivider, RewindDivider
-from ullage.ui.transcript.facts import Facts
 from ullage.ui.transcript.messages import Reply, Request
 from ullage.ui.transcript.notices import ErrorCard, Remark, warning
 from ullage.ui.transcript.pause_card import PauseCard
@@ -173,3 +172,28 @@ class Builder:
 def _undone(event: Undone) -> Remark:
     verb, icon = ("Redid", "redo") if event.redo else ("Undid", "undo")
     return Remark(f"{verb} the changes to {count(len(event.paths), 'file')}.", icon, "muted")
+
+
+T = TypeVar("T")
+
+
+class Facts(Generic[T]):
+    """The latest word on each subject.
+
+    Pages are read from the newest back, so a fact can arrive before its subject or after it.
+    """
+
+    def __init__(self) -> None:
+        self._known: dict[Hashable, tuple[int, T]] = {}
+        self._watchers: dict[Hashable, Callable[[T], None]] = {}
+
+    def learn(self, subject: Hashable, seq: int, value: T) -> None:
+        if subject not in self._known or seq >= self._known[subject][0]:
+            self._known[subject] = (seq, value)
+            if watcher := self._watchers.get(subject):
+                watcher(value)
+
+    def watch(self, subject: Hashable, watcher: Callable[[T], None]) -> None:
+        self._watchers[subject] = watcher
+        if subject in self._known:
+            watcher(self._known[subject][1])

@@ -1,20 +1,20 @@
 """Keeps a view's rows in step with a conversation, of which it reads only what is looked at."""
 
 from collections.abc import Awaitable, Callable
+from enum import Enum, auto
 
 from PySide6.QtCore import QTimer
 from PySide6.QtGui import QHideEvent, QPaintEvent, QPalette
 
 from ullage.agent.api import Conversation, Status
 from ullage.domain.events import Entry, TurnStart
-from ullage.domain.live import Change, Update
-from ullage.domain.messages import UserMessage
+from ullage.domain.live import CallBegun, Change, ReasoningDelta, TextDelta, Update
+from ullage.domain.messages import AssistantMessage, UserMessage
 from ullage.domain.rewrites import Rewound
 from ullage.ui.desk import Desk
 from ullage.ui.smoothness import REQUEST_FIRST_MS
 from ullage.ui.theme.tokens import XS
 from ullage.ui.transcript.commands import Commands
-from ullage.ui.transcript.first_reply import FirstReply
 from ullage.ui.transcript.pager import Pager
 from ullage.ui.transcript.place import Place, save_place, saved_place
 from ullage.ui.transcript.timeline import Timeline
@@ -168,3 +168,35 @@ class PagedView(TranscriptView):
         if place != self._saved_place:
             self._saved_place = place
             save_place(self._conversation.id, place)
+
+
+class _Stage(Enum):
+    AWAITED = auto()
+    RECEIVED = auto()
+    DRAWN = auto()
+    DONE = auto()
+    """It has been painted, or came out of sight, where a paint says nothing of speed."""
+
+
+class FirstReply:
+    def __init__(self, rendered: Callable[[], None]) -> None:
+        self._rendered = rendered
+        self._stage = _Stage.DONE
+
+    def begins_with(self, event: object, is_in_sight: Callable[[], bool]) -> bool:
+        is_reply = isinstance(event, TextDelta | ReasoningDelta | CallBegun | AssistantMessage)
+        if isinstance(event, TurnStart):
+            self._stage = _Stage.AWAITED
+        elif is_reply and self._stage is _Stage.AWAITED:
+            self._stage = _Stage.RECEIVED if is_in_sight() else _Stage.DONE
+            return True
+        return False
+
+    def drawn(self) -> None:
+        if self._stage is _Stage.RECEIVED:
+            self._stage = _Stage.DRAWN
+
+    def painted(self) -> None:
+        if self._stage is _Stage.DRAWN:
+            self._stage = _Stage.DONE
+            self._rendered()

@@ -1,12 +1,15 @@
 """A tool call: one line that says what was done, and opens to show the result."""
 
+import base64
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from PySide6.QtCore import QMargins
+from PySide6.QtCore import QMargins, QRectF, QSize, Qt
+from PySide6.QtGui import QImage, QPainter, QPaintEvent
+from PySide6.QtWidgets import QWidget
 
 from ullage.agent.api import describe_call, tool_named
-from ullage.domain.messages import ToolCall, ToolResult
+from ullage.domain.messages import Image, ToolCall, ToolResult
 from ullage.domain.text import shorten
 from ullage.ui.theme.tokens import XS, M, S
 from ullage.ui.transcript.calls import first_changed_line, is_diff, output_of
@@ -15,8 +18,7 @@ from ullage.ui.transcript.fold_header import FoldRow, Heading, Mark
 from ullage.ui.transcript.links import FileReference
 from ullage.ui.transcript.listings import DiffRow, ListingRow, MatchesRow, listing
 from ullage.ui.transcript.markdown_rows import MarkdownRows
-from ullage.ui.transcript.picture_row import picture_row
-from ullage.ui.transcript.row import Host, Panel, Row
+from ullage.ui.transcript.row import Host, Panel, Row, WidgetRow
 from ullage.ui.transcript.standing import Markable, Standing
 
 _PANEL = Panel("surface", "border")
@@ -122,3 +124,29 @@ def _kind_of_rows(result: ToolResult | None) -> type[ListingRow]:
     if result and is_diff(result):
         return DiffRow
     return MatchesRow if result and result.name == "ripgrep" and not result.is_error else ListingRow
+
+
+_MAX_HEIGHT = 320
+# Not SVG, which can name other files to load.
+_SIGNATURES = (b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"RIFF")
+
+
+def picture_row(image: Image, panel: Panel) -> Row:
+    return WidgetRow(lambda: _Picture(base64.b64decode(image.base64)), 0, panel)
+
+
+class _Picture(QWidget):
+    def __init__(self, data: bytes) -> None:
+        super().__init__()
+        self._image = QImage.fromData(data) if data.startswith(_SIGNATURES) else QImage()
+        self.setAccessibleName(f"Image, {self._image.width()} by {self._image.height()}")
+
+    def sizeHint(self) -> QSize:
+        return QSize(0, min(self._image.height(), _MAX_HEIGHT) + M)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        room = QSize(self.width() - 2 * M, self.height() - M)
+        size = self._image.size().scaled(room, Qt.AspectRatioMode.KeepAspectRatio)
+        with QPainter(self) as painter:
+            painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
+            painter.drawImage(QRectF(M, 0, size.width(), size.height()), self._image)

@@ -1,22 +1,51 @@
 """Tells the user what needs them: from the tray or, where there is none, in the window."""
 
+from dataclasses import dataclass
 from functools import partial
 
 from PySide6.QtCore import QEvent, QObject, QTimer
 from PySide6.QtWidgets import QApplication, QSystemTrayIcon
 
 from ullage.agent.api import Conversation
-from ullage.domain.events import Entry, Paused, TurnStart
-from ullage.domain.live import Update
+from ullage.domain.events import Entry, Failure, Notice, Outcome, Paused, TurnEnd, TurnStart
+from ullage.domain.live import ApprovalRequest, Question, Update
 from ullage.ui.banners import Banner
 from ullage.ui.theme.tokens import L
-from ullage.ui.tray.alerts import Alert, alert_for
 from ullage.ui.tray.tray import Tray
 from ullage.ui.widgets import Button
 from ullage.ui.window import MainWindow
 
 _TITLE_CHARS, _MESSAGE_CHARS = 60, 300
 _BANNER_WIDTH, _BANNER_TOP = 440, 56
+
+
+@dataclass(frozen=True)
+class Alert:
+    title: str
+    message: str
+    is_warning: bool = False
+    """It is given even if the user is looking at its conversation."""
+    page: str = ""
+    """Where a click leads, within that conversation."""
+
+
+def alert_for(update: Update, turn_began_at_s: float | None) -> Alert | None:
+    match update:
+        case ApprovalRequest(title=question):
+            return Alert("Approval needed", question)
+        case Question(text=question):
+            return Alert("The model has a question", question)
+        case Entry(event=Notice(kind=kind, message=message)) if kind in _WARNINGS:
+            page = "context" if kind == "context" else "spend"
+            return Alert(_WARNINGS[kind], message, is_warning=True, page=page)
+        case Entry(event=Paused(message=message)):
+            return Alert("Paused", message)
+        case Entry(event=Failure(message=message)):
+            return Alert("A turn failed", message)
+        case Entry(at_s=at_s, event=TurnEnd(outcome=Outcome.COMPLETED)):
+            if turn_began_at_s is not None and at_s - turn_began_at_s >= LONG_TURN_S:
+                return Alert("Finished", "The reply is ready.")
+    return None
 
 
 class Announcer(QObject):
@@ -84,3 +113,13 @@ class Announcer(QObject):
         height = self._banner.heightForWidth(_BANNER_WIDTH)
         self._banner.setGeometry(left, _BANNER_TOP, _BANNER_WIDTH, height)
         self._banner.raise_()
+
+
+# A shorter turn ends before anyone has turned to something else.
+LONG_TURN_S = 30
+_WARNINGS = {
+    "context": "Context warning",
+    "budget": "Budget warning",
+    "quota": "Quota warning",
+    "spend": "Today's spend",
+}
