@@ -8,8 +8,8 @@ import statistics
 import time
 
 from benchmarks.headless import scratch
-from ullage.agent.accounts import Accounts, since
-from ullage.agent.roster import Roster
+from ullage.agent.accounts import UsageReports, since
+from ullage.agent.roster import ConfigStore
 from ullage.settings.home import Home
 from ullage.store import ledger
 from ullage.store.database import Database
@@ -38,7 +38,7 @@ async def main() -> None:
         home = Home.at(place.root / "home")
         database = Database(home.database)
         await database.execute(FILL, REQUESTS, time.time())
-        accounts = Accounts(database, Roster(home, database, None))
+        accounts = UsageReports(database, ConfigStore(home, database, None))
         rows = {
             "a budget check": (
                 lambda: ledger.reserve(database, since(time.time()), lambda _: (0, None)),

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ullage.domain.events import Entry, Event, Outcome, TurnEnd, TurnStart
 from ullage.domain.messages import AssistantMessage, ToolCall, ToolResult, UserMessage
-from ullage.domain.rewrites import Activity, Compaction, Span
+from ullage.domain.rewrites import Compaction, FileActivity, Span
 from ullage.store.database import Database
 from ullage.store.event_log import EventLog
 from ullage.store.search import index_some
@@ -38,7 +38,7 @@ def summary(through_seq: int) -> Compaction:
     return Compaction(
         span=Span(after_seq=0, through_seq=through_seq),
         summary="Many cases were fixed.",
-        activity=Activity(),
+        activity=FileActivity(),
         before=50_000,
         after=2000,
         model="local",

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from benchmarks.headless import scratch
 from benchmarks.ledger import median_ms
-from ullage.agent.library.library import Library
+from ullage.agent.library.library import ConversationLibrary
 from ullage.domain.events import Entry
 from ullage.domain.messages import AssistantMessage, ToolResult, UserMessage
 from ullage.store.database import Database
@@ -61,7 +61,7 @@ async def fill(database: Database) -> list[str]:
 async def main() -> None:
     with scratch() as place:
         database = Database(place.root / "ullage.db")
-        library, ids = Library(database), iter(await fill(database))
+        library, ids = ConversationLibrary(database), iter(await fill(database))
         indexing_ms = await median_ms(library.index, 1)
         rows = {"index all, as after an upgrade": indexing_ms}
         rows["of which, a turn"] = indexing_ms / CONVERSATIONS / TURNS

@@ -118,5 +118,5 @@ def enter_a_month(connection: sqlite3.Connection) -> None:
             )
             place = {"conversation": "", "turn": 1, "workspace": str(Path.home() / project)}
             ledger.record(
-                connection, ledger.Origin(time.time() - days_ago * 86_400, **place), usage
+                connection, ledger.SpendOrigin(time.time() - days_ago * 86_400, **place), usage
             )

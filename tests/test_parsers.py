@@ -13,7 +13,7 @@ from ullage.agent.attachments.captions import speech
 from ullage.agent.rules.imports import mentions_in
 from ullage.agent.skills.skill import BrokenSkillError, parse_skill
 from ullage.domain.errors import SetupError
-from ullage.mcp.definition import Definition, resolve
+from ullage.mcp.definition import ServerDefinition, resolve
 from ullage.permissions.command_paths import shown_files
 from ullage.permissions.shell import simple_commands
 from ullage.providers.error_text import read_error
@@ -74,7 +74,7 @@ def test_a_skills_description_is_read_as_it_was_written(parts, between, quoted):
 
 
 def resolved(environ, **table):
-    return resolve(Definition("it", McpServerTable(**table), "/project", True), environ, [])
+    return resolve(ServerDefinition("it", McpServerTable(**table), "/project", True), environ, [])
 
 
 dollars = noise("${", "}", "A", "B", ":-", "$", " ", "/", ":", "[", "http://", "\n")
@@ -89,7 +89,7 @@ def test_a_variable_is_filled_in_once_and_its_value_never_read_for_more(value, d
 
 @given(dollars.filter(bool), st.sampled_from(["command", "url"]))
 def test_a_server_is_given_only_the_variables_that_its_review_names(text, key):
-    named = Definition("it", McpServerTable(**{key: text}), "/project", True).variables
+    named = ServerDefinition("it", McpServerTable(**{key: text}), "/project", True).variables
 
     with suppress(SetupError):
         target = resolved({"A": "value-a", "B": "value-b"}, **{key: text})

@@ -13,7 +13,7 @@ import pytest
 from tests.fakes.provider import Usage as Reported
 from tests.fakes.provider import call, error, reply
 from tests.harness import is_summary, set_config, until
-from ullage.context.breakdown import Kind
+from ullage.context.breakdown import PartKind
 from ullage.domain.errors import UllageError
 from ullage.domain.events import Usage
 from ullage.domain.messages import ToolResult
@@ -149,15 +149,15 @@ async def test_the_inspectors_parts_add_up_to_the_meter(chat, provider, project)
     before = inspector.parts()
     assert sum(before.values()) == conversation.occupancy.used_tokens
     assert all(before.values())
-    assert max(before, key=before.get) is Kind.RESULTS
+    assert max(before, key=before.get) is PartKind.RESULTS
     assert inspector.largest_items()[0].seq == seq
 
     await chat.command(f"/fold {seq}")
-    assert inspector.parts()[Kind.RESULTS] == 0
+    assert inspector.parts()[PartKind.RESULTS] == 0
     assert sum(inspector.parts().values()) == conversation.occupancy.used_tokens
     await chat.ask()
     assert (await chat.agent.accounts.report()).total.folded_tokens == pytest.approx(
-        before[Kind.RESULTS], rel=0.2
+        before[PartKind.RESULTS], rel=0.2
     )
     assert [e.event.type for e in await inspector.timeline()].count("usage") == 5
 

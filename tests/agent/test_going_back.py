@@ -16,7 +16,7 @@ from tests.agent.scripts import (
 )
 from tests.fakes.provider import call, reply
 from tests.harness import Chat, text_of
-from ullage.agent.changes.rewind import Restore
+from ullage.agent.changes.rewind import FileRestore
 from ullage.domain.errors import UllageError
 from ullage.domain.events import Failure, TurnEnd, TurnStart
 from ullage.domain.live import TextDelta
@@ -52,7 +52,7 @@ async def test_resending_makes_the_very_request_that_was_made_before(
     provider.script("Again.")
 
     await chat.conversation.history.rewinder().resend(
-        await cut(chat, UserMessage(text="Do two.")), Restore()
+        await cut(chat, UserMessage(text="Do two.")), FileRestore()
     )
     await chat.conversation.wait()
 
@@ -144,7 +144,7 @@ async def test_an_edit_that_cannot_be_sent_takes_nothing_back(three_turns, proje
     first = await cut(chat, UserMessage(text="Do one."))
     for text in ("", " \n", "word " * 300_000):
         with pytest.raises(UllageError):
-            await chat.conversation.history.rewinder().resend(first, Restore(), text=text)
+            await chat.conversation.history.rewinder().resend(first, FileRestore(), text=text)
 
     assert not chat.seen.all(Rewound)
     assert files(project)["a"] == "three"
@@ -238,7 +238,7 @@ async def test_stop_while_going_back_sends_nothing(three_turns, provider):
     )
 
     with pytest.raises(UllageError, match="Nothing was sent"):
-        await chat.conversation.history.rewinder().resend(first, Restore())
+        await chat.conversation.history.rewinder().resend(first, FileRestore())
 
     assert len(provider.requests) == requests
 
@@ -251,7 +251,7 @@ async def test_a_rewind_takes_back_no_turn_that_its_plan_did_not_show(three_turn
     await chat.ask("Do four.")
 
     with pytest.raises(UllageError, match="another turn"):
-        await rewinder.rewind(third, Restore())
+        await rewinder.rewind(third, FileRestore())
 
 
 async def test_what_another_process_adds_is_taken_in_once(three_turns, provider, start):

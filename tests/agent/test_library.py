@@ -10,7 +10,7 @@ from markdown_it import MarkdownIt
 from tests.fakes.provider import call, reply
 from tests.harness import Chat, until
 from tests.store.logs import files_with, select, store
-from ullage.agent.library.library import Library
+from ullage.agent.library.library import ConversationLibrary
 from ullage.domain.errors import UllageError
 from ullage.domain.messages import AssistantMessage, Attachment, Image, UserMessage
 from ullage.domain.rewrites import Rewound
@@ -100,7 +100,7 @@ async def test_undo_copies_go_with_the_last_conversation_that_can_use_them(
     await chat.agent.library.delete(chat.conversation.id)
     assert [item.verdict for item in await fork.changes.plan_undo(1)] == ["restore"]
     assert select(undo_store, old)
-    assert await Library(database).delete(fork.id) is None
+    assert await ConversationLibrary(database).delete(fork.id) is None
 
     assert select(undo_store, old) == select(undo_store, "SELECT * FROM changes") == []
     await chat.agent.library.delete(other.conversation.id)
@@ -108,7 +108,7 @@ async def test_undo_copies_go_with_the_last_conversation_that_can_use_them(
 
 
 async def test_nothing_is_left_in_pages_that_were_shared_and_rearranged(database, home):
-    library, chance = Library(database), random.Random(1)
+    library, chance = ConversationLibrary(database), random.Random(1)
     ids = [f"zq{letter * 3}zq" for letter in "abcdefghijkl"]
     for step in range(1200):
         id_ = chance.choice(ids)
@@ -126,7 +126,7 @@ async def test_one_that_another_process_deleted_is_not_brought_back(chat, provid
     provider.script("Done.")
     await chat.ask("Casks")
 
-    await Library(database).delete(chat.conversation.id)
+    await ConversationLibrary(database).delete(chat.conversation.id)
 
     with pytest.raises(UllageError, match="has been deleted"):
         await chat.ask()
@@ -156,7 +156,7 @@ async def test_an_export_skips_what_was_rewound_and_keeps_markup_as_text(databas
     said = UserMessage(text="# <b>__x__</b> &amp;\n```", attachments=(image,))
     cut_off = AssistantMessage(text="```py\nx =", interrupted=True)
     await store(database, "a", said, cut_off, *["Regretted"] * 250, Rewound(to_seq=2), "Last")
-    library = Library(database)
+    library = ConversationLibrary(database)
 
     html = MarkdownIt().render(await exported(library, "a", "markdown"))
     events = json.loads(await exported(library, "a", "json"))["events"]
@@ -172,6 +172,6 @@ async def test_an_export_that_cannot_be_saved_says_why(database, tmp_path):
     await store(database, "a", "Hello")
 
     with pytest.raises(UllageError, match="can't be written: Is a directory"):
-        await Library(database).save("a", "json", tmp_path)
+        await ConversationLibrary(database).save("a", "json", tmp_path)
 
     assert list(tmp_path.parent.glob(".*.part")) == []

@@ -8,7 +8,7 @@ import pytest
 
 from tests.fakes.provider import call, calls, error, raw_call, reply
 from tests.harness import Chat, is_summary
-from ullage.agent.journal import Journal
+from ullage.agent.journal import ConversationState
 from ullage.agent.tools.builtin.catalog import describe_call
 from ullage.context.blocks import passages
 from ullage.context.measure import total
@@ -62,7 +62,7 @@ class Script:
 
 async def assert_rebuilds_the_same(chat):
     live = chat.conversation._journal
-    rebuilt = Journal(live.log, describe_call, is_new=False)
+    rebuilt = ConversationState(live.log, describe_call, is_new=False)
     await rebuilt.load()
     context = live.context
 

@@ -2,11 +2,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ullage.agent.retries import delay_s
-from ullage.providers.interface import Code, ProviderError
+from ullage.providers.interface import ErrorCode, ProviderError
 
 
 def failure(**fields):
-    return ProviderError(Code.SERVER_FAILED, "It failed.", **fields)
+    return ProviderError(ErrorCode.SERVER_FAILED, "It failed.", **fields)
 
 
 def test_the_wait_doubles_from_2_s_up_to_30_s():

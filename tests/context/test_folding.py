@@ -3,7 +3,7 @@ import json
 from ullage.agent.tools.builtin.catalog import describe_call
 from ullage.context.calibration import Calibration
 from ullage.context.folding import CachePrices, FoldPlanner
-from ullage.context.room import Room
+from ullage.context.room import WindowBudget
 from ullage.context.state import Context
 from ullage.domain.events import Entry, Usage
 from ullage.domain.messages import AssistantMessage, ToolCall, ToolResult
@@ -45,9 +45,9 @@ def test_a_model_that_keeps_recalling_is_spared_more():
 def test_a_small_window_spares_less_but_never_the_unseen_step():
     five = planner(*["terminal"] * 5)
 
-    assert steps(five.for_room(Room(200_000, 85))) == []
-    assert steps(five.for_room(Room(8_000, 85))) == [1, 2, 3]
-    assert steps(five.for_room(Room(1_000, 85))) == [1, 2, 3, 4]
+    assert steps(five.for_room(WindowBudget(200_000, 85))) == []
+    assert steps(five.for_room(WindowBudget(8_000, 85))) == [1, 2, 3]
+    assert steps(five.for_room(WindowBudget(1_000, 85))) == [1, 2, 3, 4]
 
 
 def test_a_run_of_folded_steps_is_one_note_that_says_how_each_ended():

@@ -2,12 +2,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ullage.context.room import Room
+from ullage.context.room import WindowBudget
 
 
 @pytest.mark.parametrize(("threshold", "speculation"), [(85, 70), (80, 70), (75, 65), (50, 40)])
 def test_the_marks_fall_on_the_exact_token(threshold, speculation):
-    room = Room(100_000, threshold)
+    room = WindowBudget(100_000, threshold)
 
     assert [room.at_threshold(threshold * 1000 + n) for n in (-1, 0)] == [False, True]
     assert [room.is_short(speculation * 1000 + n) for n in (-1, 0)] == [False, True]
@@ -17,7 +17,7 @@ def test_the_marks_fall_on_the_exact_token(threshold, speculation):
 def test_any_threshold_leaves_room_for_the_reply_and_ends_a_compaction_below_it(
     window, threshold, used
 ):
-    room, used_tokens = Room(window, threshold), int(window * used)
+    room, used_tokens = WindowBudget(window, threshold), int(window * used)
 
     assert room.at_threshold(window - room.reply_tokens + 1)
     assert room.target_tokens(mid_turn=True) <= window * 0.50

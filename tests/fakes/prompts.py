@@ -2,7 +2,7 @@
 
 from ullage.domain.messages import Prompt, ToolResult, ToolSchema, UserMessage
 from ullage.providers.client import stream
-from ullage.providers.interface import Endpoint, Request
+from ullage.providers.interface import Endpoint, ModelRequest
 
 BACKENDS = ("chat_completions", "responses", "messages", "ollama")
 HELLO = UserMessage(text="Hello.")
@@ -19,7 +19,7 @@ def prompt(*messages):
 
 def request(*messages, **options):
     usual = {"model": "fake", "conversation_id": "c1", "window_tokens": 8192}
-    return Request(prompt=prompt(*messages), **usual | options)
+    return ModelRequest(prompt=prompt(*messages), **usual | options)
 
 
 def results(reply, text="It worked.", **options):

@@ -14,7 +14,7 @@ from tests.fakes.provider import call
 from tests.installers.making import CHECKOUT, run
 from tests.installers.tour import FAREWELL, Tour
 from ullage import __version__
-from ullage.executor.connection import Connection
+from ullage.executor.connection import DaemonConnection
 from ullage.executor.route import env_rules, local_route
 from ullage.settings.config_file import edit_config
 from ullage_daemon.protocol.tools import Terminal
@@ -123,7 +123,7 @@ async def test_a_sandboxed_command_has_the_users_environment(program, home, proj
     environ = {"PATH": "/usr/bin:/bin", "LD_LIBRARY_PATH": "/own/lib", "HOME": os.environ["HOME"]}
     daemon = str(program.with_name("ullage-daemon"))
     route = dataclasses.replace(route, arguments=[daemon], env=environ)
-    connection = await Connection.open(route, lambda _: None)
+    connection = await DaemonConnection.open(route, lambda _: None)
     await connection.send(route.hello, None).answer
     command = Terminal(command="env; touch /usr/x", sandboxed=True, change_set="t")
 

@@ -10,7 +10,7 @@ from tests.fakes.provider import FakeProvider, call
 from tests.mcp.servers import UNRULY, declare, notices, offered, unruly, use
 from ullage.domain.errors import SetupError, UllageError
 from ullage.domain.messages import ToolResult
-from ullage.mcp.definition import Address, Definition, resolve
+from ullage.mcp.definition import ServerAddress, ServerDefinition, resolve
 from ullage.settings.schema import McpServerTable
 
 KEY = "sk-the-providers-key"
@@ -166,9 +166,9 @@ async def test_each_fault_in_the_file_gives_one_notice(serve, provider, project)
 
 def test_a_remote_projects_file_reaches_nothing_on_this_machine():
     def resolved(**keys):
-        return resolve(Definition("s", McpServerTable(**keys), "ssh://box/app", True), {}, [])
+        return resolve(ServerDefinition("s", McpServerTable(**keys), "ssh://box/app", True), {}, [])
 
     for keys in ({"command": "ls"}, {"url": "http://localhost:1/mcp"}):
         with pytest.raises(SetupError, match="meant for the project's machine"):
             resolved(**keys)
-    assert resolved(url="https://a.invalid/mcp") == Address("https://a.invalid/mcp", {})
+    assert resolved(url="https://a.invalid/mcp") == ServerAddress("https://a.invalid/mcp", {})

@@ -11,7 +11,7 @@ from tests.fakes.catalogs import send
 from tests.fakes.provider import FakeProvider, error
 from ullage.domain.errors import SetupError
 from ullage.domain.window import Source, Window
-from ullage.models.access import Access
+from ullage.models.access import Credentials
 from ullage.settings.config_file import edit_config, load_config
 from ullage.settings.keys import store_key
 from ullage.settings.schema import ModelTable
@@ -185,7 +185,7 @@ async def test_keys_and_headers_come_from_a_shared_table_and_are_known_as_secret
     ],
 )
 def test_a_presets_variable_is_for_its_own_origin_alone(keys, key):
-    assert Access(ModelTable(**keys), {"OPENAI_API_KEY": KEY}).at_hand().key == key
+    assert Credentials(ModelTable(**keys), {"OPENAI_API_KEY": KEY}).at_hand().key == key
 
 
 async def test_a_missing_key_says_where_to_put_it_and_is_found_once_it_is_there(

@@ -7,7 +7,7 @@ import pytest
 from tests.fakes.catalogs import send, until
 from tests.fakes.provider import Raw, error, overflow, reply
 from ullage.domain.window import Source, Window
-from ullage.providers.interface import Code, ProviderError
+from ullage.providers.interface import ErrorCode, ProviderError
 from ullage.settings.config_file import load_config
 
 DAY_S = 24 * 3600
@@ -23,7 +23,7 @@ async def refuse(provider, model, step, **options):
     provider.script(step)
     with pytest.raises(ProviderError) as caught:
         await send(model, **options)
-    assert caught.value.code is Code.CONTEXT_TOO_LARGE
+    assert caught.value.code is ErrorCode.CONTEXT_TOO_LARGE
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from tests.fakes.catalogs import send, until
 from tests.fakes.json_values import spoiled
 from tests.fakes.provider import error, overflow
 from ullage.domain.window import Source, Window
-from ullage.models.entries import Listing, read_entries, rows_of
+from ullage.models.entries import ModelListing, read_entries, rows_of
 from ullage.models.listing import list_models
 from ullage.models.ollama_listing import window_to_ask
 from ullage.providers.interface import Endpoint, ProviderError
@@ -140,10 +140,10 @@ LIST = {
 
 @given(spoiled(LIST))
 def test_a_list_that_is_wrong_anywhere_gives_only_sound_entries_that_can_be_saved(document):
-    listing = Listing(models=read_entries(rows_of(document)))
+    listing = ModelListing(models=read_entries(rows_of(document)))
 
     assert all(entry.window_tokens is None or entry.window_tokens > 0 for entry in listing.models)
-    assert Listing.model_validate_json(listing.model_dump_json()) == listing
+    assert ModelListing.model_validate_json(listing.model_dump_json()) == listing
 
 
 async def test_a_model_that_loads_on_demand_is_measured_once_it_has_loaded(

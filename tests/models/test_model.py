@@ -12,7 +12,7 @@ from tests.fakes.provider import error, reply
 from ullage.domain.events import Notice
 from ullage.domain.messages import UserMessage
 from ullage.domain.window import Source, Window
-from ullage.providers.interface import Code, ProviderError
+from ullage.providers.interface import ErrorCode, ProviderError
 
 
 def limits(provider):
@@ -89,7 +89,7 @@ async def test_a_prompt_that_fits_is_resent_with_less_output_and_one_that_does_n
     with pytest.raises(ProviderError) as caught:
         await send(model, UserMessage(text="word " * 8000))
 
-    assert caught.value.code is Code.CONTEXT_TOO_LARGE
+    assert caught.value.code is ErrorCode.CONTEXT_TOO_LARGE
     assert len(provider.requests) == 3
 
 

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from tests.fakes.provider import error
 from ullage.domain.errors import SetupError, UllageError
-from ullage.models.access import Access
+from ullage.models.access import Credentials
 from ullage.models.adoption import adopt_gguf, adopt_offer
 from ullage.models.entries import ListedModel
 from ullage.models.offers import count_models, list_choices, make_offer, try_model
@@ -60,7 +60,7 @@ async def test_a_pasted_key_is_not_shadowed_by_the_one_in_the_environment(home, 
     model_id = await adopt_offer(home, offer, "gpt", plain_text=True)
 
     table = load_config(home.config_file).config.model[model_id]
-    assert Access(table.model_copy(update={"api_key": None}), environ).at_hand().key is None
+    assert Credentials(table.model_copy(update={"api_key": None}), environ).at_hand().key is None
 
 
 async def test_an_address_without_v1_is_completed(provider):
@@ -96,7 +96,7 @@ async def test_every_protocol_takes_the_trial_and_is_saved(home, provider, backe
 
     assert provider.requests[0].output_limit == 16
     table = load_config(home.config_file).config.model["fake"]
-    assert Access(table, {}).at_hand() == offer.endpoint
+    assert Credentials(table, {}).at_hand() == offer.endpoint
 
 
 async def test_a_rate_limit_passes_the_trial_and_an_empty_balance_does_not(provider):

@@ -12,8 +12,8 @@ from tests.fakes.catalogs import send, until
 from tests.fakes.gateway import SIGNED, as_gateway, budget, over_budget
 from tests.fakes.provider import error, reply
 from ullage.domain.events import Notice
-from ullage.models.balances import READERS, Inquiry
-from ullage.providers.interface import Code, ProviderError
+from ullage.models.balances import READERS, BalanceQuery
+from ullage.providers.interface import ErrorCode, ProviderError
 
 HOUR_S = 3600
 
@@ -58,7 +58,7 @@ async def warnings(model):
 async def refusal(model):
     with pytest.raises(ProviderError) as caught:
         await send(model)
-    assert (caught.value.code, caught.value.retryable) == (Code.QUOTA_EXCEEDED, False)
+    assert (caught.value.code, caught.value.retryable) == (ErrorCode.QUOTA_EXCEEDED, False)
     return caught.value
 
 
@@ -283,7 +283,7 @@ def test_no_answer_gives_a_gauge_that_makes_no_sense(provider_id, fields, stray)
         parts = dict.fromkeys(_NAMES[:4], fields | {"budget_limits": [fields, stray]})
         return parts | {"balance_infos": [fields, stray]}
 
-    statement = asyncio.run(READERS[provider_id](Inquiry(get, "", 1.8e9, 1000)))
+    statement = asyncio.run(READERS[provider_id](BalanceQuery(get, "", 1.8e9, 1000)))
 
     assert all(0 <= gauge.used < 1e16 and 0 <= gauge.limit < 1e16 for gauge in statement.gauges)
     assert not any(odd in (statement.balance or "") for odd in ("nan", "inf", "-"))

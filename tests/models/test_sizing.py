@@ -7,7 +7,7 @@ from ullage.models import output_limit, sizing
 
 sizes = st.sampled_from([4000, 8000, 100_000, 256_000, 500_000])
 maybe = st.none() | sizes
-starts = st.builds(sizing.Layers, built_in=maybe, listed=maybe, config=maybe, locked=maybe)
+starts = st.builds(sizing.WindowSources, built_in=maybe, listed=maybe, config=maybe, locked=maybe)
 events = st.tuples(st.sampled_from(["list", "header", "refresh", "overflow", "guess"]), sizes)
 
 

@@ -4,7 +4,7 @@ from ullage.domain.modes import Mode
 from ullage.permissions.access import decide_question, standing_grants
 from ullage.permissions.commands import decide_command, decide_denial
 from ullage.permissions.policy import Allow, Ask, Deny, decide_edit, decide_read
-from ullage.permissions.rules import Reach, parse_rules
+from ullage.permissions.rules import SandboxLevel, parse_rules
 from ullage_daemon.protocol.sandbox import Access, Denial, Question
 from ullage_daemon.protocol.workspace import Place
 
@@ -39,9 +39,9 @@ def run(reach, mode, rules=(), command="make"):
         (edit, OUTSIDE, [Deny, Ask, Ask, Allow]),
         (edit, SECRET, [Deny, Ask, Ask, Allow]),
         (edit, HOOK, [Deny, Ask, Ask, Allow]),
-        (run, Reach.SANDBOX, [Deny, Ask, Allow, Allow]),
+        (run, SandboxLevel.SANDBOX, [Deny, Ask, Allow, Allow]),
         (connect, "a.test", [Deny, Ask, Ask, Allow]),
-        (run, Reach.EVERYTHING, [Deny, Ask, Ask, Allow]),
+        (run, SandboxLevel.EVERYTHING, [Deny, Ask, Ask, Allow]),
     ],
 )
 def test_plan_ask_auto_and_full(decide, subject, by_mode):
@@ -60,18 +60,18 @@ def test_a_rule_for_the_project_covers_no_neighbour_and_no_sensitive_file():
 @pytest.mark.parametrize(
     ("allowed", "reach", "command", "expected"),
     [
-        ("git status", Reach.SANDBOX, "git status -s", Allow),
-        ("git status", Reach.SANDBOX, "git push", Ask),
-        ("git status", Reach.SANDBOX, "git status; touch marker", Ask),
-        ("git status", Reach.SANDBOX, "git status | touch marker", Ask),
-        ("git status", Reach.SANDBOX, "git status\ntouch marker", Ask),
-        ("git status", Reach.SANDBOX, "git status > marker", Ask),
-        ("git status && ls", Reach.SANDBOX, "ls src | git status", Allow),
-        ("npm install", Reach.SANDBOX, "npm install left-pad", Allow),
-        ("uv run pytest", Reach.SANDBOX, "uv run curl", Ask),
-        ("python a.py", Reach.SANDBOX, "python b.py", Ask),
-        ("git diff", Reach.EVERYTHING, "git diff", Allow),
-        ("git diff", Reach.EVERYTHING, "git diff --output=/etc/passwd", Ask),
+        ("git status", SandboxLevel.SANDBOX, "git status -s", Allow),
+        ("git status", SandboxLevel.SANDBOX, "git push", Ask),
+        ("git status", SandboxLevel.SANDBOX, "git status; touch marker", Ask),
+        ("git status", SandboxLevel.SANDBOX, "git status | touch marker", Ask),
+        ("git status", SandboxLevel.SANDBOX, "git status\ntouch marker", Ask),
+        ("git status", SandboxLevel.SANDBOX, "git status > marker", Ask),
+        ("git status && ls", SandboxLevel.SANDBOX, "ls src | git status", Allow),
+        ("npm install", SandboxLevel.SANDBOX, "npm install left-pad", Allow),
+        ("uv run pytest", SandboxLevel.SANDBOX, "uv run curl", Ask),
+        ("python a.py", SandboxLevel.SANDBOX, "python b.py", Ask),
+        ("git diff", SandboxLevel.EVERYTHING, "git diff", Allow),
+        ("git diff", SandboxLevel.EVERYTHING, "git diff --output=/etc/passwd", Ask),
     ],
 )
 def test_what_always_allows(allowed, reach, command, expected):
@@ -91,10 +91,10 @@ def test_rules_stored_by_the_released_version_grant_no_more_than_they_did():
     )
 
     def reach_of(command):
-        return decide_command(command, Reach.SANDBOX, Mode.AUTO, rules).reach
+        return decide_command(command, SandboxLevel.SANDBOX, Mode.AUTO, rules).reach
 
-    assert [*map(reach_of, ("npm test", "npm install a", "make"))] == list(Reach)
-    assert isinstance(run(Reach.EVERYTHING, Mode.AUTO, rules, "npm install"), Ask)
+    assert [*map(reach_of, ("npm test", "npm install a", "make"))] == list(SandboxLevel)
+    assert isinstance(run(SandboxLevel.EVERYTHING, Mode.AUTO, rules, "npm install"), Ask)
     assert isinstance(decide_read(OUTSIDE, Mode.AUTO, rules), Allow)
     assert standing_grants(rules) == []
 
@@ -110,19 +110,24 @@ def test_one_answer_covers_the_hosts_of_one_registry_and_no_others():
 @pytest.mark.parametrize("mode", [Mode.ASK, Mode.AUTO])
 def test_always_on_a_rerun_spares_the_next_question(mode):
     denial = Denial((Access("outside"),), "signing keys are hidden")
-    rules = decide_denial("git commit", Reach.SANDBOX, denial).decision.always
+    rules = decide_denial("git commit", SandboxLevel.SANDBOX, denial).decision.always
 
-    ruling = decide_command("git commit", Reach.SANDBOX, mode, rules, was_blocked=True)
+    ruling = decide_command("git commit", SandboxLevel.SANDBOX, mode, rules, was_blocked=True)
 
-    assert (ruling.decision, ruling.reach) == (Allow(), Reach.EVERYTHING)
-    assert decide_command("git commit; make", Reach.SANDBOX, mode, rules).reach is Reach.SANDBOX
+    assert (ruling.decision, ruling.reach) == (Allow(), SandboxLevel.EVERYTHING)
+    assert (
+        decide_command("git commit; make", SandboxLevel.SANDBOX, mode, rules).reach
+        is SandboxLevel.SANDBOX
+    )
 
 
 def test_no_rule_is_offered_for_a_command_that_cannot_be_read():
-    assert run(Reach.EVERYTHING, Mode.AUTO, command="curl $URL").always == ()
+    assert run(SandboxLevel.EVERYTHING, Mode.AUTO, command="curl $URL").always == ()
 
 
 def test_without_a_sandbox_the_question_says_why():
-    ruling = decide_command("make", Reach.SANDBOX, Mode.AUTO, (), no_sandbox_reason="None here.")
+    ruling = decide_command(
+        "make", SandboxLevel.SANDBOX, Mode.AUTO, (), no_sandbox_reason="None here."
+    )
 
-    assert (ruling.decision.reason, ruling.reach) == ("None here.", Reach.EVERYTHING)
+    assert (ruling.decision.reason, ruling.reach) == ("None here.", SandboxLevel.EVERYTHING)

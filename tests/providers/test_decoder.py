@@ -20,7 +20,7 @@ from ullage.providers.decoder import Decoder
 from ullage.providers.dialect import Dialect
 from ullage.providers.errors import classify
 from ullage.providers.framing import Framer
-from ullage.providers.history import History
+from ullage.providers.history import HistoryEncoder
 from ullage.providers.interface import ProviderError, Reported
 from ullage.providers.wire import wire_of
 
@@ -59,7 +59,7 @@ def decode(backend, *chunks):
         return classify(200, {}, body, server="here", now_s=0)
 
     framer = Framer(json_lines=backend == "ollama")
-    decoder = Decoder(wire_of(backend), gathering.Reply("origin"), framer, "here", judge)
+    decoder = Decoder(wire_of(backend), gathering.ReplyBuilder("origin"), framer, "here", judge)
     return [*(item for chunk in chunks for item in decoder.feed(chunk)), *decoder.finish()]
 
 
@@ -67,7 +67,7 @@ def sent_back(backend, message):
     """The next request, once the message has been stored and read again."""
     stored = AssistantMessage.model_validate_json(message.model_dump_json())
     wire, dialect = wire_of(backend), Dialect("origin", frozenset())
-    history = History(wire, dialect).encode([HELLO, stored, *results(stored)])
+    history = HistoryEncoder(wire, dialect).encode([HELLO, stored, *results(stored)])
     return json.loads(b"".join(wire.body(request(), dialect, history).pieces))
 
 
@@ -116,7 +116,7 @@ def test_arguments_that_come_as_a_value_are_taken_as_its_json(backend):
 @pytest.mark.parametrize("depth", [250, 900])
 def test_deep_nesting_is_left_out_of_the_next_request(backend, depth):
     nested = '{"deep":' * depth + "1" + "}" * depth
-    gathered = gathering.Reply("origin")
+    gathered = gathering.ReplyBuilder("origin")
     gathered.echo = json.loads(nested)
     calls = (ToolCall(id="c1", name="read_file", arguments=nested),)
     message = gathered.finished().message.model_copy(update={"tool_calls": calls})

@@ -6,20 +6,20 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ullage.providers.errors import classify
-from ullage.providers.interface import Code
+from ullage.providers.interface import ErrorCode
 
 CORPUS = Path(__file__).parents[3] / "shared" / "data" / "errors.jsonl"
 CODES = {
-    "context_too_large": Code.CONTEXT_TOO_LARGE,
-    "invalid_request": Code.INVALID_REQUEST,
-    "auth_rejected": Code.AUTH_REJECTED,
-    "not_found": Code.NOT_FOUND,
-    "rate_limited": Code.QUOTA_EXCEEDED,
-    "quota_exhausted": Code.QUOTA_EXCEEDED,
-    "rejected": Code.REJECTED,
-    "server_error": Code.SERVER_FAILED,
-    "image_rejected": Code.IMAGE_REJECTED,
-    "user_blocked": Code.USER_BLOCKED,
+    "context_too_large": ErrorCode.CONTEXT_TOO_LARGE,
+    "invalid_request": ErrorCode.INVALID_REQUEST,
+    "auth_rejected": ErrorCode.AUTH_REJECTED,
+    "not_found": ErrorCode.NOT_FOUND,
+    "rate_limited": ErrorCode.QUOTA_EXCEEDED,
+    "quota_exhausted": ErrorCode.QUOTA_EXCEEDED,
+    "rejected": ErrorCode.REJECTED,
+    "server_error": ErrorCode.SERVER_FAILED,
+    "image_rejected": ErrorCode.IMAGE_REJECTED,
+    "user_blocked": ErrorCode.USER_BLOCKED,
 }
 RETRIED = ("rate_limited", "server_error")
 
@@ -106,7 +106,7 @@ def test_real_errors_get_their_class_and_window_through_any_gateway(gateways):
 def test_an_overflow_is_known_by_its_kind_whatever_its_status(status, message, window, prompt):
     error = judge(status, wrapped(message))
 
-    assert (error.code, error.window_tokens) == (Code.CONTEXT_TOO_LARGE, window)
+    assert (error.code, error.window_tokens) == (ErrorCode.CONTEXT_TOO_LARGE, window)
     assert prompt is None or error.prompt_tokens == prompt
     assert not error.byte_limit
     assert not error.retryable
@@ -172,7 +172,7 @@ def test_other_errors_are_not_mistaken_for_overflows(status, kind, message):
 def test_advice_on_plans_does_not_hide_an_overflow():
     error = judge(400, wrapped("Over the context window (32768). Raise your usage limit."))
 
-    assert (error.code, error.window_tokens) == (Code.CONTEXT_TOO_LARGE, 32768)
+    assert (error.code, error.window_tokens) == (ErrorCode.CONTEXT_TOO_LARGE, 32768)
 
 
 @pytest.mark.parametrize(
@@ -195,7 +195,7 @@ def test_advice_on_plans_does_not_hide_an_overflow():
 def test_a_refused_output_limit_teaches_a_cap_and_no_window(message, cap):
     error = judge(400, wrapped(message))
 
-    assert (error.code, error.output_refused) == (Code.INVALID_REQUEST, True)
+    assert (error.code, error.output_refused) == (ErrorCode.INVALID_REQUEST, True)
     assert (error.output_cap_tokens, error.window_tokens) == (cap, None)
 
 
@@ -211,7 +211,7 @@ def test_a_limit_on_bytes_teaches_no_window(status, body):
     error = judge(status, body)
 
     assert (error.code, error.byte_limit, error.window_tokens) == (
-        Code.CONTEXT_TOO_LARGE,
+        ErrorCode.CONTEXT_TOO_LARGE,
         True,
         None,
     )
@@ -229,7 +229,7 @@ def test_an_overflow_takes_the_lower_of_its_header_and_its_body():
 def test_an_error_that_quotes_the_request_is_not_judged_by_the_quotation():
     problem = {"msg": "Field required", "input": "Why is my prompt too long? Invalid API key."}
 
-    assert judge(422, {"detail": [problem]}).code is Code.INVALID_REQUEST
+    assert judge(422, {"detail": [problem]}).code is ErrorCode.INVALID_REQUEST
 
 
 @pytest.mark.parametrize(
@@ -281,4 +281,4 @@ def test_any_body_gets_a_short_verdict_that_can_be_stored(status, body, header):
     "body", ["[" * 60_000, '{"a":' * 12_000, "9" * 60_000, "<html>" + "<" * 60_000]
 )
 def test_a_degenerate_body_is_still_judged(body):
-    assert judge(500, body).code is Code.SERVER_FAILED
+    assert judge(500, body).code is ErrorCode.SERVER_FAILED

@@ -11,7 +11,7 @@ from tests.fakes.strict import CHECKS
 from ullage.domain.messages import AssistantMessage, Image, Note, ToolCall, ToolResult, UserMessage
 from ullage.providers import chat_completions, messages, ollama, responses
 from ullage.providers.dialect import Dialect, Quirk
-from ullage.providers.history import History
+from ullage.providers.history import HistoryEncoder
 
 WIRES = dict(zip(BACKENDS, (chat_completions, responses, messages, ollama), strict=True))
 PLAIN = Dialect("here", frozenset())
@@ -49,7 +49,9 @@ def body(backend, history, parts, dialect=PLAIN):
 def test_every_conversation_is_valid(backend, parts, quirks):
     dialect = Dialect("here", quirks)
 
-    sent = json.loads(body(backend, History(WIRES[backend], dialect), parts, dialect).decode())
+    sent = json.loads(
+        body(backend, HistoryEncoder(WIRES[backend], dialect), parts, dialect).decode()
+    )
 
     CHECKS[backend](sent)
 
@@ -57,15 +59,17 @@ def test_every_conversation_is_valid(backend, parts, quirks):
 @pytest.mark.parametrize("backend", BACKENDS)
 @given(conversations, conversations, st.integers(0, 8))
 def test_growing_and_rewriting_give_the_same_bytes_as_starting_afresh(backend, old, new, kept):
-    history = History(WIRES[backend], PLAIN)
+    history = HistoryEncoder(WIRES[backend], PLAIN)
     stages = [old[: count + 1] for count in range(len(old))] + [old[:kept] + new, new + old, old]
 
     for parts in stages:
-        assert body(backend, history, parts) == body(backend, History(WIRES[backend], PLAIN), parts)
+        assert body(backend, history, parts) == body(
+            backend, HistoryEncoder(WIRES[backend], PLAIN), parts
+        )
 
 
 def test_what_was_sent_before_is_not_serialised_again():
-    history = History(chat_completions, PLAIN)
+    history = HistoryEncoder(chat_completions, PLAIN)
     reply = AssistantMessage(text="", tool_calls=[ToolCall(id="a", name="f", arguments="{}")])
     first = [HELLO, reply, ToolResult(call_id="a", name="f", text="x" * 1000)]
     before = [exchange.data for exchange in history.encode(first)]

@@ -16,7 +16,7 @@ from tests.fakes.provider import HANG_UP, FakeProvider, Raw
 from ullage.providers.addresses import is_loopback, is_nearby
 from ullage.providers.client import Client
 from ullage.providers.connection import proxy_for
-from ullage.providers.interface import Code, Endpoint, ProviderError
+from ullage.providers.interface import Endpoint, ErrorCode, ProviderError
 
 CHAT = "chat_completions"
 # Reserved for tests, and reached only through the test's own proxy.
@@ -149,7 +149,7 @@ async def test_a_refused_connection_says_to_start_the_server():
             SimpleNamespace(base_url=f"http://127.0.0.1:{unheard.getsockname()[1]}")
         )
 
-    assert error.code is Code.CONNECTION_FAILED
+    assert error.code is ErrorCode.CONNECTION_FAILED
     assert "Start the server" in error.message
 
 

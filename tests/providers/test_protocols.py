@@ -11,7 +11,14 @@ from ullage.domain.live import CallBegun, ReasoningDelta, TextDelta
 from ullage.domain.messages import Image, Note
 from ullage.domain.tokens import TokenCounts
 from ullage.providers.client import Client
-from ullage.providers.interface import Accepted, Code, Endpoint, ProviderError, Reported, StopReason
+from ullage.providers.interface import (
+    Accepted,
+    Endpoint,
+    ErrorCode,
+    ProviderError,
+    Reported,
+    StopReason,
+)
 
 pytestmark = pytest.mark.parametrize("backend", BACKENDS)
 
@@ -123,13 +130,13 @@ async def test_a_reply_that_is_cut_off_in_a_call_keeps_what_came(provider, backe
 async def test_a_stream_that_breaks_off_can_be_retried(provider, backend, after):
     found = await failure(provider, backend, THOUGHTFUL.broken(after))
 
-    assert (found.code, found.retryable) == (Code.CONNECTION_FAILED, True)
+    assert (found.code, found.retryable) == (ErrorCode.CONNECTION_FAILED, True)
 
 
 async def test_a_stream_that_ends_early_but_cleanly_is_a_failure(provider, backend):
     found = await failure(provider, backend, Raw(200, 'data: {"cho'))
 
-    assert (found.code, found.retryable) == (Code.CONNECTION_FAILED, True)
+    assert (found.code, found.retryable) == (ErrorCode.CONNECTION_FAILED, True)
 
 
 @pytest.mark.parametrize("streamed", [True, False])
@@ -139,7 +146,7 @@ async def test_an_error_under_status_200_is_classified(provider, backend, stream
 
     found = await failure(provider, backend, step)
 
-    assert (found.code, found.window_tokens) == (Code.CONTEXT_TOO_LARGE, 8000)
+    assert (found.code, found.window_tokens) == (ErrorCode.CONTEXT_TOO_LARGE, 8000)
 
 
 async def test_a_web_page_in_place_of_a_stream_names_the_likely_causes(provider, backend):
@@ -155,7 +162,7 @@ async def test_a_refusal_never_repeats_the_key(provider, backend):
 
     found = await failure(provider, backend, step, endpoint={"key": "sk-0123456789"})
 
-    assert found.code is Code.AUTH_REJECTED
+    assert found.code is ErrorCode.AUTH_REJECTED
     assert found.detail == "Incorrect API key provided: [hidden]."
 
 

@@ -16,7 +16,7 @@ from ullage.domain.events import Notice
 from ullage.domain.live import TextDelta
 from ullage.domain.messages import AssistantMessage, UserMessage
 from ullage.domain.window import Source, Window
-from ullage.providers.interface import Code, ProviderError, Reported
+from ullage.providers.interface import ErrorCode, ProviderError, Reported
 from ullage.settings.config_file import edit_config
 from ullage.settings.home import Home
 from ullage.settings.programs import fetch_program, plan_fetch, program_path
@@ -138,7 +138,7 @@ async def test_llamas_overflow_corrects_a_configured_window(start_llama, home, l
 
     error = await refusal(model, words(2000), estimated_input=2000)
 
-    assert (error.code, error.window_tokens) == (Code.CONTEXT_TOO_LARGE, 1024)
+    assert (error.code, error.window_tokens) == (ErrorCode.CONTEXT_TOO_LARGE, 1024)
     assert error.prompt_tokens > 2000
     assert model.window == Window(1024, Source.ERROR)
 
@@ -182,7 +182,7 @@ async def test_ollama_refuses_what_does_not_fit_instead_of_truncating(ollama, ho
 
     error = await refusal(model, words(3000), estimated_input=3000)
 
-    assert error.code is Code.CONTEXT_TOO_LARGE
+    assert error.code is ErrorCode.CONTEXT_TOO_LARGE
     assert model.window == Window(2048, Source.CONFIG)
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from ullage.agent.library.library import Library
+from ullage.agent.library.library import ConversationLibrary
 from ullage.store.database import Database
 
 
@@ -13,4 +13,4 @@ async def database(home):
 
 @pytest.fixture
 def library(database):
-    return Library(database)
+    return ConversationLibrary(database)

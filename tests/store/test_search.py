@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.store.logs import store
-from ullage.agent.library.library import MAX_HITS, Library
+from ullage.agent.library.library import MAX_HITS, ConversationLibrary
 from ullage.domain.errors import UllageError
 from ullage.domain.messages import AssistantMessage, ToolCall, ToolResult
 from ullage.domain.rewrites import Rewound
@@ -66,7 +66,7 @@ def test_any_word_of_any_message_finds_it(tmp_path_factory, words, data):
     async def search(query):
         database = Database(tmp_path_factory.mktemp("data") / "ullage.db")
         await store(database, "it", " ".join(["start", *words]))
-        ids = await found(Library(database), query)
+        ids = await found(ConversationLibrary(database), query)
         await database.close()
         return ids
 

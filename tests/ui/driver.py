@@ -14,8 +14,8 @@ from PySide6.QtWidgets import QApplication, QCheckBox, QLabel, QMenu, QWidget
 
 from ullage.domain.options import ConversationSpec, LaunchOptions
 from ullage.settings.home import Home
-from ullage.ui.instance import Instance
-from ullage.ui.life import Life
+from ullage.ui.instance import SingleInstance
+from ullage.ui.life import AppLifecycle
 from ullage.ui.line_list import LineList
 from ullage.ui.setup.page import SetupPage
 from ullage.ui.transcript.view import TranscriptView
@@ -39,10 +39,10 @@ class Driver:
         self.desk = self.window.desk
         self.window.resize(*size)
         self.window.show()
-        instance = Instance(Home.find().data_dir)
+        instance = SingleInstance(Home.find().data_dir)
         instance.claim()
         options = LaunchOptions(ConversationSpec(folder and str(folder), **spec), context_window)
-        life = Life(self.window, instance, options, offline_setup)
+        life = AppLifecycle(self.window, instance, options, offline_setup)
         self._life = asyncio.create_task(life.run())
 
     async def loaded(self):

@@ -6,7 +6,7 @@ from tests.fakes.provider import call, reply
 from tests.ui.driver import name_of
 from ullage.domain.errors import UllageError
 from ullage.ui.bar_stack import BarStack
-from ullage.ui.page import Tool
+from ullage.ui.page import PageButton
 from ullage.ui.theme.style import apply_theme
 from ullage.ui.theme.tokens import BODY_PX
 from ullage.ui.widgets import Card
@@ -69,7 +69,7 @@ async def test_many_bars_scroll_and_leave_the_transcript_and_the_message_room(ap
 async def test_pages_fit_a_small_window_with_large_text(app):
     def fits(title):
         area = next(w for w in app.shown if isinstance(w, QScrollArea) and name_of(w) == title)
-        tools = [each for each in app.shown if isinstance(each, Tool)]
+        tools = [each for each in app.shown if isinstance(each, PageButton)]
         are_whole = all(tool.width() >= tool.sizeHint().width() for tool in tools)
         return are_whole and area.widget().width() == area.viewport().width()
 

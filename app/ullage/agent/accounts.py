@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from datetime import date, datetime, timedelta
 from sqlite3 import Row
 
-from ullage.agent.roster import Roster
+from ullage.agent.roster import ConfigStore
 from ullage.domain.gauge import Gauge
 from ullage.store import ledger
 from ullage.store.database import Database
@@ -14,8 +14,8 @@ from ullage.usage.spend import Spend, SpendReport, total
 from ullage.usage.tables import CSV_KEYS, spend_csv
 
 
-class Accounts:
-    def __init__(self, database: Database, roster: Roster) -> None:
+class UsageReports:
+    def __init__(self, database: Database, roster: ConfigStore) -> None:
         self._database = database
         self._roster = roster
 
@@ -46,11 +46,11 @@ class Accounts:
         return [b.gauge(spent, tomorrow_s if b.period == "day" else None) for b in budgets]
 
 
-def since(now_s: float) -> ledger.Since:
-    return ledger.Since(midnight_s(now_s), now_s - WEEK_S)
+def since(now_s: float) -> ledger.PeriodStarts:
+    return ledger.PeriodStarts(midnight_s(now_s), now_s - WEEK_S)
 
 
-def spent_of(totals: ledger.Totals, turn: Amount) -> Spent:
+def spent_of(totals: ledger.LedgerTotals, turn: Amount) -> Spent:
     return {"turn": turn, "day": Amount(*totals.day), "week": Amount(*totals.week)}
 
 

@@ -9,13 +9,13 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from ullage.agent.accounts import Accounts
+from ullage.agent.accounts import UsageReports
 from ullage.agent.conversation import Conversation
-from ullage.agent.journal import Journal, tell_each
-from ullage.agent.roster import Roster
+from ullage.agent.journal import ConversationState, tell_each
+from ullage.agent.roster import ConfigStore
 from ullage.agent.sub_agents import SubAgents
 from ullage.agent.tools.builtin.catalog import describe_call
-from ullage.agent.workspace import Workspace
+from ullage.agent.workspace import Project
 from ullage.domain.conversations import ConversationRow, Status
 from ullage.domain.errors import SetupError
 from ullage.domain.events import TurnStart
@@ -30,27 +30,27 @@ from ullage.settings.schema import Config
 from ullage.store import records
 from ullage.store.database import Database
 from ullage.store.event_log import EventLog
-from ullage.telemetry.switchboard import Switchboard
+from ullage.telemetry.switchboard import TelemetryRouter
 
 if TYPE_CHECKING:
-    from ullage.agent.changes.cuts import Cut
-    from ullage.agent.library.library import Library
+    from ullage.agent.changes.cuts import CutPoint
+    from ullage.agent.library.library import ConversationLibrary
 
 
 class Agent:
     def __init__(self, home: Home, locked_window_tokens: int | None) -> None:
         self.home = home
         self._database = Database(home.database)
-        self._roster = Roster(home, self._database, locked_window_tokens)
+        self._roster = ConfigStore(home, self._database, locked_window_tokens)
         self.mcp = self._roster.mcp
-        self.accounts = Accounts(self._database, self._roster)
+        self.accounts = UsageReports(self._database, self._roster)
         self._listeners: list[Callable[[Conversation, Update], None]] = []
-        self._workspaces: dict[str, Workspace] = {}
+        self._workspaces: dict[str, Project] = {}
         self._rules_by_origin: dict[str, list[Rule]] = {}
         self._conversations: dict[str, Conversation] = {}
         self._in_use: set[str] = set()
         """The conversations that a front end has opened, and has not released."""
-        self._telemetry = Switchboard()
+        self._telemetry = TelemetryRouter()
         self._opening = asyncio.Lock()
         self._leaving = AsyncExitStack()
 
@@ -61,11 +61,13 @@ class Agent:
         return agent
 
     @cached_property
-    def library(self) -> "Library":
+    def library(self) -> "ConversationLibrary":
         """All stored conversations, to search, rename, export and delete."""
-        from ullage.agent.library.library import Library
+        from ullage.agent.library.library import ConversationLibrary
 
-        return Library(self._database, self._conversations, self._workspaces, self._forget)
+        return ConversationLibrary(
+            self._database, self._conversations, self._workspaces, self._forget
+        )
 
     @property
     def storage_notice(self) -> str | None:
@@ -111,7 +113,9 @@ class Agent:
         if not (spec.resume or spec.continue_last):
             assert spec.folder
             folder = await self._add_worktree(spec.folder) if spec.worktree else spec.folder
-            conversation = await self._adopt(Journal(self._new_log(folder), describe_call), spec)
+            conversation = await self._adopt(
+                ConversationState(self._new_log(folder), describe_call), spec
+            )
         elif spec.fork:
             parent = await self.open(replace(spec, fork=False))
             await parent.sync()
@@ -123,7 +127,10 @@ class Agent:
         return self._use(conversation)
 
     async def fork(
-        self, parent: Conversation, cut: "Cut | None" = None, spec: ConversationSpec | None = None
+        self,
+        parent: Conversation,
+        cut: "CutPoint | None" = None,
+        spec: ConversationSpec | None = None,
     ) -> Conversation:
         """Copy a conversation up to the cut, or else all that it has finished."""
         journal = await parent.history.copy_into(self._new_log(parent.workspace), cut)
@@ -181,9 +188,11 @@ class Agent:
                 await conversation.switch_model(spec.model)
             return conversation
         log = EventLog(self._database, row.id, row.workspace, row.parent)
-        return await self._adopt(Journal(log, describe_call, row.title, is_new=False), spec)
+        return await self._adopt(
+            ConversationState(log, describe_call, row.title, is_new=False), spec
+        )
 
-    async def _adopt(self, journal: Journal, spec: ConversationSpec) -> Conversation:
+    async def _adopt(self, journal: ConversationState, spec: ConversationSpec) -> Conversation:
         log = journal.log
         is_stored = journal.is_stored
         starts = await log.latest(TurnStart, limit=1) if is_stored else []
@@ -214,7 +223,9 @@ class Agent:
     async def _spawn(
         self, parent: EventLog, call_id: str, title: str
     ) -> AsyncIterator[Conversation]:
-        journal = Journal(self._new_log(parent.workspace, parent.id), describe_call, title)
+        journal = ConversationState(
+            self._new_log(parent.workspace, parent.id), describe_call, title
+        )
         child = await self._adopt(journal, ConversationSpec())
         try:
             with child.working_for(self._conversations[parent.id], call_id):
@@ -237,11 +248,11 @@ class Agent:
     def _new_log(self, workspace: str, parent_id: str | None = None) -> EventLog:
         return EventLog(self._database, secrets.token_hex(6), workspace, parent_id)
 
-    async def _workspace(self, location: str) -> Workspace:
+    async def _workspace(self, location: str) -> Project:
         origin = await records.project_of(self._database, location)
         if location not in self._workspaces:
             self._rules_by_origin.setdefault(origin, [])
-            self._workspaces[location] = Workspace(
+            self._workspaces[location] = Project(
                 location, origin, self._roster, self._database, self._rules_by_origin
             )
             await self._workspaces[location].load_rules()

@@ -17,7 +17,7 @@ from ullage.agent.accounts import midnight_s
 from ullage.agent.agent import Agent
 from ullage.agent.attachments.texts import check_count, pasted
 from ullage.agent.conversation import Conversation
-from ullage.agent.inspector import Inspector
+from ullage.agent.inspector import ContextInspector
 from ullage.agent.tools.aliases import tool_named
 from ullage.agent.tools.builtin.catalog import describe_call
 from ullage.agent.workspace import ProjectFiles
@@ -31,13 +31,18 @@ if TYPE_CHECKING:
     from ullage.agent.attachments.files import TEXT_MAX_BYTES, piped_attachment, read_attachment
     from ullage.agent.attachments.images import image_attachment
     from ullage.agent.changes.commits import Committer
-    from ullage.agent.changes.cuts import Cut
-    from ullage.agent.changes.review import Quote, Review, Scope
-    from ullage.agent.changes.rewind import Restore, Rewinder
-    from ullage.agent.doctor import Finding, Level, examine
-    from ullage.agent.grok_import import Item, copy_items, grok_config, read_items
+    from ullage.agent.changes.cuts import CutPoint
+    from ullage.agent.changes.review import QuotedCode, Review, Scope
+    from ullage.agent.changes.rewind import FileRestore, Rewinder
+    from ullage.agent.doctor import CheckLevel, CheckResult, examine
+    from ullage.agent.grok_import import GrokEntry, copy_items, grok_config, read_items
     from ullage.agent.library.export import Form, described
-    from ullage.agent.library.library import MAX_HITS, MAX_QUERY_CHARS, Hit, Library
+    from ullage.agent.library.library import (
+        MAX_HITS,
+        MAX_QUERY_CHARS,
+        ConversationLibrary,
+        SearchHit,
+    )
     from ullage.agent.mcp.commands import server_summary, server_tools, servers_cost, start_server
     from ullage.agent.slash.commands import COMMANDS, list_commands
 else:
@@ -46,13 +51,13 @@ else:
         "attachments.files": "TEXT_MAX_BYTES piped_attachment read_attachment",
         "attachments.images": "image_attachment",
         "changes.commits": "Committer",
-        "changes.cuts": "Cut",
-        "changes.review": "Quote Review Scope",
-        "changes.rewind": "Restore Rewinder",
-        "doctor": "Finding Level examine",
-        "grok_import": "Item copy_items grok_config read_items",
+        "changes.cuts": "CutPoint",
+        "changes.review": "QuotedCode Review Scope",
+        "changes.rewind": "FileRestore Rewinder",
+        "doctor": "CheckResult CheckLevel examine",
+        "grok_import": "GrokEntry copy_items grok_config read_items",
         "library.export": "Form described",
-        "library.library": "MAX_HITS MAX_QUERY_CHARS Hit Library",
+        "library.library": "MAX_HITS MAX_QUERY_CHARS SearchHit ConversationLibrary",
         "mcp.commands": "server_summary server_tools servers_cost start_server",
         "slash.commands": "COMMANDS list_commands",
     }

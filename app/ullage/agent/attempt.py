@@ -7,7 +7,7 @@ from contextlib import aclosing
 from dataclasses import dataclass, field
 
 from ullage.agent.metered import MeteredModel
-from ullage.agent.purse import Purse
+from ullage.agent.purse import BudgetGuard
 from ullage.context.credibility import can_show
 from ullage.context.estimate import Estimate
 from ullage.context.measure import measure_message, measure_preamble, total
@@ -15,16 +15,16 @@ from ullage.domain.events import Notice, Purpose, Usage
 from ullage.domain.live import CallBegun, ReasoningDelta, TextDelta
 from ullage.domain.messages import AssistantMessage, Prompt
 from ullage.providers.interface import Accepted, ArgumentsGrew, Finished, Reported, StreamItem
-from ullage.usage.budgets import Quote
+from ullage.usage.budgets import CostEstimate
 from ullage.usage.spend import cost_of
 
 Delta = TextDelta | ReasoningDelta | CallBegun
 
 
 @dataclass
-class Attempt:
+class RequestAttempt:
     metered: MeteredModel
-    purse: Purse
+    purse: BudgetGuard
     estimate: Estimate
     folded_tokens: int = 0
     cut_short_by_budget: bool = False
@@ -87,7 +87,7 @@ class Attempt:
         model = self.metered.model
         input_tokens = self.estimate.most_tokens(self.metered.calibration)
         wanted = model.most_output_tokens(max_output_tokens, self.estimate.tokens)
-        quote = Quote(input_tokens, wanted, model.price_at(input_tokens))
+        quote = CostEstimate(input_tokens, wanted, model.price_at(input_tokens))
         allowed = await self.purse.reserve(self._reservation, quote, self._usage("failed"))
         self.cut_short_by_budget = allowed < wanted
         return allowed
@@ -140,14 +140,14 @@ def estimate_of(prompt: Prompt, metered: MeteredModel) -> Estimate:
 async def send_side_request(
     prompt: Prompt,
     metered: MeteredModel,
-    purse: Purse,
+    purse: BudgetGuard,
     *,
     conversation_id: str,
     max_output_tokens: int,
     on_usage: Callable[[Usage], None],
 ) -> Finished:
     """The request counts as spend however it ends, but leaves the context's meter as it was."""
-    attempt = Attempt(metered, purse, estimate_of(prompt, metered))
+    attempt = RequestAttempt(metered, purse, estimate_of(prompt, metered))
     try:
         return await attempt.send(
             prompt,

@@ -6,21 +6,21 @@ from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from ullage.agent.journal import Journal, Listener
+from ullage.agent.journal import ConversationState, Listener
 from ullage.agent.metered import MeteredModel
-from ullage.agent.owner import Owner
-from ullage.agent.purse import Purse
-from ullage.agent.queue import Queue
-from ullage.agent.roster import ModelChoice, Roster
+from ullage.agent.owner import JobLock
+from ullage.agent.purse import BudgetGuard
+from ullage.agent.queue import MessageQueue
+from ullage.agent.roster import ConfigStore, ModelChoice
 from ullage.agent.rules.findings import look_around
-from ullage.agent.runner import Runner
+from ullage.agent.runner import TurnRunner
 from ullage.agent.skills.shelf import read_skills
 from ullage.agent.skills.skill import Skill
 from ullage.agent.tools.approvals import Approvals
 from ullage.agent.tools.registry import Delegate, ToolRegistry
-from ullage.agent.upkeep.curator import Curator
+from ullage.agent.upkeep.curator import ContextCommands
 from ullage.agent.upkeep.memory import Memory
-from ullage.agent.workspace import ProjectFiles, Workspace
+from ullage.agent.workspace import Project, ProjectFiles
 from ullage.domain import live
 from ullage.domain.conversations import Plan, Status, When
 from ullage.domain.errors import SetupError, UllageError
@@ -42,9 +42,9 @@ class Conversation:
 
     def __init__(
         self,
-        journal: Journal,
-        workspace: Workspace,
-        roster: Roster,
+        journal: ConversationState,
+        workspace: Project,
+        roster: ConfigStore,
         spec: ConversationSpec,
         delegate: Delegate,
         find_command: Callable[[str], Callable[["Conversation"], Awaitable[str]] | None],
@@ -53,11 +53,11 @@ class Conversation:
         self._journal, self._workspace, self._roster = journal, workspace, roster
         self._find_command = find_command
         self._choice = ModelChoice(journal, roster, spec.model)
-        self._owner = Owner(journal)
+        self._owner = JobLock(journal)
         self._approvals = Approvals(journal, workspace, spec.mode, attended=spec.attended)
-        self._purse = Purse(journal, roster)
+        self._purse = BudgetGuard(journal, roster)
         memory = Memory(roster.home, workspace.origin)
-        self._runner = Runner(
+        self._runner = TurnRunner(
             journal,
             workspace,
             roster,
@@ -69,11 +69,13 @@ class Conversation:
             memory,
         )
         self._published: dict[type, live.Change] = {}
-        self.context = Curator(journal, self._owner, self._choice, self._runner.compactor, memory)
+        self.context = ContextCommands(
+            journal, self._owner, self._choice, self._runner.compactor, memory
+        )
         """What the model is sent: to inspect, to compact, and to pin or leave out."""
         self.files = ProjectFiles(workspace)
         """The project's files, background commands, standing permissions and MCP servers."""
-        self.queue = Queue(journal, self._owner, self._runner)
+        self.queue = MessageQueue(journal, self._owner, self._runner)
         journal.announce = self._publish_changes
         workspace.watchers.append(self._publish_changes)
 

@@ -29,7 +29,7 @@ _NAME_AND_VALUE = re.compile(r"(?=(?<![\w-])([\w-]+)(?:[= ]|: ?)(?:Bearer )?([^\
 
 
 @dataclass(frozen=True)
-class Item:
+class GrokEntry:
     path: KeyPath
     value: Any = field(default=None, repr=False)
     about: str = ""
@@ -50,7 +50,7 @@ def grok_config(environ: Mapping[str, str]) -> Path | None:
     return path if path.is_file() else None
 
 
-def read_items(path: Path, home: Home) -> list[Item]:
+def read_items(path: Path, home: Home) -> list[GrokEntry]:
     """Each is judged alone, so that one faulty table keeps no other out."""
     try:
         theirs = parse_toml(read_text_file(path))
@@ -60,7 +60,7 @@ def read_items(path: Path, home: Home) -> list[Item]:
     return [_item(place, theirs, ours) for place in _places(theirs)]
 
 
-async def copy_items(home: Home, items: Sequence[Item], *, plain_text: bool = False) -> str:
+async def copy_items(home: Home, items: Sequence[GrokEntry], *, plain_text: bool = False) -> str:
     """Return the model that this made the default, or nothing. Keys go to the keyring."""
     ours = (await asyncio.to_thread(load_config, home.config_file)).config
     items = [item for item in items if item.value and not _is_taken(item.path, ours)]
@@ -101,10 +101,10 @@ def _is_taken(path: KeyPath, ours: Config) -> bool:
     return path[1] in _table(ours.model_dump(exclude_none=True), path[0])
 
 
-def _item(path: KeyPath, theirs: dict[str, Any], ours: Config) -> Item:
+def _item(path: KeyPath, theirs: dict[str, Any], ours: Config) -> GrokEntry:
     kind, name = path
     if _is_taken(path, ours):
-        return Item(path, about="Not copied: Ullage has one of this name already.")
+        return GrokEntry(path, about="Not copied: Ullage has one of this name already.")
     part = {kind: {name: theirs[kind][name]}}
     if kind == "model":
         provider = str(_table(theirs[kind], name).get("model_provider"))
@@ -116,7 +116,7 @@ def _item(path: KeyPath, theirs: dict[str, Any], ours: Config) -> Item:
     except ValidationError as error:
         first = error.errors()[0]
         problem = first["msg"].removeprefix("Input ").removeprefix("Value error, ")
-        return Item(path, about=spell_out_hidden(f"Not copied: {first['loc'][-1]} {problem}."))
+        return GrokEntry(path, about=spell_out_hidden(f"Not copied: {first['loc'][-1]} {problem}."))
     if kind == "model":
         return _model(
             name, config, ours, is_default=_table(theirs, "models").get("default") == name
@@ -128,12 +128,12 @@ def _item(path: KeyPath, theirs: dict[str, Any], ours: Config) -> Item:
     return _described(path, _known(table), target_of(table), table)
 
 
-def _model(name: str, theirs: Config, ours: Config, *, is_default: bool) -> Item:
+def _model(name: str, theirs: Config, ours: Config, *, is_default: bool) -> GrokEntry:
     """With its provider's keys written out, so that it takes none from a table of Ullage's."""
     spec = spec_for(theirs, name, theirs.model[name])
     value = _known(spec.table)
     if "base_url" not in value and "model_provider" in value:
-        return Item(("model", name), about="Not copied: its model_provider has no base_url.")
+        return GrokEntry(("model", name), about="Not copied: its model_provider has no base_url.")
     value.setdefault("base_url", presets()["xai"].base_url)
     if value.get("model_provider") not in presets().keys() - ours.model_providers.keys():
         value.pop("model_provider", None)
@@ -157,14 +157,16 @@ def _described(
     table: Table,
     key: str | None = None,
     default: bool = False,
-) -> Item:
+) -> GrokEntry:
     secrets = _secrets(value)
     sentences = [Masker(secrets).text(about).replace(MASK, "…")]
     if secrets:
         sentences.append("It holds a secret, which would be copied to config.toml as plain text")
     if table.model_extra:
         sentences.append(f"Left out: {', '.join(table.model_extra)}")
-    return Item(path, value, spell_out_hidden(". ".join(sentences)), key, bool(secrets), default)
+    return GrokEntry(
+        path, value, spell_out_hidden(". ".join(sentences)), key, bool(secrets), default
+    )
 
 
 def _secrets(value: Any) -> list[str]:

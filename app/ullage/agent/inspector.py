@@ -3,14 +3,14 @@
 import time
 from dataclasses import dataclass
 
-from ullage.agent.journal import Journal
+from ullage.agent.journal import ConversationState
 from ullage.agent.metered import MeteredModel
 from ullage.agent.system_prompt import least_instructions
 from ullage.agent.tools.builtin.catalog import describe_call
 from ullage.context import breakdown, estimate
-from ullage.context.breakdown import Item, Kind
-from ullage.context.measure import Measure
-from ullage.context.room import Room
+from ullage.context.breakdown import ContextItem, PartKind
+from ullage.context.measure import TokenFeatures
+from ullage.context.room import WindowBudget
 from ullage.context.state import Context
 from ullage.domain.events import Entry, TurnEnd, Usage
 from ullage.domain.rewrites import Compaction, Fold
@@ -31,12 +31,12 @@ class ColdSend:
 
 
 @dataclass(frozen=True)
-class Inspector:
-    _journal: Journal
+class ContextInspector:
+    _journal: ConversationState
     metered: MeteredModel
 
     @property
-    def room(self) -> Room:
+    def room(self) -> WindowBudget:
         return self.metered.room
 
     @property
@@ -60,14 +60,14 @@ class Inspector:
         model = self.metered.model
         return self._journal.context.cache_expires_at_s(model.id, model.cache_lifetime_s)
 
-    def parts(self) -> dict[Kind, int]:
+    def parts(self) -> dict[PartKind, int]:
         """They add up to the meter."""
         return breakdown.parts(self.context, self.metered.calibration, self.occupancy.used_tokens)
 
-    def largest_items(self) -> list[Item]:
+    def largest_items(self) -> list[ContextItem]:
         return breakdown.largest_items(self._journal.context, self.metered.calibration)
 
-    def draft_tokens(self, measure: Measure) -> tuple[int, bool]:
+    def draft_tokens(self, measure: TokenFeatures) -> tuple[int, bool]:
         """What a message would take, and whether it fits beside the fixed prompt and a reply."""
         tokens = self.metered.calibration.tokens
         return tokens(measure), self.room.fits(tokens(self.context.preamble) + tokens(measure))

@@ -4,15 +4,15 @@ import asyncio
 import time
 from contextlib import suppress
 
-from ullage.agent.journal import Journal
+from ullage.agent.journal import ConversationState
 from ullage.agent.metered import MeteredModel
-from ullage.agent.roster import Roster
+from ullage.agent.roster import ConfigStore
 from ullage.agent.system_prompt import system_prompt
 from ullage.agent.tools.registry import ToolRegistry
 from ullage.agent.upkeep.memory import Memory
-from ullage.agent.workspace import Workspace
+from ullage.agent.workspace import Project
 from ullage.context.compaction import newest_lines
-from ullage.context.room import Room
+from ullage.context.room import WindowBudget
 from ullage.context.wording import rules_note
 from ullage.domain.errors import UllageError
 from ullage.domain.events import Event, Notice
@@ -22,12 +22,12 @@ from ullage_daemon.protocol.git import ReadCheckout
 from ullage_resources import read_text
 
 
-class Instructor:
+class SystemPromptBuilder:
     def __init__(
         self,
-        journal: Journal,
-        workspace: Workspace,
-        roster: Roster,
+        journal: ConversationState,
+        workspace: Project,
+        roster: ConfigStore,
         registry: ToolRegistry,
         memory: Memory,
     ) -> None:
@@ -35,7 +35,7 @@ class Instructor:
         self._environment = EnvironmentNotes(journal, workspace)
         self._memory = memory
         self._told: list[Notice] = []
-        self._room: Room | None = None
+        self._room: WindowBudget | None = None
         """What the rules were fitted to."""
         self.registry = registry
 
@@ -86,7 +86,7 @@ class Instructor:
             self._memory_chars(metered.room),
         )
 
-    def _memory_chars(self, room: Room) -> int:
+    def _memory_chars(self, room: WindowBudget) -> int:
         return room.memory_chars if self._roster.config.context.memory else 0
 
     async def _compose(self, metered: MeteredModel, rules: str) -> Instructions:
@@ -118,12 +118,12 @@ class EnvironmentNotes:
     of them leaves the cached prefix as it was.
     """
 
-    def __init__(self, journal: Journal, workspace: Workspace) -> None:
+    def __init__(self, journal: ConversationState, workspace: Project) -> None:
         self._journal = journal
         self._workspace = workspace
         self._looking: asyncio.Task[str] | None = None
 
-    def start_looking(self, room: Room) -> None:
+    def start_looking(self, room: WindowBudget) -> None:
         """Call this as a turn begins, before it can change the tree."""
         self._looking = self._looking or asyncio.create_task(self._describe(room))
 
@@ -141,7 +141,7 @@ class EnvironmentNotes:
         is_news = text and text != self._journal.context.standing.text(TOPIC)
         return [Note(text=text, topic=TOPIC)] if is_news else []
 
-    async def _describe(self, room: Room) -> str:
+    async def _describe(self, room: WindowBudget) -> str:
         with suppress(UllageError):  # The turn itself reports a daemon that can't be reached.
             host = await self._workspace.connect()
             # A small model that knows the root writes every path in full, and often wrongly.

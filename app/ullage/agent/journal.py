@@ -34,7 +34,7 @@ _INTERRUPTED = (
 )
 
 
-class Position(NamedTuple):
+class LogPosition(NamedTuple):
     last_seq: int = 0
     turn: int = 0
     """The highest so far. A rewind does not lower it."""
@@ -48,16 +48,16 @@ class Position(NamedTuple):
             turn = self.open_turn
         return Entry(self.last_seq + 1, turn, at_s, event)
 
-    def after(self, entry: Entry) -> "Position":
+    def after(self, entry: Entry) -> "LogPosition":
         start, open_turn = self.turn_start, self.open_turn
         if isinstance(entry.event, TurnStart):
             start, open_turn = entry.event, entry.turn
         elif isinstance(entry.event, TurnEnd):
             open_turn = None
-        return Position(entry.seq, max(self.turn, entry.turn), start, open_turn)
+        return LogPosition(entry.seq, max(self.turn, entry.turn), start, open_turn)
 
 
-class Journal:
+class ConversationState:
     def __init__(
         self, log: EventLog, describe_call: DescribeCall, title: str = "", *, is_new: bool = True
     ) -> None:
@@ -75,7 +75,7 @@ class Journal:
         """Any part calls this when it may have changed the conversation's state."""
         self._deferred: list[Event] = []
         self._listeners: list[Listener] = []
-        self._position = Position()
+        self._position = LogPosition()
         self._loading, self._catching_up = asyncio.Lock(), asyncio.Lock()
         self._appending = asyncio.Lock()
 
@@ -182,7 +182,7 @@ class Journal:
         """Read what is in context, unless that has been done."""
         async with self._loading:
             if not self.is_loaded:
-                context, position = Context(self._describe_call), Position()
+                context, position = Context(self._describe_call), LogPosition()
                 async for entry in entries_in_context(self.log):
                     position = position.after(entry)
                     context.apply(entry)

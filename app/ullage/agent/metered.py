@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from ullage.context import estimate
 from ullage.context.calibration import Calibration
 from ullage.context.folding import CachePrices
-from ullage.context.outlook import Outlook
-from ullage.context.room import Room
+from ullage.context.outlook import CompactionPlanner
+from ullage.context.room import WindowBudget
 from ullage.context.state import Context
 from ullage.models.model import Model
 
@@ -17,8 +17,8 @@ class MeteredModel:
     calibration: Calibration
 
     @property
-    def room(self) -> Room:
-        return Room(self.model.window.tokens, self.model.threshold_percent)
+    def room(self) -> WindowBudget:
+        return WindowBudget(self.model.window.tokens, self.model.threshold_percent)
 
     @property
     def cache_prices(self) -> CachePrices:
@@ -30,8 +30,10 @@ class MeteredModel:
     def next_request(self, context: Context) -> estimate.Estimate:
         return estimate.next_request(context, self.model.id, self.calibration)
 
-    def outlook(self, context: Context) -> Outlook:
-        return Outlook(context, self.calibration, self.room, self.next_request(context).tokens)
+    def outlook(self, context: Context) -> CompactionPlanner:
+        return CompactionPlanner(
+            context, self.calibration, self.room, self.next_request(context).tokens
+        )
 
     def results_tokens(self, context: Context) -> int:
         return self.outlook(context).results_tokens

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, nullcontext, suppress
 from typing import Any, TypeVar
 
-from ullage.agent.journal import Journal
+from ullage.agent.journal import ConversationState
 from ullage.domain.errors import UllageError
 from ullage.domain.events import Event
 from ullage.store.database import ConversationBusyError, lease
@@ -13,8 +13,8 @@ from ullage.store.database import ConversationBusyError, lease
 T = TypeVar("T")
 
 
-class Owner:
-    def __init__(self, journal: Journal) -> None:
+class JobLock:
+    def __init__(self, journal: ConversationState) -> None:
         self.job: asyncio.Task[Any] | None = None
         """What the user asked for and can stop, while it runs."""
         self._journal = journal

@@ -7,15 +7,15 @@ from collections.abc import Sequence
 from functools import reduce
 
 from ullage.agent.accounts import midnight_s, since, spent_of
-from ullage.agent.journal import Journal
-from ullage.agent.roster import Roster
+from ullage.agent.journal import ConversationState
+from ullage.agent.roster import ConfigStore
 from ullage.domain.errors import UllageError
 from ullage.domain.events import Notice, Paused, Usage
 from ullage.domain.gauge import Gauge
 from ullage.domain.live import Queued
 from ullage.store import ledger
 from ullage.usage import budgets as policy
-from ullage.usage.budgets import Amount, Budget, Quote, Spent
+from ullage.usage.budgets import Amount, Budget, CostEstimate, Spent
 from ullage.usage.labels import amount_label, gauge_label
 from ullage.usage.warnings import spend_warnings
 
@@ -28,8 +28,8 @@ class PausedError(UllageError):
         self.paused = paused
 
 
-class Purse:
-    def __init__(self, journal: Journal, roster: Roster) -> None:
+class BudgetGuard:
+    def __init__(self, journal: ConversationState, roster: ConfigStore) -> None:
         self.unpriced_allowed: set[str] = set()
         """The models that the user lets run under a dollar limit without a price."""
         self.payer = self
@@ -59,7 +59,7 @@ class Purse:
         self.payer._held[name] = Amount()
         await ledger.hold(self._database, ledger.Reservation(self._origin(), Amount(), at_least))
 
-    async def reserve(self, name: str, quote: Quote, at_least: Usage) -> int:
+    async def reserve(self, name: str, quote: CostEstimate, at_least: Usage) -> int:
         """Return the limit on output that the budgets allow. `at_least` is recorded after a crash.
 
         Where only requests under way stand in the way, this waits: they rarely use their worst.
@@ -100,18 +100,18 @@ class Purse:
     def _budgets(self) -> list[Budget]:
         return policy.budgets_of(self._roster.config.budget)
 
-    def _origin(self) -> ledger.Origin:
+    def _origin(self) -> ledger.SpendOrigin:
         journal = self._journal
-        return ledger.Origin(time.time(), journal.log.id, journal.turn, journal.log.workspace)
+        return ledger.SpendOrigin(time.time(), journal.log.id, journal.turn, journal.log.workspace)
 
-    async def _try_to_reserve(self, name: str, quote: Quote, at_least: Usage) -> int:
+    async def _try_to_reserve(self, name: str, quote: CostEstimate, at_least: Usage) -> int:
         """0 if it has to wait."""
         now_s, budgets, origin = time.time(), self._budgets, self._origin()
         turn = self.payer._turn
         own_in_flight = reduce(Amount.plus, self.payer._held.values(), Amount())
         self.payer._held[name] = Amount()
 
-        def decide(totals: ledger.Totals) -> tuple[policy.Ruling, ledger.Reservation | None]:
+        def decide(totals: ledger.LedgerTotals) -> tuple[policy.Ruling, ledger.Reservation | None]:
             others = Amount(*totals.in_flight)
             in_flight: Spent = {"turn": own_in_flight, "day": others, "week": others}
             ruling = policy.rule(budgets, spent_of(totals, turn), in_flight, quote)
@@ -127,7 +127,9 @@ class Purse:
                 raise PausedError(await self._pause(budget, gauge, quote, now_s))
         return 0
 
-    async def _pause(self, budget: Budget, gauge: Gauge, quote: Quote, now_s: float) -> Paused:
+    async def _pause(
+        self, budget: Budget, gauge: Gauge, quote: CostEstimate, now_s: float
+    ) -> Paused:
         quarters = await ledger.quarters(self._database, now_s - policy.WEEK_S)
         week = [(at_s, Amount(*amount)) for at_s, amount in quarters]
         needed = amount_label(quote.least.in_unit(budget.unit), budget.unit)

@@ -5,9 +5,9 @@ import itertools
 from collections.abc import Iterable
 from dataclasses import replace
 
-from ullage.agent.journal import Journal
-from ullage.agent.owner import Owner
-from ullage.agent.runner import Runner
+from ullage.agent.journal import ConversationState
+from ullage.agent.owner import JobLock
+from ullage.agent.runner import TurnRunner
 from ullage.domain.conversations import QueuedMessage
 from ullage.domain.errors import UllageError
 from ullage.domain.events import Entry, Outcome, QueueSet, TurnEnd
@@ -15,10 +15,10 @@ from ullage.domain.live import Update
 from ullage.domain.messages import UserMessage
 
 
-class Queue:
+class MessageQueue:
     """A message was written for a turn that would end well. After any other end, it is held."""
 
-    def __init__(self, journal: Journal, owner: Owner, runner: Runner) -> None:
+    def __init__(self, journal: ConversationState, owner: JobLock, runner: TurnRunner) -> None:
         self.items: tuple[QueuedMessage, ...] = ()
         self._journal, self._owner, self._runner = journal, owner, runner
         self._ids = itertools.count()

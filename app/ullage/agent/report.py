@@ -7,9 +7,9 @@ turn's work as a story in plain text, with no tools, and asked what it would tel
 from collections.abc import Iterator
 
 from ullage.agent.attempt import send_side_request
-from ullage.agent.journal import Journal
+from ullage.agent.journal import ConversationState
 from ullage.agent.metered import MeteredModel
-from ullage.agent.purse import Purse
+from ullage.agent.purse import BudgetGuard
 from ullage.agent.tools.builtin.catalog import describe_call
 from ullage.context.cuts import head_and_tail
 from ullage.context.state import Context
@@ -19,7 +19,9 @@ from ullage_resources import read_text
 _ANSWER_MAX_TOKENS = 1_000
 
 
-async def ask_for_report(journal: Journal, metered: MeteredModel, purse: Purse) -> str:
+async def ask_for_report(
+    journal: ConversationState, metered: MeteredModel, purse: BudgetGuard
+) -> str:
     window_tokens = metered.room.window_tokens
     story = head_and_tail(
         _story(journal.context), "\n[...]\n", metered.calibration, window_tokens // 2

@@ -5,19 +5,19 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 
-from ullage.agent.attempt import Attempt, Delta
-from ullage.agent.journal import GO_ON, Journal
+from ullage.agent.attempt import Delta, RequestAttempt
+from ullage.agent.journal import GO_ON, ConversationState
 from ullage.agent.metered import MeteredModel
-from ullage.agent.purse import Purse
-from ullage.agent.retries import MOST_OVERFLOWS, Retries
+from ullage.agent.purse import BudgetGuard
+from ullage.agent.retries import MOST_OVERFLOWS, RetryPolicy
 from ullage.agent.tools.call_text import CallTextFilter
-from ullage.agent.upkeep.housekeeper import Housekeeper
+from ullage.agent.upkeep.housekeeper import AutoCompactor
 from ullage.context.credibility import can_learn_from
 from ullage.domain.events import Notice
 from ullage.domain.live import TextDelta
 from ullage.domain.messages import AssistantMessage, Note
 from ullage.domain.rewrites import ImagesDropped
-from ullage.providers.interface import Code, Finished, ProviderError, StopReason
+from ullage.providers.interface import ErrorCode, Finished, ProviderError, StopReason
 from ullage.usage.warnings import context_warnings
 
 # The most of a streaming reply that a crash can lose.
@@ -36,10 +36,10 @@ class Responder:
 
     def __init__(
         self,
-        journal: Journal,
+        journal: ConversationState,
         metered: MeteredModel,
-        housekeeper: Housekeeper,
-        purse: Purse,
+        housekeeper: AutoCompactor,
+        purse: BudgetGuard,
         read_calls: Callable[[AssistantMessage], AssistantMessage],
     ) -> None:
         self.first_delta_at_s: float | None = None
@@ -49,7 +49,7 @@ class Responder:
         self._purse = purse
         self._read_calls = read_calls
         self._call_filter = CallTextFilter()
-        self._unfinished: Attempt | None = None
+        self._unfinished: RequestAttempt | None = None
         self._saved = (0, 0)
         self._saved_at_s = self._gave_way_at_s = 0.0
 
@@ -60,7 +60,7 @@ class Responder:
 
     async def respond(self) -> Finished:
         model = self._metered.model
-        retries = Retries(model.max_retries, self._journal.publish)
+        retries = RetryPolicy(model.max_retries, self._journal.publish)
         overflows = 0
         while True:
             window_tokens = model.window.tokens
@@ -70,7 +70,7 @@ class Responder:
             except ProviderError as error:
                 if self._blames_images(error):
                     await self._drop_images(error)
-                elif error.code is Code.CONTEXT_TOO_LARGE:
+                elif error.code is ErrorCode.CONTEXT_TOO_LARGE:
                     overflows += 1
                     taught = model.window.tokens < window_tokens
                     if overflows > MOST_OVERFLOWS or (overflows > 1 and not taught):
@@ -83,7 +83,7 @@ class Responder:
         """None where a budget cut the reply short, so that it is to be carried on."""
         journal, metered = self._journal, self._metered
         estimate = metered.next_request(journal.context)
-        attempt = self._unfinished = Attempt(
+        attempt = self._unfinished = RequestAttempt(
             metered, self._purse, estimate, journal.context.folded_tokens
         )
         self._saved, self._saved_at_s = (0, 0), time.monotonic()
@@ -110,7 +110,7 @@ class Responder:
         await journal.append(*_notices(finished))
         return finished
 
-    async def _store(self, attempt: Attempt, finished: Finished) -> None:
+    async def _store(self, attempt: RequestAttempt, finished: Finished) -> None:
         journal, metered = self._journal, self._metered
         (usage,) = attempt.settle("reply")
         before = journal.context.last_usage
@@ -138,7 +138,7 @@ class Responder:
             self._saved_at_s = time.monotonic()
             await self._journal.log.extend_partial_reply("".join(text), "".join(reasoning))
 
-    async def _wait_to_retry(self, retries: Retries, error: ProviderError) -> None:
+    async def _wait_to_retry(self, retries: RetryPolicy, error: ProviderError) -> None:
         context = self._journal.context
         broke_a_call = self._unfinished and self._unfinished.began_a_call
         if broke_a_call and context.blocks[-1].message != _CALL_BROKE_OFF:
@@ -149,7 +149,7 @@ class Responder:
         await self._journal.flush()
 
     def _blames_images(self, error: ProviderError) -> bool:
-        about_images = error.code is Code.IMAGE_REJECTED or error.byte_limit
+        about_images = error.code is ErrorCode.IMAGE_REJECTED or error.byte_limit
         return about_images and self._journal.context.measure.images > 0
 
     async def _drop_images(self, error: ProviderError) -> None:

@@ -6,8 +6,8 @@ import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
-from ullage.agent.journal import Journal
-from ullage.agent.roster import Roster
+from ullage.agent.journal import ConversationState
+from ullage.agent.roster import ConfigStore
 from ullage.domain.errors import UllageError
 from ullage.domain.events import Paused, TurnStart
 
@@ -15,11 +15,11 @@ from ullage.domain.events import Paused, TurnStart
 _LOOK_EVERY_S = 60
 
 
-class Resumer:
+class AutoResumer:
     def __init__(
         self,
-        journal: Journal,
-        roster: Roster,
+        journal: ConversationState,
+        roster: ConfigStore,
         resume: Callable[[], Awaitable[None]],
         *,
         attended: bool,

@@ -26,7 +26,7 @@ def delay_s(error: ProviderError, retries: int, max_retries: int, jitter: float)
     return min(LONGEST_DELAY_S, doubled_s * (1 + jitter / 4))
 
 
-class Retries:
+class RetryPolicy:
     """Those of one request."""
 
     def __init__(self, max_retries: int, announce: Callable[[Retrying], None]) -> None:

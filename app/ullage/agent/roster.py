@@ -5,11 +5,11 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 
-from ullage.agent.journal import Journal
+from ullage.agent.journal import ConversationState
 from ullage.agent.metered import MeteredModel
 from ullage.context.calibration import Calibration
 from ullage.domain.errors import SetupError
-from ullage.mcp.pool import Pool
+from ullage.mcp.pool import ServerPool
 from ullage.models.catalog import Catalog
 from ullage.settings.config_file import load_config
 from ullage.settings.home import Home
@@ -19,14 +19,14 @@ from ullage.store.database import Database
 from ullage.store.faults import StorageError
 
 
-class Roster:
+class ConfigStore:
     def __init__(self, home: Home, database: Database, locked_tokens: int | None) -> None:
         self.home = home
         self.config = Config()
         self.config_notices: tuple[str, ...] = ()
         self.config_error: SetupError | None = None
         self.catalog = Catalog(self.config, home, os.environ, locked_tokens=locked_tokens)
-        self.mcp = Pool(home, self.catalog.secrets)
+        self.mcp = ServerPool(home, self.catalog.secrets)
         self.reconfigured = asyncio.Event()
         """Wakes whoever is waiting each time the configuration has been read again."""
         self._read_stamp: tuple[int, int] | None = None
@@ -85,7 +85,9 @@ class Roster:
 
 
 class ModelChoice:
-    def __init__(self, journal: Journal, roster: Roster, model_id: str | None) -> None:
+    def __init__(
+        self, journal: ConversationState, roster: ConfigStore, model_id: str | None
+    ) -> None:
         self.id = model_id
         """None is the default model."""
         self.metered: MeteredModel | None = None

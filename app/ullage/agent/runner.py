@@ -4,22 +4,22 @@ import asyncio
 import time
 
 from ullage.agent.attachments.texts import masked
-from ullage.agent.instructions import Instructor
-from ullage.agent.journal import GO_ON, Journal
+from ullage.agent.instructions import SystemPromptBuilder
+from ullage.agent.journal import GO_ON, ConversationState
 from ullage.agent.metered import MeteredModel
-from ullage.agent.owner import Owner, result_of
-from ullage.agent.purse import Purse
-from ullage.agent.resumer import Resumer
-from ullage.agent.roster import ModelChoice, Roster
+from ullage.agent.owner import JobLock, result_of
+from ullage.agent.purse import BudgetGuard
+from ullage.agent.resumer import AutoResumer
+from ullage.agent.roster import ConfigStore, ModelChoice
 from ullage.agent.tools.approvals import Approvals
 from ullage.agent.tools.context import TurnChanges, change_set_name
 from ullage.agent.tools.registry import ToolRegistry
 from ullage.agent.tools.runner import ToolRunner
 from ullage.agent.turn import Turn
 from ullage.agent.upkeep.compactor import Compactor
-from ullage.agent.upkeep.housekeeper import Housekeeper
+from ullage.agent.upkeep.housekeeper import AutoCompactor
 from ullage.agent.upkeep.memory import Memory
-from ullage.agent.workspace import Workspace
+from ullage.agent.workspace import Project
 from ullage.context.measure import measure_message, measure_preamble
 from ullage.context.wording import system_text
 from ullage.domain.errors import UllageError
@@ -32,16 +32,16 @@ _PLAN_BEGINS = "Plan mode is on: read and search only, then propose a plan."
 _PLAN_ENDS = "Plan mode is off: you may edit files and run commands."
 
 
-class Runner:
+class TurnRunner:
     def __init__(
         self,
-        journal: Journal,
-        workspace: Workspace,
-        roster: Roster,
-        owner: Owner,
+        journal: ConversationState,
+        workspace: Project,
+        roster: ConfigStore,
+        owner: JobLock,
         choice: ModelChoice,
         approvals: Approvals,
-        purse: Purse,
+        purse: BudgetGuard,
         registry: ToolRegistry,
         memory: Memory,
     ) -> None:
@@ -51,7 +51,7 @@ class Runner:
         self.parent_changes: TurnChanges | None = None
         """While a sub-agent works, the changes of the turn that it is a part of."""
         self.compactor = Compactor(journal, roster, memory, purse)
-        self.resumer = Resumer(
+        self.resumer = AutoResumer(
             journal, roster, lambda: self.start(None), attended=approvals.is_attended
         )
         self._opening: list[asyncio.Future[None]] = []
@@ -59,8 +59,8 @@ class Runner:
         self._journal, self._workspace, self._roster = journal, workspace, roster
         self._owner, self._choice, self._approvals, self._purse = owner, choice, approvals, purse
         self._registry = registry
-        self._instructor = Instructor(journal, workspace, roster, registry, memory)
-        self._housekeeper = Housekeeper(journal, roster, owner, self._instructor, self.compactor)
+        self._instructor = SystemPromptBuilder(journal, workspace, roster, registry, memory)
+        self._housekeeper = AutoCompactor(journal, roster, owner, self._instructor, self.compactor)
 
     async def start(self, message: UserMessage | None, *, is_last: bool = False) -> None:
         """Return once the turn's opening is stored. The rest goes on as the conversation's job.

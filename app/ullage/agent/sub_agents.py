@@ -6,7 +6,7 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 
 from ullage.agent.conversation import Conversation
-from ullage.agent.journal import Journal
+from ullage.agent.journal import ConversationState
 from ullage.agent.tools.builtin.catalog import describe_call
 from ullage.domain.events import Delegated, Entry, Failure, Outcome, Paused, TurnEnd, Usage
 from ullage.domain.live import ToolOutputDelta, ToolStarted, Update
@@ -24,7 +24,7 @@ _LINE_CHARS = 80
 
 
 class SubAgents:
-    def __init__(self, journal: Journal, spawn: Spawn) -> None:
+    def __init__(self, journal: ConversationState, spawn: Spawn) -> None:
         self._journal, self._spawn = journal, spawn
         self._places = asyncio.Semaphore(MOST_AT_ONCE)
 
@@ -52,7 +52,7 @@ class SubAgents:
 class _Watcher:
     """Passes a sub-agent's progress and spend to its parent, and keeps its last words."""
 
-    parent: Journal
+    parent: ConversationState
     call_id: str
     said: str = ""
     trouble: str = "The user stopped it."

@@ -6,19 +6,19 @@ import time
 from dataclasses import dataclass, field
 from traceback import format_exc
 
-from ullage.agent.journal import Journal
+from ullage.agent.journal import ConversationState
 from ullage.agent.metered import MeteredModel
-from ullage.agent.purse import PausedError, Purse
+from ullage.agent.purse import BudgetGuard, PausedError
 from ullage.agent.report import ask_for_report
 from ullage.agent.responder import Responder
 from ullage.agent.tools.runner import ToolRunner
-from ullage.agent.upkeep.housekeeper import Housekeeper
+from ullage.agent.upkeep.housekeeper import AutoCompactor
 from ullage.context.progress import Progress, ProgressMonitor
 from ullage.domain.errors import UllageError
 from ullage.domain.events import Event, Failure, Notice, Outcome, Paused, TurnEnd
 from ullage.domain.live import TextDelta
 from ullage.domain.messages import AssistantMessage, Note, UserMessage
-from ullage.providers.interface import Code, Finished, ProviderError, StopReason
+from ullage.providers.interface import ErrorCode, Finished, ProviderError, StopReason
 
 EMPTY_REPLY_RETRIES = 2
 
@@ -49,11 +49,11 @@ _STUCK = (
 
 @dataclass
 class Turn:
-    journal: Journal
+    journal: ConversationState
     metered: MeteredModel
-    housekeeper: Housekeeper
+    housekeeper: AutoCompactor
     tools: ToolRunner
-    purse: Purse
+    purse: BudgetGuard
     sent_at_s: float
     """When the user sent the message, on the monotonic clock."""
     rendered_at_s: float | None = None
@@ -164,7 +164,7 @@ def _ending(error: BaseException) -> tuple[Outcome, list[Event]]:
             return Outcome.FAILED, [Notice(kind="stuck", message=paused.message), paused]
         case PausedError(paused=paused):
             return Outcome.BUDGET, [Notice(kind="budget", message=paused.message), paused]
-        case ProviderError(code=Code.QUOTA_EXCEEDED, retry_after_s=float() | int() as wait_s):
+        case ProviderError(code=ErrorCode.QUOTA_EXCEEDED, retry_after_s=float() | int() as wait_s):
             message = "The provider's quota has run out for now. Everything so far is kept."
             paused = Paused(cause="quota", message=message, frees_at_s=time.time() + wait_s)
             return Outcome.FAILED, [Failure.of(error), paused]

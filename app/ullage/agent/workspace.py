@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ullage.agent.roster import Roster
+from ullage.agent.roster import ConfigStore
 from ullage.agent.upkeep.memory import move_memory
 from ullage.domain.errors import UllageError
 from ullage.domain.locations import is_remote
@@ -26,12 +26,12 @@ if TYPE_CHECKING:
     from ullage.mcp.project import ProjectServers
 
 
-class Workspace:
+class Project:
     def __init__(
         self,
         location: str,
         origin: str,
-        roster: Roster,
+        roster: ConfigStore,
         database: Database,
         rules_by_origin: dict[str, list[Rule]],
     ) -> None:
@@ -149,7 +149,7 @@ class Workspace:
 class ProjectFiles:
     """What a front end can ask of a conversation's project."""
 
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Project) -> None:
         self.origin = workspace.origin
         """The project's location or, for a worktree, that of the project that it was made from."""
         self.connect, self.mcp_servers = workspace.connect, workspace.mcp_servers

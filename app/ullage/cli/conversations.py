@@ -4,9 +4,9 @@ import json
 import sys
 from datetime import datetime
 
-from ullage.agent.api import MAX_HITS, Agent, Hit, Library, described
+from ullage.agent.api import MAX_HITS, Agent, ConversationLibrary, SearchHit, described
 from ullage.cli.arguments import Conversations
-from ullage.cli.status import Status
+from ullage.cli.status import ExitStatus
 from ullage.domain.conversations import ConversationRow
 from ullage.domain.errors import SetupError, UllageError
 from ullage.domain.text import printable
@@ -22,17 +22,17 @@ async def run_conversations(request: Conversations) -> int:
         await commands.get(request.verb, _change)(agent.library, request)
     finally:
         await agent.close()
-    return Status.DONE
+    return ExitStatus.DONE
 
 
-async def _list(library: Library, request: Conversations) -> None:
+async def _list(library: ConversationLibrary, request: Conversations) -> None:
     rows = [row for row in await library.everything() if row.is_archived == request.archived]
     _write(request, list(map(described, rows)), "".join(map(_line, rows)))
     if not rows:
         sys.stderr.write(f"There are no {'archived ' * request.archived}conversations.\n")
 
 
-async def _search(library: Library, request: Conversations) -> None:
+async def _search(library: ConversationLibrary, request: Conversations) -> None:
     hits = await library.search(" ".join(request.words))
     _write(request, list(map(_described, hits)), "".join(map(_lines, hits)))
     if not hits:
@@ -41,12 +41,12 @@ async def _search(library: Library, request: Conversations) -> None:
         sys.stderr.write(f"These are the latest {MAX_HITS}. Add a word to find earlier ones.\n")
 
 
-async def _export(library: Library, request: Conversations) -> None:
+async def _export(library: ConversationLibrary, request: Conversations) -> None:
     async for piece in library.export(request.id, "json" if request.as_json else "markdown"):
         sys.stdout.buffer.write((printable(piece) if sys.stdout.isatty() else piece).encode())
 
 
-async def _change(library: Library, request: Conversations) -> None:
+async def _change(library: ConversationLibrary, request: Conversations) -> None:
     row = await library.row(request.id)
     if request.verb == "delete":
         if not request.is_confirmed:
@@ -76,7 +76,7 @@ def _write(request: Conversations, value: object, text: str) -> None:
     sys.stdout.write(f"{json.dumps(value)}\n" if request.as_json else printable(text))
 
 
-def _described(hit: Hit) -> dict[str, object]:
+def _described(hit: SearchHit) -> dict[str, object]:
     return described(hit.row) | {"seq": hit.seq, "excerpt": hit.excerpt and str(hit.excerpt)}
 
 
@@ -85,5 +85,5 @@ def _line(row: ConversationRow) -> str:
     return f"{row.id}  {updated_at:%Y-%m-%d %H:%M}  {row.title}  ({row.project})\n"
 
 
-def _lines(hit: Hit) -> str:
+def _lines(hit: SearchHit) -> str:
     return _line(hit.row) + (f"    {hit.excerpt}\n" if hit.excerpt else "")

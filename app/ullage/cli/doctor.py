@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from ullage.agent.api import Agent, Conversation, ConversationSpec, Finding, Level, examine
-from ullage.cli.status import Status
+from ullage.agent.api import Agent, CheckLevel, CheckResult, Conversation, ConversationSpec, examine
+from ullage.cli.status import ExitStatus
 from ullage.domain.events import Entry, Failure, Paused, Usage
 from ullage.domain.live import ReasoningDelta, TextDelta, Update
 from ullage.domain.messages import AssistantMessage, ToolResult
@@ -21,12 +21,14 @@ from ullage.usage.spend import total
 
 async def run_doctor(*, fix: bool) -> int:
     """Print one line for each finding as it is made. Only a problem fails the command."""
-    status = Status.DONE
+    status = ExitStatus.DONE
     async for finding in examine(fix=fix):
         sys.stdout.write(finding.line)
         sys.stdout.flush()
-        if finding.level is Level.PROBLEM:
-            status = max(status, Status.BAD_SETUP if finding.subject == "config" else Status.FAILED)
+        if finding.level is CheckLevel.PROBLEM:
+            status = max(
+                status, ExitStatus.BAD_SETUP if finding.subject == "config" else ExitStatus.FAILED
+            )
     return status
 
 
@@ -49,10 +51,14 @@ async def run_live_check(model_id: str) -> int:
         finally:
             await agent.close()
     sys.stdout.writelines(finding.line for finding in findings)
-    return Status.FAILED if any(f.level is Level.PROBLEM for f in findings) else Status.DONE
+    return (
+        ExitStatus.FAILED
+        if any(f.level is CheckLevel.PROBLEM for f in findings)
+        else ExitStatus.DONE
+    )
 
 
-async def _examine(agent: Agent, model_id: str, folder: Path) -> list[Finding]:
+async def _examine(agent: Agent, model_id: str, folder: Path) -> list[CheckResult]:
     if agent.config_error:
         raise agent.config_error
     word = secrets.token_hex(4)
@@ -68,7 +74,7 @@ async def _examine(agent: Agent, model_id: str, folder: Path) -> list[Finding]:
     finally:
         if conversation.turn:
             await agent.library.delete(conversation.id)
-    spent = Finding(Level.OK, "spent", spend_label(total(turn.spend for turn in turns)))
+    spent = CheckResult(CheckLevel.OK, "spent", spend_label(total(turn.spend for turn in turns)))
     return [*_findings(seen, word), _window(model.window), spent]
 
 
@@ -87,11 +93,13 @@ async def _take_turn(conversation: Conversation, padding_lines: int) -> list[obj
     return seen
 
 
-def _findings(seen: Sequence[object], word: str) -> Iterator[Finding]:
+def _findings(seen: Sequence[object], word: str) -> Iterator[CheckResult]:
     for failure in _all(seen, Failure):
-        yield Finding(Level.PROBLEM, "request", f"{failure.message} {failure.detail}".strip())
+        yield CheckResult(
+            CheckLevel.PROBLEM, "request", f"{failure.message} {failure.detail}".strip()
+        )
     for paused in _all(seen, Paused):
-        yield Finding(Level.PROBLEM, "request", paused.message)
+        yield CheckResult(CheckLevel.PROBLEM, "request", paused.message)
     if usages := [usage for usage in _all(seen, Usage) if usage.purpose == "reply"]:
         yield _streaming(len(_all(seen, TextDelta) + _all(seen, ReasoningDelta)), len(usages))
         yield _tool_call(seen, word)
@@ -99,41 +107,53 @@ def _findings(seen: Sequence[object], word: str) -> Iterator[Finding]:
         yield _caching(usages)
 
 
-def _streaming(pieces: int, replies: int) -> Finding:
+def _streaming(pieces: int, replies: int) -> CheckResult:
     if pieces > replies:
-        return Finding(Level.OK, "streaming", f"The text came in {pieces} pieces.")
-    return Finding(Level.WARNING, "streaming", "The text came in one piece.")
+        return CheckResult(CheckLevel.OK, "streaming", f"The text came in {pieces} pieces.")
+    return CheckResult(CheckLevel.WARNING, "streaming", "The text came in one piece.")
 
 
-def _tool_call(seen: Sequence[object], word: str) -> Finding:
+def _tool_call(seen: Sequence[object], word: str) -> CheckResult:
     if not any(word in result.text for result in _all(seen, ToolResult)):
-        return Finding(Level.PROBLEM, "tools", "The model did not read the file. Try another.")
+        return CheckResult(
+            CheckLevel.PROBLEM, "tools", "The model did not read the file. Try another."
+        )
     if not any(word in reply.text for reply in _all(seen, AssistantMessage)):
-        return Finding(Level.WARNING, "tools", "The model read the file, but did not quote it.")
-    return Finding(Level.OK, "tools", "The model read a file, and quoted it.")
+        return CheckResult(
+            CheckLevel.WARNING, "tools", "The model read the file, but did not quote it."
+        )
+    return CheckResult(CheckLevel.OK, "tools", "The model read a file, and quoted it.")
 
 
-def _usage(usage: Usage) -> Finding:
+def _usage(usage: Usage) -> CheckResult:
     if usage.is_estimated:
-        return Finding(Level.WARNING, "usage", "None is reported, so the meter shows estimates.")
+        return CheckResult(
+            CheckLevel.WARNING, "usage", "None is reported, so the meter shows estimates."
+        )
     words = f"{usage.counts.input:,} input tokens; Ullage had estimated {usage.estimated_input:,}."
-    return Finding(Level.OK, "usage", words)
+    return CheckResult(CheckLevel.OK, "usage", words)
 
 
-def _caching(usages: Sequence[Usage]) -> Finding:
+def _caching(usages: Sequence[Usage]) -> CheckResult:
     if len(usages) == 1:
-        return Finding(Level.WARNING, "caching", "Not tried: there was no second request.")
+        return CheckResult(CheckLevel.WARNING, "caching", "Not tried: there was no second request.")
     last = usages[-1].counts
     if last.cache_read:
-        return Finding(Level.OK, "caching", f"{last.cache_read:,} of {last.input:,} were cached.")
-    return Finding(Level.WARNING, "caching", "No tokens were reported as read from a cache.")
+        return CheckResult(
+            CheckLevel.OK, "caching", f"{last.cache_read:,} of {last.input:,} were cached."
+        )
+    return CheckResult(
+        CheckLevel.WARNING, "caching", "No tokens were reported as read from a cache."
+    )
 
 
-def _window(window: Window) -> Finding:
+def _window(window: Window) -> CheckResult:
     if window.source is Source.ASSUMED:
         words = f"None is listed, so {window.tokens:,} is assumed. Set context_window."
-        return Finding(Level.WARNING, "window", words)
-    return Finding(Level.OK, "window", f"{window.tokens:,} tokens; source: {window.source}.")
+        return CheckResult(CheckLevel.WARNING, "window", words)
+    return CheckResult(
+        CheckLevel.OK, "window", f"{window.tokens:,} tokens; source: {window.source}."
+    )
 
 
 def _all(seen: Sequence[object], kind: type[T]) -> list[T]:

@@ -5,7 +5,7 @@ import os
 import sys
 
 from ullage.cli.arguments import ListModels
-from ullage.cli.status import Status
+from ullage.cli.status import ExitStatus
 from ullage.domain.text import printable
 from ullage.models.catalog import Catalog
 from ullage.settings.config_file import load_config
@@ -28,11 +28,11 @@ async def run_models(request: ListModels) -> int:
             for m in models
         ]
         sys.stdout.write(json.dumps(rows) + "\n")
-        return Status.DONE
+        return ExitStatus.DONE
     width = max((len(model.id) for model in models), default=0)
     for model in models:
         source = f"{model.window.source}{', a guess' if model.window.guessed else ''}"
         default = "  (default)" if model.id == catalog.default_id else ""
         line = f"{model.id:<{width}}  {model.window.tokens:>9,}  {source}{default}\n"
         sys.stdout.write(printable(line))
-    return Status.DONE
+    return ExitStatus.DONE

@@ -7,17 +7,17 @@ from ullage.cli.arguments import Print
 from ullage.cli.attaching import attachments, piped_input
 from ullage.cli.json_output import JsonOutput
 from ullage.cli.prompts import prompts
-from ullage.cli.status import Status
+from ullage.cli.status import ExitStatus
 from ullage.cli.text_output import TextOutput
 from ullage.domain.errors import UllageError
 from ullage.domain.events import Failure, Notice, Outcome
 from ullage.domain.messages import Attachment, as_message
 
 _STATUSES = {
-    Outcome.COMPLETED: Status.DONE,
-    Outcome.FAILED: Status.FAILED,
-    Outcome.CANCELLED: Status.INTERRUPTED,
-    Outcome.BUDGET: Status.BUDGET,
+    Outcome.COMPLETED: ExitStatus.DONE,
+    Outcome.FAILED: ExitStatus.FAILED,
+    Outcome.CANCELLED: ExitStatus.INTERRUPTED,
+    Outcome.BUDGET: ExitStatus.BUDGET,
 }
 
 
@@ -33,7 +33,7 @@ async def run_print(request: Print) -> int:
             status = await _run_all(conversation, request.prompt, attached, output)
         except UllageError as error:
             status = _report(error, output)
-    return Status.FAILED if output.has_lost_output else status
+    return ExitStatus.FAILED if output.has_lost_output else status
 
 
 async def _conversation(agent: Agent, request: Print, output: TextOutput) -> Conversation:
@@ -56,9 +56,9 @@ async def _conversation(agent: Agent, request: Print, output: TextOutput) -> Con
 
 async def _run_all(
     conversation: Conversation, prompt: str | None, attached: list[Attachment], output: TextOutput
-) -> Status:
+) -> ExitStatus:
     """One that fails does not stop the rest, and the first failure gives the status."""
-    status = Status.DONE
+    status = ExitStatus.DONE
     async for text in prompts(prompt):
         try:
             if isinstance(text, UllageError):
@@ -77,7 +77,7 @@ async def _run_one(
     output: TextOutput,
     *,
     argument: str | None,
-) -> Status:
+) -> ExitStatus:
     """The first message takes what is attached. A slash command may need no model, and no input."""
     if not conversation.is_command(text):
         model = (await conversation.model()).model
@@ -90,9 +90,9 @@ async def _run_one(
     else:
         output.show_reply(answer)
     await conversation.wait()
-    return _STATUSES[output.outcome] if conversation.turn > turn else Status.DONE
+    return _STATUSES[output.outcome] if conversation.turn > turn else ExitStatus.DONE
 
 
-def _report(error: UllageError, output: TextOutput) -> Status:
+def _report(error: UllageError, output: TextOutput) -> ExitStatus:
     output.show_event(Failure.of(error))
-    return Status.of_error(error)
+    return ExitStatus.of_error(error)

@@ -10,7 +10,7 @@ from collections.abc import Coroutine
 from typing import Any
 
 from ullage.cli.arguments import Conversations, Doctor, Headless, ListModels, Print, ShowUsage
-from ullage.cli.status import Status
+from ullage.cli.status import ExitStatus
 from ullage.domain.errors import UllageError
 
 
@@ -23,10 +23,10 @@ def run_headless(command: Coroutine[Any, Any, int]) -> int:
         sys.stdout.flush()
         return status
     except (KeyboardInterrupt, asyncio.CancelledError):
-        return Status.INTERRUPTED
+        return ExitStatus.INTERRUPTED
     except UllageError as error:
         sys.stderr.write(f"error: {error.message}\n")
-        return Status.of_error(error)
+        return ExitStatus.of_error(error)
     except OSError as error:
         if error.errno not in (errno.EPIPE, errno.ENOSPC) or error.filename:
             raise
@@ -34,7 +34,7 @@ def run_headless(command: Coroutine[Any, Any, int]) -> int:
             sys.stderr.write(f"error: The output could not be written: {error.strerror}.\n")
         # Python would try to flush once more at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return Status.FAILED
+        return ExitStatus.FAILED
 
 
 async def _until_terminated(command: Coroutine[Any, Any, int]) -> int:

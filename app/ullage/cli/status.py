@@ -5,7 +5,7 @@ from enum import IntEnum
 from ullage.domain.errors import SetupError, UllageError
 
 
-class Status(IntEnum):
+class ExitStatus(IntEnum):
     DONE = 0
     FAILED = 1
     BAD_SETUP = 2
@@ -13,7 +13,7 @@ class Status(IntEnum):
     INTERRUPTED = 130
 
     @classmethod
-    def of_error(cls, error: UllageError) -> "Status":
+    def of_error(cls, error: UllageError) -> "ExitStatus":
         if status := {"cancelled": cls.INTERRUPTED, "budget": cls.BUDGET}.get(error.code):
             return status
         return cls.BAD_SETUP if isinstance(error, SetupError) else cls.FAILED

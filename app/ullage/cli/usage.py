@@ -7,7 +7,7 @@ from typing import Any
 
 from ullage.agent.api import Agent
 from ullage.cli.arguments import ShowUsage
-from ullage.cli.status import Status
+from ullage.cli.status import ExitStatus
 from ullage.domain.gauge import Gauge
 from ullage.domain.text import printable
 from ullage.usage.budgets import Amount, budgets_of
@@ -25,7 +25,7 @@ async def run_usage(request: ShowUsage) -> int:
             raise agent.config_error
         if request.form == "csv":
             sys.stdout.buffer.write((await agent.accounts.csv(request.days)).encode())
-            return Status.DONE
+            return ExitStatus.DONE
         report = await agent.accounts.report(request.days)
         gauges = await agent.accounts.gauges()
     finally:
@@ -37,7 +37,7 @@ async def run_usage(request: ShowUsage) -> int:
         _as_json(report, gauges + unused) if as_json else _as_text(report, gauges, unused)
     )
     sys.stdout.write("\n")
-    return Status.DONE
+    return ExitStatus.DONE
 
 
 def _groups(report: SpendReport) -> dict[str, Mapping[str, Spend]]:

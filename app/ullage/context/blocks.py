@@ -5,8 +5,14 @@ from dataclasses import dataclass, field
 from itertools import groupby
 
 from ullage.context.attached import as_sent
-from ullage.context.deeds import Deed
-from ullage.context.measure import Measure, measure_call, measure_message, measure_words, total
+from ullage.context.deeds import ToolCallSummary
+from ullage.context.measure import (
+    TokenFeatures,
+    measure_call,
+    measure_message,
+    measure_words,
+    total,
+)
 from ullage.domain.messages import (
     AssistantMessage,
     Attachment,
@@ -16,7 +22,7 @@ from ullage.domain.messages import (
     ToolResult,
     UserMessage,
 )
-from ullage.domain.rewrites import Kept
+from ullage.domain.rewrites import KeptMessage
 
 _FOLDED = "Folded calls, by recall id:"
 _LEFT_OUT = "[left out by the user]"
@@ -24,20 +30,20 @@ _NO_IMAGE = "[The image is no longer sent: the provider refused it.]"
 
 
 @dataclass(frozen=True, slots=True)
-class Exchange:
+class CallAndResult:
     """A call and its result, while they are still sent whole."""
 
     call: ToolCall
     result: ToolResult
-    measure: Measure
+    measure: TokenFeatures
 
     @classmethod
-    def of(cls, call: ToolCall, result: ToolResult) -> "Exchange":
+    def of(cls, call: ToolCall, result: ToolResult) -> "CallAndResult":
         return cls(call, result, measure_call(call).plus(measure_message(result)))
 
 
 @dataclass(slots=True)
-class Block:
+class ContextBlock:
     """A message and, for one of the model's, its calls with their results."""
 
     seq: int
@@ -46,14 +52,14 @@ class Block:
     """How many replies there have been, this one included."""
     message: UserMessage | Note | AssistantMessage
     reasoning_tokens: int = 0
-    deeds: list[Deed] = field(default_factory=list)
-    whole: dict[int, Exchange] = field(default_factory=dict)
+    deeds: list[ToolCallSummary] = field(default_factory=list)
+    whole: dict[int, CallAndResult] = field(default_factory=dict)
     """By the result's `seq`. A deed that is not here is folded."""
     folded_by: int | None = None
     """The `seq` of the fold that took its last whole call."""
 
     @classmethod
-    def of_kept(cls, kept: Kept) -> "Block":
+    def of_kept(cls, kept: KeptMessage) -> "ContextBlock":
         return cls(kept.seq, kept.turn, 0, kept.message)
 
     @property
@@ -82,7 +88,7 @@ class Block:
         for seq, exchange in self.whole.items():
             if exchange.result.image:
                 change = {"image": None, "text": f"{exchange.result.text}\n{_NO_IMAGE}"}
-                self.whole[seq] = Exchange.of(
+                self.whole[seq] = CallAndResult.of(
                     exchange.call, exchange.result.model_copy(update=change)
                 )
 
@@ -95,27 +101,27 @@ class Block:
 
 
 @dataclass(frozen=True, slots=True)
-class Passage:
+class RenderedBlock:
     """What one block, or one run of blocks that were folded together, adds to the prompt."""
 
     last_seq: int
     messages: tuple[Message, ...]
-    measure: Measure
+    measure: TokenFeatures
 
 
-def passages(blocks: Iterable[Block], left_out: Set[int]) -> Iterator[Passage]:
+def passages(blocks: Iterable[ContextBlock], left_out: Set[int]) -> Iterator[RenderedBlock]:
     """Runs from different folds stay apart, so that a fold never changes an earlier one's note."""
     for _, group in groupby(blocks, key=lambda block: block.folded_by or block.seq):
         run = list(group)
         first = run[0]
         if first.folded_by:
             note = _fold_note(run, left_out)
-            yield Passage(run[-1].last_seq, (note,), measure_message(note))
+            yield RenderedBlock(run[-1].last_seq, (note,), measure_message(note))
         else:
             yield _whole_passage(first, left_out)
 
 
-def _fold_note(run: list[Block], left_out: Set[int]) -> Note:
+def _fold_note(run: list[ContextBlock], left_out: Set[int]) -> Note:
     # The model's words are quoted inside the app's note. As messages of their own, with no calls,
     # they would teach it to announce its next step and then stop.
     lines = [_FOLDED]
@@ -130,7 +136,7 @@ def _fold_note(run: list[Block], left_out: Set[int]) -> Note:
     return Note(text="\n".join(lines))
 
 
-def _whole_passage(block: Block, left_out: Set[int]) -> Passage:
+def _whole_passage(block: ContextBlock, left_out: Set[int]) -> RenderedBlock:
     message = block.message
     if isinstance(message, UserMessage):
         message = (
@@ -147,8 +153,8 @@ def _whole_passage(block: Block, left_out: Set[int]) -> Passage:
     said = [message] if calls or words.strip() else []
     notes = [_fold_note([block], left_out)] if len(sent) < len(block.deeds) else []
     measures = [*map(measure_words, said + notes), *(exchange.measure for exchange in sent)]
-    return Passage(
+    return RenderedBlock(
         block.last_seq,
         (*said, *(exchange.result for exchange in sent), *notes),
-        total([Measure(reasoning_tokens=block.reasoning_tokens), *measures]),
+        total([TokenFeatures(reasoning_tokens=block.reasoning_tokens), *measures]),
     )

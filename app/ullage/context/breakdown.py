@@ -5,7 +5,7 @@ from enum import StrEnum
 from itertools import accumulate, pairwise
 
 from ullage.context.calibration import Calibration
-from ullage.context.measure import Measure, measure_text, measure_words, total
+from ullage.context.measure import TokenFeatures, measure_text, measure_words, total
 from ullage.context.state import Context
 from ullage.domain.messages import AssistantMessage, UserMessage
 from ullage.domain.text import shorten
@@ -13,7 +13,7 @@ from ullage.domain.text import shorten
 _LABEL_CHARS = 60
 
 
-class Kind(StrEnum):
+class PartKind(StrEnum):
     """In the order in which a request holds them."""
 
     SYSTEM = "system prompt"
@@ -25,7 +25,7 @@ class Kind(StrEnum):
 
 
 @dataclass(frozen=True)
-class Item:
+class ContextItem:
     """A message, or a call with its result, that can be pinned or left out by its `seq`."""
 
     seq: int
@@ -38,21 +38,27 @@ class Item:
     """Then `tokens` is what it would take."""
 
 
-def parts(context: Context, calibration: Calibration, used_tokens: int) -> dict[Kind, int]:
+def parts(context: Context, calibration: Calibration, used_tokens: int) -> dict[PartKind, int]:
     """`used_tokens`, shared out among the kinds in the proportions that are estimated."""
     instructions = context.instructions
     sent = ((seq, e) for block in context.blocks for seq, e in block.whole.items())
     measures = {
-        Kind.TOOLS: Measure(schema_bytes=context.preamble.schema_bytes),
-        Kind.RULES: measure_text(f"{instructions.rules}{instructions.skills}{instructions.memory}"),
-        Kind.SUMMARIES: measure_text(context.summary_text),
-        Kind.RESULTS: total(e.measure for seq, e in sent if seq not in context.left_out),
+        PartKind.TOOLS: TokenFeatures(schema_bytes=context.preamble.schema_bytes),
+        PartKind.RULES: measure_text(
+            f"{instructions.rules}{instructions.skills}{instructions.memory}"
+        ),
+        PartKind.SUMMARIES: measure_text(context.summary_text),
+        PartKind.RESULTS: total(e.measure for seq, e in sent if seq not in context.left_out),
     }
-    measures[Kind.SYSTEM] = context.preamble.minus(measures[Kind.TOOLS].plus(measures[Kind.RULES]))
-    measures[Kind.MESSAGES] = context.measure.minus(total(measures.values()))
-    edges = [0, *accumulate(max(0, calibration.tokens(measures[kind])) for kind in Kind)]
+    measures[PartKind.SYSTEM] = context.preamble.minus(
+        measures[PartKind.TOOLS].plus(measures[PartKind.RULES])
+    )
+    measures[PartKind.MESSAGES] = context.measure.minus(total(measures.values()))
+    edges = [0, *accumulate(max(0, calibration.tokens(measures[kind])) for kind in PartKind)]
     scaled = (edge * used_tokens // max(1, edges[-1]) for edge in edges)
-    return {kind: end - start for kind, (start, end) in zip(Kind, pairwise(scaled), strict=True)}
+    return {
+        kind: end - start for kind, (start, end) in zip(PartKind, pairwise(scaled), strict=True)
+    }
 
 
 def what_fills(context: Context, calibration: Calibration, used_tokens: int) -> str:
@@ -62,10 +68,12 @@ def what_fills(context: Context, calibration: Calibration, used_tokens: int) -> 
     return f"{listed}; ~{pinned:,} of that is pinned" if pinned else listed
 
 
-def largest_items(context: Context, calibration: Calibration) -> list[Item]:
-    def item(seq: int, label: str, measure: Measure, *, is_call: bool) -> Item:
+def largest_items(context: Context, calibration: Calibration) -> list[ContextItem]:
+    def item(seq: int, label: str, measure: TokenFeatures, *, is_call: bool) -> ContextItem:
         marks = (seq in context.pinned, seq in context.left_out)
-        return Item(seq, shorten(label, _LABEL_CHARS), calibration.tokens(measure), is_call, *marks)
+        return ContextItem(
+            seq, shorten(label, _LABEL_CHARS), calibration.tokens(measure), is_call, *marks
+        )
 
     items = []
     for block in context.blocks:

@@ -11,12 +11,12 @@ import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ullage.context.measure import Measure, measure_text
+from ullage.context.measure import TokenFeatures, measure_text
 
 Vector = tuple[float, ...]
 
 # Tokens for each, and how far that varies, among common tokenizers and chat templates.
-_USUAL = Measure(
+_USUAL = TokenFeatures(
     words=0.5,
     letters=0.12,
     long_runs=1.5,
@@ -33,7 +33,7 @@ _USUAL = Measure(
     schema_bytes=0.33,
     prompts=20,
 )
-_SPREAD = Measure(
+_SPREAD = TokenFeatures(
     words=0.2,
     letters=0.05,
     long_runs=1,
@@ -83,18 +83,18 @@ class Calibration:
     prices: Vector = _USUAL
     covariance: tuple[Vector, ...] = _FIRST_DOUBT
 
-    def tokens(self, measure: Measure) -> int:
+    def tokens(self, measure: TokenFeatures) -> int:
         return round(_dot(self.prices, measure))
 
     def text_tokens(self, text: str) -> int:
         return self.tokens(measure_text(text))
 
-    def doubt_tokens(self, measure: Measure) -> float:
+    def doubt_tokens(self, measure: TokenFeatures) -> float:
         """The standard deviation of `tokens`."""
         of_prices = _dot([_dot(row, measure) for row in self.covariance], measure)
         return math.sqrt(max(0, of_prices) + (bulk(measure) * _MISFIT + _MISFIT_TOKENS) ** 2)
 
-    def learn(self, measure: Measure, reported_tokens: int) -> "Calibration":
+    def learn(self, measure: TokenFeatures, reported_tokens: int) -> "Calibration":
         """Take in that a prompt, or the difference between two, came to `reported_tokens`."""
         usual, size = _dot(_USUAL, measure), bulk(measure)
         if (
@@ -117,17 +117,17 @@ class Calibration:
         return Calibration(tuple(prices), tuple(covariance))
 
     def dumps(self) -> str:
-        return json.dumps([Measure._fields, self.prices, self.covariance])
+        return json.dumps([TokenFeatures._fields, self.prices, self.covariance])
 
     @classmethod
     def loads(cls, text: str) -> "Calibration":
         """One that was saved for another set of counts is dropped, and learned again."""
         fields, prices, covariance = json.loads(text)
-        if tuple(fields) != Measure._fields:
+        if tuple(fields) != TokenFeatures._fields:
             return cls()
         return cls(tuple(prices), tuple(map(tuple, covariance)))
 
 
-def bulk(measure: Measure) -> float:
+def bulk(measure: TokenFeatures) -> float:
     """Roughly how many tokens are involved, counting what was removed like what was added."""
     return _dot(_USUAL, list(map(abs, measure)))

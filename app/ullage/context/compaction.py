@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from ullage.context.blocks import Block, passages
+from ullage.context.blocks import ContextBlock, passages
 from ullage.context.history_text import message_text
-from ullage.context.measure import Measure, total
-from ullage.context.room import Room
+from ullage.context.measure import TokenFeatures, total
+from ullage.context.room import WindowBudget
 from ullage.context.state import Context
 from ullage.domain.messages import AssistantMessage, Note, UserMessage
-from ullage.domain.rewrites import Activity, Compaction, Kept, Span, Strategy
+from ullage.domain.rewrites import Compaction, FileActivity, KeptMessage, Span, Strategy
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,9 @@ class Summary:
     facts: str = ""
 
 
-def unmeasured(summary: Summary, context: Context, room: Room, strategy: Strategy) -> Compaction:
+def unmeasured(
+    summary: Summary, context: Context, room: WindowBudget, strategy: Strategy
+) -> Compaction:
     """The event, but for its sizes and its wait."""
     earlier = context.compaction
     return Compaction(
@@ -45,32 +47,32 @@ def newest_lines(texts: Iterable[str], max_chars: int) -> str:
     return "\n".join(_newest(lines, max_chars))
 
 
-def remainder(context: Context, span: Span) -> Measure:
+def remainder(context: Context, span: Span) -> TokenFeatures:
     """All that a compaction leaves, but for its own note."""
     before = [block for block in context.blocks if block.seq <= span.after_seq]
     after = [block for block in context.blocks if block.seq > span.through_seq]
-    rewritten = measure_of([*map(Block.of_kept, _kept(context, span)), *after], context)
+    rewritten = measure_of([*map(ContextBlock.of_kept, _kept(context, span)), *after], context)
     return total(
         [context.preamble, measure_of(before, context), rewritten._replace(reasoning_tokens=0)]
     )
 
 
-def kept_measure(context: Context) -> Measure:
+def kept_measure(context: Context) -> TokenFeatures:
     """Of what no compaction can take."""
     everything = Span(after_seq=0, through_seq=context.changed_seq)
-    return measure_of(map(Block.of_kept, _kept(context, everything)), context)
+    return measure_of(map(ContextBlock.of_kept, _kept(context, everything)), context)
 
 
-def measure_of(blocks: Iterable[Block], context: Context) -> Measure:
+def measure_of(blocks: Iterable[ContextBlock], context: Context) -> TokenFeatures:
     return total(passage.measure for passage in passages(blocks, context.left_out))
 
 
-def _kept(context: Context, span: Span) -> tuple[Kept, ...]:
+def _kept(context: Context, span: Span) -> tuple[KeptMessage, ...]:
     """Pinned items, standing notes, and the request in hand with all that has steered it."""
     wanted = sorted(filter(span.holds, context.pinned.union(context.request_seqs)))
     found = ((seq, context.block_at(seq)) for seq in wanted)
     kept = {
-        seq: Kept(seq=seq, turn=block.turn, message=_quoted(block, seq))
+        seq: KeptMessage(seq=seq, turn=block.turn, message=_quoted(block, seq))
         for seq, block in found
         if block and block.is_whole(seq)
     }
@@ -78,7 +80,7 @@ def _kept(context: Context, span: Span) -> tuple[Kept, ...]:
     return tuple(kept[seq] for seq in sorted(kept))
 
 
-def _quoted(block: Block, seq: int) -> UserMessage | Note:
+def _quoted(block: ContextBlock, seq: int) -> UserMessage | Note:
     if exchange := block.whole.get(seq):
         call = message_text(AssistantMessage(text="", tool_calls=(exchange.call,)))
         return Note(text=f"The user pinned this:\n{call}\n{message_text(exchange.result)}")
@@ -87,8 +89,8 @@ def _quoted(block: Block, seq: int) -> UserMessage | Note:
     return block.message
 
 
-def _activity(context: Context, span: Span, max_chars: int) -> Activity:
-    earlier = context.compaction.activity if context.compaction else Activity()
+def _activity(context: Context, span: Span, max_chars: int) -> FileActivity:
+    earlier = context.compaction.activity if context.compaction else FileActivity()
     in_span = (deed for block in context.blocks if span.holds(block.seq) for deed in block.deeds)
     deeds = [deed for deed in in_span if deed.seq not in context.left_out]
 
@@ -97,7 +99,7 @@ def _activity(context: Context, span: Span, max_chars: int) -> Activity:
 
     commands = [deed.subject for deed in deeds if deed.tool == "terminal"]
     changed = subjects("write_file", "edit_file", "apply_patch")
-    return Activity(
+    return FileActivity(
         read=_newest([*earlier.read, *subjects("read_file")], max_chars // 3),
         changed=_newest([*earlier.changed, *changed], max_chars // 3),
         commands=_newest([*earlier.commands, *commands], max_chars // 3),

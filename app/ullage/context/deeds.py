@@ -12,7 +12,7 @@ _ERROR_CHARS = 80
 
 
 @dataclass(frozen=True, slots=True)
-class Deed:
+class ToolCallSummary:
     seq: int
     """Of the result; `recall` takes it as the id."""
     tool: str
@@ -23,12 +23,12 @@ class Deed:
     """What was done, and how it ended."""
 
 
-def deed_of(seq: int, subject: str, result: ToolResult) -> Deed:
+def deed_of(seq: int, subject: str, result: ToolResult) -> ToolCallSummary:
     subject = shorten(subject, _SUBJECT_CHARS)
     # The start of a command tells most about it, but of a path the end does.
     shown = subject if result.seen or result.diff else shorten(subject, _COMMAND_CHARS)
     line = f"{seq} {result.name} {shown}: {_ending(result)}"
-    return Deed(seq, result.name, subject, result.path, result.is_error, line)
+    return ToolCallSummary(seq, result.name, subject, result.path, result.is_error, line)
 
 
 def _ending(result: ToolResult) -> str:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from ullage.context.calibration import Calibration, bulk
 from ullage.context.credibility import can_build_on
-from ullage.context.measure import Measure
+from ullage.context.measure import TokenFeatures
 from ullage.context.state import Context
 from ullage.domain.window import Occupancy, Window
 
@@ -12,11 +12,13 @@ from ullage.domain.window import Occupancy, Window
 @dataclass(frozen=True)
 class Estimate:
     known_tokens: int
-    unknown: Measure
+    unknown: TokenFeatures
     tokens: int
 
     @classmethod
-    def of(cls, unknown: Measure, calibration: Calibration, known_tokens: int = 0) -> "Estimate":
+    def of(
+        cls, unknown: TokenFeatures, calibration: Calibration, known_tokens: int = 0
+    ) -> "Estimate":
         return cls(known_tokens, unknown, max(1, known_tokens + calibration.tokens(unknown)))
 
     def most_tokens(self, calibration: Calibration) -> int:

@@ -9,9 +9,9 @@ for the break. With steady growth that is the cheapest rhythm, and it needs no t
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ullage.context.blocks import Block
+from ullage.context.blocks import ContextBlock
 from ullage.context.calibration import Calibration
-from ullage.context.room import Room
+from ullage.context.room import WindowBudget
 from ullage.context.state import Context
 from ullage.domain.rewrites import Fold
 
@@ -37,7 +37,7 @@ class CachePrices:
 @dataclass(frozen=True, slots=True)
 class _Call:
     seq: int
-    block: Block
+    block: ContextBlock
     saving_tokens: int
     spared_until_step: int
 
@@ -74,7 +74,7 @@ class FoldPlanner:
         """There is no cache to break."""
         return _fold(self._dead)
 
-    def for_room(self, room: Room) -> Fold | None:
+    def for_room(self, room: WindowBudget) -> Fold | None:
         """All that is dead and, oldest first, as many spared calls as the window can't afford."""
         fold = self.to_free(sum(call.saving_tokens for call in self._calls) - room.spared_tokens)
         fold = fold or self.for_free()

@@ -18,7 +18,7 @@ from ullage.domain.messages import (
 )
 
 
-class Measure(NamedTuple):
+class TokenFeatures(NamedTuple):
     """Counts that add up, so that a prompt's measure is kept current one message at a time."""
 
     words: float = 0
@@ -44,15 +44,15 @@ class Measure(NamedTuple):
     prompts: float = 0
     """One for a whole prompt: the template's own preamble."""
 
-    def plus(self, other: "Measure") -> "Measure":
-        return Measure(*map(operator.add, self, other))
+    def plus(self, other: "TokenFeatures") -> "TokenFeatures":
+        return TokenFeatures(*map(operator.add, self, other))
 
-    def minus(self, other: "Measure") -> "Measure":
-        return Measure(*map(operator.sub, self, other))
+    def minus(self, other: "TokenFeatures") -> "TokenFeatures":
+        return TokenFeatures(*map(operator.sub, self, other))
 
 
-def total(measures: Iterable[Measure]) -> Measure:
-    return Measure(*map(sum, zip(*measures, strict=True)))
+def total(measures: Iterable[TokenFeatures]) -> TokenFeatures:
+    return TokenFeatures(*map(sum, zip(*measures, strict=True)))
 
 
 def _classes() -> bytes:
@@ -76,17 +76,17 @@ def _classes() -> bytes:
 
 _CLASSES = _classes()
 _LETTERS_ONLY = bytes(ord("a" if chr(byte) in "aA" else " ") for byte in range(256))
-_ENVELOPE = Measure(envelopes=1)
+_ENVELOPE = TokenFeatures(envelopes=1)
 
 # The provider's module adds about this much to mark a note as the app's.
-_NOTE_MARK = Measure(envelopes=1, words=4, letters=16, symbols=4)
+_NOTE_MARK = TokenFeatures(envelopes=1, words=4, letters=16, symbols=4)
 
 
-def measure_text(text: str) -> Measure:
+def measure_text(text: str) -> TokenFeatures:
     classes = text.encode().translate(_CLASSES)
     letters = classes.translate(_LETTERS_ONLY)
     symbol_runs = classes.count(b"." * 8)
-    return Measure(
+    return TokenFeatures(
         words=letters.count(b" a") + letters.startswith(b"a") + classes.count(b"aA"),
         letters=letters.count(b"a"),
         long_runs=letters.count(b"a" * 12),
@@ -100,17 +100,17 @@ def measure_text(text: str) -> Measure:
     )
 
 
-def measure_call(call: ToolCall) -> Measure:
+def measure_call(call: ToolCall) -> TokenFeatures:
     return measure_text(f"{call.name} {call.arguments}")._replace(envelopes=3)
 
 
-def measure_message(message: Message) -> Measure:
+def measure_message(message: Message) -> TokenFeatures:
     """All but its reasoning, whose size only the request that made it can tell."""
     calls = message.tool_calls if isinstance(message, AssistantMessage) else ()
     return total([measure_words(message), *map(measure_call, calls)])
 
 
-def measure_words(message: Message) -> Measure:
+def measure_words(message: Message) -> TokenFeatures:
     """Without its calls."""
     if isinstance(message, UserMessage):
         sent = as_sent(message, 0)
@@ -122,6 +122,6 @@ def measure_words(message: Message) -> Measure:
     return text.plus(_NOTE_MARK if isinstance(message, Note) else _ENVELOPE)
 
 
-def measure_preamble(system: str, tools: Sequence[ToolSchema]) -> Measure:
+def measure_preamble(system: str, tools: Sequence[ToolSchema]) -> TokenFeatures:
     schemas = json.dumps([vars(tool) for tool in tools], separators=(",", ":")) if tools else ""
     return measure_text(system)._replace(envelopes=1, schema_bytes=len(schemas), prompts=1)

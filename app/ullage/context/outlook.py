@@ -8,7 +8,7 @@ from ullage.context import compaction
 from ullage.context.calibration import Calibration
 from ullage.context.compaction import Summary
 from ullage.context.measure import measure_message
-from ullage.context.room import Room
+from ullage.context.room import WindowBudget
 from ullage.context.state import Context
 from ullage.context.wording import summary_note
 from ullage.domain.messages import AssistantMessage, UserMessage
@@ -24,12 +24,12 @@ _LEAST_PERCENT_OF_WINDOW = 5
 
 
 @dataclass(frozen=True)
-class Outlook:
+class CompactionPlanner:
     """One context at one moment, as it is about to be sent."""
 
     context: Context
     calibration: Calibration
-    room: Room
+    room: WindowBudget
     used_tokens: int
 
     @property

@@ -15,7 +15,7 @@ OPTIONAL_TOOLS_TOKENS = 6_000
 
 
 @dataclass(frozen=True)
-class Room:
+class WindowBudget:
     window_tokens: int
     threshold_percent: int
 

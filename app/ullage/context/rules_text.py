@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ullage.context.calibration import Calibration
 from ullage.context.measure import measure_preamble
-from ullage.context.room import Room
+from ullage.context.room import WindowBudget
 from ullage.domain.events import Notice
 from ullage.domain.rewrites import Instructions
 from ullage_daemon.protocol.workspace import Document
@@ -18,7 +18,7 @@ _FIXED_PERCENT = 70
 
 
 def rules_text(
-    documents: Sequence[Document], room: Room, fixed: Instructions
+    documents: Sequence[Document], room: WindowBudget, fixed: Instructions
 ) -> tuple[str, list[Notice]]:
     encoded = [document.text.encode() for document in documents]
     max_bytes = FILE_MAX_BYTES
@@ -41,7 +41,7 @@ def rules_text(
     return "\n\n".join(texts), [Notice(kind="rules", message=message)] if cut else []
 
 
-def _fit_whole(encoded: list[bytes], room: Room, fixed: Instructions) -> bool:
+def _fit_whole(encoded: list[bytes], room: WindowBudget, fixed: Instructions) -> bool:
     sizes_bytes = [*map(len, encoded)]
     if sum(sizes_bytes) > _ALL_MAX_BYTES or any(size > FILE_MAX_BYTES for size in sizes_bytes):
         return False

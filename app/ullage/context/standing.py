@@ -2,7 +2,7 @@
 
 from ullage.domain.events import Entry, TurnStart
 from ullage.domain.messages import Note, ToolResult
-from ullage.domain.rewrites import Compaction, Kept
+from ullage.domain.rewrites import Compaction, KeptMessage
 
 PLAN = "plan"
 """The name of the tool, and the topic of its latest result."""
@@ -17,11 +17,11 @@ SKILL_HEADING = "[Skill "
 SKILL_TURNS = 3
 
 
-class Standing:
+class PersistentNotes:
     """The latest note on each topic."""
 
     def __init__(self) -> None:
-        self.notes: dict[str, Kept] = {}
+        self.notes: dict[str, KeptMessage] = {}
 
     def text(self, topic: str) -> str:
         return self.notes[topic].message.text if topic in self.notes else ""
@@ -34,10 +34,10 @@ class Standing:
     def apply(self, entry: Entry) -> None:
         match entry.event:
             case Note(topic=str(topic)) as note:
-                self.notes[topic] = Kept(seq=entry.seq, turn=entry.turn, message=note)
+                self.notes[topic] = KeptMessage(seq=entry.seq, turn=entry.turn, message=note)
             case ToolResult(is_error=False) as result if subject := _topic_of(result):
                 note = Note(text=result.text, topic=subject)
-                self.notes[subject] = Kept(seq=entry.seq, turn=entry.turn, message=note)
+                self.notes[subject] = KeptMessage(seq=entry.seq, turn=entry.turn, message=note)
             case TurnStart():
                 self.notes = {
                     topic: kept

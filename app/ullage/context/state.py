@@ -6,11 +6,11 @@ from itertools import groupby
 from operator import attrgetter
 
 from ullage.context import wording
-from ullage.context.blocks import Block, Exchange, Passage, passages
+from ullage.context.blocks import CallAndResult, ContextBlock, RenderedBlock, passages
 from ullage.context.deeds import deed_of
-from ullage.context.measure import Measure, measure_preamble, total
+from ullage.context.measure import TokenFeatures, measure_preamble, total
 from ullage.context.seen_files import SeenFiles
-from ullage.context.standing import Standing
+from ullage.context.standing import PersistentNotes
 from ullage.domain.calls import DescribeCall
 from ullage.domain.events import Entry, Event, Forked, Usage
 from ullage.domain.messages import AssistantMessage, Message, Note, Prompt, ToolResult, UserMessage
@@ -25,11 +25,11 @@ from ullage.domain.rewrites import (
 
 
 @dataclass(frozen=True)
-class Anchor:
+class LastReport:
     """The last reply whose size the server reported."""
 
     usage: Usage
-    prompt: Measure
+    prompt: TokenFeatures
     reply_seq: int
 
 
@@ -41,11 +41,11 @@ class Context:
     def __init__(self, describe_call: DescribeCall) -> None:
         self._describe_call = describe_call
         self.instructions = Instructions(system="")
-        self.blocks: list[Block] = []
-        self.passages: list[Passage] = []
-        self.preamble = Measure()
-        self.measure = Measure()
-        self.standing = Standing()
+        self.blocks: list[ContextBlock] = []
+        self.passages: list[RenderedBlock] = []
+        self.preamble = TokenFeatures()
+        self.measure = TokenFeatures()
+        self.standing = PersistentNotes()
         self.pinned: set[int] = set()
         self.left_out: set[int] = set()
         self.seen = SeenFiles()
@@ -56,7 +56,7 @@ class Context:
         """The project's latest, which may have come as a note after the instructions."""
         self.inherited_seq = 0
         """The end of what a fork still shares with its parent."""
-        self.anchor: Anchor | None = None
+        self.anchor: LastReport | None = None
         self.changed_seq = 0
         """The last entry that changed the prompt."""
         self.step = 0
@@ -86,7 +86,7 @@ class Context:
     def prompt(self) -> Prompt:
         return Prompt(self._system, self.instructions.tools, tuple(self._messages))
 
-    def block_at(self, seq: int) -> Block | None:
+    def block_at(self, seq: int) -> ContextBlock | None:
         """The block that holds this message or result, if it is still in the context."""
         index = self._index_of(seq)
         block = self.blocks[index] if index >= 0 else None
@@ -128,7 +128,7 @@ class Context:
                 if self._just_compacted:
                     self.compacted_to_tokens, self._just_compacted = usage.counts.input, False
                 if usage.reported:
-                    self.anchor = Anchor(usage, self.measure, entry.seq + 1)
+                    self.anchor = LastReport(usage, self.measure, entry.seq + 1)
             case Forked():
                 self.inherited_seq = entry.seq
 
@@ -143,7 +143,9 @@ class Context:
                 fresh = self.anchor if self.anchor and self.anchor.reply_seq == entry.seq else None
                 reported = fresh.usage.counts.reasoning if fresh else 0
                 reasoning_tokens = reported or len(message.reasoning) // 4
-        self.blocks.append(Block(entry.seq, entry.turn, self.step, message, reasoning_tokens))
+        self.blocks.append(
+            ContextBlock(entry.seq, entry.turn, self.step, message, reasoning_tokens)
+        )
         self._render_from(entry.seq)
 
     def _add_result(self, seq: int, result: ToolResult) -> None:
@@ -154,7 +156,7 @@ class Context:
         call = next((c for c in block.message.tool_calls if c.id == result.call_id), None)
         if call:
             block.deeds.append(deed_of(seq, self._describe_call(call).subject, result))
-            block.whole[seq] = Exchange.of(call, result)
+            block.whole[seq] = CallAndResult.of(call, result)
             self._render_from(block.seq)
 
     def _fold(self, fold_seq: int, fold: Fold) -> None:
@@ -176,8 +178,8 @@ class Context:
         before = [block for block in self.blocks if block.seq < start]
         after = [block for block in self.blocks if block.seq > span.through_seq]
         # A span's first event is never a message, so its place is free for the summary.
-        summary = Block(start, 0, 0, wording.summary_note(compaction))
-        kept = map(Block.of_kept, compaction.kept)
+        summary = ContextBlock(start, 0, 0, wording.summary_note(compaction))
+        kept = map(ContextBlock.of_kept, compaction.kept)
         self.blocks = [*before, summary, *kept, *after]
         self.seen.restore(compaction.seen)
         self.compaction = compaction

@@ -4,7 +4,7 @@ Changing these words changes the prefix of every stored conversation, at the cos
 """
 
 from ullage.domain.messages import Note
-from ullage.domain.rewrites import Activity, Compaction, Instructions
+from ullage.domain.rewrites import Compaction, FileActivity, Instructions
 
 
 def system_text(instructions: Instructions) -> str:
@@ -50,7 +50,7 @@ def summary_note(compaction: Compaction) -> Note:
     )
 
 
-def activity_text(activity: Activity) -> str:
+def activity_text(activity: FileActivity) -> str:
     lists = {"Read": activity.read, "Changed": activity.changed, "Ran": activity.commands}
     return "\n".join(f"{verb}: {' | '.join(items)}" for verb, items in lists.items() if items)
 

@@ -22,7 +22,7 @@ class ToolCall(Frozen):
     """As the model wrote them, so not always valid JSON, and not always in our tools' terms."""
 
 
-class Echo(Frozen):
+class ProviderState(Frozen):
     """Parts of a reply, such as signed reasoning, that go back only to whoever made them."""
 
     origin: str
@@ -87,7 +87,7 @@ class AssistantMessage(Frozen):
     text: str
     reasoning: str = ""
     tool_calls: tuple[ToolCall, ...] = ()
-    echo: Echo | None = None
+    echo: ProviderState | None = None
     interrupted: bool = False
     """The reply was stopped or broke off, and this is as far as it came."""
 

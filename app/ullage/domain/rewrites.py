@@ -40,7 +40,7 @@ class Span(Frozen):
         return self.after_seq < seq <= self.through_seq
 
 
-class Kept(Frozen):
+class KeptMessage(Frozen):
     """A message from inside a summarised span that stays word for word."""
 
     seq: int
@@ -48,7 +48,7 @@ class Kept(Frozen):
     message: UserMessage | Note
 
 
-class Activity(Frozen):
+class FileActivity(Frozen):
     """What the tools did in a span, the most recent last. Listed by code, never by a model."""
 
     read: tuple[str, ...] = ()
@@ -68,8 +68,8 @@ class Compaction(Frozen):
     summary: str
     facts: str = ""
     """What the conversation has learned of the project that will stay true."""
-    activity: Activity
-    kept: tuple[Kept, ...] = ()
+    activity: FileActivity
+    kept: tuple[KeptMessage, ...] = ()
     seen: tuple[SeenFile, ...] = ()
     """Each file as the model last knew it."""
     before: int

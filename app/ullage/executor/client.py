@@ -10,8 +10,8 @@ from typing import Any, NamedTuple, TypeVar, cast
 from ullage.domain.errors import UllageError
 from ullage.domain.locations import is_remote
 from ullage.executor.background import BackgroundCommands
-from ullage.executor.connection import Connection, Pending
-from ullage.executor.route import Route, env_rules, local_route
+from ullage.executor.connection import DaemonConnection, PendingRequest
+from ullage.executor.route import DaemonLaunch, env_rules, local_route
 from ullage.settings import logs
 from ullage.settings.home import Home
 from ullage_daemon.protocol import wire
@@ -76,9 +76,9 @@ class Executor:
         self.background = BackgroundCommands(on_background)
         self._id = os.urandom(8).hex()
         self._policy: _Policy | None = None
-        self._rules_sent: tuple[SetEnvRules, Pending] | None = None
+        self._rules_sent: tuple[SetEnvRules, PendingRequest] | None = None
         self._commands_sent = 0
-        self._starting: asyncio.Task[tuple[Connection, Welcome]] | None = None
+        self._starting: asyncio.Task[tuple[DaemonConnection, Welcome]] | None = None
         self._stopping: asyncio.Task[None] | None = None
 
     @property
@@ -167,14 +167,14 @@ class Executor:
             self._policy = _Policy(basis, rules, Masker([*keys, *ours.values()]))
         return self._policy
 
-    async def _send_rules(self, connection: Connection, rules: SetEnvRules) -> None:
+    async def _send_rules(self, connection: DaemonConnection, rules: SetEnvRules) -> None:
         """A key can be added while the daemon runs, and no command may start before it knows."""
         if self._rules_sent is None or self._rules_sent[0] != rules:
             self._rules_sent = rules, connection.send(rules, None)
         if not (answer := self._rules_sent[1].answer).done():
             await asyncio.wait([answer])
 
-    async def _connected(self) -> tuple[Connection, Welcome]:
+    async def _connected(self) -> tuple[DaemonConnection, Welcome]:
         starting = self._starting
         if starting and (connection := _connection_of(starting)) and connection.is_open:
             return starting.result()
@@ -188,8 +188,8 @@ class Executor:
         return starting.result()
 
     async def _start(
-        self, earlier: Connection | None, stopping: asyncio.Task[None] | None
-    ) -> tuple[Connection, Welcome]:
+        self, earlier: DaemonConnection | None, stopping: asyncio.Task[None] | None
+    ) -> tuple[DaemonConnection, Welcome]:
         # The last daemon must give up its background commands before the next one lists any.
         if earlier:
             await earlier.close()
@@ -197,7 +197,7 @@ class Executor:
             await asyncio.wait([stopping])
         rules = self._current_policy().rules
         route = await self._route(rules)
-        connection = await Connection.open(route, self.background)
+        connection = await DaemonConnection.open(route, self.background)
         try:
             hello = dataclasses.replace(
                 route.hello,
@@ -218,12 +218,12 @@ class Executor:
             await connection.close()
             raise
 
-    async def _route(self, rules: SetEnvRules) -> Route:
+    async def _route(self, rules: SetEnvRules) -> DaemonLaunch:
         logs.withhold(self._secrets())
         if not self._is_remote:
             return local_route(self._location, self._home, rules)
 
-        def remote() -> Route:
+        def remote() -> DaemonLaunch:
             from ullage.executor.ssh import ssh_route  # Local workspaces need not pay for zipfile.
 
             return ssh_route(self._location, rules)
@@ -231,7 +231,9 @@ class Executor:
         return await asyncio.to_thread(remote)
 
 
-async def _answer(question: Question, decide: OnQuestion | None, connection: Connection) -> None:
+async def _answer(
+    question: Question, decide: OnQuestion | None, connection: DaemonConnection
+) -> None:
     granted: tuple[Access, ...] = ()
     with contextlib.suppress(UllageError):
         granted = await decide(question) if decide else ()
@@ -239,12 +241,14 @@ async def _answer(question: Question, decide: OnQuestion | None, connection: Con
         connection.send(AnswerQuestion(question.id, granted), None)
 
 
-def _connection_of(starting: asyncio.Task[tuple[Connection, Welcome]]) -> Connection | None:
+def _connection_of(
+    starting: asyncio.Task[tuple[DaemonConnection, Welcome]],
+) -> DaemonConnection | None:
     started = starting.done() and not starting.cancelled() and not starting.exception()
     return starting.result()[0] if started else None
 
 
-def _result(request: Request[Any], pending: Pending, masker: Masker) -> Any:
+def _result(request: Request[Any], pending: PendingRequest, masker: Masker) -> Any:
     outcome = pending.answer.result()
     if isinstance(outcome, UllageError):
         # The daemon masks only what tools answer, and an error may quote a hook's output.

@@ -12,7 +12,7 @@ from typing import Any, Self
 
 from ullage.domain.errors import UllageError
 from ullage.executor.background import BackgroundCommands
-from ullage.executor.route import Route
+from ullage.executor.route import DaemonLaunch
 from ullage_daemon import limits
 from ullage_daemon.protocol import session, wire
 from ullage_daemon.protocol.base import Request
@@ -25,7 +25,7 @@ _EXIT_S = 6
 
 
 @dataclass(frozen=True)
-class Pending:
+class PendingRequest:
     id: int
     answer: asyncio.Future[Any]
     """The result as parsed JSON, or an UllageError."""
@@ -33,10 +33,10 @@ class Pending:
     on_question: Callable[[Question], None] | None
 
 
-class Connection:
+class DaemonConnection:
     def __init__(
         self,
-        route: Route,
+        route: DaemonLaunch,
         process: asyncio.subprocess.Process,
         background: BackgroundCommands,
     ) -> None:
@@ -46,7 +46,7 @@ class Connection:
         self._input = process.stdin
         self._background = background
         self._ids = itertools.count(1)
-        self._pending: dict[int, Pending] = {}
+        self._pending: dict[int, PendingRequest] = {}
         self._last_words = b""
         self._has_answered = False
         self._missed_heartbeats = 0
@@ -54,7 +54,7 @@ class Connection:
         self._listening = asyncio.create_task(self._listen())
 
     @classmethod
-    async def open(cls, route: Route, background: BackgroundCommands) -> Self:
+    async def open(cls, route: DaemonLaunch, background: BackgroundCommands) -> Self:
         flags = 0
         if sys.platform == "win32":
             flags = subprocess.CREATE_NO_WINDOW
@@ -83,9 +83,9 @@ class Connection:
         request: Request[Any],
         on_output: Callable[[str], None] | None,
         on_question: Callable[[Question], None] | None = None,
-    ) -> Pending:
+    ) -> PendingRequest:
         answer = asyncio.get_running_loop().create_future()
-        pending = Pending(next(self._ids), answer, on_output, on_question)
+        pending = PendingRequest(next(self._ids), answer, on_output, on_question)
         line = wire.frame(id=pending.id, method=request.method, params=request)
         if len(line) > limits.MESSAGE_MAX_BYTES:
             raise UllageError(
@@ -99,7 +99,7 @@ class Connection:
         self._input.write(line)
         return pending
 
-    def cancel(self, pending: Pending) -> None:
+    def cancel(self, pending: PendingRequest) -> None:
         if self.is_open:
             self._input.write(wire.frame(method=session.CANCEL, params={"id": pending.id}))
 

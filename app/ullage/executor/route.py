@@ -15,7 +15,7 @@ from ullage_daemon.protocol.session import VERSION, Hello
 
 
 @dataclass(frozen=True, kw_only=True)
-class Route:
+class DaemonLaunch:
     arguments: list[str]
     env: dict[str, str]
     preamble: bytes = b""
@@ -46,8 +46,8 @@ def keyless_environment(rules: SetEnvRules) -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if name not in rules.withhold_env}
 
 
-def local_route(folder: str, home: Home, rules: SetEnvRules) -> Route:
-    return Route(
+def local_route(folder: str, home: Home, rules: SetEnvRules) -> DaemonLaunch:
+    return DaemonLaunch(
         arguments=daemon_command(),
         env=keyless_environment(rules),
         hello=Hello(

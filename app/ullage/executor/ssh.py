@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ullage.domain.errors import UllageError
 from ullage.domain.locations import folder_of, ssh_destination
-from ullage.executor.route import Route, keyless_environment
+from ullage.executor.route import DaemonLaunch, keyless_environment
 from ullage_daemon import limits
 from ullage_daemon.protocol.login import SetEnvRules
 from ullage_daemon.protocol.session import VERSION, Hello
@@ -53,11 +53,11 @@ _ADVICE = {
 }
 
 
-def ssh_route(location: str, rules: SetEnvRules) -> Route:
+def ssh_route(location: str, rules: SetEnvRules) -> DaemonLaunch:
     destination, port = ssh_destination(location)
     archive = zipapp()
     bootstrap = _BOOTSTRAP.format(name=hashlib.sha256(archive).hexdigest()[:16], size=len(archive))
-    return Route(
+    return DaemonLaunch(
         arguments=[
             *("ssh", "-T", *(f"-o{option}" for option in _OPTIONS)),
             *(["-p", str(port)] if port else []),

@@ -30,7 +30,7 @@ SCRIPT = re.compile(
 
 
 @dataclass(frozen=True)
-class Definition:
+class ServerDefinition:
     name: str
     table: McpServerTable
     project: str
@@ -80,7 +80,7 @@ class Definition:
 
 
 @dataclass(frozen=True)
-class Program:
+class ServerProgram:
     arguments: list[str]
     env: dict[str, str] = field(repr=False)
     folder: Path
@@ -91,7 +91,7 @@ class Program:
 
 
 @dataclass(frozen=True)
-class Address:
+class ServerAddress:
     url: str
     headers: dict[str, str] = field(repr=False)
     is_sse: bool = False
@@ -102,8 +102,8 @@ class Address:
 
 
 def resolve(
-    definition: Definition, environ: Mapping[str, str], keys: Collection[str]
-) -> Program | Address:
+    definition: ServerDefinition, environ: Mapping[str, str], keys: Collection[str]
+) -> ServerProgram | ServerAddress:
     """`keys` are the providers'. Raises `SetupError` for a server that can't or mustn't start."""
     table = definition.table
     holding_keys = set(variables_holding(keys, environ))
@@ -128,8 +128,8 @@ def resolve(
 
 
 def _program(
-    definition: Definition, environ: Mapping[str, str], inherited: dict[str, str]
-) -> Program:
+    definition: ServerDefinition, environ: Mapping[str, str], inherited: dict[str, str]
+) -> ServerProgram:
     table = definition.table
 
     def word(text: str) -> str:
@@ -149,14 +149,14 @@ def _program(
     # stay out of the project, which may be anyone's, unless `cwd` sends them there.
     start = Path(definition.project) if definition.from_project else Path.home()
     env = {name: _expand(value, environ) for name, value in definition.env.items()}
-    return Program(
+    return ServerProgram(
         arguments=[word(text) for text in (table.command or "", *table.args)],
         env=inherited | {n: v for n, v in env.items() if v or n in table.env},
         folder=start / word(table.cwd or ""),
     )
 
 
-def _address(definition: Definition, environ: Mapping[str, str]) -> Address:
+def _address(definition: ServerDefinition, environ: Mapping[str, str]) -> ServerAddress:
     url = _expand(definition.table.url or "", environ).strip()
     try:
         parts = urlsplit(url)
@@ -169,7 +169,9 @@ def _address(definition: Definition, environ: Mapping[str, str]) -> Address:
     for name, value in headers.items():
         if not (name + value).isascii() or not (name + value).isprintable():
             raise _unusable(f"has a character in the header {name!r} that HTTP does not allow.")
-    return Address(url, {n: v for n, v in headers.items() if v}, definition.table.type == "sse")
+    return ServerAddress(
+        url, {n: v for n, v in headers.items() if v}, definition.table.type == "sse"
+    )
 
 
 def _expand(text: str, environ: Mapping[str, str]) -> str:

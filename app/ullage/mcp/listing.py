@@ -12,7 +12,7 @@ from ullage.domain.frozen import Frozen
 from ullage.settings.files import write_private_file
 
 
-class Tool(Frozen):
+class ListedTool(Frozen):
     name: str
     """The server's own name for it."""
     description: str
@@ -20,12 +20,12 @@ class Tool(Frozen):
     claims_read_only: bool = False
 
 
-class Listing(Frozen):
-    tools: tuple[Tool, ...]
+class ToolListing(Frozen):
+    tools: tuple[ListedTool, ...]
     instructions: str = ""
     """What the server says of how to use them."""
 
-    def masked(self, mask: Callable[[str], str]) -> "Listing":
+    def masked(self, mask: Callable[[str], str]) -> "ToolListing":
         """A description, or an argument's default, may quote what the server was given."""
 
         def hide(value: Any) -> Any:
@@ -36,16 +36,16 @@ class Listing(Frozen):
                     return [hide(child) for child in value]
             return mask(value) if isinstance(value, str) else value
 
-        return Listing.model_validate(hide(self.model_dump()))
+        return ToolListing.model_validate(hide(self.model_dump()))
 
 
-def recall_listing(path: Path) -> Listing | None:
+def recall_listing(path: Path) -> ToolListing | None:
     try:
-        return Listing.model_validate_json(path.read_bytes())
+        return ToolListing.model_validate_json(path.read_bytes())
     except (OSError, ValidationError):
         return None
 
 
-def keep_listing(path: Path, listing: Listing) -> None:
+def keep_listing(path: Path, listing: ToolListing) -> None:
     with suppress(SetupError):  # The next start then waits for the list, as the first did.
         write_private_file(path, listing.model_dump_json())

@@ -12,10 +12,10 @@ from ullage_daemon.protocol.workspace import ReadDocuments
 
 if TYPE_CHECKING:
     from ullage.mcp.project import ProjectServers
-    from ullage.mcp.server import Server
+    from ullage.mcp.server import McpServer
 
 
-class Pool:
+class ServerPool:
     """It imports the rest of the package only once a server is defined."""
 
     def __init__(self, home: Home, keys: Callable[[], Collection[str]]) -> None:
@@ -24,7 +24,7 @@ class Pool:
         """Gives the providers' keys."""
         self.tables: Mapping[str, McpServerTable] = {}
         self.projects: dict[str, ProjectServers] = {}
-        self.running: dict[str, Server] = {}
+        self.running: dict[str, McpServer] = {}
         """By the digest of each one's definition."""
         self.on_change: Callable[[], None] | None = None
         self._stopping: set[asyncio.Task[None]] = set()
@@ -71,9 +71,11 @@ class Pool:
             self._stopping.add(stopping)
             stopping.add_done_callback(self._stopping.discard)
         for digest in wanted.keys() - self.running.keys():
-            from ullage.mcp.server import Server
+            from ullage.mcp.server import McpServer
 
-            server = Server(wanted[digest], self.home.cache_dir / "mcp", self.keys, self._announce)
+            server = McpServer(
+                wanted[digest], self.home.cache_dir / "mcp", self.keys, self._announce
+            )
             self.running[digest] = server
             server.start()
         self._announce()

@@ -7,12 +7,12 @@ from typing import Protocol
 
 from ullage.domain.errors import UllageError
 from ullage.executor.client import Executor
-from ullage.mcp.definition import Definition
+from ullage.mcp.definition import ServerDefinition
 from ullage.mcp.limits import PROJECT_FILE
-from ullage.mcp.listing import Tool
+from ullage.mcp.listing import ListedTool
 from ullage.mcp.project_file import read_servers
-from ullage.mcp.server import Server
-from ullage.mcp.trust import Disclosure, code_of, disclose, record_trust, trusted_digests
+from ullage.mcp.server import McpServer
+from ullage.mcp.trust import TrustPrompt, code_of, disclose, record_trust, trusted_digests
 from ullage.settings.blocking import on_own_thread
 from ullage.settings.home import Home
 from ullage.settings.schema import McpServerTable
@@ -21,9 +21,9 @@ from ullage_daemon.protocol.workspace import Document
 
 
 @dataclass(frozen=True)
-class Member:
-    definition: Definition
-    server: Server | None
+class ProjectServer:
+    definition: ServerDefinition
+    server: McpServer | None
 
     @property
     def status(self) -> str:
@@ -34,7 +34,7 @@ class Member:
         return "Not trusted" if self.definition.from_project else "Starts in a project"
 
     @property
-    def tools(self) -> list[Tool]:
+    def tools(self) -> list[ListedTool]:
         listed = self.server.listing.tools if self.server and self.server.listing else ()
         return [tool for tool in listed if self.definition.offers(tool.name)]
 
@@ -53,7 +53,7 @@ class SharedServers(Protocol):
     home: Home
     keys: Callable[[], Collection[str]]
     tables: Mapping[str, McpServerTable]
-    running: dict[str, Server]
+    running: dict[str, McpServer]
 
     def arrange(self) -> None: ...
 
@@ -62,22 +62,24 @@ class ProjectServers:
     def __init__(self, pool: SharedServers, location: str) -> None:
         self._pool = pool
         self._location = self._origin = location
-        self._declared: list[Definition] = []
+        self._declared: list[ServerDefinition] = []
         self._problems: list[str] = []
         self._trusted = frozenset[str]()
         self._changing = asyncio.Lock()
 
     @property
-    def members(self) -> list[Member]:
+    def members(self) -> list[ProjectServer]:
         running = self._pool.running
-        return [Member(d, running.get(d.digest)) for d in sorted(self._all, key=lambda d: d.name)]
+        return [
+            ProjectServer(d, running.get(d.digest)) for d in sorted(self._all, key=lambda d: d.name)
+        ]
 
     @property
-    def wanted(self) -> list[Definition]:
+    def wanted(self) -> list[ServerDefinition]:
         return [d for d in self._all if d.table.enabled and self._may_start(d)]
 
     @property
-    def untrusted(self) -> list[Definition]:
+    def untrusted(self) -> list[ServerDefinition]:
         return [
             d for d in self._all if d.from_project and d.table.enabled and not self._may_start(d)
         ]
@@ -96,7 +98,7 @@ class ProjectServers:
             if d.name in self._pool.tables
         ]
 
-    def member(self, name: str) -> Member | None:
+    def member(self, name: str) -> ProjectServer | None:
         return next((each for each in self.members if each.definition.name == name), None)
 
     async def take(self, document: Document | None, origin: str, executor: Executor) -> None:
@@ -110,7 +112,7 @@ class ProjectServers:
                 self._trusted = await asyncio.to_thread(self._read_trust)
             self._pool.arrange()
 
-    async def disclosure(self) -> Disclosure | None:
+    async def disclosure(self) -> TrustPrompt | None:
         environ = await on_own_thread(user_environment)
         return disclose(self.untrusted, environ, self._pool.keys()) if self.untrusted else None
 
@@ -131,13 +133,13 @@ class ProjectServers:
             await self._record(frozenset())
 
     @property
-    def _all(self) -> list[Definition]:
+    def _all(self) -> list[ServerDefinition]:
         """The user's own come first: a project can't take a name, and what is allowed under it."""
         tables = self._pool.tables
-        own = [Definition(name, table, self._location) for name, table in tables.items()]
+        own = [ServerDefinition(name, table, self._location) for name, table in tables.items()]
         return own + [each for each in self._declared if each.name not in tables]
 
-    def _may_start(self, definition: Definition) -> bool:
+    def _may_start(self, definition: ServerDefinition) -> bool:
         if definition.from_project:
             return definition.digest in self._trusted
         return bool(self._location) or not definition.is_tied_to_project

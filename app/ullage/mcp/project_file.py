@@ -9,7 +9,7 @@ from pydantic_core import from_json
 
 from ullage.domain.text import spell_out_hidden
 from ullage.executor.client import Executor
-from ullage.mcp.definition import PROJECT_VARIABLE, SCRIPT, VARIABLE, Definition
+from ullage.mcp.definition import PROJECT_VARIABLE, SCRIPT, VARIABLE, ServerDefinition
 from ullage.mcp.limits import PROJECT_FILE, PROJECT_FILE_MAX_BYTES
 from ullage.settings.schema import McpServerTable
 from ullage_daemon.protocol.workspace import DigestFiles, Document
@@ -20,7 +20,7 @@ _KEYS = {"type", "command", "args", "env", "cwd", "url", "headers"}
 
 async def read_servers(
     document: Document, location: str, executor: Executor
-) -> tuple[list[Definition], list[str]]:
+) -> tuple[list[ServerDefinition], list[str]]:
     """Those that are sound, and a sentence on each thing that is not."""
     try:
         entries = _entries(document)
@@ -38,7 +38,7 @@ async def read_servers(
             paths = _scripts(table)
             digests = await executor.call(DigestFiles(paths)) if paths else []
             scripts = dict(zip(paths, digests, strict=True))
-            definitions.append(Definition(name, table, location, True, scripts))
+            definitions.append(ServerDefinition(name, table, location, True, scripts))
     return definitions, problems
 
 

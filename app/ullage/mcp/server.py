@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any
 
 from ullage.domain.errors import UllageError
 from ullage.domain.text import spell_out_hidden
-from ullage.mcp.definition import Definition, resolve
+from ullage.mcp.definition import ServerDefinition, resolve
 from ullage.mcp.limits import FIRST_LISTING_WAIT_S, FRESH_LISTING_WAIT_S, SIGN_IN_TIMEOUT_S
-from ullage.mcp.listing import Listing, keep_listing, recall_listing
+from ullage.mcp.listing import ToolListing, keep_listing, recall_listing
 from ullage.settings import logs
 from ullage.settings.blocking import on_own_thread
 from ullage.settings.user_environment import user_environment
@@ -21,12 +21,12 @@ from ullage_daemon.protocol.secrets import Masker, secret_variables
 from ullage_daemon.protocol.tools import ToolOutput
 
 if TYPE_CHECKING:
-    from ullage.mcp.sdk.link import Link
+    from ullage.mcp.sdk.link import McpConnection
 
 _DETAIL_MAX_CHARS = 600
 
 
-class State(StrEnum):
+class ServerState(StrEnum):
     STARTING = "Starting"
     SIGNING_IN = "Signing in"
     READY = "Running"
@@ -35,24 +35,24 @@ class State(StrEnum):
     STOPPED = "Stopped"
 
 
-class Server:
+class McpServer:
     def __init__(
         self,
-        definition: Definition,
+        definition: ServerDefinition,
         listings_dir: Path,
         keys: Callable[[], Collection[str]],
         on_change: Callable[[], None],
     ) -> None:
         self.definition = definition
-        self.state = State.STARTING
-        self.listing: Listing | None = None
+        self.state = ServerState.STARTING
+        self.listing: ToolListing | None = None
         self.problem = ""
         self.remarks: list[str] = []
         self._listing_file = listings_dir / f"{definition.digest}.json"
         self._keys = keys
         self._on_change = on_change
         self._secrets: set[str] = set()
-        self._link: Link | None = None
+        self._link: McpConnection | None = None
         self._life: asyncio.Task[None] | None = None
         self._started_at_s = 0.0
         self._listed = asyncio.Event()
@@ -62,12 +62,12 @@ class Server:
         """Or start again. To sign in, it opens the user's browser."""
         self._end_life()
         self._started_at_s, self.remarks = time.monotonic(), []
-        self._set(State.SIGNING_IN if sign_in else State.STARTING)
+        self._set(ServerState.SIGNING_IN if sign_in else ServerState.STARTING)
         self._life = asyncio.create_task(self._live(self._life, sign_in))
 
     async def stop(self) -> None:
         self._end_life()
-        self._set(State.STOPPED, self._sentence("was stopped."))
+        self._set(ServerState.STOPPED, self._sentence("was stopped."))
         if self._life:
             await asyncio.wait([self._life])
 
@@ -82,10 +82,10 @@ class Server:
                     await event.wait()
 
     async def call(self, tool: str, arguments: dict[str, Any]) -> ToolOutput:
-        if self.state is State.FAILED:
+        if self.state is ServerState.FAILED:
             self.start()
         await self.settled()
-        if not (link := self._link) or self.state is not State.READY:
+        if not (link := self._link) or self.state is not ServerState.READY:
             raise UllageError("mcp_failed", self.problem)
         try:
             output = await link.call(tool, arguments, self.definition.table.tool_timeout_sec)
@@ -111,9 +111,9 @@ class Server:
         timeout_s = SIGN_IN_TIMEOUT_S if sign_in else self.definition.table.startup_timeout_sec
 
         def give_up() -> None:
-            if self.state is State.SIGNING_IN:
+            if self.state is ServerState.SIGNING_IN:
                 link.wire.end("was not signed in to in time.", code="mcp_sign_in")
-            elif self.state is State.STARTING:
+            elif self.state is ServerState.STARTING:
                 advice = "If it needs longer, raise startup_timeout_sec."
                 link.wire.end(f"did not start in {timeout_s:g} s. {advice}")
 
@@ -126,38 +126,38 @@ class Server:
         link.wire.ended.add_done_callback(report)
         await link.run(self._take_listing, sign_in)
 
-    async def _new_link(self) -> "Link":
+    async def _new_link(self) -> "McpConnection":
         environ = await on_own_thread(user_environment)
         target = resolve(self.definition, environ, self._keys())
         self._secrets |= {*target.secrets, *secret_variables(environ, ()).values()}
         logs.withhold(target.secrets)
         await on_own_thread(lambda: importlib.import_module("ullage.mcp.sdk.link"))
-        from ullage.mcp.sdk.link import Link
-        from ullage.mcp.sdk.wire import Wire
+        from ullage.mcp.sdk.link import McpConnection
+        from ullage.mcp.sdk.wire import TransportStatus
 
-        return Link(target, Wire(self._remark, self._secrets))
+        return McpConnection(target, TransportStatus(self._remark, self._secrets))
 
-    async def _take_listing(self, listing: Listing) -> None:
+    async def _take_listing(self, listing: ToolListing) -> None:
         listing = listing.masked(self._masker().text)
         if listing != self.listing:
             self.listing = listing
             await asyncio.to_thread(keep_listing, self._listing_file, listing)
         if self._link and not self._link.wire.ended.done():
-            self._set(State.READY)
+            self._set(ServerState.READY)
 
     def _end_life(self) -> None:
         link, self._link = self._link, None
         if link:
             link.wire.end("was stopped.")
-        elif self._life and self.state in (State.STARTING, State.SIGNING_IN):
+        elif self._life and self.state in (ServerState.STARTING, ServerState.SIGNING_IN):
             self._life.cancel()
 
     def _fail(self, error: UllageError) -> None:
         name = self.definition.name
         state, advice = {
-            "mcp_sign_in": (State.SIGNED_OUT, f"Use /mcp login {name}, or Settings."),
-            "mcp_unusable": (State.FAILED, ""),
-        }.get(error.code, (State.FAILED, f"To try again, use /mcp restart {name}."))
+            "mcp_sign_in": (ServerState.SIGNED_OUT, f"Use /mcp login {name}, or Settings."),
+            "mcp_unusable": (ServerState.FAILED, ""),
+        }.get(error.code, (ServerState.FAILED, f"To try again, use /mcp restart {name}."))
         self._set(state, self._sentence(f"{error.message} {advice}".strip(), error.detail))
 
     def _remark(self, predicate: str) -> None:
@@ -174,9 +174,9 @@ class Server:
     def _masker(self) -> Masker:
         return Masker([*self._keys(), *self._secrets])
 
-    def _set(self, state: State, problem: str = "") -> None:
+    def _set(self, state: ServerState, problem: str = "") -> None:
         self.state, self.problem = state, problem
-        if state in (State.STARTING, State.SIGNING_IN):
+        if state in (ServerState.STARTING, ServerState.SIGNING_IN):
             self._settled.clear()
         else:
             self._settled.set()

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ullage.domain.text import spell_out_hidden
 from ullage.executor.route import variables_holding
-from ullage.mcp.definition import PROJECT_VARIABLE, Definition, target_of
+from ullage.mcp.definition import PROJECT_VARIABLE, ServerDefinition, target_of
 from ullage.settings.files import read_text_file, write_private_file
 from ullage.settings.home import Home
 from ullage_daemon.protocol.secrets import secret_variables
@@ -17,7 +17,7 @@ _CODE_CHARS = 24
 
 
 @dataclass(frozen=True)
-class Disclosure:
+class TrustPrompt:
     text: str
     code: str
     """Trusting takes this back, so that it is only ever given to what was shown."""
@@ -31,17 +31,17 @@ def record_trust(home: Home, location: str, digests: Collection[str]) -> None:
     write_private_file(_record(home, location), "\n".join(sorted(digests)))
 
 
-def code_of(definitions: Sequence[Definition]) -> str:
+def code_of(definitions: Sequence[ServerDefinition]) -> str:
     digests = " ".join(definition.digest for definition in definitions)
     return hashlib.sha256(digests.encode()).hexdigest()[:_CODE_CHARS]
 
 
 def disclose(
-    definitions: Sequence[Definition], environ: Mapping[str, str], keys: Collection[str]
-) -> Disclosure:
+    definitions: Sequence[ServerDefinition], environ: Mapping[str, str], keys: Collection[str]
+) -> TrustPrompt:
     secret, refused = secret_variables(environ, ()), set(variables_holding(keys, environ))
 
-    def variable(name: str, definition: Definition) -> str:
+    def variable(name: str, definition: ServerDefinition) -> str:
         if name in refused:
             return f"Asks for {name}, a provider's key. It never gets one, so it won't start."
         given = "Sends that address" if definition.table.url else "Gives that program"
@@ -54,10 +54,10 @@ def disclose(
     for each in definitions:
         lines = [*_deeds(each), *(variable(name, each) for name in each.variables)]
         paragraphs.append("\n  ".join(map(spell_out_hidden, [each.name, *lines])))
-    return Disclosure("\n\n".join(paragraphs), code_of(definitions))
+    return TrustPrompt("\n\n".join(paragraphs), code_of(definitions))
 
 
-def _deeds(definition: Definition) -> list[str]:
+def _deeds(definition: ServerDefinition) -> list[str]:
     table = definition.table
     if table.url:
         # Letters of other scripts can make one host look like another.

@@ -17,7 +17,7 @@ def preset_of(table: ModelTable) -> Preset | None:
 
 
 @dataclass(frozen=True)
-class Access:
+class Credentials:
     table: ModelTable
     """One that has a `base_url`."""
     environ: Mapping[str, str]

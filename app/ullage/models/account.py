@@ -9,12 +9,17 @@ from functools import partial
 from typing import Any
 
 from ullage.domain.errors import UllageError
-from ullage.models.balances import READERS, Inquiry, Statement
-from ullage.models.surroundings import Surroundings
-from ullage.providers.interface import Code, Endpoint, ProviderError
+from ullage.models.balances import READERS, Balance, BalanceQuery
+from ullage.models.surroundings import ModelServices
+from ullage.providers.interface import Endpoint, ErrorCode, ProviderError
 
 REFRESH_GAP_S = 60
-_LASTING = (Code.NOT_FOUND, Code.INVALID_REQUEST, Code.REJECTED, Code.AUTH_REJECTED)
+_LASTING = (
+    ErrorCode.NOT_FOUND,
+    ErrorCode.INVALID_REQUEST,
+    ErrorCode.REJECTED,
+    ErrorCode.AUTH_REJECTED,
+)
 
 _log = logging.getLogger(__name__)
 
@@ -24,11 +29,11 @@ class Account:
         self,
         provider: str | None,
         endpoint: Callable[[], Awaitable[Endpoint]],
-        around: Surroundings,
+        around: ModelServices,
     ) -> None:
         self.provider = provider
         """A preset's id, from the configuration or from what the server has given away."""
-        self.statement = Statement()
+        self.statement = Balance()
         self.listeners: set[Callable[[], None]] = set()
         self.warned_at_s: dict[str, float] = {}
         """By gauge. It is kept here so that the account's other models don't warn again."""
@@ -53,7 +58,9 @@ class Account:
             if endpoint.key != self._key:
                 self._key, self._missing = endpoint.key, set()
             team_tokens = self._around.budget.token_budget_per_team
-            inquiry = Inquiry(partial(self._get, endpoint), endpoint.base_url, now_s, team_tokens)
+            inquiry = BalanceQuery(
+                partial(self._get, endpoint), endpoint.base_url, now_s, team_tokens
+            )
             self._adopt(await READERS[self.provider or ""](inquiry))
         except UllageError as error:
             _log.info("An account's limits could not be fetched: %s", error.message)
@@ -74,7 +81,7 @@ class Account:
             return {}
         return document
 
-    def _adopt(self, statement: Statement) -> None:
+    def _adopt(self, statement: Balance) -> None:
         if statement != self.statement:
             self.statement = statement
             for listener in list(self.listeners):

@@ -5,14 +5,16 @@ import itertools
 from collections.abc import Mapping
 from pathlib import Path
 
-from ullage.models.offers import Offer
+from ullage.models.offers import ProviderOption
 from ullage.settings.config_file import KeyPath, edit_config, load_config
 from ullage.settings.home import Home
 from ullage.settings.keys import keep_key
 from ullage.settings.schema import Config
 
 
-async def adopt_offer(home: Home, offer: Offer, model: str, *, plain_text: bool = False) -> str:
+async def adopt_offer(
+    home: Home, offer: ProviderOption, model: str, *, plain_text: bool = False
+) -> str:
     """Return the model's id. A pasted key goes to the keyring, unless `plain_text` is asked for."""
     endpoint = offer.endpoint
     if offer.pasted and endpoint.key and not plain_text:

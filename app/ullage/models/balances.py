@@ -19,14 +19,14 @@ _ROWS_A_PAGE = 1000
 _MAX_PAGES = 10
 
 
-class Get(Protocol):
+class GetJson(Protocol):
     def __call__(self, url: str, **query: str) -> Awaitable[dict[str, Any]]:
         """The document, which is empty if the server has no such thing for us."""
 
 
 @dataclass(frozen=True)
-class Inquiry:
-    get: Get
+class BalanceQuery:
+    get: GetJson
     base_url: str
     now_s: float
     team_tokens: int | None
@@ -34,14 +34,14 @@ class Inquiry:
 
 
 @dataclass(frozen=True)
-class Statement:
+class Balance:
     gauges: tuple[Gauge, ...] = ()
     balance: str | None = None
     empty: bool = False
     """The provider says that the balance will pay for nothing more."""
 
 
-async def _openrouter(ask: Inquiry) -> Statement:
+async def _openrouter(ask: BalanceQuery) -> Balance:
     key = _part(await ask.get(f"{ask.base_url}/key"), "data")
     account = _part(await ask.get(f"{ask.base_url}/credits"), "data")
     bought, used = amount(account.get("total_credits")), amount(account.get("total_usage"))
@@ -49,14 +49,14 @@ async def _openrouter(ask: Inquiry) -> Statement:
     balance = None if bought is None or used is None else f"${max(0, bought - used):,.2f} left"
     limit, left = amount(key.get("limit")), key.get("limit_remaining")
     if limit is None or not isinstance(left, int | float):
-        return Statement(balance=balance)
+        return Balance(balance=balance)
     # `usage` is no help here, because it is not reset when the limit is.
     spent = max(0, limit - (amount(left) or 0))
     resets_at_s = _next_s(key.get("limit_reset"), ask.now_s)
-    return Statement(tuple(in_dollars(KEY_BUDGET, spent, limit, resets_at_s)), balance)
+    return Balance(tuple(in_dollars(KEY_BUDGET, spent, limit, resets_at_s)), balance)
 
 
-async def _deepseek(ask: Inquiry) -> Statement:
+async def _deepseek(ask: BalanceQuery) -> Balance:
     account = await ask.get(f"{root_of(ask.base_url)}/user/balance")
     sums = [
         (_SIGNS[currency], amount(row.get("total_balance")) or 0)
@@ -65,10 +65,10 @@ async def _deepseek(ask: Inquiry) -> Statement:
     ]
     held = [(sign, total) for sign, total in sums if total] or sums[:1]
     words = " and ".join(f"{sign}{total:,.2f}" for sign, total in held)
-    return Statement((), f"{words} left" if words else None, account.get("is_available") is False)
+    return Balance((), f"{words} left" if words else None, account.get("is_available") is False)
 
 
-async def _litellm(ask: Inquiry) -> Statement:
+async def _litellm(ask: BalanceQuery) -> Balance:
     root = root_of(ask.base_url)
     key = _part(await ask.get(f"{root}/key/info"), "info")
     # A key with no budget of its own may have been given a shared one.
@@ -83,10 +83,10 @@ async def _litellm(ask: Inquiry) -> Statement:
         team = _part(await ask.get(f"{root}/team/info", team_id=team_id), "team_info")
         budget = [*_budget("team budget", team.get("spend"), team, ask.now_s)]
         gauges += budget or await _team_tokens(ask, team_id)
-    return Statement(tuple(gauges))
+    return Balance(tuple(gauges))
 
 
-READERS: Mapping[str, Callable[[Inquiry], Awaitable[Statement]]] = {
+READERS: Mapping[str, Callable[[BalanceQuery], Awaitable[Balance]]] = {
     "openrouter": _openrouter,
     "deepseek": _deepseek,
     "litellm": _litellm,
@@ -109,7 +109,7 @@ def _budget(name: str, spend: object, terms: dict[str, Any], now_s: float) -> It
     return in_dollars(name, spend, terms.get("max_budget"), resets_at_s)
 
 
-async def _team_tokens(ask: Inquiry, team_id: str) -> list[Gauge]:
+async def _team_tokens(ask: BalanceQuery, team_id: str) -> list[Gauge]:
     """Today's use, counted as the user's own budgets are. LiteLLM's days are UTC's."""
     if ask.team_tokens is None:
         return []

@@ -10,15 +10,15 @@ from ullage.domain.errors import SetupError
 from ullage.domain.events import Notice
 from ullage.domain.window import Window
 from ullage.models import specs
-from ullage.models.access import Access
-from ullage.models.entries import Listing
-from ullage.models.host import FileHost, Host
+from ullage.models.access import Credentials
+from ullage.models.entries import ModelListing
+from ullage.models.host import ModelFileServer, ProviderServer
 from ullage.models.model import Model
-from ullage.models.sizing import Layers
-from ullage.models.specs import Spec
-from ullage.models.surroundings import Surroundings
+from ullage.models.sizing import WindowSources
+from ullage.models.specs import ModelSpec
+from ullage.models.surroundings import ModelServices
 from ullage.models.tracker import first_layers
-from ullage.providers.interface import Code
+from ullage.providers.interface import ErrorCode
 from ullage.providers.presets import presets
 from ullage.settings.config_file import KeyPath, edit_config, load_config, suggest
 from ullage.settings.home import Home
@@ -43,8 +43,8 @@ class Catalog:
         clock: Callable[[], float] = time.time,
     ) -> None:
         self._config = config
-        self._around = Surroundings(home, environ, locked_tokens, clock, config.budget)
-        self._hosts: dict[str, Host] = {}
+        self._around = ModelServices(home, environ, locked_tokens, clock, config.budget)
+        self._hosts: dict[str, ProviderServer] = {}
         self._models: dict[str, Model] = {}
 
     def reconfigure(self, config: Config) -> None:
@@ -72,11 +72,11 @@ class Catalog:
             infos.append(ModelInfo(spec.id, name, self._layers(spec).window))
         return infos
 
-    def specs(self) -> dict[str, Spec]:
+    def specs(self) -> dict[str, ModelSpec]:
         """Those of `models`, by id."""
         return self._offered()
 
-    def changes_for(self, spec: Spec, key: str, value: object) -> dict[KeyPath, object]:
+    def changes_for(self, spec: ModelSpec, key: str, value: object) -> dict[KeyPath, object]:
         """The edits to config.toml that set one key of a model, which may have no table yet."""
         changes: dict[KeyPath, object] = {("model", spec.id, key): value}
         if spec.id not in self._config.model:
@@ -99,7 +99,7 @@ class Catalog:
         await self._around.known.look_up_windows((spec.place, spec.model) for spec in unsized)
         # A server need not have a list at all.
         failures = {
-            h.failure.message for h in hosts if h.failure and h.failure.code != Code.NOT_FOUND
+            h.failure.message for h in hosts if h.failure and h.failure.code != ErrorCode.NOT_FOUND
         }
         return [
             Notice(kind="models", message=f"A list of models could not be fetched. {failure}")
@@ -126,13 +126,13 @@ class Catalog:
         tables = [spec.table for spec in specs.configured(self._config)]
         tables += [ModelTable().over(shared) for shared in self._config.model_providers.values()]
         tables += [ModelTable(base_url=preset.base_url) for preset in presets().values()]
-        return {secret for t in tables for secret in Access(t, environ).at_hand().secrets}
+        return {secret for t in tables for secret in Credentials(t, environ).at_hand().secrets}
 
     async def close(self) -> None:
         await self._around.close()
         await asyncio.gather(*(host.close() for host in self._hosts.values()))
 
-    async def _find(self, model_id: str) -> Spec:
+    async def _find(self, model_id: str) -> ModelSpec:
         config = self._config
         if model_id not in config.model and (custom := specs.custom_endpoint(config)):
             unchosen = not (config.model or config.models.default) and model_id == self.default_id
@@ -142,7 +142,7 @@ class Catalog:
             if unchosen:  # The endpoint's list replaces the built-in one, and its default.
                 return next(iter(self._offered().values()))
             if host.listing is None and model_id not in self._offered(keyless=True):
-                return Spec(model_id, custom)  # Without a list, only a request can tell.
+                return ModelSpec(model_id, custom)  # Without a list, only a request can tell.
         if model_id not in self._offered():
             # It may be on a provider's list, which outranks a built-in model that has no key.
             hosts = [self._host(table) for table in specs.sources(config, self._around.environ)]
@@ -158,26 +158,28 @@ class Catalog:
             )
         return offered[model_id]
 
-    def _offered(self, *, keyless: bool = False) -> dict[str, Spec]:
+    def _offered(self, *, keyless: bool = False) -> dict[str, ModelSpec]:
         return specs.offered(self._config, self._around.environ, self._listing, keyless=keyless)
 
-    def _layers(self, spec: Spec) -> Layers:
+    def _layers(self, spec: ModelSpec) -> WindowSources:
         if model := self._models.get(spec.id):
             return model.layers
         listing = self._listing(spec.table)
         return first_layers(spec, listing.find(spec.model) if listing else None, self._around)
 
-    def _listing(self, table: ModelTable) -> Listing | None:
+    def _listing(self, table: ModelTable) -> ModelListing | None:
         host = self._hosts.get(_host_key(table))
         return host.listing if host else None
 
-    def _host(self, table: ModelTable) -> Host:
+    def _host(self, table: ModelTable) -> ProviderServer:
         key = _host_key(table)
         if key not in self._hosts:
-            self._hosts[key] = (FileHost if table.gguf else Host)(table, self._around)
+            self._hosts[key] = (ModelFileServer if table.gguf else ProviderServer)(
+                table, self._around
+            )
         return self._hosts[key]
 
-    async def _write_window(self, spec: Spec, tokens: int | None) -> None:
+    async def _write_window(self, spec: ModelSpec, tokens: int | None) -> None:
         if tokens == spec.table.context_window:
             return
         changes = self.changes_for(spec, "context_window", tokens)

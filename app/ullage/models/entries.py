@@ -78,7 +78,7 @@ class ListedModel(Frozen):
     """A local server only passes this model's requests on."""
 
 
-class Listing(Frozen):
+class ModelListing(Frozen):
     models: tuple[ListedModel, ...] = ()
     etag: str | None = None
     one_slot: bool = False

@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING
 from ullage import __version__
 from ullage.domain.errors import UllageError
 from ullage.domain.frozen import Frozen
-from ullage.models.access import Access, preset_of
+from ullage.models.access import Credentials, preset_of
 from ullage.models.account import Account
-from ullage.models.entries import Listing
+from ullage.models.entries import ModelListing
 from ullage.models.listing import fetch_listing
 from ullage.models.saved import read_saved, save
-from ullage.models.surroundings import Surroundings
-from ullage.providers.interface import Code, Endpoint, ProviderError
+from ullage.models.surroundings import ModelServices
+from ullage.providers.interface import Endpoint, ErrorCode, ProviderError
 from ullage.settings.schema import ModelTable
 
 if TYPE_CHECKING:
@@ -31,12 +31,12 @@ _RENEWAL_GAP_S = 5
 
 class _Cached(Frozen):
     at_s: float
-    listing: Listing
+    listing: ModelListing
 
 
-class Host:
-    def __init__(self, table: ModelTable, around: Surroundings) -> None:
-        self.listing: Listing | None = None
+class ProviderServer:
+    def __init__(self, table: ModelTable, around: ModelServices) -> None:
+        self.listing: ModelListing | None = None
         """The last good list."""
         self.failure: UllageError | None = None
         """Why the latest attempt at a list failed."""
@@ -59,20 +59,20 @@ class Host:
     def may_yet_list(self) -> bool:
         """There is no list, and no sign that the server has none to give."""
         # A server can be started, and a key entered, after the first try.
-        lasting = (Code.NOT_FOUND, Code.INVALID_REQUEST, Code.REJECTED)
+        lasting = (ErrorCode.NOT_FOUND, ErrorCode.INVALID_REQUEST, ErrorCode.REJECTED)
         return not self.listing and self.failure is not None and self.failure.code not in lasting
 
     async def endpoint(self) -> Endpoint:
         async with self._unlocking:  # A locked keyring asks for its password once for each caller.
             if self._endpoint is None:
-                access = Access(self._table, self._around.environ)
+                access = Credentials(self._table, self._around.environ)
                 self._endpoint = await access.endpoint(refused=self._refused)
                 self._around.secrets |= self._endpoint.secrets
             return self._endpoint
 
     def at_hand(self) -> Endpoint:
         """The endpoint as far as it is known without the keyring, and with no server started."""
-        return Access(self._table, self._around.environ).at_hand()
+        return Credentials(self._table, self._around.environ).at_hand()
 
     async def has_other_key(self, refused: Endpoint) -> bool:
         """After a refusal, look again: the keyring may not have been asked, or have a new key."""
@@ -127,16 +127,16 @@ class Host:
             self._adopt(listing, self._around.clock())
             self._around.start(self._save(), must_finish=True)
 
-    async def _fetch(self, endpoint: Endpoint, idle: bool) -> Listing:
+    async def _fetch(self, endpoint: Endpoint, idle: bool) -> ModelListing:
         client, fixed = self._around.client, self._table.api_backend is not None
         try:
             return await fetch_listing(client, endpoint, backend_is_fixed=fixed, idle=idle)
         except ProviderError as error:
-            if error.code is Code.AUTH_REJECTED and await self.has_other_key(endpoint):
+            if error.code is ErrorCode.AUTH_REJECTED and await self.has_other_key(endpoint):
                 return await self._fetch(await self.endpoint(), idle)
             raise
 
-    def _adopt(self, listing: Listing, at_s: float) -> None:
+    def _adopt(self, listing: ModelListing, at_s: float) -> None:
         self.listing, self._listed_at_s = listing, at_s
         self._etag = self._etag or listing.etag
         for listener in list(self.listeners):
@@ -167,7 +167,7 @@ class Host:
         return self._around.clock() - at_s
 
 
-class FileHost(Host):
+class ModelFileServer(ProviderServer):
     """A model file, served by a llama.cpp that Ullage starts when it is first needed."""
 
     _server: "LocalServer | None" = None

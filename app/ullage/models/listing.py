@@ -4,11 +4,11 @@ import asyncio
 from dataclasses import replace
 from typing import Any
 
-from ullage.models.entries import ListedModel, Listing, read_entries, rows_of
+from ullage.models.entries import ListedModel, ModelListing, read_entries, rows_of
 from ullage.models.ollama_listing import ollama_listing
 from ullage.providers.addresses import root_of, versioned
 from ullage.providers.client import Client
-from ullage.providers.interface import Code, Endpoint, ProviderError
+from ullage.providers.interface import Endpoint, ErrorCode, ProviderError
 from ullage.providers.reply import count
 
 _PAGE_SIZE = "1000"
@@ -27,20 +27,20 @@ async def list_models(endpoint: Endpoint) -> list[ListedModel]:
 
 async def fetch_listing(
     client: Client, endpoint: Endpoint, *, backend_is_fixed: bool = False, idle: bool = False
-) -> Listing:
+) -> ModelListing:
     """Unless the backend is fixed, an Ollama at this address is listed for its own protocol."""
     if endpoint.backend == "ollama":
         return await ollama_listing(client, endpoint, native=True)
     try:
         document, headers = await client.fetch(*_usual_request(endpoint, idle))
     except ProviderError as error:
-        if error.code is not Code.NOT_FOUND or _is_hosted(endpoint):
+        if error.code is not ErrorCode.NOT_FOUND or _is_hosted(endpoint):
             raise
         if found := await _from_own_routes(client, endpoint, [], backend_is_fixed):
             return found
         raise
     rows = rows_of(document)
-    listing = Listing(models=await asyncio.to_thread(read_entries, rows))
+    listing = ModelListing(models=await asyncio.to_thread(read_entries, rows))
     is_llama = any(
         row.get("owned_by") == "llamacpp" or count(row, "meta", "n_ctx_train") for row in rows
     )
@@ -71,7 +71,7 @@ def _usual_request(endpoint: Endpoint, idle: bool) -> tuple[Endpoint, str]:
 
 async def _from_own_routes(
     client: Client, endpoint: Endpoint, rows: list[dict[str, Any]], backend_is_fixed: bool
-) -> Listing | None:
+) -> ModelListing | None:
     """llama.cpp, LM Studio, LiteLLM and Ollama each keep the windows outside the usual list."""
 
     async def optional(path: str) -> Any:
@@ -84,11 +84,11 @@ async def _from_own_routes(
     if count(props, "default_generation_settings", "n_ctx") and len(rows) <= 1:
         row = {"id": "llama.cpp", **(rows[0] if rows else {}), **props}
         one_slot = count(props, "total_slots") == 1
-        return Listing(
+        return ModelListing(
             models=read_entries([row]), one_slot=one_slot, any_name=True, runs_models=True
         )
     if isinstance(props, dict) and props.get("role") == "router":
-        return Listing(models=read_entries(rows), loads_on_demand=True, runs_models=True)
+        return ModelListing(models=read_entries(rows), loads_on_demand=True, runs_models=True)
     paths = ("/api/tags", "/model/info", "/api/v1/models", "/api/v0/models")
     tags, litellm, *studio = await asyncio.gather(*map(optional, paths))
     for document in (litellm, *studio):
@@ -97,7 +97,9 @@ async def _from_own_routes(
             local = document is not litellm
             named = {model.id for model in models}
             models += tuple(model for model in read_entries(rows) if model.id not in named)
-            return Listing(models=models, one_slot=local, loads_on_demand=local, runs_models=local)
+            return ModelListing(
+                models=models, one_slot=local, loads_on_demand=local, runs_models=local
+            )
     if any("digest" in row or "details" in row for row in rows_of(tags)):
         return await ollama_listing(client, endpoint, native=not backend_is_fixed)
     return None

@@ -8,14 +8,14 @@ from ullage.domain.gauge import Gauge
 from ullage.domain.messages import Prompt
 from ullage.domain.window import Window
 from ullage.models.access import preset_of
-from ullage.models.host import Host
+from ullage.models.host import ProviderServer
 from ullage.models.output_limit import USUAL_TOKENS, fitted
 from ullage.models.prices import FREE, price_in
-from ullage.models.sender import Sender
-from ullage.models.sizing import Layers
-from ullage.models.specs import Spec
-from ullage.models.surroundings import Surroundings
-from ullage.models.tracker import Change, Tracker
+from ullage.models.sender import RequestSender
+from ullage.models.sizing import WindowSources
+from ullage.models.specs import ModelSpec
+from ullage.models.surroundings import ModelServices
+from ullage.models.tracker import WindowChange, WindowTracker
 from ullage.providers.addresses import is_loopback
 from ullage.providers.interface import StreamItem
 from ullage.settings.schema import Price
@@ -30,19 +30,19 @@ _UNKNOWN_CACHE_S = 3600
 class Model:
     def __init__(
         self,
-        spec: Spec,
-        host: Host,
-        around: Surroundings,
-        write_window: Callable[[Spec, int | None], Awaitable[None]],
+        spec: ModelSpec,
+        host: ProviderServer,
+        around: ModelServices,
+        write_window: Callable[[ModelSpec, int | None], Awaitable[None]],
     ) -> None:
         self.id = spec.id
-        self._tracker = Tracker(spec, host, around)
+        self._tracker = WindowTracker(spec, host, around)
         self._around = around
-        self._sender = Sender(self._tracker, around)
+        self._sender = RequestSender(self._tracker, around)
         self._write_window = write_window
 
     @property
-    def spec(self) -> Spec:
+    def spec(self) -> ModelSpec:
         return self._tracker.spec
 
     @property
@@ -54,11 +54,11 @@ class Model:
         return self._tracker.window
 
     @property
-    def layers(self) -> Layers:
+    def layers(self) -> WindowSources:
         return self._tracker.layers
 
     @property
-    def changes(self) -> Sequence[Change]:
+    def changes(self) -> Sequence[WindowChange]:
         return tuple(self._tracker.changes)
 
     @property
@@ -113,7 +113,7 @@ class Model:
         """Call this whenever the window or a quota changes, until the result is called."""
         return self._tracker.subscribe(on_change)
 
-    def reconfigure(self, spec: Spec, host: Host) -> None:
+    def reconfigure(self, spec: ModelSpec, host: ProviderServer) -> None:
         if spec != self.spec:
             self._sender.forget_output_limits()
             moved = host is not self._tracker.host or spec.model != self.spec.model

@@ -14,7 +14,7 @@ from ullage.models.ollama_listing import LEAST_TOKENS
 from ullage.models.ranking import rank
 from ullage.providers.addresses import host_of, is_loopback, is_nearby
 from ullage.providers.client import stream
-from ullage.providers.interface import Code, Endpoint, ProviderError, Request
+from ullage.providers.interface import Endpoint, ErrorCode, ModelRequest, ProviderError
 from ullage.providers.presets import Preset, preset_at, presets
 from ullage.settings.keys import origin_of, stored_key
 
@@ -29,7 +29,7 @@ _TRIAL_OUTPUT_TOKENS = 16  # The least that every provider takes.
 
 
 @dataclass(frozen=True)
-class Offer:
+class ProviderOption:
     """A server, and the key that it will be given."""
 
     endpoint: Endpoint
@@ -65,7 +65,7 @@ async def count_models(preset: Preset, environ: Mapping[str, str]) -> int | None
 
 async def make_offer(
     preset: Preset | None, address: str, pasted_key: str, environ: Mapping[str, str]
-) -> Offer:
+) -> ProviderOption:
     """From what the user entered. Without a pasted key, one that they already have is used."""
     base_url = _base_url(address)
     preset = preset or preset_at(base_url)
@@ -76,16 +76,18 @@ async def make_offer(
     if key := pasted_key.strip().strip("\"'").removeprefix("Bearer "):
         if base_url.startswith("http:") and not is_nearby(base_url):
             raise _mistake("The key would cross the internet unencrypted. Use an https:// address.")
-        return Offer(replace(endpoint, key=key), pasted=True, env_key=[] if usual_key else None)
+        return ProviderOption(
+            replace(endpoint, key=key), pasted=True, env_key=[] if usual_key else None
+        )
     if preset and usual_key:
-        return Offer(replace(endpoint, key=usual_key), env_key=preset.env_key)
+        return ProviderOption(replace(endpoint, key=usual_key), env_key=preset.env_key)
     kept = None if is_loopback(base_url) else await stored_key(base_url)
     if preset and not preset.local and not kept:
         raise _mistake(f"{preset.name} needs an API key. Make one on its website, and paste it.")
-    return Offer(replace(endpoint, key=kept))
+    return ProviderOption(replace(endpoint, key=kept))
 
 
-async def list_choices(offer: Offer) -> tuple[Offer, list[ListedModel]]:
+async def list_choices(offer: ProviderOption) -> tuple[ProviderOption, list[ListedModel]]:
     """The models, best default first, and the offer at the address that answered."""
     endpoint = offer.endpoint
     addresses = [endpoint.base_url]
@@ -97,14 +99,14 @@ async def list_choices(offer: Offer) -> tuple[Offer, list[ListedModel]]:
         try:
             return replace(offer, endpoint=found), await _usable_models(found)
         except ProviderError as error:
-            if error.code is not Code.NOT_FOUND:  # A server need not have a list.
+            if error.code is not ErrorCode.NOT_FOUND:  # A server need not have a list.
                 raise _reworded(error, offer) from error
     return offer, []
 
 
-async def try_model(offer: Offer, model: ListedModel) -> None:
+async def try_model(offer: ProviderOption, model: ListedModel) -> None:
     """Ask for a few tokens. A list proves nothing: some servers show theirs to anyone."""
-    request = Request(
+    request = ModelRequest(
         model=model.model or model.id,
         prompt=_TRIAL,
         conversation_id="set-up",
@@ -118,7 +120,9 @@ async def try_model(offer: Offer, model: ListedModel) -> None:
             pass
     except ProviderError as error:
         # Only those who have been let in are told to slow down, or to ask for a longer reply.
-        if not (error.output_refused or (error.code is Code.QUOTA_EXCEEDED and error.retryable)):
+        if not (
+            error.output_refused or (error.code is ErrorCode.QUOTA_EXCEEDED and error.retryable)
+        ):
             raise _reworded(error, offer) from error
 
 
@@ -149,18 +153,18 @@ def _base_url(address: str) -> str:
     return f"{parts.scheme}://{parts.netloc}{path}"
 
 
-def _reworded(error: ProviderError, offer: Offer) -> UllageError:
+def _reworded(error: ProviderError, offer: ProviderOption) -> UllageError:
     """The usual advice is to edit config.toml, but here the remedy is on the page."""
     server = host_of(offer.endpoint.base_url)
     match error.code:
-        case Code.AUTH_REJECTED if not offer.endpoint.key:
+        case ErrorCode.AUTH_REJECTED if not offer.endpoint.key:
             message = f"{server} needs an API key. Paste it above."
-        case Code.AUTH_REJECTED:
+        case ErrorCode.AUTH_REJECTED:
             which = f"key in {offer.env_key}" if offer.env_key else "key"
             message = f"{server} did not accept the {which}. Paste a valid one, in full."
-        case Code.NOT_FOUND:
+        case ErrorCode.NOT_FOUND:
             message = f"{server} has no such model. Check the model's name and the address."
-        case Code.CONNECTION_FAILED if error.retryable:
+        case ErrorCode.CONNECTION_FAILED if error.retryable:
             remedy = "that it is running" if is_nearby(offer.endpoint.base_url) else "your network"
             message = f"{server} does not answer. Check the address and {remedy}."
         case _:

@@ -4,7 +4,7 @@ import asyncio
 import re
 from typing import Any
 
-from ullage.models.entries import ListedModel, Listing, read_entries, rows_of
+from ullage.models.entries import ListedModel, ModelListing, read_entries, rows_of
 from ullage.providers.addresses import host_of, is_loopback, root_of
 from ullage.providers.client import Client
 from ullage.providers.interface import Endpoint, ProviderError
@@ -18,7 +18,7 @@ _AT_ONCE = 8
 _MEMORY_SHARE = 1 / 3
 
 
-async def ollama_listing(client: Client, endpoint: Endpoint, *, native: bool) -> Listing:
+async def ollama_listing(client: Client, endpoint: Endpoint, *, native: bool) -> ModelListing:
     root, turns = root_of(endpoint.base_url), asyncio.Semaphore(_AT_ONCE)
 
     async def optional(path: str, body: dict[str, str] | None = None) -> dict[str, Any]:
@@ -57,7 +57,9 @@ async def ollama_listing(client: Client, endpoint: Endpoint, *, native: bool) ->
             )
         )
     local = not in_cloud
-    return Listing(models=tuple(models), one_slot=local, loads_on_demand=local, runs_models=local)
+    return ModelListing(
+        models=tuple(models), one_slot=local, loads_on_demand=local, runs_models=local
+    )
 
 
 def window_to_ask(facts: dict[str, Any], memory_bytes: int | None) -> int:

@@ -1,6 +1,6 @@
 """How long a reply to ask for."""
 
-from ullage.providers.interface import Code, ProviderError
+from ullage.providers.interface import ErrorCode, ProviderError
 
 # Enough to write a large file. Asking for more counts against some rate limits and balances.
 USUAL_TOKENS = 32_000
@@ -22,7 +22,7 @@ def lowered(sent: int | None, error: ProviderError, estimated_input: int) -> int
     """A limit to try after a refusal, or None if the limit was not what stood in the way."""
     if not error.output_refused:
         return None
-    if error.code is not Code.CONTEXT_TOO_LARGE:
+    if error.code is not ErrorCode.CONTEXT_TOO_LARGE:
         if sent and error.output_cap_tokens and error.output_cap_tokens < sent:
             return error.output_cap_tokens
         return max(sent // 2, _ANY_MODEL_TOKENS) if sent and sent > _ANY_MODEL_TOKENS else None

@@ -9,8 +9,8 @@ from ullage.domain.events import Notice
 from ullage.domain.gauge import Gauge
 from ullage.models.account import Account
 from ullage.models.balances import KEY_BUDGET, TEAM_TOKENS, in_dollars
-from ullage.models.surroundings import Surroundings
-from ullage.providers.interface import Code, ProviderError
+from ullage.models.surroundings import ModelServices
+from ullage.providers.interface import ErrorCode, ProviderError
 from ullage.providers.rate_limits import rate_limits
 
 # A rate limit that does not say when it is renewed is nearly always one a minute.
@@ -24,7 +24,7 @@ _QUOTED_BUDGET = re.compile(r"(?:Max budget: |Limit=\$|Budget=)(\d{1,12}(?:\.\d+
 
 class Quotas:
     def __init__(
-        self, account: Account, server: str, around: Surroundings, on_change: Callable[[], None]
+        self, account: Account, server: str, around: ModelServices, on_change: Callable[[], None]
     ) -> None:
         self.account = account
         self._server = server
@@ -87,7 +87,7 @@ class Quotas:
 
     async def explain(self, error: ProviderError) -> None:
         """Add to a refusal for lack of credit when it will end, which only the account says."""
-        if error.code is not Code.QUOTA_EXCEEDED or error.retryable or error.retry_after_s:
+        if error.code is not ErrorCode.QUOTA_EXCEEDED or error.retryable or error.retry_after_s:
             return
         if quoted := _QUOTED_BUDGET.search(error.detail):
             self.account.provider = "litellm"
@@ -110,7 +110,7 @@ class Quotas:
         name = spent[0].name if spent else "balance"
         remedy = {"balance": "Add credit", TEAM_TOKENS: "Raise token_budget_per_team"}
         return ProviderError(
-            Code.QUOTA_EXCEEDED,
+            ErrorCode.QUOTA_EXCEEDED,
             f"The {name} at {self._server} is used up. "
             f"{remedy.get(name, 'Have it raised')}, or choose another model.",
             retry_after_s=self._wait_s(spent),

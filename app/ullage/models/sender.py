@@ -11,18 +11,18 @@ from ullage.models import output_limit
 from ullage.models.access import preset_of
 from ullage.models.ollama_listing import LEAST_TOKENS
 from ullage.models.quotas import Quotas
-from ullage.models.surroundings import Surroundings
-from ullage.models.tracker import Tracker
+from ullage.models.surroundings import ModelServices
+from ullage.models.tracker import WindowTracker
 from ullage.models.truncation import TruncationWatch
 from ullage.providers.addresses import host_of
 from ullage.providers.interface import (
     Accepted,
-    Code,
     Endpoint,
+    ErrorCode,
     Finished,
+    ModelRequest,
     ProviderError,
     Reported,
-    Request,
     StreamItem,
 )
 from ullage.providers.rate_limits import header_count
@@ -34,8 +34,8 @@ _USERS_CHOICE = (Source.CONFIG, Source.LOCKED)
 _OUTPUT_HEADER = "x-grok-max-completion-tokens"
 
 
-class Sender:
-    def __init__(self, tracker: Tracker, around: Surroundings) -> None:
+class RequestSender:
+    def __init__(self, tracker: WindowTracker, around: ModelServices) -> None:
         self._tracker = tracker
         self._around = around
         self.quotas = self._new_quotas()
@@ -128,12 +128,12 @@ class Sender:
         estimated_input: int,
         compacted: bool,
         max_output_tokens: int | None,
-    ) -> Request:
+    ) -> ModelRequest:
         table, tokens = self._tracker.spec.table, self._tracker.window.tokens
         hinted = not compacted and (endpoint.gateway or endpoint.provider == "xai")
         is_small_and_local = tokens < SMALL_WINDOW_TOKENS and endpoint.is_local
         default_temperature = _SMALL_MODEL_TEMPERATURE if is_small_and_local else None
-        return Request(
+        return ModelRequest(
             model=self._tracker.spec.requested_name(self._tracker.entry),
             prompt=prompt,
             conversation_id=conversation_id,
@@ -156,7 +156,7 @@ class Sender:
         return replace(endpoint, backend=self._tracker.spec.backend(self._tracker.entry))
 
     async def _send(
-        self, endpoint: Endpoint, request: Request, estimated_input: int
+        self, endpoint: Endpoint, request: ModelRequest, estimated_input: int
     ) -> AsyncGenerator[StreamItem | Notice, None]:
         reported = 0
         async with aclosing(self._around.client.stream(endpoint, request)) as items:
@@ -182,7 +182,7 @@ class Sender:
 
     async def _learn(self, error: ProviderError, estimated_input: int, *, resending: bool) -> None:
         # While a resend may yet succeed, only a window that is stated is believed.
-        overflow = error.code is Code.CONTEXT_TOO_LARGE and not error.byte_limit
+        overflow = error.code is ErrorCode.CONTEXT_TOO_LARGE and not error.byte_limit
         if overflow and (error.window_tokens or not resending):
             await self._tracker.overflowed(error, estimated_input)
         # A server that has never answered is more likely off than restarting: it gets one retry.
@@ -190,13 +190,13 @@ class Sender:
             error.retryable, self._missed = not self._missed, True
 
     async def _amended(
-        self, endpoint: Endpoint, request: Request, error: ProviderError, estimated_input: int
-    ) -> Request | None:
+        self, endpoint: Endpoint, request: ModelRequest, error: ProviderError, estimated_input: int
+    ) -> ModelRequest | None:
         """The request to send in place of a refused one, if there is any."""
-        if error.code is Code.AUTH_REJECTED:
+        if error.code is ErrorCode.AUTH_REJECTED:
             return request if await self._tracker.host.has_other_key(endpoint) else None
         if limit := output_limit.lowered(request.max_output_tokens, error, estimated_input):
-            if error.code is not Code.CONTEXT_TOO_LARGE:
+            if error.code is not ErrorCode.CONTEXT_TOO_LARGE:
                 self._output_cap = limit
             return replace(request, max_output_tokens=limit)
         half = request.window_tokens // 2

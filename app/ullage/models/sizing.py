@@ -15,7 +15,7 @@ LESSON_LIFE_S = 7 * 24 * 3600
 _GUESS_PERCENT = 95
 
 
-class Lesson(Frozen):
+class LearnedWindow(Frozen):
     """A window learned from a refusal, and what the other sources were saying at the time."""
 
     tokens: PositiveInt
@@ -28,7 +28,7 @@ class Lesson(Frozen):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Layers:
+class WindowSources:
     """All that is known of one model's window, lowest layer first."""
 
     assumed: int = ASSUMED_TOKENS
@@ -39,7 +39,7 @@ class Layers:
     """What the latest response said, whether or not it was accepted."""
     correction: Window | None = None
     """Made at run time, by a header or a refresh."""
-    lesson: Lesson | None = None
+    lesson: LearnedWindow | None = None
     locked: int | None = None
 
     @property
@@ -67,7 +67,7 @@ class Layers:
         return not (self.locked or self.config) and self.listed in (None, PLACEHOLDER_TOKENS)
 
 
-def recall(layers: Layers, lesson: Lesson | None, now_s: float) -> Layers:
+def recall(layers: WindowSources, lesson: LearnedWindow | None, now_s: float) -> WindowSources:
     """Apply a remembered lesson, unless it has lapsed."""
     holds = (
         lesson is not None
@@ -78,14 +78,14 @@ def recall(layers: Layers, lesson: Lesson | None, now_s: float) -> Layers:
     return replace(layers, lesson=lesson if holds else None)
 
 
-def _is_news(lesson: Lesson, before: int | None, now: int | None) -> bool:
+def _is_news(lesson: LearnedWindow, before: int | None, now: int | None) -> bool:
     """Whether a source has changed its word. One that was silent may yet repeat a refuted claim."""
     if now is None or before is not None:
         return now not in (None, before)
     return now not in (lesson.refuted, lesson.listed, lesson.config, lesson.header)
 
 
-def after_listing(layers: Layers, listed: int | None) -> Layers:
+def after_listing(layers: WindowSources, listed: int | None) -> WindowSources:
     if listed in (None, layers.listed):
         return layers
     lesson, correction = layers.lesson, layers.correction
@@ -97,13 +97,13 @@ def after_listing(layers: Layers, listed: int | None) -> Layers:
     return replace(layers, listed=listed, lesson=lesson, correction=correction)
 
 
-def after_config(layers: Layers, config: int | None) -> Layers:
+def after_config(layers: WindowSources, config: int | None) -> WindowSources:
     if config == layers.config:
         return layers
     return replace(layers, config=config, correction=None, lesson=None)
 
 
-def after_header(layers: Layers, reported: int) -> Layers:
+def after_header(layers: WindowSources, reported: int) -> WindowSources:
     """Raise the window to what a response's header says.
 
     Never lower it: one misconfigured server would force a compaction that can't be taken back.
@@ -116,7 +116,7 @@ def after_header(layers: Layers, reported: int) -> Layers:
     return replace(heard, correction=Window(reported, Source.HEADER), lesson=None)
 
 
-def after_refresh(layers: Layers, listed: int | None, *, gateway: bool) -> Layers:
+def after_refresh(layers: WindowSources, listed: int | None, *, gateway: bool) -> WindowSources:
     """Take what the server lists after a pause, either way."""
     current, heard = layers.window, after_listing(layers, listed)
     tokens = heard.trusted_listed
@@ -133,7 +133,7 @@ def after_refresh(layers: Layers, listed: int | None, *, gateway: bool) -> Layer
     return replace(heard, correction=Window(tokens, Source.REFRESH))
 
 
-def after_loading(layers: Layers, loaded: int) -> Layers:
+def after_loading(layers: WindowSources, loaded: int) -> WindowSources:
     """A server that we told what size to load may have loaded less."""
     if loaded >= layers.window.tokens:
         return layers
@@ -141,13 +141,13 @@ def after_loading(layers: Layers, loaded: int) -> Layers:
 
 
 def after_overflow(
-    layers: Layers, stated: int | None, refused: int, header: int | None, now_s: float
-) -> Layers:
+    layers: WindowSources, stated: int | None, refused: int, header: int | None, now_s: float
+) -> WindowSources:
     """Lower the window to what a refusal states, or else to just under what was refused."""
     tokens = stated or refused * _GUESS_PERCENT // 100
     if layers.locked or not 0 < tokens < layers.window.tokens:
         return layers
-    lesson = Lesson(
+    lesson = LearnedWindow(
         tokens=tokens,
         guessed=stated is None,
         at_s=now_s,

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
 from ullage.domain.errors import SetupError
-from ullage.models.access import Access, preset_of
+from ullage.models.access import Credentials, preset_of
 from ullage.models.built_in import BuiltIn, built_in_models
-from ullage.models.entries import ListedModel, Listing
+from ullage.models.entries import ListedModel, ModelListing
 from ullage.models.ranking import can_chat
 from ullage.providers.addresses import is_nearby
 from ullage.providers.presets import presets
@@ -19,7 +19,7 @@ _CUSTOM = "xai"
 
 
 @dataclass(frozen=True)
-class Spec:
+class ModelSpec:
     id: str
     table: ModelTable
     """With whatever it inherits filled in."""
@@ -89,12 +89,12 @@ class Spec:
             )
 
 
-def configured(config: Config) -> Iterator[Spec]:
+def configured(config: Config) -> Iterator[ModelSpec]:
     for model_id, table in config.model.items():
         yield spec_for(config, model_id, table)
 
 
-def spec_for(config: Config, model_id: str, table: ModelTable) -> Spec:
+def spec_for(config: Config, model_id: str, table: ModelTable) -> ModelSpec:
     backend: Backend = "chat_completions"
     if not (table.base_url or table.gguf or table.model_provider):
         built_in = built_in_models().get(table.model or model_id)
@@ -108,7 +108,7 @@ def spec_for(config: Config, model_id: str, table: ModelTable) -> Spec:
         table = table.over(shared)
     if not table.base_url and (preset := presets().get(table.model_provider or "")):
         table = table.model_copy(update={"base_url": preset.base_url})
-    return Spec(model_id, table, backend)
+    return ModelSpec(model_id, table, backend)
 
 
 def custom_endpoint(config: Config) -> ModelTable | None:
@@ -129,17 +129,17 @@ def sources(config: Config, environ: Mapping[str, str]) -> Iterator[ModelTable]:
     in_keyring = [t.base_url for t in tables if t.base_url and not (t.api_key or t.env_key)]
     for provider in dict.fromkeys(model.provider for model in built_in_models().values()):
         table = spec_for(config, "", ModelTable(model_provider=provider)).table
-        if Access(table, environ).at_hand().key or table.base_url in in_keyring:
+        if Credentials(table, environ).at_hand().key or table.base_url in in_keyring:
             yield table
 
 
 def offered(
     config: Config,
     environ: Mapping[str, str],
-    listing_of: Callable[[ModelTable], Listing | None],
+    listing_of: Callable[[ModelTable], ModelListing | None],
     *,
     keyless: bool,
-) -> dict[str, Spec]:
+) -> dict[str, ModelSpec]:
     """By id: the configured models, then each source's list or, without one, the built-in list."""
     specs = {spec.id: spec for spec in configured(config)}
     others = dict(built_in_models())
@@ -152,7 +152,7 @@ def offered(
             listed = [m.id for m in listing.models if not provider or can_chat(m.id)]
             ids = [known for known in ids if listing.find(known) and not listing.any_name] + listed
         for model_id in ids:
-            spec = Spec(model_id, table, backends.get(model_id, "chat_completions"))
+            spec = ModelSpec(model_id, table, backends.get(model_id, "chat_completions"))
             specs.setdefault(model_id, spec)
     for model_id in others if keyless else ():
         specs.setdefault(model_id, spec_for(config, model_id, ModelTable()))

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from ullage.domain.errors import SetupError
 from ullage.models.built_in import KnownModels
-from ullage.models.lessons import Lessons
+from ullage.models.lessons import LearnedWindows
 from ullage.providers.client import Client
 from ullage.settings.home import Home
 from ullage.settings.schema import BudgetTable
@@ -16,7 +16,7 @@ Result = TypeVar("Result")
 _MAX_WINDOW_TOKENS = 1_000_000_000
 
 
-class Surroundings:
+class ModelServices:
     def __init__(
         self,
         home: Home,
@@ -35,7 +35,7 @@ class Surroundings:
         self.threshold_percent = _number(environ, "AUTO_COMPACT_THRESHOLD_PERCENT", 100)
         self.client = Client()
         self.known = KnownModels(home.cache_dir / "known_models.json")
-        self.lessons = Lessons(home.data_dir / "learned_windows.json")
+        self.lessons = LearnedWindows(home.data_dir / "learned_windows.json")
         self.secrets: set[str] = set()
         self._loading: asyncio.Future[None] | None = None
         self._tasks: dict[asyncio.Task[Any], bool] = {}

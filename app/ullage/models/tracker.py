@@ -10,11 +10,11 @@ from ullage.domain.window import Window
 from ullage.models import sizing
 from ullage.models.built_in import input_cap
 from ullage.models.entries import ListedModel
-from ullage.models.host import LIST_WAIT_S, Host
+from ullage.models.host import LIST_WAIT_S, ProviderServer
 from ullage.models.ollama_listing import USEFUL_TOKENS
-from ullage.models.sizing import Layers
-from ullage.models.specs import Spec
-from ullage.models.surroundings import Surroundings
+from ullage.models.sizing import WindowSources
+from ullage.models.specs import ModelSpec
+from ullage.models.surroundings import ModelServices
 from ullage.providers.interface import ProviderError
 from ullage.providers.rate_limits import WINDOW_HEADER, header_count
 
@@ -26,17 +26,19 @@ _log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Change:
+class WindowChange:
     at_s: float
     window: Window
     reason: str
 
 
-def first_layers(spec: Spec, entry: ListedModel | None, around: Surroundings) -> Layers:
+def first_layers(
+    spec: ModelSpec, entry: ListedModel | None, around: ModelServices
+) -> WindowSources:
     """The layers of a model as it is opened."""
     # Where we say what size to load, a trained size says nothing of what fits in memory.
     to_order = spec.is_loaded_to_order(entry)
-    layers = Layers(
+    layers = WindowSources(
         assumed=USEFUL_TOKENS if to_order else sizing.ASSUMED_TOKENS,
         built_in=None if to_order else around.known.window_tokens(spec.place, spec.model),
         listed=_listed_tokens(spec, entry),
@@ -46,16 +48,16 @@ def first_layers(spec: Spec, entry: ListedModel | None, around: Surroundings) ->
     return sizing.recall(layers, around.lessons.get(spec.lesson_key), around.clock())
 
 
-def _listed_tokens(spec: Spec, entry: ListedModel | None) -> int | None:
+def _listed_tokens(spec: ModelSpec, entry: ListedModel | None) -> int | None:
     return input_cap(spec.model, entry.window_tokens) if entry and entry.window_tokens else None
 
 
-class Tracker:
-    def __init__(self, spec: Spec, host: Host, around: Surroundings) -> None:
+class WindowTracker:
+    def __init__(self, spec: ModelSpec, host: ProviderServer, around: ModelServices) -> None:
         self.spec = spec
         self.host = host
-        self.layers = Layers()
-        self.changes: deque[Change] = deque(maxlen=_CHANGES_KEPT)
+        self.layers = WindowSources()
+        self.changes: deque[WindowChange] = deque(maxlen=_CHANGES_KEPT)
         self.last_request_s = around.clock()
         self._around = around
         self._subscribers: list[Callable[[], None]] = []
@@ -94,7 +96,7 @@ class Tracker:
         for subscriber in list(self._subscribers):
             subscriber()
 
-    def follow(self, spec: Spec, host: Host) -> None:
+    def follow(self, spec: ModelSpec, host: ProviderServer) -> None:
         """Take a changed configuration."""
         before, self.spec, reason = self.spec, spec, "the configuration changed"
         if host is self.host and spec.model == before.model:
@@ -195,12 +197,12 @@ class Tracker:
         if self.spec.table.gguf:
             self._fit_to(entry, self.window.tokens)
 
-    def _move(self, layers: Layers, reason: str) -> None:
+    def _move(self, layers: WindowSources, reason: str) -> None:
         before, self.layers = self.layers, layers
         if layers.lesson != before.lesson or not self.changes:
             self._remember()
         if layers.window != before.window or not self.changes:
-            self.changes.append(Change(self._around.clock(), layers.window, reason))
+            self.changes.append(WindowChange(self._around.clock(), layers.window, reason))
             self.announce()
 
     def _remember(self) -> None:

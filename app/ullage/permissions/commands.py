@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from ullage.domain.modes import Mode
 from ullage.permissions.access import rules_for
 from ullage.permissions.policy import PLAN_REFUSAL, Allow, Ask, Decision, decide_read
-from ullage.permissions.rules import CommandRule, Reach, Rule, rule_for
+from ullage.permissions.rules import CommandRule, Rule, SandboxLevel, rule_for
 from ullage_daemon.protocol.sandbox import Denial, NamedPaths
 from ullage_daemon.protocol.tools import BackgroundCommand
 from ullage_daemon.protocol.workspace import Place
@@ -32,9 +32,9 @@ Parts = list[tuple[str, ...]]
 
 
 @dataclass(frozen=True)
-class Ruling:
+class CommandDecision:
     decision: Decision
-    reach: Reach
+    reach: SandboxLevel
     """How far the command runs, if it does."""
 
 
@@ -48,9 +48,9 @@ def files_to_check(command: str, mode: Mode, cwd: str = ".") -> list[str]:
     return [p if p.startswith("~") else posixpath.join(start, p) for p in shown_files(command)]
 
 
-def paths_to_check(command: str, reach: Reach) -> NamedPaths:
+def paths_to_check(command: str, reach: SandboxLevel) -> NamedPaths:
     """What the daemon should find the sandbox to allow before it starts the command."""
-    if reach is Reach.EVERYTHING:
+    if reach is SandboxLevel.EVERYTHING:
         return NamedPaths()
     from ullage.permissions.command_paths import named_paths
 
@@ -59,7 +59,7 @@ def paths_to_check(command: str, reach: Reach) -> NamedPaths:
 
 def decide_command(
     command: str,
-    asked: Reach,
+    asked: SandboxLevel,
     mode: Mode,
     rules: Sequence[Rule],
     *,
@@ -67,26 +67,28 @@ def decide_command(
     no_sandbox_reason: str | None = None,
     secret_files: Sequence[str] = (),
     was_blocked: bool = False,
-) -> Ruling:
+) -> CommandDecision:
     """A command runs as far as it asks, or as the user has said that it always may.
 
     For the rules, a `cwd` other than the root is the same as a `cd` before the command.
     """
     if mode is Mode.PLAN:
-        return Ruling(PLAN_REFUSAL, asked)
+        return CommandDecision(PLAN_REFUSAL, asked)
     if mode is Mode.FULL:
-        return Ruling(Allow(), Reach.EVERYTHING)
-    needed = Reach.EVERYTHING if no_sandbox_reason else asked
-    granted = [reach for reach in Reach if reach >= needed and _covered(command, cwd, reach, rules)]
-    if granted or (mode is Mode.AUTO and needed is Reach.SANDBOX):
+        return CommandDecision(Allow(), SandboxLevel.EVERYTHING)
+    needed = SandboxLevel.EVERYTHING if no_sandbox_reason else asked
+    granted = [
+        reach for reach in SandboxLevel if reach >= needed and _covered(command, cwd, reach, rules)
+    ]
+    if granted or (mode is Mode.AUTO and needed is SandboxLevel.SANDBOX):
         decision = _decide_secrets(
             _parts(command, cwd) if secret_files else [], secret_files, rules
         )
-        return Ruling(decision, max(granted, default=needed))
+        return CommandDecision(decision, max(granted, default=needed))
     reason = "Ask mode asks before each command. It runs in the sandbox."
-    if needed is Reach.EVERYTHING:
+    if needed is SandboxLevel.EVERYTHING:
         reason = no_sandbox_reason or _UNSANDBOXED + f" {_RAN_ONCE}" * was_blocked
-    return Ruling(Ask(reason, _rules_for(command, cwd, needed)), needed)
+    return CommandDecision(Ask(reason, _rules_for(command, cwd, needed)), needed)
 
 
 def decide_folder(command: Decision, folder: Place, mode: Mode, rules: Sequence[Rule]) -> Decision:
@@ -119,13 +121,17 @@ def decide_input(target: BackgroundCommand, mode: Mode, secret_files: Sequence[s
     return _decide_secrets([], secret_files, [])
 
 
-def decide_denial(command: str, reach: Reach, denial: Denial, cwd: str = ".") -> Ruling:
+def decide_denial(
+    command: str, reach: SandboxLevel, denial: Denial, cwd: str = "."
+) -> CommandDecision:
     """Always a question, and one that says whether the command has run: twice can do harm."""
     kind = denial.needs[0].kind
     reason = f"At present, {denial.reason}. {_IF_GRANTED[kind]}" + f" {_RAN_ONCE}" * denial.has_run
     if kind == "outside":
-        return Ruling(Ask(reason, _rules_for(command, cwd, Reach.EVERYTHING)), Reach.EVERYTHING)
-    return Ruling(Ask(reason, rules_for(denial.needs)), reach)
+        return CommandDecision(
+            Ask(reason, _rules_for(command, cwd, SandboxLevel.EVERYTHING)), SandboxLevel.EVERYTHING
+        )
+    return CommandDecision(Ask(reason, rules_for(denial.needs)), reach)
 
 
 def _decide_secrets(parts: Parts, files: Sequence[str], rules: Sequence[Rule]) -> Decision:
@@ -133,7 +139,7 @@ def _decide_secrets(parts: Parts, files: Sequence[str], rules: Sequence[Rule]) -
     if not files:
         return Allow()
     exact = tuple(
-        CommandRule(words=part, any_arguments=False, reach=Reach.SANDBOX) for part in parts
+        CommandRule(words=part, any_arguments=False, reach=SandboxLevel.SANDBOX) for part in parts
     )
     if exact and all(rule in rules for rule in exact):
         return Allow()
@@ -144,13 +150,13 @@ def _decide_secrets(parts: Parts, files: Sequence[str], rules: Sequence[Rule]) -
     )
 
 
-def _covered(command: str, cwd: str, reach: Reach, rules: Sequence[Rule]) -> bool:
+def _covered(command: str, cwd: str, reach: SandboxLevel, rules: Sequence[Rule]) -> bool:
     allowed = [rule for rule in rules if isinstance(rule, CommandRule)]
     parts = _parts(command, cwd) if allowed else []
     return bool(parts) and all(any(r.covers(part, reach) for r in allowed) for part in parts)
 
 
-def _rules_for(command: str, cwd: str, reach: Reach) -> tuple[Rule, ...]:
+def _rules_for(command: str, cwd: str, reach: SandboxLevel) -> tuple[Rule, ...]:
     return tuple(dict.fromkeys(rule_for(part, reach) for part in _parts(command, cwd)))
 
 

@@ -12,7 +12,7 @@ from ullage.domain.frozen import Frozen
 from ullage_daemon.protocol.sandbox import AccessKind
 
 
-class Reach(IntEnum):
+class SandboxLevel(IntEnum):
     """What a command can touch. Each includes those before it."""
 
     SANDBOX = 1
@@ -38,17 +38,17 @@ class PathRule(Frozen):
 class CommandRule(Frozen):
     words: tuple[str, ...]
     any_arguments: bool
-    reach: Reach
+    reach: SandboxLevel
 
-    def covers(self, words: tuple[str, ...], reach: Reach) -> bool:
+    def covers(self, words: tuple[str, ...], reach: SandboxLevel) -> bool:
         compared = words[: len(self.words)] if self.any_arguments else words
         return compared == self.words and reach <= self.reach
 
     def __str__(self) -> str:
         where = {
-            Reach.SANDBOX: "",
-            Reach.NETWORK: " with every public host",
-            Reach.EVERYTHING: " outside the sandbox",
+            SandboxLevel.SANDBOX: "",
+            SandboxLevel.NETWORK: " with every public host",
+            SandboxLevel.EVERYTHING: " outside the sandbox",
         }
         more = " …" if self.any_arguments else ""
         return f"run {shlex.join(self.words)}{more}{where[self.reach]}"
@@ -95,14 +95,14 @@ _WITH_SUBCOMMANDS = {"git", "npm", "pnpm", "yarn", "cargo", "go", "uv", "pip", "
 _RUNS_ANYTHING = {"run", "exec", "dlx", "x", "tool"}
 
 
-def rule_for(words: tuple[str, ...], reach: Reach) -> CommandRule:
+def rule_for(words: tuple[str, ...], reach: SandboxLevel) -> CommandRule:
     """The rule to offer for a command: as wide as is safe, so that it need not be asked again.
 
     Outside the sandbox that is the exact command, since an argument can make nearly any program
     write a file or run another.
     """
     program, subcommand = (*words, "")[:2]
-    if reach is not Reach.EVERYTHING:
+    if reach is not SandboxLevel.EVERYTHING:
         if program in _ONE_JOB:
             return CommandRule(words=words[:1], any_arguments=True, reach=reach)
         if (

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Body:
+class RequestBody:
     """Joined only while it is sent, since httpx keeps a request until a garbage collection."""
 
     pieces: Sequence[bytes]

@@ -4,12 +4,20 @@ from collections.abc import Iterator, Sequence
 
 from ullage.domain.live import CallBegun
 from ullage.domain.messages import AssistantMessage, Image, ToolCall
-from ullage.providers.body import Body
+from ullage.providers.body import RequestBody
 from ullage.providers.dialect import Dialect, Quirk
-from ullage.providers.interface import Request, StopReason, StreamItem
-from ullage.providers.reply import OpenCall, Reply, StreamError, count, latest, mended, openai_usage
+from ullage.providers.interface import ModelRequest, StopReason, StreamItem
+from ullage.providers.reply import (
+    OpenCall,
+    ReplyBuilder,
+    StreamError,
+    count,
+    latest,
+    mended,
+    openai_usage,
+)
 from ullage.providers.wire import (
-    Encoded,
+    EncodedExchange,
     Exchange,
     Json,
     as_messages,
@@ -81,9 +89,13 @@ def _assistant(reply: AssistantMessage, calls: Sequence[ToolCall], dialect: Dial
     return message
 
 
-def body(request: Request, dialect: Dialect, history: Sequence[Encoded]) -> Body:
+def body(
+    request: ModelRequest, dialect: Dialect, history: Sequence[EncodedExchange]
+) -> RequestBody:
     prompt = request.prompt
-    system = [Encoded([{"role": "system", "content": prompt.system}])] if prompt.system else []
+    system = (
+        [EncodedExchange([{"role": "system", "content": prompt.system}])] if prompt.system else []
+    )
     if "claude" in request.model.lower() and Quirk.NO_CACHE_CONTROL not in dialect:
         system, history = with_cache_marks(system), with_cache_marks(history)
     limit_key = "max_completion_tokens" if Quirk.MAX_COMPLETION_TOKENS in dialect else "max_tokens"
@@ -102,8 +114,8 @@ def body(request: Request, dialect: Dialect, history: Sequence[Encoded]) -> Body
     return assemble(fields, "messages", [*system, *history])
 
 
-class Reader:
-    def __init__(self, reply: Reply) -> None:
+class ChatCompletionsReader:
+    def __init__(self, reply: ReplyBuilder) -> None:
         self._reply = reply
         self._numbers: dict[object, int] = {}
         """Each call's place in the reply, by the server's index."""

@@ -9,19 +9,26 @@ from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any, cast
 
 from ullage.providers.addresses import host_of
-from ullage.providers.body import Body
+from ullage.providers.body import RequestBody
 from ullage.providers.decoder import Decoder
 from ullage.providers.dialect import Dialect, Quirk
 from ullage.providers.framing import Framer
-from ullage.providers.history import History
-from ullage.providers.interface import Accepted, Code, Endpoint, ProviderError, Request, StreamItem
-from ullage.providers.reply import Reply
-from ullage.providers.wire import Wire, to_bytes, wire_of
+from ullage.providers.history import HistoryEncoder
+from ullage.providers.interface import (
+    Accepted,
+    Endpoint,
+    ErrorCode,
+    ModelRequest,
+    ProviderError,
+    StreamItem,
+)
+from ullage.providers.reply import ReplyBuilder
+from ullage.providers.wire import WireProtocol, to_bytes, wire_of
 from ullage.settings import logs
 from ullage.settings.keys import origin_of
 
 if TYPE_CHECKING:
-    from ullage.providers.connection import Connection, Response
+    from ullage.providers.connection import HttpConnection, Response
 
 _MAX_ERROR_BYTES = 64 * 2**10
 # OpenRouter's list, the longest, is about 2 MiB.
@@ -34,15 +41,15 @@ _CONVERSATIONS_KEPT = 8
 
 class Client:
     def __init__(self) -> None:
-        self._connections: dict[str, asyncio.Future[Connection]] = {}
+        self._connections: dict[str, asyncio.Future[HttpConnection]] = {}
         self._dialects: dict[Dialect, Dialect] = {}
         """What each server has turned out to need, by what its preset says."""
         self._history = lru_cache(_CONVERSATIONS_KEPT)(
-            lambda wire, dialect, _conversation_id: History(wire, dialect)
+            lambda wire, dialect, _conversation_id: HistoryEncoder(wire, dialect)
         )
 
     async def stream(
-        self, endpoint: Endpoint, request: Request
+        self, endpoint: Endpoint, request: ModelRequest
     ) -> AsyncGenerator[StreamItem, None]:
         """Yield `Accepted`, the reply as it comes and `Finished`, or raise a `ProviderError`."""
         wire = wire_of(endpoint.backend)
@@ -58,7 +65,7 @@ class Client:
                         yield item
                 return
             except ProviderError as error:
-                if accepted or error.code is not Code.INVALID_REQUEST:
+                if accepted or error.code is not ErrorCode.INVALID_REQUEST:
                     raise
                 dialect, refused = dialect.after_refusal(error.detail), body
                 body = self._body(wire, dialect, request)
@@ -66,13 +73,13 @@ class Client:
                     raise
                 self._dialects[usual] = dialect
 
-    async def preview(self, endpoint: Endpoint, request: Request) -> str:
+    async def preview(self, endpoint: Endpoint, request: ModelRequest) -> str:
         """The body that `stream` would send."""
         wire, usual = wire_of(endpoint.backend), Dialect.of(endpoint, request.model)
         dialect = self._dialects.get(usual, usual)
 
         def encoded() -> str:
-            history = History(wire, dialect).encode(request.prompt.messages)
+            history = HistoryEncoder(wire, dialect).encode(request.prompt.messages)
             return b"".join(wire.body(request, dialect, history).pieces).decode()
 
         return await asyncio.to_thread(encoded)
@@ -81,7 +88,7 @@ class Client:
         self, endpoint: Endpoint, url: str, body: Mapping[str, Any] | None = None
     ) -> tuple[Any, Mapping[str, str]]:
         """A JSON document from the endpoint's own server, and its headers."""
-        data, server = None if body is None else Body([to_bytes(body)]), host_of(url)
+        data, server = None if body is None else RequestBody([to_bytes(body)]), host_of(url)
         try:
             async with (
                 asyncio.timeout(_DOCUMENT_TIMEOUT_S),
@@ -91,15 +98,15 @@ class Client:
             return await asyncio.to_thread(json.loads, text), dict(response.headers)
         except TimeoutError as error:
             message = f"{server} did not answer within {_DOCUMENT_TIMEOUT_S} s. Try again."
-            raise ProviderError(Code.CONNECTION_FAILED, message, retryable=True) from error
+            raise ProviderError(ErrorCode.CONNECTION_FAILED, message, retryable=True) from error
         except (ValueError, RecursionError) as error:
             raise ProviderError(
-                Code.NOT_FOUND,
+                ErrorCode.NOT_FOUND,
                 f"{server} did not answer with JSON of at most {_MAX_DOCUMENT_BYTES >> 20} MiB. "
                 "Check its address, which often ends in /v1.",
             ) from error
 
-    async def connect(self, base_url: str) -> "Connection":
+    async def connect(self, base_url: str) -> "HttpConnection":
         """Do the slow part of a first request ahead of it. Nothing is sent."""
         origin = origin_of(base_url)
         if origin not in self._connections:
@@ -116,12 +123,17 @@ class Client:
             with suppress(ProviderError):
                 await (await self._connections.popitem()[1]).close()
 
-    def _body(self, wire: Wire, dialect: Dialect, request: Request) -> Body:
+    def _body(self, wire: WireProtocol, dialect: Dialect, request: ModelRequest) -> RequestBody:
         history = self._history(wire, dialect, request.conversation_id)
         return wire.body(request, dialect, history.encode(request.prompt.messages))
 
     async def _send(
-        self, wire: Wire, dialect: Dialect, endpoint: Endpoint, request: Request, body: Body
+        self,
+        wire: WireProtocol,
+        dialect: Dialect,
+        endpoint: Endpoint,
+        request: ModelRequest,
+        body: RequestBody,
     ) -> AsyncGenerator[StreamItem, None]:
         headers = {}
         if request.compaction_at_tokens:
@@ -131,7 +143,10 @@ class Client:
         url = wire.url(endpoint.base_url.rstrip("/"))
         async with self._open(endpoint, url, headers, body, endpoint.patience_s) as response:
             yield Accepted(dict(response.headers))
-            reply, framer = Reply(dialect.origin), Framer(json_lines=endpoint.backend == "ollama")
+            reply, framer = (
+                ReplyBuilder(dialect.origin),
+                Framer(json_lines=endpoint.backend == "ollama"),
+            )
             decoder = Decoder(wire, reply, framer, host_of(url), partial(_judge, response))
             async with aclosing(
                 cast(AsyncGenerator[bytes, None], response.aiter_bytes())
@@ -152,7 +167,7 @@ class Client:
         endpoint: Endpoint,
         url: str,
         headers: Mapping[str, str],
-        body: Body | None,
+        body: RequestBody | None,
         idle_timeout_s: float | None,
     ) -> AsyncIterator["Response"]:
         logs.withhold(endpoint.secrets)
@@ -172,7 +187,7 @@ class Client:
             raise
 
 
-async def stream(endpoint: Endpoint, request: Request) -> AsyncGenerator[StreamItem, None]:
+async def stream(endpoint: Endpoint, request: ModelRequest) -> AsyncGenerator[StreamItem, None]:
     """One request, on a connection of its own."""
     client = Client()
     try:
@@ -183,10 +198,10 @@ async def stream(endpoint: Endpoint, request: Request) -> AsyncGenerator[StreamI
         await client.close()
 
 
-def _connect(base_url: str) -> "Connection":
-    from ullage.providers.connection import Connection
+def _connect(base_url: str) -> "HttpConnection":
+    from ullage.providers.connection import HttpConnection
 
-    return Connection(base_url)
+    return HttpConnection(base_url)
 
 
 def _admission(endpoint: Endpoint) -> dict[str, str]:

@@ -1,6 +1,6 @@
 """Connections to one origin, through the user's proxy and with the system's certificates.
 
-Importing this module and making a `Connection` are both slow, so do them on a worker thread.
+Importing this module and making a `HttpConnection` are both slow, so do them on a worker thread.
 """
 
 import importlib
@@ -16,8 +16,8 @@ from urllib.parse import urlsplit
 
 from ullage import __version__
 from ullage.providers.addresses import host_of, is_loopback
-from ullage.providers.body import Body
-from ullage.providers.interface import Code, ProviderError
+from ullage.providers.body import RequestBody
+from ullage.providers.interface import ErrorCode, ProviderError
 
 # httpx otherwise loads its own command line, with click, rich and Pygments: half its import time.
 sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
@@ -36,7 +36,7 @@ _MAX_REDIRECTS = 5
 Response = httpx.Response
 
 
-class Connection:
+class HttpConnection:
     def __init__(self, base_url: str) -> None:
         self._server = host_of(base_url)
         self._used = False
@@ -58,7 +58,7 @@ class Connection:
         url: str,
         headers: Mapping[str, str],
         query: Mapping[str, str],
-        body: Body | None,
+        body: RequestBody | None,
         idle_timeout_s: float | None,
     ) -> AsyncIterator[Response]:
         """GET, or POST a body. Whatever the network does, here or while reading, is explained."""
@@ -101,7 +101,7 @@ class Connection:
                 break
         target = request.url.copy_with(query=None, userinfo=b"")
         raise ProviderError(
-            Code.REJECTED,
+            ErrorCode.REJECTED,
             f"{self._server} redirects to {target}, and Ullage sends a key only where it was "
             "meant to go. If you trust that address, correct base_url in config.toml.",
         )
@@ -213,4 +213,4 @@ def trusted_certificates() -> ssl.SSLContext:
 
 
 def _failed(message: str, detail: str = "", *, retryable: bool = False) -> ProviderError:
-    return ProviderError(Code.CONNECTION_FAILED, message, detail, retryable=retryable)
+    return ProviderError(ErrorCode.CONNECTION_FAILED, message, detail, retryable=retryable)

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from ullage.providers.framing import Framer, TooLongError
-from ullage.providers.interface import ArgumentsGrew, Code, ProviderError, StreamItem
-from ullage.providers.reply import Reply, StreamError
-from ullage.providers.wire import Wire
+from ullage.providers.interface import ArgumentsGrew, ErrorCode, ProviderError, StreamItem
+from ullage.providers.reply import ReplyBuilder, StreamError
+from ullage.providers.wire import WireProtocol
 
 _EXCERPT_BYTES = 300
 _parse = json.JSONDecoder(strict=False).decode
@@ -16,8 +16,8 @@ _parse = json.JSONDecoder(strict=False).decode
 class Decoder:
     def __init__(
         self,
-        wire: Wire,
-        reply: Reply,
+        wire: WireProtocol,
+        reply: ReplyBuilder,
         framer: Framer,
         server: str,
         classify: Callable[[str], ProviderError],
@@ -34,7 +34,7 @@ class Decoder:
             events = self._framer.feed(chunk)
         except TooLongError as error:
             raise ProviderError(
-                Code.SERVER_FAILED,
+                ErrorCode.SERVER_FAILED,
                 f"Ullage stopped reading the reply from {self._server}, because {error}. "
                 "Check that base_url and api_backend in config.toml are right.",
             ) from error
@@ -59,7 +59,7 @@ class Decoder:
             raise self._not_understood(stray, retryable=False)
         else:
             raise ProviderError(
-                Code.CONNECTION_FAILED,
+                ErrorCode.CONNECTION_FAILED,
                 f"The reply from {self._server} broke off before its end. Send again.",
                 retryable=True,
             )
@@ -94,7 +94,7 @@ class Decoder:
 
     def _not_understood(self, data: bytes, *, retryable: bool) -> ProviderError:
         return ProviderError(
-            Code.SERVER_FAILED,
+            ErrorCode.SERVER_FAILED,
             f"{self._server} answered with something other than a model's reply. Check base_url "
             "and api_backend in config.toml, and whether the network wants you to sign in.",
             data[:_EXCERPT_BYTES].decode(errors="replace"),

@@ -20,7 +20,7 @@ from ullage.domain.messages import (
     UserMessage,
 )
 from ullage.providers.dialect import Dialect, Quirk
-from ullage.providers.wire import Encoded, Exchange, Wire
+from ullage.providers.wire import EncodedExchange, Exchange, WireProtocol
 
 _ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
 _SHORT_ID = re.compile(r"[A-Za-z0-9]{9}")
@@ -28,31 +28,31 @@ _GO_ON = Note(text="Continue.")
 
 
 @dataclass(frozen=True)
-class _Kept:
+class _CachedExchange:
     end: int
     call_ids: Sequence[str]
 
 
-class History:
+class HistoryEncoder:
     """One conversation in one dialect. It keeps the encoding of the prefix that is unchanged."""
 
-    def __init__(self, wire: Wire, dialect: Dialect) -> None:
+    def __init__(self, wire: WireProtocol, dialect: Dialect) -> None:
         self._wire = wire
         self._dialect = dialect
         self._messages: Sequence[Message] = ()
-        self._kept: list[_Kept] = []
-        self._encoded: list[Encoded] = []
+        self._kept: list[_CachedExchange] = []
+        self._encoded: list[EncodedExchange] = []
         self._call_ids: set[str] = set()
 
-    def encode(self, messages: Sequence[Message]) -> Sequence[Encoded]:
+    def encode(self, messages: Sequence[Message]) -> Sequence[EncodedExchange]:
         self._forget_what_changed(messages)
         start = self._kept[-1].end if self._kept else 0
         replies = [at for at in range(start, len(messages)) if _speaks(messages[at])]
         opening = [] if self._kept else [0]
         for begin, end in pairwise([*opening, *replies, len(messages)]):
             exchange = self._exchange(messages[begin:end])
-            self._kept.append(_Kept(end, [call.id for call in exchange.calls]))
-            self._encoded.append(Encoded(self._wire.encode(exchange, self._dialect)))
+            self._kept.append(_CachedExchange(end, [call.id for call in exchange.calls]))
+            self._encoded.append(EncodedExchange(self._wire.encode(exchange, self._dialect)))
         self._messages = tuple(messages)
         return self._encoded
 

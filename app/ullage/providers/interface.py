@@ -64,7 +64,7 @@ class Endpoint:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Request:
+class ModelRequest:
     model: str
     """The provider's own id."""
     prompt: Prompt
@@ -119,7 +119,7 @@ class Finished:
 StreamItem = Accepted | TextDelta | ReasoningDelta | CallBegun | ArgumentsGrew | Reported | Finished
 
 
-class Code(StrEnum):
+class ErrorCode(StrEnum):
     CONTEXT_TOO_LARGE = "provider_413_context_too_large"
     INVALID_REQUEST = "provider_400_invalid_request"
     AUTH_REJECTED = "provider_401_auth_rejected"
@@ -136,7 +136,7 @@ class Code(StrEnum):
 class ProviderError(UllageError):
     """A request that failed, with what can be learned from the failure."""
 
-    code: Code
+    code: ErrorCode
     message: str
     detail: str = ""
     retryable: bool = False

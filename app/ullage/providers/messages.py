@@ -7,12 +7,12 @@ from ullage.domain.live import CallBegun
 from ullage.domain.messages import Image, ToolCall, ToolResult
 from ullage.domain.tokens import TokenCounts
 from ullage.providers.addresses import versioned
-from ullage.providers.body import Body
+from ullage.providers.body import RequestBody
 from ullage.providers.dialect import Dialect, Quirk
-from ullage.providers.interface import Reported, Request, StopReason, StreamItem
-from ullage.providers.reply import OpenCall, Reply, StreamError, count, in_order, latest
+from ullage.providers.interface import ModelRequest, Reported, StopReason, StreamItem
+from ullage.providers.reply import OpenCall, ReplyBuilder, StreamError, count, in_order, latest
 from ullage.providers.wire import (
-    Encoded,
+    EncodedExchange,
     Exchange,
     Json,
     assemble,
@@ -68,9 +68,15 @@ def _result(result: ToolResult) -> Json:
     return block | {"is_error": True} if result.is_error else block
 
 
-def body(request: Request, dialect: Dialect, history: Sequence[Encoded]) -> Body:
+def body(
+    request: ModelRequest, dialect: Dialect, history: Sequence[EncodedExchange]
+) -> RequestBody:
     prompt, limit = request.prompt, request.max_output_tokens or _SAFE_OUTPUT_TOKENS
-    system = [Encoded([{"content": [text_block(prompt.system)]}])] if prompt.system.strip() else []
+    system = (
+        [EncodedExchange([{"content": [text_block(prompt.system)]}])]
+        if prompt.system.strip()
+        else []
+    )
     if Quirk.NO_CACHE_CONTROL not in dialect:
         system, history = with_cache_marks(system), with_cache_marks(history)
     fields = {
@@ -100,8 +106,8 @@ def _thinking(effort: str | None, limit: int, dialect: Dialect) -> Json:
     return enabled if budget >= _MIN_THINKING_TOKENS else {}
 
 
-class Reader:
-    def __init__(self, reply: Reply) -> None:
+class MessagesReader:
+    def __init__(self, reply: ReplyBuilder) -> None:
         self._reply = reply
         self._blocks: dict[object, Json] = {}
         self._calls: dict[object, OpenCall] = {}

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from ullage.domain.live import CallBegun
 from ullage.domain.tokens import TokenCounts
 from ullage.providers.addresses import root_of
-from ullage.providers.body import Body
+from ullage.providers.body import RequestBody
 from ullage.providers.dialect import Dialect
-from ullage.providers.interface import Reported, Request, StopReason, StreamItem
-from ullage.providers.reply import Reply, StreamError, count
+from ullage.providers.interface import ModelRequest, Reported, StopReason, StreamItem
+from ullage.providers.reply import ReplyBuilder, StreamError, count
 from ullage.providers.wire import (
-    Encoded,
+    EncodedExchange,
     Exchange,
     Json,
     as_messages,
@@ -53,9 +53,13 @@ def encode(exchange: Exchange, dialect: Dialect) -> list[Json]:
     return messages
 
 
-def body(request: Request, dialect: Dialect, history: Sequence[Encoded]) -> Body:
+def body(
+    request: ModelRequest, dialect: Dialect, history: Sequence[EncodedExchange]
+) -> RequestBody:
     prompt, effort = request.prompt, request.reasoning_effort
-    system = [Encoded([{"role": "system", "content": prompt.system}])] if prompt.system else []
+    system = (
+        [EncodedExchange([{"role": "system", "content": prompt.system}])] if prompt.system else []
+    )
     options = {
         "num_ctx": request.window_tokens,
         "num_predict": request.max_output_tokens,
@@ -75,8 +79,8 @@ def body(request: Request, dialect: Dialect, history: Sequence[Encoded]) -> Body
     return assemble(fields, "messages", [*system, *history])
 
 
-class Reader:
-    def __init__(self, reply: Reply) -> None:
+class OllamaReader:
+    def __init__(self, reply: ReplyBuilder) -> None:
         self._reply = reply
 
     def __call__(self, event: Json) -> Iterator[StreamItem]:

@@ -85,7 +85,7 @@ _CAP = (
 
 
 @dataclass(frozen=True)
-class Sizes:
+class OverflowSizes:
     window_tokens: int | None
     prompt_tokens: int | None
     output_counted: bool
@@ -127,14 +127,14 @@ def output_cap(text: str) -> int | None:
     return cap - 1 if cap and f"{cap} (exclusive)" in text else cap
 
 
-def sizes_in(text: str) -> Sizes:
+def sizes_in(text: str) -> OverflowSizes:
     # MiniMax ends each message with its code for a bad parameter.
     text = text.replace("(2013)", "")
     prompt, asked, total = (_first(each, text, _COUNTS) for each in (_PROMPT, _ASKED, _TOTAL))
     if total and total > (asked or 0):
         prompt = total - (asked or 0)
     counted = bool(asked or re.search(r"messages or completion", text))
-    return Sizes(_first(_WINDOW, text, _WINDOWS), prompt, counted)
+    return OverflowSizes(_first(_WINDOW, text, _WINDOWS), prompt, counted)
 
 
 def _first(patterns: tuple[str, ...], text: str, plausible: range) -> int | None:

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ullage.domain.live import ReasoningDelta, TextDelta
-from ullage.domain.messages import AssistantMessage, Echo, ToolCall
+from ullage.domain.messages import AssistantMessage, ProviderState, ToolCall
 from ullage.domain.tokens import TokenCounts
-from ullage.providers.interface import Code, Finished, ProviderError, Reported, StopReason
+from ullage.providers.interface import ErrorCode, Finished, ProviderError, Reported, StopReason
 from ullage.providers.think_tags import ThinkTagSplitter, split_unopened
 
 # Only a model that is stuck in a loop makes so many.
@@ -27,7 +27,7 @@ class StreamError(Exception):
     """The server reported a failure inside a stream. The argument is that event."""
 
 
-class _Text:
+class _OpenText:
     """Text that arrives in pieces, which some servers cut in the middle of a surrogate pair."""
 
     def __init__(self) -> None:
@@ -61,11 +61,11 @@ class OpenCall:
         self.arguments.append(piece if isinstance(piece, str) else json.dumps(piece))
 
 
-class Reply:
+class ReplyBuilder:
     def __init__(self, origin: str) -> None:
         self._origin = origin
-        self.text = _Text()
-        self.reasoning = _Text()
+        self.text = _OpenText()
+        self.reasoning = _OpenText()
         self._think_tags = ThinkTagSplitter()
         self.calls: list[OpenCall] = []
         self.echo: Any = None
@@ -95,7 +95,7 @@ class Reply:
     def begin_call(self, call_id: object, name: object) -> OpenCall:
         if len(self.calls) == MOST_CALLS:
             raise ProviderError(
-                Code.SERVER_FAILED,
+                ErrorCode.SERVER_FAILED,
                 f"The model made over {MOST_CALLS:,} tool calls in one reply, so it was stopped "
                 "and none of them ran. Send again, or choose another model.",
             )
@@ -121,7 +121,7 @@ class Reply:
             text=text,
             reasoning=reasoning,
             tool_calls=tuple(calls.values()),
-            echo=Echo(origin=self._origin, payload=payload) if payload else None,
+            echo=ProviderState(origin=self._origin, payload=payload) if payload else None,
         )
         return Finished(message, reason)
 

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 
 from ullage.domain.live import CallBegun
 from ullage.domain.messages import Image, ToolCall, ToolResult
-from ullage.providers.body import Body
+from ullage.providers.body import RequestBody
 from ullage.providers.dialect import Dialect, Quirk
-from ullage.providers.interface import Request, StopReason, StreamItem
-from ullage.providers.reply import OpenCall, Reply, StreamError, in_order, openai_usage
+from ullage.providers.interface import ModelRequest, StopReason, StreamItem
+from ullage.providers.reply import OpenCall, ReplyBuilder, StreamError, in_order, openai_usage
 from ullage.providers.wire import (
-    Encoded,
+    EncodedExchange,
     Exchange,
     Json,
     as_messages,
@@ -67,10 +67,14 @@ def _output(result: ToolResult) -> Json:
     return {"type": "function_call_output", "call_id": result.call_id, "output": output}
 
 
-def body(request: Request, dialect: Dialect, history: Sequence[Encoded]) -> Body:
+def body(
+    request: ModelRequest, dialect: Dialect, history: Sequence[EncodedExchange]
+) -> RequestBody:
     prompt, effort = request.prompt, request.reasoning_effort
     # The system text is an item, because xAI does not take `instructions`.
-    system = [Encoded([{"role": "system", "content": prompt.system}])] if prompt.system else []
+    system = (
+        [EncodedExchange([{"role": "system", "content": prompt.system}])] if prompt.system else []
+    )
     summary = "auto" if effort and Quirk.NO_REASONING_SUMMARY not in dialect else None
     fields = {
         "model": request.model,
@@ -90,8 +94,8 @@ def body(request: Request, dialect: Dialect, history: Sequence[Encoded]) -> Body
     return assemble(fields, "input", [*system, *history])
 
 
-class Reader:
-    def __init__(self, reply: Reply) -> None:
+class ResponsesReader:
+    def __init__(self, reply: ReplyBuilder) -> None:
         self._reply = reply
         self._calls: dict[object, OpenCall] = {}
         self._layout: list[Json] = []

@@ -8,10 +8,10 @@ from functools import cache, cached_property
 from typing import Any, Protocol, cast
 
 from ullage.domain.messages import AssistantMessage, Image, ToolCall, ToolResult, ToolSchema
-from ullage.providers.body import Body
+from ullage.providers.body import RequestBody
 from ullage.providers.dialect import Dialect
-from ullage.providers.interface import Request, StreamItem
-from ullage.providers.reply import Reply
+from ullage.providers.interface import ModelRequest, StreamItem
+from ullage.providers.reply import ReplyBuilder
 from ullage.settings.schema import Backend
 
 Json = dict[str, Any]
@@ -32,7 +32,7 @@ class Exchange:
 
 
 @dataclass(frozen=True)
-class Encoded:
+class EncodedExchange:
     """An exchange as one protocol's messages."""
 
     messages: Sequence[Json]
@@ -41,33 +41,35 @@ class Encoded:
     def data(self) -> bytes:
         return b",".join(map(to_bytes, self.messages))
 
-    def with_cache_mark(self) -> "Encoded":
+    def with_cache_mark(self) -> "EncodedExchange":
         """Ask Claude to cache the prompt as far as the end of this exchange."""
         *earlier, last = self.messages
         content = last["content"]
         *blocks, final = [text_block(content)] if isinstance(content, str) else content
         marked = final | {"cache_control": {"type": "ephemeral"}}
-        return Encoded([*earlier, last | {"content": [*blocks, marked]}])
+        return EncodedExchange([*earlier, last | {"content": [*blocks, marked]}])
 
 
-class Wire(Hashable, Protocol):
+class WireProtocol(Hashable, Protocol):
     """One protocol. Each is a module with these four names."""
 
     @property
-    def Reader(self) -> Callable[[Reply], Callable[[Json], Iterator[StreamItem]]]:  # noqa: N802
+    def Reader(self) -> Callable[[ReplyBuilder], Callable[[Json], Iterator[StreamItem]]]:  # noqa: N802
         """Makes the function that reads one stream's events into a reply."""
 
     def url(self, base_url: str) -> str: ...
 
     def encode(self, exchange: Exchange, dialect: Dialect) -> list[Json]: ...
 
-    def body(self, request: Request, dialect: Dialect, history: Sequence[Encoded]) -> Body: ...
+    def body(
+        self, request: ModelRequest, dialect: Dialect, history: Sequence[EncodedExchange]
+    ) -> RequestBody: ...
 
 
 @cache
-def wire_of(backend: Backend) -> Wire:
+def wire_of(backend: Backend) -> WireProtocol:
     """A protocol is loaded when it is first spoken, since most runs speak only one."""
-    return cast(Wire, importlib.import_module(f"ullage.providers.{backend}"))
+    return cast(WireProtocol, importlib.import_module(f"ullage.providers.{backend}"))
 
 
 def to_bytes(value: object) -> bytes:
@@ -75,20 +77,22 @@ def to_bytes(value: object) -> bytes:
     return _to_text(value).encode(errors="replace")
 
 
-def assemble(fields: Mapping[str, Any], key: str, history: Iterable[Encoded]) -> Body:
+def assemble(
+    fields: Mapping[str, Any], key: str, history: Iterable[EncodedExchange]
+) -> RequestBody:
     """A request's body: the fields that have a value, and under `key` the messages."""
     pieces = [to_bytes(present(fields))[:-1], b',"%s":[' % key.encode()]
     for exchange in history:
         pieces += (exchange.data, b",")
     pieces[-1] = b"]}"
-    return Body(pieces)
+    return RequestBody(pieces)
 
 
 def present(fields: Mapping[str, Any]) -> Json:
     return {key: value for key, value in fields.items() if value not in (None, [], {})}
 
 
-def with_cache_marks(history: Sequence[Encoded]) -> list[Encoded]:
+def with_cache_marks(history: Sequence[EncodedExchange]) -> list[EncodedExchange]:
     """Mark this request's end, and the last one's: Claude looks back only 20 blocks from a mark."""
     return [*history[:-2], *(exchange.with_cache_mark() for exchange in history[-2:])]
 

@@ -50,7 +50,7 @@ class EventLog:
                 connection.execute("DELETE FROM partial_replies WHERE conversation = ?", (self.id,))
             for entry in entries:
                 if isinstance(entry.event, Usage) and entry.event.purpose != "delegated":
-                    origin = ledger.Origin(entry.at_s, self.id, entry.turn, self.workspace)
+                    origin = ledger.SpendOrigin(entry.at_s, self.id, entry.turn, self.workspace)
                     ledger.record(connection, origin, entry.event)
 
         stored = self.database.run(write)

@@ -20,12 +20,12 @@ Sum = tuple[int, float]
 """Tokens that count against a budget, and dollars."""
 
 
-class Since(NamedTuple):
+class PeriodStarts(NamedTuple):
     day_s: float
     week_s: float
 
 
-class Origin(NamedTuple):
+class SpendOrigin(NamedTuple):
     """When and for what a request was made."""
 
     at_s: float
@@ -35,7 +35,7 @@ class Origin(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Totals:
+class LedgerTotals:
     day: Sum
     week: Sum
     in_flight: Sum
@@ -44,13 +44,13 @@ class Totals:
 
 @dataclass(frozen=True)
 class Reservation:
-    origin: Origin
+    origin: SpendOrigin
     amount: Sum
     usage: Usage
     """What to record if its process dies. It names the reservation."""
 
 
-def record(connection: sqlite3.Connection, origin: Origin, usage: Usage) -> None:
+def record(connection: sqlite3.Connection, origin: SpendOrigin, usage: Usage) -> None:
     """Enter a request in place of its reservation. Triggers keep the totals."""
     connection.execute(
         """INSERT INTO spend VALUES (:at_s, :conversation, :turn, :workspace, :model, :purpose,
@@ -61,12 +61,14 @@ def record(connection: sqlite3.Connection, origin: Origin, usage: Usage) -> None
     connection.execute("DELETE FROM reservations WHERE id = ?", (usage.reservation,))
 
 
-async def totals(database: Database, since: Since) -> Totals:
+async def totals(database: Database, since: PeriodStarts) -> LedgerTotals:
     return await reserve(database, since, lambda totals: (totals, None))
 
 
 async def reserve(
-    database: Database, since: Since, decide: Callable[[Totals], tuple[T, Reservation | None]]
+    database: Database,
+    since: PeriodStarts,
+    decide: Callable[[LedgerTotals], tuple[T, Reservation | None]],
 ) -> T:
     """Decide and reserve in one transaction, so that no two processes spend the same money."""
 
@@ -152,15 +154,15 @@ def _settle_for_the_dead(database: Database, connection: sqlite3.Connection) -> 
     others = connection.execute("SELECT * FROM reservations WHERE holder != ?", (database.user,))
     for row in others.fetchall():
         if database.has_gone(row["holder"]):
-            origin = Origin(*(row[name] for name in Origin._fields))
+            origin = SpendOrigin(*(row[name] for name in SpendOrigin._fields))
             record(connection, origin, Usage.model_validate_json(row["usage"]))
 
 
-def _totals(connection: sqlite3.Connection, since: Since) -> Totals:
+def _totals(connection: sqlite3.Connection, since: PeriodStarts) -> LedgerTotals:
     # There is no upper bound, so that setting the clock back frees nothing.
     spent = """SELECT tokens, cost FROM spend_by_quarter WHERE quarter >= ?
         UNION ALL SELECT tokens, cost FROM reservations WHERE NOT in_flight"""
-    return Totals(
+    return LedgerTotals(
         _sum(connection, spent, (since.day_s // QUARTER_S,)),
         _sum(connection, spent, (since.week_s // QUARTER_S,)),
         _sum(connection, "SELECT tokens, cost FROM reservations WHERE in_flight", ()),

@@ -23,7 +23,7 @@ WHERE conversation = ? AND seq > ? AND seq <= ? AND type != 'usage'
 """
 
 
-class Scan:
+class LogScan:
     def __init__(self, log: EventLog, sought: str, count: Callable[[Event], int]) -> None:
         """`count` is asked, on another thread, of each event that has the text's longest word."""
         self._log, self._count = log, count

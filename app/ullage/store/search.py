@@ -22,7 +22,7 @@ _SHARE_S = 0.02
 _BATCH_ENTRIES = 200
 
 
-class Passage(NamedTuple):
+class IndexedText(NamedTuple):
     seq: int
     excerpt: Excerpt
 
@@ -50,21 +50,21 @@ def index_some(connection: sqlite3.Connection, conversation_id: str | None = Non
     return False
 
 
-def find(connection: sqlite3.Connection, query: Query, limit: int) -> dict[str, Passage]:
+def find(connection: sqlite3.Connection, query: Query, limit: int) -> dict[str, IndexedText]:
     """The latest message that matches, in each of the conversations where one last did."""
     matches = connection.execute(
         """SELECT conversation, seq FROM passage_index JOIN passages ON id = passage_index.rowid
         WHERE passage_index MATCH ? ORDER BY passage_index.rowid DESC""",
         (query.for_index,),
     )
-    found: dict[str, Passage] = {}
+    found: dict[str, IndexedText] = {}
     for conversation_id, seq in matches:
         if conversation_id not in found:
             row = connection.execute(
                 f"SELECT {COLUMNS} FROM events WHERE conversation = ? AND seq = ?",
                 (conversation_id, seq),
             ).fetchone()
-            found[conversation_id] = Passage(seq, query.excerpt(_said(row)))
+            found[conversation_id] = IndexedText(seq, query.excerpt(_said(row)))
             if len(found) == limit:
                 break
     matches.close()

@@ -7,7 +7,7 @@ from ullage.domain.events import Entry
 from ullage.telemetry.reporter import Reporter
 
 
-class Switchboard:
+class TelemetryRouter:
     def __init__(self) -> None:
         self.notices: tuple[str, ...] = ()
         self._endpoint: str | None = None

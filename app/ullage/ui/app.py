@@ -79,9 +79,9 @@ def _is_open_already(options: LaunchOptions, *, in_background: bool) -> bool:
     data_dir = Home.find().data_dir
     if not os.path.exists(data_dir / "window.lock"):  # noqa: PTH110  # Path's may raise.
         return False
-    from ullage.ui.instance import Instance
+    from ullage.ui.instance import SingleInstance
 
-    instance = Instance(data_dir)
+    instance = SingleInstance(data_dir)
     try:
         return not instance.claim() and (in_background or instance.hand_over(options))
     finally:

@@ -11,7 +11,7 @@ from ullage.domain.errors import UllageError
 from ullage.domain.locations import is_remote
 from ullage.settings.files import write_private_file
 from ullage.settings.home import Home
-from ullage.ui.desk import Desk
+from ullage.ui.desk import AppState
 from ullage.ui.theme.tokens import M, S
 from ullage.ui.widgets import Button, Card, Icon, Label, column, row
 
@@ -47,7 +47,7 @@ class Banner(Card):
 class ConfigBanner(Banner):
     """Names a mistake in config.toml for as long as it is there."""
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, desk: AppState) -> None:
         edit = Button("Open config.toml")
         edit.clicked.connect(lambda: desk.tasks.spawn(open_config(desk)))
         super().__init__(edit)
@@ -62,7 +62,7 @@ class ConfigBanner(Banner):
 
 
 class Banners(QWidget):
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, desk: AppState) -> None:
         super().__init__()
         self._desk = desk
         self._config, self._trouble = ConfigBanner(desk), Banner()
@@ -94,7 +94,7 @@ class Banners(QWidget):
         return not conversation.files.welcome.has_ripgrep
 
 
-async def open_config(desk: Desk) -> None:
+async def open_config(desk: AppState) -> None:
     """In the user's editor or, if none is known, in whatever the desktop opens it with."""
     from ullage.ui.file_opening import detected_editor, start_editor
 

@@ -12,9 +12,9 @@ from PySide6.QtGui import QGuiApplication
 from ullage.domain.errors import UllageError
 from ullage.domain.options import ConversationSpec, LaunchOptions
 from ullage.ui import conversations
-from ullage.ui.desk import Desk
+from ullage.ui.desk import AppState
 from ullage.ui.settings.saving import list_models, reload_config
-from ullage.ui.sidebar.scrubber import Scrubber
+from ullage.ui.sidebar.scrubber import EraseScheduler
 from ullage.ui.smoothness import REQUEST_FIRST_MS, favour_the_window
 from ullage.ui.view_state import view_state
 
@@ -31,10 +31,10 @@ _SLOW_MODULES = [
 ]
 
 
-class Clerk:
-    def __init__(self, desk: Desk, options: LaunchOptions) -> None:
+class AppController:
+    def __init__(self, desk: AppState, options: LaunchOptions) -> None:
         self._desk, self._options = desk, options
-        self._scrubber = Scrubber(desk)
+        self._scrubber = EraseScheduler(desk)
         self._due: dict[type, SignalInstance] = {}
         """The signals that wait, during a turn, so that its request leaves before any redrawing."""
         self._tell_soon = QTimer(desk, singleShot=True, interval=REQUEST_FIRST_MS)

@@ -9,14 +9,14 @@ from PySide6.QtWidgets import QCheckBox, QListWidget, QListWidgetItem, QPlainTex
 
 from ullage.domain.errors import UllageError
 from ullage.settings.config_file import edit_config, load_config
-from ullage.ui.desk import Desk
+from ullage.ui.desk import AppState
 from ullage.ui.overlay import Sheet
 from ullage.ui.settings.saving import reload_config
 from ullage.ui.widgets import Button, Label, Part, row
 
 
 class EditingSheet(Sheet):
-    def __init__(self, owner: QWidget, desk: Desk, title: str, about: str, text: str) -> None:
+    def __init__(self, owner: QWidget, desk: AppState, title: str, about: str, text: str) -> None:
         super().__init__(owner, 640)
         self._desk = desk
         self._heading = [Label(title, "heading"), Label(about, "muted", wrap=True)]
@@ -54,7 +54,7 @@ class EditingSheet(Sheet):
 _ABOUT = "Facts about this project that every new conversation in it starts with."
 
 
-async def edit_memory(owner: QWidget, desk: Desk) -> None:
+async def edit_memory(owner: QWidget, desk: AppState) -> None:
     if desk.agent is None or desk.conversation is None:
         return
     memory, config_file = desk.conversation.context.memory, desk.agent.home.config_file
@@ -92,7 +92,7 @@ _ABOUT = (
 )
 
 
-async def preview_summary(owner: QWidget, desk: Desk, focus: str = "") -> None:
+async def preview_summary(owner: QWidget, desk: AppState, focus: str = "") -> None:
     if (conversation := desk.conversation) is None:
         return
     draft = await conversation.context.draft(focus)

@@ -8,11 +8,11 @@ from PySide6.QtCore import QTimer
 
 from ullage.domain.errors import SetupError, UllageError
 from ullage.domain.options import ConversationSpec
-from ullage.ui.desk import Desk
+from ullage.ui.desk import AppState
 from ullage.ui.view_state import view_state
 
 if TYPE_CHECKING:
-    from ullage.agent.api import Conversation, Library
+    from ullage.agent.api import Conversation, ConversationLibrary
     from ullage.domain.conversations import ConversationRow
 
 # Someone who goes back and forth between two projects should not wait for their servers each time.
@@ -21,20 +21,20 @@ RELEASE_AFTER_MS = 120_000
 _STILL_READABLE = " You can still read and export this conversation."
 
 
-async def start_conversation(desk: Desk, folder: str, *, worktree: bool = False) -> None:
+async def start_conversation(desk: AppState, folder: str, *, worktree: bool = False) -> None:
     await desk.loaded.wait()
     launch, desk.unused_launch = desk.unused_launch or ConversationSpec(), None
     spec = replace(launch, folder=folder, worktree=worktree or launch.worktree)
     await bring_forward(desk, spec)
 
 
-async def open_conversation(desk: Desk, conversation_id: str, page: str = "") -> None:
+async def open_conversation(desk: AppState, conversation_id: str, page: str = "") -> None:
     await bring_forward(desk, ConversationSpec(resume=conversation_id))
     if page:
         desk.page_wanted.emit(page)
 
 
-async def bring_forward(desk: Desk, spec: ConversationSpec) -> None:
+async def bring_forward(desk: AppState, spec: ConversationSpec) -> None:
     if desk.agent is None:
         return
     async with desk.switching:
@@ -56,12 +56,12 @@ async def bring_forward(desk: Desk, spec: ConversationSpec) -> None:
             desk.tasks.spawn(mark_front_read(desk))
 
 
-def library(desk: Desk) -> "Library":
+def library(desk: AppState) -> "ConversationLibrary":
     assert desk.agent
     return desk.agent.library
 
 
-async def refresh_list(desk: Desk) -> None:
+async def refresh_list(desk: AppState) -> None:
     rows = {row.id: row for row in await library(desk).everything()}
     gone = [row for row in desk.rows.values() if row.id not in rows]
     _set_rows(desk, rows)
@@ -76,7 +76,7 @@ async def refresh_list(desk: Desk) -> None:
         saved.remove(conversation_id)
 
 
-async def refresh_row(desk: Desk, conversation_id: str) -> None:
+async def refresh_row(desk: AppState, conversation_id: str) -> None:
     """Reading the whole list would hold up the request that a new turn is about to send."""
     with suppress(SetupError):  # It has been deleted, which `refresh_list` sees to.
         row = await library(desk).row(conversation_id)
@@ -87,12 +87,12 @@ async def refresh_row(desk: Desk, conversation_id: str) -> None:
             _set_rows(desk, {row.id: row} | desk.rows | {row.id: row})
 
 
-async def rename(desk: Desk, row: "ConversationRow", title: str) -> None:
+async def rename(desk: AppState, row: "ConversationRow", title: str) -> None:
     await library(desk).rename(row.id, title)
     await refresh_list(desk)
 
 
-async def set_archived(desk: Desk, row: "ConversationRow", is_archived: bool) -> None:
+async def set_archived(desk: AppState, row: "ConversationRow", is_archived: bool) -> None:
     await library(desk).set_archived(row.id, is_archived)
     await refresh_list(desk)
     if is_archived:
@@ -101,33 +101,33 @@ async def set_archived(desk: Desk, row: "ConversationRow", is_archived: bool) ->
             _release(desk, conversation)
 
 
-async def set_unread(desk: Desk, conversation_id: str, is_unread: bool) -> None:
+async def set_unread(desk: AppState, conversation_id: str, is_unread: bool) -> None:
     await library(desk).set_unread(conversation_id, is_unread)
     await refresh_row(desk, conversation_id)
 
 
-async def mark_front_read(desk: Desk) -> None:
+async def mark_front_read(desk: AppState) -> None:
     if desk.front_row and desk.front_row.is_unread:
         await set_unread(desk, desk.front_row.id, False)
 
 
-async def delete(desk: Desk, row: "ConversationRow") -> None:
+async def delete(desk: AppState, row: "ConversationRow") -> None:
     if kept := await library(desk).delete(row.id, when_gone=lambda: refresh_list(desk)):
         raise UllageError("leftovers_kept", kept)
 
 
-def _set_rows(desk: Desk, rows: dict[str, "ConversationRow"]) -> None:
+def _set_rows(desk: AppState, rows: dict[str, "ConversationRow"]) -> None:
     desk.rows = rows
     desk.listed.emit()
 
 
-async def _leave(desk: Desk, row: "ConversationRow") -> None:
+async def _leave(desk: AppState, row: "ConversationRow") -> None:
     front = desk.conversation
     if front and row.id in (front.id, front.parent_id):
         await start_conversation(desk, row.project)
 
 
-def _release_soon(desk: Desk, conversation: "Conversation") -> None:
+def _release_soon(desk: AppState, conversation: "Conversation") -> None:
     """One in which nothing was said can't be gone back to, so it is released at once."""
     delay_ms = RELEASE_AFTER_MS if conversation.title else 0
     timer = desk.findChild(QTimer, conversation.id) or QTimer(desk, singleShot=True)
@@ -137,12 +137,12 @@ def _release_soon(desk: Desk, conversation: "Conversation") -> None:
     timer.start(delay_ms)
 
 
-def _release(desk: Desk, conversation: "Conversation") -> None:
+def _release(desk: AppState, conversation: "Conversation") -> None:
     if desk.agent and conversation is not desk.conversation:
         desk.agent.release(conversation)
 
 
-async def _connect(desk: Desk, conversation: "Conversation") -> None:
+async def _connect(desk: AppState, conversation: "Conversation") -> None:
     """A folder that has gone, or a host that refuses, is told of at once."""
     try:
         await conversation.files.connect()

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from ullage.domain.errors import UllageError
 
 
-class Desk(QObject):
+class AppState(QObject):
     switched = Signal()
     """Loading has ended, or another conversation is in front."""
     listed = Signal()

@@ -16,7 +16,7 @@ from PySide6.QtCore import QProcess, QStandardPaths
 from ullage.domain.errors import UllageError
 from ullage.domain.locations import authority_of, is_remote
 from ullage.settings.user_environment import user_environment
-from ullage.ui.desk import Desk
+from ullage.ui.desk import AppState
 
 _EDITORS = {  # Those with a window of their own, in the order in which they are looked for.
     program: f"{program} {arguments}"
@@ -40,7 +40,7 @@ _HARMLESS_NAME = re.compile(r"([A-Z]:[\w\\ .-]+)|[\w/ .,:=+@-]+")
 _ADVICE = "Set the editor's command in Settings, such as: code --goto {path}:{line}"
 
 
-def open_in_editor(desk: Desk, path: str, line: int | None = None) -> None:
+def open_in_editor(desk: AppState, path: str, line: int | None = None) -> None:
     """`path` may be relative to the project in front. The user is told of any failure."""
     if desk.agent and desk.conversation:
         editor, workspace = desk.agent.config.appearance.editor, desk.conversation.workspace

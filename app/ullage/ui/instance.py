@@ -20,7 +20,7 @@ _PATIENCE_S = 5
 _RETRY_S = 0.05
 
 
-class Instance(QObject):
+class SingleInstance(QObject):
     launched = Signal(object)
     """Carries a later launch's `LaunchOptions`."""
 

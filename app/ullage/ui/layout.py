@@ -29,7 +29,7 @@ def remember_look() -> None:
     state.setValue("look/font_px", look.font_px)
 
 
-class Frame(QSplitter):
+class WindowFrame(QSplitter):
     """The sidebar, which can be dragged wider or hidden, beside the pages."""
 
     def __init__(self, sidebar: QWidget, pages: QWidget) -> None:

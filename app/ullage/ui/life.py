@@ -11,43 +11,43 @@ from ullage.settings.home import Home
 from ullage.ui.banners import Banners
 from ullage.ui.bar_stack import BarStack
 from ullage.ui.changes.switch import ChangesSwitch
-from ullage.ui.changes.worktree import Worktrees
-from ullage.ui.clerk import Clerk
+from ullage.ui.changes.worktree import WorktreeController
+from ullage.ui.clerk import AppController
 from ullage.ui.commands.standard import offer_standard_actions
 from ullage.ui.composer.line_card import BackgroundList
-from ullage.ui.composer.outbox import Outbox
+from ullage.ui.composer.outbox import DraftController
 from ullage.ui.composer.parts import complete_composer
 from ullage.ui.composer.queued import QueueList
 from ullage.ui.help.menu import Help
-from ullage.ui.instance import Instance
+from ullage.ui.instance import SingleInstance
 from ullage.ui.loop import QtLoop
 from ullage.ui.mcp.trust_banner import TrustBanner
 from ullage.ui.page_switch import PageSwitch
 from ullage.ui.plan.bars import PlanApproval, SubAgentBar
 from ullage.ui.plan.checklist import Checklist
 from ullage.ui.settings.appearance import Appearance
-from ullage.ui.settings.door import SettingsDoor
+from ullage.ui.settings.door import SettingsLauncher
 from ullage.ui.settings.watcher import follow_config
 from ullage.ui.setup_switch import SetupMaker, SetupSwitch, usual_setup_page
 from ullage.ui.sidebar.conversations import ConversationList
-from ullage.ui.tray.presence import Presence
+from ullage.ui.tray.presence import TrayController
 from ullage.ui.window import MainWindow
 
 
-class Life:
+class AppLifecycle:
     def __init__(
         self,
         window: MainWindow,
-        instance: Instance,
+        instance: SingleInstance,
         options: LaunchOptions,
         make_setup: SetupMaker = usual_setup_page,
     ) -> None:
         desk = window.desk
-        self._tasks, self._clerk = desk.tasks, Clerk(desk, options)
-        self._outbox = Outbox(desk, window.composer)
+        self._tasks, self._clerk = desk.tasks, AppController(desk, options)
+        self._outbox = DraftController(desk, window.composer)
         self._closed = asyncio.Event()
         add_features(window, self._outbox, make_setup)
-        Presence(window, lambda: instance.is_reachable)
+        TrayController(window, lambda: instance.is_reachable)
         instance.launched.connect(window.come_forward)
         instance.launched.connect(lambda later: desk.tasks.spawn(self._clerk.relaunch(later)))
         window.activated.connect(lambda: desk.tasks.spawn(self._clerk.catch_up()))
@@ -68,7 +68,7 @@ class Life:
 
 
 def live(window: MainWindow, options: LaunchOptions) -> None:
-    instance = Instance(Home.find().data_dir)
+    instance = SingleInstance(Home.find().data_dir)
     if not instance.claim():
         window.hide()
         if instance.hand_over(options):
@@ -81,7 +81,7 @@ def live(window: MainWindow, options: LaunchOptions) -> None:
         if sys.platform != "win32":
             for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
                 loop.add_signal_handler(number, window.close)
-        task = loop.create_task(Life(window, instance, options).run())
+        task = loop.create_task(AppLifecycle(window, instance, options).run())
         task.add_done_callback(lambda _: loop.stop())
         loop.run_forever()
         while not task.done():  # The desktop's Quit, or the loss of the display, ended Qt's loop.
@@ -94,16 +94,16 @@ def live(window: MainWindow, options: LaunchOptions) -> None:
 _BARS = [Banners, TrustBanner, SubAgentBar, Checklist, PlanApproval, BackgroundList, QueueList]
 
 
-def add_features(window: MainWindow, outbox: Outbox, make_setup: SetupMaker) -> None:
+def add_features(window: MainWindow, outbox: DraftController, make_setup: SetupMaker) -> None:
     desk = window.desk
     window.sidebar.complete(ConversationList(desk))
     window.above_composer.addWidget(BarStack(window, *(bar(desk) for bar in _BARS)))
     complete_composer(desk, window.composer, outbox)
     SetupSwitch(desk, window.pages, make_setup)
     PageSwitch(desk, window.pages)
-    SettingsDoor(window, make_setup)
+    SettingsLauncher(window, make_setup)
     ChangesSwitch(window)
-    Worktrees(window)
+    WorktreeController(window)
     Help(window, desk)
     offer_standard_actions(window, Appearance(window, desk))
     follow_config(window, desk)

@@ -24,7 +24,7 @@ _Index = QModelIndex | QPersistentModelIndex
 
 
 @dataclass(frozen=True, kw_only=True)
-class Line:
+class ListLine:
     key: str
     text: str
     icon: str = ""
@@ -51,11 +51,11 @@ class Line:
 
 class LineList(QListWidget):
     chosen = Signal(object)
-    """Carries the `Line` that was clicked, or that Enter was pressed on."""
+    """Carries the `ListLine` that was clicked, or that Enter was pressed on."""
 
     def __init__(self, name: str) -> None:
         super().__init__()
-        self.lines: Sequence[Line] = []
+        self.lines: Sequence[ListLine] = []
         self.setAccessibleName(name)
         self.setItemDelegate(_LinePainter(self))
         self.setMouseTracking(True)
@@ -64,7 +64,7 @@ class LineList(QListWidget):
         self.clicked.connect(lambda index: self.chosen.emit(self.lines[index.row()]))
         keep_styled(self, self._measure)
 
-    def set_lines(self, lines: Sequence[Line]) -> None:
+    def set_lines(self, lines: Sequence[ListLine]) -> None:
         """Touch only the items that differ, so that the scroll position and the focus stay."""
         old, self.lines = self.lines, lines
         while self.count() > len(lines):
@@ -131,7 +131,7 @@ class _LinePainter(QStyledItemDelegate):
         painter.restore()
 
 
-def _paint_detail(painter: QPainter, free: QRect, line: Line) -> None:
+def _paint_detail(painter: QPainter, free: QRect, line: ListLine) -> None:
     (start, end), theme = line.detail_match, colors()
     parts = line.detail[:start], line.detail[start:end], line.detail[end:]
     for part, color in zip(parts, (theme.muted, theme.accent, theme.muted), strict=True):

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QFrame, QScrollArea, QWidget
 
 from ullage.domain.errors import UllageError
 from ullage.ui.banners import Banner
-from ullage.ui.desk import Desk
+from ullage.ui.desk import AppState
 from ullage.ui.theme.tokens import XL, XS, L, M
 from ullage.ui.widgets import Button, Card, Label, Part, column, row
 
@@ -17,7 +17,7 @@ _WIDTH = 960
 _REST_S = 0.15
 
 
-class Tool(Button):
+class PageButton(Button):
     """A button in a page's bar."""
 
     def __init__(self, name: str, icon: str, act: Callable[[], object]) -> None:
@@ -39,7 +39,7 @@ class Tool(Button):
 class Page(QWidget):
     """A subclass fills `body`, and says in `load` how to bring it up to date."""
 
-    def __init__(self, desk: Desk, title: str, *tools: Part) -> None:
+    def __init__(self, desk: AppState, title: str, *tools: Part) -> None:
         super().__init__()
         self.desk = desk
         self._is_stale, self._is_closed = asyncio.Event(), False
@@ -99,7 +99,7 @@ class Page(QWidget):
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         """Tools give up their words, from the last, until the bar fits."""
-        tools = self._bar.findChildren(Tool)
+        tools = self._bar.findChildren(PageButton)
         for tool in tools:
             tool.set_brief(False)
         while tools and self._bar.sizeHint().width() > self.width():

@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QObject
 from PySide6.QtWidgets import QStackedWidget
 
-from ullage.ui.desk import Desk
+from ullage.ui.desk import AppState
 
 if TYPE_CHECKING:
     from ullage.ui.page import Page
 
 
 class PageSwitch(QObject):
-    def __init__(self, desk: Desk, pages: QStackedWidget) -> None:
+    def __init__(self, desk: AppState, pages: QStackedWidget) -> None:
         super().__init__(pages)
         self._desk, self._pages = desk, pages
         self._page: Page | None = None

@@ -6,7 +6,7 @@ from PySide6.QtCore import QPoint, Qt
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QLineEdit, QWidget
 
-from ullage.ui.line_list import LINE_HEIGHT, Line, LineList
+from ullage.ui.line_list import LINE_HEIGHT, LineList, ListLine
 from ullage.ui.overlay import Sheet
 from ullage.ui.theme.tokens import XL, XS, S, scaled
 from ullage.ui.widgets import Icon, Label, row
@@ -44,7 +44,7 @@ class QuerySheet(Sheet):
         """Act on the line that was chosen."""
         raise NotImplementedError
 
-    def list_lines(self, lines: Sequence[Line], status: str) -> None:
+    def list_lines(self, lines: Sequence[ListLine], status: str) -> None:
         most_px = min(
             scaled(_VISIBLE_LINES * LINE_HEIGHT), self.height() - _TOP_PX - scaled(5 * XL)
         )

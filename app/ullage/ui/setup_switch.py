@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QObject
 from PySide6.QtWidgets import QStackedWidget
 
-from ullage.ui.desk import Desk
+from ullage.ui.desk import AppState
 from ullage.ui.settings.saving import reload_config
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ def usual_setup_page(home: "Home") -> "SetupPage":
 
 
 class SetupSwitch(QObject):
-    def __init__(self, desk: Desk, pages: QStackedWidget, make_setup: SetupMaker) -> None:
+    def __init__(self, desk: AppState, pages: QStackedWidget, make_setup: SetupMaker) -> None:
         super().__init__(pages)
         self._desk, self._pages, self._make_setup = desk, pages, make_setup
         self._setup: SetupPage | None = None

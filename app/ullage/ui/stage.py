@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QStackedWidget, QWidget
 
-from ullage.ui.desk import Desk
+from ullage.ui.desk import AppState
 from ullage.ui.sidebar.opening import ask_for_folder
 from ullage.ui.theme.tokens import XL, XS, M, S
 from ullage.ui.widgets import Button, ElidedLabel, Icon, Label, column, row
@@ -19,7 +19,7 @@ _QUESTION = "What shall we work on?"
 
 
 class TitleBar(QFrame):
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, desk: AppState) -> None:
         super().__init__()
         self._desk = desk
         self._title = ElidedLabel("New conversation", "strong")
@@ -53,12 +53,12 @@ class TitleBar(QFrame):
 
     def _add_more(self) -> Button:
         """The first paint does without it."""
-        from ullage.ui.sidebar.commands import Commands
+        from ullage.ui.sidebar.commands import ConversationActions
 
         def show_menu() -> None:
             if front := self._desk.front_row:
                 corner = more.mapToGlobal(more.rect().bottomRight())
-                Commands(self, self._desk).show_menu(front, corner, leftwards=True)
+                ConversationActions(self, self._desk).show_menu(front, corner, leftwards=True)
 
         more = Button(kind="quiet", icon="more")
         more.setAccessibleName("Conversation actions")
@@ -68,12 +68,12 @@ class TitleBar(QFrame):
         return more
 
 
-class Stage(QStackedWidget):
-    def __init__(self, desk: Desk) -> None:
+class ConversationView(QStackedWidget):
+    def __init__(self, desk: AppState) -> None:
         super().__init__()
         self._desk = desk
         self._pane: TranscriptPane | None = None
-        self.addWidget(_Welcome(desk))
+        self.addWidget(_EmptyState(desk))
         desk.switched.connect(self._replace_pane)
         desk.watch(
             lambda: None if desk.is_new else self._show_pane(),
@@ -98,8 +98,8 @@ class Stage(QStackedWidget):
             self.setCurrentWidget(self._pane)
 
 
-class _Welcome(QWidget):
-    def __init__(self, desk: Desk) -> None:
+class _EmptyState(QWidget):
+    def __init__(self, desk: AppState) -> None:
         super().__init__()
         self._desk = desk
         self._title, self._advice = Label(kind="title", wrap=True), Label(kind="muted", wrap=True)

@@ -10,11 +10,11 @@ from PySide6.QtGui import QCloseEvent, QKeyEvent, QPaintEvent
 from PySide6.QtWidgets import QFrame, QLayout, QSplitter, QStackedWidget, QWidget
 
 from ullage.ui.composer.composer import Composer
-from ullage.ui.desk import Desk
-from ullage.ui.layout import Frame
+from ullage.ui.desk import AppState
+from ullage.ui.layout import WindowFrame
 from ullage.ui.overlay import is_covered
 from ullage.ui.sidebar.sidebar import Sidebar
-from ullage.ui.stage import Stage, TitleBar
+from ullage.ui.stage import ConversationView, TitleBar
 from ullage.ui.tab_order import move_focus
 from ullage.ui.theme.tokens import COLUMN_WIDTH, XL, L, S
 from ullage.ui.view_state import view_state
@@ -33,12 +33,12 @@ class MainWindow(QWidget):
     def __init__(self) -> None:
         super().__init__(windowTitle="Ullage")
         self.is_painted = False
-        self.desk = desk = Desk()
+        self.desk = desk = AppState()
         self.sidebar, self.composer, self.pages = Sidebar(desk), Composer(desk), QStackedWidget()
         self.title_bar, self.corner, self.above_composer = TitleBar(desk), row(spacing=0), column()
         self.covers = QStackedWidget()
         """The frame, and any page that takes the whole window."""
-        self.frame = Frame(self.sidebar, self.pages)
+        self.frame = WindowFrame(self.sidebar, self.pages)
         self.panes = QSplitter(childrenCollapsible=False, handleWidth=1)
         """The conversation, and whatever stands beside it."""
 
@@ -71,7 +71,9 @@ class MainWindow(QWidget):
         foot = row(None, dock, None, spacing=0)
         foot.setStretch(1, 1)
         foot.setContentsMargins(XL, 0, XL, L)
-        layout = column(row(corner, self.title_bar, spacing=0), Stage(self.desk), foot, spacing=0)
+        layout = column(
+            row(corner, self.title_bar, spacing=0), ConversationView(self.desk), foot, spacing=0
+        )
         layout.setStretch(1, 1)
         return layout
 

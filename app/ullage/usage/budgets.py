@@ -77,7 +77,7 @@ def budgets_of(table: BudgetTable) -> list[Budget]:
 
 
 @dataclass(frozen=True)
-class Quote:
+class CostEstimate:
     """A request about to be made, at its worst: no cache, and all the output that it may have."""
 
     input_tokens: int
@@ -110,7 +110,7 @@ class Exhausted(NamedTuple):
 Ruling = Granted | Exhausted | None
 
 
-def rule(budgets: Sequence[Budget], spent: Spent, in_flight: Spent, quote: Quote) -> Ruling:
+def rule(budgets: Sequence[Budget], spent: Spent, in_flight: Spent, quote: CostEstimate) -> Ruling:
     """None means not yet: only what is reserved for requests under way leaves too little."""
     if budget := _blocking(budgets, spent, quote):
         return Exhausted(budget, budget.gauge(spent))
@@ -121,14 +121,14 @@ def rule(budgets: Sequence[Budget], spent: Spent, in_flight: Spent, quote: Quote
     return Granted(output_tokens, quote.amount(output_tokens))
 
 
-def _blocking(budgets: Iterable[Budget], spent: Spent, quote: Quote) -> Budget | None:
+def _blocking(budgets: Iterable[Budget], spent: Spent, quote: CostEstimate) -> Budget | None:
     """A budget with no room for the request, even with the least output. What is free has room."""
     least = quote.least
     charged = (budget for budget in budgets if least.in_unit(budget.unit))
     return next((b for b in charged if b.used(spent) + least.in_unit(b.unit) > b.limit), None)
 
 
-def _affordable_output(budgets: Iterable[Budget], spent: Spent, quote: Quote) -> int:
+def _affordable_output(budgets: Iterable[Budget], spent: Spent, quote: CostEstimate) -> int:
     """The limit on output that keeps the request within every budget."""
     bare = quote.amount(0)
     each = quote.amount(1_000_000).plus(bare, -1)
@@ -141,7 +141,7 @@ def _affordable_output(budgets: Iterable[Budget], spent: Spent, quote: Quote) ->
 
 
 def frees_at_s(
-    budget: Budget, quote: Quote, week: Sequence[tuple[float, Amount]], midnight_s: float
+    budget: Budget, quote: CostEstimate, week: Sequence[tuple[float, Amount]], midnight_s: float
 ) -> float | None:
     """When time will have made room. `week` is its spend, oldest first, each by its latest time."""
     room = budget.limit - quote.least.in_unit(budget.unit)

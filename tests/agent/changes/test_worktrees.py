@@ -13,7 +13,7 @@ from ullage.domain.errors import UllageError
 from ullage.domain.messages import ToolResult
 from ullage.domain.modes import Mode
 from ullage.domain.options import ConversationSpec
-from ullage.permissions.rules import CommandRule, Reach
+from ullage.permissions.rules import CommandRule, SandboxLevel
 
 
 @pytest.fixture
@@ -48,7 +48,7 @@ async def test_memory_and_rules_are_the_projects(apart, chat):
     other, _ = await apart()
     await chat.conversation.context.memory.accept("Use tabs.")
     await other.conversation._workspace.allow_always(
-        [CommandRule(words=("make",), any_arguments=True, reach=Reach.SANDBOX)]
+        [CommandRule(words=("make",), any_arguments=True, reach=SandboxLevel.SANDBOX)]
     )
 
     assert "Use tabs." in await other.command("/memory")

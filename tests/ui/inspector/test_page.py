@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QApplication
 
 from tests.fakes.provider import call, reply
 from tests.harness import text_of
-from ullage.context.breakdown import Kind
+from ullage.context.breakdown import PartKind
 from ullage.ui.meter.gauge import color_of
 
 
@@ -26,7 +26,7 @@ def number(text):
 
 async def test_the_parts_add_up_to_the_meter(app, inspecting):
     used = number(re.search(r"([\d,]+) / 32,000", app.text)[1])
-    parts = [number(re.search(rf"(?im)^{kind}\n~?([\d,]+)", app.text)[1]) for kind in Kind]
+    parts = [number(re.search(rf"(?im)^{kind}\n~?([\d,]+)", app.text)[1]) for kind in PartKind]
 
     assert sum(parts) == used == app.desk.conversation.occupancy.used_tokens
     assert max(parts) == parts[-1]
@@ -40,11 +40,11 @@ async def test_the_meter_is_drawn_in_the_colours_of_what_fills_it(app, provider,
         return {QColor(image.pixel(x, image.height() // 2)).name() for x in range(image.width())}
 
     app.press("Esc")
-    assert color_of(Kind.RESULTS) in colors()
+    assert color_of(PartKind.RESULTS) in colors()
 
     await app.click("New conversation")
     await app.until(lambda: app.desk.is_new)
-    assert color_of(Kind.RESULTS) not in colors()
+    assert color_of(PartKind.RESULTS) not in colors()
 
 
 @pytest.mark.parametrize(("action", "sign"), [("Fold", "1 fold"), ("Leave out", "left out ·")])

@@ -6,7 +6,7 @@ import pytest
 from PySide6.QtTest import QTest
 
 from tests.fakes.keyrings import MemoryKeyring
-from ullage.permissions.rules import CommandRule, PathRule, Reach
+from ullage.permissions.rules import CommandRule, PathRule, SandboxLevel
 from ullage.settings.autostart import starts_at_login
 from ullage.settings.config_file import edit_config
 from ullage.settings.schema import Config, ModelTable
@@ -214,7 +214,7 @@ async def test_with_no_keyring_a_key_is_neither_lost_nor_written_down(launch, ho
 
 
 async def test_one_standing_rule_is_removed(app):
-    kept = CommandRule(words=("pytest",), any_arguments=True, reach=Reach.SANDBOX)
+    kept = CommandRule(words=("pytest",), any_arguments=True, reach=SandboxLevel.SANDBOX)
     project = app.desk.conversation._workspace
     await project.allow_always([kept, PathRule(access="read", path="/srv/<b>notes")])
     await visit(app, "Permissions")

@@ -7,7 +7,7 @@ import pytest
 from tests.fakes.keyrings import MemoryKeyring
 from tests.ui.setup.clicks import click, find, see, shown, until
 from ullage.agent.grok_import import read_items
-from ullage.models.access import Access
+from ullage.models.access import Credentials
 from ullage.settings.config_file import load_config
 
 THEIRS = """
@@ -58,7 +58,9 @@ async def test_models_and_servers_are_copied_and_keys_go_to_the_keyring(page, ho
     config = loaded.config
     assert (loaded.notices, list(config.mcp_servers)) == ((), ["files"])
     assert config.model["plain"].env_key == "PLAIN_KEY"
-    assert (await Access(config.model["team"], {}).endpoint(refused=False)).key == "sk-the-corp-key"
+    assert (
+        await Credentials(config.model["team"], {}).endpoint(refused=False)
+    ).key == "sk-the-corp-key"
     assert "sk-the" not in home.config_file.read_text()
 
 

@@ -10,7 +10,7 @@ from PySide6.QtTest import QTest
 from tests.fakes.keyrings import MemoryKeyring
 from tests.fakes.provider import FakeProvider, error
 from tests.ui.setup.clicks import click, enter, find, see, shown, until
-from ullage.models.access import Access
+from ullage.models.access import Credentials
 from ullage.providers.presets import Preset
 from ullage.settings.config_file import load_config
 from ullage.ui.theme.tokens import colors
@@ -34,7 +34,7 @@ async def paste(page, key):
 async def key_in_use(home, environ):
     config = load_config(home.config_file).config
     table = config.model[config.models.default]
-    return (await Access(table, environ).endpoint(refused=True)).key
+    return (await Credentials(table, environ).endpoint(refused=True)).key
 
 
 async def test_a_key_in_the_environment_takes_two_clicks(home, provider, acme, open_page):

@@ -16,7 +16,7 @@ from tests.ui.driver import LEFT
 from ullage.domain.modes import Mode
 from ullage.store import records
 from ullage.store.database import Database
-from ullage.ui.sidebar.scrubber import Scrubber
+from ullage.ui.sidebar.scrubber import EraseScheduler
 from ullage.ui.view_state import view_state
 
 
@@ -167,7 +167,7 @@ async def test_traces_are_scrubbed_once_no_turn_would_wait(launch, seed, provide
     await seed("Zyxwv")
     await records.delete(seed.database, "zyxwv")  # And then the app was killed.
     app = await launch()
-    scrubber = app.desk.findChild(Scrubber)
+    scrubber = app.desk.findChild(EraseScheduler)
     app.send("Work")
     await app.until(lambda: provider.stalling.is_set() and scrubber.isActive())
 

@@ -7,7 +7,7 @@ from tests.fakes.provider import call, reply
 from ullage.domain.events import Outcome, TurnEnd, TurnStart
 from ullage.domain.messages import AssistantMessage, Attachment, ToolCall, ToolResult, UserMessage
 from ullage.domain.modes import Mode
-from ullage.domain.rewrites import Activity, Compaction, Fold, Span
+from ullage.domain.rewrites import Compaction, FileActivity, Fold, Span
 from ullage.settings.config_file import edit_config
 from ullage.ui.conversations import open_conversation
 from ullage.ui.theme.style import apply_theme
@@ -77,7 +77,7 @@ async def test_what_the_model_no_longer_sees_is_marked_and_still_opens(app):
     summary = Compaction(
         span=Span(after_seq=0, through_seq=5),
         summary="It was short.",
-        activity=Activity(),
+        activity=FileActivity(),
         before=900,
         after=100,
         model="fake",

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 from typing import Self, TypeVar
 
-from ullage.agent.journal import Journal
+from ullage.agent.journal import ConversationState
 from ullage.agent.tools.context import change_set_name
 from ullage.domain.events import Entry, Forked, TurnEnd, Undone
 from ullage.domain.frozen import Frozen
@@ -14,7 +14,7 @@ from ullage_daemon.protocol.undo import Reversal, Standing
 E = TypeVar("E", bound=Frozen)
 
 
-async def changing_turns(journal: Journal) -> list[int]:
+async def changing_turns(journal: ConversationState) -> list[int]:
     """Those that may have changed files, oldest first. One that has not ended may yet."""
     turns = {entry.turn for entry, end in await every(journal.log, TurnEnd) if end.changed_files}
     return sorted(turns | ({journal.turn} if journal.turn_is_open else set()))

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 
 from ullage.agent.attempt import send_side_request
 from ullage.agent.changes.review import Review
-from ullage.agent.journal import Journal
+from ullage.agent.journal import ConversationState
 from ullage.agent.metered import MeteredModel
-from ullage.agent.owner import Owner
-from ullage.agent.purse import Purse
+from ullage.agent.owner import JobLock
+from ullage.agent.purse import BudgetGuard
 from ullage.agent.roster import ModelChoice
 from ullage.agent.tools.approvals import Approvals
-from ullage.agent.workspace import Workspace
+from ullage.agent.workspace import Project
 from ullage.context.cuts import head
 from ullage.domain.errors import UllageError
 from ullage.domain.messages import Prompt, UserMessage
@@ -37,12 +37,12 @@ _OUTPUT_MAX_TOKENS = 2000
 class Committer:
     review: Review
     files: Sequence[ChangedFile]
-    _journal: Journal
-    _workspace: Workspace
-    _owner: Owner
+    _journal: ConversationState
+    _workspace: Project
+    _owner: JobLock
     _choice: ModelChoice
     _approvals: Approvals
-    _purse: Purse
+    _purse: BudgetGuard
 
     @property
     def is_sandboxed(self) -> bool:

@@ -6,24 +6,24 @@ from ullage.agent.changes.change_sets import changing_turns, standing_changes
 from ullage.agent.changes.commits import Committer
 from ullage.agent.changes.review import Review
 from ullage.agent.changes.undo import Undoer
-from ullage.agent.journal import Journal
-from ullage.agent.owner import Owner
-from ullage.agent.purse import Purse
+from ullage.agent.journal import ConversationState
+from ullage.agent.owner import JobLock
+from ullage.agent.purse import BudgetGuard
 from ullage.agent.roster import ModelChoice
 from ullage.agent.tools.approvals import Approvals
-from ullage.agent.workspace import Workspace
+from ullage.agent.workspace import Project
 from ullage_daemon.protocol.review import ChangedFile, CountChanges, Totals
 
 
 class ConversationChanges(Undoer):
     def __init__(
         self,
-        journal: Journal,
-        workspace: Workspace,
-        owner: Owner,
+        journal: ConversationState,
+        workspace: Project,
+        owner: JobLock,
         choice: ModelChoice,
         approvals: Approvals,
-        purse: Purse,
+        purse: BudgetGuard,
     ) -> None:
         super().__init__(journal, workspace.executor, owner)
         self._workspace, self._choice = workspace, choice

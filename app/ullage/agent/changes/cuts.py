@@ -11,7 +11,7 @@ from ullage.store.event_log import EventLog
 
 
 @dataclass(frozen=True)
-class Cut:
+class CutPoint:
     """A place in the log at which the history is valid to send."""
 
     through_seq: int
@@ -29,7 +29,7 @@ class Cut:
         return self.message
 
 
-async def cut_at(log: EventLog, seq: int) -> Cut:
+async def cut_at(log: EventLog, seq: int) -> CutPoint:
     """Before a message of the user's, and after one of the model's.
 
     At a turn's end it is before that turn, and at a rewind it is as things were until then.
@@ -42,23 +42,23 @@ async def cut_at(log: EventLog, seq: int) -> Cut:
         case [Entry(event=TurnEnd())]:
             return await _before_turn(log, await log.latest(TurnStart, before_seq=seq))
         case [Entry(event=Rewound()) as entry]:
-            return Cut(seq - 1, entry.turn + 1)
+            return CutPoint(seq - 1, entry.turn + 1)
     raise UllageError("no_such_message", f"Item {seq} is not a message of this conversation.")
 
 
-async def cut_before_turn(log: EventLog, turn: int | None) -> Cut:
+async def cut_before_turn(log: EventLog, turn: int | None) -> CutPoint:
     """None is the last turn."""
     starts = await log.latest(TurnStart)
     return await _before_turn(log, [*dropwhile(lambda s: turn not in (None, s[0].turn), starts)])
 
 
-async def last_turn_end(log: EventLog) -> Cut:
+async def last_turn_end(log: EventLog) -> CutPoint:
     for entry, _ in await log.latest(TurnEnd, limit=1):
-        return Cut(entry.seq, entry.turn + 1)
+        return CutPoint(entry.seq, entry.turn + 1)
     raise UllageError("nothing_to_fork", "There is no finished turn to fork from yet.")
 
 
-async def _before_turn(log: EventLog, starts: list[tuple[Entry, TurnStart]]) -> Cut:
+async def _before_turn(log: EventLog, starts: list[tuple[Entry, TurnStart]]) -> CutPoint:
     """Before the message that set the first of these going. A resumed turn has none of its own."""
     for start, _ in starts:
         if (first := await _first_word(log, start.seq)) and isinstance(first.event, UserMessage):
@@ -66,11 +66,11 @@ async def _before_turn(log: EventLog, starts: list[tuple[Entry, TurnStart]]) -> 
     raise UllageError("no_such_turn", "There is no such turn to go back to.")
 
 
-async def _before(log: EventLog, entry: Entry, message: UserMessage) -> Cut:
+async def _before(log: EventLog, entry: Entry, message: UserMessage) -> CutPoint:
     for start, _ in await log.latest(TurnStart, before_seq=entry.seq, limit=1):
         if await _first_word(log, start.seq) == entry:
-            return Cut(start.seq - 1, entry.turn, message=message)
-    return Cut(entry.seq - 1, entry.turn + 1, is_mid_turn=True, message=message)
+            return CutPoint(start.seq - 1, entry.turn, message=message)
+    return CutPoint(entry.seq - 1, entry.turn + 1, is_mid_turn=True, message=message)
 
 
 async def _first_word(log: EventLog, turn_start_seq: int) -> Entry | None:
@@ -78,17 +78,17 @@ async def _first_word(log: EventLog, turn_start_seq: int) -> Entry | None:
     return next((e for e in await log.after(turn_start_seq) if isinstance(e.event, spoken)), None)
 
 
-async def _after(log: EventLog, reply: Entry) -> Cut:
+async def _after(log: EventLog, reply: Entry) -> CutPoint:
     """With the results of its calls and, if it was the turn's last word, the turn's end."""
     through_seq = reply.seq
     while entries := await log.after(through_seq):
         for entry in entries:
             if isinstance(entry.event, TurnEnd):
-                return Cut(entry.seq, reply.turn + 1)
+                return CutPoint(entry.seq, reply.turn + 1)
             if _begins_a_step(entry.event):
-                return Cut(through_seq, reply.turn + 1, is_mid_turn=True)
+                return CutPoint(through_seq, reply.turn + 1, is_mid_turn=True)
             through_seq = entry.seq
-    return Cut(through_seq, reply.turn + 1, is_mid_turn=True)
+    return CutPoint(through_seq, reply.turn + 1, is_mid_turn=True)
 
 
 def _begins_a_step(event: Event) -> bool:

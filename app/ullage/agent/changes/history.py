@@ -4,24 +4,24 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 
-from ullage.agent.changes.cuts import Cut, cut_at, cut_before_turn, last_turn_end
+from ullage.agent.changes.cuts import CutPoint, cut_at, cut_before_turn, last_turn_end
 from ullage.agent.changes.rewind import Rewinder
 from ullage.agent.changes.undo import Undoer
-from ullage.agent.journal import Journal
-from ullage.agent.owner import Owner
-from ullage.agent.runner import Runner
+from ullage.agent.journal import ConversationState
+from ullage.agent.owner import JobLock
+from ullage.agent.runner import TurnRunner
 from ullage.agent.tools.builtin.catalog import describe_call
-from ullage.agent.workspace import Workspace
+from ullage.agent.workspace import Project
 from ullage.domain.events import Entry, Event, Forked, ModeSet, QueueSet
 from ullage.domain.frozen import Frozen
 from ullage.store.event_log import EventLog
 from ullage.store.records import recent_prompts
-from ullage.store.scan import Scan
+from ullage.store.scan import LogScan
 
 
 class ConversationHistory:
     def __init__(
-        self, journal: Journal, workspace: Workspace, owner: Owner, runner: Runner
+        self, journal: ConversationState, workspace: Project, owner: JobLock, runner: TurnRunner
     ) -> None:
         self._journal, self._log, self._owner, self._runner = journal, journal.log, owner, runner
         self._undoer = Undoer(journal, workspace.executor, owner)
@@ -41,31 +41,31 @@ class ConversationHistory:
         """All the entries of these kinds, oldest first, with those that were rewound."""
         return await self._log.of_kinds(*kinds)
 
-    def scan(self, sought: str, count: Callable[[Event], int]) -> Scan:
+    def scan(self, sought: str, count: Callable[[Event], int]) -> LogScan:
         """Start to look for a text in all of it. `count` says how often an event holds it."""
-        return Scan(self._log, sought, count)
+        return LogScan(self._log, sought, count)
 
     async def recent_prompts(self) -> list[str]:
         """What the user has asked in any of the project's conversations, newest first."""
         return await recent_prompts(self._log.database, self._log.workspace)
 
-    async def cut_at(self, seq: int) -> Cut:
+    async def cut_at(self, seq: int) -> CutPoint:
         return await cut_at(self._log, seq)
 
-    async def cut_before_turn(self, turn: int | None) -> Cut:
+    async def cut_before_turn(self, turn: int | None) -> CutPoint:
         return await cut_before_turn(self._log, turn)
 
     def rewinder(self) -> Rewinder:
         return Rewinder(self._journal, self._owner, self._undoer, self._runner)
 
-    async def copy_into(self, log: EventLog, cut: Cut | None) -> Journal:
+    async def copy_into(self, log: EventLog, cut: CutPoint | None) -> ConversationState:
         """Start a new log as a fork. With no cut, all that is finished is copied."""
         source = self._journal
         if cut is None:
             cut = await last_turn_end(self._log)
             cut = cut if source.turn_is_open else replace(cut, through_seq=source.last_seq)
         await log.inherit(self._log.id, cut.through_seq, source.title, time.time())
-        journal = Journal(log, describe_call, await log.title(), is_new=False)
+        journal = ConversationState(log, describe_call, await log.title(), is_new=False)
         await journal.load()
         await journal.close_cut_turn()
         notes = await self.rewinder().notes_on_files(cut)

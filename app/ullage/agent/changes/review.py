@@ -8,8 +8,8 @@ from typing import Literal
 
 from ullage.agent.changes.change_sets import changing_turns, every, standing_changes
 from ullage.agent.changes.undo import unstoppable
-from ullage.agent.journal import Journal
-from ullage.agent.owner import Owner
+from ullage.agent.journal import ConversationState
+from ullage.agent.owner import JobLock
 from ullage.domain.errors import UllageError
 from ullage.domain.events import Reverted
 from ullage.domain.messages import Note
@@ -26,7 +26,7 @@ _QUOTED_MAX_LINES = 40
 
 
 @dataclass(frozen=True)
-class Quote:
+class QuotedCode:
     place: str
     code: str
     """With its secrets masked. Empty for a file of secrets."""
@@ -40,7 +40,7 @@ class Quote:
 class Review:
     """It shows the files as they were at the last `compare`. Close it to free the daemon's copy."""
 
-    def __init__(self, journal: Journal, executor: Executor, owner: Owner) -> None:
+    def __init__(self, journal: ConversationState, executor: Executor, owner: JobLock) -> None:
         self._journal, self._owner = journal, owner
         self.turns: list[int] = []
         """Those that are compared."""
@@ -81,13 +81,13 @@ class Review:
     async def patch(self, paths: Sequence[str], max_chars: int) -> str:
         return (await self._call(asked.ReadPatch(self._name, list(paths), max_chars))).text
 
-    async def quote(self, file: ChangedFile, rows: Sequence[Row]) -> Quote:
+    async def quote(self, file: ChangedFile, rows: Sequence[Row]) -> QuotedCode:
         new = [row.new.number for row in rows if row.new]
         first, *more = new or [row.old.number for row in rows if row.old]
         place = f"{file.path}:{first}" + (f"-{more[-1]}" if more else "")
         lines = [line for row in rows for line in _signed(row)][:_QUOTED_MAX_LINES]
         code = (await self._call(asked.MaskExcerpt(file.paths, "\n".join(lines)))).text
-        return Quote(place if new else f"{place}, before the change", code)
+        return QuotedCode(place if new else f"{place}, before the change", code)
 
     async def revert(self, file: ChangedFile, hunk: int | None = None) -> Reverted:
         name = f"{self._journal.log.id}:revert:{secrets.token_hex(6)}"

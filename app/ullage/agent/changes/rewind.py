@@ -6,11 +6,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from ullage.agent.changes.change_sets import every
-from ullage.agent.changes.cuts import Cut
-from ullage.agent.changes.undo import Reversed, Undoer, listed, unstoppable
-from ullage.agent.journal import Journal
-from ullage.agent.owner import Owner
-from ullage.agent.runner import Runner
+from ullage.agent.changes.cuts import CutPoint
+from ullage.agent.changes.undo import Undoer, UndoResult, listed, unstoppable
+from ullage.agent.journal import ConversationState
+from ullage.agent.owner import JobLock
+from ullage.agent.runner import TurnRunner
 from ullage.domain.errors import UllageError
 from ullage.domain.events import Notice, Reverted, Undone
 from ullage.domain.messages import Note
@@ -20,7 +20,7 @@ from ullage_daemon.protocol.undo import UndoItem
 
 
 @dataclass(frozen=True)
-class Restore:
+class FileRestore:
     """The files go back too."""
 
     overwrite: Sequence[str] = ()
@@ -28,21 +28,27 @@ class Restore:
 
 
 class Rewinder:
-    def __init__(self, journal: Journal, owner: Owner, undoer: Undoer, runner: Runner) -> None:
+    def __init__(
+        self, journal: ConversationState, owner: JobLock, undoer: Undoer, runner: TurnRunner
+    ) -> None:
         self._journal, self._owner, self._undoer, self._runner = journal, owner, undoer, runner
         self._planned_at_turn: int | None = None
 
-    async def plan(self, cut: Cut) -> list[UndoItem]:
+    async def plan(self, cut: CutPoint) -> list[UndoItem]:
         """What restoring would do to each file. A later rewind does no more than this showed."""
         await self._owner.sync()
         self._planned_at_turn = self._journal.turn
         return await self._undoer.plan_from(cut.first_turn)
 
-    async def rewind(self, cut: Cut, restore: Restore | None, *, talk: bool = True) -> list[str]:
+    async def rewind(
+        self, cut: CutPoint, restore: FileRestore | None, *, talk: bool = True
+    ) -> list[str]:
         """Return the paths restored. Without `talk`, only files go back."""
         return await self._owner.do(lambda: self._rewind(cut, restore, talk=talk))
 
-    async def resend(self, cut: Cut, restore: Restore | None, *, text: str | None = None) -> None:
+    async def resend(
+        self, cut: CutPoint, restore: FileRestore | None, *, text: str | None = None
+    ) -> None:
         """Go back and send the message again. Nothing is taken back for one that is too large."""
 
         async def go_back() -> None:
@@ -59,8 +65,8 @@ class Rewinder:
         await self._runner.start(message)
 
     @unstoppable
-    async def _rewind(self, cut: Cut, restore: Restore | None, *, talk: bool) -> list[str]:
-        journal, done = self._journal, Reversed([], [], [])
+    async def _rewind(self, cut: CutPoint, restore: FileRestore | None, *, talk: bool) -> list[str]:
+        journal, done = self._journal, UndoResult([], [], [])
         if self._planned_at_turn not in (None, journal.turn):
             raise UllageError("moved_on", "There has been another turn meanwhile. Try again.")
         if restore:
@@ -74,7 +80,7 @@ class Rewinder:
             await journal.append(*(e for e in done.events if isinstance(e, Notice)), *notes)
         return done.paths
 
-    async def notes_on_files(self, cut: Cut) -> list[Note]:
+    async def notes_on_files(self, cut: CutPoint) -> list[Note]:
         """The model won't know of changes since the cut, and would take old reads as true."""
         paths: set[str] = set()
         with suppress(UllageError):  # The folder may be out of reach, which a turn will say.

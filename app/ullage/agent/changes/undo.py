@@ -7,8 +7,8 @@ from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
 from ullage.agent.changes.change_sets import ChangeSets, changing_turns, every
-from ullage.agent.journal import Journal
-from ullage.agent.owner import Owner
+from ullage.agent.journal import ConversationState
+from ullage.agent.owner import JobLock
 from ullage.domain.events import Event, Notice, TurnEnd, Undone
 from ullage.domain.messages import Note
 from ullage.domain.text import shorten
@@ -36,7 +36,7 @@ def unstoppable(work: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, Corout
 
 
 @dataclass(frozen=True)
-class Reversed:
+class UndoResult:
     """What an undo or a redo did."""
 
     paths: list[str]
@@ -49,7 +49,7 @@ class Reversed:
 class Undoer:
     """`redo` says which way to go. None is the other way from last time."""
 
-    def __init__(self, journal: Journal, executor: Executor, owner: Owner) -> None:
+    def __init__(self, journal: ConversationState, executor: Executor, owner: JobLock) -> None:
         self._journal, self._executor, self._owner = journal, executor, owner
 
     async def plan_undo(self, turn: int, *, redo: bool | None = None) -> list[UndoItem]:
@@ -93,7 +93,7 @@ class Undoer:
         sets = await ChangeSets.of(self._journal.log)
         return await self._executor.call(PlanUndo(list(map(sets.standing, turns))))
 
-    async def undo_from(self, first_turn: int, overwrite: Sequence[str] = ()) -> Reversed:
+    async def undo_from(self, first_turn: int, overwrite: Sequence[str] = ()) -> UndoResult:
         """Stores nothing. Each turn then counts as undone, and can be redone by itself."""
         sets = await ChangeSets.of(self._journal.log)
         turns = await self._changing_from(first_turn)
@@ -104,7 +104,7 @@ class Undoer:
 
     async def _reverse(
         self, sets: ChangeSets, turns: list[int], overwrite: Sequence[str], *, redo: bool
-    ) -> Reversed:
+    ) -> UndoResult:
         outcome = await self._executor.call(
             Undo(
                 [sets.standing(turn, redo=redo) for turn in turns],
@@ -122,7 +122,7 @@ class Undoer:
             events.append(Notice(kind="undo", message=message))
         restored = sorted({path for paths in outcome.restored for path in paths})
         told = f"The user {'restored' if redo else 'undid'} your changes to: {listed(restored)}"
-        return Reversed(restored, events, [Note(text=told)] if restored else [])
+        return UndoResult(restored, events, [Note(text=told)] if restored else [])
 
 
 def listed(paths: Sequence[str]) -> str:

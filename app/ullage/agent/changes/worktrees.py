@@ -1,6 +1,6 @@
 """Gives conversations checkouts of their own, and removes those that are no longer needed."""
 
-from ullage.agent.workspace import Workspace
+from ullage.agent.workspace import Project
 from ullage.domain.errors import UllageError
 from ullage.domain.locations import folder_of, on_same_machine
 from ullage.executor.client import Executor
@@ -10,16 +10,14 @@ from ullage.store.database import Database
 from ullage_daemon.protocol.git import AddWorktree, RemoveWorktree
 
 
-async def add_worktree(database: Database, origin: Workspace) -> str:
+async def add_worktree(database: Database, origin: Project) -> str:
     """Return the location of a new checkout of the last commit."""
     location = on_same_machine(origin.location, await origin.executor.call(AddWorktree()))
     await records.add_worktree(database, location, origin.location)
     return location
 
 
-async def release_worktree(
-    database: Database, location: str, opened: Workspace | None
-) -> str | None:
+async def release_worktree(database: Database, location: str, opened: Project | None) -> str | None:
     """If it is a worktree that no conversation uses. Returns what was kept, and why."""
     project = await records.project_of(database, location)
     if project == location:

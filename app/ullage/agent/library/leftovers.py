@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ullage.agent.changes.worktrees import release_worktree
-from ullage.agent.workspace import Workspace
+from ullage.agent.workspace import Project
 from ullage.domain.errors import UllageError
 from ullage.domain.locations import folder_of, is_remote, on_same_machine
 from ullage.executor.client import Executor
@@ -19,7 +19,7 @@ async def remove_leftovers(
     database: Database,
     location: str,
     authors: Collection[str],
-    opened: Workspace | None,
+    opened: Project | None,
     *,
     is_last: bool,
 ) -> str | None:
@@ -36,7 +36,7 @@ async def remove_leftovers(
 
 
 async def _forget_changes(
-    location: str, request: ForgetChanges, opened: Workspace | None
+    location: str, request: ForgetChanges, opened: Project | None
 ) -> str | None:
     if opened and opened.executor.is_running:
         with suppress(UllageError):

@@ -9,7 +9,7 @@ from pathlib import Path
 from ullage.agent.conversation import Conversation
 from ullage.agent.library.export import Form, exported
 from ullage.agent.library.leftovers import remove_leftovers
-from ullage.agent.workspace import Workspace
+from ullage.agent.workspace import Project
 from ullage.domain.conversations import ConversationRow
 from ullage.domain.errors import SetupError, UllageError
 from ullage.domain.text import one_line
@@ -25,19 +25,19 @@ MAX_QUERY_CHARS = 200
 
 
 @dataclass(frozen=True)
-class Hit:
+class SearchHit:
     row: ConversationRow
     seq: int | None
     """Of the message that matches. None where only the title does."""
     excerpt: Excerpt | None
 
 
-class Library:
+class ConversationLibrary:
     def __init__(
         self,
         database: Database,
         opened: Mapping[str, Conversation] = {},
-        workspaces: Mapping[str, Workspace] = {},
+        workspaces: Mapping[str, Project] = {},
         forget: Callable[[Conversation], None] = lambda _: None,
     ) -> None:
         self._database, self._opened = database, opened
@@ -68,7 +68,7 @@ class Library:
             while await self._database.run(search.index_some):
                 pass
 
-    async def search(self, text: str) -> list[Hit]:
+    async def search(self, text: str) -> list[SearchHit]:
         """One hit for each conversation: those whose title matches, and then the others."""
         if len(text) > MAX_QUERY_CHARS:
             message = f"A search can have {MAX_QUERY_CHARS} characters at most. Shorten it."
@@ -81,7 +81,7 @@ class Library:
         titled = {row.id for row in rows if query.is_in(row.title)}
         rows = [row for row in rows if row.id in found or row.id in titled]
         rows.sort(key=lambda row: row.id not in titled)
-        return [Hit(row, *found.get(row.id, (None, None))) for row in rows[:MAX_HITS]]
+        return [SearchHit(row, *found.get(row.id, (None, None))) for row in rows[:MAX_HITS]]
 
     async def rename(self, conversation_id: str, title: str) -> None:
         title = one_line(title)

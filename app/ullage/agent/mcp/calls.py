@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import ConfigDict
 
-from ullage.agent.mcp.catalogue import Entry
+from ullage.agent.mcp.catalogue import McpToolEntry
 from ullage.agent.tools.base import Arguments, Tool
 from ullage.agent.tools.context import ToolContext
 from ullage.domain.errors import ToolError
@@ -15,7 +15,7 @@ from ullage.domain.events import Notice
 from ullage.domain.messages import ToolSchema
 from ullage.domain.text import spell_out_hidden
 from ullage.mcp.project import ProjectServers
-from ullage.mcp.server import Server, State
+from ullage.mcp.server import McpServer, ServerState
 from ullage.permissions.policy import decide_tool
 from ullage.permissions.rules import ToolRule
 from ullage_daemon.limits import READ_MAX_BYTES
@@ -30,7 +30,7 @@ class ServerArguments(Arguments):
 
 @dataclass
 class ServerTool(Tool[ServerArguments]):
-    entry: Entry
+    entry: McpToolEntry
     servers: ProjectServers
     news: Callable[[], list[Notice]]
 
@@ -63,9 +63,9 @@ class ServerTool(Tool[ServerArguments]):
         finally:
             context.journal.defer(*self.news())
 
-    async def _server(self, context: ToolContext) -> Server:
+    async def _server(self, context: ToolContext) -> McpServer:
         member = self.servers.member(self.entry.server)
-        if member and member.server and member.server.state is State.FAILED:
+        if member and member.server and member.server.state is ServerState.FAILED:
             # It is about to start again, and the model may have changed what it would run.
             await context.workspace.mcp_servers()
             member = self.servers.member(self.entry.server)

@@ -10,8 +10,8 @@ from ullage.context.calibration import Calibration
 from ullage.context.measure import measure_preamble
 from ullage.domain.messages import ToolSchema
 from ullage.domain.text import spell_out_hidden
-from ullage.mcp.listing import Tool
-from ullage.mcp.project import Member
+from ullage.mcp.listing import ListedTool
+from ullage.mcp.project import ProjectServer
 
 NAME_MAX_CHARS = 64
 
@@ -22,14 +22,14 @@ _SHORT_SERVER_CHARS = 12
 
 
 @dataclass(frozen=True)
-class Entry:
+class McpToolEntry:
     server: str
-    tool: Tool
+    tool: ListedTool
     schema: ToolSchema
     is_renamed: bool
 
 
-def catalogue(members: Sequence[Member]) -> list[Entry]:
+def catalogue(members: Sequence[ProjectServer]) -> list[McpToolEntry]:
     """A server's instructions go with the first of its tools."""
     listed = {(m.definition.name, tool.name): tool for m in members for tool in m.tools}
     claims = Counter(_usual_name(*key) for key in listed)
@@ -46,11 +46,11 @@ def catalogue(members: Sequence[Member]) -> list[Entry]:
         schema = ToolSchema(
             _own_name(server, name) if is_renamed else usual, description, parameters
         )
-        entries.append(Entry(server, tool, schema, is_renamed))
+        entries.append(McpToolEntry(server, tool, schema, is_renamed))
     return entries
 
 
-def naming_remarks(members: Sequence[Member], entries: Sequence[Entry]) -> list[str]:
+def naming_remarks(members: Sequence[ProjectServer], entries: Sequence[McpToolEntry]) -> list[str]:
     remarks = []
     if renamed := [entry for entry in entries if entry.is_renamed]:
         first = renamed[0]

@@ -9,8 +9,8 @@ from ullage.agent.slash.words import first_word, misuse
 from ullage.domain.text import spell_out_hidden
 from ullage.mcp.definition import target_of
 from ullage.mcp.limits import PROJECT_FILE
-from ullage.mcp.project import Member, ProjectServers
-from ullage.mcp.server import Server
+from ullage.mcp.project import ProjectServer, ProjectServers
+from ullage.mcp.server import McpServer
 
 
 async def mcp(conversation: Conversation, servers: ProjectServers, text: str) -> str:
@@ -28,7 +28,7 @@ async def mcp(conversation: Conversation, servers: ProjectServers, text: str) ->
     return "\n".join([*map(_described, servers.members), *servers.problems, cost]).strip()
 
 
-def start_server(servers: ProjectServers, name: str, *, sign_in: bool) -> Server:
+def start_server(servers: ProjectServers, name: str, *, sign_in: bool) -> McpServer:
     member = _member(servers, name)
     if not member.server:
         raise misuse(f"{name} can't start. Its state is: {member.status}.")
@@ -53,13 +53,13 @@ async def trust(servers: ProjectServers, text: str) -> str:
     )
 
 
-def _member(servers: ProjectServers, name: str) -> Member:
+def _member(servers: ProjectServers, name: str) -> ProjectServer:
     if member := servers.member(name):
         return member
     raise misuse(f"There is no MCP server named {name!r}. /mcp lists them.")
 
 
-def _described(member: Member) -> str:
+def _described(member: ProjectServer) -> str:
     lines = [
         f"{member.definition.name}: {server_summary(member)}",
         target_of(member.definition.table),
@@ -67,7 +67,7 @@ def _described(member: Member) -> str:
     return "\n".join([*lines, *member.troubles]).replace("\n", "\n  ")
 
 
-def server_summary(member: Member) -> str:
+def server_summary(member: ProjectServer) -> str:
     parts = [member.status]
     if member.server and member.server.listing:
         schemas = [entry.schema for entry in catalogue([member])]
@@ -78,7 +78,7 @@ def server_summary(member: Member) -> str:
     return " · ".join(parts)
 
 
-def server_tools(member: Member) -> list[tuple[str, str]]:
+def server_tools(member: ProjectServer) -> list[tuple[str, str]]:
     """Each tool's name with its cost, and the start of its description."""
     return [
         (

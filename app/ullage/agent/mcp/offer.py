@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ullage.agent.mcp.calls import ServerTool
-from ullage.agent.mcp.catalogue import Entry, catalogue, naming_remarks, schema_tokens
+from ullage.agent.mcp.catalogue import McpToolEntry, catalogue, naming_remarks, schema_tokens
 from ullage.agent.mcp.on_demand import FindTools, UseTool
 from ullage.agent.metered import MeteredModel
 from ullage.agent.tools.base import Tool
@@ -30,13 +30,13 @@ def is_on_demand(count: int, tokens: int, window_tokens: int) -> bool:
     return count > _MOST_OUTRIGHT or tokens * 100 > window_tokens * WINDOW_PERCENT
 
 
-class Offer:
+class McpToolset:
     """It changes only as a turn begins, or when a provider refuses it."""
 
     def __init__(self, servers: ProjectServers) -> None:
         self._servers = servers
         self._tools: dict[str, ServerTool] = {}
-        self._entries: list[Entry] = []
+        self._entries: list[McpToolEntry] = []
         self._tokens = 0
         self._told: set[str] = set()
         self._withdrawn = defaultdict[str, set[str]](set)

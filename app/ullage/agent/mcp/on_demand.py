@@ -14,7 +14,7 @@ from typing import Any
 from pydantic import Field, NonNegativeInt
 
 from ullage.agent.mcp.calls import ServerTool
-from ullage.agent.mcp.catalogue import Entry
+from ullage.agent.mcp.catalogue import McpToolEntry
 from ullage.agent.tools.base import Arguments, Concurrency, Tool
 from ullage.agent.tools.context import ToolContext
 from ullage.agent.tools.output_budget import Resizable
@@ -29,22 +29,22 @@ _INDEX_MAX_CHARS = 1_200
 _LEAST_INDEX_CHARS = 150
 
 
-class _Search(Arguments):
+class _FindArguments(Arguments):
     query: str = ""
     offset: NonNegativeInt = 0
 
 
-class _Use(Arguments):
+class _UseArguments(Arguments):
     name: str
     arguments: dict[str, Any] = Field(default_factory=dict)
 
 
 @dataclass
-class FindTools(Tool[_Search]):
-    entries: Sequence[Entry]
+class FindTools(Tool[_FindArguments]):
+    entries: Sequence[McpToolEntry]
     spare_tokens: int
     name = "find_tools"
-    arguments = _Search
+    arguments = _FindArguments
     concurrency = Concurrency.READS
 
     @property
@@ -57,7 +57,7 @@ class FindTools(Tool[_Search]):
             {"type": "object", "properties": {"query": {"type": "string"}}},
         )
 
-    async def run(self, arguments: _Search, context: ToolContext) -> Resizable:
+    async def run(self, arguments: _FindArguments, context: ToolContext) -> Resizable:
         found = ranked(self.entries, arguments.query)
         lines = [_described(entry.schema) for entry in found[:_SCHEMAS_SHOWN]]
         if rest := found[_SCHEMAS_SHOWN:] if found else self.entries:
@@ -68,14 +68,14 @@ class FindTools(Tool[_Search]):
 
 
 @dataclass
-class UseTool(Tool[_Use]):
+class UseTool(Tool[_UseArguments]):
     tools: Mapping[str, ServerTool]
 
     name = "use_tool"
     description = "Call a tool that find_tools gave."
-    arguments = _Use
+    arguments = _UseArguments
 
-    async def run(self, arguments: _Use, context: ToolContext) -> ToolOutput:
+    async def run(self, arguments: _UseArguments, context: ToolContext) -> ToolOutput:
         name, given = arguments.name, arguments.arguments
         named = [t for t in self.tools.values() if name in (t.schema.name, t.entry.tool.name)]
         if len(named) != 1:
@@ -86,7 +86,7 @@ class UseTool(Tool[_Use]):
         return await named[0].use(given, context)
 
 
-def ranked(entries: Sequence[Entry], query: str) -> list[Entry]:
+def ranked(entries: Sequence[McpToolEntry], query: str) -> list[McpToolEntry]:
     """Those that the query names. Otherwise the best matches: rare words, and names, count most."""
     names = set(re.findall(r"[\w.-]+", query))
     exact = [e for e in entries if e.schema.name in names or e.tool.name == query.strip()]
@@ -110,7 +110,7 @@ def _described(schema: ToolSchema) -> str:
     return json.dumps(vars(schema), ensure_ascii=False, separators=(",", ":"))
 
 
-def _index(entries: Sequence[Entry], max_chars: int) -> str:
+def _index(entries: Sequence[McpToolEntry], max_chars: int) -> str:
     """Each server has an equal share of the room for its tools' names."""
     counts = Counter(entry.server for entry in entries)
     parts = []

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from ullage.agent.workspace import Workspace
+from ullage.agent.workspace import Project
 from ullage.mcp.limits import PROJECT_FILE
 from ullage_daemon.limits import READ_MAX_BYTES
 from ullage_daemon.protocol.secrets import Masker
@@ -23,7 +23,7 @@ from ullage_daemon.protocol.workspace import (
 _SHELVES = (".agents/skills", ".claude/skills")
 
 
-class Findings(NamedTuple):
+class InstructionFiles(NamedTuple):
     rules: list[Document]
     """The user's, then the repository's from its top down."""
     skills: list[Document]
@@ -31,7 +31,7 @@ class Findings(NamedTuple):
     has_mcp_file: bool
 
 
-async def look_around(workspace: Workspace) -> Findings:
+async def look_around(workspace: Project) -> InstructionFiles:
     names = [*RULES_FILES, PROJECT_FILE, *(f"{shelf}/*/{SKILL_FILE}" for shelf in _SHELVES)]
     theirs, (own_rules, own_skills) = await asyncio.gather(
         workspace.executor.call(ReadDocuments(names, READ_MAX_BYTES, inherited=True)),
@@ -42,7 +42,9 @@ async def look_around(workspace: Workspace) -> Findings:
         return [d for d in theirs if posixpath.basename(d.name).lower() in map(str.lower, wanted)]
 
     skills = sorted(named(SKILL_FILE), key=lambda document: document.name.count("../"))
-    return Findings(own_rules + named(*RULES_FILES), skills + own_skills, bool(named(PROJECT_FILE)))
+    return InstructionFiles(
+        own_rules + named(*RULES_FILES), skills + own_skills, bool(named(PROJECT_FILE))
+    )
 
 
 def _own(config_dir: Path, secrets: list[str]) -> list[list[Document]]:

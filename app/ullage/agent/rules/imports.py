@@ -8,7 +8,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from ullage.agent.rules.findings import is_own, read_document
-from ullage.agent.workspace import Workspace
+from ullage.agent.workspace import Project
 from ullage_daemon.limits import READ_MAX_BYTES
 from ullage_daemon.protocol.workspace import Document, ReadDocuments
 
@@ -22,7 +22,7 @@ _CODE_OR_MENTION = re.compile(r"```.*?```|`[^`\n]*`|(?<!\S)@((?:\\ |[^\s`*])+)",
 
 
 async def with_imports(
-    documents: list[Document], workspace: Workspace, known: Collection[str]
+    documents: list[Document], workspace: Project, known: Collection[str]
 ) -> list[Document]:
     """Each is followed by those that it imports. No file comes twice, nor one that is `known`.
 
@@ -47,7 +47,7 @@ def mentions_in(text: str) -> list[str]:
     return [word.replace("\\ ", " ") for word in dict.fromkeys(words) if word][:_MOST_MENTIONS]
 
 
-async def _mentioned(document: Document, workspace: Workspace) -> list[Document]:
+async def _mentioned(document: Document, workspace: Project) -> list[Document]:
     targets, folder = mentions_in(document.text), posixpath.dirname(document.name)
 
     def own(target: str) -> Document:

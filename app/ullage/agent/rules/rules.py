@@ -4,11 +4,11 @@ import posixpath
 from collections.abc import Collection, Iterable
 from itertools import groupby
 
-from ullage.agent.journal import Journal
+from ullage.agent.journal import ConversationState
 from ullage.agent.rules.imports import with_imports
 from ullage.agent.system_prompt import least_instructions
-from ullage.agent.workspace import Workspace
-from ullage.context.room import Room
+from ullage.agent.workspace import Project
+from ullage.context.room import WindowBudget
 from ullage.context.rules_text import rules_text
 from ullage.context.wording import folder_rules_note, rules_elsewhere_note
 from ullage.domain.events import Event, Notice
@@ -21,7 +21,7 @@ _TOPIC = "rules:"
 class Rules:
     """Those that are always sent, and those of inner folders, which join once worked under."""
 
-    def __init__(self, journal: Journal, workspace: Workspace) -> None:
+    def __init__(self, journal: ConversationState, workspace: Project) -> None:
         self._journal, self._workspace = journal, workspace
         self._always: list[Document] = []
         self._to_read: dict[str, None] = {}
@@ -34,18 +34,18 @@ class Rules:
         self._always, notices = await self._chosen(found, ())
         return notices
 
-    def always(self, room: Room) -> tuple[str, list[Notice]]:
+    def always(self, room: WindowBudget) -> tuple[str, list[Notice]]:
         return rules_text(self._always, room, least_instructions(room))
 
     def visit(self, folders: Iterable[str]) -> None:
         self._to_read |= {folder: None for folder in folders if folder not in self._read}
 
-    async def join(self, room: Room) -> None:
+    async def join(self, room: WindowBudget) -> None:
         """Store the rules of the folders that have been visited, unless the model has them."""
         for folder in list(self._to_read):
             await self._join(folder, room)
 
-    async def _join(self, folder: str, room: Room) -> None:
+    async def _join(self, folder: str, room: WindowBudget) -> None:
         request = ReadDocuments([f"{folder}/{name}" for name in RULES_FILES], READ_MAX_BYTES)
         found = await self._workspace.executor.call(request)
         documents, notices = await self._chosen(found, [each.name for each in self._always])

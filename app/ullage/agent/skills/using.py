@@ -4,15 +4,15 @@ import asyncio
 import posixpath
 from pathlib import Path
 
-from ullage.agent.journal import Journal
+from ullage.agent.journal import ConversationState
 from ullage.agent.metered import MeteredModel
 from ullage.agent.rules.findings import files_named, read_document
 from ullage.agent.skills.shelf import listing, read_skills
 from ullage.agent.skills.skill import Skill
 from ullage.agent.slash.words import first_word
 from ullage.agent.tools.output_budget import OutputBudget, Resizable
-from ullage.agent.workspace import Workspace
-from ullage.context.room import Room
+from ullage.agent.workspace import Project
+from ullage.context.room import WindowBudget
 from ullage.context.standing import SKILL, SKILL_HEADING
 from ullage.context.wording import skill_elsewhere_note
 from ullage.domain.errors import ToolError
@@ -26,7 +26,7 @@ from ullage_daemon.protocol.workspace import Document
 class Skills:
     """One conversation's skills."""
 
-    def __init__(self, journal: Journal, workspace: Workspace) -> None:
+    def __init__(self, journal: ConversationState, workspace: Project) -> None:
         self._journal, self._workspace = journal, workspace
         self._skills: dict[str, Skill] = {}
         self._listings: dict[int, str] = {}
@@ -47,7 +47,7 @@ class Skills:
             notices.append(Notice(kind="skill", message=message))
         return notices
 
-    def listed(self, room: Room) -> str:
+    def listed(self, room: WindowBudget) -> str:
         if room.skills_chars not in self._listings:
             self._listings[room.skills_chars] = listing(self._for_model, room.skills_chars)
         return self._listings[room.skills_chars]
@@ -82,7 +82,7 @@ class Skills:
                 Note(text=text, topic=SKILL + skill.name if skill.folder else None)
             )
 
-    async def release_surplus(self, room: Room) -> None:
+    async def release_surplus(self, room: WindowBudget) -> None:
         """The newest skills stay in view. In place of those that can't, a reminder does."""
         room_chars = room.standing_chars
         for name, text in reversed(self._in_use.items()):

@@ -3,7 +3,7 @@
 from contextlib import aclosing
 
 from ullage.agent.changes.review import Scope
-from ullage.agent.changes.rewind import Restore
+from ullage.agent.changes.rewind import FileRestore
 from ullage.agent.conversation import Conversation
 from ullage.agent.slash.words import number_in
 from ullage.domain.errors import UllageError
@@ -108,7 +108,7 @@ async def rewind_command(conversation: Conversation, text: str) -> str:
         lines = [f"{item.verdict}: {item.path}: {item.detail}" for item in plan]
         return "\n".join([f"This would go back to before turn {cut.first_turn}.", *lines])
     conflicts = [item.path for item in plan if item.verdict == "conflict" and "force" in words]
-    restored = set(await rewinder.rewind(cut, Restore(conflicts) if files else None, talk=talk))
+    restored = set(await rewinder.rewind(cut, FileRestore(conflicts) if files else None, talk=talk))
     kept = [item for item in plan if item.path not in restored]
     lines = [
         f"{'Went' if talk else 'The files went'} back to before turn {cut.first_turn}.",

@@ -14,7 +14,7 @@ from ullage.domain.errors import UllageError
 
 
 @dataclass(frozen=True)
-class Command:
+class SlashCommand:
     arguments: str
     purpose: str
     run: Callable[[Conversation, str], Awaitable[str]]
@@ -42,50 +42,54 @@ async def _help(conversation: Conversation, _: str) -> str:
 
 
 COMMANDS = {
-    "/compact": Command(
+    "/compact": SlashCommand(
         "[INSTRUCTIONS] | preview [INSTRUCTIONS] | apply[: TEXT] | undo",
         "summarise older history now, or see and edit the summary first",
         context.compact_command,
     ),
-    "/context": Command("", "show what fills the window", context.context_command),
-    "/usage": Command("", "show each turn's tokens and cost", context.usage_command),
-    "/fold": Command("ID", "replace a tool call by a line", context.fold_command),
-    "/pin": Command(
+    "/context": SlashCommand("", "show what fills the window", context.context_command),
+    "/usage": SlashCommand("", "show each turn's tokens and cost", context.usage_command),
+    "/fold": SlashCommand("ID", "replace a tool call by a line", context.fold_command),
+    "/pin": SlashCommand(
         "ID", "keep an item word for word", partial(context.mark_command, "pinned", "is pinned")
     ),
-    "/exclude": Command(
+    "/exclude": SlashCommand(
         "ID", "leave an item out", partial(context.mark_command, "left_out", "is left out")
     ),
-    "/unpin": Command(
+    "/unpin": SlashCommand(
         "ID", "take back a pin", partial(context.unmark_command, "pinned", "is no longer pinned")
     ),
-    "/include": Command(
+    "/include": SlashCommand(
         "ID", "send an item again", partial(context.unmark_command, "left_out", "is sent again")
     ),
-    "/memory": Command(
+    "/memory": SlashCommand(
         "[accept | reject | clear]", "review what is remembered", project.memory_command
     ),
-    "/diff": Command("[TURN | last]", "show what changed in files", diff_command),
-    "/commit": Command("[MESSAGE | auto]", "draft a commit of that, or make it", commit_command),
-    "/undo": Command(
+    "/diff": SlashCommand("[TURN | last]", "show what changed in files", diff_command),
+    "/commit": SlashCommand(
+        "[MESSAGE | auto]", "draft a commit of that, or make it", commit_command
+    ),
+    "/undo": SlashCommand(
         "[TURN] [preview | force]", "take back a turn's changes", partial(undo_command, redo=False)
     ),
-    "/redo": Command("[TURN] [preview | force]", "put them back", partial(undo_command, redo=True)),
-    "/rewind": Command(
+    "/redo": SlashCommand(
+        "[TURN] [preview | force]", "put them back", partial(undo_command, redo=True)
+    ),
+    "/rewind": SlashCommand(
         "[TURN] [files | both] [preview | force]",
         "go back to before a turn: the conversation, the files or both",
         rewind_command,
     ),
-    "/plan": Command("", "show the model's checklist", project.plan_command),
-    "/approve": Command(
+    "/plan": SlashCommand("", "show the model's checklist", project.plan_command),
+    "/approve": SlashCommand(
         "[REMARKS]", "leave plan mode and start on the plan", project.approve_command
     ),
-    "/permissions": Command(
+    "/permissions": SlashCommand(
         "[clear]", "list or forget what is always allowed", project.permissions_command
     ),
-    "/mcp": Command("[NAME | restart NAME | login NAME]", "show the MCP servers", mcp_command),
-    "/trust": Command(
+    "/mcp": SlashCommand("[NAME | restart NAME | login NAME]", "show the MCP servers", mcp_command),
+    "/trust": SlashCommand(
         "[CODE | revoke]", "see what the project asks to run, and trust it", trust_command
     ),
-    "/help": Command("", "list these commands", _help),
+    "/help": SlashCommand("", "list these commands", _help),
 }

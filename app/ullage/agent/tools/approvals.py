@@ -2,8 +2,8 @@
 
 import asyncio
 
-from ullage.agent.journal import Journal
-from ullage.agent.workspace import Workspace
+from ullage.agent.journal import ConversationState
+from ullage.agent.workspace import Project
 from ullage.domain.errors import ToolError
 from ullage.domain.live import Answer, ApprovalRequest, Question, ToolStarted, Verdict
 from ullage.domain.modes import Mode
@@ -17,7 +17,7 @@ _HOME_IS_OPEN = (
 
 class Approvals:
     def __init__(
-        self, journal: Journal, workspace: Workspace, mode: Mode, *, attended: bool
+        self, journal: ConversationState, workspace: Project, mode: Mode, *, attended: bool
     ) -> None:
         self.asker: tuple[Approvals, str] | None = None
         """For a sub-agent, who asks in its place and under which call."""

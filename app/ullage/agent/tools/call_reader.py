@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from ullage.agent.journal import Journal
+from ullage.agent.journal import ConversationState
 from ullage.agent.tools.aliases import tool_named
 from ullage.agent.tools.base import Arguments, Tool, from_text, parse_arguments
 from ullage.agent.tools.builtin.catalog import arguments_of, read_call
@@ -18,7 +18,9 @@ from ullage.domain.messages import AssistantMessage, ToolCall, ToolSchema
 
 
 class CallReader:
-    def __init__(self, journal: Journal, find_tool: Callable[[str], Tool[Any] | None]) -> None:
+    def __init__(
+        self, journal: ConversationState, find_tool: Callable[[str], Tool[Any] | None]
+    ) -> None:
         self._journal = journal
         self._find_tool = find_tool
 

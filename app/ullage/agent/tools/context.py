@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
-from ullage.agent.journal import Journal
+from ullage.agent.journal import ConversationState
 from ullage.agent.tools.approvals import Approvals
 from ullage.agent.tools.output_budget import Resizable
-from ullage.agent.workspace import Workspace
+from ullage.agent.workspace import Project
 from ullage.domain.live import Question, ToolOutputDelta, ToolStarted
 from ullage.domain.modes import Mode
 from ullage.permissions import policy
@@ -33,8 +33,8 @@ class ToolContext:
     call_id: str
     max_bytes: int
     """About the most that the result can take. The runner cuts one that measures more."""
-    journal: Journal
-    workspace: Workspace
+    journal: ConversationState
+    workspace: Project
     changes: TurnChanges
     _approvals: Approvals
     _visit_folders: Callable[[Iterable[str]], None]

@@ -4,9 +4,9 @@ from collections.abc import Awaitable, Callable
 from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
-from ullage.agent.journal import Journal
+from ullage.agent.journal import ConversationState
 from ullage.agent.metered import MeteredModel
-from ullage.agent.roster import Roster
+from ullage.agent.roster import ConfigStore
 from ullage.agent.rules.findings import look_around
 from ullage.agent.rules.rules import Rules
 from ullage.agent.skills.using import Skills
@@ -17,16 +17,16 @@ from ullage.agent.tools.builtin.plan import PlanTool
 from ullage.agent.tools.builtin.skill import SkillTool
 from ullage.agent.tools.builtin.sub_agent import SubAgentTool
 from ullage.agent.tools.builtin.web_fetch import WebFetchTool
-from ullage.agent.workspace import Workspace
-from ullage.context.room import Room
+from ullage.agent.workspace import Project
+from ullage.context.room import WindowBudget
 from ullage.context.state import Context
 from ullage.domain.events import Notice
 from ullage.domain.messages import ToolSchema, UserMessage
-from ullage.providers.interface import Code, ProviderError
+from ullage.providers.interface import ErrorCode, ProviderError
 from ullage_daemon.protocol.tools import ToolOutput
 
 if TYPE_CHECKING:
-    from ullage.agent.mcp.offer import Offer
+    from ullage.agent.mcp.offer import McpToolset
 
 Delegate = Callable[[str, str, str, str | None], Awaitable[ToolOutput]]
 """Has a sub-agent do a task. It takes the call's id, a title, the task and a model."""
@@ -37,12 +37,16 @@ _NOT_FOR_SUB_AGENTS = (PlanTool, SubAgentTool, AskUserTool)
 
 class ToolRegistry:
     def __init__(
-        self, journal: Journal, workspace: Workspace, roster: Roster, delegate: Delegate
+        self,
+        journal: ConversationState,
+        workspace: Project,
+        roster: ConfigStore,
+        delegate: Delegate,
     ) -> None:
         self.rules = Rules(journal, workspace)
         self._journal, self._workspace, self._roster = journal, workspace, roster
         self._skills = Skills(journal, workspace)
-        self._mcp: Offer | None = None
+        self._mcp: McpToolset | None = None
         withheld = _NOT_FOR_SUB_AGENTS if journal.log.parent else ()
         needs: dict[type, tuple[Any, ...]] = {
             SubAgentTool: (delegate, lambda: roster.config.context.sub_agent_model),
@@ -71,10 +75,10 @@ class ToolRegistry:
         await self._skills.release_surplus(metered.room)
         await self.rules.join(metered.room)
 
-    def skills_listed(self, room: Room) -> str:
+    def skills_listed(self, room: WindowBudget) -> str:
         return self._skills.listed(room)
 
-    def is_basic(self, room: Room) -> bool:
+    def is_basic(self, room: WindowBudget) -> bool:
         """A small model gets only the basic tools, until it needs others to get cut text back."""
         return room.is_small and not self._journal.context.has_withheld_text
 
@@ -98,16 +102,16 @@ class ToolRegistry:
 
     def withdraw(self, metered: MeteredModel, error: ProviderError) -> Notice | None:
         """Stop offering what the provider refused. None if that was nothing of an MCP server's."""
-        if not self._mcp or error.code is not Code.INVALID_REQUEST:
+        if not self._mcp or error.code is not ErrorCode.INVALID_REQUEST:
             return None
         return self._mcp.withdraw(metered, error, self._journal.context.instructions.tools)
 
     async def _take_servers(self) -> list[Notice]:
         if not (servers := await self._workspace.mcp_servers()):
             return []
-        from ullage.agent.mcp.offer import Offer
+        from ullage.agent.mcp.offer import McpToolset
 
-        self._mcp = self._mcp or Offer(servers)
+        self._mcp = self._mcp or McpToolset(servers)
         return await self._mcp.renew()
 
 

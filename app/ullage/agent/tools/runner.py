@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any
 
-from ullage.agent.journal import Journal
+from ullage.agent.journal import ConversationState
 from ullage.agent.metered import MeteredModel
 from ullage.agent.tools.approvals import Approvals
 from ullage.agent.tools.base import Arguments, Concurrency, Tool
@@ -21,7 +21,7 @@ from ullage.agent.tools.output_budget import (
     shares,
 )
 from ullage.agent.tools.registry import ToolRegistry
-from ullage.agent.workspace import Workspace
+from ullage.agent.workspace import Project
 from ullage.context.measure import measure_message
 from ullage.context.progress import CallOutcome
 from ullage.domain.errors import ToolError, UllageError
@@ -66,8 +66,8 @@ class ToolRunner:
 
     def __init__(
         self,
-        journal: Journal,
-        workspace: Workspace,
+        journal: ConversationState,
+        workspace: Project,
         approvals: Approvals,
         changes: TurnChanges,
         registry: ToolRegistry,

@@ -4,16 +4,16 @@ import asyncio
 import time
 from dataclasses import dataclass
 
-from ullage.agent.journal import Journal
+from ullage.agent.journal import ConversationState
 from ullage.agent.metered import MeteredModel
-from ullage.agent.purse import Purse
-from ullage.agent.roster import Roster
+from ullage.agent.purse import BudgetGuard
+from ullage.agent.roster import ConfigStore
 from ullage.agent.upkeep.memory import Memory
 from ullage.agent.upkeep.summariser import Summariser
 from ullage.context.compaction import Summary
 from ullage.context.history_text import history_text, without_a_model
-from ullage.context.outlook import Outlook
-from ullage.context.room import Room
+from ullage.context.outlook import CompactionPlanner
+from ullage.context.room import WindowBudget
 from ullage.domain.events import Notice
 from ullage.domain.live import Summarising
 from ullage.domain.rewrites import Span, Strategy
@@ -31,7 +31,9 @@ class _Speculation:
 
 
 class Compactor:
-    def __init__(self, journal: Journal, roster: Roster, memory: Memory, purse: Purse) -> None:
+    def __init__(
+        self, journal: ConversationState, roster: ConfigStore, memory: Memory, purse: BudgetGuard
+    ) -> None:
         self._journal = journal
         self._roster = roster
         self._memory = memory
@@ -49,7 +51,7 @@ class Compactor:
         return metered.model.one_slot and named in (None, metered.model.id)
 
     async def summarise_now(
-        self, metered: MeteredModel, outlook: Outlook, span: Span, focus: str = ""
+        self, metered: MeteredModel, outlook: CompactionPlanner, span: Span, focus: str = ""
     ) -> Summary:
         await self.drop_speculation()
         self._journal.publish(Summarising())
@@ -57,7 +59,7 @@ class Compactor:
             metered, outlook.room, span, history_text(outlook.context, span), focus
         )
 
-    def speculate(self, metered: MeteredModel, outlook: Outlook, span: Span) -> None:
+    def speculate(self, metered: MeteredModel, outlook: CompactionPlanner, span: Span) -> None:
         writing = self._write(metered, outlook.room, span, history_text(outlook.context, span), "")
         self._speculation = _Speculation(asyncio.create_task(writing), self._basis())
 
@@ -78,7 +80,11 @@ class Compactor:
             await asyncio.gather(task, return_exceptions=True)
 
     async def apply(
-        self, summary: Summary, outlook: Outlook, strategy: Strategy, waited_since_s: float | None
+        self,
+        summary: Summary,
+        outlook: CompactionPlanner,
+        strategy: Strategy,
+        waited_since_s: float | None,
     ) -> None:
         context = outlook.context
         notices = await self._memory.propose(summary.facts)
@@ -89,7 +95,7 @@ class Compactor:
         waited_ms = round((time.monotonic() - waited_since_s) * 1000) if waited_since_s else 0
         await self._journal.append(outlook.compaction(summary, strategy, waited_ms), *notices)
 
-    async def truncate(self, outlook: Outlook, span: Span, since_s: float) -> None:
+    async def truncate(self, outlook: CompactionPlanner, span: Span, since_s: float) -> None:
         text = without_a_model(
             outlook.context, span, outlook.calibration, outlook.room.summary_tokens
         )
@@ -102,7 +108,7 @@ class Compactor:
         return context, context.compaction, frozenset(context.left_out)
 
     async def _write(
-        self, metered: MeteredModel, room: Room, span: Span, history: str, focus: str
+        self, metered: MeteredModel, room: WindowBudget, span: Span, history: str, focus: str
     ) -> Summary:
         settings = self._roster.config.context
         if settings.summary_model:

@@ -5,10 +5,10 @@ from collections.abc import Callable, Coroutine
 from functools import wraps
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from ullage.agent.inspector import Inspector
-from ullage.agent.journal import Journal
+from ullage.agent.inspector import ContextInspector
+from ullage.agent.journal import ConversationState
 from ullage.agent.metered import MeteredModel
-from ullage.agent.owner import Owner
+from ullage.agent.owner import JobLock
 from ullage.agent.roster import ModelChoice
 from ullage.agent.upkeep.compactor import Compactor
 from ullage.agent.upkeep.memory import Memory
@@ -21,22 +21,22 @@ from ullage.store.replay import standing_compaction
 
 P = ParamSpec("P")
 T = TypeVar("T")
-Method = Callable[Concatenate["Curator", P], Coroutine[Any, Any, T]]
+Method = Callable[Concatenate["ContextCommands", P], Coroutine[Any, Any, T]]
 
 
 def _as_job(method: Method[P, T]) -> Method[P, T]:
     @wraps(method)
-    async def job(curator: "Curator", /, *arguments: P.args, **keywords: P.kwargs) -> T:
+    async def job(curator: "ContextCommands", /, *arguments: P.args, **keywords: P.kwargs) -> T:
         return await curator._owner.do(lambda: method(curator, *arguments, **keywords))
 
     return job
 
 
-class Curator:
+class ContextCommands:
     def __init__(
         self,
-        journal: Journal,
-        owner: Owner,
+        journal: ConversationState,
+        owner: JobLock,
         choice: ModelChoice,
         compactor: Compactor,
         memory: Memory,
@@ -51,14 +51,14 @@ class Curator:
         return self._journal.context
 
     @property
-    def inspector(self) -> Inspector | None:
+    def inspector(self) -> ContextInspector | None:
         """None while there is no model, or the conversation is still being read."""
         metered = self._choice.metered if self._journal.is_loaded else None
-        return Inspector(self._journal, metered) if metered else None
+        return ContextInspector(self._journal, metered) if metered else None
 
-    async def inspect(self) -> Inspector:
+    async def inspect(self) -> ContextInspector:
         """The same once the conversation is read, or a `SetupError` if there is no model."""
-        return Inspector(self._journal, await self._choice.current())
+        return ContextInspector(self._journal, await self._choice.current())
 
     @_as_job
     async def compact(self, focus: str = "") -> None:

@@ -5,33 +5,33 @@ import time
 from contextlib import suppress
 from dataclasses import replace
 
-from ullage.agent.instructions import Instructor
-from ullage.agent.journal import Journal
+from ullage.agent.instructions import SystemPromptBuilder
+from ullage.agent.journal import ConversationState
 from ullage.agent.metered import MeteredModel
-from ullage.agent.owner import Owner
+from ullage.agent.owner import JobLock
 from ullage.agent.purse import PausedError
-from ullage.agent.roster import Roster
+from ullage.agent.roster import ConfigStore
 from ullage.agent.upkeep.compactor import Compactor
 from ullage.context.breakdown import what_fills
 from ullage.context.folding import FoldPlanner
-from ullage.context.outlook import Outlook
+from ullage.context.outlook import CompactionPlanner
 from ullage.domain.errors import UllageError
 from ullage.domain.events import Notice
 from ullage.domain.live import Summarising
 from ullage.domain.rewrites import Fold, Span, Strategy
-from ullage.providers.interface import Code, ProviderError
+from ullage.providers.interface import ErrorCode, ProviderError
 
 # A script sends its next prompt, or exits, well within this time.
 _IDLE_AFTER_S = 1
 
 
-class Housekeeper:
+class AutoCompactor:
     def __init__(
         self,
-        journal: Journal,
-        roster: Roster,
-        owner: Owner,
-        instructor: Instructor,
+        journal: ConversationState,
+        roster: ConfigStore,
+        owner: JobLock,
+        instructor: SystemPromptBuilder,
         compactor: Compactor,
     ) -> None:
         self.more_turns_to_come = True
@@ -116,7 +116,7 @@ class Housekeeper:
         if (task := self._compactor.speculation) and task.done():
             await self._adopt(metered, waited_since_s=None)
 
-    async def _refresh_and_shrink(self, metered: MeteredModel) -> Outlook:
+    async def _refresh_and_shrink(self, metered: MeteredModel) -> CompactionPlanner:
         await self._instructor.refresh(metered)
         await self._adopt_ready_summary(metered)
         await self._fold(self._timely_fold(metered))
@@ -140,7 +140,7 @@ class Housekeeper:
         if fold and self._roster.config.context.folding:
             await self._journal.append(fold)
 
-    async def _relieve(self, metered: MeteredModel, outlook: Outlook) -> None:
+    async def _relieve(self, metered: MeteredModel, outlook: CompactionPlanner) -> None:
         """At the threshold."""
         turn = self._journal.turn
         if span := outlook.span_to_wait_for():
@@ -156,7 +156,7 @@ class Housekeeper:
             await self._journal.append(Notice(kind="context", message=message))
 
     async def _compact(
-        self, metered: MeteredModel, outlook: Outlook, span: Span, strategy: Strategy
+        self, metered: MeteredModel, outlook: CompactionPlanner, span: Span, strategy: Strategy
     ) -> None:
         since_s = time.monotonic()
         try:
@@ -189,17 +189,17 @@ class Housekeeper:
         message = f"No summary could be made. {error.message} {error.detail}".strip()
         await self._journal.append(Notice(kind="context", message=message))
 
-    def _outlook(self, metered: MeteredModel) -> Outlook:
+    def _outlook(self, metered: MeteredModel) -> CompactionPlanner:
         return metered.outlook(self._journal.context)
 
 
-def _require_room(outlook: Outlook) -> None:
+def _require_room(outlook: CompactionPlanner) -> None:
     if not outlook.fits:
         message = f"There is no room left for a reply. {_account(outlook)}"
-        raise UllageError(Code.CONTEXT_TOO_LARGE, message)
+        raise UllageError(ErrorCode.CONTEXT_TOO_LARGE, message)
 
 
-def _account(outlook: Outlook) -> str:
+def _account(outlook: CompactionPlanner) -> str:
     return (
         f"About {outlook.used_tokens:,} of {outlook.room.window_tokens:,} tokens are taken: "
         f"{what_fills(outlook.context, outlook.calibration, outlook.used_tokens)}. "

@@ -8,15 +8,15 @@ from string import Template
 
 from ullage.agent.attempt import estimate_of, send_side_request
 from ullage.agent.metered import MeteredModel
-from ullage.agent.purse import Purse
-from ullage.agent.retries import MOST_OVERFLOWS, Retries
+from ullage.agent.purse import BudgetGuard
+from ullage.agent.retries import MOST_OVERFLOWS, RetryPolicy
 from ullage.context.cuts import head, head_and_tail
 from ullage.context.history_text import split_facts
 from ullage.context.room import SUMMARY_MAX_BYTES, SUMMARY_MAX_TOKENS
 from ullage.domain.errors import UllageError
 from ullage.domain.events import Usage
 from ullage.domain.messages import Prompt, UserMessage
-from ullage.providers.interface import Code, ProviderError, StopReason
+from ullage.providers.interface import ErrorCode, ProviderError, StopReason
 from ullage_resources import read_text
 
 # Work may be waiting, and can go on without a summary.
@@ -31,7 +31,7 @@ _GAP = "\n[The middle was cut: there was no room for it.]\n"
 @dataclass(frozen=True, kw_only=True)
 class Summariser:
     metered: MeteredModel
-    purse: Purse
+    purse: BudgetGuard
     conversation_id: str
     summary_tokens: int
     piece_bytes: int
@@ -44,14 +44,14 @@ class Summariser:
         """The summary, and the durable facts."""
         model = self.metered.model
         await model.prepare()
-        retries = Retries(min(_MOST_RETRIES, model.max_retries), lambda _: None)
+        retries = RetryPolicy(min(_MOST_RETRIES, model.max_retries), lambda _: None)
         summary, facts, overflows, piece_bytes = "", [], 0, self.piece_bytes
         while history:
             piece = self._piece(history, summary, piece_bytes)
             try:
                 summary, more_facts = await self._extend(summary, piece)
             except ProviderError as error:
-                if error.code is not Code.CONTEXT_TOO_LARGE or overflows == MOST_OVERFLOWS:
+                if error.code is not ErrorCode.CONTEXT_TOO_LARGE or overflows == MOST_OVERFLOWS:
                     await asyncio.sleep(retries.allow(error))
                 else:
                     overflows, piece_bytes = overflows + 1, len(piece.encode()) // 2

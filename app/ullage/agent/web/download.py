@@ -26,7 +26,7 @@ _GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
 
 
 @dataclass(frozen=True)
-class Body:
+class DownloadedPage:
     url: httpx.URL
     media_type: str
     charset: str | None
@@ -51,7 +51,7 @@ def checked_url(address: str, base: httpx.URL | None = None) -> httpx.URL:
     return url
 
 
-async def get(url: httpx.URL) -> Body | httpx.URL:
+async def get(url: httpx.URL) -> DownloadedPage | httpx.URL:
     """The page, or where it has moved to."""
     try:
         async with asyncio.timeout(TIMEOUT_S):
@@ -66,7 +66,7 @@ async def get(url: httpx.URL) -> Body | httpx.URL:
         raise ToolError(f"The page could not be fetched from {url.host}: {reason}") from error
 
 
-async def _answer(url: httpx.URL, response: httpx.Response) -> Body | httpx.URL:
+async def _answer(url: httpx.URL, response: httpx.Response) -> DownloadedPage | httpx.URL:
     if response.has_redirect_location:
         return checked_url(response.headers["location"], url)
     if not response.is_success:
@@ -75,7 +75,7 @@ async def _answer(url: httpx.URL, response: httpx.Response) -> Body | httpx.URL:
     if media_type.startswith(("image/", "audio/", "video/")) or media_type == "application/pdf":
         raise ToolError(f"That is {media_type}, not text. Download it with the terminal.")
     data = await _read(response)
-    return Body(
+    return DownloadedPage(
         url, media_type, response.charset_encoding, data[:MAX_BYTES], len(data) <= MAX_BYTES
     )
 

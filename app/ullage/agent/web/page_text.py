@@ -4,7 +4,7 @@ import re
 
 from html_to_markdown import ConversionError, ConversionOptions, PreprocessingOptions, convert
 
-from ullage.agent.web.download import MAX_BYTES, Body
+from ullage.agent.web.download import MAX_BYTES, DownloadedPage
 from ullage.domain.errors import ToolError
 
 # Deeper than pages are meant to be. At 1,024, nested quotations take over a gigabyte.
@@ -15,7 +15,7 @@ _META_CHARSET = re.compile(rb"""<meta[^>]+charset=["']?([\w-]+)""", re.IGNORECAS
 _META_BYTES = 1_024
 
 
-def page_text(body: Body) -> str:
+def page_text(body: DownloadedPage) -> str:
     is_html = body.media_type in ("text/html", "application/xhtml+xml")
     meta = _META_CHARSET.search(body.data[:_META_BYTES]) if is_html else None
     try:

@@ -14,13 +14,13 @@ from pydantic import ValidationError
 
 from ullage import __version__
 from ullage.domain.errors import UllageError
-from ullage.mcp.definition import Address, Program
+from ullage.mcp.definition import ServerAddress, ServerProgram
 from ullage.mcp.limits import MESSAGE_MAX_BYTES, MOST_TOOLS
-from ullage.mcp.listing import Listing, Tool
+from ullage.mcp.listing import ListedTool, ToolListing
 from ullage.mcp.sdk.results import output_of
 from ullage.mcp.sdk.stdio import stdio_transport
 from ullage.mcp.sdk.web import web_transport
-from ullage.mcp.sdk.wire import Wire
+from ullage.mcp.sdk.wire import TransportStatus
 from ullage.providers.addresses import host_of
 from ullage_daemon.protocol.tools import ToolOutput
 
@@ -28,16 +28,18 @@ from ullage_daemon.protocol.tools import ToolOutput
 _RELIST_GAP_S = 0.05
 
 
-class Link:
+class McpConnection:
     """The message of each error that it gives follows the server's name."""
 
-    def __init__(self, target: Program | Address, wire: Wire) -> None:
+    def __init__(self, target: ServerProgram | ServerAddress, wire: TransportStatus) -> None:
         self.wire = wire
         self._target = target
         self._client: Client | None = None
         self._list_changed = asyncio.Event()
 
-    async def run(self, on_listing: Callable[[Listing], Awaitable[None]], sign_in: bool) -> None:
+    async def run(
+        self, on_listing: Callable[[ToolListing], Awaitable[None]], sign_in: bool
+    ) -> None:
         """Until `wire.end`. Cancelling it instead would cut short the SDK's clearing up."""
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(self._serve, on_listing, sign_in)
@@ -64,10 +66,12 @@ class Link:
             raise UllageError("mcp_failed", "gave an answer that is not MCP.", str(error)) from None
         raise self.wire.ended.result()
 
-    async def _serve(self, on_listing: Callable[[Listing], Awaitable[None]], sign_in: bool) -> None:
+    async def _serve(
+        self, on_listing: Callable[[ToolListing], Awaitable[None]], sign_in: bool
+    ) -> None:
         client = Client(
             stdio_transport(self._target, self.wire)
-            if isinstance(self._target, Program)
+            if isinstance(self._target, ServerProgram)
             else web_transport(self._target, self.wire, sign_in),
             client_info=types.Implementation(name="ullage", version=__version__),
             message_handler=self._hear,
@@ -108,7 +112,7 @@ class Link:
                 self._end_for(error.__cause__)
             case MCPError() if "event" in error.message and "limit" in error.message:
                 self.wire.end_for_size()
-            case httpx2.TransportError() if isinstance(self._target, Address):
+            case httpx2.TransportError() if isinstance(self._target, ServerAddress):
                 where = host_of(self._target.url)
                 self.wire.end(f"can't be reached at {where}. Check its url.", str(error))
             case OSError():
@@ -117,7 +121,7 @@ class Link:
                 self.wire.end("did not answer as an MCP server does.", str(error))
 
 
-async def _listing(client: Client) -> Listing:
+async def _listing(client: Client) -> ToolListing:
     listed: list[types.Tool] = []
     cursor, size_chars = None, 0
     while client.server_capabilities.tools is not None:
@@ -130,7 +134,7 @@ async def _listing(client: Client) -> Listing:
         if not (cursor := page.next_cursor):
             break
     tools = (
-        Tool(
+        ListedTool(
             name=tool.name,
             description=tool.description or tool.title or "",
             parameters=tool.input_schema,
@@ -138,4 +142,4 @@ async def _listing(client: Client) -> Listing:
         )
         for tool in sorted(listed, key=lambda tool: tool.name)
     )
-    return Listing(tools=tuple(tools), instructions=client.instructions or "")
+    return ToolListing(tools=tuple(tools), instructions=client.instructions or "")

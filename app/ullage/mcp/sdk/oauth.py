@@ -16,8 +16,8 @@ from mcp.shared.auth import (
 from pydantic import BaseModel, ValidationError
 
 from ullage.domain.errors import SetupError, UllageError
-from ullage.mcp.definition import Address
-from ullage.mcp.sdk.wire import Wire
+from ullage.mcp.definition import ServerAddress
+from ullage.mcp.sdk.wire import TransportStatus
 from ullage.settings.blocking import on_own_thread
 from ullage.settings.keys import store_secret, stored_secret
 
@@ -30,13 +30,13 @@ _PAGE = (
 )
 
 
-def ask_to_sign_in(wire: Wire) -> None:
+def ask_to_sign_in(wire: TransportStatus) -> None:
     wire.end("needs you to sign in.", code="mcp_sign_in")
 
 
 @asynccontextmanager
 async def authorisation(
-    address: Address, wire: Wire, sign_in: bool
+    address: ServerAddress, wire: TransportStatus, sign_in: bool
 ) -> AsyncIterator[OAuthClientProvider | None]:
     """None where the user has never signed in, so that nothing is registered behind their back."""
     tokens = _Tokens(address.url, wire)
@@ -105,7 +105,7 @@ def _query_of(url: str) -> dict[str, str]:
     return dict(parse_qsl(urlsplit(url).query))
 
 
-class _Kept(BaseModel):
+class _StoredSignIn(BaseModel):
     tokens: OAuthToken | None = None
     client: OAuthClientInformationFull | None = None
 
@@ -113,14 +113,14 @@ class _Kept(BaseModel):
 class _Tokens:
     """Filed under the server's whole address, so that they never follow its name to another."""
 
-    def __init__(self, url: str, wire: Wire) -> None:
+    def __init__(self, url: str, wire: TransportStatus) -> None:
         self._entry = f"mcp {url}"
         self._wire = wire
-        self._kept = _Kept()
+        self._kept = _StoredSignIn()
 
     async def load(self) -> bool:
         with suppress(ValidationError):
-            self._kept = _Kept.model_validate_json(await stored_secret(self._entry) or "{}")
+            self._kept = _StoredSignIn.model_validate_json(await stored_secret(self._entry) or "{}")
         self._hide()
         return self._kept.tokens is not None
 

@@ -11,7 +11,7 @@ import anyio
 from anyio.abc import Process
 
 from ullage.domain.errors import UllageError
-from ullage.mcp.definition import Program
+from ullage.mcp.definition import ServerProgram
 
 # To leave by itself once its input has closed.
 _GRACE_S = 0.5
@@ -22,7 +22,7 @@ for signal in 0 TERM 0 0 0 0 KILL; do kill -s $signal -- "-$group" || exit; /bin
 
 
 @asynccontextmanager
-async def running(program: Program) -> AsyncIterator[Process]:
+async def running(program: ServerProgram) -> AsyncIterator[Process]:
     async with _contained(_located(program), program) as process:
         try:
             yield process
@@ -33,7 +33,7 @@ async def running(program: Program) -> AsyncIterator[Process]:
                 await process.wait()
 
 
-def _located(program: Program) -> list[str]:
+def _located(program: ServerProgram) -> list[str]:
     command, *arguments = program.arguments
     if not program.folder.is_dir():
         raise UllageError("mcp_failed", f"can't start in {program.folder}. Correct its cwd.")
@@ -52,7 +52,7 @@ if sys.platform == "win32":
     from mcp.os.win32.utilities import close_process_job, create_windows_process
 
     @asynccontextmanager
-    async def _contained(arguments: list[str], program: Program) -> AsyncIterator[Process]:
+    async def _contained(arguments: list[str], program: ServerProgram) -> AsyncIterator[Process]:
         """In a job object, which ends its members when it is closed."""
         errors = cast(TextIO, subprocess.PIPE)  # It goes to Popen as it is.
         process = await create_windows_process(
@@ -67,7 +67,7 @@ if sys.platform == "win32":
 else:
 
     @asynccontextmanager
-    async def _contained(arguments: list[str], program: Program) -> AsyncIterator[Process]:
+    async def _contained(arguments: list[str], program: ServerProgram) -> AsyncIterator[Process]:
         quiet, process = subprocess.DEVNULL, None
         watch = ["/bin/sh", "-c", _WATCHDOG, "ullage-watchdog"]
         with anyio.CancelScope(shield=True):

@@ -10,10 +10,10 @@ from anyio.streams.memory import MemoryObjectReceiveStream, MemoryObjectSendStre
 from mcp.shared.message import SessionMessage
 from mcp_types import jsonrpc_message_adapter
 
-from ullage.mcp.definition import Program
+from ullage.mcp.definition import ServerProgram
 from ullage.mcp.limits import MESSAGE_MAX_BYTES
 from ullage.mcp.sdk.process import running
-from ullage.mcp.sdk.wire import Wire
+from ullage.mcp.sdk.wire import TransportStatus
 
 _LAST_WORDS_BYTES = 2_000
 _LAST_WORDS_WAIT_S = 1
@@ -21,7 +21,7 @@ _GONE = (anyio.BrokenResourceError, anyio.ClosedResourceError, OSError)
 
 
 @asynccontextmanager
-async def stdio_transport(program: Program, wire: Wire) -> AsyncIterator[Any]:
+async def stdio_transport(program: ServerProgram, wire: TransportStatus) -> AsyncIterator[Any]:
     arriving, incoming = anyio.create_memory_object_stream[SessionMessage]()
     outgoing, leaving = anyio.create_memory_object_stream[SessionMessage]()
     with arriving, incoming, outgoing, leaving:
@@ -37,7 +37,7 @@ async def stdio_transport(program: Program, wire: Wire) -> AsyncIterator[Any]:
 
 
 class _Pipes:
-    def __init__(self, process: Process, wire: Wire) -> None:
+    def __init__(self, process: Process, wire: TransportStatus) -> None:
         self._process = process
         self._wire = wire
         self._last_words = b""

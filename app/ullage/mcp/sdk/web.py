@@ -10,10 +10,10 @@ from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 
 from ullage import __version__
-from ullage.mcp.definition import Address
+from ullage.mcp.definition import ServerAddress
 from ullage.mcp.limits import MESSAGE_MAX_BYTES
 from ullage.mcp.sdk.oauth import ask_to_sign_in, authorisation
-from ullage.mcp.sdk.wire import Wire
+from ullage.mcp.sdk.wire import TransportStatus
 from ullage.providers.connection import proxy_for, trusted_certificates
 from ullage.settings.keys import origin_of
 
@@ -21,7 +21,9 @@ _CONNECT_TIMEOUT_S = 15
 
 
 @asynccontextmanager
-async def web_transport(address: Address, wire: Wire, sign_in: bool) -> AsyncIterator[Any]:
+async def web_transport(
+    address: ServerAddress, wire: TransportStatus, sign_in: bool
+) -> AsyncIterator[Any]:
     async with authorisation(address, wire, sign_in) as auth:
         client = httpx2.AsyncClient(
             transport=await asyncio.to_thread(_Transport, address, wire, has_auth=bool(auth)),
@@ -49,7 +51,7 @@ async def web_transport(address: Address, wire: Wire, sign_in: bool) -> AsyncIte
 
 
 class _Transport(httpx2.AsyncHTTPTransport):
-    def __init__(self, address: Address, wire: Wire, *, has_auth: bool) -> None:
+    def __init__(self, address: ServerAddress, wire: TransportStatus, *, has_auth: bool) -> None:
         super().__init__(verify=trusted_certificates(), proxy=proxy_for(address.url))
         self._address = address
         self._wire = wire
@@ -78,7 +80,7 @@ class _Transport(httpx2.AsyncHTTPTransport):
 
 
 class _Capped(httpx2.AsyncByteStream):
-    def __init__(self, response: httpx2.Response, wire: Wire) -> None:
+    def __init__(self, response: httpx2.Response, wire: TransportStatus) -> None:
         self._response = response
         self._wire = wire
 

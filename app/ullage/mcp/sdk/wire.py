@@ -9,7 +9,7 @@ from ullage.mcp.limits import MESSAGE_MAX_BYTES
 
 
 @dataclass
-class Wire:
+class TransportStatus:
     remark: Callable[[str], None]
     """Reports something odd that the server survives, in words that follow its name."""
     secrets: set[str]

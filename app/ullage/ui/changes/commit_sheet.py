@@ -9,9 +9,9 @@ from PySide6.QtWidgets import QPlainTextEdit, QWidget
 
 from ullage.agent.api import Committer
 from ullage.domain.errors import UllageError
-from ullage.ui.changes.file_list import FileList
+from ullage.ui.changes.file_list import ChangedFileList
 from ullage.ui.changes.writing_sheet import WritingSheet
-from ullage.ui.desk import Desk
+from ullage.ui.desk import AppState
 from ullage.ui.theme.tokens import scaled
 from ullage.ui.widgets import ElidedLabel, Label
 from ullage.ui.wording import count
@@ -24,12 +24,14 @@ class CommitSheet(WritingSheet):
     committed = Signal(str)
     """Carries what to tell the user."""
 
-    def __init__(self, owner: QWidget, desk: Desk, committer: Committer, plan: CommitPlan) -> None:
+    def __init__(
+        self, owner: QWidget, desk: AppState, committer: Committer, plan: CommitPlan
+    ) -> None:
         super().__init__(owner, "Commit message", height=112)
         self._desk, self._committer = desk, committer
         self._job: asyncio.Task[Any] | None = None
         self._ticked = set(plan.paths) - set(plan.secret_paths) - committer.maybe_the_users
-        self._files = FileList("Files to commit", self._ticked)
+        self._files = ChangedFileList("Files to commit", self._ticked)
         pending = set(plan.paths)
         self._files.set_files([f for f in committer.files if f.path in pending])
         self._files.setFixedHeight(self._files.height_for(_VISIBLE_FILES))

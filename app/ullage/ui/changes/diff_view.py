@@ -5,10 +5,10 @@ from collections.abc import Callable
 from PySide6.QtCore import QEvent, QPoint, QRect, Qt, Signal
 from PySide6.QtGui import QColor, QKeyEvent, QMouseEvent, QPainter, QPaintEvent
 
-from ullage.ui.changes.drawing import Drawing, row_height
-from ullage.ui.changes.pages import Pages
-from ullage.ui.changes.scroller import Scroller
-from ullage.ui.changes.selection import LINE_END, Place, Selection, Side, cell_of
+from ullage.ui.changes.drawing import DiffRowPainter, row_height
+from ullage.ui.changes.pages import DiffPages
+from ullage.ui.changes.scroller import DiffScroller
+from ullage.ui.changes.selection import LINE_END, DiffPosition, Selection, Side, cell_of
 from ullage.ui.changes.wording import heading_of
 from ullage.ui.theme.tokens import colors, keep_styled
 from ullage_daemon.protocol.review import Row
@@ -16,7 +16,7 @@ from ullage_daemon.protocol.review import Row
 Key = Qt.Key
 
 
-class DiffView(Scroller):
+class DiffView(DiffScroller):
     activated = Signal()
     """To comment on lines, or to show those that a heading hides."""
     revert_wanted = Signal()
@@ -26,7 +26,7 @@ class DiffView(Scroller):
         super().__init__()
         self.setObjectName("diff")
         self.setAccessibleName("Diff")
-        self.pages: Pages | None = None
+        self.pages: DiffPages | None = None
         self.selection = Selection()
         self.commented: set[tuple[str, int | None, int | None]] = set()
         """Each a path, and a row's numbers in the two versions."""
@@ -43,12 +43,12 @@ class DiffView(Scroller):
     def heights(self) -> Callable[[int], int]:
         return self._drawing().height_of if self.pages else lambda _: row_height()
 
-    def show_pages(self, pages: Pages | None, first_row: int = 0, caret_row: int = 0) -> None:
+    def show_pages(self, pages: DiffPages | None, first_row: int = 0, caret_row: int = 0) -> None:
         self.pages = pages
         self.measure()
         self.reveal(0)
         self.verticalScrollBar().setValue(first_row)
-        caret = Place(self._within(caret_row), 0)
+        caret = DiffPosition(self._within(caret_row), 0)
         self.select(Selection(caret, caret, "new" if pages and pages.is_split else None))
 
     def select(self, selection: Selection) -> None:
@@ -62,8 +62,8 @@ class DiffView(Scroller):
 
     def select_all(self) -> None:
         if self.pages and self.pages.row_count:
-            end = Place(self.pages.row_count - 1, LINE_END)
-            self.select(self.selection._replace(anchor=Place(0, 0), caret=end))
+            end = DiffPosition(self.pages.row_count - 1, LINE_END)
+            self.select(self.selection._replace(anchor=DiffPosition(0, 0), caret=end))
 
     def point_at(self, point: QPoint) -> None:
         """Move the caret there, unless that row is selected already."""
@@ -122,7 +122,7 @@ class DiffView(Scroller):
         point, (at, column) = event.position().toPoint(), self.selection.caret
         row = self._row_at(point)
         if row and not self._is_on_button(point) and (cell := cell_of(row, self.selection.side)):
-            self.select(self.selection.on_word(cell.text, Place(at, column)))
+            self.select(self.selection.on_word(cell.text, DiffPosition(at, column)))
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         point = self._pointer = event.position().toPoint()
@@ -148,23 +148,23 @@ class DiffView(Scroller):
         steps |= {Key.Key_Down: 1, Key.Key_End: LINE_END}
         if key in steps:
             self.reveal(at := self._within(self.selection.caret.row + steps[key]))
-            self._move_caret(Place(at, LINE_END * (extends and key == Key.Key_End)), extends)
+            self._move_caret(DiffPosition(at, LINE_END * (extends and key == Key.Key_End)), extends)
         elif key in (Key.Key_PageUp, Key.Key_PageDown):
             page_px = self.viewport().height() - 2 * row_height()
             self.scroll_by(page_px if key == Key.Key_PageDown else -page_px)
             at = self.band_at(page_px if key == Key.Key_PageDown else 0).row
-            self._move_caret(Place(self._within(at), 0), extends)
+            self._move_caret(DiffPosition(self._within(at), 0), extends)
         elif self.selection.side and key in (Key.Key_BracketLeft, Key.Key_BracketRight):
             side: Side = "old" if key == Key.Key_BracketLeft else "new"
             self.select(self.selection._replace(side=side))
         else:
             super().keyPressEvent(event)
 
-    def _drawing(self) -> Drawing:
+    def _drawing(self) -> DiffRowPainter:
         assert self.pages
-        return Drawing(self.pages, max(2, self.viewport().width()))
+        return DiffRowPainter(self.pages, max(2, self.viewport().width()))
 
-    def _move_caret(self, place: Place, extends: bool) -> None:
+    def _move_caret(self, place: DiffPosition, extends: bool) -> None:
         anchor = self.selection.anchor if extends else place
         self.select(Selection(anchor, place, self.selection.side))
 
@@ -182,10 +182,12 @@ class DiffView(Scroller):
         is_on_number = has_line and drawing.is_in_gutter(x)
         return drawing.is_on_revert(row, x) or is_on_number or drawing.is_on_opener(row, x)
 
-    def _place(self, point: QPoint, side: Side | None) -> Place:
+    def _place(self, point: QPoint, side: Side | None) -> DiffPosition:
         at, top, _ = self.band_at(point.y())
         if at > self._within(at):
-            return Place(self._within(at), LINE_END)
+            return DiffPosition(self._within(at), LINE_END)
         cell = (row := self._row_at(point)) and cell_of(row, side)
         inside = point - QPoint(0, top)
-        return Place(max(0, at), self._drawing().column_at(cell, side, inside) if cell else 0)
+        return DiffPosition(
+            max(0, at), self._drawing().column_at(cell, side, inside) if cell else 0
+        )

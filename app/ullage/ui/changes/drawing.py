@@ -4,10 +4,10 @@ from PySide6.QtCore import QPoint, QRect, QRectF, Qt
 from PySide6.QtGui import QColor, QFontMetrics, QFontMetricsF, QPainter
 
 from ullage.ui.changes.colouring import Tint
-from ullage.ui.changes.pages import Pages
+from ullage.ui.changes.pages import DiffPages
 from ullage.ui.changes.selection import Selection, Side, cell_of
 from ullage.ui.changes.wording import heading_of
-from ullage.ui.changes.wrapping import Wrapped, rows_needed
+from ullage.ui.changes.wrapping import WrappedLine, rows_needed
 from ullage.ui.theme.icons import paint_icon
 from ullage.ui.theme.tokens import SMALL_PX, XS, M, S, colors, font, mono_font, scaled
 from ullage.ui.widgets import write_line
@@ -22,10 +22,10 @@ _AT_END = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 _Fill = tuple[tuple[int, int], QColor]
 
 
-class Drawing:
+class DiffRowPainter:
     """Made anew for each paint or click, so it has the theme and the sizes of that moment."""
 
-    def __init__(self, pages: Pages, width: int) -> None:
+    def __init__(self, pages: DiffPages, width: int) -> None:
         self._pages, self.width = pages, width
         self._theme, self._mono, self._small = colors(), mono_font(SMALL_PX), font(SMALL_PX)
         self.sides: list[Side | None] = ["old", "new"] if pages.is_split else [None]
@@ -59,7 +59,7 @@ class Drawing:
 
     def column_at(self, cell: Cell, side: Side | None, point: QPoint) -> int:
         """`point` is from the row's top left corner."""
-        wrapped = Wrapped(cell.text, self._mono, self._text_width, row_height())
+        wrapped = WrappedLine(cell.text, self._mono, self._text_width, row_height())
         return wrapped.column_at(point - QPoint(self._text_left(self._left(side)), 0))
 
     def draw(self, painter: QPainter, at: int, row: Row, band: QRect, selection: Selection) -> None:
@@ -123,7 +123,7 @@ class Drawing:
     def _draw_text(
         self, painter: QPainter, cell: Cell, tints: list[Tint], fills: list[_Fill], box: QRect
     ) -> None:
-        wrapped = Wrapped(cell.text, self._mono, self._text_width, row_height(), tints)
+        wrapped = WrappedLine(cell.text, self._mono, self._text_width, row_height(), tints)
         corner = QPoint(self._text_left(box.left()), box.top())
         for span, fill in fills:
             for filled in wrapped.boxes(span):

@@ -25,7 +25,7 @@ _LINE_HEIGHT = 28
 _Index = QModelIndex | QPersistentModelIndex
 
 
-class FileList(QListView):
+class ChangedFileList(QListView):
     """With `ticked`, it is a list to choose several from."""
 
     chosen = Signal(object)
@@ -84,7 +84,7 @@ class FileList(QListView):
 
 
 class _Files(QAbstractListModel):
-    def __init__(self, view: FileList) -> None:
+    def __init__(self, view: ChangedFileList) -> None:
         super().__init__(view)
         self._view = view
         self.files: Sequence[ChangedFile] = []
@@ -113,7 +113,7 @@ class _Files(QAbstractListModel):
 
 
 class _FilePainter(QStyledItemDelegate):
-    def __init__(self, view: FileList) -> None:
+    def __init__(self, view: ChangedFileList) -> None:
         super().__init__(view)
         self._view = view
 

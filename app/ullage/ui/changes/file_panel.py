@@ -9,11 +9,11 @@ from PySide6.QtWidgets import QFrame, QMenu, QWidget
 
 from ullage.domain.errors import UllageError
 from ullage.ui.changes.diff_view import DiffView
-from ullage.ui.changes.pages import Pages, Shown
+from ullage.ui.changes.pages import DiffPages, ShownRow
 from ullage.ui.changes.selection import cell_of
 from ullage.ui.changes.wording import file_title
 from ullage.ui.changes.writing_sheet import CommentSheet
-from ullage.ui.desk import Desk
+from ullage.ui.desk import AppState
 from ullage.ui.file_opening import open_in_editor
 from ullage.ui.theme.tokens import XS, M, S
 from ullage.ui.widgets import Button, ElidedLabel, Label, column, plain_tip, row
@@ -25,10 +25,10 @@ class FilePanel(QWidget):
     """Carries the `ChangedFile`, and the number of a hunk or None for all."""
     commented = Signal()
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, desk: AppState) -> None:
         super().__init__()
         self._desk = desk
-        self._wanted: Shown | None = None
+        self._wanted: ShownRow | None = None
         self._is_loading = False
         self.view = DiffView()
         self._title, self._notes = ElidedLabel(kind="strong"), Label(kind="muted", wrap=True)
@@ -57,7 +57,7 @@ class FilePanel(QWidget):
         self._offer("Open in editor", self._open_in_editor, "Ctrl+E")
         self._offer("Revert this hunk", self._revert_hunk, "Ctrl+Backspace")
 
-    def show_file(self, wanted: Shown | None) -> None:
+    def show_file(self, wanted: ShownRow | None) -> None:
         """What is shown stays until the new one is ready."""
         if wanted and self._wanted and wanted.file == self._wanted.file:
             wanted = wanted._replace(opened=self._wanted.opened)
@@ -105,13 +105,17 @@ class FilePanel(QWidget):
         finally:
             self._is_loading = False
 
-    async def _advance(self, wanted: Shown) -> bool:
+    async def _advance(self, wanted: ShownRow) -> bool:
         pages, rows, file = self.view.pages, self.view.shown, wanted.file
         if pages and pages.shown == wanted:
             if did_more := await pages.fetch(rows) or await pages.colour(rows):
                 self.view.measure()
             return did_more
-        new, first, caret = Pages(wanted, await wanted.review.outline(file, wanted.opened)), 0, 0
+        new, first, caret = (
+            DiffPages(wanted, await wanted.review.outline(file, wanted.opened)),
+            0,
+            0,
+        )
         if pages and pages.shown.file.path == file.path:
             first, caret = rows.start, self.view.selection.caret.row
             if pages.is_split != new.is_split:
@@ -171,7 +175,7 @@ class FilePanel(QWidget):
         else:
             self._desk.tasks.spawn(self._ask_for_comment(pages))
 
-    async def _ask_for_comment(self, pages: Pages) -> None:
+    async def _ask_for_comment(self, pages: DiffPages) -> None:
         selection = self.view.selection
         found = [r async for page in pages.between(selection.rows[:ROWS_PAGE]) for r in page]
         rows = [each for each in found if cell_of(each, selection.side)]

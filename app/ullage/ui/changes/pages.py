@@ -13,7 +13,7 @@ from ullage_daemon.protocol.review import ROWS_PAGE, ChangedFile, DiffOutline, R
 _PAGES_KEPT = 8
 
 
-class Shown(NamedTuple):
+class ShownRow(NamedTuple):
     review: Review
     file: ChangedFile
     is_split: bool
@@ -27,8 +27,8 @@ class _Page:
 
 
 @dataclass
-class Pages:
-    shown: Shown
+class DiffPages:
+    shown: ShownRow
     outline: DiffOutline
     _pages: dict[int, _Page] = field(default_factory=dict)
 

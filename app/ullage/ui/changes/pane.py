@@ -14,11 +14,11 @@ from ullage.domain.errors import UllageError
 from ullage.domain.events import Reverted
 from ullage.ui.changes.bars import NoticeBar, TopBar
 from ullage.ui.changes.commit_sheet import CommitSheet
-from ullage.ui.changes.file_list import FileList
+from ullage.ui.changes.file_list import ChangedFileList
 from ullage.ui.changes.file_panel import FilePanel
-from ullage.ui.changes.pages import Shown
+from ullage.ui.changes.pages import ShownRow
 from ullage.ui.changes.wording import line_counts
-from ullage.ui.desk import Desk
+from ullage.ui.desk import AppState
 from ullage.ui.overlay import is_covered
 from ullage.ui.theme.tokens import XL
 from ullage.ui.widgets import Label, column, holder
@@ -36,7 +36,7 @@ class ChangesPane(QWidget):
     closed = Signal()
     widened = Signal()
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, desk: AppState) -> None:
         super().__init__()
         self._desk = desk
         self._review: Review | None = None
@@ -47,7 +47,7 @@ class ChangesPane(QWidget):
         self._told_gaps: list[str] = []
         self._fits_beside = True
         self._top, self._notice = TopBar(), NoticeBar()
-        self._files, self._panel = FileList("Changed files"), FilePanel(desk)
+        self._files, self._panel = ChangedFileList("Changed files"), FilePanel(desk)
         self._files.setObjectName("changed_files")
         self._divider = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False, handleWidth=1)
         self._divider.setObjectName("changes_divider")
@@ -173,7 +173,7 @@ class ChangesPane(QWidget):
 
     def _show_file(self) -> None:
         if self._review and (file := self._files.current):
-            self._panel.show_file(Shown(self._review, file, self._top.split.isChecked()))
+            self._panel.show_file(ShownRow(self._review, file, self._top.split.isChecked()))
 
     def _when_idle(self, work: Callable[..., Awaitable[None]], *arguments: object) -> None:
         async def telling_of_failure(review: Review) -> None:

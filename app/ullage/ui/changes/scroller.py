@@ -20,7 +20,7 @@ class Band(NamedTuple):
     height: int
 
 
-class Scroller(QAbstractScrollArea):
+class DiffScroller(QAbstractScrollArea):
     """The bar counts rows. The wheel moves by pixels, so a row taller than the view can be read."""
 
     scrolled = Signal()

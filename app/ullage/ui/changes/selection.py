@@ -10,14 +10,14 @@ Side = Literal["old", "new"]
 LINE_END = 2**30
 
 
-class Place(NamedTuple):
+class DiffPosition(NamedTuple):
     row: int
     column: int
 
 
 class Selection(NamedTuple):
-    anchor: Place = Place(0, 0)
-    caret: Place = Place(0, 0)
+    anchor: DiffPosition = DiffPosition(0, 0)
+    caret: DiffPosition = DiffPosition(0, 0)
     side: Side | None = None
     """None where the two versions are one column."""
 
@@ -33,11 +33,11 @@ class Selection(NamedTuple):
             return 0, 0
         return start.column if row == start.row else 0, end.column if row == end.row else LINE_END
 
-    def on_word(self, line: str, place: Place) -> "Selection":
+    def on_word(self, line: str, place: DiffPosition) -> "Selection":
         spans = (word.span() for word in re.finditer(r"\w+", line))
         around = (span for span in spans if span[0] <= place.column <= span[1])
         start, end = next(around, (0, LINE_END))
-        return Selection(Place(place.row, start), Place(place.row, end), self.side)
+        return Selection(DiffPosition(place.row, start), DiffPosition(place.row, end), self.side)
 
     def lines(self, first_row: int, rows: Iterable[Row]) -> Iterator[str]:
         for at, row in enumerate(rows, first_row):

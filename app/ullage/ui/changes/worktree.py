@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 _BRANCH_MAX_CHARS = 24
 
 
-class Worktrees(QObject):
+class WorktreeController(QObject):
     def __init__(self, window: MainWindow) -> None:
         super().__init__(window)
         self._window, self._desk = window, window.desk

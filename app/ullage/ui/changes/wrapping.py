@@ -15,7 +15,7 @@ _UNSEEN = [*range(9), *range(10, 32), 0x85, *range(0x2028, 0x202F), *range(0x206
 _VISIBLY = dict.fromkeys(_UNSEEN, "\ufffd")
 
 
-class Wrapped:
+class WrappedLine:
     def __init__(
         self, text: str, font: QFont, width: int, pitch: int, tints: Sequence[Tint] = ()
     ) -> None:
@@ -72,4 +72,4 @@ def _x_of(line: QTextLine, units: int) -> float:
 
 @lru_cache(maxsize=512)  # Each move of the pointer asks about every row in view.
 def rows_needed(text: str, font: QFont, width: int) -> int:
-    return len(Wrapped(text, font, width, 1).lines)
+    return len(WrappedLine(text, font, width, 1).lines)

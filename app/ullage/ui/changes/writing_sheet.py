@@ -6,7 +6,7 @@ from PySide6.QtCore import QEvent, QObject, Qt
 from PySide6.QtGui import QKeyEvent, QMouseEvent
 from PySide6.QtWidgets import QPlainTextEdit, QWidget
 
-from ullage.agent.api import Quote
+from ullage.agent.api import QuotedCode
 from ullage.ui.overlay import Sheet
 from ullage.ui.theme.tokens import SMALL_PX, S, mono_font, scaled
 from ullage.ui.widgets import Button, Card, ElidedLabel, row
@@ -45,7 +45,7 @@ _SHOWN_LINES = 5
 
 
 class CommentSheet(WritingSheet):
-    def __init__(self, owner: QWidget, quote: Quote, add: Callable[[str], None]) -> None:
+    def __init__(self, owner: QWidget, quote: QuotedCode, add: Callable[[str], None]) -> None:
         super().__init__(owner, "Comment", height=96)
         self.editor.setPlaceholderText("What should the model do or know about this?")
         self.editor.textChanged.connect(lambda: self.accept_button.setEnabled(bool(self.text)))

@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QWidget
 
 from ullage.ui.commands.menus import actions_by_menu, keys_of
 from ullage.ui.conversations import open_conversation
-from ullage.ui.desk import Desk
+from ullage.ui.desk import AppState
 from ullage.ui.settings.saving import save
 from ullage.ui.wording import project_name
 
@@ -20,25 +20,25 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Offer:
+class PaletteItem:
     text: str
     icon: str
     act: Callable[[], object]
     note: str = ""
 
 
-def offers(window: QWidget, desk: Desk) -> Iterator[Offer]:
+def offers(window: QWidget, desk: AppState) -> Iterator[PaletteItem]:
     actions = [action for listed in actions_by_menu(window).values() for action in listed]
     # Cut, Paste and the like are seldom looked for here.
     actions.sort(key=lambda action: action.shortcutContext() is Qt.ShortcutContext.WidgetShortcut)
     for action in filter(QAction.isEnabled, actions):
-        yield Offer(action.text(), "chevron-right", action.trigger, keys_of(action))
+        yield PaletteItem(action.text(), "chevron-right", action.trigger, keys_of(action))
     if desk.agent and desk.conversation:
         yield from _for_conversation(desk, desk.agent, desk.conversation)
     if desk.agent:
         yield from _settings(desk, desk.agent)
     for each in desk.summaries:
-        yield Offer(
+        yield PaletteItem(
             each.title,
             "conversation",
             partial(_spawn, desk, partial(open_conversation, desk), each.id),
@@ -46,7 +46,9 @@ def offers(window: QWidget, desk: Desk) -> Iterator[Offer]:
         )
 
 
-def _for_conversation(desk: Desk, agent: "Agent", front: "Conversation") -> Iterator[Offer]:
+def _for_conversation(
+    desk: AppState, agent: "Agent", front: "Conversation"
+) -> Iterator[PaletteItem]:
     from ullage.ui.settings.descriptions import EFFORTS, MODE_NAMES
 
     for mode, name in MODE_NAMES.items():
@@ -63,7 +65,7 @@ def _for_conversation(desk: Desk, agent: "Agent", front: "Conversation") -> Iter
         yield _option(f"Model: {model.name}", "spark", act, is_current=model.id == front.model_id)
 
 
-def _settings(desk: Desk, agent: "Agent") -> Iterator[Offer]:
+def _settings(desk: AppState, agent: "Agent") -> Iterator[PaletteItem]:
     from ullage.ui.settings.descriptions import THEMES
     from ullage.ui.settings.form import Setting
     from ullage.ui.settings.sections import SECTIONS
@@ -74,15 +76,19 @@ def _settings(desk: Desk, agent: "Agent") -> Iterator[Offer]:
         yield _option(f"Theme: {name}", "computer", act, is_current=is_current)
     for name, section in SECTIONS.items():
         go = partial(desk.page_wanted.emit, f"settings/{name}")
-        yield Offer(f"Settings: {name}", section.icon, go)
+        yield PaletteItem(f"Settings: {name}", section.icon, go)
         for rows in section.groups.values():
             titles = (each.title for each in rows if isinstance(each, Setting))
-            yield from (Offer(f"Settings: {title}", section.icon, go, name) for title in titles)
+            yield from (
+                PaletteItem(f"Settings: {title}", section.icon, go, name) for title in titles
+            )
 
 
-def _option(text: str, icon: str, act: Callable[[], object], *, is_current: bool) -> Offer:
-    return Offer(text, "check" if is_current else icon, act, "current" * is_current)
+def _option(text: str, icon: str, act: Callable[[], object], *, is_current: bool) -> PaletteItem:
+    return PaletteItem(text, "check" if is_current else icon, act, "current" * is_current)
 
 
-def _spawn(desk: Desk, work: Callable[..., Coroutine[Any, Any, object]], *arguments: Any) -> None:
+def _spawn(
+    desk: AppState, work: Callable[..., Coroutine[Any, Any, object]], *arguments: Any
+) -> None:
     desk.tasks.spawn(work(*arguments))

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 from PySide6.QtWidgets import QLineEdit, QWidget
 
-from ullage.ui.commands.offers import Offer
-from ullage.ui.line_list import Line
+from ullage.ui.commands.offers import PaletteItem
+from ullage.ui.line_list import ListLine
 from ullage.ui.query_sheet import QuerySheet
 
 # No one scrolls further, when another letter would narrow it.
@@ -15,10 +15,10 @@ _QUERY_CHARS = 200
 
 
 class Palette(QuerySheet):
-    def __init__(self, window: QWidget, offers: Iterable[Offer], query: str = "") -> None:
+    def __init__(self, window: QWidget, offers: Iterable[PaletteItem], query: str = "") -> None:
         super().__init__(window, QLineEdit(query, maxLength=_QUERY_CHARS), "Commands")
         self._offers = [(folded(offer.text), offer) for offer in offers]
-        self._shown: list[Offer] = []
+        self._shown: list[PaletteItem] = []
         self.query.setPlaceholderText("Search commands, conversations, models and settings")
         self.query.setAccessibleName("Search commands")
         self.query.textChanged.connect(self._narrow)
@@ -32,7 +32,7 @@ class Palette(QuerySheet):
         costs = ((misfit(query, name), offer) for name, offer in self._offers)
         fitting = sorted(((c, offer) for c, offer in costs if c is not None), key=lambda it: it[0])
         self._shown = [offer for _, offer in fitting[:_MOST_LINES]]
-        lines = [Line(key=o.text, text=o.text, icon=o.icon, note=o.note) for o in self._shown]
+        lines = [ListLine(key=o.text, text=o.text, icon=o.icon, note=o.note) for o in self._shown]
         self.list_lines(lines, "" if lines else "Nothing matches. Try fewer letters.")
 
 

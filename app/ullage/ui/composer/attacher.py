@@ -13,9 +13,9 @@ from PySide6.QtWidgets import QFileDialog
 from ullage.domain.errors import UllageError
 from ullage.domain.locations import is_remote
 from ullage.ui.composer.composer import Composer
-from ullage.ui.composer.content import MAX_EDITED_CHARS, Content
-from ullage.ui.composer.outbox import Outbox
-from ullage.ui.desk import Desk
+from ullage.ui.composer.content import MAX_EDITED_CHARS, DraftContent
+from ullage.ui.composer.outbox import DraftController
+from ullage.ui.desk import AppState
 
 if TYPE_CHECKING:
     from ullage.domain.messages import Attachment
@@ -31,7 +31,7 @@ _TOO_LONG = (
 
 
 class Attacher(QObject):
-    def __init__(self, desk: Desk, composer: Composer, outbox: Outbox) -> None:
+    def __init__(self, desk: AppState, composer: Composer, outbox: DraftController) -> None:
         super().__init__(composer)
         self._desk, self._composer, self._outbox = desk, composer, outbox
         self._in_order = asyncio.Lock()
@@ -78,7 +78,7 @@ class Attacher(QObject):
             occupancy = self._desk.conversation and self._desk.conversation.occupancy
             paste = pasted(text, occupancy.window.tokens if occupancy else None)
             self._composer.editor.textCursor().removeSelectedText()
-            self._outbox.adder()(Content(attachments=(paste,)))
+            self._outbox.adder()(DraftContent(attachments=(paste,)))
         else:
             return False
         return True
@@ -93,7 +93,7 @@ class Attacher(QObject):
         self._desk.tasks.spawn(self._read(readers, count, self._outbox.adder()))
 
     async def _read(
-        self, readers: Sequence[_Reader], count: int, add: Callable[[Content], None]
+        self, readers: Sequence[_Reader], count: int, add: Callable[[DraftContent], None]
     ) -> None:
         """One file that is refused does not keep the others out."""
         refusals, went_well = [], False
@@ -102,7 +102,7 @@ class Attacher(QObject):
                 await asyncio.to_thread(_check_count, count)
                 for read in readers:
                     try:
-                        add(Content(attachments=(await asyncio.to_thread(read),)))
+                        add(DraftContent(attachments=(await asyncio.to_thread(read),)))
                     except UllageError as error:
                         refusals.append(error.message)
             went_well = not refusals

@@ -3,14 +3,18 @@
 from PySide6.QtWidgets import QWidget
 
 from ullage.agent.api import Conversation, When
-from ullage.ui.composer.content import Content
+from ullage.ui.composer.content import DraftContent
 from ullage.ui.context_sheets import edit_memory, preview_summary
-from ullage.ui.desk import Desk
+from ullage.ui.desk import AppState
 
 
 async def submit(
-    content: Content, conversation: Conversation, owner: QWidget, desk: Desk, after_turn: bool
-) -> Content:
+    content: DraftContent,
+    conversation: Conversation,
+    owner: QWidget,
+    desk: AppState,
+    after_turn: bool,
+) -> DraftContent:
     """Return what stays in the composer: a command has no use for attachments."""
     words = content.text.split(maxsplit=2)
     match [word.lower() for word in words[:2]]:
@@ -25,7 +29,7 @@ async def submit(
         case _:
             when = When.AFTER_TURN if after_turn else When.NOW
             if (answer := await conversation.submit(content.message(), when)) is None:
-                return Content()
+                return DraftContent()
             if answer and conversation is desk.conversation:
                 desk.replied.emit(content.text.strip(), answer)
-    return Content(attachments=content.attachments)
+    return DraftContent(attachments=content.attachments)

@@ -9,8 +9,8 @@ from PySide6.QtGui import QTextCursor
 
 from ullage.ui.composer.composer import Composer
 from ullage.ui.composer.editor import ENTER_KEYS
-from ullage.ui.desk import Desk
-from ullage.ui.line_list import Line
+from ullage.ui.desk import AppState
+from ullage.ui.line_list import ListLine
 
 if TYPE_CHECKING:
     from ullage.ui.composer.suggestions import Suggestions
@@ -23,7 +23,7 @@ _MOVES = {Qt.Key.Key_Up: -1, Qt.Key.Key_Down: 1}
 
 
 class Completion(QObject):
-    def __init__(self, desk: Desk, composer: Composer) -> None:
+    def __init__(self, desk: AppState, composer: Composer) -> None:
         super().__init__(composer)
         self._desk, self._composer, self._editor = desk, composer, composer.editor
         self._word = ""
@@ -83,7 +83,7 @@ class Completion(QObject):
             return False
         return True
 
-    def _insert(self, line: Line) -> None:
+    def _insert(self, line: ListLine) -> None:
         cursor = self._editor.textCursor()
         units = len(self._word.encode("utf-16-le", "surrogatepass")) // 2  # As Qt counts.
         cursor.clearSelection()

@@ -6,9 +6,9 @@ from PySide6.QtCore import Signal
 from PySide6.QtGui import QMouseEvent
 from PySide6.QtWidgets import QFrame
 
-from ullage.ui.composer.content import Content
+from ullage.ui.composer.content import DraftContent
 from ullage.ui.composer.editor import Editor
-from ullage.ui.desk import Desk
+from ullage.ui.desk import AppState
 from ullage.ui.meter.meter import Meter
 from ullage.ui.theme.tokens import XS, S
 from ullage.ui.widgets import Button, Label, column, row
@@ -31,7 +31,7 @@ class Composer(QFrame):
     changed = Signal()
     attachments_changed = Signal()
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, desk: AppState) -> None:
         super().__init__()
         self.setObjectName("composer")
         self._desk = desk
@@ -62,14 +62,14 @@ class Composer(QFrame):
         self._refresh()
 
     @property
-    def content(self) -> Content:
-        return Content(self.editor.text, self.attachments)
+    def content(self) -> DraftContent:
+        return DraftContent(self.editor.text, self.attachments)
 
     @property
     def is_empty(self) -> bool:
         return self.editor.document().isEmpty() and not self.attachments
 
-    def set_content(self, content: Content) -> None:
+    def set_content(self, content: DraftContent) -> None:
         content = content.editable()
         if content.text != self.editor.text:
             self.editor.set_text(content.text)

@@ -14,18 +14,18 @@ _GAP = "\n\n"
 
 
 @dataclass(frozen=True)
-class Content:
+class DraftContent:
     text: str = ""
     attachments: tuple["Attachment", ...] = ()
 
     def __bool__(self) -> bool:
         return bool(self.text.strip() or self.attachments)
 
-    def __add__(self, more: "Content") -> "Content":
+    def __add__(self, more: "DraftContent") -> "DraftContent":
         text = _GAP.join(filter(None, [self.text, more.text]))
-        return Content(text, self.attachments + more.attachments)
+        return DraftContent(text, self.attachments + more.attachments)
 
-    def editable(self) -> "Content":
+    def editable(self) -> "DraftContent":
         """A text that is too long for the editor becomes a paste, but for its opening words."""
         if len(self.text) <= MAX_EDITED_CHARS:
             return self
@@ -33,7 +33,7 @@ class Content:
 
         opening = self.text[:_OPENING_CHARS].rpartition(_GAP)[0]
         rest = self.text.removeprefix(opening + _GAP) if opening else self.text
-        return Content(opening, (pasted(rest, None), *self.attachments))
+        return DraftContent(opening, (pasted(rest, None), *self.attachments))
 
     def message(self) -> "UserMessage":
         from ullage.domain.messages import as_message

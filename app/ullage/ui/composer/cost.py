@@ -6,23 +6,23 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QTimer
 
 from ullage.ui.composer.composer import Composer
-from ullage.ui.composer.content import Content
-from ullage.ui.desk import Desk
+from ullage.ui.composer.content import DraftContent
+from ullage.ui.desk import AppState
 from ullage.ui.widgets import ElidedLabel
 from ullage.ui.wording import count
 
 if TYPE_CHECKING:
-    from ullage.context.measure import Measure
+    from ullage.context.measure import TokenFeatures
 
 _SETTLE_MS = 80
 _ADVICE = "Shorten the message, remove an attachment, or choose a model with a larger window."
 
 
 class CostLabel(ElidedLabel):
-    def __init__(self, desk: Desk, composer: Composer) -> None:
+    def __init__(self, desk: AppState, composer: Composer) -> None:
         super().__init__(kind="caption")
         self._desk, self._composer = desk, composer
-        self._attached: tuple[Content, Measure] | None = None
+        self._attached: tuple[DraftContent, TokenFeatures] | None = None
         self._soon = QTimer(self, singleShot=True, interval=_SETTLE_MS)
         self._soon.timeout.connect(lambda: desk.tasks.spawn(self._measure()))
         desk.watch(self._schedule, composer.changed, desk.occupancy_changed)
@@ -39,14 +39,14 @@ class CostLabel(ElidedLabel):
             return
         from ullage.context.measure import measure_message, measure_text
 
-        attached = Content(attachments=self._composer.attachments)
+        attached = DraftContent(attachments=self._composer.attachments)
         if self._attached is None or self._attached[0] != attached:  # They may be megabytes.
             self._attached = attached, await asyncio.to_thread(measure_message, attached.message())
         inspector = self._desk.conversation and self._desk.conversation.context.inspector
         if self._composer.is_empty or attached.attachments != self._composer.attachments:
             self._schedule()
         elif inspector:
-            typed = measure_text(Content(self._composer.editor.text).message().text)
+            typed = measure_text(DraftContent(self._composer.editor.text).message().text)
             tokens, fits = inspector.draft_tokens(self._attached[1].plus(typed))
             window = f"{inspector.room.window_tokens:,}"
             warning = "" if fits else f": can't fit, with a reply, in a window of {window}"

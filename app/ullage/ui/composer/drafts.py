@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ullage.ui.composer.content import Content
+from ullage.ui.composer.content import DraftContent
 
 if TYPE_CHECKING:
     from ullage.domain.messages import Attachment, UserMessage
@@ -20,8 +20,8 @@ Extras = tuple[tuple["Attachment", ...], tuple["UserMessage", ...]]
 
 @dataclass
 class Draft:
-    written: Content = field(default_factory=Content)
-    sending: Content = field(default_factory=Content)
+    written: DraftContent = field(default_factory=DraftContent)
+    sending: DraftContent = field(default_factory=DraftContent)
     """A message that has left the editor, and is not stored yet."""
     queued: tuple["UserMessage", ...] = ()
     """What an earlier version had queued, until its conversation is opened."""
@@ -43,7 +43,7 @@ class Drafts:
                 self._texts, self._extras = await asyncio.to_thread(_read_all)
                 for key in {*self._texts, *self._extras}:
                     attachments, queued = self._extras.get(key, ((), ()))
-                    written = Content(self._texts.get(key, ""), attachments)
+                    written = DraftContent(self._texts.get(key, ""), attachments)
                     self.by_key[key] = Draft(written, queued=queued)
                 self._is_loaded = True
 

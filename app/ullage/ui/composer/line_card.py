@@ -8,7 +8,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QScrollArea, QWidget
 
 from ullage.ui.composer.notes import glimpse
-from ullage.ui.desk import Desk
+from ullage.ui.desk import AppState
 from ullage.ui.theme.tokens import SMALL_PX, XS, M, keep_styled, mono_font, scaled
 from ullage.ui.widgets import Button, Card, Icon, Label, Part, column, holder, row
 
@@ -48,7 +48,7 @@ if TYPE_CHECKING:
 
 
 class BackgroundList(LineCard):
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, desk: AppState) -> None:
         super().__init__("Background commands")
         self._desk = desk
         self._shown: tuple[BackgroundCommand, ...] = ()

@@ -5,7 +5,7 @@ import time
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QWidget
 
-from ullage.ui.desk import Desk
+from ullage.ui.desk import AppState
 from ullage.ui.theme.tokens import XS, S
 from ullage.ui.widgets import ElidedLabel, Icon, Label, column, holder, plain_tip, refill, row
 
@@ -14,7 +14,7 @@ _MAX_DELAY_S = 86_400
 
 
 class SendNotes(QWidget):
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, desk: AppState) -> None:
         super().__init__()
         self._desk = desk
         self._shown: tuple[list[str], str] = [], ""

@@ -9,9 +9,9 @@ from PySide6.QtCore import QObject, QTimer
 
 from ullage.domain.errors import UllageError
 from ullage.ui.composer.composer import Composer
-from ullage.ui.composer.content import Content
+from ullage.ui.composer.content import DraftContent
 from ullage.ui.composer.drafts import NEW, Draft, Drafts
-from ullage.ui.desk import Desk
+from ullage.ui.desk import AppState
 
 if TYPE_CHECKING:
     from ullage.agent.api import Conversation
@@ -20,10 +20,10 @@ if TYPE_CHECKING:
 _SAVE_AFTER_MS = 500
 
 
-class Outbox(QObject):
+class DraftController(QObject):
     """The editor clears at once, but until the message is stored it is still part of the draft."""
 
-    def __init__(self, desk: Desk, composer: Composer) -> None:
+    def __init__(self, desk: AppState, composer: Composer) -> None:
         super().__init__(composer)
         self._desk, self._composer = desk, composer
         self._drafts, self._draft = Drafts(), Draft()
@@ -54,12 +54,12 @@ class Outbox(QObject):
         with suppress(UllageError):
             await self._save()
 
-    def adder(self) -> Callable[[Content], None]:
+    def adder(self) -> Callable[[DraftContent], None]:
         """What adds to the draft that is in front now, even once another is."""
         draft = self._draft
         return lambda more: self._rewrite(draft, lambda written: written + more)
 
-    def _rewrite(self, draft: Draft, change: Callable[[Content], Content]) -> None:
+    def _rewrite(self, draft: Draft, change: Callable[[DraftContent], DraftContent]) -> None:
         if draft is self._draft:
             self._composer.set_content(change(self._composer.content))
         else:
@@ -67,14 +67,18 @@ class Outbox(QObject):
         self._save_soon.start()
 
     def _quote(self, said: "str | UserMessage") -> None:
-        more = Content(said) if isinstance(said, str) else Content(said.text, said.attachments)
+        more = (
+            DraftContent(said)
+            if isinstance(said, str)
+            else DraftContent(said.text, said.attachments)
+        )
         self.adder()(more)
         self._composer.setFocus()
 
     def _send(self, after_turn: bool) -> None:
         if (content := self._composer.content) and not self._draft.sending:
             self._draft.sending = content
-            self._composer.set_content(Content())
+            self._composer.set_content(DraftContent())
             self._composer.set_sending(True)
             self._desk.tasks.spawn(self._deliver(self._draft, self._desk.conversation, after_turn))
 
@@ -94,7 +98,7 @@ class Outbox(QObject):
         finally:
             if unsent := draft.sending:
                 self._rewrite(draft, lambda written: unsent + written)
-            draft.sending = Content()
+            draft.sending = DraftContent()
             self._save_soon.start()
             self._composer.set_sending(bool(self._draft.sending))
 

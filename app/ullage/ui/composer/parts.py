@@ -9,19 +9,19 @@ from ullage.ui.chips import Chips
 from ullage.ui.composer.attacher import Attacher
 from ullage.ui.composer.completion import Completion
 from ullage.ui.composer.composer import Composer
-from ullage.ui.composer.content import Content
+from ullage.ui.composer.content import DraftContent
 from ullage.ui.composer.cost import CostLabel
 from ullage.ui.composer.notes import SendNotes
-from ullage.ui.composer.outbox import Outbox
+from ullage.ui.composer.outbox import DraftController
 from ullage.ui.composer.pickers import ModelPicker, ModePicker
 from ullage.ui.composer.queued import SendChoices
 from ullage.ui.composer.recent import RecentPrompts
-from ullage.ui.desk import Desk
+from ullage.ui.desk import AppState
 from ullage.ui.theme.tokens import keep_styled, scaled
 from ullage.ui.widgets import Button, add_parts
 
 
-def complete_composer(desk: Desk, composer: Composer, outbox: Outbox) -> None:
+def complete_composer(desk: AppState, composer: Composer, outbox: DraftController) -> None:
     attacher = Attacher(desk, composer, outbox)
     attach = Button(kind="quiet", icon="attach")
     attach.setAccessibleName("Attach files")
@@ -78,4 +78,4 @@ class AttachedList(QScrollArea):
         content = self._composer.content
         left = content.attachments[:index] + content.attachments[index + 1 :]
         self._composer.setFocus()
-        self._composer.set_content(Content(content.text, left))
+        self._composer.set_content(DraftContent(content.text, left))

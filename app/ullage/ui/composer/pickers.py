@@ -7,8 +7,8 @@ from PySide6.QtGui import QKeyEvent, QResizeEvent
 from PySide6.QtWidgets import QLineEdit, QWidget
 
 from ullage.domain.modes import Mode
-from ullage.ui.desk import Desk
-from ullage.ui.line_list import Line, LineList
+from ullage.ui.desk import AppState
+from ullage.ui.line_list import LineList, ListLine
 from ullage.ui.overlay import Popover
 from ullage.ui.theme.tokens import S, scaled
 from ullage.ui.widgets import Button, Label, Part
@@ -25,7 +25,7 @@ MODES = {
 
 
 class ModePicker(Button):
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, desk: AppState) -> None:
         super().__init__(kind="quiet")
         self._desk = desk
         self.clicked.connect(self._open)
@@ -50,11 +50,13 @@ class ModePicker(Button):
         if (conversation := self._desk.conversation) is None:
             return
         lines = [
-            Line(key=mode, text=name, detail=detail, icon="check" * (mode is conversation.mode))
+            ListLine(key=mode, text=name, detail=detail, icon="check" * (mode is conversation.mode))
             for mode, (name, detail) in MODES.items()
         ]
         popover = Popover(self, 360)
-        choices = _Choices("Modes", lines, popover, lambda key: conversation.set_mode(Mode(key)))
+        choices = _ModeChoices(
+            "Modes", lines, popover, lambda key: conversation.set_mode(Mode(key))
+        )
         parts: list[Part] = [choices]
         if reason := self._no_sandbox_reason():
             parts.append(_note(f"Here, Auto asks before each command. {reason}"))
@@ -62,7 +64,7 @@ class ModePicker(Button):
 
 
 class ModelPicker(Button):
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, desk: AppState) -> None:
         super().__init__(kind="quiet")
         self._desk = desk
         self._name = self._short_name = ""
@@ -102,11 +104,11 @@ class ModelPicker(Button):
             )
 
 
-def pick_model(anchor: QWidget, desk: Desk, choose: Callable[[str], None]) -> None:
+def pick_model(anchor: QWidget, desk: AppState, choose: Callable[[str], None]) -> None:
     if desk.agent is None or (conversation := desk.conversation) is None:
         return
     lines = [
-        Line(
+        ListLine(
             key=model.id,
             text=model.name,
             note=f"{model.window.tokens:,}" + " assumed" * (model.window.source == "assumed"),
@@ -116,13 +118,13 @@ def pick_model(anchor: QWidget, desk: Desk, choose: Callable[[str], None]) -> No
         for model in desk.agent.catalog.models()
     ]
     popover = Popover(anchor, 400)
-    choices = _Choices("Models", lines, popover, choose)
+    choices = _ModeChoices("Models", lines, popover, choose)
     add = Button("Add a model…", "nav", icon="plus")
     add.clicked.connect(popover.dismiss)
     add.clicked.connect(desk.setup_wanted)
     parts = [choices, *map(_note, desk.model_notices[:2]), add]
     if len(lines) > _VISIBLE_LINES:
-        parts.insert(0, _Search(choices))
+        parts.insert(0, _ModelSearch(choices))
     popover.present(*parts, focus=parts[0])
 
 
@@ -132,9 +134,9 @@ def _note(text: str) -> Label:
     return note
 
 
-class _Choices(LineList):
+class _ModeChoices(LineList):
     def __init__(
-        self, name: str, lines: Sequence[Line], popover: Popover, choose: Callable[[str], None]
+        self, name: str, lines: Sequence[ListLine], popover: Popover, choose: Callable[[str], None]
     ) -> None:
         super().__init__(name)
         self._all = lines
@@ -160,10 +162,10 @@ class _Choices(LineList):
         self.setCurrentRow(0)
 
 
-class _Search(QLineEdit):
+class _ModelSearch(QLineEdit):
     """Narrows the list, and passes it the keys that move in it."""
 
-    def __init__(self, choices: _Choices) -> None:
+    def __init__(self, choices: _ModeChoices) -> None:
         super().__init__(placeholderText="Search models")
         self._choices = choices
         self.setAccessibleName("Search models")

@@ -8,7 +8,7 @@ from ullage.domain.errors import UllageError
 from ullage.ui.composer.composer import Composer
 from ullage.ui.composer.line_card import LineCard
 from ullage.ui.composer.notes import glimpse
-from ullage.ui.desk import Desk
+from ullage.ui.desk import AppState
 from ullage.ui.widgets import Button, Icon, Label, Part, row
 from ullage.ui.wording import count
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 class QueueList(LineCard):
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, desk: AppState) -> None:
         super().__init__("Queued messages")
         self._desk = desk
         self._shown: tuple[QueuedMessage, ...] = ()
@@ -64,7 +64,7 @@ class QueueList(LineCard):
 class SendChoices(QWidget):
     """Shown during a turn, when the send button has become Stop."""
 
-    def __init__(self, desk: Desk, composer: Composer) -> None:
+    def __init__(self, desk: AppState, composer: Composer) -> None:
         super().__init__()
         self._desk, self._composer = desk, composer
         steer = Button("Steer now", "quiet", icon="arrow-up")

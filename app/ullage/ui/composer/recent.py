@@ -5,7 +5,7 @@ from PySide6.QtGui import QTextCursor
 
 from ullage.ui.composer.content import MAX_EDITED_CHARS
 from ullage.ui.composer.editor import Editor
-from ullage.ui.desk import Desk
+from ullage.ui.desk import AppState
 
 _STEPS = {
     Qt.Key.Key_Up: (1, QTextCursor.MoveOperation.Up),
@@ -16,7 +16,7 @@ _STEPS = {
 class RecentPrompts(QObject):
     """They are read afresh each time that the user starts going back, and never kept."""
 
-    def __init__(self, desk: Desk, editor: Editor) -> None:
+    def __init__(self, desk: AppState, editor: Editor) -> None:
         super().__init__(editor)
         self._desk, self._editor = desk, editor
         self._texts: list[str] = []

@@ -7,8 +7,8 @@ from PySide6.QtCore import QEvent, QObject, QPoint, QSize, Qt, Signal
 from ullage.agent.api import COMMANDS, Conversation, list_commands
 from ullage.domain.errors import UllageError
 from ullage.ui.composer.composer import Composer
-from ullage.ui.desk import Desk
-from ullage.ui.line_list import Line, LineList
+from ullage.ui.desk import AppState
+from ullage.ui.line_list import LineList, ListLine
 from ullage.ui.theme.tokens import XS, S
 from ullage.ui.widgets import Card, Label
 
@@ -23,9 +23,9 @@ _NO_MATCH = "No file matches. Ignored files are not listed: write the path inste
 
 class Suggestions(Card):
     chosen = Signal(object)
-    """Carries a `Line`, whose key is what to write."""
+    """Carries a `ListLine`, whose key is what to write."""
 
-    def __init__(self, desk: Desk, composer: Composer) -> None:
+    def __init__(self, desk: AppState, composer: Composer) -> None:
         self._lines, self._remark = _Lines("Suggestions"), Label(kind="caption", wrap=True)
         super().__init__(self._lines, self._remark, kind="raised", margin=XS)
         self.setParent(composer.window())
@@ -44,7 +44,7 @@ class Suggestions(Card):
         self.hide()
 
     @property
-    def current(self) -> Line | None:
+    def current(self) -> ListLine | None:
         return self._lines.lines[self._lines.currentRow()] if self._lines.lines else None
 
     @property
@@ -137,7 +137,7 @@ class Suggestions(Card):
         if self._choose_when_found:
             self.choose()
 
-    def _present(self, lines: list[Line], remark: str) -> None:
+    def _present(self, lines: list[ListLine], remark: str) -> None:
         self._shown_for = self._word
         if lines != self._lines.lines:
             self._lines.set_lines(lines)
@@ -165,15 +165,17 @@ class _Lines(LineList):
         return row == self.currentRow()
 
 
-def _command(name: str, arguments: str, purpose: str) -> Line:
+def _command(name: str, arguments: str, purpose: str) -> ListLine:
     detail = " ".join(purpose.split())
     icon = "terminal" if name in COMMANDS else "spark"
-    return Line(key=name, text=f"{name} {arguments}".strip(), detail=detail, icon=icon, tip=detail)
+    return ListLine(
+        key=name, text=f"{name} {arguments}".strip(), detail=detail, icon=icon, tip=detail
+    )
 
 
-def _file(path: str) -> Line:
+def _file(path: str) -> ListLine:
     """A mention is only the path. The model reads what it needs, and that can be folded later."""
     folder, _, name = path.rstrip("/").rpartition("/")
     icon = "folder" if path.endswith("/") else "file"
     shown = folder if len(folder) <= _FOLDER_CHARS else f"…{folder[-_FOLDER_CHARS:]}"
-    return Line(key=f"`{path}`", text=name, note=shown, icon=icon, tip=path)
+    return ListLine(key=f"`{path}`", text=name, note=shown, icon=icon, tip=path)

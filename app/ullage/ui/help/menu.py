@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QWidget
 from ullage.settings import logs
 from ullage.settings.home import Home
 from ullage.ui.actions import add_action
-from ullage.ui.desk import Desk
+from ullage.ui.desk import AppState
 
 # The last two report what a task or a callback raised. Other libraries also log what they foresaw.
 _WATCHED = ("ullage", "asyncio", "qasync")
@@ -18,7 +18,7 @@ _WATCHED = ("ullage", "asyncio", "qasync")
 class Help(QObject):
     _faulted = Signal(str)
 
-    def __init__(self, window: QWidget, desk: Desk) -> None:
+    def __init__(self, window: QWidget, desk: AppState) -> None:
         super().__init__(window)
         self._window, self._desk = window, desk
         self._shown: set[str] = set()

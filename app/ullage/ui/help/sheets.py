@@ -56,7 +56,7 @@ class CheckSheet(_Report):
         super().dismiss()
 
     async def fill(self) -> None:
-        from ullage.agent.api import Level, examine
+        from ullage.agent.api import CheckLevel, examine
 
         levels = []
         async for finding in examine():
@@ -65,7 +65,7 @@ class CheckSheet(_Report):
             levels.append(finding.level)
             self.add(finding.line)
         if self._is_open:
-            problems, warnings = levels.count(Level.PROBLEM), levels.count(Level.WARNING)
+            problems, warnings = levels.count(CheckLevel.PROBLEM), levels.count(CheckLevel.WARNING)
             self._about.setText(
                 f"{count(problems, 'problem')} and {count(warnings, 'warning')}. "
                 "In a terminal, “ullage doctor” gives the same report."

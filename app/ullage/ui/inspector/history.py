@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from PySide6.QtCore import QPointF, QRect, Qt
 from PySide6.QtGui import QColor, QPainter, QPen, QPolygonF
 
-from ullage.context.room import Room
+from ullage.context.room import WindowBudget
 from ullage.domain.events import Entry, Usage
 from ullage.domain.rewrites import Compaction, Fold
 from ullage.ui.charts import Plot, round_ceiling
@@ -54,7 +54,7 @@ class HistoryChart(Plot):
         names = {_FOLD: "fold", _COMPACTION: "compaction"}
         return "    ".join(f"{s} {count(signs.count(s), names[s])}" for s in names if s in signs)
 
-    def present(self, entries: Sequence[Entry], room: Room) -> None:
+    def present(self, entries: Sequence[Entry], room: WindowBudget) -> None:
         self._points, self._threshold = _points(entries), room.threshold_tokens
         self.slots = len(self._points)
         self.top = round_ceiling(max((point.tokens for point in self._points), default=0) * 1.05)

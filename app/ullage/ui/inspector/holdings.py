@@ -4,7 +4,7 @@ from PySide6.QtCore import QRect, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
-from ullage.context.breakdown import Kind
+from ullage.context.breakdown import PartKind
 from ullage.domain.window import Occupancy
 from ullage.ui.columns import Columns
 from ullage.ui.meter.gauge import ContextGauge, color_of
@@ -16,13 +16,13 @@ from ullage.ui.wording import capitalised
 _BAR_HEIGHT, _LINE_HEIGHT = 20, 20
 
 
-class Holdings(QWidget):
+class ContextBreakdown(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self._reading, self._left = Label(kind="heading"), Label(kind="muted", wrap=True)
         self._left.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         self._bar, self._whose = _LargeBar(), Label(kind="caption", wrap=True)
-        self._sizes = {kind: Label(kind="muted") for kind in Kind}
+        self._sizes = {kind: Label(kind="muted") for kind in PartKind}
         keys = (_key(kind, size) for kind, size in self._sizes.items())
         legend = Columns(*keys, least_px=160, most=3, spacing=XL)
         legend.grid.setVerticalSpacing(S)
@@ -50,14 +50,14 @@ class Holdings(QWidget):
         self._bar.present(gauge)
 
 
-def _key(kind: Kind, size: Label) -> QWidget:
+def _key(kind: PartKind, size: Label) -> QWidget:
     line = row(_Swatch(kind), ElidedLabel(capitalised(kind)), size)
     line.setStretch(1, 1)
     return holder(line)
 
 
 class _Swatch(QWidget):
-    def __init__(self, kind: Kind) -> None:
+    def __init__(self, kind: PartKind) -> None:
         super().__init__()
         self._kind = kind
         self.setFixedSize(10, 10)

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from PySide6.QtWidgets import QWidget
 
 from ullage.agent.api import Conversation
-from ullage.context.breakdown import Item
+from ullage.context.breakdown import ContextItem
 from ullage.domain.rewrites import Marking
-from ullage.ui.desk import Desk
+from ullage.ui.desk import AppState
 from ullage.ui.theme.tokens import XS, S
 from ullage.ui.widgets import Button, ElidedLabel, Label, column, plain_tip, row
 
@@ -15,7 +15,7 @@ _SHOWN = 6
 
 
 class LargestItems(QWidget):
-    def __init__(self, desk: Desk, conversation: Conversation) -> None:
+    def __init__(self, desk: AppState, conversation: Conversation) -> None:
         super().__init__()
         self._lines = [_ItemLine(desk, conversation) for _ in range(_SHOWN)]
         self._empty = Label(
@@ -23,7 +23,7 @@ class LargestItems(QWidget):
         )
         self.setLayout(column(self._empty, *self._lines, spacing=2))
 
-    def present(self, items: Sequence[Item]) -> None:
+    def present(self, items: Sequence[ContextItem]) -> None:
         self._empty.setVisible(not items)
         for index, line in enumerate(self._lines):
             line.setVisible(index < len(items))
@@ -32,9 +32,9 @@ class LargestItems(QWidget):
 
 
 class _ItemLine(QWidget):
-    _item: Item
+    _item: ContextItem
 
-    def __init__(self, desk: Desk, conversation: Conversation) -> None:
+    def __init__(self, desk: AppState, conversation: Conversation) -> None:
         super().__init__()
         self._desk, self._conversation = desk, conversation
         self._label, self._size = ElidedLabel(), Label(kind="muted")
@@ -56,7 +56,7 @@ class _ItemLine(QWidget):
         self.setLayout(layout)
         self.hide()
 
-    def present(self, item: Item) -> None:
+    def present(self, item: ContextItem) -> None:
         self._item = item
         self._label.setText(item.label)
         self._label.setToolTip(plain_tip(item.label))

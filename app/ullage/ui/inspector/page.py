@@ -7,14 +7,14 @@ from PySide6.QtWidgets import QWidget
 
 from ullage.agent.api import Conversation
 from ullage.ui.context_sheets import edit_memory, preview_summary
-from ullage.ui.desk import Desk
+from ullage.ui.desk import AppState
 from ullage.ui.inspector.history import HistoryChart
-from ullage.ui.inspector.holdings import Holdings
+from ullage.ui.inspector.holdings import ContextBreakdown
 from ullage.ui.inspector.items import LargestItems
 from ullage.ui.inspector.window_size import LayerList, SizeForm
 from ullage.ui.meter.gauge import ContextGauge
 from ullage.ui.overlay import Sheet, is_covered
-from ullage.ui.page import Page, Tool, section
+from ullage.ui.page import Page, PageButton, section
 from ullage.ui.theme.tokens import M
 from ullage.ui.transcript.copy_button import CopyButton
 from ullage.ui.transcript.listings import listing
@@ -24,24 +24,24 @@ from ullage.ui.widgets import Button, Card, ElidedLabel, Label, add_parts, row
 
 
 class InspectorPage(Page):
-    def __init__(self, window: QWidget, desk: Desk, conversation: Conversation) -> None:
-        compact = Tool(
+    def __init__(self, window: QWidget, desk: AppState, conversation: Conversation) -> None:
+        compact = PageButton(
             "Compact…", "compact", lambda: desk.tasks.spawn(preview_summary(window, desk))
         )
         super().__init__(
             desk,
             "Context",
             compact,
-            Tool("Memory…", "file", lambda: desk.tasks.spawn(edit_memory(window, desk))),
-            Tool(
+            PageButton("Memory…", "file", lambda: desk.tasks.spawn(edit_memory(window, desk))),
+            PageButton(
                 "View request",
                 "search",
                 lambda: desk.tasks.spawn(show_request(window, conversation)),
             ),
-            Tool("Turn usage", "chart", lambda: desk.page_wanted.emit("turns")),
+            PageButton("Turn usage", "chart", lambda: desk.page_wanted.emit("turns")),
         )
         self._conversation, self._compact = conversation, compact
-        self._holdings, self._size = Holdings(), SizeForm(desk, conversation)
+        self._holdings, self._size = ContextBreakdown(), SizeForm(desk, conversation)
         self._items, self._layers = LargestItems(desk, conversation), LayerList()
         self._history, self._rewrites = HistoryChart(), ElidedLabel(kind="caption")
         sections = [

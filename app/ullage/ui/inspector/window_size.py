@@ -7,9 +7,9 @@ from PySide6.QtWidgets import QLineEdit, QWidget
 
 from ullage.agent.api import Conversation
 from ullage.domain.window import Source, Window, parse_tokens
-from ullage.models.sizing import Layers
-from ullage.models.tracker import Change
-from ullage.ui.desk import Desk
+from ullage.models.sizing import WindowSources
+from ullage.models.tracker import WindowChange
+from ullage.ui.desk import AppState
 from ullage.ui.meter.wording import source_of
 from ullage.ui.theme.tokens import M, S, scaled
 from ullage.ui.widgets import Button, ElidedLabel, Label, column, holder, refill, row
@@ -28,7 +28,7 @@ _NAMES = {
 
 
 class SizeForm(QWidget):
-    def __init__(self, desk: Desk, conversation: Conversation) -> None:
+    def __init__(self, desk: AppState, conversation: Conversation) -> None:
         super().__init__()
         self._desk, self._conversation = desk, conversation
         self._source = Label(kind="muted", wrap=True)
@@ -73,7 +73,7 @@ class LayerList(QWidget):
         self._column = column()
         self.setLayout(self._column)
 
-    def present(self, layers: Layers, changes: Sequence[Change]) -> None:
+    def present(self, layers: WindowSources, changes: Sequence[WindowChange]) -> None:
         if (layers, changes) == self._shown:
             return
         self._shown = layers, changes
@@ -84,7 +84,7 @@ class LayerList(QWidget):
         refill(self._column, lines)
 
 
-def _sizes(layers: Layers) -> dict[Source, int | None]:
+def _sizes(layers: WindowSources) -> dict[Source, int | None]:
     sizes = {
         Source.LOCKED: layers.locked,
         Source.ERROR: layers.lesson.tokens if layers.lesson else None,
@@ -104,6 +104,6 @@ def _layer(name: str, tokens: int | None, *, is_used: bool) -> QWidget:
     return holder(row(ElidedLabel(name, "muted"), None, Label(size, "muted")))
 
 
-def _change(change: Change) -> QWidget:
+def _change(change: WindowChange) -> QWidget:
     at = time.strftime("%H:%M", time.localtime(change.at_s))
     return Label(f"At {at}, {change.window.tokens:,}: {change.reason}", "caption", wrap=True)

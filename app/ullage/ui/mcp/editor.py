@@ -11,11 +11,11 @@ from ullage.agent.api import Agent
 from ullage.domain.errors import UllageError
 from ullage.settings.config_file import KeyPath
 from ullage.settings.schema import McpServerTable
-from ullage.ui.desk import Desk
+from ullage.ui.desk import AppState
 from ullage.ui.overlay import Sheet
 from ullage.ui.settings.saving import save
-from ullage.ui.setup.field import Field
-from ullage.ui.setup.job import Job
+from ullage.ui.setup.field import LabelledField
+from ullage.ui.setup.job import BackgroundJob
 from ullage.ui.widgets import Button, Label, row
 
 _PLAIN_TEXT = "They are saved as plain text, so for a secret write ${NAME} and set that variable."
@@ -24,7 +24,7 @@ _PLAIN_TEXT = "They are saved as plain text, so for a secret write ${NAME} and s
 class ServerEditor(Sheet):
     """Keys that it has no field for stay as they are."""
 
-    def __init__(self, owner: QWidget, desk: Desk, agent: Agent, name: str = "") -> None:
+    def __init__(self, owner: QWidget, desk: AppState, agent: Agent, name: str = "") -> None:
         super().__init__(owner, 560)
         self._desk, self._agent, self._is_new = desk, agent, not name
         self._table = table = agent.config.mcp_servers.get(name, McpServerTable())
@@ -38,10 +38,10 @@ class ServerEditor(Sheet):
         self._pairs = QPlainTextEdit("\n".join(map(separator.join, pairs.items())))
         self._pairs.setTabChangesFocus(True)
         self._pairs.setFixedHeight(96)
-        self._pairs_field = Field("Variables", self._pairs)
+        self._pairs_field = LabelledField("Variables", self._pairs)
         self._mistake = Label(kind="danger", wrap=True)
         self._mistake.hide()
-        self._job = Job(self)
+        self._job = BackgroundJob(self)
         self._job.failed.connect(self._complain)
         cancel, submit = Button("Cancel"), Button("Save", "primary")
         cancel.clicked.connect(self.dismiss)
@@ -51,8 +51,8 @@ class ServerEditor(Sheet):
         self._refresh()
         self.present(
             Label("Edit the MCP server" if name else "Add an MCP server", "heading"),
-            Field("Name", self._name),
-            Field("Command or address", self._target),
+            LabelledField("Name", self._name),
+            LabelledField("Command or address", self._target),
             self._pairs_field,
             self._mistake,
             row(None, cancel, submit),

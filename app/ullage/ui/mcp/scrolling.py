@@ -4,7 +4,7 @@ from PySide6.QtCore import QEvent, QObject, Qt
 from PySide6.QtWidgets import QScrollArea, QWidget
 
 
-class Scrolling(QScrollArea):
+class ScrollingContent(QScrollArea):
     """As tall as its content wherever there is room for that."""
 
     def __init__(self, content: QWidget) -> None:

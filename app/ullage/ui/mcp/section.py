@@ -10,7 +10,7 @@ from ullage.agent.api import (
     servers_cost,
 )
 from ullage.mcp.project import ProjectServers
-from ullage.ui.desk import Desk
+from ullage.ui.desk import AppState
 from ullage.ui.mcp.editor import ServerEditor
 from ullage.ui.mcp.server_row import ServerRow
 from ullage.ui.settings.rows import SettingRow, group
@@ -24,7 +24,7 @@ _EMPTY = "A server gives the model more tools, such as for an issue tracker or a
 class McpSection(QWidget):
     """The user's own servers, and those of the project in front."""
 
-    def __init__(self, desk: Desk, agent: Agent) -> None:
+    def __init__(self, desk: AppState, agent: Agent) -> None:
         super().__init__()
         self._desk, self._agent = desk, agent
         self._rows: dict[tuple[str, bool], ServerRow] | None = None

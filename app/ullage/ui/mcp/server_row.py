@@ -7,9 +7,9 @@ from PySide6.QtWidgets import QWidget
 
 from ullage.agent.api import Agent, server_summary, server_tools, start_server
 from ullage.mcp.definition import target_of
-from ullage.mcp.project import Member
-from ullage.mcp.server import State
-from ullage.ui.desk import Desk
+from ullage.mcp.project import ProjectServer
+from ullage.mcp.server import ServerState
+from ullage.ui.desk import AppState
 from ullage.ui.mcp.editor import ServerEditor
 from ullage.ui.mcp.trust_sheet import review_trust
 from ullage.ui.overlay import confirm
@@ -21,7 +21,7 @@ from ullage.ui.widgets import Button, ElidedLabel, Label, column, holder, refill
 
 
 class ServerRow(SettingRow):
-    def __init__(self, desk: Desk, agent: Agent, member: Member) -> None:
+    def __init__(self, desk: AppState, agent: Agent, member: ProjectServer) -> None:
         self._name = name = member.definition.name
         self._review, self._sign_in = Button("Review…"), Button("Sign in")
         self._restart = _icon_button("retry", f"Restart {name}")
@@ -56,7 +56,7 @@ class ServerRow(SettingRow):
         )
         self._unfold.toggled.connect(self._list_tools)
 
-    def present(self, member: Member) -> None:
+    def present(self, member: ProjectServer) -> None:
         self._member, table = member, member.definition.table
         state = member.server.state if member.server else None
         self.explain(server_summary(member))
@@ -65,7 +65,7 @@ class ServerRow(SettingRow):
         self._troubles.setVisible(bool(member.troubles))
         self._switch.setChecked(table.enabled)
         self._restart.setVisible(state is not None)
-        self._sign_in.setVisible(state is State.SIGNED_OUT)
+        self._sign_in.setVisible(state is ServerState.SIGNED_OUT)
         self._review.setVisible(member.definition.from_project and table.enabled and not state)
         self._unfold.setVisible(bool(member.tools))
         self._list_tools()

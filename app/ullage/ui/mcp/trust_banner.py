@@ -1,14 +1,14 @@
 """Says, above the composer, that the project has servers which wait for the user's trust."""
 
 from ullage.ui.banners import Banner
-from ullage.ui.desk import Desk
+from ullage.ui.desk import AppState
 from ullage.ui.widgets import Button
 
 _NAMES_MAX_CHARS = 80
 
 
 class TrustBanner(Banner):
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, desk: AppState) -> None:
         review = Button("Review…")
         super().__init__(review)
         self._desk = desk

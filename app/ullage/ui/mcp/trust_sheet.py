@@ -6,14 +6,14 @@ from PySide6.QtWidgets import QPlainTextEdit, QWidget
 
 from ullage.agent.api import Conversation
 from ullage.mcp.limits import PROJECT_FILE
-from ullage.mcp.trust import Disclosure
-from ullage.ui.desk import Desk
+from ullage.mcp.trust import TrustPrompt
+from ullage.ui.desk import AppState
 from ullage.ui.overlay import Sheet
 from ullage.ui.theme.tokens import mono_font
 from ullage.ui.widgets import Button, Label, row
 
 
-async def review_trust(window: QWidget, desk: Desk) -> None:
+async def review_trust(window: QWidget, desk: AppState) -> None:
     if conversation := desk.conversation:
         servers = await conversation.files.mcp_servers()
         if servers and (disclosure := await servers.disclosure()):
@@ -22,7 +22,7 @@ async def review_trust(window: QWidget, desk: Desk) -> None:
 
 class TrustSheet(Sheet):
     def __init__(
-        self, owner: QWidget, desk: Desk, conversation: Conversation, disclosure: Disclosure
+        self, owner: QWidget, desk: AppState, conversation: Conversation, disclosure: TrustPrompt
     ) -> None:
         super().__init__(owner, 720)
         self._desk, self._conversation, self._code = desk, conversation, disclosure.code

@@ -5,24 +5,24 @@ from dataclasses import dataclass
 from PySide6.QtCore import QRectF
 from PySide6.QtGui import QPainter
 
-from ullage.agent.api import Inspector
-from ullage.context.breakdown import Kind
-from ullage.context.room import Room
+from ullage.agent.api import ContextInspector
+from ullage.context.breakdown import PartKind
+from ullage.context.room import WindowBudget
 from ullage.ui.charts import paint_bar
 from ullage.ui.theme.tokens import colors
 
 
-def color_of(kind: Kind) -> str:
-    return colors().series[list(Kind).index(kind)]
+def color_of(kind: PartKind) -> str:
+    return colors().series[list(PartKind).index(kind)]
 
 
 @dataclass(frozen=True)
 class ContextGauge:
-    parts: dict[Kind, int]
-    room: Room
+    parts: dict[PartKind, int]
+    room: WindowBudget
 
     @classmethod
-    def of(cls, inspector: Inspector) -> "ContextGauge":
+    def of(cls, inspector: ContextInspector) -> "ContextGauge":
         return cls(inspector.parts(), inspector.room)
 
     @property

@@ -7,7 +7,7 @@ from PySide6.QtGui import QColor, QFontMetrics, QPainter, QPaintEvent
 from PySide6.QtWidgets import QAbstractButton, QSizePolicy
 
 from ullage.domain.window import Occupancy
-from ullage.ui.desk import Desk
+from ullage.ui.desk import AppState
 from ullage.ui.meter.wording import reading, source_of
 from ullage.ui.theme.tokens import (
     RADIUS,
@@ -28,7 +28,7 @@ _BAR_WIDTH, _LEAST_BAR_WIDTH = 88, 32
 
 
 class Meter(QAbstractButton):
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, desk: AppState) -> None:
         super().__init__()
         self._desk = desk
         self._occupancy: Occupancy | None = None

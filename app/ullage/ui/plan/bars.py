@@ -3,13 +3,13 @@
 from collections.abc import Callable
 
 from ullage.ui.conversations import open_conversation
-from ullage.ui.desk import Desk
+from ullage.ui.desk import AppState
 from ullage.ui.theme.tokens import M, S
 from ullage.ui.widgets import Button, Card, Label, row
 
 
 class _Bar(Card):
-    def __init__(self, desk: Desk, button: Button, act: Callable[[], None]) -> None:
+    def __init__(self, desk: AppState, button: Button, act: Callable[[], None]) -> None:
         self._message = Label(kind="muted", wrap=True)
         parts = row(self._message, button)
         parts.setStretch(0, 1)
@@ -25,7 +25,7 @@ class _Bar(Card):
 
 
 class PlanApproval(_Bar):
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, desk: AppState) -> None:
         super().__init__(desk, Button("Approve and start", "primary"), self._approve)
         desk.watch(self._refresh, desk.plan_changed, desk.status_changed, desk.mode_changed)
 
@@ -42,7 +42,7 @@ class PlanApproval(_Bar):
 
 
 class SubAgentBar(_Bar):
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, desk: AppState) -> None:
         super().__init__(desk, Button("Back to the conversation"), self._go_back)
         desk.watch(self._refresh, desk.status_changed)
 

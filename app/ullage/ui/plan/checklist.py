@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QScrollArea, QWidget
 
-from ullage.ui.desk import Desk
+from ullage.ui.desk import AppState
 from ullage.ui.theme.icons import ICON_PX
 from ullage.ui.theme.tokens import XS, S, keep_styled, scaled
 from ullage.ui.widgets import Button, Card, ElidedLabel, Icon, Label, column, holder, plain_tip, row
@@ -20,7 +20,7 @@ _PERCENT_OF_WINDOW = 18
 
 
 class Checklist(Card):
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, desk: AppState) -> None:
         self._toggle = Button(kind="quiet")
         self._count = Label(kind="caption")
         self._in_hand = ElidedLabel()

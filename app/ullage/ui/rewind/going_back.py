@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from PySide6.QtWidgets import QWidget
 
-from ullage.agent.api import Conversation, Cut, Restore, Rewinder, Status
+from ullage.agent.api import Conversation, CutPoint, FileRestore, Rewinder, Status
 from ullage.domain.errors import UllageError
 from ullage.ui.composer.pickers import pick_model
 from ullage.ui.conversations import open_conversation
-from ullage.ui.desk import Desk
+from ullage.ui.desk import AppState
 from ullage.ui.rewind import sheets
 from ullage.ui.view_state import view_state
 from ullage_daemon.protocol.undo import UndoItem
@@ -18,9 +18,9 @@ _being_forked: set[tuple[str, int]] = set()
 
 
 @dataclass(frozen=True)
-class GoingBack:
+class RewindController:
     owner: QWidget
-    desk: Desk
+    desk: AppState
     conversation: Conversation
 
     def edit(self, seq: int) -> None:
@@ -44,7 +44,7 @@ class GoingBack:
     async def _edit(self, window: QWidget, seq: int) -> None:
         rewinder, cut, plan = await self._plan(seq)
 
-        def resend(text: str, restore: Restore | None) -> Awaitable[None]:
+        def resend(text: str, restore: FileRestore | None) -> Awaitable[None]:
             return rewinder.resend(cut, restore, text=text)
 
         sheets.ask_to_edit(window, self.desk, cut.said.text, plan, resend)
@@ -52,7 +52,7 @@ class GoingBack:
     async def _retry(self, window: QWidget, seq: int, model_id: str) -> None:
         rewinder, cut, plan = await self._plan(seq)
 
-        async def retry(restore: Restore | None) -> None:
+        async def retry(restore: FileRestore | None) -> None:
             await self.conversation.switch_model(model_id)
             await rewinder.resend(cut, restore)
 
@@ -64,7 +64,7 @@ class GoingBack:
     async def _rewind(self, window: QWidget, seq: int) -> None:
         rewinder, cut, plan = await self._plan(seq)
 
-        async def rewind(talk: bool, restore: Restore | None) -> None:
+        async def rewind(talk: bool, restore: FileRestore | None) -> None:
             await rewinder.rewind(cut, restore, talk=talk)
             if talk and self.desk.conversation is self.conversation:
                 self.desk.quoted.emit(cut.said)
@@ -100,7 +100,7 @@ class GoingBack:
             _being_forked.remove(place)
         return fork.id
 
-    async def _plan(self, seq: int) -> tuple[Rewinder, Cut, list[UndoItem]]:
+    async def _plan(self, seq: int) -> tuple[Rewinder, CutPoint, list[UndoItem]]:
         if self.conversation.status is not Status.IDLE:
             raise UllageError(
                 "busy", "The conversation can't go back during a turn. Stop it first."

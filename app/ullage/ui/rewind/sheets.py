@@ -5,9 +5,9 @@ from collections.abc import Awaitable, Callable, Sequence
 from PySide6.QtGui import QTextCursor
 from PySide6.QtWidgets import QCheckBox, QWidget
 
-from ullage.agent.api import Restore
+from ullage.agent.api import FileRestore
 from ullage.ui.context_sheets import EditingSheet
-from ullage.ui.desk import Desk
+from ullage.ui.desk import AppState
 from ullage.ui.overlay import Sheet, is_covered
 from ullage.ui.undo.restore_list import RestoreList
 from ullage.ui.widgets import Button, Label, Part, column, row
@@ -34,8 +34,8 @@ class FilesChoice(QWidget):
             self.hide()
 
     @property
-    def restore(self) -> Restore | None:
-        return Restore(self._files.overwrite) if self.box.isChecked() else None
+    def restore(self) -> FileRestore | None:
+        return FileRestore(self._files.overwrite) if self.box.isChecked() else None
 
     def _count(self) -> None:
         self.box.setText(f"Restore {count(self._files.restored_files, 'file')} changed since")
@@ -43,10 +43,10 @@ class FilesChoice(QWidget):
 
 def ask_to_edit(
     owner: QWidget,
-    desk: Desk,
+    desk: AppState,
     text: str,
     plan: Sequence[UndoItem],
-    resend: Callable[[str, Restore | None], Awaitable[None]],
+    resend: Callable[[str, FileRestore | None], Awaitable[None]],
 ) -> None:
     if is_covered(owner):  # As after a double click.
         return
@@ -56,7 +56,7 @@ def ask_to_edit(
 
 
 def ask_to_retry(
-    owner: QWidget, plan: Sequence[UndoItem], retry: Callable[[Restore | None], object]
+    owner: QWidget, plan: Sequence[UndoItem], retry: Callable[[FileRestore | None], object]
 ) -> None:
     files, accept = FilesChoice(plan, 5), Button("Retry", "primary")
     accept.clicked.connect(lambda: retry(files.restore))
@@ -66,7 +66,7 @@ def ask_to_retry(
 def ask_to_rewind(
     owner: QWidget,
     plan: Sequence[UndoItem],
-    rewind: Callable[[bool, Restore | None], object],
+    rewind: Callable[[bool, FileRestore | None], object],
     *,
     is_mid_turn: bool,
 ) -> None:

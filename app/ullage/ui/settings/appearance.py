@@ -6,7 +6,7 @@ from typing import cast
 from PySide6.QtCore import QObject
 from PySide6.QtWidgets import QApplication
 
-from ullage.ui.desk import Desk
+from ullage.ui.desk import AppState
 from ullage.ui.layout import remember_look
 from ullage.ui.settings.saving import save
 from ullage.ui.theme.style import apply_theme
@@ -14,7 +14,7 @@ from ullage.ui.theme.tokens import BODY_PX, FONT_SIZES_PX, look
 
 
 class Appearance(QObject):
-    def __init__(self, parent: QObject, desk: Desk) -> None:
+    def __init__(self, parent: QObject, desk: AppState) -> None:
         super().__init__(parent)
         self._desk = desk
         self._in_file: tuple[str, int] | None = None

@@ -69,7 +69,7 @@ class Choice(QComboBox):
         self.setFixedWidth(scaled(_WIDE_PX))
 
 
-class Entry(QLineEdit):
+class TextEntry(QLineEdit):
     """Its value is given with Enter, or by leaving it. Esc takes back what was typed."""
 
     given = Signal()
@@ -101,7 +101,7 @@ class Entry(QLineEdit):
         self.setFixedWidth(scaled(_NARROW_PX if self._notation.example else _WIDE_PX))
 
 
-class _Amount(Entry):
+class _Amount(TextEntry):
     def _fit(self) -> None:
         """It shares a line with the others."""
 
@@ -130,4 +130,4 @@ class Prices(QWidget):
         return {key: amount for key, amount in amounts.items() if amount is not None} or None
 
 
-Control = Toggle | Choice | Entry | Prices
+Control = Toggle | Choice | TextEntry | Prices

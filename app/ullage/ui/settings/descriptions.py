@@ -5,7 +5,7 @@ from collections.abc import Callable
 from ullage.agent.api import Agent
 from ullage.ui.composer.pickers import MODES
 from ullage.ui.file_opening import detected_editor
-from ullage.ui.settings.controls import Choice, Control, Entry, Prices, Toggle
+from ullage.ui.settings.controls import Choice, Control, Prices, TextEntry, Toggle
 from ullage.ui.settings.form import Groups, Setting
 from ullage.ui.settings.login import login_row
 from ullage.ui.settings.notation import (
@@ -41,7 +41,7 @@ _BACKENDS = {
 
 
 def _entry(notation: Notation, when_empty: str) -> Callable[[Agent], Control]:
-    return lambda _: Entry(notation, when_empty)
+    return lambda _: TextEntry(notation, when_empty)
 
 
 def _model(when_none: str) -> Callable[[Agent], Control]:
@@ -65,7 +65,7 @@ GENERAL: Groups = {
             "appearance.editor",
             "Editor",
             "The command that opens {path} at {line}.",
-            lambda _: Entry(TEXT, detected_editor() or "code --goto {path}:{line}"),
+            lambda _: TextEntry(TEXT, detected_editor() or "code --goto {path}:{line}"),
         ),
         Setting(
             "telemetry.otlp_endpoint",

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from ullage.ui.settings.page import SettingsPage
 
 
-class SettingsDoor(QObject):
+class SettingsLauncher(QObject):
     """Answers to the page `settings`, and to `settings/SECTION`."""
 
     def __init__(self, window: MainWindow, make_setup: SetupMaker) -> None:

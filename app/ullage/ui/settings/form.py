@@ -11,7 +11,7 @@ from shiboken6 import isValid
 from ullage.agent.api import Agent
 from ullage.domain.errors import UllageError
 from ullage.settings.config_file import BadValueError, KeyPath
-from ullage.ui.desk import Desk
+from ullage.ui.desk import AppState
 from ullage.ui.settings.controls import Control, Prices
 from ullage.ui.settings.rows import SettingRow, group
 from ullage.ui.settings.saving import save
@@ -28,12 +28,12 @@ class Setting:
     control: Callable[[Agent], Control]
 
 
-Groups = Mapping[str, Sequence[Setting | Callable[[Desk], QWidget]]]
+Groups = Mapping[str, Sequence[Setting | Callable[[AppState], QWidget]]]
 """By title. A row that is not in config.toml is given as what makes it."""
 
 
-class Field(SettingRow):
-    def __init__(self, desk: Desk, agent: Agent, setting: Setting) -> None:
+class SettingField(SettingRow):
+    def __init__(self, desk: AppState, agent: Agent, setting: Setting) -> None:
         self._control = control = setting.control(agent)
         is_wide = isinstance(control, Prices)
         super().__init__(setting.title, setting.about, *([] if is_wide else [control]))
@@ -97,12 +97,12 @@ class Field(SettingRow):
 
 
 def form(
-    desk: Desk,
+    desk: AppState,
     agent: Agent,
     groups: Groups,
-    make_field: Callable[[Desk, Agent, Setting], Field] = Field,
+    make_field: Callable[[AppState, Agent, Setting], SettingField] = SettingField,
 ) -> QWidget:
-    def make(each: Setting | Callable[[Desk], QWidget]) -> QWidget:
+    def make(each: Setting | Callable[[AppState], QWidget]) -> QWidget:
         return make_field(desk, agent, each) if isinstance(each, Setting) else each(desk)
 
     cards = (group(title, *map(make, rows)) for title, rows in groups.items())

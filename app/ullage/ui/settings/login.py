@@ -2,12 +2,12 @@
 
 from ullage.domain.errors import UllageError
 from ullage.settings.autostart import set_start_at_login, starts_at_login
-from ullage.ui.desk import Desk
+from ullage.ui.desk import AppState
 from ullage.ui.settings.rows import SettingRow
 from ullage.ui.settings.switch import Switch
 
 
-def login_row(_: Desk) -> SettingRow:
+def login_row(_: AppState) -> SettingRow:
     def flip(is_on: bool) -> None:
         try:
             set_start_at_login(is_on)

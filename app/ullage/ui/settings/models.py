@@ -7,14 +7,14 @@ from typing import Any
 from PySide6.QtWidgets import QWidget
 
 from ullage.agent.api import Agent
-from ullage.models.specs import Spec
+from ullage.models.specs import ModelSpec
 from ullage.providers.addresses import host_of
 from ullage.settings.config_file import KeyPath
 from ullage.settings.schema import Config
-from ullage.ui.desk import Desk
+from ullage.ui.desk import AppState
 from ullage.ui.overlay import confirm
 from ullage.ui.settings.descriptions import DEFAULT_MODEL, MODEL
-from ullage.ui.settings.form import Field, Setting, form
+from ullage.ui.settings.form import Setting, SettingField, form
 from ullage.ui.settings.rows import LiveGroup, SettingRow, group
 from ullage.ui.settings.saving import save
 from ullage.ui.theme.tokens import XL
@@ -24,7 +24,7 @@ ADD_MODEL = "settings/Models/"
 """The page that adds one. With a model's id after it, the page that edits that."""
 
 
-def models_section(desk: Desk, agent: Agent) -> QWidget:
+def models_section(desk: AppState, agent: Agent) -> QWidget:
     def listed() -> list[tuple[str, str, str]]:
         specs, default_id = agent.catalog.specs(), agent.catalog.default_id
         return [
@@ -42,13 +42,13 @@ def models_section(desk: Desk, agent: Agent) -> QWidget:
     return holder(column(*parts, spacing=XL))
 
 
-def add_button(desk: Desk, text: str) -> Button:
+def add_button(desk: AppState, text: str) -> Button:
     button = Button(text, icon="plus")
     button.clicked.connect(lambda: desk.page_wanted.emit(ADD_MODEL))
     return button
 
 
-def model_form(desk: Desk, agent: Agent, spec: Spec) -> QWidget:
+def model_form(desk: AppState, agent: Agent, spec: ModelSpec) -> QWidget:
     parts = [form(desk, agent, MODEL, partial(_ModelField, spec))]
     if spec.id in agent.config.model:
         remove = Button("Remove…", "danger")
@@ -66,8 +66,8 @@ def model_form(desk: Desk, agent: Agent, spec: Spec) -> QWidget:
     return holder(column(*parts, spacing=XL))
 
 
-class _ModelField(Field):
-    def __init__(self, spec: Spec, desk: Desk, agent: Agent, setting: Setting) -> None:
+class _ModelField(SettingField):
+    def __init__(self, spec: ModelSpec, desk: AppState, agent: Agent, setting: Setting) -> None:
         self._spec = spec
         super().__init__(desk, agent, setting)
 
@@ -78,7 +78,7 @@ class _ModelField(Field):
         return self.agent.catalog.changes_for(self._spec, self.key, value)
 
 
-async def _remove(desk: Desk, config: Config, model_id: str) -> None:
+async def _remove(desk: AppState, config: Config, model_id: str) -> None:
     uses = {
         ("model", model_id): model_id,
         ("models", "default"): config.models.default,
@@ -89,18 +89,18 @@ async def _remove(desk: Desk, config: Config, model_id: str) -> None:
     desk.page_wanted.emit("settings/Models")
 
 
-def _model_in_front(desk: Desk) -> str | None:
+def _model_in_front(desk: AppState) -> str | None:
     return desk.conversation.model_id if desk.conversation else None
 
 
-def _facts(spec: Spec, window_tokens: int, *, is_default: bool) -> str:
+def _facts(spec: ModelSpec, window_tokens: int, *, is_default: bool) -> str:
     place = "On this computer" if spec.table.gguf else host_of(spec.place)
     effort = spec.table.reasoning_effort and f"reasoning: {spec.table.reasoning_effort}"
     facts = ["Default" * is_default, place, f"{window_tokens:,} tokens", effort]
     return " · ".join(filter(None, facts))
 
 
-def _model_row(desk: Desk, model_id: str, name: str, facts: str) -> SettingRow:
+def _model_row(desk: AppState, model_id: str, name: str, facts: str) -> SettingRow:
     edit = Button("Edit")
     edit.setAccessibleName(f"Edit {name}")
     edit.clicked.connect(lambda: desk.page_wanted.emit(ADD_MODEL + model_id))

@@ -7,8 +7,8 @@ from PySide6.QtWidgets import QFrame, QScrollArea, QWidget
 from ullage.agent.api import Agent
 from ullage.domain.errors import UllageError
 from ullage.ui.banners import Banner, ConfigBanner, open_config
-from ullage.ui.desk import Desk
-from ullage.ui.line_list import Line, LineList
+from ullage.ui.desk import AppState
+from ullage.ui.line_list import LineList, ListLine
 from ullage.ui.settings.form import form
 from ullage.ui.settings.models import model_form
 from ullage.ui.settings.saving import reload_config
@@ -21,7 +21,7 @@ _SIDE_PX, _WIDTH_PX = 216, 680
 
 
 class SettingsPage(QWidget):
-    def __init__(self, desk: Desk, agent: Agent, make_setup: SetupMaker) -> None:
+    def __init__(self, desk: AppState, agent: Agent, make_setup: SetupMaker) -> None:
         super().__init__()
         self._desk, self._agent, self._make_setup = desk, agent, make_setup
         self._above = ""
@@ -54,7 +54,10 @@ class SettingsPage(QWidget):
         name, is_within, model_id = place.partition("/")
         name = name if name in SECTIONS else next(iter(SECTIONS))
         self._sections.set_lines(
-            [Line(key=n, text=n, icon=s.icon, is_current=n == name) for n, s in SECTIONS.items()]
+            [
+                ListLine(key=n, text=n, icon=s.icon, is_current=n == name)
+                for n, s in SECTIONS.items()
+            ]
         )
         self._sections.setCurrentRow(list(SECTIONS).index(name))
         self._above = f"settings/{name}" if is_within else ""

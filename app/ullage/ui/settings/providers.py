@@ -9,22 +9,22 @@ from PySide6.QtWidgets import QLineEdit, QWidget
 
 from ullage.agent.api import Agent
 from ullage.domain.errors import UllageError
-from ullage.models.access import Access, preset_of
+from ullage.models.access import Credentials, preset_of
 from ullage.providers.addresses import host_of
 from ullage.settings.config_file import KeyPath
 from ullage.settings.keys import KEYRING_UNAVAILABLE, forget_key, keep_key, origin_of, stored_key
 from ullage.settings.schema import ModelTable
-from ullage.ui.desk import Desk
+from ullage.ui.desk import AppState
 from ullage.ui.overlay import Sheet, confirm
 from ullage.ui.settings.models import add_button
 from ullage.ui.settings.rows import LiveGroup, SettingRow, group
 from ullage.ui.settings.saving import reload_config, save
-from ullage.ui.setup.job import Job
+from ullage.ui.setup.job import BackgroundJob
 from ullage.ui.widgets import Button, Label, row
 
 
 @dataclass(frozen=True)
-class _Server:
+class _ProviderEntry:
     name: str
     base_url: str
     keys: frozenset[str | None]
@@ -33,8 +33,8 @@ class _Server:
     """Where config.toml holds one as plain text."""
 
 
-def providers_section(desk: Desk, agent: Agent) -> QWidget:
-    def draw(servers: list[_Server]) -> QWidget:
+def providers_section(desk: AppState, agent: Agent) -> QWidget:
+    def draw(servers: list[_ProviderEntry]) -> QWidget:
         rows: list[SettingRow] = [_ServerRow(desk, server) for server in servers]
         empty = SettingRow("No provider yet", "Use an API key, or connect to a server.")
         return group("In use", *rows or [empty], beside=add_button(desk, "Add a provider…"))
@@ -42,7 +42,7 @@ def providers_section(desk: Desk, agent: Agent) -> QWidget:
     return LiveGroup(desk, partial(_servers, agent), draw)
 
 
-def _servers(agent: Agent) -> list[_Server]:
+def _servers(agent: Agent) -> list[_ProviderEntry]:
     by_origin: dict[str, dict[str, ModelTable]] = {}
     for spec in agent.catalog.specs().values():
         if spec.table.base_url and not spec.table.gguf:
@@ -60,18 +60,18 @@ def _servers(agent: Agent) -> list[_Server]:
             if table.api_key and name in shared
         ]
         base_url, preset = first.base_url or "", preset_of(first)
-        keys = frozenset(Access(table, os.environ).at_hand().key for table in tables.values())
+        keys = frozenset(Credentials(table, os.environ).at_hand().key for table in tables.values())
         name = preset.name if preset else first.model_provider or host_of(base_url)
-        servers.append(_Server(name, base_url, keys, tuple(plain)))
+        servers.append(_ProviderEntry(name, base_url, keys, tuple(plain)))
     return servers
 
 
 class _ServerRow(SettingRow):
-    def __init__(self, desk: Desk, server: _Server) -> None:
+    def __init__(self, desk: AppState, server: _ProviderEntry) -> None:
         self._move, self._forget = Button("Move to the keyring"), Button("Forget…", "quiet")
         self._change = Button("Set key…")
         super().__init__(server.name, "", self._forget, self._move, self._change)
-        self._desk, self._server, self._job = desk, server, Job(self)
+        self._desk, self._server, self._job = desk, server, BackgroundJob(self)
         key, *others = server.keys
         self._job.failed.connect(lambda error: self.complain(error.message))
         self._change.setAccessibleName(f"Set the key for {server.name}")
@@ -116,7 +116,7 @@ class _ServerRow(SettingRow):
         await self._report()
 
 
-async def _keep(desk: Desk, server: _Server, key: str) -> None:
+async def _keep(desk: AppState, server: _ProviderEntry, key: str) -> None:
     """The plain text goes only once the keyring has the key."""
     await keep_key(server.base_url, key)
     changes: dict[KeyPath, object] = dict.fromkeys(server.plain)
@@ -128,9 +128,9 @@ async def _keep(desk: Desk, server: _Server, key: str) -> None:
 class _KeySheet(Sheet):
     saved = Signal()
 
-    def __init__(self, owner: QWidget, desk: Desk, server: _Server) -> None:
+    def __init__(self, owner: QWidget, desk: AppState, server: _ProviderEntry) -> None:
         super().__init__(owner)
-        self._desk, self._server, self._job = desk, server, Job(self)
+        self._desk, self._server, self._job = desk, server, BackgroundJob(self)
         self._key = QLineEdit(echoMode=QLineEdit.EchoMode.Password)
         self._key.setAccessibleName("API key")
         self._mistake = Label(kind="danger", wrap=True)

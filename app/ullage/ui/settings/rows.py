@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QWidget
 
-from ullage.ui.desk import Desk
+from ullage.ui.desk import AppState
 from ullage.ui.theme.tokens import XS, L, M, S
 from ullage.ui.widgets import Card, Label, Part, column, holder, refill, row
 
@@ -56,7 +56,7 @@ class LiveGroup(QWidget, Generic[Facts]):
     """Is drawn anew when its facts change, and only then, so that the focus stays."""
 
     def __init__(
-        self, desk: Desk, facts: Callable[[], Facts], draw: Callable[[Facts], QWidget]
+        self, desk: AppState, facts: Callable[[], Facts], draw: Callable[[Facts], QWidget]
     ) -> None:
         super().__init__()
         self._facts, self._draw, self._drawn = facts, draw, facts()

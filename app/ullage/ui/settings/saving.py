@@ -6,13 +6,13 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from ullage.domain.errors import SetupError
-from ullage.ui.desk import Desk
+from ullage.ui.desk import AppState
 
 if TYPE_CHECKING:
     from ullage.settings.config_file import KeyPath
 
 
-async def save(desk: Desk, changes: "Mapping[KeyPath, object]") -> None:
+async def save(desk: AppState, changes: "Mapping[KeyPath, object]") -> None:
     """None removes a key, or a whole table."""
     await desk.loaded.wait()
     if desk.agent:
@@ -22,7 +22,7 @@ async def save(desk: Desk, changes: "Mapping[KeyPath, object]") -> None:
         await reload_config(desk)
 
 
-async def reload_config(desk: Desk) -> None:
+async def reload_config(desk: AppState) -> None:
     if desk.agent:
         await desk.agent.reload_config()
         desk.tasks.spawn(list_models(desk))
@@ -33,7 +33,7 @@ async def reload_config(desk: Desk) -> None:
         desk.spent.emit()
 
 
-async def list_models(desk: Desk) -> None:
+async def list_models(desk: AppState) -> None:
     if desk.agent:
         desk.model_notices = [notice.message for notice in await desk.agent.catalog.refresh()]
         desk.configured.emit()

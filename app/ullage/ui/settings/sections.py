@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QWidget
 
 from ullage.agent.api import Agent, ProjectFiles
 from ullage.permissions.rules import Rule
-from ullage.ui.desk import Desk
+from ullage.ui.desk import AppState
 from ullage.ui.mcp.section import McpSection
 from ullage.ui.settings.descriptions import BUDGETS, CONTEXT, GENERAL, PERMISSIONS
 from ullage.ui.settings.form import Groups, form
@@ -24,14 +24,14 @@ from ullage.ui.wording import project_name
 @dataclass(frozen=True)
 class Section:
     icon: str
-    make: Callable[[Desk, Agent], QWidget] | None = None
+    make: Callable[[AppState, Agent], QWidget] | None = None
     """Without it, the section is a form of its `groups`."""
     groups: Groups = field(default_factory=dict)
     """The palette finds the section by the settings in these."""
     about: str = ""
 
 
-def permissions_section(desk: Desk, agent: Agent) -> QWidget:
+def permissions_section(desk: AppState, agent: Agent) -> QWidget:
     parts = [form(desk, agent, PERMISSIONS)]
     if desk.conversation:
         project = desk.conversation.files
@@ -39,7 +39,7 @@ def permissions_section(desk: Desk, agent: Agent) -> QWidget:
     return holder(column(*parts, spacing=XL))
 
 
-def _rules(desk: Desk, project: ProjectFiles, rules: list[Rule]) -> QWidget:
+def _rules(desk: AppState, project: ProjectFiles, rules: list[Rule]) -> QWidget:
     async def forget(rule: Rule) -> None:
         await project.forget_rule(rule)
         desk.configured.emit()

@@ -6,14 +6,14 @@ from pathlib import Path
 from PySide6.QtCore import QFileSystemWatcher, QObject, QTimer, Signal
 
 from ullage.settings.home import Home
-from ullage.ui.desk import Desk
+from ullage.ui.desk import AppState
 from ullage.ui.settings.saving import reload_config
 
 # An editor may empty the file, or move it aside, a moment before it writes the new one.
 _SETTLE_MS = 120
 
 
-def follow_config(owner: QObject, desk: Desk) -> None:
+def follow_config(owner: QObject, desk: AppState) -> None:
     async def reload() -> None:
         await desk.loaded.wait()
         await reload_config(desk)

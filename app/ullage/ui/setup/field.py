@@ -6,7 +6,7 @@ from ullage.ui.theme.tokens import XS
 from ullage.ui.widgets import Label, column
 
 
-class Field(QWidget):
+class LabelledField(QWidget):
     def __init__(self, name: str, entry: QWidget) -> None:
         super().__init__()
         self._entry, self._name = entry, Label(kind="strong")

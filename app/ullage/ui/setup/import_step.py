@@ -6,26 +6,26 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QCheckBox, QWidget
 
-from ullage.agent.api import Item, copy_items, read_items
+from ullage.agent.api import GrokEntry, copy_items, read_items
 from ullage.domain.errors import UllageError
 from ullage.settings.home import Home
 from ullage.settings.keys import KEYRING_UNAVAILABLE
-from ullage.ui.desk import Desk
-from ullage.ui.mcp.scrolling import Scrolling
+from ullage.ui.desk import AppState
+from ullage.ui.mcp.scrolling import ScrollingContent
 from ullage.ui.overlay import Sheet
 from ullage.ui.settings.saving import reload_config
-from ullage.ui.setup.step import Step
+from ullage.ui.setup.step import SetupStep
 from ullage.ui.theme.tokens import XL, M
 from ullage.ui.widgets import Button, ElidedLabel, Label, column, holder, row
 
 
-class ImportStep(Step):
+class ImportStep(SetupStep):
     """`saved` carries the model that became the default, or nothing."""
 
     def __init__(self, home: Home, source: Path) -> None:
         super().__init__("Import from Grok Build", f"From {source}. Nothing is overwritten.")
         self._home, self._source = home, source
-        self._boxes: dict[QCheckBox, Item] = {}
+        self._boxes: dict[QCheckBox, GrokEntry] = {}
         self._list = column(spacing=M)
         self.body.addLayout(self._list)
         self._plain = Button("Save the keys in config.toml")
@@ -39,7 +39,7 @@ class ImportStep(Step):
         self.job.start(self._read)
 
     @property
-    def _chosen(self) -> list[Item]:
+    def _chosen(self) -> list[GrokEntry]:
         return [item for box, item in self._boxes.items() if box.isChecked()]
 
     async def _read(self) -> None:
@@ -51,7 +51,7 @@ class ImportStep(Step):
         if first := next(iter(self._boxes), None):
             first.setFocus()
 
-    def _row(self, item: Item) -> QWidget:
+    def _row(self, item: GrokEntry) -> QWidget:
         if not item.value:
             words = column(
                 ElidedLabel(item.title, "muted"), Label(item.about, "caption", wrap=True), spacing=0
@@ -94,11 +94,11 @@ class ImportStep(Step):
 class ImportSheet(Sheet):
     """The same step, over Settings."""
 
-    def __init__(self, owner: QWidget, desk: Desk, home: Home, source: Path) -> None:
+    def __init__(self, owner: QWidget, desk: AppState, home: Home, source: Path) -> None:
         super().__init__(owner, 600)
         step = ImportStep(home, source)
         step.back.present("Cancel")
         step.went_back.connect(self.dismiss)
         step.saved.connect(lambda: desk.tasks.spawn(reload_config(desk)))
         step.saved.connect(self.dismiss)
-        self.present(Scrolling(step), focus=step)
+        self.present(ScrollingContent(step), focus=step)

@@ -9,7 +9,7 @@ from PySide6.QtCore import QObject, Signal
 from ullage.domain.errors import UllageError
 
 
-class Job(QObject):
+class BackgroundJob(QObject):
     """Work that ends with its widget. Starting new work cancels the old."""
 
     failed = Signal(UllageError)

@@ -11,14 +11,14 @@ from ullage.models.local.download import saved_bytes
 from ullage.models.local.install import NO_TOOLS, Downloads, Installer
 from ullage.settings.home import Home
 from ullage.settings.programs import size_label
-from ullage.ui.setup.option import Option
-from ullage.ui.setup.step import Step
+from ullage.ui.setup.option import OptionRow
+from ullage.ui.setup.step import SetupStep
 from ullage.ui.widgets import column
 
 _BAR_STEPS = 1_000
 
 
-class LocalStep(Step):
+class LocalStep(SetupStep):
     def __init__(self, home: Home, downloads: Downloads) -> None:
         super().__init__(
             "Run a model on this computer",
@@ -31,10 +31,12 @@ class LocalStep(Step):
         memory_bytes = psutil.virtual_memory().total
         best = recommend(downloads.models, memory_bytes)
         self._options = {
-            model: Option("spark", model.name, _caption(model, best, memory_bytes), checkable=True)
+            model: OptionRow(
+                "spark", model.name, _caption(model, best, memory_bytes), checkable=True
+            )
             for model in downloads.models
         }
-        self._own = Option("file", "A file of my own…", "Any GGUF model", checkable=True)
+        self._own = OptionRow("file", "A file of my own…", "Any GGUF model", checkable=True)
         self.body.addLayout(column(*self._options.values(), self._own))
         # One that was begun, perhaps before the app was closed, is what the user came back for.
         begun = (m for m in downloads.models if 0 < saved_bytes(home, m) < m.size_bytes)

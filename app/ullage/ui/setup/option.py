@@ -10,7 +10,7 @@ from ullage.ui.widgets import ElidedLabel, Icon, Label, column, row
 _ICON_PX = 20
 
 
-class Option(QAbstractButton):
+class OptionRow(QAbstractButton):
     """An option that is `checkable` is one of a set; any other leads on to a new step."""
 
     def __init__(self, icon: str, title: str, caption: str, *, checkable: bool = False) -> None:

@@ -14,7 +14,7 @@ from ullage.ui.setup.import_step import ImportStep
 from ullage.ui.setup.local_step import LocalStep
 from ullage.ui.setup.provider_step import ProviderStep
 from ullage.ui.setup.start_step import StartStep
-from ullage.ui.setup.step import Step
+from ullage.ui.setup.step import SetupStep
 from ullage.ui.theme.tokens import XL
 from ullage.ui.widgets import column, row
 
@@ -42,7 +42,7 @@ class SetupPage(QWidget):
         hosted = usual_hosted() if hosted_presets is None else hosted_presets
         self._home, self._environ = home, environ
         self._start = start = StartStep(environ, hosted, local)
-        self._step: Step = start
+        self._step: SetupStep = start
         start.went_back.connect(self.cancelled)
         start.found_chosen.connect(self._open_found)
         start.import_chosen.connect(lambda source: self._open(ImportStep(home, source)))
@@ -67,7 +67,7 @@ class SetupPage(QWidget):
     def _open_form(self, title: str, presets: Sequence[Preset | None]) -> None:
         self._open(ProviderStep(title, self._home, self._environ, presets))
 
-    def _open(self, step: Step) -> None:
+    def _open(self, step: SetupStep) -> None:
         step.went_back.connect(self._return)
         step.saved.connect(self._return)
         step.saved.connect(self.finished)
@@ -78,7 +78,7 @@ class SetupPage(QWidget):
         self._step.deleteLater()  # With it goes any key that was typed.
         self._switch_to(self._start)
 
-    def _switch_to(self, step: Step) -> None:
+    def _switch_to(self, step: SetupStep) -> None:
         self._step.hide()
         self._step = step
         step.show()

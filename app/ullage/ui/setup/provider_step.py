@@ -9,19 +9,19 @@ from PySide6.QtWidgets import QComboBox, QCompleter, QLineEdit
 from ullage.domain.errors import UllageError
 from ullage.models.adoption import adopt_offer
 from ullage.models.entries import ListedModel
-from ullage.models.offers import Offer, key_in, list_choices, make_offer, try_model
+from ullage.models.offers import ProviderOption, key_in, list_choices, make_offer, try_model
 from ullage.providers.addresses import host_of
 from ullage.providers.presets import Preset
 from ullage.settings.home import Home
 from ullage.settings.keys import KEYRING_UNAVAILABLE
-from ullage.ui.setup.field import Field
-from ullage.ui.setup.step import Step
+from ullage.ui.setup.field import LabelledField
+from ullage.ui.setup.step import SetupStep
 from ullage.ui.widgets import Button, row
 
 _OTHER = "Other (OpenAI-compatible)"
 
 
-class ProviderStep(Step):
+class ProviderStep(SetupStep):
     """`presets` are those to choose from, in order. None stands for any other server."""
 
     def __init__(
@@ -29,7 +29,7 @@ class ProviderStep(Step):
     ) -> None:
         super().__init__(title, "Ullage tries the model with one tiny request before saving it.")
         self._home, self._environ, self._presets = home, environ, presets
-        self._offer: Offer | None = None
+        self._offer: ProviderOption | None = None
         self._models: dict[str, ListedModel] = {}
         self._provider, self._address, self._key = QComboBox(), QLineEdit(), QLineEdit()
         self._provider.addItems([preset.name if preset else _OTHER for preset in presets])
@@ -38,10 +38,10 @@ class ProviderStep(Step):
         self._model = _searchable_box()
         self._plain = Button("Save the key in config.toml")
         self._fields = {
-            self._provider: Field("Provider", self._provider),
-            self._address: Field("Address", self._address),
-            self._key: Field("API key", self._key),
-            self._model: Field("Model", self._model),
+            self._provider: LabelledField("Provider", self._provider),
+            self._address: LabelledField("Address", self._address),
+            self._key: LabelledField("API key", self._key),
+            self._model: LabelledField("Model", self._model),
         }
         for each in self._fields.values():
             self.body.addWidget(each)
@@ -98,7 +98,7 @@ class ProviderStep(Step):
         self._refresh()
         self._model.setFocus()
 
-    async def _adopt(self, offer: Offer, plain_text: bool) -> None:
+    async def _adopt(self, offer: ProviderOption, plain_text: bool) -> None:
         name = self._model.currentText().strip()
         if not plain_text:
             self.status.setText(f"Waiting for an answer from {host_of(offer.endpoint.base_url)}…")

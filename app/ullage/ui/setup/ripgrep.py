@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QWidget
 from ullage.domain.errors import UllageError
 from ullage.settings.home import Home
 from ullage.settings.programs import CHANNEL, fetch_program, plan_fetch, size_label
-from ullage.ui.setup.job import Job
+from ullage.ui.setup.job import BackgroundJob
 from ullage.ui.theme.tokens import M, S
 from ullage.ui.widgets import Button, Card, Icon, Label, column, plain_tip, row
 
@@ -22,7 +22,7 @@ class RipgrepOffer(QWidget):
     def __init__(self, home: Home, *, channel: str = CHANNEL) -> None:
         super().__init__()
         self._home, self._channel = home, channel
-        self._job = Job(self)
+        self._job = BackgroundJob(self)
         self._words = Label(_OFFER, wrap=True)
         self._fetch, self._decline = (
             Button("Fetch ripgrep", icon="download"),

@@ -12,15 +12,15 @@ from ullage.agent.api import grok_config
 from ullage.models.offers import count_models, key_in
 from ullage.providers.addresses import host_of
 from ullage.providers.presets import Preset
-from ullage.ui.setup.option import Option
-from ullage.ui.setup.step import Step
+from ullage.ui.setup.option import OptionRow
+from ullage.ui.setup.step import SetupStep
 from ullage.ui.widgets import Label, column
 
 # People often start their server once they see that it is missing here.
 _PROBE_GAP_S = 3
 
 
-class StartStep(Step):
+class StartStep(SetupStep):
     found_chosen = Signal(Preset)
     import_chosen = Signal(object)
     """Carries the path of Grok Build's config.toml."""
@@ -86,7 +86,7 @@ class StartStep(Step):
     def hideEvent(self, event: QHideEvent) -> None:
         self.job.cancel()
 
-    def _found(self, preset: Preset, icon: str, caption: str) -> Option:
+    def _found(self, preset: Preset, icon: str, caption: str) -> OptionRow:
         return _way(icon, preset.name, caption, partial(self.found_chosen.emit, preset))
 
     async def _watch_servers(self) -> None:
@@ -105,7 +105,7 @@ class StartStep(Step):
         self._other_ways.setVisible(any_found)
 
 
-def _way(icon: str, title: str, caption: str, on_click: Callable[[], None]) -> Option:
-    option = Option(icon, title, caption)
+def _way(icon: str, title: str, caption: str, on_click: Callable[[], None]) -> OptionRow:
+    option = OptionRow(icon, title, caption)
     option.clicked.connect(lambda: on_click())
     return option

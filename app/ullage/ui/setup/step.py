@@ -5,7 +5,7 @@ from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QProgressBar, QWidget
 
 from ullage.domain.errors import UllageError
-from ullage.ui.setup.job import Job
+from ullage.ui.setup.job import BackgroundJob
 from ullage.ui.theme.tokens import XS, L, M
 from ullage.ui.widgets import Button, Card, Icon, Label, column, row
 
@@ -13,7 +13,7 @@ from ullage.ui.widgets import Button, Card, Icon, Label, column, row
 _DETAIL_CHARS = 300
 
 
-class Step(QWidget):
+class SetupStep(QWidget):
     """A subclass puts its parts in `body`, and does its work through `job`."""
 
     saved = Signal(str)
@@ -21,9 +21,9 @@ class Step(QWidget):
 
     def __init__(self, title: str, subtitle: str) -> None:
         super().__init__()
-        self.job = Job(self)
+        self.job = BackgroundJob(self)
         self.body = column(spacing=M)
-        self.notice = Notice()
+        self.notice = SetupNotice()
         self.status = Label(kind="muted", wrap=True)
         self.bar = QProgressBar(textVisible=False, maximum=0)
         self.bar.setAccessibleName("Progress")
@@ -52,7 +52,7 @@ class Step(QWidget):
             super().keyPressEvent(event)
 
 
-class Notice(Card):
+class SetupNotice(Card):
     """Says what went wrong. It is hidden while nothing has."""
 
     def __init__(self) -> None:

@@ -14,7 +14,7 @@ from PySide6.QtWidgets import QFileDialog, QLineEdit, QMenu, QWidget
 from ullage.domain.titles import MAX_TITLE_CHARS
 from ullage.ui import conversations
 from ullage.ui.conversations import start_conversation
-from ullage.ui.desk import Desk
+from ullage.ui.desk import AppState
 from ullage.ui.overlay import Sheet, confirm
 from ullage.ui.widgets import Button, Label, row
 
@@ -27,9 +27,9 @@ _FILE_NAME_CHARS = 60
 
 
 @dataclass(frozen=True)
-class Commands:
+class ConversationActions:
     owner: QWidget
-    desk: Desk
+    desk: AppState
 
     def show_menu(
         self, subject: "ConversationRow", place: QPoint, *, leftwards: bool = False

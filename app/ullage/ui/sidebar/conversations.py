@@ -6,10 +6,10 @@ from PySide6.QtCore import QPoint, Qt
 from PySide6.QtGui import QContextMenuEvent, QKeyEvent, QMouseEvent
 
 from ullage.ui.conversations import open_conversation, start_conversation
-from ullage.ui.desk import Desk
-from ullage.ui.line_list import ICON_SLOT_WIDTH, Line, LineList
-from ullage.ui.sidebar.commands import Commands
-from ullage.ui.sidebar.outline import ARCHIVED, FIRST_LINES, MORE, Groups, Outline, grouped
+from ullage.ui.desk import AppState
+from ullage.ui.line_list import ICON_SLOT_WIDTH, LineList, ListLine
+from ullage.ui.sidebar.commands import ConversationActions
+from ullage.ui.sidebar.outline import ARCHIVED, FIRST_LINES, MORE, Groups, SidebarLines, grouped
 from ullage.ui.view_state import view_state
 
 _MORE_LINES = 50
@@ -17,10 +17,10 @@ _COLLAPSED_KEY = "sidebar/collapsed"
 
 
 class ConversationList(LineList):
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, desk: AppState) -> None:
         super().__init__("Conversations")
         self._desk = desk
-        self.commands = Commands(self, desk)
+        self.commands = ConversationActions(self, desk)
         self._groups: Groups = {}
         self._limits = dict.fromkeys([ARCHIVED, *_collapsed_projects()], 0)
         """How many lines each group shows, where that is not the usual."""
@@ -70,10 +70,10 @@ class ConversationList(LineList):
             super().keyPressEvent(event)
 
     @property
-    def _focused_line(self) -> Line | None:
+    def _focused_line(self) -> ListLine | None:
         return self.lines[self.currentRow()] if self.currentRow() >= 0 else None
 
-    def _choose(self, line: Line) -> None:
+    def _choose(self, line: ListLine) -> None:
         if line.is_heading:
             self._set_limit(line.key, 0 if self._limit(line.key) else FIRST_LINES)
         elif line.key.startswith(MORE):
@@ -82,7 +82,7 @@ class ConversationList(LineList):
         else:
             self._desk.tasks.spawn(open_conversation(self._desk, line.key))
 
-    def _show_menu(self, line: Line, point: QPoint) -> None:
+    def _show_menu(self, line: ListLine, point: QPoint) -> None:
         place = self.viewport().mapToGlobal(point)
         if row := self._desk.rows.get(line.key):
             self.commands.show_menu(row, place)
@@ -129,14 +129,18 @@ class ConversationList(LineList):
 
     def _draw(self) -> None:
         self._drawn = self._state()
-        outline, groups, new_in = Outline(*self._drawn, time.time()), self._groups, self._new_in()
+        outline, groups, new_in = (
+            SidebarLines(*self._drawn, time.time()),
+            self._groups,
+            self._new_in(),
+        )
         if new_in and new_in not in groups:
             groups = {new_in: [], **groups}
-        lines: list[Line] = []
+        lines: list[ListLine] = []
         for key, rows in groups.items():
             heading, *others = outline.lines(key, rows, self._limit(key))
             if key == new_in and self._limit(key):
-                new = Line(key=outline.front_id, text="New conversation", is_current=True)
+                new = ListLine(key=outline.front_id, text="New conversation", is_current=True)
                 others.insert(0, new)
             lines += [heading, *others]
         self.set_lines(lines)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from PySide6.QtGui import QAction
 
 from ullage.ui.actions import add_action
-from ullage.ui.desk import Desk
+from ullage.ui.desk import AppState
 from ullage.ui.sidebar.conversations import ConversationList
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _CONTROL = "Meta" if sys.platform == "darwin" else "Ctrl"
 
 
-def add_conversation_actions(lines: ConversationList, desk: Desk) -> None:
+def add_conversation_actions(lines: ConversationList, desk: AppState) -> None:
     def add(text: str, act: Callable[["ConversationRow"], None], keys: str = "") -> QAction:
         def act_on_front() -> None:
             if desk.front_row:

@@ -8,12 +8,12 @@ from PySide6.QtWidgets import QFileDialog, QLineEdit, QWidget
 from ullage.domain.errors import UllageError
 from ullage.domain.locations import SSH, is_remote, ssh_destination
 from ullage.ui.conversations import start_conversation
-from ullage.ui.desk import Desk
+from ullage.ui.desk import AppState
 from ullage.ui.overlay import Sheet
 from ullage.ui.widgets import Button, Label, row
 
 
-def ask_for_folder(owner: QWidget, desk: Desk) -> None:
+def ask_for_folder(owner: QWidget, desk: AppState) -> None:
     dialog = QFileDialog(owner.window(), "Open folder")
     dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
     dialog.setFileMode(QFileDialog.FileMode.Directory)
@@ -24,7 +24,7 @@ def ask_for_folder(owner: QWidget, desk: Desk) -> None:
     dialog.open()
 
 
-def ask_for_remote(owner: QWidget, desk: Desk) -> None:
+def ask_for_remote(owner: QWidget, desk: AppState) -> None:
     def submit() -> None:
         text = address.text().strip()
         location = text if is_remote(text) else SSH + text

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from ullage.domain.locations import is_remote
-from ullage.ui.line_list import Line
+from ullage.ui.line_list import ListLine
 from ullage.ui.wording import project_name, short_path
 
 if TYPE_CHECKING:
@@ -42,13 +42,13 @@ def grouped(rows: Iterable["ConversationRow"]) -> Groups:
 
 
 @dataclass(frozen=True)
-class Outline:
+class SidebarLines:
     front_id: str
     statuses: Mapping[str, str]
     """Of the conversations that are not idle."""
     now_s: float
 
-    def lines(self, key: str, rows: Sequence["ConversationRow"], limit: int) -> Iterator[Line]:
+    def lines(self, key: str, rows: Sequence["ConversationRow"], limit: int) -> Iterator[ListLine]:
         """Past the limit, only what is in front or marked. A limit of 0 is a collapsed group."""
         if not limit:
             yield self._collapsed(key, rows)
@@ -57,7 +57,7 @@ class Outline:
         shown = [*rows[:limit], *self._standing_out(rows[limit:])]
         yield from map(self._line, shown)
         if hidden := len(rows) - len(shown):
-            yield Line(
+            yield ListLine(
                 key=MORE + key,
                 text="Show more",
                 note=f"{hidden:,}",
@@ -65,14 +65,14 @@ class Outline:
                 is_quiet=True,
             )
 
-    def _collapsed(self, key: str, rows: Sequence["ConversationRow"]) -> Line:
+    def _collapsed(self, key: str, rows: Sequence["ConversationRow"]) -> ListLine:
         states = set(map(self._state, self._standing_out(rows)))
         marks = (mark for state, mark in _MARKS.items() if state in states)
         note, _, color = next(marks, (f"{len(rows):,}", "", "faint"))
         icon = "archive" if key == ARCHIVED else "chevron-right"
         return replace(_heading(key), icon=icon, note=note, note_color=color)
 
-    def _line(self, row: "ConversationRow") -> Line:
+    def _line(self, row: "ConversationRow") -> ListLine:
         when = age(self.now_s - row.updated_at_s)
         return _conversation(row, self._state(row), when, row.id == self.front_id)
 
@@ -85,10 +85,10 @@ class Outline:
 
 
 @lru_cache(_CACHED_LINES)
-def _conversation(row: "ConversationRow", state: str, when: str, is_current: bool) -> Line:
+def _conversation(row: "ConversationRow", state: str, when: str, is_current: bool) -> ListLine:
     usual_icon = "worktree" if row.project != row.workspace else ""
     note, icon, color = _MARKS.get(state, (when, usual_icon, "faint"))
-    return Line(
+    return ListLine(
         key=row.id,
         text=row.title,
         tip=f"{row.title}\n{row.workspace}",
@@ -103,12 +103,12 @@ def _conversation(row: "ConversationRow", state: str, when: str, is_current: boo
 
 
 @lru_cache(_CACHED_LINES)
-def _heading(key: str) -> Line:
+def _heading(key: str) -> ListLine:
     if key == ARCHIVED:
-        return Line(key=key, text="Archived", icon="archive", is_heading=True)
+        return ListLine(key=key, text="Archived", icon="archive", is_heading=True)
     icon = "server" if is_remote(key) else "folder"
     text, tip = project_name(key), short_path(key)
-    return Line(key=key, text=text, icon=icon, button="plus", tip=tip, is_heading=True)
+    return ListLine(key=key, text=text, icon=icon, button="plus", tip=tip, is_heading=True)
 
 
 def age(age_s: float) -> str:

@@ -4,19 +4,19 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QTimer
 
-from ullage.ui.desk import Desk
+from ullage.ui.desk import AppState
 
 if TYPE_CHECKING:
-    from ullage.agent.api import Library
+    from ullage.agent.api import ConversationLibrary
 
 # Long enough to delete several in a row.
 _QUIET_MS = 5000
 
 
-class Scrubber(QTimer):
+class EraseScheduler(QTimer):
     """It times out when the desk has been still for a while."""
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, desk: AppState) -> None:
         super().__init__(desk, singleShot=True, interval=_QUIET_MS)
         self._desk = desk
         self._is_owed = False
@@ -28,12 +28,12 @@ class Scrubber(QTimer):
         self._is_owed = True
         self.start()
 
-    async def resume(self, library: "Library") -> None:
+    async def resume(self, library: "ConversationLibrary") -> None:
         """The last run may have been killed before its moment came."""
         if await library.owes_scrub():
             self.owe()
 
-    async def settle(self, library: "Library") -> None:
+    async def settle(self, library: "ConversationLibrary") -> None:
         if self._is_owed:
             self._is_owed = False
             await library.scrub()

@@ -5,11 +5,11 @@ import time
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QLineEdit, QWidget
 
-from ullage.agent.api import MAX_HITS, MAX_QUERY_CHARS, Hit
+from ullage.agent.api import MAX_HITS, MAX_QUERY_CHARS, SearchHit
 from ullage.ui import conversations
 from ullage.ui.conversations import open_conversation
-from ullage.ui.desk import Desk
-from ullage.ui.line_list import Line
+from ullage.ui.desk import AppState
+from ullage.ui.line_list import ListLine
 from ullage.ui.query_sheet import QuerySheet
 from ullage.ui.sidebar.outline import age
 from ullage.ui.wording import count, project_name
@@ -20,11 +20,11 @@ _PATIENCE_MS = 400
 
 
 class SearchSheet(QuerySheet):
-    def __init__(self, owner: QWidget, desk: Desk) -> None:
+    def __init__(self, owner: QWidget, desk: AppState) -> None:
         query = QLineEdit(placeholderText="Search conversations", maxLength=MAX_QUERY_CHARS)
         super().__init__(owner, query, "Search results")
         self._desk = desk
-        self._hits: list[Hit] = []
+        self._hits: list[SearchHit] = []
         self._is_searching = False
         query.setAccessibleName("Words to find")
         query.textChanged.connect(self._ask)
@@ -56,7 +56,7 @@ class SearchSheet(QuerySheet):
         finally:
             self._is_searching = False
 
-    def _show(self, hits: list[Hit]) -> None:
+    def _show(self, hits: list[SearchHit]) -> None:
         self._slow.stop()
         self._hits = hits
         if len(hits) == MAX_HITS:
@@ -68,16 +68,16 @@ class SearchSheet(QuerySheet):
         self.list_lines(list(map(_line, hits)), status)
 
 
-async def _reveal(desk: Desk, hit: Hit) -> None:
+async def _reveal(desk: AppState, hit: SearchHit) -> None:
     await open_conversation(desk, hit.row.id)
     if hit.seq:
         desk.reveal_wanted.emit(hit.seq)
 
 
-def _line(hit: Hit) -> Line:
+def _line(hit: SearchHit) -> ListLine:
     row, excerpt = hit.row, hit.excerpt
     when = "archived" if row.is_archived else age(time.time() - row.updated_at_s)
-    return Line(
+    return ListLine(
         key=row.id,
         text=row.title,
         icon="archive" if row.is_archived else "conversation",

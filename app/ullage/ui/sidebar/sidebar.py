@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QFrame
 
 from ullage.ui.actions import Menu, add_action
 from ullage.ui.conversations import start_conversation
-from ullage.ui.desk import Desk
+from ullage.ui.desk import AppState
 from ullage.ui.sidebar.opening import ask_for_folder, ask_for_remote
 from ullage.ui.theme.tokens import XS, L, S
 from ullage.ui.widgets import Button, Icon, Label, column, row
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 class Sidebar(QFrame):
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, desk: AppState) -> None:
         super().__init__()
         self.setObjectName("sidebar")
         self._desk = desk

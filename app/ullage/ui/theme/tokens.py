@@ -52,7 +52,7 @@ class Colors(NamedTuple):
     """For the parts of a chart. None of them is amber or red."""
 
 
-class Look(QObject):
+class Theme(QObject):
     """What the user has chosen. `style.apply_theme` changes it."""
 
     changed = Signal()
@@ -62,7 +62,7 @@ class Look(QObject):
     font_px = BODY_PX
 
 
-look = Look()
+look = Theme()
 
 
 class _Follower(QObject):

@@ -11,11 +11,11 @@ from PySide6.QtWidgets import QWidget
 from ullage.domain.live import Retrying
 from ullage.ui.theme.icons import ICON_PX
 from ullage.ui.theme.tokens import M, colors
-from ullage.ui.transcript.row import Row
+from ullage.ui.transcript.row import TranscriptRow
 from ullage.ui.widgets import Button, Label, row
 
 
-class ActivityRow(Row):
+class ActivityRow(TranscriptRow):
     gap = M
 
     def __init__(self, stop: Callable[[], None]) -> None:
@@ -40,7 +40,7 @@ class ActivityRow(Row):
         left_s = math.ceil(self._retry_at_s - time.monotonic())
         return f"{self._text} in {left_s} s." if left_s > 0 else f"{self._text}…"
 
-    def rows(self) -> list[Row]:
+    def rows(self) -> list[TranscriptRow]:
         return [self]
 
     def create(self) -> QWidget:

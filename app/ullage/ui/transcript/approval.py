@@ -11,7 +11,7 @@ from ullage.domain.text import spell_out_hidden
 from ullage.ui.theme.tokens import CARD_RADIUS, SMALL_PX, XS, L, M, S, colors, font
 from ullage.ui.transcript.calls import diff_body
 from ullage.ui.transcript.listings import DiffRow, listing
-from ullage.ui.transcript.row import Panel, Row, WidgetRow
+from ullage.ui.transcript.row import Panel, TranscriptRow, WidgetRow
 from ullage.ui.widgets import Button, ButtonKind, Icon, Label, column, row, write_line
 
 _PANEL = Panel("surface", "accent", CARD_RADIUS)
@@ -19,7 +19,7 @@ _PANEL = Panel("surface", "accent", CARD_RADIUS)
 ARMING_MS = 350
 
 
-class Approval:
+class ApprovalCard:
     def __init__(self, request: ApprovalRequest, answer: Callable[[Answer], None]) -> None:
         text = spell_out_hidden(request.subject, keep_lines=True)
         subject = (
@@ -31,10 +31,10 @@ class Approval:
         self._rows = [
             WidgetRow(lambda: _question(request), M, _PANEL),
             *subject,
-            WidgetRow(lambda: _Choices(request, answer), 0, _PANEL),
+            WidgetRow(lambda: _ApprovalButtons(request, answer), 0, _PANEL),
         ]
 
-    def rows(self) -> Sequence[Row]:
+    def rows(self) -> Sequence[TranscriptRow]:
         return self._rows
 
 
@@ -66,7 +66,7 @@ class _KeyedButton(Button):
             write_line(painter, self.rect().adjusted(0, 0, -M, 0), self._keys, color, at_end=True)
 
 
-class _Choices(QWidget):
+class _ApprovalButtons(QWidget):
     """It never takes the focus, and its shortcuts need a modifier, so typing can't answer it."""
 
     def __init__(self, request: ApprovalRequest, answer: Callable[[Answer], None]) -> None:

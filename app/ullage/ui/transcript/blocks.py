@@ -15,7 +15,7 @@ _CELL_PADDING, _WIDEST_CELL = 5, 40
 
 
 @dataclass(frozen=True, slots=True)
-class Block:
+class MarkdownBlock:
     kind: Literal["paragraph", "heading", "code_header", "code", "table", "rule"]
     text: str = ""
     """Inline Markdown, or code."""
@@ -41,7 +41,7 @@ class Part(NamedTuple):
 
     node: SyntaxTreeNode
     number: int | None
-    blocks: list[Block]
+    blocks: list[MarkdownBlock]
 
     @property
     def lines(self) -> tuple[int, int]:
@@ -57,7 +57,7 @@ def parts_of(root: SyntaxTreeNode, first_number: int | None) -> Iterator[Part]:
             yield Part(node, None, list(_blocks(node, 0)))
 
 
-def cut(block: Block) -> list[Block]:
+def cut(block: MarkdownBlock) -> list[MarkdownBlock]:
     if len(block.cells) > TABLE_ROWS:
         columns = zip(*block.cells[:TABLE_ROWS], strict=True)
         widths = tuple(_CELL_PADDING + min(max(map(len, each)), _WIDEST_CELL) for each in columns)
@@ -73,16 +73,20 @@ def cut(block: Block) -> list[Block]:
     return [replace(parts[0], last=False), *rest]
 
 
-def _blocks(node: SyntaxTreeNode, indent: int) -> Iterator[Block]:
+def _blocks(node: SyntaxTreeNode, indent: int) -> Iterator[MarkdownBlock]:
     match node.type:
         case "paragraph":
-            yield Block("paragraph", node.children[0].content, indent=indent)
+            yield MarkdownBlock("paragraph", node.children[0].content, indent=indent)
         case "heading":
-            yield Block("heading", node.children[0].content, int(node.tag[1]), indent=indent)
+            yield MarkdownBlock(
+                "heading", node.children[0].content, int(node.tag[1]), indent=indent
+            )
         case "fence" | "code_block":
             language = next(iter(node.info.split()), "")
-            yield Block("code_header", language=language, indent=indent)
-            yield Block("code", node.content.removesuffix("\n"), language=language, indent=indent)
+            yield MarkdownBlock("code_header", language=language, indent=indent)
+            yield MarkdownBlock(
+                "code", node.content.removesuffix("\n"), language=language, indent=indent
+            )
         case "bullet_list" | "ordered_list":
             yield from (block for item in _items(node, indent + 1) for block in item.blocks)
         case "blockquote":
@@ -90,10 +94,10 @@ def _blocks(node: SyntaxTreeNode, indent: int) -> Iterator[Block]:
         case "table":
             yield _table(node, indent)
         case "hr":
-            yield Block("rule", indent=indent)
+            yield MarkdownBlock("rule", indent=indent)
 
 
-def _inside(node: SyntaxTreeNode, indent: int) -> list[Block]:
+def _inside(node: SyntaxTreeNode, indent: int) -> list[MarkdownBlock]:
     return [block for child in node.children for block in _blocks(child, indent)]
 
 
@@ -101,7 +105,7 @@ def _items(node: SyntaxTreeNode, indent: int, start: int | None = None) -> Itera
     for number, item in enumerate(node.children, start or int(node.attrs.get("start", 1))):
         blocks = _inside(item, indent)
         if not blocks or blocks[0].marker or blocks[0].kind != "paragraph":
-            blocks.insert(0, Block("paragraph", indent=indent))
+            blocks.insert(0, MarkdownBlock("paragraph", indent=indent))
         text, marker = blocks[0].text, "•"
         if node.type == "ordered_list":
             marker = f"{number}."
@@ -111,7 +115,7 @@ def _items(node: SyntaxTreeNode, indent: int, start: int | None = None) -> Itera
         yield Part(item, number, blocks)
 
 
-def _table(node: SyntaxTreeNode, indent: int) -> Block:
+def _table(node: SyntaxTreeNode, indent: int) -> MarkdownBlock:
     """Only the header's cells have nodes around their text."""
     head, *body = [row.children for section in node.children for row in section.children]
     rows = [[cell.children[0] for cell in head], *body]
@@ -119,4 +123,4 @@ def _table(node: SyntaxTreeNode, indent: int) -> Block:
     alignments = tuple(
         str(cell.attrs.get("style", "left")).removeprefix("text-align:") for cell in head
     )
-    return Block("table", cells=cells, alignments=alignments, indent=indent)
+    return MarkdownBlock("table", cells=cells, alignments=alignments, indent=indent)

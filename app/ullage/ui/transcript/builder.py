@@ -20,34 +20,34 @@ from ullage.domain.events import (
 from ullage.domain.messages import AssistantMessage, ToolResult, UserMessage
 from ullage.domain.rewrites import Compaction, CompactionUndone, Rewound
 from ullage.domain.window import Occupancy
-from ullage.ui.transcript.commands import Commands
+from ullage.ui.transcript.commands import TranscriptActions
 from ullage.ui.transcript.divider import CompactionDivider, RewindDivider
-from ullage.ui.transcript.messages import Reply, Request
-from ullage.ui.transcript.notices import ErrorCard, Remark, warning
+from ullage.ui.transcript.messages import AssistantMessageItem, UserMessageItem
+from ullage.ui.transcript.notices import ErrorCard, NoticeItem, warning
 from ullage.ui.transcript.pause_card import PauseCard
-from ullage.ui.transcript.row import Item
+from ullage.ui.transcript.row import TranscriptItem
 from ullage.ui.transcript.standing import Markable
 from ullage.ui.transcript.tool_card import ToolCard
 from ullage.ui.transcript.turn_footer import TurnFooter
 from ullage.ui.wording import count
 
 
-class Placed(NamedTuple):
+class PlacedItem(NamedTuple):
     seq: int
     """Of the entry that brought the item. A card's is that of its call."""
-    item: Item
+    item: TranscriptItem
 
 
 @dataclass
-class Stretch:
+class TimelinePage:
     """Entries that were read in order: the latest ones, or one older page."""
 
-    items: list[Placed] = field(default_factory=list)
+    items: list[PlacedItem] = field(default_factory=list)
     cards: dict[str, ToolCard] = field(default_factory=dict)
     """The latest message's calls."""
     orphans: list[Entry] = field(default_factory=list)
     """Results whose calls lie on an older page."""
-    reply: Reply | None = None
+    reply: AssistantMessageItem | None = None
     """The one that is streaming."""
     error: ErrorCard | PauseCard | None = None
     """Why the latest turn failed or paused, if it did."""
@@ -56,8 +56,8 @@ class Stretch:
         return tuple(type(each.item) for each in self.items[-len(kinds) :]) == kinds
 
 
-class Builder:
-    def __init__(self, commands: Commands) -> None:
+class TimelineBuilder:
+    def __init__(self, commands: TranscriptActions) -> None:
         self._commands = commands
         self.dividers: list[CompactionDivider] = []
         self.markables: dict[int, Markable] = {}
@@ -68,14 +68,14 @@ class Builder:
         # By seq:
         self._undone_compactions = Facts[bool]()
 
-    def add(self, entry: Entry, stretch: Stretch) -> None:
+    def add(self, entry: Entry, stretch: TimelinePage) -> None:
         self.learn(entry)
         if isinstance(event := entry.event, ToolResult | Delegated):
             self._add_to_card(event, entry, stretch)
         elif isinstance(event, TurnStart) and stretch.error:
             stretch.error.can_retry, stretch.error = False, None
         else:
-            stretch.items += [Placed(entry.seq, item) for item in self._items(entry, stretch)]
+            stretch.items += [PlacedItem(entry.seq, item) for item in self._items(entry, stretch)]
 
     def learn(self, entry: Entry) -> None:
         match event := entry.event:
@@ -88,11 +88,11 @@ class Builder:
             case CompactionUndone(target_seq=seq):
                 self._undone_compactions.learn(seq, entry.seq, True)
 
-    def _items(self, entry: Entry, stretch: Stretch) -> Sequence[Item]:
+    def _items(self, entry: Entry, stretch: TimelinePage) -> Sequence[TranscriptItem]:
         commands, seq = self._commands, entry.seq
         match event := entry.event:
             case UserMessage():
-                request = Request(event, commands.request_controls(seq))
+                request = UserMessageItem(event, commands.request_controls(seq))
                 self._make_markable(request, seq)
                 return [request]
             case AssistantMessage():
@@ -108,7 +108,7 @@ class Builder:
                 return [_undone(event)]
             case Reverted(what=what, is_back=is_back):
                 verb, icon = ("Brought back", "redo") if is_back else ("Reverted", "undo")
-                return [Remark(f"{verb} the changes to {what}.", icon, "muted")]
+                return [NoticeItem(f"{verb} the changes to {what}.", icon, "muted")]
             case Rewound():
                 return [RewindDivider(partial(commands.going_back.open_earlier, seq))]
             case Compaction():
@@ -118,8 +118,10 @@ class Builder:
                 return [divider]
         return []
 
-    def _reply(self, message: AssistantMessage, seq: int, stretch: Stretch) -> Sequence[Item]:
-        reply, stretch.reply = stretch.reply or Reply(self._commands), None
+    def _reply(
+        self, message: AssistantMessage, seq: int, stretch: TimelinePage
+    ) -> Sequence[TranscriptItem]:
+        reply, stretch.reply = stretch.reply or AssistantMessageItem(self._commands), None
         reply.finish(message, self._commands.fork_control(seq))
         self._make_markable(reply, seq)
         follows_card = stretch.ends_with(ToolCard)
@@ -130,7 +132,7 @@ class Builder:
         }
         return [reply, *stretch.cards.values()]
 
-    def _halt(self, event: Failure | Paused, stretch: Stretch) -> Sequence[Item]:
+    def _halt(self, event: Failure | Paused, stretch: TimelinePage) -> Sequence[TranscriptItem]:
         """A pause takes the place of a notice or a failure just before it, which says the same.
 
         After a Resume that got nowhere, it takes the place of the last pause too.
@@ -140,7 +142,9 @@ class Builder:
             return [stretch.error]
         items = stretch.items
         last = items[-1].item if items else None
-        if isinstance(last, ErrorCard) or (isinstance(last, Remark) and last.text == event.message):
+        if isinstance(last, ErrorCard) or (
+            isinstance(last, NoticeItem) and last.text == event.message
+        ):
             items.pop()
         is_repeat = stretch.ends_with(PauseCard, TurnFooter)
         detail = last.detail if isinstance(last, ErrorCard) else ""
@@ -149,7 +153,9 @@ class Builder:
             items[-2] = items[-2]._replace(item=card)
         return [] if is_repeat else [card]
 
-    def _add_to_card(self, event: ToolResult | Delegated, entry: Entry, stretch: Stretch) -> None:
+    def _add_to_card(
+        self, event: ToolResult | Delegated, entry: Entry, stretch: TimelinePage
+    ) -> None:
         if (card := stretch.cards.get(event.call_id)) is None:
             stretch.orphans.append(entry)
         elif isinstance(event, Delegated):
@@ -169,9 +175,9 @@ class Builder:
         return footer
 
 
-def _undone(event: Undone) -> Remark:
+def _undone(event: Undone) -> NoticeItem:
     verb, icon = ("Redid", "redo") if event.redo else ("Undid", "undo")
-    return Remark(f"{verb} the changes to {count(len(event.paths), 'file')}.", icon, "muted")
+    return NoticeItem(f"{verb} the changes to {count(len(event.paths), 'file')}.", icon, "muted")
 
 
 T = TypeVar("T")

@@ -13,12 +13,12 @@ from ullage.ui.theme.tokens import (
     S,
     mono_font,
 )
-from ullage.ui.transcript.blocks import Block
+from ullage.ui.transcript.blocks import MarkdownBlock
 from ullage.ui.transcript.copy_button import CopyButton
 from ullage.ui.transcript.highlight import Span, highlight, lexer_for
 from ullage.ui.transcript.listings import write_spans
 from ullage.ui.transcript.prose_rows import marker_width
-from ullage.ui.transcript.row import Panel, Row
+from ullage.ui.transcript.row import Panel, TranscriptRow
 from ullage.ui.transcript.text_row import TextRow
 from ullage.ui.widgets import Label, row
 
@@ -27,14 +27,14 @@ _RECOLOUR_S = 0.08
 """How often code that is still growing is coloured."""
 
 
-class CodeHeaderRow(Row):
+class CodeHeaderRow(TranscriptRow):
     gap, panel = M, CODE_PANEL
 
-    def __init__(self, block: Block, code: Callable[[], str]) -> None:
+    def __init__(self, block: MarkdownBlock, code: Callable[[], str]) -> None:
         self._code = code
         self.show(block)
 
-    def show(self, block: Block) -> None:
+    def show(self, block: MarkdownBlock) -> None:
         self.block, self.indent, self.stale = block, marker_width() * block.indent, True
 
     def create(self) -> QWidget:
@@ -54,14 +54,14 @@ class CodeRow(TextRow):
 
     panel, line_spacing = CODE_PANEL, 4
 
-    def __init__(self, block: Block, redraw: Callable[[], None]) -> None:
+    def __init__(self, block: MarkdownBlock, redraw: Callable[[], None]) -> None:
         self._redraw = redraw
         self._lexed = ("", "")
         self._spans: list[Span] = []
         self._lexing: asyncio.Task[None] | None = None
         self.show(block)
 
-    def show(self, block: Block) -> None:
+    def show(self, block: MarkdownBlock) -> None:
         self.block, self.indent = block, marker_width() * block.indent
         self.padding = QMargins(M, XS if block.first else 0, M, S if block.last else 0)
         self.set_text(block.text, last=block.last)

@@ -11,10 +11,10 @@ from ullage.domain.errors import UllageError
 from ullage.domain.live import Answer
 from ullage.domain.rewrites import Marking
 from ullage.ui.conversations import open_conversation
-from ullage.ui.desk import Desk
+from ullage.ui.desk import AppState
 from ullage.ui.file_opening import open_in_editor
 from ullage.ui.overlay import is_covered
-from ullage.ui.rewind.going_back import GoingBack
+from ullage.ui.rewind.going_back import RewindController
 from ullage.ui.settings.saving import save
 from ullage.ui.transcript.controls import Control
 from ullage.ui.transcript.links import FileReference
@@ -23,16 +23,16 @@ from ullage.ui.usage.budget_sheet import BudgetSheet
 
 
 @dataclass
-class Commands:
+class TranscriptActions:
     owner: QWidget
-    desk: Desk
+    desk: AppState
     conversation: Conversation
     redraw: Callable[[], None]
     unfold: Callable[[], None]
 
     @property
-    def going_back(self) -> GoingBack:
-        return GoingBack(self.owner, self.desk, self.conversation)
+    def going_back(self) -> RewindController:
+        return RewindController(self.owner, self.desk, self.conversation)
 
     def fork_control(self, seq: int) -> Control:
         return Control("Fork from here", "fork", partial(self.going_back.fork, seq))

@@ -8,7 +8,7 @@ from PySide6.QtGui import QPaintEvent
 from PySide6.QtWidgets import QWidget
 
 from ullage.ui.theme.tokens import XS
-from ullage.ui.transcript.row import Row
+from ullage.ui.transcript.row import TranscriptRow
 from ullage.ui.widgets import Button, Label, row
 
 
@@ -38,7 +38,7 @@ class HoverButton(IconButton):
             super().paintEvent(event)
 
 
-class ControlsRow(Row):
+class ControlsRow(TranscriptRow):
     """The line under the user's message."""
 
     gap = 2

@@ -7,10 +7,10 @@ from PySide6.QtCore import QObject, QTimer
 from PySide6.QtGui import QGuiApplication
 
 from ullage.ui.theme.tokens import XS
-from ullage.ui.transcript.row import Row
+from ullage.ui.transcript.row import TranscriptRow
 from ullage.ui.transcript.text_row import TextRow
 
-Range = tuple[Row, int, int]
+Range = tuple[TranscriptRow, int, int]
 """A row, and two positions in its text."""
 
 _SLICE_S = 0.015

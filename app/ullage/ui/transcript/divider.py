@@ -11,7 +11,7 @@ from ullage.domain.rewrites import Compaction
 from ullage.ui.theme.tokens import L, M
 from ullage.ui.transcript.fold_header import FoldRow, Heading
 from ullage.ui.transcript.listings import listing
-from ullage.ui.transcript.row import ButtonRow, Host, Panel, Row, WidgetRow
+from ullage.ui.transcript.row import ButtonRow, ItemHost, Panel, TranscriptRow, WidgetRow
 from ullage.ui.widgets import Button, Icon, Label, holder, row
 from ullage.usage.labels import compaction_label
 
@@ -21,7 +21,7 @@ _PANEL = Panel("accent_soft", "accent_soft")
 class CompactionDivider:
     """It opens to show what the model sees instead."""
 
-    def __init__(self, compaction: Compaction, host: Host, undo: Callable[[], None]) -> None:
+    def __init__(self, compaction: Compaction, host: ItemHost, undo: Callable[[], None]) -> None:
         self.compaction, self.can_undo = compaction, False
         note = "the model sees a summary of the dotted part above"
         if compaction.strategy == "truncation":
@@ -35,10 +35,10 @@ class CompactionDivider:
     def set_undone(self, is_undone: bool) -> None:
         self._fold.show(replace(self._fold.heading, marks=(("undone", "muted"),)))
 
-    def rows(self) -> Sequence[Row]:
+    def rows(self) -> Sequence[TranscriptRow]:
         return self._fold.rows()
 
-    def _body(self) -> Sequence[Row]:
+    def _body(self) -> Sequence[TranscriptRow]:
         return [*self._summary, self._undo] if self.can_undo else self._summary
 
 
@@ -54,5 +54,5 @@ class RewindDivider(WidgetRow):
 
         super().__init__(create, M)
 
-    def rows(self) -> Sequence[Row]:
+    def rows(self) -> Sequence[TranscriptRow]:
         return [self]

@@ -18,7 +18,7 @@ from ullage.ui.transcript.fold_header import FoldRow
 from ullage.ui.transcript.inline import plain
 from ullage.ui.transcript.paged_view import PagedView
 from ullage.ui.transcript.pieces import pieces
-from ullage.ui.transcript.row import Row, whole
+from ullage.ui.transcript.row import TranscriptRow, whole
 
 _SLICE_S = 0.01
 
@@ -96,7 +96,7 @@ class Finder:
         view.mark(self.sought, (row, index_in_row))
         return True
 
-    async def _matches_in(self, seq: int) -> list[tuple[Row, int, FoldRow | None]]:
+    async def _matches_in(self, seq: int) -> list[tuple[TranscriptRow, int, FoldRow | None]]:
         """Each with its row, its index there, and the closed fold that hides it."""
         matches, until_s = [], time.monotonic() + _SLICE_S
         for row, fold in await whole(partial(self._view.timeline.rows_within, seq)):

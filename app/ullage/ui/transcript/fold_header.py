@@ -12,8 +12,8 @@ from ullage.ui import widgets
 from ullage.ui.theme.icons import ICON_PX, paint_icon
 from ullage.ui.theme.tokens import RADIUS, SMALL_PX, XS, M, S, colors, font, mono_font, scaled
 from ullage.ui.transcript.controls import Control, HoverButton
-from ullage.ui.transcript.row import Panel, Row
-from ullage.ui.transcript.sought import Sought, match_colors
+from ullage.ui.transcript.row import Panel, TranscriptRow
+from ullage.ui.transcript.sought import SearchHighlight, match_colors
 from ullage.ui.widgets import write_line
 
 Mark = tuple[str, str]
@@ -28,7 +28,7 @@ class Heading:
     marks: tuple[Mark, ...] = ()
 
 
-class FoldRow(Row):
+class FoldRow(TranscriptRow):
     is_findable = True
     """False where its body repeats its subject."""
 
@@ -36,7 +36,7 @@ class FoldRow(Row):
         self,
         heading: Heading,
         toggled: Callable[[], None],
-        body: Callable[[], Sequence[Row]],
+        body: Callable[[], Sequence[TranscriptRow]],
         gap: int,
         panel: Panel | None = None,
     ) -> None:
@@ -46,7 +46,7 @@ class FoldRow(Row):
         self.control: Control | None = None
         self.control_text = ""
 
-    def rows(self) -> Sequence[Row]:
+    def rows(self) -> Sequence[TranscriptRow]:
         return [self, *self.body()] if self.is_open else [self]
 
     def show(self, heading: Heading) -> None:
@@ -84,7 +84,7 @@ class FoldHeader(QAbstractButton):
         super().__init__()
         self._row = row
         self._button: HoverButton | None = None
-        self._sought = Sought()
+        self._sought = SearchHighlight()
         self.setCheckable(True)
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.setCursor(Qt.CursorShape.PointingHandCursor)
@@ -104,7 +104,7 @@ class FoldHeader(QAbstractButton):
         self.setContentsMargins(0, 0, ICON_PX + M + marks_width, 0)
         self.update()
 
-    def mark(self, sought: Sought) -> None:
+    def mark(self, sought: SearchHighlight) -> None:
         if sought != self._sought:
             self._sought = sought
             self.update()

@@ -7,7 +7,7 @@ from itertools import islice, takewhile
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 
-from ullage.ui.transcript.blocks import Block, Part, cut, parts_of
+from ullage.ui.transcript.blocks import MarkdownBlock, Part, cut, parts_of
 
 # One quote or list item that is longer than this goes on as a new one.
 MAX_OPEN_CHARS = 16_000
@@ -25,7 +25,7 @@ _PARSER = MarkdownIt("js-default").disable(["inline", "text_join", "reference"])
 
 class MarkdownStream:
     def __init__(self) -> None:
-        self.blocks: list[Block] = []
+        self.blocks: list[MarkdownBlock] = []
         self._settled = 0
         """So many blocks will never change. The others come of the open text."""
         self._open_text = ""
@@ -62,7 +62,7 @@ class MarkdownStream:
         """Put the blocks of `text` in place of the open ones."""
         tokens = _PARSER.parse(text)
         if any(token.level >= _MAX_NESTING for token in tokens):
-            self.blocks[self._settled :] = cut(Block("paragraph", text))
+            self.blocks[self._settled :] = cut(MarkdownBlock("paragraph", text))
             return []
         tokens = [token for token in tokens if token.tag != "td"]  # The tree is slow to build.
         parts = list(parts_of(SyntaxTreeNode(tokens), self._open_number))
@@ -100,10 +100,12 @@ class MarkdownStream:
         if not self._is_plain:
             lines, _, rest = self._open_text.rpartition("\n")
             self._parse(lines)
-            self.blocks.append(Block("code_header", language="too long to format from here on"))
+            self.blocks.append(
+                MarkdownBlock("code_header", language="too long to format from here on")
+            )
             self._settled, self._is_plain = len(self.blocks), True
             self._open_text = rest.removeprefix(_GUARD)
-        blocks = cut(Block("code", self._open_text, first=False))
+        blocks = cut(MarkdownBlock("code", self._open_text, first=False))
         self.blocks[self._settled :] = blocks
         self._settled, self._open_text = len(self.blocks) - 1, blocks[-1].text
 
@@ -120,7 +122,7 @@ class MarkdownStream:
         return self._open_text.split("\n", part.lines[0])[-1]
 
 
-def _resumed(block: Block, before: Block) -> Block:
+def _resumed(block: MarkdownBlock, before: MarkdownBlock) -> MarkdownBlock:
     """The rest of a block, without the lines that were repeated to parse it."""
     text = block.text if block.kind == "code" else block.text.removeprefix(_GUARD)
     return replace(block, text=text, cells=block.cells[1:], widths=before.widths, first=False)

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from ullage.ui.transcript.blocks import Block
+from ullage.ui.transcript.blocks import MarkdownBlock
 from ullage.ui.transcript.code_rows import CodeHeaderRow, CodeRow
 from ullage.ui.transcript.markdown import MarkdownStream
 from ullage.ui.transcript.prose_rows import ProseRow, TableRow
@@ -56,7 +56,7 @@ class MarkdownRows:
         blocks = enumerate(self._stream.blocks[start:], start)
         self._rows[start:] = [self._row(at, block, next(old, None)) for at, block in blocks]
 
-    def _row(self, index: int, block: Block, old: BlockRow | None) -> BlockRow:
+    def _row(self, index: int, block: MarkdownBlock, old: BlockRow | None) -> BlockRow:
         if old and old.block.kind == block.kind:
             if old.block != block:
                 old.show(block)

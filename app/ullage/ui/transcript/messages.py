@@ -14,8 +14,8 @@ from ullage.ui.transcript.controls import Control, ControlsRow
 from ullage.ui.transcript.fold_header import FoldRow, Heading
 from ullage.ui.transcript.markdown_rows import MarkdownRows
 from ullage.ui.transcript.pieces import pieces
-from ullage.ui.transcript.row import Host, Panel, Row, WidgetRow
-from ullage.ui.transcript.standing import Markable, Standing
+from ullage.ui.transcript.row import ItemHost, Panel, TranscriptRow, WidgetRow
+from ullage.ui.transcript.standing import ContextStatus, Markable
 from ullage.ui.transcript.text_row import TextRow
 from ullage.ui.widgets import Label, holder, row
 
@@ -34,7 +34,7 @@ class _BubbleRow(TextRow):
         )
 
 
-class Request(Markable):
+class UserMessageItem(Markable):
     """The user's message, exactly as it was typed."""
 
     def __init__(self, message: UserMessage, controls: Sequence[Control]) -> None:
@@ -43,7 +43,7 @@ class Request(Markable):
         self._under = ControlsRow()
         self._under.controls = self.controls
         parts = pieces(text)
-        self._rows: list[Row] = []
+        self._rows: list[TranscriptRow] = []
         if message.attachments:
             self._rows.append(WidgetRow(partial(_chips, message.attachments), L))
         for index, part in enumerate(parts):
@@ -58,24 +58,24 @@ class Request(Markable):
     def light(self, *, is_lit: bool) -> None:
         self._under.is_lit, self._under.stale = is_lit, True
 
-    def set_standing(self, standing: Standing | None) -> None:
+    def set_standing(self, standing: ContextStatus | None) -> None:
         super().set_standing(standing)
         self._under.caption, self._under.stale = standing or "", True
 
-    def rows(self) -> Sequence[Row]:
+    def rows(self) -> Sequence[TranscriptRow]:
         return self._rows
 
 
-class Reply(Markable):
+class AssistantMessageItem(Markable):
     """The model's reasoning, folded away, and then its answer. Both may still be streaming."""
 
-    def __init__(self, host: Host) -> None:
+    def __init__(self, host: ItemHost) -> None:
         self.answer = MarkdownRows(host.redraw)
         self.controls: Sequence[Control] = ()
         self._reasoning = MarkdownRows(host.redraw, color="muted")
         self._fold = FoldRow(Heading("spark", "Reasoning"), host.unfold, self._reasoning.rows, M)
         self._has_reasoning = False
-        self._caption: Sequence[Row] = ()
+        self._caption: Sequence[TranscriptRow] = ()
 
     def add_reasoning(self, text: str) -> None:
         self._has_reasoning = True
@@ -87,13 +87,13 @@ class Reply(Markable):
         self._has_reasoning = bool(message.reasoning.strip())
         self.controls = [fork, _copy_control("Copy the reply as Markdown", message.text)]
 
-    def set_standing(self, standing: Standing | None) -> None:
+    def set_standing(self, standing: ContextStatus | None) -> None:
         """Only the user's own marks get words. A summary covers too many replies for that."""
         super().set_standing(standing)
-        is_marked = standing in (Standing.PINNED, Standing.LEFT_OUT)
+        is_marked = standing in (ContextStatus.PINNED, ContextStatus.LEFT_OUT)
         self._caption = [WidgetRow(partial(Label, str(standing), "caption"), XS)] * is_marked
 
-    def rows(self) -> Sequence[Row]:
+    def rows(self) -> Sequence[TranscriptRow]:
         reasoning = self._fold.rows() if self._has_reasoning else ()
         return [*reasoning, *self.answer.rows(), *self._caption]
 

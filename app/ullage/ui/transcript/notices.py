@@ -9,7 +9,7 @@ from ullage.domain.events import Failure
 from ullage.ui.theme.icons import ICON_PX, paint_icon
 from ullage.ui.theme.tokens import M, S, colors, font
 from ullage.ui.transcript.listings import listing
-from ullage.ui.transcript.row import ButtonRow, Panel, Row
+from ullage.ui.transcript.row import ButtonRow, Panel, TranscriptRow
 from ullage.ui.transcript.text_row import TextRow, TextWidget
 
 _TEXT_LEFT = M + ICON_PX + S
@@ -17,7 +17,7 @@ WARNING = Panel("warning_soft", "warning_soft")
 _ERROR = Panel("danger_soft", "danger_soft")
 
 
-class Remark(TextRow):
+class NoticeItem(TextRow):
     """A sentence or two beside an icon. It is an item of one row."""
 
     gap, line_spacing = M, 3
@@ -37,15 +37,15 @@ class Remark(TextRow):
         box = QRectF(self.padding.left() - ICON_PX - S, self.padding.top(), ICON_PX, ICON_PX)
         paint_icon(painter, self._icon, getattr(colors(), self._icon_color), box)
 
-    def rows(self) -> Sequence[Row]:
+    def rows(self) -> Sequence[TranscriptRow]:
         return [self]
 
 
-def warning(message: str) -> Remark:
-    return Remark(message, "warning", "warning", WARNING)
+def warning(message: str) -> NoticeItem:
+    return NoticeItem(message, "warning", "warning", WARNING)
 
 
-def quotation(text: str, panel: Panel) -> Sequence[Row]:
+def quotation(text: str, panel: Panel) -> Sequence[TranscriptRow]:
     """Another program's own words, under a remark."""
     rows = listing(text, panel)
     for index, each in enumerate(rows):
@@ -60,14 +60,14 @@ class ErrorCard:
     def __init__(self, failure: Failure, try_again: Callable[[], None]) -> None:
         self.can_retry, self.detail = False, failure.detail
         self._rows = [
-            Remark(failure.message, "warning", "danger", _ERROR),
+            NoticeItem(failure.message, "warning", "danger", _ERROR),
             *quotation(failure.detail, _ERROR),
         ]
         self._button = ButtonRow(
             "Try again", "retry", try_again, _ERROR, QMargins(_TEXT_LEFT, 0, M, M)
         )
 
-    def rows(self) -> Sequence[Row]:
+    def rows(self) -> Sequence[TranscriptRow]:
         return [*self._rows, self._button] if self.can_retry else self._rows
 
 
@@ -78,5 +78,5 @@ class CommandReply:
         self._rows = listing(f"{command}\n{reply}", Panel("sunken", "border"))
         self._rows[0].gap = M
 
-    def rows(self) -> Sequence[Row]:
+    def rows(self) -> Sequence[TranscriptRow]:
         return self._rows

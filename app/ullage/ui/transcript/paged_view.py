@@ -11,12 +11,12 @@ from ullage.domain.events import Entry, TurnStart
 from ullage.domain.live import CallBegun, Change, ReasoningDelta, TextDelta, Update
 from ullage.domain.messages import AssistantMessage, UserMessage
 from ullage.domain.rewrites import Rewound
-from ullage.ui.desk import Desk
+from ullage.ui.desk import AppState
 from ullage.ui.smoothness import REQUEST_FIRST_MS
 from ullage.ui.theme.tokens import XS
-from ullage.ui.transcript.commands import Commands
+from ullage.ui.transcript.commands import TranscriptActions
 from ullage.ui.transcript.pager import Pager
-from ullage.ui.transcript.place import Place, save_place, saved_place
+from ullage.ui.transcript.place import ScrollPosition, save_place, saved_place
 from ullage.ui.transcript.timeline import Timeline
 from ullage.ui.transcript.view import TranscriptView
 
@@ -27,9 +27,9 @@ _AT_REST_MS = 500
 
 
 class PagedView(TranscriptView):
-    def __init__(self, desk: Desk, conversation: Conversation) -> None:
+    def __init__(self, desk: AppState, conversation: Conversation) -> None:
         super().__init__()
-        self.commands = Commands(self, desk, conversation, self.redraw, self.unfold)
+        self.commands = TranscriptActions(self, desk, conversation, self.redraw, self.unfold)
         self._desk, self._conversation = desk, conversation
         self._pager = Pager(self.commands)
         self._first_reply = FirstReply(conversation.rendered)
@@ -92,9 +92,9 @@ class PagedView(TranscriptView):
         self.reveal(1)
 
     def reveal(self, seq: int) -> None:
-        self._spawn_read(lambda: self.go_to(Place(seq, 0, 0)))
+        self._spawn_read(lambda: self.go_to(ScrollPosition(seq, 0, 0)))
 
-    async def go_to(self, place: Place) -> None:
+    async def go_to(self, place: ScrollPosition) -> None:
         if await self.reach(place.seq):
             self.scroll_to(self.timeline.index_of(place.seq, place.row), place.y)
 
@@ -111,7 +111,7 @@ class PagedView(TranscriptView):
     def hideEvent(self, event: QHideEvent) -> None:
         self._save_place()
 
-    async def _open_at(self, place: Place | None = None) -> None:
+    async def _open_at(self, place: ScrollPosition | None = None) -> None:
         if place:
             await self.go_to(place)
         else:
@@ -164,7 +164,7 @@ class PagedView(TranscriptView):
         if self.is_detached or self._reads or not self.rows:
             return
         index, y = self.anchor
-        place = None if self.is_at_end else Place(*self.timeline.place_of(index), y)
+        place = None if self.is_at_end else ScrollPosition(*self.timeline.place_of(index), y)
         if place != self._saved_place:
             self._saved_place = place
             save_place(self._conversation.id, place)

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from ullage.domain.events import Entry, Undone
 from ullage.domain.live import Update
 from ullage.domain.rewrites import CompactionUndone, Rewound
-from ullage.ui.transcript.commands import Commands
+from ullage.ui.transcript.commands import TranscriptActions
 from ullage.ui.transcript.timeline import Timeline
 
 PAGE_ENTRIES = 100
@@ -16,7 +16,7 @@ PAGE_ENTRIES = 100
 class Pager:
     """It holds one unbroken run of entries, and takes updates only if that reaches the end."""
 
-    def __init__(self, commands: Commands) -> None:
+    def __init__(self, commands: TranscriptActions) -> None:
         self._commands, self._conversation = commands, commands.conversation
         self._log = commands.conversation.history
         self.timeline = Timeline(commands)

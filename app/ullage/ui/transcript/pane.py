@@ -19,23 +19,23 @@ from PySide6.QtWidgets import QMenu
 from ullage.agent.api import Conversation, Status
 from ullage.domain.rewrites import Marking
 from ullage.ui.actions import add_action
-from ullage.ui.desk import Desk
+from ullage.ui.desk import AppState
 from ullage.ui.theme.tokens import M, colors
 from ullage.ui.transcript.copying import copied
 from ullage.ui.transcript.find_bar import FindBar
-from ullage.ui.transcript.messages import Reply, Request
+from ullage.ui.transcript.messages import AssistantMessageItem, UserMessageItem
 from ullage.ui.transcript.notices import CommandReply
 from ullage.ui.transcript.paged_view import PagedView
-from ullage.ui.transcript.row import Item, Row, whole
-from ullage.ui.transcript.standing import Markable, Standing
+from ullage.ui.transcript.row import TranscriptItem, TranscriptRow, whole
+from ullage.ui.transcript.standing import ContextStatus, Markable
 from ullage.ui.transcript.text_row import END
 from ullage.ui.transcript.timeline import Timeline
 from ullage.ui.widgets import Button
 
-_MARKINGS: dict[Standing | None, dict[str, Marking | None]] = {
-    Standing.PINNED: {"Unpin": None},
-    Standing.LEFT_OUT: {"Put back in the context": None},
-    Standing.SUMMARISED: {},
+_MARKINGS: dict[ContextStatus | None, dict[str, Marking | None]] = {
+    ContextStatus.PINNED: {"Unpin": None},
+    ContextStatus.LEFT_OUT: {"Put back in the context": None},
+    ContextStatus.SUMMARISED: {},
 }
 _USUAL_MARKINGS: dict[str, Marking | None] = {
     "Pin in the context": "pinned",
@@ -46,9 +46,9 @@ _USUAL_MARKINGS: dict[str, Marking | None] = {
 class TranscriptPane(PagedView):
     """Switching to another conversation makes a new pane."""
 
-    def __init__(self, desk: Desk, conversation: Conversation) -> None:
+    def __init__(self, desk: AppState, conversation: Conversation) -> None:
         super().__init__(desk, conversation)
-        self._lit: Request | None = None
+        self._lit: UserMessageItem | None = None
         self._unseen: list[tuple[int, int]] = []
         """The top and the bottom of each dotted line."""
         self._find_bar: FindBar | None = None
@@ -118,7 +118,10 @@ class TranscriptPane(PagedView):
         runs_on = False
         for index, widget in enumerate(self.widgets.values(), self.anchor[0]):
             item = self.timeline.item_at(index)
-            is_unseen = isinstance(item, Markable) and item.standing not in (None, Standing.PINNED)
+            is_unseen = isinstance(item, Markable) and item.standing not in (
+                None,
+                ContextStatus.PINNED,
+            )
             if is_unseen:
                 spans.append(
                     (spans.pop()[0] if runs_on else widget.y(), widget.geometry().bottom())
@@ -164,20 +167,20 @@ class TranscriptPane(PagedView):
             self._jump.move((self.width() - size.width()) // 2, self.height() - size.height() - M)
         self._jump.setVisible(is_away)
 
-    def _item_of(self, row: Row | None) -> Item | None:
+    def _item_of(self, row: TranscriptRow | None) -> TranscriptItem | None:
         return self.timeline.item_at(self.rows.index(row)) if row else None
 
-    def _light_controls(self, row: Row | None) -> None:
+    def _light_controls(self, row: TranscriptRow | None) -> None:
         item = self._item_of(row)
-        if (request := item if isinstance(item, Request) else None) is not self._lit:
+        if (request := item if isinstance(item, UserMessageItem) else None) is not self._lit:
             for each in filter(None, [self._lit, request]):
                 each.light(is_lit=each is request)
             self._lit = request
             self.redraw()
 
-    def _extend_menu(self, menu: QMenu, row: Row) -> None:
+    def _extend_menu(self, menu: QMenu, row: TranscriptRow) -> None:
         item = self._item_of(row)
-        if isinstance(item, Request | Reply):
+        if isinstance(item, UserMessageItem | AssistantMessageItem):
             menu.addSeparator()
             for control in item.controls:
                 menu.addAction(control.name, control.act)

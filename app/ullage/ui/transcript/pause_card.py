@@ -11,15 +11,15 @@ from PySide6.QtWidgets import QCheckBox, QWidget
 from ullage.domain.events import Paused
 from ullage.ui.theme.icons import ICON_PX
 from ullage.ui.theme.tokens import M, S
-from ullage.ui.transcript.notices import WARNING, Remark, quotation
-from ullage.ui.transcript.row import Row, WidgetRow
+from ullage.ui.transcript.notices import WARNING, NoticeItem, quotation
+from ullage.ui.transcript.row import TranscriptRow, WidgetRow
 from ullage.ui.widgets import Button, Label, column, row
 from ullage.ui.wording import duration
 
 _HOUR_S = 3600
 
 
-class Resumer(Protocol):
+class ResumeActions(Protocol):
     @property
     def resumes_by_itself(self) -> bool: ...
     def set_resumes_by_itself(self, is_on: bool) -> None: ...
@@ -29,20 +29,22 @@ class Resumer(Protocol):
 
 
 class PauseCard:
-    def __init__(self, pause: Paused, detail: str, resumer: Resumer, *, is_repeat: bool) -> None:
+    def __init__(
+        self, pause: Paused, detail: str, resumer: ResumeActions, *, is_repeat: bool
+    ) -> None:
         self.can_retry = False
-        message = Remark(
+        message = NoticeItem(
             "It can't go on yet. " * is_repeat + pause.message, "pause", "warning", WARNING
         )
         self._rows = [message, *quotation(detail, WARNING)]
-        self._choices = WidgetRow(lambda: _Choices(pause, resumer), 0, WARNING)
+        self._choices = WidgetRow(lambda: _PauseButtons(pause, resumer), 0, WARNING)
 
-    def rows(self) -> Sequence[Row]:
+    def rows(self) -> Sequence[TranscriptRow]:
         return [*self._rows, self._choices] if self.can_retry else self._rows
 
 
-class _Choices(QWidget):
-    def __init__(self, pause: Paused, resumer: Resumer) -> None:
+class _PauseButtons(QWidget):
+    def __init__(self, pause: Paused, resumer: ResumeActions) -> None:
         super().__init__()
         resume = Button("Resume", "primary" if pause.cause in ("quota", "stuck") else "normal")
         resume.clicked.connect(resumer.try_again)

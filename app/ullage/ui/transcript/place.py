@@ -5,7 +5,7 @@ from typing import NamedTuple
 from ullage.ui.view_state import view_state
 
 
-class Place(NamedTuple):
+class ScrollPosition(NamedTuple):
     seq: int
     row: int
     """Among the rows that show that entry."""
@@ -13,15 +13,15 @@ class Place(NamedTuple):
     """Where that row begins, from the top of the view."""
 
 
-def saved_place(conversation_id: str) -> Place | None:
+def saved_place(conversation_id: str) -> ScrollPosition | None:
     """None if it was left at its end."""
     try:
-        return Place(*map(int, str(view_state().value(_key(conversation_id))).split()))
+        return ScrollPosition(*map(int, str(view_state().value(_key(conversation_id))).split()))
     except (TypeError, ValueError):
         return None
 
 
-def save_place(conversation_id: str, place: Place | None) -> None:
+def save_place(conversation_id: str, place: ScrollPosition | None) -> None:
     if place:
         view_state().setValue(_key(conversation_id), " ".join(map(str, place)))
     else:

@@ -19,7 +19,7 @@ from ullage.ui.theme.tokens import (
     mono_font,
     scaled,
 )
-from ullage.ui.transcript.blocks import Block
+from ullage.ui.transcript.blocks import MarkdownBlock
 from ullage.ui.transcript.inline import inline_html, plain
 from ullage.ui.transcript.linked_text import LinkedText
 from ullage.ui.transcript.text_row import END, TextRow, TextWidget
@@ -36,11 +36,11 @@ class ProseRow(TextRow):
 
     is_verbatim = False
 
-    def __init__(self, block: Block, color: str) -> None:
+    def __init__(self, block: MarkdownBlock, color: str) -> None:
         self._base_color = color
         self.show(block)
 
-    def show(self, block: Block) -> None:
+    def show(self, block: MarkdownBlock) -> None:
         self.block = block
         self.set_text(block.text, last=block.last)
         self.color = "muted" if block.quoted else self._base_color
@@ -122,7 +122,7 @@ def _paint_code_chips(painter: QPainter, widget: TextWidget) -> None:
 class TableRow(ProseRow):
     line_spacing = 0
 
-    def show(self, block: Block) -> None:
+    def show(self, block: MarkdownBlock) -> None:
         super().show(block)
         self.runs_on, self.height = False, 30 * len(block.cells)
 

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QLineEdit, QSizePolicy, QWidget
 from ullage.domain.live import Answer, Question, Verdict
 from ullage.ui.theme.tokens import CARD_RADIUS, L, M, S
 from ullage.ui.transcript.approval import ARMING_MS
-from ullage.ui.transcript.row import Panel, Row, WidgetRow
+from ullage.ui.transcript.row import Panel, TranscriptRow, WidgetRow
 from ullage.ui.widgets import Button, Icon, Label, column, row
 
 _PANEL = Panel("surface", "accent", CARD_RADIUS)
@@ -20,7 +20,7 @@ class QuestionCard:
     def __init__(self, question: Question, answer: Callable[[Answer], None]) -> None:
         self._rows = [WidgetRow(lambda: _QuestionForm(question, answer), M, _PANEL)]
 
-    def rows(self) -> Sequence[Row]:
+    def rows(self) -> Sequence[TranscriptRow]:
         return self._rows
 
 

@@ -27,7 +27,7 @@ class Panel:
     radius: int = RADIUS
 
 
-class Row:
+class TranscriptRow:
     """One strip of the transcript. It has a widget only while it is on screen."""
 
     gap = 0
@@ -54,7 +54,7 @@ class Row:
         return min(self.indent, column_width // 2)
 
 
-class WidgetRow(Row):
+class WidgetRow(TranscriptRow):
     """A row that never changes, or whose widget keeps itself up to date."""
 
     def __init__(self, create: Callable[[], QWidget], gap: int, panel: Panel | None = None) -> None:
@@ -64,7 +64,7 @@ class WidgetRow(Row):
         return self._create()
 
 
-class ButtonRow(Row):
+class ButtonRow(TranscriptRow):
     """One button, at the foot of a panel."""
 
     def __init__(
@@ -81,10 +81,10 @@ class ButtonRow(Row):
         return widget
 
 
-class Item(Protocol):
+class TranscriptItem(Protocol):
     """One thing that happened, such as a message or a tool call."""
 
-    def rows(self) -> Sequence[Row]:
+    def rows(self) -> Sequence[TranscriptRow]:
         """Asked for at each redraw. An unchanged row must be the same object each time."""
 
 
@@ -97,7 +97,7 @@ async def whole(rows: Callable[[], Sequence[T]]) -> Sequence[T]:
     return result
 
 
-class Host(Protocol):
+class ItemHost(Protocol):
     """What an item can ask of the transcript that it is in."""
 
     def redraw(self) -> None:

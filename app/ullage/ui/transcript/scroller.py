@@ -7,12 +7,12 @@ from PySide6.QtGui import QColor, QPainter, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QAbstractScrollArea, QApplication, QFrame, QWidget
 
 from ullage.ui.theme.tokens import COLUMN_WIDTH, XL, L, colors, look
-from ullage.ui.transcript.row import Row
+from ullage.ui.transcript.row import TranscriptRow
 
 _OUT_OF_SIGHT = -(2**14)
 
 
-class Scroller(QAbstractScrollArea):
+class RowScroller(QAbstractScrollArea):
     """The position is a row and where its top lies, never a distance from the start.
 
     So nothing on screen moves when rows above it are added, or turn out taller than estimated.
@@ -23,14 +23,14 @@ class Scroller(QAbstractScrollArea):
 
     def __init__(self) -> None:
         super().__init__()
-        self.rows: Sequence[Row] = []
-        self.widgets: dict[Row, QWidget] = {}
+        self.rows: Sequence[TranscriptRow] = []
+        self.widgets: dict[TranscriptRow, QWidget] = {}
         """The rows on screen, from the top."""
         self.following = True
         """The end stays in view as rows are added."""
         self._anchor_index, self._anchor_y = 0, 0
-        self._tops: dict[Row, int] = {}
-        self._parked: dict[Row, QWidget] = {}
+        self._tops: dict[TranscriptRow, int] = {}
+        self._parked: dict[TranscriptRow, QWidget] = {}
         self._laying_out = False
         self.setFrameShape(QFrame.Shape.NoFrame)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
@@ -39,7 +39,7 @@ class Scroller(QAbstractScrollArea):
         self.viewport().setAutoFillBackground(False)
         look.changed.connect(self._restyle)
 
-    def set_rows(self, rows: Sequence[Row]) -> None:
+    def set_rows(self, rows: Sequence[TranscriptRow]) -> None:
         if not self.following and self._anchor_index < len(self.rows):
             anchor = self.rows[self._anchor_index]
             if anchor in rows:
@@ -63,7 +63,7 @@ class Scroller(QAbstractScrollArea):
     def to_start(self) -> None:
         self.scroll_to(0, 0)
 
-    def row_at(self, y: int) -> Row | None:
+    def row_at(self, y: int) -> TranscriptRow | None:
         for row, widget in self.widgets.items():
             if widget.y() - row.gap <= y <= widget.geometry().bottom():
                 return row
@@ -148,7 +148,7 @@ class Scroller(QAbstractScrollArea):
             index += 1
         return y
 
-    def _arrange(self, before: dict[Row, QRect]) -> None:
+    def _arrange(self, before: dict[TranscriptRow, QRect]) -> None:
         """Move the widgets into place. What has only slid up or down is not painted again."""
         viewport, column = self.viewport(), self.column()
         slide = next((y - before[row].y() for row, y in self._tops.items() if row in before), 0)
@@ -167,7 +167,7 @@ class Scroller(QAbstractScrollArea):
             if row.panel:  # Its neighbours' corners may have changed with it.
                 viewport.update(0, box.y() - L, viewport.width(), box.height() + 2 * L)
 
-    def _measure(self, row: Row, column: QRect) -> QWidget:
+    def _measure(self, row: TranscriptRow, column: QRect) -> QWidget:
         if (widget := self._parked.get(row)) is None:
             widget = self._parked[row] = row.create()
             widget.setParent(self.viewport())
@@ -234,7 +234,7 @@ def _height_of(widget: QWidget, width: int) -> int:
     )
 
 
-def _paint_panel(painter: QPainter, row: Row, box: QRectF) -> None:
+def _paint_panel(painter: QPainter, row: TranscriptRow, box: QRectF) -> None:
     assert row.panel
     painter.setBrush(QColor(getattr(colors(), row.panel.fill)))
     painter.setPen(QColor(getattr(colors(), row.panel.border)))

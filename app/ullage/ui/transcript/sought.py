@@ -7,7 +7,7 @@ from PySide6.QtGui import QColor
 from ullage.ui.theme.tokens import colors
 
 
-class Sought(NamedTuple):
+class SearchHighlight(NamedTuple):
     text: str = ""
     current: int | None = None
     """Which of the row's matches the user is at."""

@@ -5,7 +5,7 @@ from enum import StrEnum
 from ullage.context.state import Context
 
 
-class Standing(StrEnum):
+class ContextStatus(StrEnum):
     """Each value is what the user is told."""
 
     PINNED = "pinned"
@@ -14,15 +14,15 @@ class Standing(StrEnum):
     SUMMARISED = "summarised"
 
 
-def standing_of(context: Context, seq: int) -> Standing | None:
+def standing_of(context: Context, seq: int) -> ContextStatus | None:
     if seq in context.pinned:
-        return Standing.PINNED
+        return ContextStatus.PINNED
     if (block := context.block_at(seq)) is None:
         is_covered = context.compaction and seq <= context.compaction.span.through_seq
-        return Standing.SUMMARISED if is_covered else None
+        return ContextStatus.SUMMARISED if is_covered else None
     if seq in context.left_out:
-        return Standing.LEFT_OUT
-    return None if block.is_whole(seq) else Standing.FOLDED
+        return ContextStatus.LEFT_OUT
+    return None if block.is_whole(seq) else ContextStatus.FOLDED
 
 
 class Markable:
@@ -30,7 +30,7 @@ class Markable:
 
     seq: int | None = None
     """Its place in the log, once it is stored."""
-    standing: Standing | None = None
+    standing: ContextStatus | None = None
 
-    def set_standing(self, standing: Standing | None) -> None:
+    def set_standing(self, standing: ContextStatus | None) -> None:
         self.standing = standing

@@ -19,15 +19,15 @@ from PySide6.QtWidgets import QWidget
 
 from ullage.ui.theme.tokens import PROSE_PX, colors, font
 from ullage.ui.transcript.links import links_in
-from ullage.ui.transcript.row import Row
-from ullage.ui.transcript.sought import Sought, match_colors
+from ullage.ui.transcript.row import TranscriptRow
+from ullage.ui.transcript.sought import SearchHighlight, match_colors
 
 END = 2**30
 """A position past the end of any row."""
 _EXTRA_SPACING = QTextBlockFormat.LineHeightTypes.LineDistanceHeight.value
 
 
-class TextRow(Row):
+class TextRow(TranscriptRow):
     """Text, exactly as written. Subclasses may write richer documents."""
 
     padding = QMargins()
@@ -114,7 +114,7 @@ class TextWidget(QWidget):
         self._size = (-1, 0)
         """The width that it was last laid out for, and the height that it came to."""
         self._selected = self._emphasised = (0, 0)
-        self._sought = Sought()
+        self._sought = SearchHighlight()
         self.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
 
     def present(self, document: QTextDocument) -> None:
@@ -122,7 +122,7 @@ class TextWidget(QWidget):
         self.setAccessibleName(document.toPlainText())
         self.update()
 
-    def mark(self, sought: Sought) -> None:
+    def mark(self, sought: SearchHighlight) -> None:
         if sought != self._sought:
             self._sought = sought
             self.update()

@@ -11,13 +11,13 @@ from ullage.domain.events import Entry, TurnEnd
 from ullage.domain.messages import ToolResult
 from ullage.domain.rewrites import Rewrite
 from ullage.ui.transcript.activity import ActivityRow
-from ullage.ui.transcript.approval import Approval
-from ullage.ui.transcript.builder import Builder, Placed, Stretch
-from ullage.ui.transcript.commands import Commands
+from ullage.ui.transcript.approval import ApprovalCard
+from ullage.ui.transcript.builder import PlacedItem, TimelineBuilder, TimelinePage
+from ullage.ui.transcript.commands import TranscriptActions
 from ullage.ui.transcript.fold_header import FoldRow
-from ullage.ui.transcript.messages import Reply
+from ullage.ui.transcript.messages import AssistantMessageItem
 from ullage.ui.transcript.question import QuestionCard
-from ullage.ui.transcript.row import Item, Row
+from ullage.ui.transcript.row import TranscriptItem, TranscriptRow
 from ullage.ui.transcript.standing import standing_of
 from ullage.ui.transcript.tool_card import ToolCard
 
@@ -25,19 +25,19 @@ _SEQ = attrgetter("seq")
 
 
 class Timeline:
-    def __init__(self, commands: Commands) -> None:
+    def __init__(self, commands: TranscriptActions) -> None:
         self._commands = commands
-        self._builder = Builder(commands)
-        self._latest = Stretch()
-        self._approvals: dict[str, Item] = {}
+        self._builder = TimelineBuilder(commands)
+        self._latest = TimelinePage()
+        self._approvals: dict[str, TranscriptItem] = {}
         self._activity = ActivityRow(commands.conversation.stop)
-        self._owners: list[Placed] = []
+        self._owners: list[PlacedItem] = []
         """Of each row, as they were last given."""
         self.last_seq = 0
         self._judged_by: Context | None = None
         """The context that the items' standings were taken from, while they are up to date."""
 
-    def rows(self, *, is_busy: bool, is_last: bool) -> list[Row]:
+    def rows(self, *, is_busy: bool, is_last: bool) -> list[TranscriptRow]:
         """`is_last` says that no page comes after these."""
         context = self._commands.conversation.context.current
         self._judge(context)
@@ -48,15 +48,17 @@ class Timeline:
         # One question at a time, so that a shortcut can mean only one thing.
         approval = next(iter(self._approvals.values()), None)
         waiting = approval or (self._activity if is_busy and is_last else None)
-        tail = [Placed(self.last_seq + 1, each) for each in (self._latest.reply, waiting) if each]
-        rows: list[Row] = []
+        tail = [
+            PlacedItem(self.last_seq + 1, each) for each in (self._latest.reply, waiting) if each
+        ]
+        rows: list[TranscriptRow] = []
         self._owners = []
         for placed in [*self._latest.items, *tail]:
             rows += placed.item.rows()
             self._owners += [placed] * (len(rows) - len(self._owners))
         return rows
 
-    def item_at(self, index: int) -> Item | None:
+    def item_at(self, index: int) -> TranscriptItem | None:
         return self._owners[index].item if index < len(self._owners) else None
 
     def place_of(self, index: int) -> tuple[int, int]:
@@ -73,9 +75,9 @@ class Timeline:
         first = bisect_left(self._owners, seq, key=_SEQ)
         return max(first, min(first + row, bisect_right(self._owners, seq, key=_SEQ) - 1))
 
-    def rows_within(self, seq: int) -> list[tuple[Row, FoldRow | None]]:
+    def rows_within(self, seq: int) -> list[tuple[TranscriptRow, FoldRow | None]]:
         """All the rows of an entry, each with the closed fold that hides it, if one does."""
-        found: list[tuple[Row, FoldRow | None]] = []
+        found: list[tuple[TranscriptRow, FoldRow | None]] = []
         for placed in (each for each in self._latest.items if each.seq == seq):
             for row in placed.item.rows():
                 found.append((row, None))
@@ -88,13 +90,13 @@ class Timeline:
         for entry in entries:
             self._builder.learn(entry)
 
-    def add_aside(self, item: Item) -> None:
+    def add_aside(self, item: TranscriptItem) -> None:
         """Add what is not in the log."""
-        self._latest.items.append(Placed(self.last_seq, item))
+        self._latest.items.append(PlacedItem(self.last_seq, item))
 
     def prepend(self, entries: Sequence[Entry]) -> None:
         """Add the page of entries that comes before all the others."""
-        older = Stretch()
+        older = TimelinePage()
         for entry in [*entries, *self._latest.orphans]:
             self._builder.add(entry, older)
         self._latest.items[:0] = older.items
@@ -138,7 +140,7 @@ class Timeline:
     ) -> None:
         answer = partial(self._answer, update.call_id)
         if isinstance(update, live.ApprovalRequest):
-            self._approvals[update.call_id] = Approval(update, answer)
+            self._approvals[update.call_id] = ApprovalCard(update, answer)
         elif isinstance(update, live.Question):
             self._approvals[update.call_id] = QuestionCard(update, answer)
         elif isinstance(update, live.ToolStarted):  # A command may print while it waits.
@@ -152,9 +154,9 @@ class Timeline:
         if self._approvals.pop(call_id, None):
             self._commands.answer(call_id, answer)
 
-    def _streaming(self, activity: str) -> Reply:
+    def _streaming(self, activity: str) -> AssistantMessageItem:
         self._activity.say(activity)
-        self._latest.reply = self._latest.reply or Reply(self._commands)
+        self._latest.reply = self._latest.reply or AssistantMessageItem(self._commands)
         return self._latest.reply
 
     def _settle(self, entry: Entry) -> None:

@@ -18,8 +18,8 @@ from ullage.ui.transcript.fold_header import FoldRow, Heading, Mark
 from ullage.ui.transcript.links import FileReference
 from ullage.ui.transcript.listings import DiffRow, ListingRow, MatchesRow, listing
 from ullage.ui.transcript.markdown_rows import MarkdownRows
-from ullage.ui.transcript.row import Host, Panel, Row, WidgetRow
-from ullage.ui.transcript.standing import Markable, Standing
+from ullage.ui.transcript.row import ItemHost, Panel, TranscriptRow, WidgetRow
+from ullage.ui.transcript.standing import ContextStatus, Markable
 
 _PANEL = Panel("surface", "border")
 _SUBJECT_CHARS = 200
@@ -28,7 +28,7 @@ _GLIMPSE_LINES, _GLIMPSE_WIDTH_CHARS = 5, 160
 
 
 class ToolCard(Markable):
-    def __init__(self, call: ToolCall, host: Host, *, is_first: bool) -> None:
+    def __init__(self, call: ToolCall, host: ItemHost, *, is_first: bool) -> None:
         self._text, self._host = describe_call(call), host
         heading = Heading(
             self._text.icon, self._text.verb, shorten(self._text.subject, _SUBJECT_CHARS)
@@ -40,7 +40,7 @@ class ToolCard(Markable):
         self._result: ToolResult | None = None
         self._output = ""
         self._live: ListingRow | None = None
-        self._settled_rows: list[Row] | None = None
+        self._settled_rows: list[TranscriptRow] | None = None
         if self._text.path:
             self._offer_file(FileReference(self._text.path, self._text.line))
 
@@ -50,7 +50,7 @@ class ToolCard(Markable):
     def set_waiting(self, is_waiting: bool) -> None:
         self._show([("waiting for you", "warning") if is_waiting else ("running", "accent")])
 
-    def set_standing(self, standing: Standing | None) -> None:
+    def set_standing(self, standing: ContextStatus | None) -> None:
         super().set_standing(standing)
         self._show(self._state)
 
@@ -82,7 +82,7 @@ class ToolCard(Markable):
             marks.append(("failed", "danger"))
         self._show(marks)
 
-    def rows(self) -> Sequence[Row]:
+    def rows(self) -> Sequence[TranscriptRow]:
         """While it runs, even a closed card shows its last lines."""
         if not self._output:
             return self._fold.rows()
@@ -98,7 +98,7 @@ class ToolCard(Markable):
             self._live.set_text(text)
         return [*self._fold.rows(), self._live]
 
-    def _body(self) -> Sequence[Row]:
+    def _body(self) -> Sequence[TranscriptRow]:
         if self._settled_rows is None:
             preamble, result = listing(self._text.detail, _PANEL), self._result
             text = "Nothing yet." * (not preamble)
@@ -131,7 +131,7 @@ _MAX_HEIGHT = 320
 _SIGNATURES = (b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"RIFF")
 
 
-def picture_row(image: Image, panel: Panel) -> Row:
+def picture_row(image: Image, panel: Panel) -> TranscriptRow:
     return WidgetRow(lambda: _Picture(base64.b64decode(image.base64)), 0, panel)
 
 

@@ -7,18 +7,18 @@ from PySide6.QtWidgets import QWidget
 from ullage.domain.events import Outcome, TurnEnd
 from ullage.domain.window import Occupancy
 from ullage.ui.theme.tokens import S
-from ullage.ui.transcript.commands import Commands
+from ullage.ui.transcript.commands import TranscriptActions
 from ullage.ui.transcript.controls import IconButton
 from ullage.ui.transcript.copy_button import CopyButton
-from ullage.ui.transcript.row import Row
+from ullage.ui.transcript.row import TranscriptRow
 from ullage.ui.widgets import Button, ElidedLabel, add_parts, row
 from ullage.usage.labels import turn_label
 
 
-class TurnFooter(Row):
+class TurnFooter(TranscriptRow):
     gap = S
 
-    def __init__(self, end: TurnEnd, seq: int, turn: int, commands: Commands) -> None:
+    def __init__(self, end: TurnEnd, seq: int, turn: int, commands: TranscriptActions) -> None:
         self.end, self.seq, self.turn, self.commands = end, seq, turn, commands
         self.label, self.is_undone = "", False
         self.answer, self.answer_seq = "", 0
@@ -32,7 +32,7 @@ class TurnFooter(Row):
     def set_undone(self, is_undone: bool) -> None:
         self.is_undone, self.stale = is_undone, True
 
-    def rows(self) -> Sequence[Row]:
+    def rows(self) -> Sequence[TranscriptRow]:
         return [self]
 
     def create(self) -> QWidget:

@@ -20,17 +20,17 @@ from ullage.ui.transcript.copying import ClipboardFiller, Range, copied
 from ullage.ui.transcript.fold_header import FoldHeader
 from ullage.ui.transcript.linked_text import LinkedText
 from ullage.ui.transcript.links import file_at, is_web, safe_to_open
-from ullage.ui.transcript.row import Row
-from ullage.ui.transcript.scroller import Scroller
-from ullage.ui.transcript.sought import Sought
+from ullage.ui.transcript.row import TranscriptRow
+from ullage.ui.transcript.scroller import RowScroller
+from ullage.ui.transcript.sought import SearchHighlight
 from ullage.ui.transcript.text_row import END, TextWidget, cursor_over
 from ullage.ui.widgets import plain_tip
 
-Place = tuple[Row, int]
+Place = tuple[TranscriptRow, int]
 """A row, and a position in its text."""
 
 
-class TranscriptView(Scroller):
+class TranscriptView(RowScroller):
     menu_opening = Signal(QMenu, object)
     """Carries the context menu, for more actions, and the row that it is over."""
     hovered = Signal(object)
@@ -43,7 +43,7 @@ class TranscriptView(Scroller):
         self._selection: tuple[Place, Place] | None = None
         self.is_all_selected = False
         self._sought = ""
-        self._current_match: tuple[Row, int] | None = None
+        self._current_match: tuple[TranscriptRow, int] | None = None
         self._pressed_at: QPoint | None = None
         self._pressed_link = ""
         self._third_click_until_s = 0.0
@@ -71,7 +71,7 @@ class TranscriptView(Scroller):
     def copy(self) -> None:
         self._clipboard.fill(copied(self._selected_ranges()))
 
-    def mark(self, text: str, current: tuple[Row, int] | None = None) -> None:
+    def mark(self, text: str, current: tuple[TranscriptRow, int] | None = None) -> None:
         """Highlight `text` wherever it is, and bring one of a row's matches into view."""
         self._sought, self._current_match = text, current
         if current and current[0] in self.rows:
@@ -210,7 +210,7 @@ class TranscriptView(Scroller):
         current_row, current = self._current_match or (None, None)
         for row, widget in self.widgets.items():
             if isinstance(widget, TextWidget | FoldHeader):
-                widget.mark(Sought(self._sought, current if row is current_row else None))
+                widget.mark(SearchHighlight(self._sought, current if row is current_row else None))
             if isinstance(widget, TextWidget):
                 widget.select(*selected.get(row, (0, 0)))
 

@@ -48,7 +48,7 @@ def alert_for(update: Update, turn_began_at_s: float | None) -> Alert | None:
     return None
 
 
-class Announcer(QObject):
+class Notifier(QObject):
     def __init__(self, window: MainWindow, tray: Tray) -> None:
         super().__init__(window)
         self._window, self._desk, self._tray = window, window.desk, tray

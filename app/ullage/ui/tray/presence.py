@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from ullage.ui.tray.tray import Tray
 
 
-class Presence(QObject):
+class TrayController(QObject):
     def __init__(self, window: MainWindow, can_be_raised: Callable[[], bool]) -> None:
         """`can_be_raised` says whether another launch would bring a hidden window back."""
         super().__init__(window)
@@ -33,11 +33,11 @@ class Presence(QObject):
 
     def _enter_tray(self) -> None:
         if self._tray is None and (agent := self._window.desk.agent):
-            from ullage.ui.tray.announcer import Announcer  # They import the agent.
+            from ullage.ui.tray.announcer import Notifier  # They import the agent.
             from ullage.ui.tray.tray import Tray
 
             self._tray = tray = Tray(self._window, agent)
-            Announcer(self._window, tray)
+            Notifier(self._window, tray)
         elif self._window.desk.failure:  # Started in the background, it has no icon to be found by.
             self._window.show()
 

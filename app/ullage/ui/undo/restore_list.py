@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from PySide6.QtCore import Signal
 
-from ullage.ui.line_list import Line, LineList
+from ullage.ui.line_list import LineList, ListLine
 from ullage_daemon.protocol.undo import UndoItem
 
 _ORDER = ["conflict", "unrestorable", "restore"]
@@ -36,7 +36,7 @@ class RestoreList(LineList):
     def restored_files(self) -> int:
         return sum(item.verdict == "restore" for item in self._plan) + len(self._overwrite)
 
-    def _toggle(self, line: Line) -> None:
+    def _toggle(self, line: ListLine) -> None:
         self._overwrite ^= {line.key} & self._conflicts
         self._refresh()
         self.ticked.emit()
@@ -44,7 +44,7 @@ class RestoreList(LineList):
     def _refresh(self) -> None:
         self.set_lines([self._line(item) for item in self._plan])
 
-    def _line(self, item: UndoItem) -> Line:
+    def _line(self, item: UndoItem) -> ListLine:
         icon, note = {
             "restore": ("file", ""),
             "unrestorable": ("warning", "lost" if item.is_lost else "can't be restored"),
@@ -52,7 +52,7 @@ class RestoreList(LineList):
         }[item.verdict]
         if item.path in self._overwrite:
             icon, note = "box-ticked", "conflict: overwritten"
-        return Line(
+        return ListLine(
             key=item.path,
             text=item.path,
             detail=item.detail,

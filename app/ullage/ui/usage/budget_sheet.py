@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QCheckBox, QGridLayout, QLineEdit, QWidget
 from ullage.agent.api import Agent
 from ullage.domain.errors import UllageError
 from ullage.domain.window import parse_tokens
-from ullage.ui.desk import Desk
+from ullage.ui.desk import AppState
 from ullage.ui.overlay import Sheet
 from ullage.ui.settings.saving import save
 from ullage.ui.theme.tokens import M, S
@@ -30,7 +30,9 @@ def parse_dollars(text: str) -> float | None:
 
 
 class BudgetSheet(Sheet):
-    def __init__(self, owner: QWidget, desk: Desk, agent: Agent, key: str | None = None) -> None:
+    def __init__(
+        self, owner: QWidget, desk: AppState, agent: Agent, key: str | None = None
+    ) -> None:
         """The caret starts in the field of this `key` under `[budget]`."""
         super().__init__(owner)
         self._desk, self._budget = desk, agent.config.budget

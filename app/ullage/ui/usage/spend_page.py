@@ -11,8 +11,8 @@ from ullage.agent.api import Agent
 from ullage.domain.errors import UllageError
 from ullage.domain.gauge import Gauge
 from ullage.ui.columns import Columns
-from ullage.ui.desk import Desk
-from ullage.ui.page import Page, Tool, section
+from ullage.ui.desk import AppState
+from ullage.ui.page import Page, PageButton, section
 from ullage.ui.theme.tokens import L
 from ullage.ui.usage.bar_lists import BarList, NamedBar, limit, shares
 from ullage.ui.usage.budget_sheet import BudgetSheet
@@ -26,9 +26,9 @@ _NO_LIMITS = "No budget is set, and no provider has stated a quota."
 
 
 class SpendPage(Page):
-    def __init__(self, desk: Desk, agent: Agent) -> None:
+    def __init__(self, desk: AppState, agent: Agent) -> None:
         self._period = _Choice(*_PERIODS)
-        export = Tool("Export CSV…", "download", self._ask_where)
+        export = PageButton("Export CSV…", "download", self._ask_where)
         super().__init__(desk, "Spend", self._period, export)
         self._agent, self._unit = agent, _Choice("Dollars", "Tokens")
         self._tiles, self._days, self._limits = Tiles(), DayChart(), BarList(_NO_LIMITS)

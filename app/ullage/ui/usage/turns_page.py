@@ -7,8 +7,8 @@ from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QHeaderView, QTableView
 
 from ullage.agent.api import Conversation
-from ullage.ui.desk import Desk
-from ullage.ui.page import Page, Tool, section
+from ullage.ui.desk import AppState
+from ullage.ui.page import Page, PageButton, section
 from ullage.ui.theme.tokens import SMALL_PX, M, S, font, keep_styled, scaled
 from ullage.ui.usage.tiles import Tiles
 from ullage.ui.widgets import Label, add_parts
@@ -33,8 +33,8 @@ _ABOUT = "Summaries, retries and stopped requests are counted."
 
 
 class TurnsPage(Page):
-    def __init__(self, desk: Desk, conversation: Conversation) -> None:
-        context = Tool("Context", "compact", lambda: desk.page_wanted.emit("context"))
+    def __init__(self, desk: AppState, conversation: Conversation) -> None:
+        context = PageButton("Context", "compact", lambda: desk.page_wanted.emit("context"))
         super().__init__(desk, "Turn usage", context)
         self._conversation = conversation
         self._tiles, self._turns = Tiles(), _Turns()

@@ -24,7 +24,7 @@ from ullage.agent.tools.builtin.terminal import TerminalTool
 from ullage.agent.tools.builtin.web_fetch import WebFetchTool
 from ullage.agent.tools.builtin.write_file import WriteFileTool
 from ullage.agent.tools.call_text import read_object
-from ullage.context.room import Room
+from ullage.context.room import WindowBudget
 from ullage.domain.calls import CallDescription
 from ullage.domain.errors import ToolError
 from ullage.domain.messages import ToolCall, ToolSchema
@@ -56,7 +56,7 @@ def is_listed(tool: Tool[Any] | type[Tool[Any]], window_tokens: int, *, is_basic
 
 
 @cache
-def standard_schemas(room: Room) -> tuple[ToolSchema, ...]:
+def standard_schemas(room: WindowBudget) -> tuple[ToolSchema, ...]:
     """The tools of a new conversation in such a window, if it has no skills and no MCP servers."""
     return tuple(
         tool.basic_schema() if room.is_small else tool.standard_schema()

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from pydantic import NonNegativeInt
 
-from ullage.agent.journal import Journal
+from ullage.agent.journal import ConversationState
 from ullage.agent.tools.base import Arguments, Concurrency, Id, Tool
 from ullage.agent.tools.context import ToolContext
 from ullage.agent.tools.output_budget import Resizable
@@ -47,7 +47,7 @@ class RecallTool(Tool[RecallArguments]):
         return Resizable.of_text(text, arguments.offset, context.max_bytes)
 
 
-async def _by_id(journal: Journal, seq: int) -> str:
+async def _by_id(journal: ConversationState, seq: int) -> str:
     entries = await journal.log.after(seq - 1, limit=1)
     recallable = await _filter(journal)
     message = recallable(entries[0]) if entries and entries[0].seq == seq else None
@@ -60,7 +60,7 @@ async def _by_id(journal: Journal, seq: int) -> str:
     return f"{message_text(AssistantMessage(text='', tool_calls=calls))}\n{message_text(message)}"
 
 
-async def _by_words(journal: Journal, words: list[str]) -> str:
+async def _by_words(journal: ConversationState, words: list[str]) -> str:
     folded_words = [word.casefold() for word in words]
     recallable = await _filter(journal)
 
@@ -83,7 +83,7 @@ async def _by_words(journal: Journal, words: list[str]) -> str:
     return "\n".join(["Matches by id, newest first:", *found])
 
 
-async def _filter(journal: Journal) -> Callable[[Entry], Message | None]:
+async def _filter(journal: ConversationState) -> Callable[[Entry], Message | None]:
     """What the user left out stays out, and a result takes its call's arguments with it."""
     left_out = journal.context.left_out.copy()
     hidden_calls = set()

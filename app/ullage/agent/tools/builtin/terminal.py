@@ -14,7 +14,7 @@ from ullage.agent.tools.sandbox_questions import SandboxQuestions
 from ullage.domain.calls import CallDescription
 from ullage.domain.errors import ToolError
 from ullage.permissions import access, commands
-from ullage.permissions.rules import Reach
+from ullage.permissions.rules import SandboxLevel
 from ullage_daemon.limits import COMMAND_DEFAULT_TIMEOUT_S
 from ullage_daemon.protocol.sandbox import Access, Denial, NamedPaths
 from ullage_daemon.protocol.tools import Reprint, Terminal, ToolOutput
@@ -72,7 +72,7 @@ class TerminalTool(Tool[TerminalArguments]):
         shown = _with_folder(command, cwd)
         ruling = commands.decide_command(
             command,
-            Reach.EVERYTHING if arguments.unsandboxed else Reach.SANDBOX,
+            SandboxLevel.EVERYTHING if arguments.unsandboxed else SandboxLevel.SANDBOX,
             mode,
             workspace.rules,
             cwd=cwd,
@@ -98,7 +98,7 @@ class TerminalTool(Tool[TerminalArguments]):
         return await self._run_until_settled(request, ruling.reach, shown, context)
 
     async def _run_until_settled(
-        self, request: Terminal, reach: Reach, shown: str, context: ToolContext
+        self, request: Terminal, reach: SandboxLevel, shown: str, context: ToolContext
     ) -> Resizable:
         """Run the command, and again each time that the user grants what the sandbox withheld."""
         key = request.change_set, shown
@@ -110,8 +110,8 @@ class TerminalTool(Tool[TerminalArguments]):
                 replace(
                     request,
                     change_set=context.changes.begin(),
-                    sandboxed=reach < Reach.EVERYTHING,
-                    network=reach >= Reach.NETWORK,
+                    sandboxed=reach < SandboxLevel.EVERYTHING,
+                    network=reach >= SandboxLevel.NETWORK,
                     grants=(*access.standing_grants(context.workspace.rules), *granted),
                 )
             )

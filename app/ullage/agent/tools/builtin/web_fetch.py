@@ -71,7 +71,7 @@ async def _fetch(address: str, context: ToolContext) -> str:
             approved.add(host)
             context.show_started()
         answer = await download.get(url)
-        if isinstance(answer, download.Body):
+        if isinstance(answer, download.DownloadedPage):
             text = await asyncio.to_thread(page_text.page_text, answer)
             moved = f"[Redirected to {url}]\n" if redirects else ""
             return moved + text
