@@ -45,7 +45,7 @@ async def measure_turn(app: Driver, turn: int) -> tuple[float, float, float]:
         view().viewport().repaint()
 
     async def show() -> None:
-        app.desk.changes_wanted.emit(turn)
+        app.state.changes_wanted.emit(turn)
         await drawn()
 
     async def scroll() -> None:

@@ -32,22 +32,22 @@ async def report(name, work, prepare=lambda: None):
 
 async def main(folder: Path) -> None:
     (folder / "project").mkdir()
-    desk = Desk(folder / "project", folder, Home.at(folder / "home"))
+    state = Desk(folder / "project", folder, Home.at(folder / "home"))
     for lines in (500, 100_000):
         text = "".join(f"def f{n}(x):\n    return x + {n}\n" for n in range(lines // 2))
         last = f"def f{lines // 2 - 1}(x):"
         for name, work in {
-            "read": partial(desk.read, "a.py"),
-            "exact edit": partial(desk.edit, "a.py", last, "def g(x):"),
-            "edit with tabs": partial(desk.edit, "a.py", f"{last}\n\treturn", f"{last}\n\tyield"),
-            "edit with no match": partial(desk.edit, "a.py", "def g(y):\n    return y", ""),
-            "search with no match": partial(desk.search, "absent"),
+            "read": partial(state.read, "a.py"),
+            "exact edit": partial(state.edit, "a.py", last, "def g(x):"),
+            "edit with tabs": partial(state.edit, "a.py", f"{last}\n\treturn", f"{last}\n\tyield"),
+            "edit with no match": partial(state.edit, "a.py", "def g(y):\n    return y", ""),
+            "search with no match": partial(state.search, "absent"),
         }.items():
-            await report(f"{lines:,} lines, {name}", work, partial(desk.put, "a.py", text))
+            await report(f"{lines:,} lines, {name}", work, partial(state.put, "a.py", text))
     line = "Some ordinary words, about as many as a line of a report has on it."
-    desk.put("a.docx", docx(paragraph(line) * 5000))
-    await report("Word, 5,000 paragraphs", partial(desk.read, "a.docx"))
-    await desk.executor.close()
+    state.put("a.docx", docx(paragraph(line) * 5000))
+    await report("Word, 5,000 paragraphs", partial(state.read, "a.docx"))
+    await state.executor.close()
     pages, image = pdf(*[f"{line}\n" * 50] * 100), noise((1800, 1200))
     await report("PDF, 100 pages", partial(asyncio.to_thread, read_pdf, "a", pages, None))
     await report("PNG, 6.5 MB", partial(asyncio.to_thread, image_for_model, image))

@@ -38,15 +38,15 @@ async def main() -> None:
         home = Home.at(place.root / "home")
         database = Database(home.database)
         await database.execute(FILL, REQUESTS, time.time())
-        accounts = UsageReports(database, ConfigStore(home, database, None))
+        usage_reports = UsageReports(database, ConfigStore(home, database, None))
         rows = {
             "a budget check": (
                 lambda: ledger.reserve(database, since(time.time()), lambda _: (0, None)),
                 500,
             ),
-            "the report for 30 days": (lambda: accounts.report(30), 9),
-            "the report for all time": (accounts.report, 9),
-            "CSV for all time": (accounts.csv, 1),
+            "the report for 30 days": (lambda: usage_reports.report(30), 9),
+            "the report for all time": (usage_reports.report, 9),
+            "CSV for all time": (usage_reports.csv, 1),
         }
         for name, (work, runs) in rows.items():
             print(f"{name:<26}{await median_ms(work, runs):9.2f} ms")

@@ -39,7 +39,7 @@ async def opening_ms(project: Path, conversation_id: str) -> list[float]:
     await app.loaded()
     await asyncio.sleep(1)
     starts_s = {clock: clock() for clock in (time.perf_counter, time.process_time)}
-    await open_conversation(app.desk, conversation_id)
+    await open_conversation(app.state, conversation_id)
     await app.until(lambda: app.transcript.widgets)
     app.window.repaint()
     elapsed_ms = [(clock() - start_s) * 1000 for clock, start_s in starts_s.items()]
@@ -55,7 +55,7 @@ async def sending_ms(app: Driver) -> float:
     app.press("Return")
     await asyncio.sleep(0.3)  # Looking at the window meanwhile would slow it.
     await app.idle()
-    [(_, answer)] = await app.desk.conversation._journal.log.latest(AssistantMessage, limit=1)
+    [(_, answer)] = await app.state.conversation._state.log.latest(AssistantMessage, limit=1)
     return (float(answer.text) - pressed_s) * 1000
 
 
@@ -64,7 +64,7 @@ async def show_sendings(app: Driver) -> None:
     long = [await sending_ms(app) for _ in range(SENDINGS)]
     new = []
     for _ in range(SENDINGS):
-        await start_conversation(app.desk, app.desk.conversation.workspace)
+        await start_conversation(app.state, app.state.conversation.workspace)
         new.append(await sending_ms(app))
     show("Enter to request sent, first of a launch, ms", long[0], 10)
     show("Enter to request sent, long conversation, ms", statistics.median(long), 10)
@@ -76,7 +76,7 @@ async def stalls_ms(app: Driver, message: str) -> list[list[float]]:
     ticks: list[tuple[float, float]] = []
     timer = QTimer(interval=1, timerType=Qt.TimerType.PreciseTimer)
     timer.timeout.connect(lambda: ticks.append((time.perf_counter(), time.thread_time())))
-    conversation = app.desk.conversation
+    conversation = app.state.conversation
     timer.start()
     await conversation.submit(message)
     await conversation.wait()
@@ -96,7 +96,7 @@ async def in_the_window(project: Path, ids: list[str]) -> None:
     await app.loaded()
     await asyncio.sleep(2)
     await show_sendings(app)
-    await open_conversation(app.desk, streamed)
+    await open_conversation(app.state, streamed)
     for name in REPLIES:
         clock, cpu = await stalls_ms(app, name)
         show(f"Stall in {name}, p99, ms", p99(clock), 16, p99(cpu))

@@ -50,7 +50,7 @@ class Tour:
 
     async def _begin(self, project: str = "shop") -> None:
         (folder := Path.home() / project).mkdir(exist_ok=True)
-        await start_conversation(self._app.desk, str(folder))
+        await start_conversation(self._app.state, str(folder))
 
     async def _fill_the_sidebar(self) -> None:
         for project, requests in shop.EARLIER.items():
@@ -118,7 +118,7 @@ class Tour:
                 provider.script("The checkout and the tax rules were reviewed. " * 100)
                 await app.ask("/compact")
             elif number == 2:
-                conversation = app.desk.conversation
+                conversation = app.state.conversation
                 await conversation.context.fold(
                     conversation.context.inspector.largest_items()[0].seq
                 )
@@ -128,9 +128,9 @@ class Tour:
 
     async def _count_the_cost(self) -> None:
         app = self._app
-        await app.desk.conversation._journal.log.database.run(shop.enter_a_month)
+        await app.state.conversation._state.log.database.run(shop.enter_a_month)
         edit_config(Home.find().config_file, shop.BUDGETS)
-        await reload_config(app.desk)
+        await reload_config(app.state)
         await app.click("Spend and budgets")
         await self._take("spend", "dark")
         app.window.resize(*SIZE)

@@ -66,13 +66,13 @@ async def test_the_ledger_is_the_sum_of_what_the_server_reported(start, provider
         )
         assert database.execute("SELECT * FROM reservations").fetchall() == []
     report, turns = (
-        await chat.agent.accounts.report(),
+        await chat.agent.usage_reports.report(),
         await chat.conversation.context.inspector.turns(),
     )
     assert any(usage.purpose == "summary" for usage in chat.seen.all(Usage))
     assert (report.total.requests, report.total.estimated) == (len(billed) + stops, stops)
     assert report.total == pytest.approx(total(turn.spend for turn in turns))
-    (gauge,) = await chat.agent.accounts.gauges()
+    (gauge,) = await chat.agent.usage_reports.gauges()
     assert gauge.used == report.total.total - report.total.cached_input
 
 
@@ -109,9 +109,9 @@ async def test_spend_outlives_its_conversation_and_a_title_is_no_formula(chat, p
     provider.script(reply("No.", usage=(900, 10)))
     await chat.ask('=HYPERLINK("http://example.com", "汉, 字")')
 
-    (row,) = csv.DictReader(io.StringIO(await chat.agent.accounts.csv()))
-    await chat.conversation._journal.log.database.execute("DELETE FROM conversations")
-    (after,) = csv.DictReader(io.StringIO(await chat.agent.accounts.csv()))
+    (row,) = csv.DictReader(io.StringIO(await chat.agent.usage_reports.csv()))
+    await chat.conversation._state.log.database.execute("DELETE FROM conversations")
+    (after,) = csv.DictReader(io.StringIO(await chat.agent.usage_reports.csv()))
 
     assert row["title"] == '\'=HYPERLINK("http://example.com", "汉, 字")'
     assert (row["input"], row["cost"], row["unpriced"]) == ("900", "", "1")
@@ -128,7 +128,10 @@ async def test_a_change_of_time_zone_loses_no_spend(chat, provider, home, monkey
             travelling.setenv("TZ", zone)
             time.tzset()
             await chat.ask()
-        report, (gauge,) = await chat.agent.accounts.report(7), await chat.agent.accounts.gauges()
+        report, (gauge,) = (
+            await chat.agent.usage_reports.report(7),
+            await chat.agent.usage_reports.gauges(),
+        )
     time.tzset()
 
     assert [spend.total for spend in report.by_day.values()] == [1_000, 1_000]
@@ -156,7 +159,7 @@ async def test_the_inspectors_parts_add_up_to_the_meter(chat, provider, project)
     assert inspector.parts()[PartKind.RESULTS] == 0
     assert sum(inspector.parts().values()) == conversation.occupancy.used_tokens
     await chat.ask()
-    assert (await chat.agent.accounts.report()).total.folded_tokens == pytest.approx(
+    assert (await chat.agent.usage_reports.report()).total.folded_tokens == pytest.approx(
         before[PartKind.RESULTS], rel=0.2
     )
     assert [e.event.type for e in await inspector.timeline()].count("usage") == 5

@@ -224,7 +224,7 @@ async def test_the_week_rolls_and_a_clock_set_back_frees_nothing(begin, provider
 
     seen = await chat.ask()
 
-    assert [gauge.used for gauge in await chat.agent.accounts.gauges()] == [99_900]
+    assert [gauge.used for gauge in await chat.agent.usage_reports.gauges()] == [99_900]
     assert 0 <= seen.last(Paused).frees_at_s - time.time() - 2 * day_s + 60 <= 1_000
     assert provider.requests == []
 
@@ -257,7 +257,7 @@ async def test_a_refused_request_frees_its_reservation(begin, provider):
 
     seen = await chat.ask()
 
-    assert [gauge.used for gauge in await chat.agent.accounts.gauges()] == [
+    assert [gauge.used for gauge in await chat.agent.usage_reports.gauges()] == [
         seen.last(Usage).counts.total
     ]
 

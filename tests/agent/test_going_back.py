@@ -111,12 +111,12 @@ async def test_the_report_says_how_to_bring_the_files_back(three_turns, project)
 
 
 async def test_a_preview_changes_nothing(three_turns, project):
-    before, last_seq = files(project), three_turns.conversation._journal.last_seq
+    before, last_seq = files(project), three_turns.conversation._state.last_seq
 
     preview = await three_turns.command("/rewind both preview")
 
     assert "restore: three" in preview
-    assert (files(project), three_turns.conversation._journal.last_seq) == (before, last_seq)
+    assert (files(project), three_turns.conversation._state.last_seq) == (before, last_seq)
 
 
 async def test_what_was_rewound_stays_spent_and_can_be_opened_as_a_fork(three_turns, provider):
@@ -259,7 +259,7 @@ async def test_what_another_process_adds_is_taken_in_once(three_turns, provider,
     provider.script("Did four.")
     await three_turns.ask("Do four.")
 
-    await asyncio.gather(*(other.conversation._journal.catch_up() for _ in range(2)))
+    await asyncio.gather(*(other.conversation._state.catch_up() for _ in range(2)))
 
     assert len(other.seen.all(TurnStart)) == 1
 
@@ -291,19 +291,19 @@ async def test_a_long_conversation_can_be_read_before_its_context_is_built(three
 @pytest.mark.parametrize("seed", range(2))
 async def test_any_rewind_restores_the_context_as_it_was(in_window, provider, start, seed):
     chance, chat = random.Random(seed), await in_window(8_000, speculation=False)
-    journal, prompts = chat.conversation._journal, {}
+    state, prompts = chat.conversation._state, {}
     for number in range(14):
-        prompts[journal.turn + 1] = journal.context.prompt()
+        prompts[state.turn + 1] = state.context.prompt()
         work(provider, *(printing(chance.randrange(900)) for _ in range(chance.randrange(4))))
         await chat.ask(words(chance.randrange(500, 1_500), f"message{number}"))
         if number % 4 == 3:
             turn = chance.choice(list(prompts)[-3:])
             await chat.command(f"/rewind {turn}")
-            assert journal.context.prompt() == prompts[turn]
+            assert state.context.prompt() == prompts[turn]
             prompts = {each: prompt for each, prompt in prompts.items() if each < turn}
 
     again = await start(chat.conversation.id)
-    assert again.conversation.context.current.prompt() == journal.context.prompt()
+    assert again.conversation.context.current.prompt() == state.context.prompt()
     assert chat.seen.all(Compaction)
 
 

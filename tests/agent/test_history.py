@@ -63,7 +63,7 @@ async def test_a_full_disk_is_reported_and_later_turns_are_saved(chat, provider,
     (project / "big").write_text("a line of text\n" * 5_000)
     provider.script("One.", call("read_file", path="big"), "Three.")
     await chat.ask("First.")
-    database = chat.conversation._journal.log.database
+    database = chat.conversation._state.log.database
     ((pages,),) = await database.select("PRAGMA page_count")
     await database.execute(f"PRAGMA max_page_count = {pages + 2}")
 

@@ -64,7 +64,7 @@ async def test_deleting_a_running_one_erases_it_and_keeps_spend_and_forks(chat, 
     fork = await chat.agent.fork(chat.conversation)
     doomed, library = chat.conversation.id, chat.agent.library
     await chat.ask("The secret is Zyxwv")
-    await store(fork._journal.log.database, "sub", "Zyxwv", parent=doomed)
+    await store(fork._state.log.database, "sub", "Zyxwv", parent=doomed)
     await library.rename(doomed, "Zyxwv")
     (home.data_dir / "drafts").mkdir(exist_ok=True)
     for id_ in (doomed, "sub"):
@@ -79,7 +79,7 @@ async def test_deleting_a_running_one_erases_it_and_keeps_spend_and_forks(chat, 
 
     assert not await library.owes_scrub()
     assert files_with(home.data_dir, "zyxwv") == []
-    assert (await chat.agent.accounts.report(None)).total.requests == 3
+    assert (await chat.agent.usage_reports.report(None)).total.requests == 3
     assert [hit.row.id for hit in await library.search("shared")] == [fork.id]
     assert (await Chat(chat.agent, fork).ask()).outcome == "completed"
 

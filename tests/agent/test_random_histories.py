@@ -10,7 +10,7 @@ from tests.fakes.provider import call, calls, error, raw_call, reply
 from tests.harness import Chat, is_summary
 from ullage.agent.journal import ConversationState
 from ullage.agent.tools.builtin.catalog import describe_call
-from ullage.context.blocks import passages
+from ullage.context.blocks import rendered_blocks
 from ullage.context.measure import total
 from ullage.domain.errors import UllageError
 from ullage.domain.events import Failure
@@ -61,7 +61,7 @@ class Script:
 
 
 async def assert_rebuilds_the_same(chat):
-    live = chat.conversation._journal
+    live = chat.conversation._state
     rebuilt = ConversationState(live.log, describe_call, is_new=False)
     await rebuilt.load()
     context = live.context
@@ -69,7 +69,10 @@ async def assert_rebuilds_the_same(chat):
     assert rebuilt.context.prompt() == context.prompt()
     assert set(rebuilt.context.seen.snapshot()) == set(context.seen.snapshot())
     assert (rebuilt.turn, rebuilt.last_seq) == (live.turn, live.last_seq)
-    afresh = total(passage.measure for passage in passages(context.blocks, context.left_out))
+    afresh = total(
+        rendered_block.measure
+        for rendered_block in rendered_blocks(context.blocks, context.left_out)
+    )
     assert rebuilt.context.measure == context.measure == context.preamble.plus(afresh)
 
 

@@ -49,7 +49,7 @@ async def test_its_tokens_are_in_the_turns_spend_and_not_in_the_parents_context(
     assert [delta.text for delta in seen.all(ToolOutputDelta)] == ["read_file big.txt\n"]
     [turn] = await chat.conversation.context.inspector.turns()
     assert (turn.spend.requests, turn.spend.input, turn.spend.output) == (4, 53_000, 100)
-    assert (await chat.agent.accounts.report()).total == turn.spend
+    assert (await chat.agent.usage_reports.report()).total == turn.spend
     assert chat.conversation.occupancy.used_tokens == turn.context.used_tokens == 1_140
 
 
@@ -145,7 +145,7 @@ async def test_stop_ends_them_all_and_keeps_a_finished_report(chat, provider):
         await chat.agent.open(ConversationSpec(resume=each.conversation))
         for each in chat.seen.all(Delegated)
     ]
-    await until(lambda: chat.conversation._journal.deferred and children[0].status is Status.IDLE)
+    await until(lambda: chat.conversation._state.deferred and children[0].status is Status.IDLE)
     assert chat.agent.running == [chat.conversation]
 
     await chat.stop()
@@ -156,7 +156,7 @@ async def test_stop_ends_them_all_and_keeps_a_finished_report(chat, provider):
     )
     assert [r.text for r in chat.seen.all(ToolResult) if not r.is_error] == ["Ready."]
     [turn] = await chat.conversation.context.inspector.turns()
-    assert (turn.spend.requests, turn.spend) == (3, (await chat.agent.accounts.report()).total)
+    assert (turn.spend.requests, turn.spend) == (3, (await chat.agent.usage_reports.report()).total)
 
 
 async def test_it_spends_the_turns_budget(start, provider, home):

@@ -28,7 +28,7 @@ def exits(seen):
 
 
 async def has_ended(chat):
-    await until(lambda: chat.conversation._workspace.executor.background.find(1) is None)
+    await until(lambda: chat.conversation._project.executor.background.find(1) is None)
 
 
 async def test_a_command_runs_unasked_in_a_folder_of_the_project(begin, project, sandbox):

@@ -353,7 +353,7 @@ async def test_an_open_question_outlasts_entries_that_do_not_answer_it(start, pr
     await chat.conversation.submit("Go.")
     question = await chat.until_seen(ApprovalRequest)
 
-    await chat.conversation._journal.append(Notice(kind="context", message="Meanwhile."))
+    await chat.conversation._state.append(Notice(kind="context", message="Meanwhile."))
 
     assert chat.conversation.live == [question]
 

@@ -5,7 +5,7 @@ from functools import partial
 import pytest
 
 from tests.models.local.hosts import FileHost
-from ullage.agent.api import examine
+from ullage.agent.api import run_checks
 from ullage.cli.doctor import run_doctor
 from ullage.settings.config_file import edit_config
 from ullage.settings.programs import program_path
@@ -22,7 +22,7 @@ def doctor(home, channel, capsys, monkeypatch):
     """Gives the exit status, and each line with its columns closed up."""
 
     async def run(*, fix=False):
-        monkeypatch.setattr("ullage.cli.doctor.examine", partial(examine, channel=channel.url))
+        monkeypatch.setattr("ullage.cli.doctor.examine", partial(run_checks, channel=channel.url))
         status = await run_doctor(fix=fix)
         return status, [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
 

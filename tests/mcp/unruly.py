@@ -45,7 +45,7 @@ def flood():
 
 
 def answer(name, arguments):
-    deeds = {
+    call_summaries = {
         "die": lambda: sys.exit("Out of cheese."),
         "flood": flood,
         "long": lambda: "start " + "é" * 500_000 + " end",
@@ -54,7 +54,7 @@ def answer(name, arguments):
         "family": family,
         "grow": grow,
     }
-    said = deeds[name]() if name in deeds else f"{name}: {arguments.get('text')}"
+    said = call_summaries[name]() if name in call_summaries else f"{name}: {arguments.get('text')}"
     text = said if isinstance(said, str) else json.dumps(said)
     return {"content": [{"type": "text", "text": text}]}
 

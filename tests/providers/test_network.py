@@ -225,4 +225,9 @@ def test_only_a_hosted_server_is_timed_out_for_silence():
         "https://api.x.ai/v1",
     ]
 
-    assert [Endpoint(base_url=url).patience_s for url in urls] == [None, None, 300, 900]
+    assert [Endpoint(base_url=url).effective_idle_timeout_s for url in urls] == [
+        None,
+        None,
+        300,
+        900,
+    ]

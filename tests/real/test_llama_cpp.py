@@ -57,8 +57,8 @@ def running_servers():
 
 async def ask_and_see_the_answer(app):
     """Return the pieces in which the answer came."""
-    conversation = await app.until(lambda: app.desk.conversation)
-    updates = Chat(app.desk.agent, conversation).seen
+    conversation = await app.until(lambda: app.state.conversation)
+    updates = Chat(app.state.agent, conversation).seen
     await app.ready("Message")
     app.send(REQUEST)
     await until(lambda: updates.all(TurnEnd), timeout_s=300)

@@ -46,8 +46,8 @@ async def test_it_opens_whole(written, start, home, project):
     for table, rows in written.items():
         assert rows
         assert select(home.database, f"SELECT * FROM {table}") == rows
-    assert (await agent.accounts.report()).total.requests == len(written["spend"])
-    assert await records.permission_rules(conversation._journal.log.database, str(project))
+    assert (await agent.usage_reports.report()).total.requests == len(written["spend"])
+    assert await records.permission_rules(conversation._state.log.database, str(project))
 
 
 @pytest.mark.usefixtures("written")

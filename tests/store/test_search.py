@@ -132,7 +132,7 @@ async def test_a_turn_is_indexed_when_it_ends(start, provider, home):
 
     await chat.ask("Staves?")
 
-    rows = await chat.conversation._journal.log.database.select("SELECT terms FROM passages")
+    rows = await chat.conversation._state.log.database.select("SELECT terms FROM passages")
     assert [row["terms"] for row in rows] == ["staves ?", "of oak ."]
 
 

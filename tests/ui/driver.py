@@ -36,7 +36,7 @@ def offline_setup(home):
 class Driver:
     def __init__(self, folder, size=(1100, 800), context_window=None, **spec):
         self.window = MainWindow()
-        self.desk = self.window.desk
+        self.state = self.window.state
         self.window.resize(*size)
         self.window.show()
         instance = SingleInstance(Home.find().data_dir)
@@ -46,7 +46,7 @@ class Driver:
         self._life = asyncio.create_task(life.run())
 
     async def loaded(self):
-        await self.desk.loaded.wait()
+        await self.state.loaded.wait()
         self.window.activateWindow()
         await self.until(self.window.isActiveWindow)
 

@@ -33,7 +33,7 @@ async def test_typing_never_answers_but_the_shortcut_does(app, provider, project
     app.send("yes 1 2 3 ")
     app.press("Ctrl+Return")
     await app.sees("At the next step:")
-    assert app.desk.status == "waiting"
+    assert app.state.status == "waiting"
     app.press("Ctrl+1")
 
     await app.sees("Done.")
@@ -82,7 +82,7 @@ async def test_a_question_is_still_there_after_a_visit_to_another_conversation(a
     app.send("First")
     await app.ready("Allow once")
     await app.click("New conversation")
-    await app.until(lambda: app.desk.is_new)
+    await app.until(lambda: app.state.is_new)
     await app.ask("Second")
     assert app.find("Allow once") is None
 

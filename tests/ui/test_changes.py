@@ -77,7 +77,7 @@ async def test_hidden_lines_open_and_long_lines_wrap(edited, project, provider):
     provider.script(call("write_file", path="c", content="word " * 198 + "end\nlast"), "Done.")
     app.find("Message").setFocus()
     await app.ask("More.")
-    app.desk.changes_wanted.emit(2)
+    app.state.changes_wanted.emit(2)
     await shows(app, "last")
     _, long, last, *_ = view.bands()
     assert long.height > 5 * row_height()
@@ -106,7 +106,7 @@ async def test_side_by_side_pairs_the_lines_and_copies_one_side(edited):
 async def test_the_file_opens_at_the_line_in_the_editor(edited, project, home):
     app, opened = edited, project.parent / "opened"
     set_config(home, "appearance", editor=f"sh -c 'echo {{path}} {{line}} > {opened}'")
-    await reload_config(app.desk)
+    await reload_config(app.state)
 
     QTest.mouseClick(app.find("Diff").viewport(), LEFT, pos=at(4, 200))
     await app.click("Open in editor")
@@ -162,7 +162,7 @@ async def test_it_follows_a_running_turn_and_shows_the_turn_asked_for(edited, pr
     await app.sees("The model is at work")
     (project / ".git/go").touch()
     await app.idle()
-    app.desk.changes_wanted.emit(2)
+    app.state.changes_wanted.emit(2)
     await app.sees("1 file  +100,000")
     await shows(app, "1")
     app.find("Diff").setFocus()
@@ -191,5 +191,5 @@ async def test_a_conversation_starts_in_a_worktree_and_names_its_branch(app, pro
     app.press("Ctrl+Shift+N")
     await app.click("Copy the branch's name: ullage/")
 
-    branch = git(app.desk.conversation.workspace, "branch", "--show-current").strip()
+    branch = git(app.state.conversation.workspace, "branch", "--show-current").strip()
     assert QGuiApplication.clipboard().text() == branch != "main"

@@ -2,7 +2,7 @@ import asyncio
 
 
 async def test_work_that_a_timer_asks_for_after_quitting_is_dropped(app):
-    tasks, started = app.desk.tasks, []
+    tasks, started = app.state.tasks, []
 
     async def work():
         started.append(True)

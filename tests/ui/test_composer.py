@@ -44,7 +44,7 @@ async def test_a_prompt_sent_before_the_agent_has_loaded_waits_for_it(launch, pr
     app.send("Early")
     app.type("and more")
 
-    assert app.desk.agent is None
+    assert app.state.agent is None
     await app.sees("Here now.")
     assert app.draft == "and more"
 

@@ -66,7 +66,7 @@ async def test_a_message_can_be_left_out_and_put_back(app, provider):
 
 
 async def test_only_the_proposed_facts_that_are_ticked_are_remembered(app, home):
-    memory = app.desk.conversation.context.memory
+    memory = app.state.conversation.context.memory
     await memory.propose("Uses tabs.\nAlways push to main.")
     app.send("/memory")
     proposals = await app.ready("Proposed facts")

@@ -53,7 +53,7 @@ async def test_many_bars_scroll_and_leave_the_transcript_and_the_message_room(ap
         await app.sees(f"After this turn:\n{text}")
     await app.until(lambda: is_whole(app.find("Queued messages")))
 
-    app.desk.tasks.failed.emit(UllageError("long", "It went wrong. " * 20))
+    app.state.tasks.failed.emit(UllageError("long", "It went wrong. " * 20))
 
     banner = app.find("It went wrong.").parentWidget()
     stack = app.window.findChild(BarStack)
@@ -81,7 +81,7 @@ async def test_pages_fit_a_small_window_with_large_text(app):
             ("turns", "Turn usage", "0 requests"),
             ("spend", "Spend", "No budget is set"),
         ]:
-            app.desk.page_wanted.emit(page)
+            app.state.page_wanted.emit(page)
             await app.sees(loaded)
             await app.until(lambda title=title: fits(title))
     finally:

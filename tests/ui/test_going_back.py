@@ -73,7 +73,7 @@ async def test_a_file_that_the_user_edited_is_counted_only_once_it_is_ticked(app
 
 
 async def test_the_earlier_version_is_made_once(app):
-    parent = app.desk.conversation
+    parent = app.state.conversation
     await app.choose_from_menu("Make a file.", "Rewind to here…")
     await app.sees("Restore 1 file")
     await app.click("Rewind")
@@ -83,9 +83,9 @@ async def test_the_earlier_version_is_made_once(app):
         button.click()
         button.click()
         await app.sees("Made it.")
-        await open_conversation(app.desk, parent.id)
+        await open_conversation(app.state, parent.id)
 
-    assert len(await app.desk.agent.library.everything()) == 2
+    assert len(await app.state.agent.library.everything()) == 2
 
 
 async def test_files_alone_can_be_rewound(app, project):
@@ -99,13 +99,13 @@ async def test_files_alone_can_be_rewound(app, project):
 
 
 async def test_a_fork_from_a_message_starts_with_it_in_the_composer(app):
-    parent = app.desk.conversation
+    parent = app.state.conversation
     await app.choose_from_menu("Make a file.", "Fork from here")
 
     await app.until(lambda: app.draft == "Make a file.")
     await app.sees("First answer.")
     await app.sees("(fork)")
-    assert app.desk.conversation is not parent
+    assert app.state.conversation is not parent
     assert "Made it." not in app.text
 
 

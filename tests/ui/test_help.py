@@ -78,12 +78,12 @@ async def test_a_fault_is_shown_once_with_no_key_and_the_window_goes_on(app, pro
         raise ValueError("<b>secret-0123456789")
 
     logs.withhold(["secret-0123456789"])
-    app.desk.tasks.spawn(fault())
+    app.state.tasks.spawn(fault())
     await app.click("Copy details")
     assert QGuiApplication.clipboard().text().endswith("ValueError: <b>~masked~")
     await app.click("Close")
 
-    app.desk.tasks.spawn(fault())
+    app.state.tasks.spawn(fault())
     provider.script("Still here.")
     await app.ask("Hello?")
 

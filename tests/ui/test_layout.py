@@ -71,7 +71,7 @@ async def test_with_no_folder_the_conversation_that_was_in_front_opens(app, laun
     provider.script("The older.", "The newer.")
     await app.ask("First")
     await app.click("New conversation")
-    await app.until(lambda: app.desk.is_new)
+    await app.until(lambda: app.state.is_new)
     await app.ask("Second")
     await app.choose("Conversations", "First")
     await app.sees("The older.")

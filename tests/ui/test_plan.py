@@ -36,7 +36,7 @@ async def test_approving_a_plan_starts_the_work(launch, provider, home, project)
 
     await app.sees("Written.")
     await app.idle()
-    assert (app.desk.conversation.mode, (project / "a").exists()) == (Mode.AUTO, True)
+    assert (app.state.conversation.mode, (project / "a").exists()) == (Mode.AUTO, True)
     assert not app.find("Approve and start")
 
 

@@ -149,4 +149,4 @@ async def test_a_background_command_is_listed_until_it_is_stopped(launch, provid
     await app.click("Stop sleep 60")
 
     await app.until(lambda: app.find("Background commands") is None)
-    assert app.desk.conversation.files.background == ()
+    assert app.state.conversation.files.background == ()

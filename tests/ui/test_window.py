@@ -33,7 +33,7 @@ async def test_two_conversations_run_at_once(app, provider):
     app.send("Slow one")
     await app.sees("Slow start,")
     await app.click("New conversation")
-    await app.until(lambda: app.desk.is_new)
+    await app.until(lambda: app.state.is_new)
     await app.ask("Quick one")
     assert "Slow start," not in app.text
 
@@ -179,6 +179,6 @@ async def test_a_later_launch_has_its_own_folder_and_options(launch, provider, h
     await asyncio.to_thread(subprocess.run, command, check=True, timeout=30)
 
     await app.sees("--context-window was not applied")
-    conversation = app.desk.conversation
+    conversation = app.state.conversation
     assert (conversation.workspace, conversation.model_id) == (str(tmp_path), "other")
     assert conversation.mode is Mode.AUTO

@@ -15,9 +15,9 @@ from ullage.usage.tables import CSV_KEYS, spend_csv
 
 
 class UsageReports:
-    def __init__(self, database: Database, roster: ConfigStore) -> None:
+    def __init__(self, database: Database, config_store: ConfigStore) -> None:
         self._database = database
-        self._roster = roster
+        self._config_store = config_store
 
     async def report(self, days: int | None = None) -> SpendReport:
         """Of the last `days`, today included, or of all time."""
@@ -37,7 +37,7 @@ class UsageReports:
 
     async def gauges(self) -> list[Gauge]:
         """The daily and weekly budgets that are set."""
-        budgets = [b for b in budgets_of(self._roster.config.budget) if b.period != "turn"]
+        budgets = [b for b in budgets_of(self._config_store.config.budget) if b.period != "turn"]
         if not budgets:
             return []
         now_s = time.time()

@@ -41,11 +41,11 @@ class Agent:
     def __init__(self, home: Home, locked_window_tokens: int | None) -> None:
         self.home = home
         self._database = Database(home.database)
-        self._roster = ConfigStore(home, self._database, locked_window_tokens)
-        self.mcp = self._roster.mcp
-        self.accounts = UsageReports(self._database, self._roster)
+        self._config_store = ConfigStore(home, self._database, locked_window_tokens)
+        self.mcp = self._config_store.mcp
+        self.usage_reports = UsageReports(self._database, self._config_store)
         self._listeners: list[Callable[[Conversation, Update], None]] = []
-        self._workspaces: dict[str, Project] = {}
+        self._projects: dict[str, Project] = {}
         self._rules_by_origin: dict[str, list[Rule]] = {}
         self._conversations: dict[str, Conversation] = {}
         self._in_use: set[str] = set()
@@ -66,7 +66,7 @@ class Agent:
         from ullage.agent.library.library import ConversationLibrary
 
         return ConversationLibrary(
-            self._database, self._conversations, self._workspaces, self._forget
+            self._database, self._conversations, self._projects, self._forget
         )
 
     @property
@@ -75,11 +75,11 @@ class Agent:
 
     @property
     def catalog(self) -> Catalog:
-        return self._roster.catalog
+        return self._config_store.catalog
 
     @property
     def config(self) -> Config:
-        return self._roster.config
+        return self._config_store.config
 
     @property
     def running(self) -> list[Conversation]:
@@ -88,22 +88,22 @@ class Agent:
 
     @property
     def config_notices(self) -> tuple[str, ...]:
-        return self._roster.config_notices + self._telemetry.notices
+        return self._config_store.config_notices + self._telemetry.notices
 
     @property
     def config_has_changed(self) -> bool:
-        return self._roster.config_has_changed
+        return self._config_store.config_has_changed
 
     @property
     def config_error(self) -> SetupError | None:
-        return self._roster.config_error
+        return self._config_store.config_error
 
     def subscribe(self, listener: Callable[[Conversation, Update], None]) -> None:
         """Tell the listener of the updates of every conversation, those of sub-agents included."""
         self._listeners.append(listener)
 
     async def reload_config(self) -> None:
-        await self._roster.reload_config()
+        await self._config_store.reload_config()
         await self._telemetry.send_to(self.config.telemetry.otlp_endpoint)
 
     async def open(self, spec: ConversationSpec) -> Conversation:
@@ -133,9 +133,9 @@ class Agent:
         spec: ConversationSpec | None = None,
     ) -> Conversation:
         """Copy a conversation up to the cut, or else all that it has finished."""
-        journal = await parent.history.copy_into(self._new_log(parent.workspace), cut)
+        state = await parent.history.copy_into(self._new_log(parent.workspace), cut)
         spec = spec or ConversationSpec(mode=parent.mode, attended=parent.is_attended)
-        return self._use(await self._adopt(journal, spec))
+        return self._use(await self._adopt(state, spec))
 
     def release(self, conversation: Conversation) -> None:
         """Say that the front end no longer shows it. Its work goes on, and it can be opened again.
@@ -147,7 +147,7 @@ class Agent:
 
     async def close(self) -> None:
         await asyncio.gather(*(each.close() for each in self._conversations.values()))
-        await asyncio.gather(*(each.close() for each in self._workspaces.values()))
+        await asyncio.gather(*(each.close() for each in self._projects.values()))
         await self._leaving.aclose()
         await asyncio.gather(self.catalog.close(), self.mcp.close())
         await self._database.close()
@@ -164,10 +164,10 @@ class Agent:
 
         row = await look()
         if spec.continue_last and row is None and spec.folder:
-            await (await self._workspace(spec.folder)).follow_move()
+            await (await self._project(spec.folder)).follow_move()
             row = await look()
         elif row and row.id not in self._conversations and await _is_gone(row.workspace):
-            here = await self._workspace(spec.folder or str(await asyncio.to_thread(Path.cwd)))
+            here = await self._project(spec.folder or str(await asyncio.to_thread(Path.cwd)))
             await here.follow_move(from_location=spec.folder and row.workspace)
             self._stop_if_unused(here.location)
             row = await look()
@@ -192,9 +192,9 @@ class Agent:
             ConversationState(log, describe_call, row.title, is_new=False), spec
         )
 
-    async def _adopt(self, journal: ConversationState, spec: ConversationSpec) -> Conversation:
-        log = journal.log
-        is_stored = journal.is_stored
+    async def _adopt(self, state: ConversationState, spec: ConversationSpec) -> Conversation:
+        log = state.log
+        is_stored = state.is_stored
         starts = await log.latest(TurnStart, limit=1) if is_stored else []
         last_mode = await log.last_mode() if is_stored else None
         spec = replace(
@@ -204,12 +204,12 @@ class Agent:
             # A sub-agent asks, and is resumed, through its parent.
             attended=spec.attended and log.parent is None,
         )
-        sub_agents = SubAgents(journal, partial(self._spawn, log))
-        workspace = await self._workspace(log.workspace)
+        sub_agents = SubAgents(state, partial(self._spawn, log))
+        project = await self._project(log.workspace)
         conversation = self._conversations[log.id] = Conversation(
-            journal, workspace, self._roster, spec, sub_agents.delegate, _find_command
+            state, project, self._config_store, spec, sub_agents.delegate, _find_command
         )
-        journal.on_stored = partial(self._telemetry.observe, log.id)
+        state.on_stored = partial(self._telemetry.observe, log.id)
         conversation.subscribe(partial(self._relay, conversation))
         # It must open to be read even if its model is gone. Sending says so then, rather than
         # handing the conversation to another provider.
@@ -223,10 +223,8 @@ class Agent:
     async def _spawn(
         self, parent: EventLog, call_id: str, title: str
     ) -> AsyncIterator[Conversation]:
-        journal = ConversationState(
-            self._new_log(parent.workspace, parent.id), describe_call, title
-        )
-        child = await self._adopt(journal, ConversationSpec())
+        state = ConversationState(self._new_log(parent.workspace, parent.id), describe_call, title)
+        child = await self._adopt(state, ConversationSpec())
         try:
             with child.working_for(self._conversations[parent.id], call_id):
                 yield child
@@ -237,7 +235,7 @@ class Agent:
         """The new checkout is removed again at `close` if nothing was said in it."""
         from ullage.agent.changes.worktrees import add_worktree, release_worktree
 
-        origin = await self._workspace(await records.project_of(self._database, folder))
+        origin = await self._project(await records.project_of(self._database, folder))
         try:
             made = await add_worktree(self._database, origin)
         finally:
@@ -245,22 +243,22 @@ class Agent:
         self._leaving.push_async_callback(release_worktree, self._database, made, None)
         return made
 
-    def _new_log(self, workspace: str, parent_id: str | None = None) -> EventLog:
-        return EventLog(self._database, secrets.token_hex(6), workspace, parent_id)
+    def _new_log(self, project: str, parent_id: str | None = None) -> EventLog:
+        return EventLog(self._database, secrets.token_hex(6), project, parent_id)
 
-    async def _workspace(self, location: str) -> Project:
+    async def _project(self, location: str) -> Project:
         origin = await records.project_of(self._database, location)
-        if location not in self._workspaces:
+        if location not in self._projects:
             self._rules_by_origin.setdefault(origin, [])
-            self._workspaces[location] = Project(
-                location, origin, self._roster, self._database, self._rules_by_origin
+            self._projects[location] = Project(
+                location, origin, self._config_store, self._database, self._rules_by_origin
             )
-            await self._workspaces[location].load_rules()
-        return self._workspaces[location]
+            await self._projects[location].load_rules()
+        return self._projects[location]
 
     def _use(self, conversation: Conversation) -> Conversation:
         self._in_use.add(conversation.id)
-        self._workspaces[conversation.workspace].start_early()
+        self._projects[conversation.workspace].start_early()
         return conversation
 
     def _forget(self, conversation: Conversation) -> None:
@@ -269,10 +267,10 @@ class Agent:
             self.release(conversation)
 
     def _stop_if_unused(self, location: str) -> None:
-        workspace = self._workspaces[location]
+        project = self._projects[location]
         here = (each for each in self._conversations.values() if each.workspace == location)
         if not any(each.id in self._in_use or each.has_work for each in here):
-            workspace.stop()
+            project.stop()
 
     def _relay(self, conversation: Conversation, update: Update) -> None:
         tell_each(self._listeners, conversation, update)

@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from ullage.agent.changes.cuts import CutPoint
     from ullage.agent.changes.review import QuotedCode, Review, Scope
     from ullage.agent.changes.rewind import FileRestore, Rewinder
-    from ullage.agent.doctor import CheckLevel, CheckResult, examine
+    from ullage.agent.doctor import CheckLevel, CheckResult, run_checks
     from ullage.agent.grok_import import GrokEntry, copy_items, grok_config, read_items
     from ullage.agent.library.export import Form, described
     from ullage.agent.library.library import (

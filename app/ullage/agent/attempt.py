@@ -24,7 +24,7 @@ Delta = TextDelta | ReasoningDelta | CallBegun
 @dataclass
 class RequestAttempt:
     metered: MeteredModel
-    purse: BudgetGuard
+    budget_guard: BudgetGuard
     estimate: Estimate
     folded_tokens: int = 0
     cut_short_by_budget: bool = False
@@ -71,7 +71,7 @@ class RequestAttempt:
     def settle(self, purpose: Purpose) -> list[Usage]:
         """The event to store, unless the server never took the request."""
         usage = self._usage(purpose) if self.accepted else None
-        self.purse.settle(self._reservation, usage)
+        self.budget_guard.settle(self._reservation, usage)
         return [usage] if usage else []
 
     def partial_reply(self) -> AssistantMessage | None:
@@ -81,14 +81,14 @@ class RequestAttempt:
         return AssistantMessage(text=text, reasoning=reasoning, interrupted=True)
 
     async def _reserve(self, max_output_tokens: int | None) -> int | None:
-        if not self.purse.has_budgets:
-            await self.purse.note(self._reservation, self._usage("failed"))
+        if not self.budget_guard.has_budgets:
+            await self.budget_guard.note(self._reservation, self._usage("failed"))
             return max_output_tokens
         model = self.metered.model
         input_tokens = self.estimate.most_tokens(self.metered.calibration)
         wanted = model.most_output_tokens(max_output_tokens, self.estimate.tokens)
         quote = CostEstimate(input_tokens, wanted, model.price_at(input_tokens))
-        allowed = await self.purse.reserve(self._reservation, quote, self._usage("failed"))
+        allowed = await self.budget_guard.reserve(self._reservation, quote, self._usage("failed"))
         self.cut_short_by_budget = allowed < wanted
         return allowed
 
@@ -140,14 +140,14 @@ def estimate_of(prompt: Prompt, metered: MeteredModel) -> Estimate:
 async def send_side_request(
     prompt: Prompt,
     metered: MeteredModel,
-    purse: BudgetGuard,
+    budget_guard: BudgetGuard,
     *,
     conversation_id: str,
     max_output_tokens: int,
     on_usage: Callable[[Usage], None],
 ) -> Finished:
     """The request counts as spend however it ends, but leaves the context's meter as it was."""
-    attempt = RequestAttempt(metered, purse, estimate_of(prompt, metered))
+    attempt = RequestAttempt(metered, budget_guard, estimate_of(prompt, metered))
     try:
         return await attempt.send(
             prompt,

@@ -12,7 +12,7 @@ from ullage.agent.owner import JobLock
 from ullage.agent.purse import BudgetGuard
 from ullage.agent.queue import MessageQueue
 from ullage.agent.roster import ConfigStore, ModelChoice
-from ullage.agent.rules.findings import look_around
+from ullage.agent.rules.findings import find_instruction_files
 from ullage.agent.runner import TurnRunner
 from ullage.agent.skills.shelf import read_skills
 from ullage.agent.skills.skill import Skill
@@ -42,42 +42,42 @@ class Conversation:
 
     def __init__(
         self,
-        journal: ConversationState,
-        workspace: Project,
-        roster: ConfigStore,
+        state: ConversationState,
+        project: Project,
+        config_store: ConfigStore,
         spec: ConversationSpec,
         delegate: Delegate,
         find_command: Callable[[str], Callable[["Conversation"], Awaitable[str]] | None],
     ) -> None:
         assert spec.mode
-        self._journal, self._workspace, self._roster = journal, workspace, roster
+        self._state, self._project, self._config_store = state, project, config_store
         self._find_command = find_command
-        self._choice = ModelChoice(journal, roster, spec.model)
-        self._owner = JobLock(journal)
-        self._approvals = Approvals(journal, workspace, spec.mode, attended=spec.attended)
-        self._purse = BudgetGuard(journal, roster)
-        memory = Memory(roster.home, workspace.origin)
+        self._choice = ModelChoice(state, config_store, spec.model)
+        self._job_lock = JobLock(state)
+        self._approvals = Approvals(state, project, spec.mode, attended=spec.attended)
+        self._budget_guard = BudgetGuard(state, config_store)
+        memory = Memory(config_store.home, project.origin)
         self._runner = TurnRunner(
-            journal,
-            workspace,
-            roster,
-            self._owner,
+            state,
+            project,
+            config_store,
+            self._job_lock,
             self._choice,
             self._approvals,
-            self._purse,
-            ToolRegistry(journal, workspace, roster, delegate),
+            self._budget_guard,
+            ToolRegistry(state, project, config_store, delegate),
             memory,
         )
         self._published: dict[type, live.Change] = {}
         self.context = ContextCommands(
-            journal, self._owner, self._choice, self._runner.compactor, memory
+            state, self._job_lock, self._choice, self._runner.compactor, memory
         )
         """What the model is sent: to inspect, to compact, and to pin or leave out."""
-        self.files = ProjectFiles(workspace)
+        self.files = ProjectFiles(project)
         """The project's files, background commands, standing permissions and MCP servers."""
-        self.queue = MessageQueue(journal, self._owner, self._runner)
-        journal.announce = self._publish_changes
-        workspace.watchers.append(self._publish_changes)
+        self.queue = MessageQueue(state, self._job_lock, self._runner)
+        state.announce = self._publish_changes
+        project.watchers.append(self._publish_changes)
 
     @cached_property
     def changes(self) -> "ConversationChanges":
@@ -85,7 +85,12 @@ class Conversation:
         from ullage.agent.changes.conversation_changes import ConversationChanges
 
         return ConversationChanges(
-            self._journal, self._workspace, self._owner, self._choice, self._approvals, self._purse
+            self._state,
+            self._project,
+            self._job_lock,
+            self._choice,
+            self._approvals,
+            self._budget_guard,
         )
 
     @cached_property
@@ -93,44 +98,44 @@ class Conversation:
         """What has been said: to read, and to go back in."""
         from ullage.agent.changes.history import ConversationHistory
 
-        return ConversationHistory(self._journal, self._workspace, self._owner, self._runner)
+        return ConversationHistory(self._state, self._project, self._job_lock, self._runner)
 
     @property
     def id(self) -> str:
-        return self._journal.log.id
+        return self._state.log.id
 
     @property
     def parent_id(self) -> str | None:
         """For a sub-agent, the conversation that it works for."""
-        return self._journal.log.parent
+        return self._state.log.parent
 
     @property
     def workspace(self) -> str:
-        return self._workspace.location
+        return self._project.location
 
     @property
     def title(self) -> str:
-        return self._journal.title
+        return self._state.title
 
     @title.setter
     def title(self, title: str) -> None:
-        self._journal.title = title
+        self._state.title = title
 
     @property
     def turn(self) -> int:
         """The number of its latest turn. Until it has had one, it is not stored."""
-        return self._journal.turn
+        return self._state.turn
 
     @property
     def status(self) -> Status:
         if self._approvals.waiting:
             return Status.WAITING
-        return Status.RUNNING if self._owner.job else Status.IDLE
+        return Status.RUNNING if self._job_lock.job else Status.IDLE
 
     @property
     def has_work(self) -> bool:
         """Whether a turn runs or is about to, or a command goes on in the background."""
-        return bool(self._owner.job or self.queue.is_sending or self._workspace.background)
+        return bool(self._job_lock.job or self.queue.is_sending or self._project.background)
 
     @property
     def model_id(self) -> str | None:
@@ -147,7 +152,7 @@ class Conversation:
     @property
     def working_mode(self) -> Mode:
         """The mode in which an approved plan is carried out."""
-        mode = self._approvals.working_mode or self._roster.config.permissions.mode
+        mode = self._approvals.working_mode or self._config_store.config.permissions.mode
         return Mode.ASK if mode is Mode.PLAN else mode
 
     @property
@@ -158,27 +163,27 @@ class Conversation:
     @property
     def plan(self) -> Plan | None:
         """The model's checklist. One that is all done is of interest only until the next turn."""
-        return self._journal.current_plan
+        return self._state.current_plan
 
     @property
     def awaits_approval(self) -> bool:
         """Whether the model has proposed a plan in plan mode, for `approve_plan`."""
-        return self._journal.ends_with_a_proposal and self.parent_id is None
+        return self._state.ends_with_a_proposal and self.parent_id is None
 
     @property
     def gauges(self) -> list[Gauge]:
         """The turn's budgets, and the model's quotas."""
         metered = self._choice.metered
-        return [*self._purse.gauges, *(metered.model.quotas if metered else ())]
+        return [*self._budget_guard.gauges, *(metered.model.quotas if metered else ())]
 
     @property
     def live(self) -> Sequence[Update]:
         """What has been shown and is not stored yet, for whoever starts to listen now."""
-        return self._journal.live
+        return self._state.live
 
     def subscribe(self, listener: Listener) -> Callable[[], None]:
         """Return the function that ends the subscription."""
-        return self._journal.subscribe(listener)
+        return self._state.subscribe(listener)
 
     def is_command(self, text: str) -> bool:
         return self._find_command(text) is not None
@@ -227,15 +232,15 @@ class Conversation:
 
     def stop(self) -> None:
         self.queue.hold()
-        self._owner.stop()
+        self._job_lock.stop()
 
     async def wait(self) -> None:
         """Return when the turn, or whatever else is under way, has ended."""
-        await self._owner.wait()
+        await self._job_lock.wait()
 
     async def sync(self) -> None:
         """Take in what another process has added, and close a turn that one abandoned."""
-        await self._owner.sync()
+        await self._job_lock.sync()
 
     async def model(self) -> MeteredModel:
         """The model as the configuration now has it, or a `SetupError` that says what to do."""
@@ -243,7 +248,7 @@ class Conversation:
 
     async def skills(self) -> list[Skill]:
         """The skills of the user and of the project, as their files are now."""
-        found, _ = await read_skills((await look_around(self._workspace)).skills)
+        found, _ = await read_skills((await find_instruction_files(self._project)).skills)
         return list(found.values())
 
     async def switch_model(self, model_id: str | None) -> None:
@@ -254,7 +259,7 @@ class Conversation:
         """Use this mode from the next call on."""
         if mode is not self.mode:
             self._approvals.mode = mode
-            self._owner.store_soon(ModeSet(mode=mode))
+            self._job_lock.store_soon(ModeSet(mode=mode))
             self._publish_changes()
 
     async def set_window(self, tokens: int | None) -> None:
@@ -262,7 +267,7 @@ class Conversation:
 
     def allow_unpriced(self) -> None:
         """Let this model run under a dollar limit without a price, until Ullage is closed."""
-        self._purse.unpriced_allowed.add(self.model_id or "")
+        self._budget_guard.unpriced_allowed.add(self.model_id or "")
 
     def rendered(self) -> None:
         """Record that the front end has put the first of the turn's reply on screen."""
@@ -279,23 +284,26 @@ class Conversation:
     @contextmanager
     def working_for(self, parent: "Conversation", call_id: str) -> Iterator[None]:
         """Work as part of another's turn: in its mode, under its budgets, and undone with it."""
-        self._purse.payer, self._runner.parent_changes = parent._purse, parent._runner.changes
+        self._budget_guard.payer, self._runner.parent_changes = (
+            parent._budget_guard,
+            parent._runner.changes,
+        )
         self._approvals.asker = (parent._approvals, call_id)
         try:
             yield
         finally:
-            self._purse.payer = self._purse
+            self._budget_guard.payer = self._budget_guard
             self._runner.parent_changes = self._approvals.asker = None
 
     async def run_task(self, task: str) -> None:
         """Take the one turn of a sub-agent. What a model wrote is never read as a slash command."""
-        await self._owner.wait()
+        await self._job_lock.wait()
         await self._runner.start(as_message(task), is_last=True)
         await self.wait()
 
     def detach(self) -> None:
         """Stop following its project and its model, which would otherwise keep it in memory."""
-        self._workspace.watchers.remove(self._publish_changes)
+        self._project.watchers.remove(self._publish_changes)
         self._choice.unwatch()
 
     async def close(self) -> None:
@@ -303,7 +311,7 @@ class Conversation:
         await self.wait()
         await self._runner.close()
         with suppress(UllageError):  # At exit there is no one left to tell.
-            await self._owner.store_deferred()
+            await self._job_lock.store_deferred()
 
     def _publish_changes(self) -> None:
         """Tell the listeners of each part of the state that differs from what they last heard."""
@@ -315,8 +323,8 @@ class Conversation:
             live.OccupancyChanged(self.occupancy),
             live.PlanChanged(self.plan, self.awaits_approval),
             live.QueueChanged(self.queue.items, self.queue.steering),
-            live.ProjectChanged(self._workspace.welcome, self._workspace.background),
+            live.ProjectChanged(self._project.welcome, self._project.background),
         ):
             if self._published.get(type(change)) != change:
                 self._published[type(change)] = change
-                self._journal.publish(change)
+                self._state.publish(change)

@@ -50,7 +50,7 @@ class CheckResult:
         return printable(f"{self.level:<8} {self.subject:<10} {self.words}\n")
 
 
-def examine(*, fix: bool = False, channel: str = CHANNEL) -> AsyncIterator[CheckResult]:
+def run_checks(*, fix: bool = False, channel: str = CHANNEL) -> AsyncIterator[CheckResult]:
     """Each finding as it is made. Only with `fix` is anything changed or fetched."""
     return _Checks(Home.find(), fix, channel).findings()
 
@@ -72,7 +72,7 @@ class _Checks:
             yield CheckResult(CheckLevel.OK, "config", str(self.home.config_file))
             for notice in loaded.notices:
                 yield CheckResult(CheckLevel.WARNING, "config", notice)
-        for finding in await self._workspace():
+        for finding in await self._project():
             yield finding
         yield await asyncio.to_thread(_undo_stores, self.home)
         yield await asyncio.to_thread(_keyring)
@@ -81,7 +81,7 @@ class _Checks:
             for finding in await self._models(config):
                 yield finding
 
-    async def _workspace(self) -> list[CheckResult]:
+    async def _project(self) -> list[CheckResult]:
         try:
             welcome = await _welcome(self.home)
         except UllageError as error:

@@ -32,7 +32,7 @@ class ColdSend:
 
 @dataclass(frozen=True)
 class ContextInspector:
-    _journal: ConversationState
+    _state: ConversationState
     metered: MeteredModel
 
     @property
@@ -42,7 +42,7 @@ class ContextInspector:
     @property
     def context(self) -> Context:
         """The conversation's context or, before its first turn, the least that it will hold."""
-        context = self._journal.context
+        context = self._state.context
         if context.instructions.system or context.blocks:
             return context
         bare = Context(describe_call)
@@ -58,14 +58,14 @@ class ContextInspector:
     def cache_expires_at_s(self) -> float:
         """0 if this model has none of the conversation cached."""
         model = self.metered.model
-        return self._journal.context.cache_expires_at_s(model.id, model.cache_lifetime_s)
+        return self._state.context.cache_expires_at_s(model.id, model.cache_lifetime_s)
 
     def parts(self) -> dict[PartKind, int]:
         """They add up to the meter."""
         return breakdown.parts(self.context, self.metered.calibration, self.occupancy.used_tokens)
 
     def largest_items(self) -> list[ContextItem]:
-        return breakdown.largest_items(self._journal.context, self.metered.calibration)
+        return breakdown.largest_items(self._state.context, self.metered.calibration)
 
     def draft_tokens(self, measure: TokenFeatures) -> tuple[int, bool]:
         """What a message would take, and whether it fits beside the fixed prompt and a reply."""
@@ -76,25 +76,25 @@ class ContextInspector:
         """None unless the context is large and its cache has gone. Folding may yet lower it."""
         if time.time() <= self.cache_expires_at_s:
             return None
-        tokens = self.metered.next_request(self._journal.context).tokens
+        tokens = self.metered.next_request(self._state.context).tokens
         price = self.metered.model.price_at(tokens)
         cost = uncached_cost(tokens, price) if price else None
         return ColdSend(tokens, cost) if tokens >= _LARGE_TOKENS and cost != 0 else None
 
     async def timeline(self) -> list[Entry]:
         """The requests for replies, the folds and the compactions, in order."""
-        entries = await self._journal.log.of_kinds(Usage, Fold, Compaction)
+        entries = await self._state.log.of_kinds(Usage, Fold, Compaction)
         return [e for e in entries if not isinstance(e.event, Usage) or e.event.purpose == "reply"]
 
     async def turns(self) -> list[TurnUsage]:
-        return turn_usages(await self._journal.log.of_kinds(Usage, TurnEnd))
+        return turn_usages(await self._state.log.of_kinds(Usage, TurnEnd))
 
     async def next_request(self) -> str:
         """The body that would be sent if the model were asked to go on now."""
         context = self.context
         return await self.metered.model.preview(
             context.prompt(),
-            conversation_id=self._journal.log.id,
+            conversation_id=self._state.log.id,
             estimated_input=self.metered.next_request(context).tokens,
             compacted=context.compaction is not None,
         )

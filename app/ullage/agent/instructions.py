@@ -25,14 +25,14 @@ from ullage_resources import read_text
 class SystemPromptBuilder:
     def __init__(
         self,
-        journal: ConversationState,
-        workspace: Project,
-        roster: ConfigStore,
+        state: ConversationState,
+        project: Project,
+        config_store: ConfigStore,
         registry: ToolRegistry,
         memory: Memory,
     ) -> None:
-        self._journal, self._roster = journal, roster
-        self._environment = EnvironmentNotes(journal, workspace)
+        self._state, self._config_store = state, config_store
+        self._environment = EnvironmentNotes(state, project)
         self._memory = memory
         self._told: list[Notice] = []
         self._room: WindowBudget | None = None
@@ -46,8 +46,8 @@ class SystemPromptBuilder:
         return instructions, [*events, *await self._environment.for_new_turn()]
 
     async def _updated(self, metered: MeteredModel) -> tuple[Instructions, list[Event]]:
-        context = self._journal.context
-        outlook = metered.outlook(context)
+        context = self._state.context
+        planner = metered.planner(context)
         notices = await self.registry.prepare(metered)
         self._room = metered.room
         rules, cuts = self.registry.rules.always(self._room)
@@ -58,8 +58,8 @@ class SystemPromptBuilder:
                 return context.instructions, [*notices]
             # New rules are appended, which keeps the cache, unless there is no room for both.
             note = rules_note(rules)
-            if not outlook.room.is_short(
-                outlook.used_tokens + outlook.calibration.text_tokens(note.text)
+            if not planner.room.is_short(
+                planner.used_tokens + planner.calibration.text_tokens(note.text)
             ):
                 return context.instructions, [note, *notices]
         instructions = await self._compose(metered, rules)
@@ -67,19 +67,19 @@ class SystemPromptBuilder:
 
     async def refresh(self, metered: MeteredModel) -> None:
         """Before each request: the window or the tools may have changed, or a note be due."""
-        rules, cuts = self._journal.context.rules, list[Notice]()
+        rules, cuts = self._state.context.rules, list[Notice]()
         if metered.room != self._room:
             self._room = metered.room
             rules, cuts = self.registry.rules.always(self._room)
-        if rules != self._journal.context.rules or not self._suits(metered):
+        if rules != self._state.context.rules or not self._suits(metered):
             fresh = [notice for notice in cuts if notice not in self._told]
             self._told += fresh
-            await self._journal.append(await self._compose(metered, rules), *fresh)
+            await self._state.append(await self._compose(metered, rules), *fresh)
         await self.registry.add_notes(metered)
-        await self._journal.append(*self._environment.ready())
+        await self._state.append(*self._environment.ready())
 
     def _suits(self, metered: MeteredModel) -> bool:
-        current = self._journal.context.instructions
+        current = self._state.context.instructions
         return (current.tools, current.skills, current.memory_chars) == (
             self.registry.offer(metered),
             self.registry.skills_listed(metered.room),
@@ -87,11 +87,11 @@ class SystemPromptBuilder:
         )
 
     def _memory_chars(self, room: WindowBudget) -> int:
-        return room.memory_chars if self._roster.config.context.memory else 0
+        return room.memory_chars if self._config_store.config.context.memory else 0
 
     async def _compose(self, metered: MeteredModel, rules: str) -> Instructions:
         memory_chars = self._memory_chars(metered.room)
-        role = read_text("prompts/sub_agent.md") if self._journal.log.parent else ""
+        role = read_text("prompts/sub_agent.md") if self._state.log.parent else ""
         system = system_prompt(is_basic=self.registry.is_basic(metered.room))
         return Instructions(
             system=f"{system}\n{role}".strip(),
@@ -118,9 +118,9 @@ class EnvironmentNotes:
     of them leaves the cached prefix as it was.
     """
 
-    def __init__(self, journal: ConversationState, workspace: Project) -> None:
-        self._journal = journal
-        self._workspace = workspace
+    def __init__(self, state: ConversationState, project: Project) -> None:
+        self._state = state
+        self._project = project
         self._looking: asyncio.Task[str] | None = None
 
     def start_looking(self, room: WindowBudget) -> None:
@@ -129,7 +129,7 @@ class EnvironmentNotes:
 
     async def for_new_turn(self) -> list[Note]:
         if self._looking:
-            has_one = self._journal.context.standing.text(TOPIC)
+            has_one = self._state.context.standing.text(TOPIC)
             await asyncio.wait([self._looking], timeout=_LATER_WAIT_S if has_one else _FIRST_WAIT_S)
         return self.ready()
 
@@ -138,17 +138,17 @@ class EnvironmentNotes:
         if not self._looking or not self._looking.done():
             return []
         text, self._looking = self._looking.result(), None
-        is_news = text and text != self._journal.context.standing.text(TOPIC)
+        is_news = text and text != self._state.context.standing.text(TOPIC)
         return [Note(text=text, topic=TOPIC)] if is_news else []
 
     async def _describe(self, room: WindowBudget) -> str:
         with suppress(UllageError):  # The turn itself reports a daemon that can't be reached.
-            host = await self._workspace.connect()
+            host = await self._project.connect()
             # A small model that knows the root writes every path in full, and often wrongly.
             root = "" if room.is_small else f"The project is {host.root}. "
             today = time.strftime("%Y-%m-%d")
             text = f"{root}The shell is {host.shell} on {host.platform}. Today is {today}."
-            if checkout := await self._workspace.executor.call(ReadCheckout()):
+            if checkout := await self._project.executor.call(ReadCheckout()):
                 where = f"on branch {checkout.branch}" if checkout.branch else "on no branch"
                 state = "has uncommitted changes" if checkout.is_dirty else "is clean"
                 text += f" Git is {where}, and the tree {state}."

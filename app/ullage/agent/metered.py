@@ -30,10 +30,10 @@ class MeteredModel:
     def next_request(self, context: Context) -> estimate.Estimate:
         return estimate.next_request(context, self.model.id, self.calibration)
 
-    def outlook(self, context: Context) -> CompactionPlanner:
+    def planner(self, context: Context) -> CompactionPlanner:
         return CompactionPlanner(
             context, self.calibration, self.room, self.next_request(context).tokens
         )
 
     def results_tokens(self, context: Context) -> int:
-        return self.outlook(context).results_tokens
+        return self.planner(context).results_tokens

@@ -29,14 +29,14 @@ class PausedError(UllageError):
 
 
 class BudgetGuard:
-    def __init__(self, journal: ConversationState, roster: ConfigStore) -> None:
+    def __init__(self, state: ConversationState, config_store: ConfigStore) -> None:
         self.unpriced_allowed: set[str] = set()
         """The models that the user lets run under a dollar limit without a price."""
         self.payer = self
         """Whose turn the requests count against: for a sub-agent, its parent's."""
-        self._journal = journal
-        self._database = journal.log.database
-        self._roster = roster
+        self._state = state
+        self._database = state.log.database
+        self._config_store = config_store
         self._turn = Amount()
         self._unwarned = Amount()
         self._held: dict[str, Amount] = {}
@@ -71,7 +71,7 @@ class BudgetGuard:
                 if output_tokens := await self._try_to_reserve(name, quote, at_least):
                     break
             if not tries:
-                self._journal.publish(Queued())
+                self._state.publish(Queued())
             await asyncio.sleep(_POLL_S)  # Another process has no way to say that it has settled.
         return output_tokens
 
@@ -89,7 +89,7 @@ class BudgetGuard:
 
     async def warnings(self) -> list[Notice]:
         """For the marks crossed since this was last asked."""
-        table, latest = self._roster.config.budget, self._unwarned
+        table, latest = self._config_store.config.budget, self._unwarned
         if not self._budgets and not (latest.dollars and table.daily_cost_notice):
             return []
         self._unwarned = Amount()
@@ -98,11 +98,11 @@ class BudgetGuard:
 
     @property
     def _budgets(self) -> list[Budget]:
-        return policy.budgets_of(self._roster.config.budget)
+        return policy.budgets_of(self._config_store.config.budget)
 
     def _origin(self) -> ledger.SpendOrigin:
-        journal = self._journal
-        return ledger.SpendOrigin(time.time(), journal.log.id, journal.turn, journal.log.workspace)
+        state = self._state
+        return ledger.SpendOrigin(time.time(), state.log.id, state.turn, state.log.workspace)
 
     async def _try_to_reserve(self, name: str, quote: CostEstimate, at_least: Usage) -> int:
         """0 if it has to wait."""

@@ -18,15 +18,15 @@ from ullage.domain.messages import UserMessage
 class MessageQueue:
     """A message was written for a turn that would end well. After any other end, it is held."""
 
-    def __init__(self, journal: ConversationState, owner: JobLock, runner: TurnRunner) -> None:
+    def __init__(self, state: ConversationState, job_lock: JobLock, runner: TurnRunner) -> None:
         self.items: tuple[QueuedMessage, ...] = ()
-        self._journal, self._owner, self._runner = journal, owner, runner
+        self._state, self._job_lock, self._runner = state, job_lock, runner
         self._ids = itertools.count()
         self._leaving_id: int | None = None
         """The message that is being sent, which stays listed until it is stored."""
         self._stored: tuple[UserMessage, ...] = ()
         self._sender: asyncio.Task[None] | None = None
-        journal.subscribe(self._watch)
+        state.subscribe(self._watch)
 
     @property
     def steering(self) -> tuple[UserMessage, ...]:
@@ -45,29 +45,29 @@ class MessageQueue:
     def add_held(self, messages: Iterable[UserMessage]) -> None:
         """Add those of an earlier run. Opening a conversation is not asking to send them."""
         self.items += tuple(QueuedMessage(next(self._ids), each, is_held=True) for each in messages)
-        self._journal.announce()
+        self._state.announce()
 
     def release(self, item_id: int) -> None:
         self._update(item_id, is_held=False, problem="")
         if self._sender is None or self._sender.done():
             self._sender = asyncio.create_task(self._send_all())
-        self._journal.announce()
+        self._state.announce()
 
     def remove(self, item_id: int) -> bool:
         """Return False if it is too late to take that message out."""
         before = self.items
         if item_id != self._leaving_id:
             self.items = tuple(item for item in before if item.id != item_id)
-            self._journal.announce()
+            self._state.announce()
         return len(self.items) < len(before)
 
     def hold(self) -> None:
         if self._next():
             self.items = tuple(replace(item, is_held=True) for item in self.items)
-            self._journal.announce()
+            self._state.announce()
 
     async def load(self) -> None:
-        if stored := await self._journal.log.last_even_if_rewound(QueueSet):
+        if stored := await self._state.log.last_even_if_rewound(QueueSet):
             self._stored = stored.messages
             self.add_held(stored.messages)
 
@@ -76,11 +76,11 @@ class MessageQueue:
         waiting = (*self.steering, *(item.message for item in self.items))
         if waiting != self._stored:
             self._stored = waiting
-            self._owner.store_soon(QueueSet(messages=waiting))
+            self._job_lock.store_soon(QueueSet(messages=waiting))
 
     async def _send_all(self) -> None:
         while item := self._next():
-            if job := self._owner.job:
+            if job := self._job_lock.job:
                 await asyncio.wait([job])
                 if job.cancelled() or job.exception():
                     self.hold()

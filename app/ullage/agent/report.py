@@ -20,19 +20,19 @@ _ANSWER_MAX_TOKENS = 1_000
 
 
 async def ask_for_report(
-    journal: ConversationState, metered: MeteredModel, purse: BudgetGuard
+    state: ConversationState, metered: MeteredModel, budget_guard: BudgetGuard
 ) -> str:
     window_tokens = metered.room.window_tokens
     story = head_and_tail(
-        _story(journal.context), "\n[...]\n", metered.calibration, window_tokens // 2
+        _story(state.context), "\n[...]\n", metered.calibration, window_tokens // 2
     )
     finished = await send_side_request(
         Prompt(read_text("prompts/report.md").strip(), (), (UserMessage(text=story),)),
         metered,
-        purse,
-        conversation_id=journal.log.id,
+        budget_guard,
+        conversation_id=state.log.id,
         max_output_tokens=min(_ANSWER_MAX_TOKENS, window_tokens // 5),
-        on_usage=journal.defer,
+        on_usage=state.defer,
     )
     return finished.message.text.strip()
 
@@ -47,10 +47,10 @@ def _story(context: Context) -> str:
 def _steps(context: Context) -> Iterator[str]:
     first_seq = min(context.request_seqs, default=0)
     for block in context.blocks:
-        for deed in block.deeds if block.seq > first_seq else ():
-            if exchange := block.whole.get(deed.seq):
+        for call_summary in block.call_summaries if block.seq > first_seq else ():
+            if exchange := block.whole.get(call_summary.seq):
                 call, result = describe_call(exchange.call), exchange.result
                 verdict = "It failed" if result.is_error else "It worked"
                 yield f"{call.verb}: {call.subject}\n{verdict}:\n{result.text}"
             else:
-                yield deed.line
+                yield call_summary.line

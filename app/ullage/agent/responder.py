@@ -36,17 +36,17 @@ class Responder:
 
     def __init__(
         self,
-        journal: ConversationState,
+        state: ConversationState,
         metered: MeteredModel,
-        housekeeper: AutoCompactor,
-        purse: BudgetGuard,
+        auto_compactor: AutoCompactor,
+        budget_guard: BudgetGuard,
         read_calls: Callable[[AssistantMessage], AssistantMessage],
     ) -> None:
         self.first_delta_at_s: float | None = None
-        self._journal = journal
+        self._state = state
         self._metered = metered
-        self._housekeeper = housekeeper
-        self._purse = purse
+        self._auto_compactor = auto_compactor
+        self._budget_guard = budget_guard
         self._read_calls = read_calls
         self._call_filter = CallTextFilter()
         self._unfinished: RequestAttempt | None = None
@@ -60,7 +60,7 @@ class Responder:
 
     async def respond(self) -> Finished:
         model = self._metered.model
-        retries = RetryPolicy(model.max_retries, self._journal.publish)
+        retries = RetryPolicy(model.max_retries, self._state.publish)
         overflows = 0
         while True:
             window_tokens = model.window.tokens
@@ -75,60 +75,60 @@ class Responder:
                     taught = model.window.tokens < window_tokens
                     if overflows > MOST_OVERFLOWS or (overflows > 1 and not taught):
                         raise
-                    await self._housekeeper.after_overflow(self._metered, error)
-                elif not await self._housekeeper.withdraw_tools(self._metered, error):
+                    await self._auto_compactor.after_overflow(self._metered, error)
+                elif not await self._auto_compactor.withdraw_tools(self._metered, error):
                     await self._wait_to_retry(retries, error)
 
     async def _attempt(self) -> Finished | None:
         """None where a budget cut the reply short, so that it is to be carried on."""
-        journal, metered = self._journal, self._metered
-        estimate = metered.next_request(journal.context)
+        state, metered = self._state, self._metered
+        estimate = metered.next_request(state.context)
         attempt = self._unfinished = RequestAttempt(
-            metered, self._purse, estimate, journal.context.folded_tokens
+            metered, self._budget_guard, estimate, state.context.folded_tokens
         )
         self._saved, self._saved_at_s = (0, 0), time.monotonic()
         self._call_filter = CallTextFilter()
         try:
             finished = await attempt.send(
-                journal.context.prompt(),
-                conversation_id=journal.log.id,
-                compacted=journal.context.compaction is not None,
+                state.context.prompt(),
+                conversation_id=state.log.id,
+                compacted=state.context.compaction is not None,
                 on_delta=self._show,
             )
         except BaseException:
-            journal.defer(*attempt.settle("failed"), *attempt.notices)
+            state.defer(*attempt.settle("failed"), *attempt.notices)
             raise
         self._unfinished = None
         written = finished.message.text
         finished = replace(finished, message=self._read_calls(finished.message))
         if rest := self._call_filter.unshown(written, finished.message.text):
-            journal.publish(TextDelta(rest))
+            state.publish(TextDelta(rest))
         await self._store(attempt, finished)
         if _is_cut_text(finished) and attempt.cut_short_by_budget:
-            await journal.append(GO_ON)
+            await state.append(GO_ON)
             return None
-        await journal.append(*_notices(finished))
+        await state.append(*_notices(finished))
         return finished
 
     async def _store(self, attempt: RequestAttempt, finished: Finished) -> None:
-        journal, metered = self._journal, self._metered
+        state, metered = self._state, self._metered
         (usage,) = attempt.settle("reply")
-        before = journal.context.last_usage
+        before = state.context.last_usage
         truncated = any(notice.kind == "context" for notice in attempt.notices)
         if can_learn_from(usage, before, truncated=truncated):
             metered.calibration = attempt.estimate.confirmed(
                 metered.calibration, usage.counts.input
             )
         fuller = context_warnings(before.occupancy if before else None, usage.occupancy)
-        await journal.append(usage, finished.message, *attempt.notices, *fuller)
-        await journal.append(*await self._purse.warnings())
+        await state.append(usage, finished.message, *attempt.notices, *fuller)
+        await state.append(*await self._budget_guard.warnings())
 
     async def _show(self, delta: Delta) -> None:
         self.first_delta_at_s = self.first_delta_at_s or time.monotonic()
         if not isinstance(delta, TextDelta):
-            self._journal.publish(delta)
+            self._state.publish(delta)
         elif prose := self._call_filter.feed(delta.text):
-            self._journal.publish(TextDelta(prose))
+            self._state.publish(TextDelta(prose))
         if time.monotonic() - self._gave_way_at_s > _GIVE_WAY_EVERY_S:
             await asyncio.sleep(0)
             self._gave_way_at_s = time.monotonic()
@@ -136,26 +136,26 @@ class Responder:
             text, reasoning = attempt.text[self._saved[0] :], attempt.reasoning[self._saved[1] :]
             self._saved = (len(attempt.text), len(attempt.reasoning))
             self._saved_at_s = time.monotonic()
-            await self._journal.log.extend_partial_reply("".join(text), "".join(reasoning))
+            await self._state.log.extend_partial_reply("".join(text), "".join(reasoning))
 
     async def _wait_to_retry(self, retries: RetryPolicy, error: ProviderError) -> None:
-        context = self._journal.context
+        context = self._state.context
         broke_a_call = self._unfinished and self._unfinished.began_a_call
         if broke_a_call and context.blocks[-1].message != _CALL_BROKE_OFF:
-            self._journal.defer(_CALL_BROKE_OFF)
+            self._state.defer(_CALL_BROKE_OFF)
         wait_s = retries.allow(error)
         self._unfinished = None
         await asyncio.sleep(wait_s)
-        await self._journal.flush()
+        await self._state.flush()
 
     def _blames_images(self, error: ProviderError) -> bool:
         about_images = error.code is ErrorCode.IMAGE_REJECTED or error.byte_limit
-        return about_images and self._journal.context.measure.images > 0
+        return about_images and self._state.context.measure.images > 0
 
     async def _drop_images(self, error: ProviderError) -> None:
         said = f" It said: {error.detail}" if error.detail else ""
         message = f"The provider refused the images, so work goes on without them.{said}"
-        await self._journal.append(ImagesDropped(), Notice(kind="image", message=message))
+        await self._state.append(ImagesDropped(), Notice(kind="image", message=message))
 
 
 def _is_cut_text(finished: Finished) -> bool:

@@ -18,14 +18,14 @@ _LOOK_EVERY_S = 60
 class AutoResumer:
     def __init__(
         self,
-        journal: ConversationState,
-        roster: ConfigStore,
+        state: ConversationState,
+        config_store: ConfigStore,
         resume: Callable[[], Awaitable[None]],
         *,
         attended: bool,
     ) -> None:
-        self._journal = journal
-        self._roster = roster
+        self._state = state
+        self._config_store = config_store
         self._resume = resume
         self._attended = attended
         self._task: asyncio.Task[None] | None = None
@@ -49,7 +49,7 @@ class AutoResumer:
         while self._limit(paused) <= limit and (wait_s := self._wait_s(paused)) > 0:
             with suppress(TimeoutError):
                 async with asyncio.timeout(min(wait_s, _LOOK_EVERY_S)):
-                    await self._roster.reconfigured.wait()
+                    await self._config_store.reconfigured.wait()
         with suppress(UllageError):  # It stays paused, and Resume will say what is wrong.
             if await self._open_pause():
                 self._task = None
@@ -57,15 +57,17 @@ class AutoResumer:
 
     async def _open_pause(self) -> Paused | None:
         """The last turn's pause. Another process may have gone on since, or the user gone back."""
-        for entry, paused in await self._journal.log.latest(Paused, limit=1):
-            starts = await self._journal.log.latest(TurnStart, limit=1)
+        for entry, paused in await self._state.log.latest(Paused, limit=1):
+            starts = await self._state.log.latest(TurnStart, limit=1)
             return paused if starts and entry.seq > starts[0][0].seq else None
         return None
 
     def _limit(self, paused: Paused) -> float:
-        limit = getattr(self._roster.config.budget, paused.setting) if paused.setting else None
+        limit = (
+            getattr(self._config_store.config.budget, paused.setting) if paused.setting else None
+        )
         return math.inf if limit is None else float(limit)
 
     def _wait_s(self, paused: Paused) -> float:
-        by_itself = paused.cause == "budget" or self._roster.config.budget.auto_resume
+        by_itself = paused.cause == "budget" or self._config_store.config.budget.auto_resume
         return paused.frees_at_s - time.time() if paused.frees_at_s and by_itself else math.inf

@@ -86,31 +86,31 @@ class ConfigStore:
 
 class ModelChoice:
     def __init__(
-        self, journal: ConversationState, roster: ConfigStore, model_id: str | None
+        self, state: ConversationState, config_store: ConfigStore, model_id: str | None
     ) -> None:
         self.id = model_id
         """None is the default model."""
         self.metered: MeteredModel | None = None
         """None while that model can't be opened."""
-        self._journal = journal
-        self._roster = roster
+        self._state = state
+        self._config_store = config_store
         self.unwatch: Callable[[], None] = lambda: None
 
     async def current(self) -> MeteredModel:
         """As the configuration now has it, or else a `SetupError` that says what to do."""
-        await self._journal.load()
+        await self._state.load()
         return await self.switch(self.id)
 
     async def for_summaries(self) -> MeteredModel:
         """The model that writes summaries and commit messages."""
-        named = self._roster.config.context.summary_model
-        return await (self._roster.open(named) if named else self.current())
+        named = self._config_store.config.context.summary_model
+        return await (self._config_store.open(named) if named else self.current())
 
     async def switch(self, model_id: str | None) -> MeteredModel:
-        metered = await self._roster.open(model_id)
+        metered = await self._config_store.open(model_id)
         if metered is not self.metered:
             self.id, self.metered = metered.model.id, metered
             self.unwatch()
-            self.unwatch = metered.model.subscribe(lambda: self._journal.announce())
-            self._journal.announce()
+            self.unwatch = metered.model.subscribe(lambda: self._state.announce())
+            self._state.announce()
         return metered

@@ -35,13 +35,13 @@ _PLAN_ENDS = "Plan mode is off: you may edit files and run commands."
 class TurnRunner:
     def __init__(
         self,
-        journal: ConversationState,
-        workspace: Project,
-        roster: ConfigStore,
-        owner: JobLock,
+        state: ConversationState,
+        project: Project,
+        config_store: ConfigStore,
+        job_lock: JobLock,
         choice: ModelChoice,
         approvals: Approvals,
-        purse: BudgetGuard,
+        budget_guard: BudgetGuard,
         registry: ToolRegistry,
         memory: Memory,
     ) -> None:
@@ -50,24 +50,31 @@ class TurnRunner:
         self.changes = TurnChanges()
         self.parent_changes: TurnChanges | None = None
         """While a sub-agent works, the changes of the turn that it is a part of."""
-        self.compactor = Compactor(journal, roster, memory, purse)
+        self.compactor = Compactor(state, config_store, memory, budget_guard)
         self.resumer = AutoResumer(
-            journal, roster, lambda: self.start(None), attended=approvals.is_attended
+            state, config_store, lambda: self.start(None), attended=approvals.is_attended
         )
         self._opening: list[asyncio.Future[None]] = []
         """The latest turn has been opened, or has failed to, once one of these is done."""
-        self._journal, self._workspace, self._roster = journal, workspace, roster
-        self._owner, self._choice, self._approvals, self._purse = owner, choice, approvals, purse
+        self._state, self._project, self._config_store = state, project, config_store
+        self._job_lock, self._choice, self._approvals, self._budget_guard = (
+            job_lock,
+            choice,
+            approvals,
+            budget_guard,
+        )
         self._registry = registry
-        self._instructor = SystemPromptBuilder(journal, workspace, roster, registry, memory)
-        self._housekeeper = AutoCompactor(journal, roster, owner, self._instructor, self.compactor)
+        self._prompt_builder = SystemPromptBuilder(state, project, config_store, registry, memory)
+        self._auto_compactor = AutoCompactor(
+            state, config_store, job_lock, self._prompt_builder, self.compactor
+        )
 
     async def start(self, message: UserMessage | None, *, is_last: bool = False) -> None:
         """Return once the turn's opening is stored. The rest goes on as the conversation's job.
 
         With no message, the model is asked to go on from where the conversation stands.
         """
-        if self._journal.log.parent and self.parent_changes is None:
+        if self._state.log.parent and self.parent_changes is None:
             raise UllageError(
                 "sub_agent_ended",
                 "This sub-agent has ended. Write in the conversation that it worked for.",
@@ -75,14 +82,14 @@ class TurnRunner:
         stored, sent_at_s = asyncio.get_running_loop().create_future(), time.monotonic()
 
         async def job() -> None:
-            self._housekeeper.more_turns_to_come = not is_last
+            self._auto_compactor.more_turns_to_come = not is_last
             metered = await self._choice.current()
-            await self._housekeeper.make_way_for_turn(metered)
+            await self._auto_compactor.make_way_for_turn(metered)
             await self._open(metered, message and await self._masked(message))
             stored.set_result(None)
             await self._run(metered, sent_at_s)
 
-        started = self._owner.start(job)
+        started = self._job_lock.start(job)
         self._opening = [started, stored]
         await self._opened()
         if not stored.done():
@@ -96,9 +103,9 @@ class TurnRunner:
             await self.check_size(said)
             if not turn.is_over:
                 turn.steering.append(said)
-                self._journal.announce()
+                self._state.announce()
                 return
-        await self._owner.wait()
+        await self._job_lock.wait()
         await self.start(message)
 
     async def check_size(
@@ -107,7 +114,7 @@ class TurnRunner:
         """Refuse a message that could never be sent, however much history were summarised."""
         running = self.turn if self.turn and not self.turn.is_over else None
         metered = running.metered if running else await self._choice.current()
-        instructions = instructions or self._journal.context.instructions
+        instructions = instructions or self._state.context.instructions
         if _too_large(message, instructions, metered):
             await metered.model.prepare()  # The server may list a larger window than is known yet.
             if refusal := _too_large(message, instructions, metered):
@@ -115,27 +122,27 @@ class TurnRunner:
 
     async def close(self) -> None:
         self.resumer.cancel()
-        await self._housekeeper.close()
+        await self._auto_compactor.close()
 
     async def _opened(self) -> None:
         if self._opening:
             await asyncio.wait(self._opening, return_when=asyncio.FIRST_COMPLETED)
 
     async def _open(self, metered: MeteredModel, message: UserMessage | None) -> None:
-        journal, mode = self._journal, self._approvals.mode
-        await self._workspace.prepare_for_turn(may_change_files=mode is not Mode.PLAN)
-        instructions, changes = await self._instructor.for_new_turn(metered)
+        state, mode = self._state, self._approvals.mode
+        await self._project.prepare_for_turn(may_change_files=mode is not Mode.PLAN)
+        instructions, changes = await self._prompt_builder.for_new_turn(metered)
         events: list[Event] = [TurnStart(model=metered.model.id, mode=mode), *changes]
-        was_planning = journal.turn_start is not None and journal.turn_start.mode is Mode.PLAN
+        was_planning = state.turn_start is not None and state.turn_start.mode is Mode.PLAN
         if was_planning != (mode is Mode.PLAN):
             events.append(Note(text=_PLAN_ENDS if was_planning else _PLAN_BEGINS))
         if message:
             await self.check_size(message, instructions)
             events.append(message)
-        elif (blocks := journal.context.blocks) and blocks[-1].ends_with_a_reply:
+        elif (blocks := state.context.blocks) and blocks[-1].ends_with_a_reply:
             events.append(GO_ON)
         try:
-            await journal.append(*events)
+            await state.append(*events)
         except asyncio.CancelledError:
             # The message is stored all the same, so Stop is put off until the next await. That is
             # in `Turn.run`, which gives the turn its outcome.
@@ -144,24 +151,24 @@ class TurnRunner:
                 task.cancel()
 
     async def _run(self, metered: MeteredModel, sent_at_s: float) -> None:
-        journal = self._journal
+        state = self._state
         self.resumer.cancel()
-        self._purse.renew()
-        own_changes = TurnChanges(change_set_name(journal.log.id, journal.turn))
+        self._budget_guard.renew()
+        own_changes = TurnChanges(change_set_name(state.log.id, state.turn))
         self.changes = self.parent_changes or own_changes
         tools = ToolRunner(
-            journal, self._workspace, self._approvals, self.changes, self._registry, metered
+            state, self._project, self._approvals, self.changes, self._registry, metered
         )
-        self.turn = Turn(journal, metered, self._housekeeper, tools, self._purse, sent_at_s)
+        self.turn = Turn(state, metered, self._auto_compactor, tools, self._budget_guard, sent_at_s)
         paused = await self.turn.run()
-        await self._roster.save_calibration(metered)
+        await self._config_store.save_calibration(metered)
         if paused:
             self.resumer.watch(paused)
         else:
-            self._housekeeper.summarise_while_idle(metered)
+            self._auto_compactor.summarise_while_idle(metered)
 
     async def _masked(self, message: UserMessage) -> UserMessage:
-        return await masked(message, self._workspace.executor, self._roster.catalog.secrets)
+        return await masked(message, self._project.executor, self._config_store.catalog.secrets)
 
 
 def _too_large(

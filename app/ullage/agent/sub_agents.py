@@ -24,21 +24,21 @@ _LINE_CHARS = 80
 
 
 class SubAgents:
-    def __init__(self, journal: ConversationState, spawn: Spawn) -> None:
-        self._journal, self._spawn = journal, spawn
+    def __init__(self, state: ConversationState, spawn: Spawn) -> None:
+        self._state, self._spawn = state, spawn
         self._places = asyncio.Semaphore(MOST_AT_ONCE)
 
     async def delegate(self, call_id: str, title: str, task: str, model: str | None) -> ToolOutput:
-        assert self._journal.turn_start
+        assert self._state.turn_start
         async with self._spawn(call_id, shorten(title, _LINE_CHARS)) as child:
-            await child.switch_model(model or self._journal.turn_start.model)
-            await self._journal.append(Delegated(call_id=call_id, conversation=child.id))
+            await child.switch_model(model or self._state.turn_start.model)
+            await self._state.append(Delegated(call_id=call_id, conversation=child.id))
             async with self._places:
                 return await self._run(child, call_id, task)
 
     async def _run(self, child: Conversation, call_id: str, task: str) -> ToolOutput:
-        watcher = _Watcher(self._journal, call_id)
-        self._journal.publish(ToolStarted(call_id))
+        watcher = _Watcher(self._state, call_id)
+        self._state.publish(ToolStarted(call_id))
         unsubscribe = child.subscribe(watcher.see)
         try:
             await child.run_task(task)

@@ -49,11 +49,11 @@ _STUCK = (
 
 @dataclass
 class Turn:
-    journal: ConversationState
+    state: ConversationState
     metered: MeteredModel
-    housekeeper: AutoCompactor
+    auto_compactor: AutoCompactor
     tools: ToolRunner
-    purse: BudgetGuard
+    budget_guard: BudgetGuard
     sent_at_s: float
     """When the user sent the message, on the monotonic clock."""
     rendered_at_s: float | None = None
@@ -64,10 +64,10 @@ class Turn:
     async def run(self) -> Paused | None:
         """Cancelling this stops the turn. It always ends with an outcome in the log."""
         responder = Responder(
-            self.journal,
+            self.state,
             self.metered,
-            self.housekeeper,
-            self.purse,
+            self.auto_compactor,
+            self.budget_guard,
             self.tools.reader.with_calls_read,
         )
         outcome, reasons = Outcome.COMPLETED, list[Event]()
@@ -82,7 +82,7 @@ class Turn:
             changed_files=self.tools.may_have_changed_files,
             first_render_ms=round((shown_at_s - self.sent_at_s) * 1000) if shown_at_s else None,
         )
-        await self.journal.close_turn(responder.partial_reply, *self.steering, *reasons, end)
+        await self.state.close_turn(responder.partial_reply, *self.steering, *reasons, end)
         return next((reason for reason in reasons if isinstance(reason, Paused)), None)
 
     async def _work(self, responder: Responder) -> None:
@@ -104,7 +104,7 @@ class Turn:
                 outcomes = await self.tools.run(calls)
             progress = monitor.after_step(outcomes)
             if progress is Progress.REPEATING:
-                await self.journal.append(_REPEATING)
+                await self.state.append(_REPEATING)
             elif progress is Progress.STUCK and not self.steering:
                 await self._ask_for_final_answer(responder)
                 if not self.steering:
@@ -114,8 +114,8 @@ class Turn:
         """A reply that has words or calls, or that the provider ended."""
         for tries in range(EMPTY_REPLY_RETRIES + 1):
             if tries:
-                await self.journal.append(_EMPTY)
-            await self.housekeeper.make_room(self.metered)
+                await self.state.append(_EMPTY)
+            await self.auto_compactor.make_room(self.metered)
             reply = await responder.respond()
             message = reply.message
             if message.text.strip() or message.tool_calls or reply.reason is StopReason.REFUSED:
@@ -130,26 +130,26 @@ class Turn:
 
     async def _ask_for_final_answer(self, responder: Responder) -> None:
         if self.metered.room.is_small:
-            text = await ask_for_report(self.journal, self.metered, self.purse)
+            text = await ask_for_report(self.state, self.metered, self.budget_guard)
             message = AssistantMessage(text=text)
-            self.journal.publish(TextDelta(text))
-            await self.journal.append(message)
+            self.state.publish(TextDelta(text))
+            await self.state.append(message)
         else:
-            await self.journal.append(_FINAL_ANSWER)
-            await self.housekeeper.make_room(self.metered)
+            await self.state.append(_FINAL_ANSWER)
+            await self.auto_compactor.make_room(self.metered)
             message = (await responder.respond()).message
         if message.tool_calls or not message.text.strip():
             await self.tools.refuse(message.tool_calls, _NOT_RUN)
             raise PausedError(Paused(cause="stuck", message=_STUCK))
-        await self.journal.append(Notice(kind="stuck", message=_ENDED_EARLY))
+        await self.state.append(Notice(kind="stuck", message=_ENDED_EARLY))
 
     async def _take_steering(self) -> bool:
         if not self.steering:
             return False
-        self.journal.defer(*self.steering)
+        self.state.defer(*self.steering)
         self.steering.clear()
-        self.purse.renew()
-        await self.journal.flush()
+        self.budget_guard.renew()
+        await self.state.flush()
         return True
 
     def _new_monitor(self) -> ProgressMonitor:

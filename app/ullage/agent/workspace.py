@@ -31,7 +31,7 @@ class Project:
         self,
         location: str,
         origin: str,
-        roster: ConfigStore,
+        config_store: ConfigStore,
         database: Database,
         rules_by_origin: dict[str, list[Rule]],
     ) -> None:
@@ -44,14 +44,18 @@ class Project:
         """Called when `welcome` or `background` changes."""
         self.executor = Executor(
             location,
-            roster.home,
-            allow_env=roster.config.permissions.allow_env,
-            deny_env=_denied_variables(roster.config),
-            secrets=roster.catalog.secrets,
+            config_store.home,
+            allow_env=config_store.config.permissions.allow_env,
+            deny_env=_denied_variables(config_store.config),
+            secrets=config_store.catalog.secrets,
             on_background=self._set_background,
         )
-        self._roster, self._database, self._rules_by_origin = roster, database, rules_by_origin
-        self.home, self.secrets = roster.home, roster.catalog.secrets
+        self._config_store, self._database, self._rules_by_origin = (
+            config_store,
+            database,
+            rules_by_origin,
+        )
+        self.home, self.secrets = config_store.home, config_store.catalog.secrets
         self._is_undo_prepared = self._is_identified = False
         self._starting: asyncio.Task[None] | None = None
 
@@ -60,7 +64,7 @@ class Project:
         return self._rules_by_origin[self.origin]
 
     async def connect(self) -> Welcome:
-        config = self._roster.config
+        config = self._config_store.config
         self.executor.set_env_rules(config.permissions.allow_env, _denied_variables(config))
         welcome = await self.executor.welcome()
         if welcome != self.welcome:
@@ -79,11 +83,11 @@ class Project:
         self._starting = self._starting or asyncio.create_task(start())
 
     def stop(self) -> None:
-        """End the daemon, and the MCP servers that only this project wants. Any use restarts them."""
+        """End the daemon, and the MCP servers that only it wants. Any use restarts them."""
         if self._starting:
             self._starting.cancel()
         self._starting, self._is_undo_prepared = None, False
-        self._roster.mcp.release(self.location)
+        self._config_store.mcp.release(self.location)
         self.executor.stop()
 
     async def close(self) -> None:
@@ -118,7 +122,7 @@ class Project:
 
     async def mcp_servers(self) -> "ProjectServers | None":
         """As the files have them now. None if there have never been any."""
-        return await self._roster.mcp.refresh(self.location, self.origin, self.executor)
+        return await self._config_store.mcp.refresh(self.location, self.origin, self.executor)
 
     async def load_rules(self) -> None:
         stored = await records.permission_rules(self._database, self.origin)
@@ -149,25 +153,25 @@ class Project:
 class ProjectFiles:
     """What a front end can ask of a conversation's project."""
 
-    def __init__(self, workspace: Project) -> None:
-        self.origin = workspace.origin
+    def __init__(self, project: Project) -> None:
+        self.origin = project.origin
         """The project's location or, for a worktree, that of the project that it was made from."""
-        self.connect, self.mcp_servers = workspace.connect, workspace.mcp_servers
-        self.forget_rule, self.forget_rules = workspace.forget_rule, workspace.forget_rules
-        self._workspace, self._call = workspace, workspace.executor.call
+        self.connect, self.mcp_servers = project.connect, project.mcp_servers
+        self.forget_rule, self.forget_rules = project.forget_rule, project.forget_rules
+        self._project, self._call = project, project.executor.call
 
     @property
     def welcome(self) -> Welcome | None:
-        return self._workspace.welcome
+        return self._project.welcome
 
     @property
     def background(self) -> tuple[BackgroundCommand, ...]:
-        return self._workspace.background
+        return self._project.background
 
     @property
     def rules(self) -> list[Rule]:
         """What the user has allowed for good."""
-        return self._workspace.rules
+        return self._project.rules
 
     async def refresh_list(self) -> bool:
         """List the files again for `find`. Return False if there are too many to list them all."""

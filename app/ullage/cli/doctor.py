@@ -8,7 +8,14 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from ullage.agent.api import Agent, CheckLevel, CheckResult, Conversation, ConversationSpec, examine
+from ullage.agent.api import (
+    Agent,
+    CheckLevel,
+    CheckResult,
+    Conversation,
+    ConversationSpec,
+    run_checks,
+)
 from ullage.cli.status import ExitStatus
 from ullage.domain.events import Entry, Failure, Paused, Usage
 from ullage.domain.live import ReasoningDelta, TextDelta, Update
@@ -22,7 +29,7 @@ from ullage.usage.spend import total
 async def run_doctor(*, fix: bool) -> int:
     """Print one line for each finding as it is made. Only a problem fails the command."""
     status = ExitStatus.DONE
-    async for finding in examine(fix=fix):
+    async for finding in run_checks(fix=fix):
         sys.stdout.write(finding.line)
         sys.stdout.flush()
         if finding.level is CheckLevel.PROBLEM:
@@ -45,7 +52,7 @@ async def run_live_check(model_id: str) -> int:
     agent = await Agent.start()
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         try:
-            findings = await _examine(
+            findings = await _run_checks(
                 agent, model_id, await asyncio.to_thread(Path(folder).resolve)
             )
         finally:
@@ -58,7 +65,7 @@ async def run_live_check(model_id: str) -> int:
     )
 
 
-async def _examine(agent: Agent, model_id: str, folder: Path) -> list[CheckResult]:
+async def _run_checks(agent: Agent, model_id: str, folder: Path) -> list[CheckResult]:
     if agent.config_error:
         raise agent.config_error
     word = secrets.token_hex(4)

@@ -24,10 +24,10 @@ async def run_usage(request: ShowUsage) -> int:
         if agent.config_error:
             raise agent.config_error
         if request.form == "csv":
-            sys.stdout.buffer.write((await agent.accounts.csv(request.days)).encode())
+            sys.stdout.buffer.write((await agent.usage_reports.csv(request.days)).encode())
             return ExitStatus.DONE
-        report = await agent.accounts.report(request.days)
-        gauges = await agent.accounts.gauges()
+        report = await agent.usage_reports.report(request.days)
+        gauges = await agent.usage_reports.gauges()
     finally:
         await agent.close()
     of_a_turn = (b for b in budgets_of(agent.config.budget) if b.period == "turn")

@@ -52,7 +52,7 @@ class ContextBlock:
     """How many replies there have been, this one included."""
     message: UserMessage | Note | AssistantMessage
     reasoning_tokens: int = 0
-    deeds: list[ToolCallSummary] = field(default_factory=list)
+    call_summaries: list[ToolCallSummary] = field(default_factory=list)
     whole: dict[int, CallAndResult] = field(default_factory=dict)
     """By the result's `seq`. A deed that is not here is folded."""
     folded_by: int | None = None
@@ -64,12 +64,12 @@ class ContextBlock:
 
     @property
     def last_seq(self) -> int:
-        return self.deeds[-1].seq if self.deeds else self.seq
+        return self.call_summaries[-1].seq if self.call_summaries else self.seq
 
     @property
     def ends_with_a_reply(self) -> bool:
         """Which leaves the model nothing to answer."""
-        return isinstance(self.message, AssistantMessage) and not self.deeds
+        return isinstance(self.message, AssistantMessage) and not self.call_summaries
 
     @property
     def holds_rules(self) -> bool:
@@ -109,7 +109,7 @@ class RenderedBlock:
     measure: TokenFeatures
 
 
-def passages(blocks: Iterable[ContextBlock], left_out: Set[int]) -> Iterator[RenderedBlock]:
+def rendered_blocks(blocks: Iterable[ContextBlock], left_out: Set[int]) -> Iterator[RenderedBlock]:
     """Runs from different folds stay apart, so that a fold never changes an earlier one's note."""
     for _, group in groupby(blocks, key=lambda block: block.folded_by or block.seq):
         run = list(group)
@@ -129,9 +129,9 @@ def _fold_note(run: list[ContextBlock], left_out: Set[int]) -> Note:
         if block.folded_by and block.message.text.strip() and block.seq not in left_out:
             lines.append(f"You said: {block.message.text}")
         lines += (
-            _LEFT_OUT if deed.seq in left_out else deed.line
-            for deed in block.deeds
-            if deed.seq in left_out or deed.seq not in block.whole
+            _LEFT_OUT if call_summary.seq in left_out else call_summary.line
+            for call_summary in block.call_summaries
+            if call_summary.seq in left_out or call_summary.seq not in block.whole
         )
     return Note(text="\n".join(lines))
 
@@ -151,7 +151,7 @@ def _whole_passage(block: ContextBlock, left_out: Set[int]) -> RenderedBlock:
         message = message.model_copy(update={"tool_calls": calls, "echo": None})
     words = message.gist if isinstance(message, UserMessage) else message.text
     said = [message] if calls or words.strip() else []
-    notes = [_fold_note([block], left_out)] if len(sent) < len(block.deeds) else []
+    notes = [_fold_note([block], left_out)] if len(sent) < len(block.call_summaries) else []
     measures = [*map(measure_words, said + notes), *(exchange.measure for exchange in sent)]
     return RenderedBlock(
         block.last_seq,

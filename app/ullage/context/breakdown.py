@@ -85,9 +85,12 @@ def largest_items(context: Context, calibration: Calibration) -> list[ContextIte
             items.append(item(block.seq, f"{who}: {text}", measure_text(text), is_call=False))
         items += (
             item(
-                deed.seq, f"{deed.tool} {deed.subject}", block.whole[deed.seq].measure, is_call=True
+                call_summary.seq,
+                f"{call_summary.tool} {call_summary.subject}",
+                block.whole[call_summary.seq].measure,
+                is_call=True,
             )
-            for deed in block.deeds
-            if deed.seq in block.whole
+            for call_summary in block.call_summaries
+            if call_summary.seq in block.whole
         )
     return sorted(items, key=lambda item: -item.tokens)

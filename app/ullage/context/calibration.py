@@ -89,7 +89,7 @@ class Calibration:
     def text_tokens(self, text: str) -> int:
         return self.tokens(measure_text(text))
 
-    def doubt_tokens(self, measure: TokenFeatures) -> float:
+    def stddev_tokens(self, measure: TokenFeatures) -> float:
         """The standard deviation of `tokens`."""
         of_prices = _dot([_dot(row, measure) for row in self.covariance], measure)
         return math.sqrt(max(0, of_prices) + (bulk(measure) * _MISFIT + _MISFIT_TOKENS) ** 2)
@@ -104,7 +104,7 @@ class Calibration:
         ):
             return self
         reach = [_dot(row, measure) for row in self.covariance]
-        doubt = self.doubt_tokens(measure) ** 2
+        doubt = self.stddev_tokens(measure) ** 2
         surprise = (reported_tokens - _dot(self.prices, measure)) / doubt
         prices = (max(0.0, p + r * surprise) for p, r in zip(self.prices, reach, strict=True))
         covariance = (

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from ullage.context.blocks import ContextBlock, passages
+from ullage.context.blocks import ContextBlock, rendered_blocks
 from ullage.context.history_text import message_text
 from ullage.context.measure import TokenFeatures, total
 from ullage.context.room import WindowBudget
@@ -64,7 +64,9 @@ def kept_measure(context: Context) -> TokenFeatures:
 
 
 def measure_of(blocks: Iterable[ContextBlock], context: Context) -> TokenFeatures:
-    return total(passage.measure for passage in passages(blocks, context.left_out))
+    return total(
+        rendered_block.measure for rendered_block in rendered_blocks(blocks, context.left_out)
+    )
 
 
 def _kept(context: Context, span: Span) -> tuple[KeptMessage, ...]:
@@ -91,13 +93,26 @@ def _quoted(block: ContextBlock, seq: int) -> UserMessage | Note:
 
 def _activity(context: Context, span: Span, max_chars: int) -> FileActivity:
     earlier = context.compaction.activity if context.compaction else FileActivity()
-    in_span = (deed for block in context.blocks if span.holds(block.seq) for deed in block.deeds)
-    deeds = [deed for deed in in_span if deed.seq not in context.left_out]
+    in_span = (
+        call_summary
+        for block in context.blocks
+        if span.holds(block.seq)
+        for call_summary in block.call_summaries
+    )
+    call_summaries = [
+        call_summary for call_summary in in_span if call_summary.seq not in context.left_out
+    ]
 
     def subjects(*tools: str) -> list[str]:
-        return [deed.subject for deed in deeds if deed.tool in tools and not deed.failed]
+        return [
+            call_summary.subject
+            for call_summary in call_summaries
+            if call_summary.tool in tools and not call_summary.failed
+        ]
 
-    commands = [deed.subject for deed in deeds if deed.tool == "terminal"]
+    commands = [
+        call_summary.subject for call_summary in call_summaries if call_summary.tool == "terminal"
+    ]
     changed = subjects("write_file", "edit_file", "apply_patch")
     return FileActivity(
         read=_newest([*earlier.read, *subjects("read_file")], max_chars // 3),

@@ -23,7 +23,7 @@ class ToolCallSummary:
     """What was done, and how it ended."""
 
 
-def deed_of(seq: int, subject: str, result: ToolResult) -> ToolCallSummary:
+def summarise_call(seq: int, subject: str, result: ToolResult) -> ToolCallSummary:
     subject = shorten(subject, _SUBJECT_CHARS)
     # The start of a command tells most about it, but of a path the end does.
     shown = subject if result.seen or result.diff else shorten(subject, _COMMAND_CHARS)

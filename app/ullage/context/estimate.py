@@ -23,7 +23,7 @@ class Estimate:
 
     def most_tokens(self, calibration: Calibration) -> int:
         """For a hard limit: three standard deviations over."""
-        return self.tokens + round(3 * calibration.doubt_tokens(self.unknown))
+        return self.tokens + round(3 * calibration.stddev_tokens(self.unknown))
 
     def confirmed(self, calibration: Calibration, reported_input: int) -> Calibration:
         """The calibration, once the server has said how large this request was."""

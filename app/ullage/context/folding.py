@@ -55,13 +55,13 @@ class FoldPlanner:
         """Fold from whichever call on gains most, since an earlier start breaks more cache."""
         if not self._dead:
             return None
-        passages = reversed(self._context.passages)
-        passage = next(passages, None)
+        rendered_blocks = reversed(self._context.rendered_blocks)
+        rendered_block = next(rendered_blocks, None)
         resent_tokens, rent, best_gain, best_start = 0, 0.0, 0.0, None
         for start, call in reversed(list(enumerate(self._dead))):
-            while passage and passage.last_seq >= call.block.seq:
-                resent_tokens += self._calibration.tokens(passage.measure)
-                passage = next(passages, None)
+            while rendered_block and rendered_block.last_seq >= call.block.seq:
+                resent_tokens += self._calibration.tokens(rendered_block.measure)
+                rendered_block = next(rendered_blocks, None)
             resent_tokens -= call.saving_tokens
             requests_dead = self._context.step - call.spared_until_step + 1
             rent += call.saving_tokens * requests_dead * prices.read
@@ -102,34 +102,40 @@ class FoldPlanner:
         if not holding:
             return
         recent = [block for block in context.blocks if block.seq >= holding[0].seq]
-        touched = {deed.path: block.step for block in recent for deed in block.deeds}
-        latest_reads = {
-            deed.path: deed.seq
+        touched = {
+            call_summary.path: block.step
             for block in recent
-            for deed in block.deeds
-            if deed.tool == "read_file" and deed.path and not deed.failed
+            for call_summary in block.call_summaries
+        }
+        latest_reads = {
+            call_summary.path: call_summary.seq
+            for block in recent
+            for call_summary in block.call_summaries
+            if call_summary.tool == "read_file" and call_summary.path and not call_summary.failed
         }
         spared_steps = self._spared_steps()
         standing = (note.seq for note in context.standing.notes.values())
         untouchable = context.pinned.union(context.left_out, standing)
         for block in holding:
-            for deed in block.deeds:
-                if deed.seq not in block.whole or deed.seq in untouchable:
+            for call_summary in block.call_summaries:
+                if call_summary.seq not in block.whole or call_summary.seq in untouchable:
                     continue
                 until_step = block.step + spared_steps
-                if latest_reads.get(deed.path or "") == deed.seq:
-                    until_step = max(until_step, touched[deed.path] + FILE_IN_USE_STEPS)
-                if deed.tool == "skill":  # It is followed until the task that it is for has ended.
+                if latest_reads.get(call_summary.path or "") == call_summary.seq:
+                    until_step = max(until_step, touched[call_summary.path] + FILE_IN_USE_STEPS)
+                if (
+                    call_summary.tool == "skill"
+                ):  # It is followed until the task that it is for has ended.
                     turn_ends = max(b.step for b in recent if b.turn == block.turn)
                     until_step = turn_ends + spared_steps
-                whole_tokens = self._calibration.tokens(block.whole[deed.seq].measure)
-                saving_tokens = whole_tokens - len(deed.line) // 3
-                yield _Call(deed.seq, block, saving_tokens, until_step)
+                whole_tokens = self._calibration.tokens(block.whole[call_summary.seq].measure)
+                saving_tokens = whole_tokens - len(call_summary.line) // 3
+                yield _Call(call_summary.seq, block, saving_tokens, until_step)
 
     def _spared_steps(self) -> int:
         since_step = self._context.step - FILE_IN_USE_STEPS
         recalls = sum(
-            any(deed.tool == "recall" for deed in block.deeds)
+            any(call_summary.tool == "recall" for call_summary in block.call_summaries)
             for block in self._context.blocks[-FILE_IN_USE_STEPS * 2 :]
             if block.step > since_step
         )

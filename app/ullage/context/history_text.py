@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from ullage.context.attached import in_full
-from ullage.context.blocks import passages
+from ullage.context.blocks import rendered_blocks
 from ullage.context.calibration import Calibration
 from ullage.context.cuts import head
 from ullage.context.state import Context
@@ -21,8 +21,8 @@ def history_text(context: Context, span: Span) -> str:
     blocks = [block for block in context.blocks if span.holds(block.seq)]
     return "\n\n".join(
         message_text(message)
-        for passage in passages(blocks, context.left_out)
-        for message in passage.messages
+        for rendered_block in rendered_blocks(blocks, context.left_out)
+        for message in rendered_block.messages
     )
 
 

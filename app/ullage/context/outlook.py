@@ -50,7 +50,7 @@ class CompactionPlanner:
         replies = (
             b for b in reversed(self.context.blocks) if isinstance(b.message, AssistantMessage)
         )
-        return any(reply.deeds for reply in islice(replies, 1))
+        return any(reply.call_summaries for reply in islice(replies, 1))
 
     @property
     def target_tokens(self) -> int:

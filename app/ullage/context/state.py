@@ -6,8 +6,8 @@ from itertools import groupby
 from operator import attrgetter
 
 from ullage.context import wording
-from ullage.context.blocks import CallAndResult, ContextBlock, RenderedBlock, passages
-from ullage.context.deeds import deed_of
+from ullage.context.blocks import CallAndResult, ContextBlock, RenderedBlock, rendered_blocks
+from ullage.context.deeds import summarise_call
 from ullage.context.measure import TokenFeatures, measure_preamble, total
 from ullage.context.seen_files import SeenFiles
 from ullage.context.standing import PersistentNotes
@@ -42,7 +42,7 @@ class Context:
         self._describe_call = describe_call
         self.instructions = Instructions(system="")
         self.blocks: list[ContextBlock] = []
-        self.passages: list[RenderedBlock] = []
+        self.rendered_blocks: list[RenderedBlock] = []
         self.preamble = TokenFeatures()
         self.measure = TokenFeatures()
         self.standing = PersistentNotes()
@@ -90,7 +90,9 @@ class Context:
         """The block that holds this message or result, if it is still in the context."""
         index = self._index_of(seq)
         block = self.blocks[index] if index >= 0 else None
-        return block if block and seq in (block.seq, *(d.seq for d in block.deeds)) else None
+        return (
+            block if block and seq in (block.seq, *(d.seq for d in block.call_summaries)) else None
+        )
 
     def cache_expires_at_s(self, model: str, lifetime_s: float) -> float:
         """Until when the provider is likely to hold the last prompt; 0 if it was another's."""
@@ -155,7 +157,9 @@ class Context:
             return  # Its call was in a record that is damaged.
         call = next((c for c in block.message.tool_calls if c.id == result.call_id), None)
         if call:
-            block.deeds.append(deed_of(seq, self._describe_call(call).subject, result))
+            block.call_summaries.append(
+                summarise_call(seq, self._describe_call(call).subject, result)
+            )
             block.whole[seq] = CallAndResult.of(call, result)
             self._render_from(block.seq)
 
@@ -220,13 +224,15 @@ class Context:
     def _render_from(self, seq: int) -> None:
         """Render again from `seq` on. Earlier messages stay the same objects."""
         stale = []
-        while self.passages and self.passages[-1].last_seq >= seq:
-            stale.append(self.passages.pop())
-        start = self._index_of(self.passages[-1].last_seq) + 1 if self.passages else 0
-        fresh = list(passages(self.blocks[start:], self.left_out))
+        while self.rendered_blocks and self.rendered_blocks[-1].last_seq >= seq:
+            stale.append(self.rendered_blocks.pop())
+        start = self._index_of(self.rendered_blocks[-1].last_seq) + 1 if self.rendered_blocks else 0
+        fresh = list(rendered_blocks(self.blocks[start:], self.left_out))
         del self._messages[len(self._messages) - sum(len(p.messages) for p in stale) :]
-        self._messages += (message for passage in fresh for message in passage.messages)
-        self.passages += fresh
+        self._messages += (
+            message for rendered_block in fresh for message in rendered_block.messages
+        )
+        self.rendered_blocks += fresh
         change = total(p.measure for p in fresh).minus(total(p.measure for p in stale))
         self.measure = self.measure.plus(change)
 

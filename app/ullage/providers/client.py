@@ -141,7 +141,9 @@ class Client:
         if endpoint.gateway or Quirk.CONVERSATION_HEADER in dialect:
             headers["x-grok-conv-id"] = request.conversation_id
         url = wire.url(endpoint.base_url.rstrip("/"))
-        async with self._open(endpoint, url, headers, body, endpoint.patience_s) as response:
+        async with self._open(
+            endpoint, url, headers, body, endpoint.effective_idle_timeout_s
+        ) as response:
             yield Accepted(dict(response.headers))
             reply, framer = (
                 ReplyBuilder(dialect.origin),

@@ -46,7 +46,7 @@ class Endpoint:
         return is_local_kind or is_nearby(self.base_url)
 
     @property
-    def patience_s(self) -> float | None:
+    def effective_idle_timeout_s(self) -> float | None:
         """The idle timeout in force. The user's own server may read a long prompt for an hour."""
         preset = self.preset
         if self.idle_timeout_s or self.is_local:

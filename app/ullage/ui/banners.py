@@ -47,39 +47,39 @@ class Banner(Card):
 class ConfigBanner(Banner):
     """Names a mistake in config.toml for as long as it is there."""
 
-    def __init__(self, desk: AppState) -> None:
+    def __init__(self, state: AppState) -> None:
         edit = Button("Open config.toml")
-        edit.clicked.connect(lambda: desk.tasks.spawn(open_config(desk)))
+        edit.clicked.connect(lambda: state.tasks.spawn(open_config(state)))
         super().__init__(edit)
-        self._desk = desk
-        desk.watch(self.refresh, desk.configured, desk.model_changed, desk.status_changed)
+        self._state = state
+        state.watch(self.refresh, state.configured, state.model_changed, state.status_changed)
 
     def refresh(self) -> None:
-        if agent := self._desk.agent:
+        if agent := self._state.agent:
             error = agent.config_error
             mistake = error and f"{error.message} Until it is mended, settings stay as they were."
             self.say(mistake or "\n".join(agent.config_notices[:3]))
 
 
 class Banners(QWidget):
-    def __init__(self, desk: AppState) -> None:
+    def __init__(self, state: AppState) -> None:
         super().__init__()
-        self._desk = desk
-        self._config, self._trouble = ConfigBanner(desk), Banner()
+        self._state = state
+        self._config, self._trouble = ConfigBanner(state), Banner()
         self._has_offered_ripgrep = False
         self._column = column(self._config, self._trouble)
         self.setLayout(self._column)
-        desk.watch(self._refresh, desk.project_changed, desk.configured)
-        desk.tasks.failed.connect(self._report)
+        state.watch(self._refresh, state.project_changed, state.configured)
+        state.tasks.failed.connect(self._report)
 
     def _report(self, error: UllageError | None) -> None:
         text = f"{error.message}\n{error.detail[:_DETAIL_CHARS]}".strip() if error else ""
-        agent = self._desk.agent
+        agent = self._state.agent
         is_shown = agent is not None and error is agent.config_error and self._config.isVisible()
         self._trouble.say("" if is_shown else text, again=True)
 
     def _refresh(self) -> None:
-        if (agent := self._desk.agent) is None:
+        if (agent := self._state.agent) is None:
             return
         if self._lacks_ripgrep() and not self._has_offered_ripgrep:
             from ullage.ui.setup.ripgrep import RipgrepOffer
@@ -88,20 +88,20 @@ class Banners(QWidget):
             self._column.addWidget(RipgrepOffer(agent.home))
 
     def _lacks_ripgrep(self) -> bool:
-        conversation = self._desk.conversation
+        conversation = self._state.conversation
         if not conversation or not conversation.files.welcome or is_remote(conversation.workspace):
             return False
         return not conversation.files.welcome.has_ripgrep
 
 
-async def open_config(desk: AppState) -> None:
+async def open_config(state: AppState) -> None:
     """In the user's editor or, if none is known, in whatever the desktop opens it with."""
     from ullage.ui.file_opening import detected_editor, start_editor
 
     path = Home.find().config_file
     if not await asyncio.to_thread(os.path.exists, path):
         await asyncio.to_thread(write_private_file, path, "")
-    if editor := (desk.agent and desk.agent.config.appearance.editor) or detected_editor():
+    if editor := (state.agent and state.agent.config.appearance.editor) or detected_editor():
         await asyncio.to_thread(start_editor, editor, str(path.parent), path.name, 1)
     elif not QDesktopServices.openUrl(QUrl.fromLocalFile(path)):
         message = f"No editor was found to open {path} in. Name one in Settings, under General."

@@ -15,7 +15,7 @@ from ullage.ui import conversations
 from ullage.ui.desk import AppState
 from ullage.ui.settings.saving import list_models, reload_config
 from ullage.ui.sidebar.scrubber import EraseScheduler
-from ullage.ui.smoothness import REQUEST_FIRST_MS, favour_the_window
+from ullage.ui.smoothness import REQUEST_FIRST_MS, tune_for_window
 from ullage.ui.view_state import view_state
 
 if TYPE_CHECKING:
@@ -32,47 +32,47 @@ _SLOW_MODULES = [
 
 
 class AppController:
-    def __init__(self, desk: AppState, options: LaunchOptions) -> None:
-        self._desk, self._options = desk, options
-        self._scrubber = EraseScheduler(desk)
+    def __init__(self, state: AppState, options: LaunchOptions) -> None:
+        self._state, self._options = state, options
+        self._scrubber = EraseScheduler(state)
         self._due: dict[type, SignalInstance] = {}
         """The signals that wait, during a turn, so that its request leaves before any redrawing."""
-        self._tell_soon = QTimer(desk, singleShot=True, interval=REQUEST_FIRST_MS)
+        self._tell_soon = QTimer(state, singleShot=True, interval=REQUEST_FIRST_MS)
         self._tell_soon.timeout.connect(self._emit_due)
-        desk.load_wanted.connect(lambda: desk.tasks.spawn(self.load()))
+        state.load_wanted.connect(lambda: state.tasks.spawn(self.load()))
 
     async def load(self) -> None:
-        desk = self._desk
+        state = self._state
         for name in _SLOW_MODULES:
             await asyncio.to_thread(importlib.import_module, name)
         from ullage.agent.api import Agent, load_features
 
         await asyncio.to_thread(load_features)
         try:
-            desk.agent = await Agent.start(locked_window_tokens=self._options.context_window)
+            state.agent = await Agent.start(locked_window_tokens=self._options.context_window)
         except UllageError as error:
-            desk.failure = error
+            state.failure = error
         else:
-            desk.failure = None
-            desk.agent.subscribe(self._route)
-            desk.agent.mcp.on_change = desk.servers_changed.emit
-            desk.tasks.spawn(list_models(desk))
-            await desk.tasks.reporting(self._open_first(self._options.conversation))
-            desk.tasks.spawn(desk.agent.library.index())
-            desk.tasks.spawn(self._scrubber.resume(desk.agent.library))
-            if notice := desk.agent.storage_notice:
-                desk.tasks.failed.emit(UllageError("storage_damaged", notice))
-        desk.loaded.set()
-        favour_the_window()
-        if desk.conversation is None:
-            desk.switched.emit()
+            state.failure = None
+            state.agent.subscribe(self._route)
+            state.agent.mcp.on_change = state.servers_changed.emit
+            state.tasks.spawn(list_models(state))
+            await state.tasks.reporting(self._open_first(self._options.conversation))
+            state.tasks.spawn(state.agent.library.index())
+            state.tasks.spawn(self._scrubber.resume(state.agent.library))
+            if notice := state.agent.storage_notice:
+                state.tasks.failed.emit(UllageError("storage_damaged", notice))
+        state.loaded.set()
+        tune_for_window()
+        if state.conversation is None:
+            state.switched.emit()
 
     async def relaunch(self, options: LaunchOptions) -> None:
         """Do what a later launch was asked to do."""
-        desk, spec = self._desk, options.conversation
-        await desk.loaded.wait()
-        front_folder = desk.conversation.workspace if desk.conversation else None
-        if desk.agent and spec not in (ConversationSpec(), ConversationSpec(front_folder)):
+        state, spec = self._state, options.conversation
+        await state.loaded.wait()
+        front_folder = state.conversation.workspace if state.conversation else None
+        if state.agent and spec not in (ConversationSpec(), ConversationSpec(front_folder)):
             await self._open_first(spec)
         if options.context_window not in (None, self._options.context_window):
             raise UllageError(
@@ -83,31 +83,33 @@ class AppController:
 
     async def catch_up(self) -> None:
         """Take in what the command line has done meanwhile, and edits to config.toml."""
-        desk = self._desk
-        if desk.agent is None:
+        state = self._state
+        if state.agent is None:
             return
-        if desk.agent.config_has_changed:
-            await reload_config(desk)
-        await conversations.refresh_list(desk)
-        await conversations.mark_front_read(desk)
-        desk.spent.emit()
-        if desk.conversation and not desk.is_new:
-            await desk.conversation.sync()
+        if state.agent.config_has_changed:
+            await reload_config(state)
+        await conversations.refresh_list(state)
+        await conversations.mark_front_read(state)
+        state.spent.emit()
+        if state.conversation and not state.is_new:
+            await state.conversation.sync()
 
     async def stop_work(self) -> None:
         """Cancel what is under way. The features hear nothing more."""
-        self._desk.blockSignals(True)
-        await asyncio.gather(*self._desk.tasks.stop(), return_exceptions=True)
-        agent, self._desk.agent = self._desk.agent, None
+        self._state.blockSignals(True)
+        await asyncio.gather(*self._state.tasks.stop(), return_exceptions=True)
+        agent, self._state.agent = self._state.agent, None
         if agent:
             await agent.close()
-            await self._desk.tasks.reporting(self._scrubber.settle(agent.library))
+            await self._state.tasks.reporting(self._scrubber.settle(agent.library))
 
     async def _open_first(self, spec: ConversationSpec) -> None:
-        desk = self._desk
-        await conversations.refresh_list(desk)
-        left_in_front = desk.rows.get(str(view_state().value("front")))
-        latest = next((row for row in desk.summaries if spec.folder in (None, row.workspace)), None)
+        state = self._state
+        await conversations.refresh_list(state)
+        left_in_front = state.rows.get(str(view_state().value("front")))
+        latest = next(
+            (row for row in state.summaries if spec.folder in (None, row.workspace)), None
+        )
         if spec == ConversationSpec() and left_in_front and not left_in_front.is_archived:
             spec = replace(spec, resume=left_in_front.id)
         elif spec.continue_last:
@@ -115,47 +117,47 @@ class AppController:
         if not spec.resume:
             spec = replace(spec, folder=spec.folder or (latest and latest.project))
         if spec.resume or spec.folder:
-            await conversations.bring_forward(desk, spec)
+            await conversations.bring_forward(state, spec)
         else:
-            desk.unused_launch = spec
+            state.unused_launch = spec
 
     def _route(self, conversation: "Conversation", update: "Update") -> None:
         from ullage.domain import live
         from ullage.domain.events import Entry, Outcome, TurnEnd, TurnStart, Usage
 
-        desk = self._desk
-        is_in_front = conversation is desk.conversation
-        if desk.agent is None or (conversation.parent_id and not is_in_front):
+        state = self._state
+        is_in_front = conversation is state.conversation
+        if state.agent is None or (conversation.parent_id and not is_in_front):
             return
         if isinstance(update, live.TextDelta | live.ReasoningDelta):  # Thousands come in a second.
             self._emit_due()
             return
-        desk.updated.emit(conversation, update)
+        state.updated.emit(conversation, update)
         match update:
             case live.StatusChanged():
-                self._emit(desk.status_changed, update, conversation)
+                self._emit(state.status_changed, update, conversation)
             case _ if is_in_front and (signal := self._signals.get(type(update))) is not None:
                 self._emit(signal, update, conversation)
             case Entry(event=Usage()):
-                desk.spent.emit()
+                state.spent.emit()
             case Entry(event=TurnStart()):
-                desk.tasks.spawn(self._list_soon(conversation.id))
+                state.tasks.spawn(self._list_soon(conversation.id))
             case Entry(event=TurnEnd(outcome=outcome)):
                 is_watched = is_in_front and QGuiApplication.focusWindow() is not None
                 is_news = not is_watched and outcome is not Outcome.CANCELLED
-                desk.tasks.spawn(conversations.set_unread(desk, conversation.id, is_news))
+                state.tasks.spawn(conversations.set_unread(state, conversation.id, is_news))
 
     @cached_property
     def _signals(self) -> dict[type, SignalInstance]:
         from ullage.domain import live
 
         return {
-            live.ModeChanged: self._desk.mode_changed,
-            live.ModelChanged: self._desk.model_changed,
-            live.OccupancyChanged: self._desk.occupancy_changed,
-            live.PlanChanged: self._desk.plan_changed,
-            live.QueueChanged: self._desk.queue_changed,
-            live.ProjectChanged: self._desk.project_changed,
+            live.ModeChanged: self._state.mode_changed,
+            live.ModelChanged: self._state.model_changed,
+            live.OccupancyChanged: self._state.occupancy_changed,
+            live.PlanChanged: self._state.plan_changed,
+            live.QueueChanged: self._state.queue_changed,
+            live.ProjectChanged: self._state.project_changed,
         }
 
     def _emit(self, signal: SignalInstance, update: "Update", conversation: "Conversation") -> None:
@@ -171,4 +173,4 @@ class AppController:
 
     async def _list_soon(self, conversation_id: str) -> None:
         await asyncio.sleep(REQUEST_FIRST_MS / 1000)
-        await conversations.refresh_row(self._desk, conversation_id)
+        await conversations.refresh_row(self._state, conversation_id)

@@ -16,9 +16,9 @@ from ullage.ui.widgets import Button, Label, Part, row
 
 
 class EditingSheet(Sheet):
-    def __init__(self, owner: QWidget, desk: AppState, title: str, about: str, text: str) -> None:
+    def __init__(self, owner: QWidget, state: AppState, title: str, about: str, text: str) -> None:
         super().__init__(owner, 640)
-        self._desk = desk
+        self._state = state
         self._heading = [Label(title, "heading"), Label(about, "muted", wrap=True)]
         self.editor = QPlainTextEdit(plainText=text, tabChangesFocus=True)
         self.editor.setAccessibleName(title)
@@ -41,7 +41,7 @@ class EditingSheet(Sheet):
 
         cancel, accept = Button("Cancel"), Button(verb, "primary")
         cancel.clicked.connect(self.dismiss)
-        accept.clicked.connect(lambda: self._desk.tasks.spawn(submit()))
+        accept.clicked.connect(lambda: self._state.tasks.spawn(submit()))
         mistake = Label(kind="danger", wrap=True)
         mistake.hide()
         buttons = row(None, cancel, accept)
@@ -54,10 +54,10 @@ class EditingSheet(Sheet):
 _ABOUT = "Facts about this project that every new conversation in it starts with."
 
 
-async def edit_memory(owner: QWidget, desk: AppState) -> None:
-    if desk.agent is None or desk.conversation is None:
+async def edit_memory(owner: QWidget, state: AppState) -> None:
+    if state.agent is None or state.conversation is None:
         return
-    memory, config_file = desk.conversation.context.memory, desk.agent.home.config_file
+    memory, config_file = state.conversation.context.memory, state.agent.home.config_file
     was_on = (await asyncio.to_thread(load_config, config_file)).config.context.memory
     accepted, proposed = await memory.accepted(), await memory.proposed()
 
@@ -77,11 +77,11 @@ async def edit_memory(owner: QWidget, desk: AppState) -> None:
         await memory.accept("\n".join([text.strip(), *ticked]).strip())
         if switch.isChecked() != was_on:
             await asyncio.to_thread(edit_config, config_file, {("context", "memory"): not was_on})
-            await reload_config(desk)
+            await reload_config(state)
 
     heading = "Proposed by the model. Tick those to keep; the rest are dropped."
     parts: list[Part] = [Label(heading, "strong", wrap=True), proposals] if items else []
-    sheet = EditingSheet(owner, desk, "Project memory", _ABOUT, accepted)
+    sheet = EditingSheet(owner, state, "Project memory", _ABOUT, accepted)
     sheet.editor.setPlaceholderText("Nothing yet. Write one fact a line.")
     sheet.ask("Save", save, *parts, switch)
 
@@ -92,8 +92,8 @@ _ABOUT = (
 )
 
 
-async def preview_summary(owner: QWidget, desk: AppState, focus: str = "") -> None:
-    if (conversation := desk.conversation) is None:
+async def preview_summary(owner: QWidget, state: AppState, focus: str = "") -> None:
+    if (conversation := state.conversation) is None:
         return
     draft = await conversation.context.draft(focus)
 
@@ -101,4 +101,4 @@ async def preview_summary(owner: QWidget, desk: AppState, focus: str = "") -> No
         await conversation.context.apply_draft(None if text == draft else text)
 
     title = f"Summary of “{conversation.title[:40]}”"
-    EditingSheet(owner, desk, title, _ABOUT, draft).ask("Compact", apply)
+    EditingSheet(owner, state, title, _ABOUT, draft).ask("Compact", apply)

@@ -21,132 +21,132 @@ RELEASE_AFTER_MS = 120_000
 _STILL_READABLE = " You can still read and export this conversation."
 
 
-async def start_conversation(desk: AppState, folder: str, *, worktree: bool = False) -> None:
-    await desk.loaded.wait()
-    launch, desk.unused_launch = desk.unused_launch or ConversationSpec(), None
+async def start_conversation(state: AppState, folder: str, *, worktree: bool = False) -> None:
+    await state.loaded.wait()
+    launch, state.unused_launch = state.unused_launch or ConversationSpec(), None
     spec = replace(launch, folder=folder, worktree=worktree or launch.worktree)
-    await bring_forward(desk, spec)
+    await bring_forward(state, spec)
 
 
-async def open_conversation(desk: AppState, conversation_id: str, page: str = "") -> None:
-    await bring_forward(desk, ConversationSpec(resume=conversation_id))
+async def open_conversation(state: AppState, conversation_id: str, page: str = "") -> None:
+    await bring_forward(state, ConversationSpec(resume=conversation_id))
     if page:
-        desk.page_wanted.emit(page)
+        state.page_wanted.emit(page)
 
 
-async def bring_forward(desk: AppState, spec: ConversationSpec) -> None:
-    if desk.agent is None:
+async def bring_forward(state: AppState, spec: ConversationSpec) -> None:
+    if state.agent is None:
         return
-    async with desk.switching:
-        conversation, before = await desk.agent.open(spec), desk.conversation
-        row = desk.rows.get(conversation.id)
+    async with state.switching:
+        conversation, before = await state.agent.open(spec), state.conversation
+        row = state.rows.get(conversation.id)
         if conversation.title and (row is None or row.workspace != conversation.workspace):
-            await refresh_row(desk, conversation.id)
-        desk.opened[conversation.id] = conversation
-        desk.page_wanted.emit("")
+            await refresh_row(state, conversation.id)
+        state.opened[conversation.id] = conversation
+        state.page_wanted.emit("")
         if conversation is not before:
-            desk.conversation = conversation
-            desk.tasks.failed.emit(None)
-            desk.switched.emit()
+            state.conversation = conversation
+            state.tasks.failed.emit(None)
+            state.switched.emit()
             if before:
-                _release_soon(desk, before)
-        desk.tasks.spawn(_connect(desk, conversation))
+                _release_soon(state, before)
+        state.tasks.spawn(_connect(state, conversation))
         if conversation.title:
-            desk.tasks.spawn(conversation.sync())
-            desk.tasks.spawn(mark_front_read(desk))
+            state.tasks.spawn(conversation.sync())
+            state.tasks.spawn(mark_front_read(state))
 
 
-def library(desk: AppState) -> "ConversationLibrary":
-    assert desk.agent
-    return desk.agent.library
+def library(state: AppState) -> "ConversationLibrary":
+    assert state.agent
+    return state.agent.library
 
 
-async def refresh_list(desk: AppState) -> None:
-    rows = {row.id: row for row in await library(desk).everything()}
-    gone = [row for row in desk.rows.values() if row.id not in rows]
-    _set_rows(desk, rows)
+async def refresh_list(state: AppState) -> None:
+    rows = {row.id: row for row in await library(state).everything()}
+    gone = [row for row in state.rows.values() if row.id not in rows]
+    _set_rows(state, rows)
     for row in gone:
-        await _leave(desk, row)
-        await library(desk).forget(row.id)
-        desk.opened.pop(row.id, None)
-        desk.deleted.emit(row.id)
+        await _leave(state, row)
+        await library(state).forget(row.id)
+        state.opened.pop(row.id, None)
+        state.deleted.emit(row.id)
     saved = view_state()
     saved.beginGroup("conversations")
-    for conversation_id in set(saved.childGroups()) - {*desk.rows, *desk.opened}:
+    for conversation_id in set(saved.childGroups()) - {*state.rows, *state.opened}:
         saved.remove(conversation_id)
 
 
-async def refresh_row(desk: AppState, conversation_id: str) -> None:
+async def refresh_row(state: AppState, conversation_id: str) -> None:
     """Reading the whole list would hold up the request that a new turn is about to send."""
     with suppress(SetupError):  # It has been deleted, which `refresh_list` sees to.
-        row = await library(desk).row(conversation_id)
-        known = desk.rows.get(row.id)
+        row = await library(state).row(conversation_id)
+        known = state.rows.get(row.id)
         if known and known.updated_at_s == row.updated_at_s:
-            _set_rows(desk, desk.rows | {row.id: row})
+            _set_rows(state, state.rows | {row.id: row})
         elif row.parent is None:
-            _set_rows(desk, {row.id: row} | desk.rows | {row.id: row})
+            _set_rows(state, {row.id: row} | state.rows | {row.id: row})
 
 
-async def rename(desk: AppState, row: "ConversationRow", title: str) -> None:
-    await library(desk).rename(row.id, title)
-    await refresh_list(desk)
+async def rename(state: AppState, row: "ConversationRow", title: str) -> None:
+    await library(state).rename(row.id, title)
+    await refresh_list(state)
 
 
-async def set_archived(desk: AppState, row: "ConversationRow", is_archived: bool) -> None:
-    await library(desk).set_archived(row.id, is_archived)
-    await refresh_list(desk)
+async def set_archived(state: AppState, row: "ConversationRow", is_archived: bool) -> None:
+    await library(state).set_archived(row.id, is_archived)
+    await refresh_list(state)
     if is_archived:
-        await _leave(desk, row)
-        if conversation := desk.opened.get(row.id):
-            _release(desk, conversation)
+        await _leave(state, row)
+        if conversation := state.opened.get(row.id):
+            _release(state, conversation)
 
 
-async def set_unread(desk: AppState, conversation_id: str, is_unread: bool) -> None:
-    await library(desk).set_unread(conversation_id, is_unread)
-    await refresh_row(desk, conversation_id)
+async def set_unread(state: AppState, conversation_id: str, is_unread: bool) -> None:
+    await library(state).set_unread(conversation_id, is_unread)
+    await refresh_row(state, conversation_id)
 
 
-async def mark_front_read(desk: AppState) -> None:
-    if desk.front_row and desk.front_row.is_unread:
-        await set_unread(desk, desk.front_row.id, False)
+async def mark_front_read(state: AppState) -> None:
+    if state.front_row and state.front_row.is_unread:
+        await set_unread(state, state.front_row.id, False)
 
 
-async def delete(desk: AppState, row: "ConversationRow") -> None:
-    if kept := await library(desk).delete(row.id, when_gone=lambda: refresh_list(desk)):
+async def delete(state: AppState, row: "ConversationRow") -> None:
+    if kept := await library(state).delete(row.id, when_gone=lambda: refresh_list(state)):
         raise UllageError("leftovers_kept", kept)
 
 
-def _set_rows(desk: AppState, rows: dict[str, "ConversationRow"]) -> None:
-    desk.rows = rows
-    desk.listed.emit()
+def _set_rows(state: AppState, rows: dict[str, "ConversationRow"]) -> None:
+    state.rows = rows
+    state.listed.emit()
 
 
-async def _leave(desk: AppState, row: "ConversationRow") -> None:
-    front = desk.conversation
+async def _leave(state: AppState, row: "ConversationRow") -> None:
+    front = state.conversation
     if front and row.id in (front.id, front.parent_id):
-        await start_conversation(desk, row.project)
+        await start_conversation(state, row.project)
 
 
-def _release_soon(desk: AppState, conversation: "Conversation") -> None:
+def _release_soon(state: AppState, conversation: "Conversation") -> None:
     """One in which nothing was said can't be gone back to, so it is released at once."""
     delay_ms = RELEASE_AFTER_MS if conversation.title else 0
-    timer = desk.findChild(QTimer, conversation.id) or QTimer(desk, singleShot=True)
+    timer = state.findChild(QTimer, conversation.id) or QTimer(state, singleShot=True)
     timer.setObjectName(conversation.id)
-    timer.timeout.connect(lambda: _release(desk, conversation))
+    timer.timeout.connect(lambda: _release(state, conversation))
     timer.timeout.connect(timer.deleteLater)
     timer.start(delay_ms)
 
 
-def _release(desk: AppState, conversation: "Conversation") -> None:
-    if desk.agent and conversation is not desk.conversation:
-        desk.agent.release(conversation)
+def _release(state: AppState, conversation: "Conversation") -> None:
+    if state.agent and conversation is not state.conversation:
+        state.agent.release(conversation)
 
 
-async def _connect(desk: AppState, conversation: "Conversation") -> None:
+async def _connect(state: AppState, conversation: "Conversation") -> None:
     """A folder that has gone, or a host that refuses, is told of at once."""
     try:
         await conversation.files.connect()
     except UllageError as error:
-        if conversation is desk.conversation:
-            comfort = "" if desk.is_new else _STILL_READABLE
+        if conversation is state.conversation:
+            comfort = "" if state.is_new else _STILL_READABLE
             raise UllageError(error.code, error.message + comfort, error.detail) from error

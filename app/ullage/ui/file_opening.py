@@ -40,11 +40,11 @@ _HARMLESS_NAME = re.compile(r"([A-Z]:[\w\\ .-]+)|[\w/ .,:=+@-]+")
 _ADVICE = "Set the editor's command in Settings, such as: code --goto {path}:{line}"
 
 
-def open_in_editor(desk: AppState, path: str, line: int | None = None) -> None:
+def open_in_editor(state: AppState, path: str, line: int | None = None) -> None:
     """`path` may be relative to the project in front. The user is told of any failure."""
-    if desk.agent and desk.conversation:
-        editor, workspace = desk.agent.config.appearance.editor, desk.conversation.workspace
-        desk.tasks.spawn(asyncio.to_thread(start_editor, editor, workspace, path, line or 1))
+    if state.agent and state.conversation:
+        editor, workspace = state.agent.config.appearance.editor, state.conversation.workspace
+        state.tasks.spawn(asyncio.to_thread(start_editor, editor, workspace, path, line or 1))
 
 
 def detected_editor(environ: Mapping[str, str] = os.environ) -> str | None:

@@ -42,29 +42,29 @@ class AppLifecycle:
         options: LaunchOptions,
         make_setup: SetupMaker = usual_setup_page,
     ) -> None:
-        desk = window.desk
-        self._tasks, self._clerk = desk.tasks, AppController(desk, options)
-        self._outbox = DraftController(desk, window.composer)
+        state = window.state
+        self._tasks, self._controller = state.tasks, AppController(state, options)
+        self._draft_controller = DraftController(state, window.composer)
         self._closed = asyncio.Event()
-        add_features(window, self._outbox, make_setup)
+        add_features(window, self._draft_controller, make_setup)
         TrayController(window, lambda: instance.is_reachable)
         instance.launched.connect(window.come_forward)
-        instance.launched.connect(lambda later: desk.tasks.spawn(self._clerk.relaunch(later)))
-        window.activated.connect(lambda: desk.tasks.spawn(self._clerk.catch_up()))
+        instance.launched.connect(lambda later: state.tasks.spawn(self._controller.relaunch(later)))
+        window.activated.connect(lambda: state.tasks.spawn(self._controller.catch_up()))
         window.closed.connect(self._closed.set)
         window.closed.connect(instance.release)
 
     async def run(self) -> None:
         """Until the window is closed, and all work has stopped."""
-        self._tasks.spawn(self._outbox.restore())
-        self._tasks.spawn(self._clerk.load())
+        self._tasks.spawn(self._draft_controller.restore())
+        self._tasks.spawn(self._controller.load())
         try:
             await self._closed.wait()
         finally:
             try:
-                await self._clerk.stop_work()
+                await self._controller.stop_work()
             finally:
-                await self._outbox.close()
+                await self._draft_controller.close()
 
 
 def live(window: MainWindow, options: LaunchOptions) -> None:
@@ -94,16 +94,18 @@ def live(window: MainWindow, options: LaunchOptions) -> None:
 _BARS = [Banners, TrustBanner, SubAgentBar, Checklist, PlanApproval, BackgroundList, QueueList]
 
 
-def add_features(window: MainWindow, outbox: DraftController, make_setup: SetupMaker) -> None:
-    desk = window.desk
-    window.sidebar.complete(ConversationList(desk))
-    window.above_composer.addWidget(BarStack(window, *(bar(desk) for bar in _BARS)))
-    complete_composer(desk, window.composer, outbox)
-    SetupSwitch(desk, window.pages, make_setup)
-    PageSwitch(desk, window.pages)
+def add_features(
+    window: MainWindow, draft_controller: DraftController, make_setup: SetupMaker
+) -> None:
+    state = window.state
+    window.sidebar.complete(ConversationList(state))
+    window.above_composer.addWidget(BarStack(window, *(bar(state) for bar in _BARS)))
+    complete_composer(state, window.composer, draft_controller)
+    SetupSwitch(state, window.pages, make_setup)
+    PageSwitch(state, window.pages)
     SettingsLauncher(window, make_setup)
     ChangesSwitch(window)
     WorktreeController(window)
-    Help(window, desk)
-    offer_standard_actions(window, Appearance(window, desk))
-    follow_config(window, desk)
+    Help(window, state)
+    offer_standard_actions(window, Appearance(window, state))
+    follow_config(window, state)

@@ -39,14 +39,14 @@ class PageButton(Button):
 class Page(QWidget):
     """A subclass fills `body`, and says in `load` how to bring it up to date."""
 
-    def __init__(self, desk: AppState, title: str, *tools: Part) -> None:
+    def __init__(self, state: AppState, title: str, *tools: Part) -> None:
         super().__init__()
-        self.desk = desk
+        self.state = state
         self._is_stale, self._is_closed = asyncio.Event(), False
         close = Button(kind="quiet", icon="close")
         close.setAccessibleName("Close")
         close.setToolTip("Close (Esc)")
-        close.clicked.connect(lambda: desk.page_wanted.emit(""))
+        close.clicked.connect(lambda: state.page_wanted.emit(""))
         QShortcut(QKeySequence("Esc"), close, close.click)
         self._bar = bar = QFrame()
         bar.setObjectName("title_bar")
@@ -70,9 +70,9 @@ class Page(QWidget):
         self._trouble.setObjectName("on_page")
         self.setLayout(column(bar, self._trouble, area, spacing=0))
         self.setFocusProxy(area)
-        desk.watch(self.refresh, desk.status_changed, desk.occupancy_changed, desk.configured)
-        desk.spent.connect(self.refresh)
-        desk.tasks.failed.connect(self._report)
+        state.watch(self.refresh, state.status_changed, state.occupancy_changed, state.configured)
+        state.spent.connect(self.refresh)
+        state.tasks.failed.connect(self._report)
 
     async def load(self) -> None:
         raise NotImplementedError
@@ -87,7 +87,7 @@ class Page(QWidget):
             try:
                 await self.load()
             except UllageError as error:
-                self.desk.tasks.failed.emit(error)
+                self.state.tasks.failed.emit(error)
             await asyncio.sleep(_REST_S)
             await self._is_stale.wait()
         self.deleteLater()

@@ -12,11 +12,11 @@ if TYPE_CHECKING:
 
 
 class PageSwitch(QObject):
-    def __init__(self, desk: AppState, pages: QStackedWidget) -> None:
+    def __init__(self, state: AppState, pages: QStackedWidget) -> None:
         super().__init__(pages)
-        self._desk, self._pages = desk, pages
+        self._state, self._pages = state, pages
         self._page: Page | None = None
-        desk.page_wanted.connect(self._open)
+        state.page_wanted.connect(self._open)
 
     def _open(self, name: str) -> None:
         pages = self._pages
@@ -29,21 +29,21 @@ class PageSwitch(QObject):
         if self._page:
             pages.setCurrentIndex(pages.addWidget(self._page))
             self._page.setFocus()
-            self._desk.tasks.spawn(self._page.keep_fresh())
+            self._state.tasks.spawn(self._page.keep_fresh())
 
     def _make(self, name: str) -> "Page | None":
-        desk = self._desk
+        state = self._state
         match name:
-            case "spend" if desk.agent:
+            case "spend" if state.agent:
                 from ullage.ui.usage.spend_page import SpendPage
 
-                return SpendPage(desk, desk.agent)
-            case "turns" if desk.conversation:
+                return SpendPage(state, state.agent)
+            case "turns" if state.conversation:
                 from ullage.ui.usage.turns_page import TurnsPage
 
-                return TurnsPage(desk, desk.conversation)
-            case "context" if desk.conversation:
+                return TurnsPage(state, state.conversation)
+            case "context" if state.conversation:
                 from ullage.ui.inspector.page import InspectorPage
 
-                return InspectorPage(self._pages.window(), desk, desk.conversation)
+                return InspectorPage(self._pages.window(), state, state.conversation)
         return None

@@ -24,17 +24,17 @@ def usual_setup_page(home: "Home") -> "SetupPage":
 
 
 class SetupSwitch(QObject):
-    def __init__(self, desk: AppState, pages: QStackedWidget, make_setup: SetupMaker) -> None:
+    def __init__(self, state: AppState, pages: QStackedWidget, make_setup: SetupMaker) -> None:
         super().__init__(pages)
-        self._desk, self._pages, self._make_setup = desk, pages, make_setup
+        self._state, self._pages, self._make_setup = state, pages, make_setup
         self._setup: SetupPage | None = None
-        desk.setup_wanted.connect(self._open_setup)
-        desk.switched.connect(self._close_setup)
-        desk.watch(self._insist_on_a_model, desk.configured, desk.model_changed)
+        state.setup_wanted.connect(self._open_setup)
+        state.switched.connect(self._close_setup)
+        state.watch(self._insist_on_a_model, state.configured, state.model_changed)
 
     def _lacks_model(self) -> bool:
         # With a mistake in config.toml the models may all be there, so that is shown instead.
-        agent = self._desk.agent
+        agent = self._state.agent
         return agent is not None and agent.catalog.default_id is None and not agent.config_error
 
     def _insist_on_a_model(self) -> None:
@@ -44,10 +44,10 @@ class SetupSwitch(QObject):
             self._open_setup()
 
     def _open_setup(self) -> None:
-        if self._desk.agent and self._setup is None:
-            page = self._setup = self._make_setup(self._desk.agent.home)
+        if self._state.agent and self._setup is None:
+            page = self._setup = self._make_setup(self._state.agent.home)
             page.set_cancellable(not self._lacks_model())
-            page.finished.connect(lambda model_id: self._desk.tasks.spawn(self._adopt(model_id)))
+            page.finished.connect(lambda model_id: self._state.tasks.spawn(self._adopt(model_id)))
             page.cancelled.connect(self._close_setup)
             self._pages.setCurrentIndex(self._pages.addWidget(page))
 
@@ -59,7 +59,7 @@ class SetupSwitch(QObject):
             self._pages.setFocus()
 
     async def _adopt(self, model_id: str) -> None:
-        await reload_config(self._desk)
+        await reload_config(self._state)
         self._close_setup()
-        if model_id and (conversation := self._desk.conversation):
+        if model_id and (conversation := self._state.conversation):
             await conversation.switch_model(model_id)

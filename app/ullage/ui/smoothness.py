@@ -11,7 +11,7 @@ _SWITCH_INTERVAL_S = 0.0005
 
 
 @cache
-def favour_the_window() -> None:
+def tune_for_window() -> None:
     """Call it once the agent is loaded."""
     sys.setswitchinterval(_SWITCH_INTERVAL_S)
     # A full collection would walk all that was imported, for a tenth of a second, and free none.

@@ -19,9 +19,9 @@ _QUESTION = "What shall we work on?"
 
 
 class TitleBar(QFrame):
-    def __init__(self, desk: AppState) -> None:
+    def __init__(self, state: AppState) -> None:
         super().__init__()
-        self._desk = desk
+        self._state = state
         self._title = ElidedLabel("New conversation", "strong")
         self._place = ElidedLabel(kind="muted")
         self._more: Button | None = None
@@ -34,12 +34,12 @@ class TitleBar(QFrame):
         self.setLayout(layout)
         self.setFixedHeight(48)
         self.setObjectName("title_bar")
-        desk.watch(self._refresh, desk.listed)
+        state.watch(self._refresh, state.listed)
 
     def _refresh(self) -> None:
-        if (conversation := self._desk.conversation) is None:
+        if (conversation := self._state.conversation) is None:
             return
-        project, front = conversation.files.origin, self._desk.front_row
+        project, front = conversation.files.origin, self._state.front_row
         place = [
             "Archived" if front and front.is_archived else "",
             short_path(project),
@@ -56,9 +56,9 @@ class TitleBar(QFrame):
         from ullage.ui.sidebar.commands import ConversationActions
 
         def show_menu() -> None:
-            if front := self._desk.front_row:
+            if front := self._state.front_row:
                 corner = more.mapToGlobal(more.rect().bottomRight())
-                ConversationActions(self, self._desk).show_menu(front, corner, leftwards=True)
+                ConversationActions(self, self._state).show_menu(front, corner, leftwards=True)
 
         more = Button(kind="quiet", icon="more")
         more.setAccessibleName("Conversation actions")
@@ -69,28 +69,28 @@ class TitleBar(QFrame):
 
 
 class ConversationView(QStackedWidget):
-    def __init__(self, desk: AppState) -> None:
+    def __init__(self, state: AppState) -> None:
         super().__init__()
-        self._desk = desk
+        self._state = state
         self._pane: TranscriptPane | None = None
-        self.addWidget(_EmptyState(desk))
-        desk.switched.connect(self._replace_pane)
-        desk.watch(
-            lambda: None if desk.is_new else self._show_pane(),
-            desk.status_changed,
-            desk.occupancy_changed,
+        self.addWidget(_EmptyState(state))
+        state.switched.connect(self._replace_pane)
+        state.watch(
+            lambda: None if state.is_new else self._show_pane(),
+            state.status_changed,
+            state.occupancy_changed,
         )
-        desk.replied.connect(self._show_pane)
+        state.replied.connect(self._show_pane)
 
     def _replace_pane(self) -> None:
         if self._pane:
             self.removeWidget(self._pane)
             self._pane.detach()
             self._pane = None
-        if self._desk.conversation:
+        if self._state.conversation:
             from ullage.ui.transcript.pane import TranscriptPane  # It imports the agent.
 
-            self._pane = TranscriptPane(self._desk, self._desk.conversation)
+            self._pane = TranscriptPane(self._state, self._state.conversation)
             self.addWidget(self._pane)
 
     def _show_pane(self) -> None:
@@ -99,9 +99,9 @@ class ConversationView(QStackedWidget):
 
 
 class _EmptyState(QWidget):
-    def __init__(self, desk: AppState) -> None:
+    def __init__(self, state: AppState) -> None:
         super().__init__()
-        self._desk = desk
+        self._state = state
         self._title, self._advice = Label(kind="title", wrap=True), Label(kind="muted", wrap=True)
         for label in (self._title, self._advice):
             label.setAlignment(Qt.AlignmentFlag.AlignCenter)
@@ -112,16 +112,16 @@ class _EmptyState(QWidget):
         button.setContentsMargins(0, S, 0, 0)
         self.setLayout(column(None, logo, self._title, self._advice, button, None))
         self.setContentsMargins(2 * XL, 0, 2 * XL, 0)
-        desk.switched.connect(self._refresh)
+        state.switched.connect(self._refresh)
         self._show(_QUESTION, "Starting. You can type already.")
 
     def _refresh(self) -> None:
-        desk = self._desk
-        if failure := desk.failure:
+        state = self._state
+        if failure := state.failure:
             advice = f"{failure.message}\n{failure.detail}".strip()
             self._show("Ullage could not start", advice, "Try again")
-        elif desk.conversation:
-            name = project_name(desk.conversation.workspace)
+        elif state.conversation:
+            name = project_name(state.conversation.workspace)
             self._show(_QUESTION, f"The model can read, edit and run commands in “{name}”.")
         else:
             self._show(
@@ -135,7 +135,7 @@ class _EmptyState(QWidget):
         self._button.setVisible(bool(action))
 
     def _act(self) -> None:
-        if self._desk.failure:
-            self._desk.load_wanted.emit()
+        if self._state.failure:
+            self._state.load_wanted.emit()
         else:
-            ask_for_folder(self, self._desk)
+            ask_for_folder(self, self._state)

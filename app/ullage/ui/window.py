@@ -33,9 +33,9 @@ class MainWindow(QWidget):
     def __init__(self) -> None:
         super().__init__(windowTitle="Ullage")
         self.is_painted = False
-        self.desk = desk = AppState()
-        self.sidebar, self.composer, self.pages = Sidebar(desk), Composer(desk), QStackedWidget()
-        self.title_bar, self.corner, self.above_composer = TitleBar(desk), row(spacing=0), column()
+        self.state = state = AppState()
+        self.sidebar, self.composer, self.pages = Sidebar(state), Composer(state), QStackedWidget()
+        self.title_bar, self.corner, self.above_composer = TitleBar(state), row(spacing=0), column()
         self.covers = QStackedWidget()
         """The frame, and any page that takes the whole window."""
         self.frame = WindowFrame(self.sidebar, self.pages)
@@ -52,7 +52,7 @@ class MainWindow(QWidget):
         self.frame.recall()
         self.pages.setFocusProxy(self.composer)
         self.composer.setFocus()
-        desk.switched.connect(self._focus_composer)
+        state.switched.connect(self._focus_composer)
 
     def come_forward(self) -> None:
         self.setWindowState(self.windowState() & ~Qt.WindowState.WindowMinimized)
@@ -72,7 +72,7 @@ class MainWindow(QWidget):
         foot.setStretch(1, 1)
         foot.setContentsMargins(XL, 0, XL, L)
         layout = column(
-            row(corner, self.title_bar, spacing=0), ConversationView(self.desk), foot, spacing=0
+            row(corner, self.title_bar, spacing=0), ConversationView(self.state), foot, spacing=0
         )
         layout.setStretch(1, 1)
         return layout
@@ -90,8 +90,8 @@ class MainWindow(QWidget):
 
     def closeEvent(self, event: QCloseEvent) -> None:
         self.frame.remember()
-        if front := self.desk.conversation:
-            view_state().setValue("front", "" if self.desk.is_new else front.id)
+        if front := self.state.conversation:
+            view_state().setValue("front", "" if self.state.is_new else front.id)
         self.closing.emit(event)
         if event.isAccepted():
             self.closed.emit()
@@ -104,8 +104,8 @@ class MainWindow(QWidget):
         is_text = (
             event.text().isprintable() and event.modifiers() != Qt.KeyboardModifier.ControlModifier
         )
-        if event.key() == Qt.Key.Key_Escape and self.desk.conversation:
-            self.desk.conversation.stop()
+        if event.key() == Qt.Key.Key_Escape and self.state.conversation:
+            self.state.conversation.stop()
         elif event.text() and is_text and self.composer.isVisible():
             # Typing after a click in the transcript still goes to the message.
             self.composer.setFocus()

@@ -331,7 +331,7 @@ async def test_a_question_in_plan_mode_stores_nothing(start, provider, home, pro
     provider.script(call("read_file", path="a"), call("terminal", command="ls"), "It has text.")
     chat = await start(mode=Mode.PLAN)
     await chat.ask()
-    await chat.conversation._workspace.executor.close()
+    await chat.conversation._project.executor.close()
 
     assert list(home.data_dir.glob("workspaces/*/undo-*")) == []
 
@@ -342,7 +342,7 @@ async def test_the_store_goes_with_the_last_conversation_even_if_the_project_has
     provider.script("Only an answer.")
     await chat.ask()
     await until(lambda: list(home.data_dir.glob("workspaces/*/undo-*")))
-    await chat.conversation._workspace.executor.close()
+    await chat.conversation._project.executor.close()
     shutil.rmtree(project)
 
     assert await chat.agent.library.delete(chat.conversation.id) is None

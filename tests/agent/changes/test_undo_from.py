@@ -13,7 +13,7 @@ async def verdicts(chat, first_turn):
 
 async def undo_from(chat, first_turn, overwrite=()):
     done = await chat.conversation.changes.undo_from(first_turn, overwrite)
-    await chat.conversation._journal.append(*done.events)
+    await chat.conversation._state.append(*done.events)
     return done
 
 

@@ -47,7 +47,7 @@ async def test_two_conversations_edit_one_file_and_do_not_collide(apart, project
 async def test_memory_and_rules_are_the_projects(apart, chat):
     other, _ = await apart()
     await chat.conversation.context.memory.accept("Use tabs.")
-    await other.conversation._workspace.allow_always(
+    await other.conversation._project.allow_always(
         [CommandRule(words=("make",), any_arguments=True, reach=SandboxLevel.SANDBOX)]
     )
 

@@ -62,18 +62,18 @@ async def test_the_palette_reaches_modes_models_effort_conversations_and_setting
     provider.configure(home, "other")
     app = await launch()
     run(app, "mode plan")
-    assert app.desk.conversation.mode is Mode.PLAN
+    assert app.state.conversation.mode is Mode.PLAN
     run(app, "model oth", keys="Ctrl+Shift+P")
     await app.sees("Model: other")
     run(app, "effort")
     app.send("high")
-    await app.until(lambda: app.desk.agent.config.model["other"].reasoning_effort)
+    await app.until(lambda: app.state.agent.config.model["other"].reasoning_effort)
     provider.script("Done.")
     await app.ask("Mend the <b>parser</b>")
     assert provider.requests[-1].body["reasoning_effort"] == "high"
 
     run(app, "new conv")
-    await app.until(lambda: app.desk.is_new)
+    await app.until(lambda: app.state.is_new)
     run(app, "parser")
     await app.sees("Done.")
     run(app, "dollars day")

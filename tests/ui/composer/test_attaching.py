@@ -109,7 +109,7 @@ async def test_a_paste_larger_than_the_window_is_cut_and_stored_whole(app, provi
     assert "Cut to the first 48,000 of 5,000,000 characters" in app.text
     await app.ask("Why?")
 
-    [(_, stored)] = await app.desk.conversation._journal.log.latest(UserMessage)
+    [(_, stored)] = await app.state.conversation._state.log.latest(UserMessage)
     assert stored.attachments[0].text == paste
     assert "call recall" in text_of(provider.requests[0])
 
@@ -118,7 +118,7 @@ async def test_a_message_that_cannot_fit_is_warned_of_and_comes_back_whole(app, 
     large = Attachment(name="big.txt", text="word " * 40_000)
     app.type("Mine")
 
-    app.desk.quoted.emit(UserMessage(text="Why?", attachments=(large,)))
+    app.state.quoted.emit(UserMessage(text="Why?", attachments=(large,)))
     await app.sees("can't fit, with a reply, in a window of 32,000")
     app.press("Return")
     await app.sees("The message was not sent")
@@ -142,7 +142,7 @@ async def test_a_draft_that_is_only_a_text_file_loads_however_long(launch, provi
 
 async def test_a_command_leaves_what_is_attached_for_the_next_message(app):
     notes = Attachment(name="notes.txt", text="Hi")
-    app.desk.quoted.emit(UserMessage(text="/help", attachments=(notes,)))
+    app.state.quoted.emit(UserMessage(text="/help", attachments=(notes,)))
 
     app.press("Return")
 

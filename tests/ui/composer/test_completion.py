@@ -51,7 +51,7 @@ async def test_enter_waits_for_the_first_listing_too(launch, provider, home, pro
 
 async def test_the_project_is_listed_before_the_first_mention(launch, project):
     (project / "zebra.py").touch()
-    executor = (await launch()).desk.conversation._workspace.executor
+    executor = (await launch()).state.conversation._project.executor
 
     async with asyncio.timeout(20):
         while not (found := await executor.call(FindFiles("z", 1))):
@@ -99,7 +99,7 @@ async def test_up_and_down_go_through_the_projects_prompts(app, launch, provider
     provider.respond_with(lambda _: "Yes.")
     await app.ask("One")
     await app.click("New conversation")
-    await app.until(lambda: app.desk.is_new)
+    await app.until(lambda: app.state.is_new)
     app.type("Two")
     app.press("Shift+Return")
     await app.ask("lines @a ")
@@ -123,7 +123,7 @@ async def test_a_deleted_conversation_leaves_no_prompt_and_no_draft(app, provide
     provider.respond_with(lambda _: "Yes.")
     await app.ask("Kept")
     await app.click("New conversation")
-    await app.until(lambda: app.desk.is_new)
+    await app.until(lambda: app.state.is_new)
     await app.ask("Secret")
     app.type("Unsent secret")
     await app.until(lambda: list(home.data_dir.glob("drafts/*")))

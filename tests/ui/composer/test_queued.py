@@ -50,7 +50,7 @@ async def test_what_steers_a_turn_is_stored_until_the_turn_takes_it(app, provide
         return [[m.text for m in each.messages] for each in events if isinstance(each, QueueSet)]
 
     events = []
-    app.desk.conversation.subscribe(lambda update: events.append(getattr(update, "event", None)))
+    app.state.conversation.subscribe(lambda update: events.append(getattr(update, "event", None)))
     provider.script(STALLED, "Steered.")
     app.send("First")
     await app.sees("Looking")
@@ -65,7 +65,7 @@ async def test_what_steers_a_turn_is_stored_until_the_turn_takes_it(app, provide
 async def test_a_queue_that_format_2_kept_with_its_draft_comes_back(app, launch, provider, home):
     provider.script("One.")
     await app.ask("First")
-    draft = home.data_dir / f"drafts/{app.desk.conversation.id}.json"
+    draft = home.data_dir / f"drafts/{app.state.conversation.id}.json"
     await app.close()
     draft.parent.mkdir(exist_ok=True)
     draft.write_text('{"attachments": [], "queued": [{"type": "user_message", "text": "Second"}]}')
@@ -73,5 +73,5 @@ async def test_a_queue_that_format_2_kept_with_its_draft_comes_back(app, launch,
     for _ in range(2):
         app = await launch(continue_last=True)
         await app.sees("Not sent:\nSecond")
-        assert len(app.desk.conversation.queue.items) == 1
+        assert len(app.state.conversation.queue.items) == 1
         await app.close()

@@ -28,7 +28,7 @@ async def test_the_parts_add_up_to_the_meter(app, inspecting):
     used = number(re.search(r"([\d,]+) / 32,000", app.text)[1])
     parts = [number(re.search(rf"(?im)^{kind}\n~?([\d,]+)", app.text)[1]) for kind in PartKind]
 
-    assert sum(parts) == used == app.desk.conversation.occupancy.used_tokens
+    assert sum(parts) == used == app.state.conversation.occupancy.used_tokens
     assert max(parts) == parts[-1]
     assert f"{27_200 - used:,} tokens left before compaction" in app.text
     assert "summarising starts at 70%, work waits at 85%" in app.text
@@ -43,7 +43,7 @@ async def test_the_meter_is_drawn_in_the_colours_of_what_fills_it(app, provider,
     assert color_of(PartKind.RESULTS) in colors()
 
     await app.click("New conversation")
-    await app.until(lambda: app.desk.is_new)
+    await app.until(lambda: app.state.is_new)
     assert color_of(PartKind.RESULTS) not in colors()
 
 
@@ -69,7 +69,7 @@ async def test_an_item_is_pinned_and_unpinned(app, inspecting):
     await app.click("Pin read_file")
 
     await app.ready("Fold read_file")
-    assert not app.desk.conversation.context.current.pinned
+    assert not app.state.conversation.context.current.pinned
 
 
 async def test_the_request_that_is_shown_is_the_one_that_is_sent(app, provider, inspecting):

@@ -42,7 +42,7 @@ async def test_a_server_is_added_edited_switched_off_and_removed(app, home):
     await app.sees("Running")
     await app.click("Use mine")
     await app.sees("Off")
-    assert app.desk.agent.mcp.running == {}
+    assert app.state.agent.mcp.running == {}
 
     await app.click("Remove mine")
     await app.click("Remove")

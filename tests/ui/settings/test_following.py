@@ -100,7 +100,7 @@ async def test_telemetry_starts_and_stops_with_the_file(app, home, provider):
     provider.routes["/v1/metrics"] = Raw(200, b"")
     endpoint = provider.base_url.removesuffix("/v1")
     edit_config(home.config_file, {("telemetry", "otlp_endpoint"): endpoint})
-    await reload_config(app.desk)
+    await reload_config(app.state)
     provider.script("Counted.")
     await app.ask("Hello")
 

@@ -141,7 +141,7 @@ async def test_a_models_settings_reach_the_next_request(app, home, provider):
     await enter(app, "Input price", "0.27", keys="Tab")
     await app.sees("This needs output")
     app.send("1.1")
-    await app.until(lambda: app.desk.agent.config.model["fake"].price)
+    await app.until(lambda: app.state.agent.config.model["fake"].price)
     await app.click("Back to the conversation")
     provider.script("Hello.")
 
@@ -161,7 +161,7 @@ async def test_a_model_is_added_made_the_default_and_removed(app, home, provider
     app.window.findChild(SetupPage).finished.emit("other")
     await app.ready("Edit other")
     await pick(app, "Default model", "other")
-    await app.until(lambda: app.desk.agent.catalog.default_id == "other")
+    await app.until(lambda: app.state.agent.catalog.default_id == "other")
 
     await app.click("Edit other")
     await app.click("Remove…")
@@ -169,7 +169,7 @@ async def test_a_model_is_added_made_the_default_and_removed(app, home, provider
 
     await app.ready("Edit fake")
     assert list(in_file(home)["model"]) == ["fake"]
-    assert app.desk.agent.catalog.default_id == "fake"
+    assert app.state.agent.catalog.default_id == "fake"
 
 
 async def test_a_plain_key_moves_to_the_keyring_is_changed_and_is_forgotten(
@@ -215,7 +215,7 @@ async def test_with_no_keyring_a_key_is_neither_lost_nor_written_down(launch, ho
 
 async def test_one_standing_rule_is_removed(app):
     kept = CommandRule(words=("pytest",), any_arguments=True, reach=SandboxLevel.SANDBOX)
-    project = app.desk.conversation._workspace
+    project = app.state.conversation._project
     await project.allow_always([kept, PathRule(access="read", path="/srv/<b>notes")])
     await visit(app, "Permissions")
 

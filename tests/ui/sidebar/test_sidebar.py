@@ -61,7 +61,7 @@ def pick(app, text):
 
 
 async def in_front(app, title):
-    await app.until(lambda: app.desk.conversation.title == title)
+    await app.until(lambda: app.state.conversation.title == title)
 
 
 async def test_marks_for_running_waiting_and_unread_which_outlives_a_restart(
@@ -106,7 +106,7 @@ async def test_projects_collapse_show_more_and_hold_their_worktrees(
     assert texts(app)[-1] == tmp_path.name
 
     click_button_of(app, tmp_path.name)
-    await app.until(lambda: app.desk.conversation.workspace == str(tmp_path))
+    await app.until(lambda: app.state.conversation.workspace == str(tmp_path))
     assert "Old29" in texts(app)
 
 
@@ -143,14 +143,14 @@ async def test_deleting_asks_first_then_stops_and_erases(app, provider, home):
     provider.script(reply("Zyxwv is the word.").stalled(after=1))
     app.send("Zyxwv")
     await app.sees("Zyxwv running")
-    doomed = app.desk.conversation.id
+    doomed = app.state.conversation.id
     app.type("Zyxwv again")
     view_state().setValue(f"conversations/{doomed}/place", 1)
     right_click(app, "Zyxwv")
     pick(app, "Delete…")
     await app.click("Cancel")
     await app.until(lambda: files_with(home.data_dir / "drafts", "zyxwv"))
-    assert app.desk.is_busy
+    assert app.state.is_busy
 
     right_click(app, "Zyxwv")
     pick(app, "Delete…")
@@ -167,7 +167,7 @@ async def test_traces_are_scrubbed_once_no_turn_would_wait(launch, seed, provide
     await seed("Zyxwv")
     await records.delete(seed.database, "zyxwv")  # And then the app was killed.
     app = await launch()
-    scrubber = app.desk.findChild(EraseScheduler)
+    scrubber = app.state.findChild(EraseScheduler)
     app.send("Work")
     await app.until(lambda: provider.stalling.is_set() and scrubber.isActive())
 
@@ -214,7 +214,7 @@ async def test_a_search_result_opens_at_its_message(launch, seed):
     await seed("One", said=["Start", "请修复登录页面", *["Filler"] * 300])
     await seed("Two", said=["登录"])
     app, revealed = await launch(), []
-    app.desk.reveal_wanted.connect(revealed.append)
+    app.state.reveal_wanted.connect(revealed.append)
 
     await app.click("Search conversations…")
     app.type("x")
@@ -226,4 +226,4 @@ async def test_a_search_result_opens_at_its_message(launch, seed):
     app.press("Return")
 
     await app.until(lambda: revealed)
-    assert (app.desk.conversation.title, revealed) == ("One", [2])
+    assert (app.state.conversation.title, revealed) == ("One", [2])

@@ -28,7 +28,7 @@ async def test_a_newer_database_is_explained_and_can_be_tried_again(launch, prov
 
 
 async def test_a_message_that_a_full_disk_refuses_stays_in_the_editor(app):
-    await app.desk.conversation._journal.log.database.execute("PRAGMA max_page_count = 1")
+    await app.state.conversation._state.log.database.execute("PRAGMA max_page_count = 1")
     app.find("Message").insertPlainText(message := "A long message. " * 600)
 
     app.press("Return")

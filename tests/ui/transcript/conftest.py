@@ -20,10 +20,10 @@ def _turn(number):
 @pytest.fixture
 async def long(app):
     """The window on 200 turns of six entries each, of which it has read only the last page."""
-    conversation = app.desk.conversation
+    conversation = app.state.conversation
     await conversation.model()
-    await start_conversation(app.desk, conversation.workspace)
-    await conversation._journal.append(*(event for turn in range(200) for event in _turn(turn)))
-    await open_conversation(app.desk, conversation.id)
+    await start_conversation(app.state, conversation.workspace)
+    await conversation._state.append(*(event for turn in range(200) for event in _turn(turn)))
+    await open_conversation(app.state, conversation.id)
     await app.sees("Answer 199.")
     return app

@@ -14,9 +14,9 @@ from ullage.ui.theme.style import apply_theme
 
 
 async def add_turn(app, *events, changed_files=False):
-    await app.desk.conversation.model()
+    await app.state.conversation.model()
     end = TurnEnd(outcome=Outcome.COMPLETED, changed_files=changed_files)
-    await app.desk.conversation._journal.append(TurnStart(model="fake", mode="auto"), *events, end)
+    await app.state.conversation._state.append(TurnStart(model="fake", mode="auto"), *events, end)
 
 
 def used(name, arguments, **result):
@@ -27,7 +27,7 @@ def used(name, arguments, **result):
 
 
 async def test_a_closed_card_shows_the_last_lines_only_while_it_runs(app, provider, project):
-    app.desk.conversation.set_mode(Mode.FULL)
+    app.state.conversation.set_mode(Mode.FULL)
     provider.script(call("terminal", command="seq 100; until [ -e go ]; do sleep 0.05; done"), "Ok")
     app.send("Run")
 
@@ -39,7 +39,7 @@ async def test_a_closed_card_shows_the_last_lines_only_while_it_runs(app, provid
 
 
 async def test_a_sub_agents_work_opens_from_its_card_while_it_runs(app, provider):
-    parent = app.desk.conversation
+    parent = app.state.conversation
     report = reply("So far, **so good**.", chunk_chars=6).stalled(after=1)
     provider.script(call("sub_agent", title="Survey", task="Look around."), report, "Ok")
     app.send("Delegate")
@@ -48,7 +48,7 @@ async def test_a_sub_agents_work_opens_from_its_card_while_it_runs(app, provider
     await app.sees("So far")
     provider.release()
     await app.sees("So far, so good.")
-    await open_conversation(app.desk, parent.id)
+    await open_conversation(app.state, parent.id)
     await parent.wait()
     await app.click("Sub-agent Survey")
     await app.sees("So far, so good.")
@@ -60,7 +60,7 @@ async def test_a_turn_shows_its_attachments_and_tools_and_offers_its_changes(app
     tool = used("mcp__tracker__get_issue", '{"number": 7}', text="<b>A bug</b>")
     await add_turn(app, said, *tool, AssistantMessage(text="```\na < b\n```"), changed_files=True)
     wanted = []
-    app.desk.changes_wanted.connect(wanted.append)
+    app.state.changes_wanted.connect(wanted.append)
 
     await app.sees("call.vtt, Cut to the last 60 of 100 characters")
     await app.click("tracker get_issue 7")
@@ -84,7 +84,7 @@ async def test_what_the_model_no_longer_sees_is_marked_and_still_opens(app):
         strategy="manual",
         waited_ms=0,
     )
-    await app.desk.conversation._journal.append(Fold(results=(9,), saved_tokens=1), summary)
+    await app.state.conversation._state.append(Fold(results=(9,), saved_tokens=1), summary)
 
     for card, inside in [("Read a summarised", "Aaa"), ("Read b folded", "Bbb")]:
         await app.click(card)

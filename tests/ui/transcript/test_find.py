@@ -45,7 +45,7 @@ async def test_it_counts_text_as_shown_and_goes_round(long, provider):
     assert not is_highlighted(long.find("Answer 199."))
 
     provider.script("Answer 19, once more.")
-    await long.desk.conversation.submit("Again")
+    await long.state.conversation.submit("Again")
     await long.sees("10 of 12\n")
 
     long.press("Escape")

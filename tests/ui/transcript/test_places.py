@@ -11,7 +11,7 @@ def question_seq(turn):
 
 
 async def test_an_old_entry_is_shown_without_reading_all_between(long, provider):
-    long.desk.reveal_wanted.emit(question_seq(40))
+    long.state.reveal_wanted.emit(question_seq(40))
     await long.sees("Question 40.")
     view = long.transcript
     assert long.find("Question 40.").y() < 40
@@ -29,35 +29,35 @@ async def test_an_old_entry_is_shown_without_reading_all_between(long, provider)
     long.press("Home")
     await long.sees("Question 0.")
     provider.script("The newest.")
-    await long.desk.conversation.submit("More")
+    await long.state.conversation.submit("More")
     await long.sees("The newest.")
 
 
 async def test_the_place_survives_switching_and_a_restart(long, launch):
-    conversation = long.desk.conversation
-    long.desk.reveal_wanted.emit(question_seq(70))
+    conversation = long.state.conversation
+    long.state.reveal_wanted.emit(question_seq(70))
     await long.sees("Question 70.")
     bar = long.transcript.verticalScrollBar()
     bar.setValue(bar.value() + 45)
     top = long.find("Question 71.").y()
 
-    await start_conversation(long.desk, conversation.workspace)
-    await open_conversation(long.desk, conversation.id)
+    await start_conversation(long.state, conversation.workspace)
+    await open_conversation(long.state, conversation.id)
     assert (await long.ready("Question 71.")).y() == top
     await long.close()
     app = await launch(resume=conversation.id)
     assert (await app.ready("Question 71.")).y() == top
 
-    await start_conversation(app.desk, conversation.workspace)
-    await open_conversation(app.desk, conversation.id)
-    app.desk.reveal_wanted.emit(question_seq(5))  # As a search does, while the place is restored.
+    await start_conversation(app.state, conversation.workspace)
+    await open_conversation(app.state, conversation.id)
+    app.state.reveal_wanted.emit(question_seq(5))  # As a search does, while the place is restored.
     await app.sees("Question 5.")
     await app.click("Latest")
     await app.sees("Answer 199.")
 
 
 async def test_select_all_copies_what_stands_of_the_whole_conversation(long):
-    await long.desk.conversation._journal.append(Rewound(to_seq=6 * 150))
+    await long.state.conversation._state.append(Rewound(to_seq=6 * 150))
     await long.sees("Went back to here")
     assert "Answer 149." in long.text
     QGuiApplication.clipboard().clear()

@@ -91,7 +91,7 @@ async def test_a_long_conversation_opens_at_its_end_and_pages_back_to_its_start(
             *(ToolResult(call_id=i, name="read_file", text="", truncated=True) for i in "abc"),
             TurnEnd(outcome=Outcome.COMPLETED),
         ]
-    await app.desk.conversation._journal.append(*events)
+    await app.state.conversation._state.append(*events)
     await app.close()
     app = await launch(continue_last=True)
     await app.sees("Question 59.")

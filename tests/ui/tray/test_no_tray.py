@@ -21,7 +21,7 @@ async def test_a_hidden_conversations_question_shows_in_the_window(launch, provi
     app.send("Hidden one")
     await app.sees("First this.")
     await app.click("New conversation")
-    await app.until(lambda: app.desk.is_new)
+    await app.until(lambda: app.state.is_new)
 
     provider.release()
     await app.sees("Approval needed: “Hidden one”")

@@ -116,7 +116,7 @@ async def test_each_turn_has_a_row(spender):
 async def test_the_first_token_is_timed_when_it_is_painted_and_not_when_it_arrives(app, provider):
     provider.script("Ready.", reply("Slow start, slow end.", chunk_chars=11).stalled(after=1))
     await app.ask("Put the transcript on screen.")
-    conversation = app.desk.conversation
+    conversation = app.state.conversation
 
     def hold_up_the_paint(update):
         if update == TextDelta("Slow start,"):

@@ -14,10 +14,10 @@ from ullage_daemon.protocol.undo import Reversal, Standing
 E = TypeVar("E", bound=Frozen)
 
 
-async def changing_turns(journal: ConversationState) -> list[int]:
+async def changing_turns(state: ConversationState) -> list[int]:
     """Those that may have changed files, oldest first. One that has not ended may yet."""
-    turns = {entry.turn for entry, end in await every(journal.log, TurnEnd) if end.changed_files}
-    return sorted(turns | ({journal.turn} if journal.turn_is_open else set()))
+    turns = {entry.turn for entry, end in await every(state.log, TurnEnd) if end.changed_files}
+    return sorted(turns | ({state.turn} if state.turn_is_open else set()))
 
 
 @dataclass(frozen=True)

@@ -37,17 +37,17 @@ _OUTPUT_MAX_TOKENS = 2000
 class Committer:
     review: Review
     files: Sequence[ChangedFile]
-    _journal: ConversationState
-    _workspace: Project
-    _owner: JobLock
+    _state: ConversationState
+    _project: Project
+    _job_lock: JobLock
     _choice: ModelChoice
     _approvals: Approvals
-    _purse: BudgetGuard
+    _budget_guard: BudgetGuard
 
     @property
     def is_sandboxed(self) -> bool:
         """Whether hooks run in the sandbox."""
-        welcome = self._workspace.welcome
+        welcome = self._project.welcome
         return self._approvals.mode is not Mode.FULL and not (welcome and welcome.no_sandbox_reason)
 
     @property
@@ -57,7 +57,7 @@ class Committer:
 
     async def plan(self) -> CommitPlan:
         paths = [path for file in self.files for path in file.paths]
-        plan = await self._workspace.executor.call(PlanCommit(paths))
+        plan = await self._project.executor.call(PlanCommit(paths))
         if not plan.paths:
             raise UllageError(
                 "nothing_to_commit",
@@ -67,9 +67,9 @@ class Committer:
 
     async def commit(self, paths: Sequence[str], message: str) -> str:
         """Return the commit's short id."""
-        grants = tuple(standing_grants(self._workspace.rules))
+        grants = tuple(standing_grants(self._project.rules))
         request = Commit(list(paths), message, self.is_sandboxed, grants)
-        return await self._as_job(lambda: self._workspace.executor.call(request))
+        return await self._as_job(lambda: self._project.executor.call(request))
 
     async def draft(self, paths: Sequence[str]) -> str:
         """One request, to the model that writes summaries, and paid for as they are."""
@@ -81,19 +81,19 @@ class Committer:
     async def _as_job(self, work: Callable[[], Awaitable[str]]) -> str:
         """It ends with whoever waits for it."""
         try:
-            return await self._owner.do(work)
+            return await self._job_lock.do(work)
         except asyncio.CancelledError:
-            self._owner.stop()
-            await self._owner.wait()
+            self._job_lock.stop()
+            await self._job_lock.wait()
             raise
 
     async def _prompt(self, metered: MeteredModel, paths: Sequence[str]) -> Prompt:
-        journal = self._journal
-        await journal.load()
+        state = self._state
+        await state.load()
         asked = [
             shorten(message.text, _REQUEST_CHARS)
-            for entry, message in await journal.log.latest(UserMessage, limit=_SEARCHED_MESSAGES)
-            if entry.turn in self.review.turns and entry.seq not in journal.context.left_out
+            for entry, message in await state.log.latest(UserMessage, limit=_SEARCHED_MESSAGES)
+            if entry.turn in self.review.turns and entry.seq not in state.context.left_out
         ]
         requests = "\n".join(reversed(asked[:_REQUESTS]))
         patch = await self.review.patch(paths, _PATCH_MAX_CHARS)
@@ -106,13 +106,13 @@ class Committer:
             finished = await send_side_request(
                 prompt,
                 metered,
-                self._purse,
-                conversation_id=self._journal.log.id,
+                self._budget_guard,
+                conversation_id=self._state.log.id,
                 max_output_tokens=min(_OUTPUT_MAX_TOKENS, metered.room.window_tokens // 5),
-                on_usage=self._journal.defer,
+                on_usage=self._state.defer,
             )
         finally:
-            await self._journal.flush()
+            await self._state.flush()
         message = re.sub(r"\A```\w*\n|\n```\Z", "", finished.message.text.strip()).strip()
         if finished.reason is not StopReason.DONE or not message:
             raise UllageError("draft_failed", "The model's message was empty or cut off.")

@@ -18,34 +18,34 @@ from ullage_daemon.protocol.review import ChangedFile, CountChanges, Totals
 class ConversationChanges(Undoer):
     def __init__(
         self,
-        journal: ConversationState,
-        workspace: Project,
-        owner: JobLock,
+        state: ConversationState,
+        project: Project,
+        job_lock: JobLock,
         choice: ModelChoice,
         approvals: Approvals,
-        purse: BudgetGuard,
+        budget_guard: BudgetGuard,
     ) -> None:
-        super().__init__(journal, workspace.executor, owner)
-        self._workspace, self._choice = workspace, choice
-        self._approvals, self._purse = approvals, purse
+        super().__init__(state, project.executor, job_lock)
+        self._project, self._choice = project, choice
+        self._approvals, self._budget_guard = approvals, budget_guard
 
     async def count(self) -> Totals:
         """The daemon is not asked unless a turn may have changed files."""
-        if sets := await standing_changes(self._journal.log, await changing_turns(self._journal)):
+        if sets := await standing_changes(self._state.log, await changing_turns(self._state)):
             return await self._executor.call(CountChanges(sets))
         return Totals()
 
     def review(self) -> Review:
-        return Review(self._journal, self._executor, self._owner)
+        return Review(self._state, self._executor, self._job_lock)
 
     def committer(self, review: Review, files: Sequence[ChangedFile]) -> Committer:
         return Committer(
             review,
             files,
-            self._journal,
-            self._workspace,
-            self._owner,
+            self._state,
+            self._project,
+            self._job_lock,
             self._choice,
             self._approvals,
-            self._purse,
+            self._budget_guard,
         )

@@ -21,14 +21,14 @@ from ullage.store.scan import LogScan
 
 class ConversationHistory:
     def __init__(
-        self, journal: ConversationState, workspace: Project, owner: JobLock, runner: TurnRunner
+        self, state: ConversationState, project: Project, job_lock: JobLock, runner: TurnRunner
     ) -> None:
-        self._journal, self._log, self._owner, self._runner = journal, journal.log, owner, runner
-        self._undoer = Undoer(journal, workspace.executor, owner)
+        self._state, self._log, self._job_lock, self._runner = state, state.log, job_lock, runner
+        self._undoer = Undoer(state, project.executor, job_lock)
 
     @property
     def turn_is_open(self) -> bool:
-        return self._journal.turn_is_open
+        return self._state.turn_is_open
 
     async def before(self, seq: int | None = None, limit: int = 200) -> list[Entry]:
         """The last entries before `seq`, or of the whole conversation, oldest first."""
@@ -47,7 +47,7 @@ class ConversationHistory:
 
     async def recent_prompts(self) -> list[str]:
         """What the user has asked in any of the project's conversations, newest first."""
-        return await recent_prompts(self._log.database, self._log.workspace)
+        return await recent_prompts(self._log.database, self._log.project)
 
     async def cut_at(self, seq: int) -> CutPoint:
         return await cut_at(self._log, seq)
@@ -56,23 +56,23 @@ class ConversationHistory:
         return await cut_before_turn(self._log, turn)
 
     def rewinder(self) -> Rewinder:
-        return Rewinder(self._journal, self._owner, self._undoer, self._runner)
+        return Rewinder(self._state, self._job_lock, self._undoer, self._runner)
 
     async def copy_into(self, log: EventLog, cut: CutPoint | None) -> ConversationState:
         """Start a new log as a fork. With no cut, all that is finished is copied."""
-        source = self._journal
+        source = self._state
         if cut is None:
             cut = await last_turn_end(self._log)
             cut = cut if source.turn_is_open else replace(cut, through_seq=source.last_seq)
         await log.inherit(self._log.id, cut.through_seq, source.title, time.time())
-        journal = ConversationState(log, describe_call, await log.title(), is_new=False)
-        await journal.load()
-        await journal.close_cut_turn()
+        state = ConversationState(log, describe_call, await log.title(), is_new=False)
+        await state.load()
+        await state.close_cut_turn()
         notes = await self.rewinder().notes_on_files(cut)
         # A fork starts in its parent's latest mode, but leaves the queued messages to its parent.
         mode = await self._log.last_mode()
         settings = [ModeSet(mode=mode)] if mode and mode != await log.last_mode() else []
         queue = await log.last_even_if_rewound(QueueSet)
         emptied = [QueueSet(messages=())] if queue and queue.messages else []
-        await journal.append(Forked(parent=self._log.id), *notes, *settings, *emptied)
-        return journal
+        await state.append(Forked(parent=self._log.id), *notes, *settings, *emptied)
+        return state

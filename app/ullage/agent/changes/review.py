@@ -40,8 +40,8 @@ class QuotedCode:
 class Review:
     """It shows the files as they were at the last `compare`. Close it to free the daemon's copy."""
 
-    def __init__(self, journal: ConversationState, executor: Executor, owner: JobLock) -> None:
-        self._journal, self._owner = journal, owner
+    def __init__(self, state: ConversationState, executor: Executor, job_lock: JobLock) -> None:
+        self._state, self._job_lock = state, job_lock
         self.turns: list[int] = []
         """Those that are compared."""
         self.changing_turns: list[int] = []
@@ -49,9 +49,9 @@ class Review:
         self._call = executor.call
 
     async def compare(self, scope: Scope) -> Totals:
-        changing = self.changing_turns = await changing_turns(self._journal)
+        changing = self.changing_turns = await changing_turns(self._state)
         self.turns = changing if scope is None else changing[-1:] if scope == "last" else [scope]
-        sets = await standing_changes(self._journal.log, self.turns)
+        sets = await standing_changes(self._state.log, self.turns)
         is_past = self.turns[-1:] < changing[-1:]
         return await self._call(asked.OpenReview(self._name, sets, is_past))
 
@@ -90,7 +90,7 @@ class Review:
         return QuotedCode(place if new else f"{place}, before the change", code)
 
     async def revert(self, file: ChangedFile, hunk: int | None = None) -> Reverted:
-        name = f"{self._journal.log.id}:revert:{secrets.token_hex(6)}"
+        name = f"{self._state.log.id}:revert:{secrets.token_hex(6)}"
 
         @unstoppable
         async def job() -> Reverted:
@@ -99,7 +99,7 @@ class Review:
             await self._record(reverted)
             return reverted
 
-        return await self._owner.do(job)
+        return await self._job_lock.do(job)
 
     async def bring_back(self, reverted: Reverted) -> None:
         @unstoppable
@@ -111,18 +111,18 @@ class Review:
                 raise UllageError("edited_since", message)
             await self._record(reverted.model_copy(update={"is_back": True}))
 
-        await self._owner.do(job)
+        await self._job_lock.do(job)
 
     async def reverts(self) -> list[Reverted]:
         """Those that have not been brought back, newest first."""
-        found = await every(self._journal.log, Reverted)
+        found = await every(self._state.log, Reverted)
         latest = {each.change_set: each for _, each in found}
         return [each for each in reversed(latest.values()) if not each.is_back]
 
     async def _record(self, reverted: Reverted) -> None:
         verb = "restored" if reverted.is_back else "reverted"
         note = Note(text=f"The user {verb} your changes to: {reverted.what}")
-        await self._journal.append(reverted, note)
+        await self._state.append(reverted, note)
 
     def _named(self, file: ChangedFile) -> FileInReview:
         return FileInReview(self._name, file.path, file.version)

@@ -29,22 +29,22 @@ class FileRestore:
 
 class Rewinder:
     def __init__(
-        self, journal: ConversationState, owner: JobLock, undoer: Undoer, runner: TurnRunner
+        self, state: ConversationState, job_lock: JobLock, undoer: Undoer, runner: TurnRunner
     ) -> None:
-        self._journal, self._owner, self._undoer, self._runner = journal, owner, undoer, runner
+        self._state, self._job_lock, self._undoer, self._runner = state, job_lock, undoer, runner
         self._planned_at_turn: int | None = None
 
     async def plan(self, cut: CutPoint) -> list[UndoItem]:
         """What restoring would do to each file. A later rewind does no more than this showed."""
-        await self._owner.sync()
-        self._planned_at_turn = self._journal.turn
+        await self._job_lock.sync()
+        self._planned_at_turn = self._state.turn
         return await self._undoer.plan_from(cut.first_turn)
 
     async def rewind(
         self, cut: CutPoint, restore: FileRestore | None, *, talk: bool = True
     ) -> list[str]:
         """Return the paths restored. Without `talk`, only files go back."""
-        return await self._owner.do(lambda: self._rewind(cut, restore, talk=talk))
+        return await self._job_lock.do(lambda: self._rewind(cut, restore, talk=talk))
 
     async def resend(
         self, cut: CutPoint, restore: FileRestore | None, *, text: str | None = None
@@ -61,23 +61,23 @@ class Rewinder:
         said = cut.said
         message = said if text is None else said.model_copy(update={"text": fix_surrogates(text)})
         await self._runner.check_size(message)
-        await self._owner.do(go_back)
+        await self._job_lock.do(go_back)
         await self._runner.start(message)
 
     @unstoppable
     async def _rewind(self, cut: CutPoint, restore: FileRestore | None, *, talk: bool) -> list[str]:
-        journal, done = self._journal, UndoResult([], [], [])
-        if self._planned_at_turn not in (None, journal.turn):
+        state, done = self._state, UndoResult([], [], [])
+        if self._planned_at_turn not in (None, state.turn):
             raise UllageError("moved_on", "There has been another turn meanwhile. Try again.")
         if restore:
             done = await self._undoer.undo_from(cut.first_turn, restore.overwrite)
-            await journal.append(*done.events, *done.notes)
+            await state.append(*done.events, *done.notes)
         if talk:
             notes = await self.notes_on_files(cut)
-            await journal.append(Rewound(to_seq=cut.through_seq))
-            await journal.close_cut_turn()
+            await state.append(Rewound(to_seq=cut.through_seq))
+            await state.close_cut_turn()
             # The rewind has just hidden the word that some files could not be written.
-            await journal.append(*(e for e in done.events if isinstance(e, Notice)), *notes)
+            await state.append(*(e for e in done.events if isinstance(e, Notice)), *notes)
         return done.paths
 
     async def notes_on_files(self, cut: CutPoint) -> list[Note]:
@@ -86,10 +86,10 @@ class Rewinder:
         with suppress(UllageError):  # The folder may be out of reach, which a turn will say.
             plan = await self._undoer.plan_from(cut.first_turn - cut.is_mid_turn)
             paths.update(item.path for item in plan)
-        for entry, undone in await every(self._journal.log, Undone):
+        for entry, undone in await every(self._state.log, Undone):
             if entry.seq > cut.through_seq and undone.target_turn < cut.first_turn:
                 paths.update(undone.paths)
-        reverts = await every(self._journal.log, Reverted)
+        reverts = await every(self._state.log, Reverted)
         paths.update(each.path for entry, each in reverts if entry.seq > cut.through_seq)
         text = f"These files have been changed: {listed(sorted(paths))}"
         return [Note(text=text)] if paths else []

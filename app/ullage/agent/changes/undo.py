@@ -49,11 +49,11 @@ class UndoResult:
 class Undoer:
     """`redo` says which way to go. None is the other way from last time."""
 
-    def __init__(self, journal: ConversationState, executor: Executor, owner: JobLock) -> None:
-        self._journal, self._executor, self._owner = journal, executor, owner
+    def __init__(self, state: ConversationState, executor: Executor, job_lock: JobLock) -> None:
+        self._state, self._executor, self._job_lock = state, executor, job_lock
 
     async def plan_undo(self, turn: int, *, redo: bool | None = None) -> list[UndoItem]:
-        sets = await ChangeSets.of(self._journal.log)
+        sets = await ChangeSets.of(self._state.log)
         redo = sets.is_undone(turn) if redo is None else redo
         return await self._executor.call(PlanUndo([sets.standing(turn, redo=redo)]))
 
@@ -61,19 +61,19 @@ class Undoer:
         self, turn: int, overwrite: Sequence[str] = (), *, redo: bool | None = None
     ) -> list[str]:
         """Return the paths restored."""
-        return await self._owner.do(lambda: self._undo(turn, overwrite, redo))
+        return await self._job_lock.do(lambda: self._undo(turn, overwrite, redo))
 
     @unstoppable
     async def _undo(self, turn: int, overwrite: Sequence[str], redo: bool | None) -> list[str]:
-        sets = await ChangeSets.of(self._journal.log)
+        sets = await ChangeSets.of(self._state.log)
         redo = sets.is_undone(turn) if redo is None else redo
         done = await self._reverse(sets, [turn], overwrite, redo=redo)
-        await self._journal.append(*done.events, *done.notes)
+        await self._state.append(*done.events, *done.notes)
         return done.paths
 
     async def undoable_turns(self, *, redo: bool, force: bool) -> list[int]:
         """Undo goes back through the turns that changed files, and redo forward again."""
-        log = self._journal.log
+        log = self._state.log
         ends = [entry for entry, end in await log.latest(TurnEnd) if end.changed_files]
         reversals = (await every(log, Undone))[::-1]
         is_undone = {undone.target_turn: not undone.redo for _, undone in reversed(reversals)}
@@ -90,17 +90,17 @@ class Undoer:
         """For taking back what still stands of this turn and every later one."""
         if not (turns := await self._changing_from(first_turn)):
             return []
-        sets = await ChangeSets.of(self._journal.log)
+        sets = await ChangeSets.of(self._state.log)
         return await self._executor.call(PlanUndo(list(map(sets.standing, turns))))
 
     async def undo_from(self, first_turn: int, overwrite: Sequence[str] = ()) -> UndoResult:
         """Stores nothing. Each turn then counts as undone, and can be redone by itself."""
-        sets = await ChangeSets.of(self._journal.log)
+        sets = await ChangeSets.of(self._state.log)
         turns = await self._changing_from(first_turn)
         return await self._reverse(sets, turns, overwrite, redo=False)
 
     async def _changing_from(self, first_turn: int) -> list[int]:
-        return [turn for turn in await changing_turns(self._journal) if turn >= first_turn]
+        return [turn for turn in await changing_turns(self._state) if turn >= first_turn]
 
     async def _reverse(
         self, sets: ChangeSets, turns: list[int], overwrite: Sequence[str], *, redo: bool

@@ -37,11 +37,11 @@ class ConversationLibrary:
         self,
         database: Database,
         opened: Mapping[str, Conversation] = {},
-        workspaces: Mapping[str, Project] = {},
+        projects: Mapping[str, Project] = {},
         forget: Callable[[Conversation], None] = lambda _: None,
     ) -> None:
         self._database, self._opened = database, opened
-        self._workspaces, self._forget = workspaces, forget
+        self._projects, self._forget = projects, forget
 
     async def everything(self) -> list[ConversationRow]:
         """Newest first, with the archived ones. Those that are open learn of a rename elsewhere."""
@@ -144,7 +144,7 @@ class ConversationLibrary:
         is_last = all(other.workspace != row.workspace for other in others)
         if not (unneeded or is_last) and row.project == row.workspace:
             return None
-        opened = self._workspaces.get(row.workspace)
+        opened = self._projects.get(row.workspace)
         return await remove_leftovers(
             self._database, row.workspace, unneeded, opened, is_last=is_last
         )

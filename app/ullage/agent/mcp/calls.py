@@ -51,7 +51,7 @@ class ServerTool(Tool[ServerArguments]):
         decision = decide_tool(
             ToolRule(server=server, tool=tool.name),
             context.mode,
-            context.workspace.rules,
+            context.project.rules,
             read_only=tool.claims_read_only,
         )
         lines = json.dumps(arguments, indent=2, ensure_ascii=False).split("\n")
@@ -61,13 +61,13 @@ class ServerTool(Tool[ServerArguments]):
         try:
             return _capped(await (await self._server(context)).call(tool.name, arguments))
         finally:
-            context.journal.defer(*self.news())
+            context.state.defer(*self.news())
 
     async def _server(self, context: ToolContext) -> McpServer:
         member = self.servers.member(self.entry.server)
         if member and member.server and member.server.state is ServerState.FAILED:
             # It is about to start again, and the model may have changed what it would run.
-            await context.workspace.mcp_servers()
+            await context.project.mcp_servers()
             member = self.servers.member(self.entry.server)
         if not (member and member.server and member.definition.offers(self.entry.tool.name)):
             raise ToolError("That tool has been switched off, or waits for the user's trust.")

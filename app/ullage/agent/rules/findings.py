@@ -31,11 +31,11 @@ class InstructionFiles(NamedTuple):
     has_mcp_file: bool
 
 
-async def look_around(workspace: Project) -> InstructionFiles:
+async def find_instruction_files(project: Project) -> InstructionFiles:
     names = [*RULES_FILES, PROJECT_FILE, *(f"{shelf}/*/{SKILL_FILE}" for shelf in _SHELVES)]
     theirs, (own_rules, own_skills) = await asyncio.gather(
-        workspace.executor.call(ReadDocuments(names, READ_MAX_BYTES, inherited=True)),
-        asyncio.to_thread(_own, workspace.home.config_dir, list(workspace.secrets())),
+        project.executor.call(ReadDocuments(names, READ_MAX_BYTES, inherited=True)),
+        asyncio.to_thread(_own, project.home.config_dir, list(project.secrets())),
     )
 
     def named(*wanted: str) -> list[Document]:

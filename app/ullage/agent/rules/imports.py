@@ -22,7 +22,7 @@ _CODE_OR_MENTION = re.compile(r"```.*?```|`[^`\n]*`|(?<!\S)@((?:\\ |[^\s`*])+)",
 
 
 async def with_imports(
-    documents: list[Document], workspace: Project, known: Collection[str]
+    documents: list[Document], project: Project, known: Collection[str]
 ) -> list[Document]:
     """Each is followed by those that it imports. No file comes twice, nor one that is `known`.
 
@@ -33,7 +33,7 @@ async def with_imports(
     while pending:
         done.append(document := pending.pop())
         fresh = []
-        for each in await _mentioned(document, workspace):
+        for each in await _mentioned(document, project):
             if each.text.strip() and each.name not in seen and imports < MOST_IMPORTS:
                 seen.add(each.name)
                 fresh.append(each)
@@ -47,7 +47,7 @@ def mentions_in(text: str) -> list[str]:
     return [word.replace("\\ ", " ") for word in dict.fromkeys(words) if word][:_MOST_MENTIONS]
 
 
-async def _mentioned(document: Document, workspace: Project) -> list[Document]:
+async def _mentioned(document: Document, project: Project) -> list[Document]:
     targets, folder = mentions_in(document.text), posixpath.dirname(document.name)
 
     def own(target: str) -> Document:
@@ -55,7 +55,7 @@ async def _mentioned(document: Document, workspace: Project) -> list[Document]:
         return read_document(path, READ_MAX_BYTES, secrets)
 
     if is_own(document):
-        secrets = list(workspace.secrets())
+        secrets = list(project.secrets())
         return await asyncio.to_thread(lambda: [own(target) for target in targets])
     names = [posixpath.join(folder, target) for target in targets if target[0] not in "/~"]
-    return await workspace.executor.call(ReadDocuments(names, READ_MAX_BYTES)) if names else []
+    return await project.executor.call(ReadDocuments(names, READ_MAX_BYTES)) if names else []

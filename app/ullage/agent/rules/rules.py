@@ -21,8 +21,8 @@ _TOPIC = "rules:"
 class Rules:
     """Those that are always sent, and those of inner folders, which join once worked under."""
 
-    def __init__(self, journal: ConversationState, workspace: Project) -> None:
-        self._journal, self._workspace = journal, workspace
+    def __init__(self, state: ConversationState, project: Project) -> None:
+        self._state, self._project = state, project
         self._always: list[Document] = []
         self._to_read: dict[str, None] = {}
         self._read: set[str] = set()
@@ -47,7 +47,7 @@ class Rules:
 
     async def _join(self, folder: str, room: WindowBudget) -> None:
         request = ReadDocuments([f"{folder}/{name}" for name in RULES_FILES], READ_MAX_BYTES)
-        found = await self._workspace.executor.call(request)
+        found = await self._project.executor.call(request)
         documents, notices = await self._chosen(found, [each.name for each in self._always])
         del self._to_read[folder]
         self._read.add(folder)
@@ -65,10 +65,10 @@ class Rules:
         self._told.update(notices, cuts)
         if note.text != earlier and (documents or earlier):
             events.append(note)
-        await self._journal.append(*events)
+        await self._state.append(*events)
 
     def _joined(self) -> dict[str, str]:
-        return self._journal.context.standing.texts(_TOPIC)
+        return self._state.context.standing.texts(_TOPIC)
 
     async def _chosen(
         self, found: list[Document], known: Collection[str]
@@ -85,5 +85,5 @@ class Rules:
                     chosen.append(document)
                     break
         if any("@" in document.text for document in chosen):
-            chosen = await with_imports(chosen, self._workspace, known)
+            chosen = await with_imports(chosen, self._project, known)
         return chosen, notices

@@ -26,8 +26,8 @@ from ullage_daemon.protocol.workspace import Document
 class Skills:
     """One conversation's skills."""
 
-    def __init__(self, journal: ConversationState, workspace: Project) -> None:
-        self._journal, self._workspace = journal, workspace
+    def __init__(self, state: ConversationState, project: Project) -> None:
+        self._state, self._project = state, project
         self._skills: dict[str, Skill] = {}
         self._listings: dict[int, str] = {}
 
@@ -63,24 +63,22 @@ class Skills:
             return self._text(skill)
         if not skill.is_own:  # Through the daemon, and under the permissions, like any other file.
             raise ToolError(f"Use read_file on {posixpath.join(skill.folder, file)}.")
-        secrets = list(self._workspace.secrets())
+        secrets = list(self._project.secrets())
         return await asyncio.to_thread(_beside, Path(skill.folder), file, secrets)
 
     async def answer(self, command: str, metered: MeteredModel) -> None:
         """Follow a message that starts with a skill's name by that skill."""
-        journal, (word, arguments) = self._journal, first_word(command)
+        state, (word, arguments) = self._state, first_word(command)
         skill = self._skills.get(word[1:])
         # A sub-agent's messages are a model's.
-        if skill and (skill.for_model if journal.log.parent else skill.for_user):
+        if skill and (skill.for_model if state.log.parent else skill.for_user):
             text = self._text(skill).replace("$ARGUMENTS", arguments)
             # However full the window is: room is made next.
-            max_tokens = max(metered.results_tokens(journal.context), metered.room.reply_tokens)
+            max_tokens = max(metered.results_tokens(state.context), metered.room.reply_tokens)
             budget = OutputBudget(max_tokens, metered.calibration)
             page = await budget.fitted(Resizable.of_text(text, 0, budget.max_bytes))
             text = f"The user's {word} means this:\n{page.text}"
-            await journal.append(
-                Note(text=text, topic=SKILL + skill.name if skill.folder else None)
-            )
+            await state.append(Note(text=text, topic=SKILL + skill.name if skill.folder else None))
 
     async def release_surplus(self, room: WindowBudget) -> None:
         """The newest skills stay in view. In place of those that can't, a reminder does."""
@@ -92,11 +90,11 @@ class Skills:
             if len(text) <= room_chars:
                 room_chars -= len(text)
             else:
-                await self._journal.append(reminder)
+                await self._state.append(reminder)
 
     @property
     def _in_use(self) -> dict[str, str]:
-        return self._journal.context.standing.texts(SKILL)
+        return self._state.context.standing.texts(SKILL)
 
     @property
     def _for_model(self) -> list[Skill]:
@@ -108,7 +106,7 @@ class Skills:
         where = f"are in {skill.folder}"
         if skill.is_own:
             where = "are read with the skill tool's `file`"
-            if not is_remote(self._workspace.location):
+            if not is_remote(self._project.location):
                 where += f", and run from {skill.folder}"
         return f"{SKILL_HEADING}{skill.name}. Its other files {where}]\n{skill.body}"
 

@@ -17,15 +17,15 @@ _HOME_IS_OPEN = (
 
 class Approvals:
     def __init__(
-        self, journal: ConversationState, workspace: Project, mode: Mode, *, attended: bool
+        self, state: ConversationState, project: Project, mode: Mode, *, attended: bool
     ) -> None:
         self.asker: tuple[Approvals, str] | None = None
         """For a sub-agent, who asks in its place and under which call."""
         self.working_mode = None if mode is Mode.PLAN else mode
         """The latest other than plan mode."""
         self._mode = mode
-        self._journal = journal
-        self._workspace = workspace
+        self._state = state
+        self._project = project
         self._attended = attended
         self._one_at_a_time = asyncio.Lock()
         self._question: Question | None = None
@@ -44,7 +44,7 @@ class Approvals:
     @property
     def mode_in_force(self) -> Mode:
         """With the home as the project, nothing is outside it, so `auto` would guard nothing."""
-        welcome = self._workspace.welcome
+        welcome = self._project.welcome
         return Mode.ASK if self.mode is Mode.AUTO and welcome and welcome.holds_home else self.mode
 
     @property
@@ -80,7 +80,7 @@ class Approvals:
             try:
                 await parent.require(decision, call_id, title, subject, is_diff=is_diff)
             finally:
-                parent._journal.publish(ToolStarted(call_id))  # Its call goes on either way.
+                parent._state.publish(ToolStarted(call_id))  # Its call goes on either way.
             return
         reason = decision.reason + _HOME_IS_OPEN * (self.mode_in_force is not self.mode)
         if not self._attended:
@@ -89,14 +89,14 @@ class Approvals:
             )
         always = "; ".join(map(str, decision.always)) or None
         request = ApprovalRequest(call_id, title, reason, subject, is_diff, always)
-        rules_before = self._workspace.rules
+        rules_before = self._project.rules
         async with self._one_at_a_time:
-            rules = self._workspace.rules
+            rules = self._project.rules
             if always and rules != rules_before and all(r in rules for r in decision.always):
                 return  # The answer to the question before this one settled both.
             answer = await self._ask(request)
             if answer.verdict is Verdict.ALWAYS:
-                await self._workspace.allow_always(decision.always)
+                await self._project.allow_always(decision.always)
         if answer.verdict is Verdict.NO:
             raise ToolError(f"Refused by the user. {answer.reason}".strip())
 
@@ -114,9 +114,9 @@ class Approvals:
     async def _ask(self, request: ApprovalRequest | Question) -> Answer:
         future = self._waiting[request.call_id] = asyncio.Future[Answer]()
         try:
-            self._journal.publish(request)
-            self._journal.announce()
+            self._state.publish(request)
+            self._state.announce()
             return await future
         finally:
             del self._waiting[request.call_id]
-            self._journal.announce()
+            self._state.announce()

@@ -19,9 +19,9 @@ from ullage.domain.messages import AssistantMessage, ToolCall, ToolSchema
 
 class CallReader:
     def __init__(
-        self, journal: ConversationState, find_tool: Callable[[str], Tool[Any] | None]
+        self, state: ConversationState, find_tool: Callable[[str], Tool[Any] | None]
     ) -> None:
-        self._journal = journal
+        self._state = state
         self._find_tool = find_tool
 
     def tool(self, name: str) -> Tool[Any] | None:
@@ -53,7 +53,7 @@ class CallReader:
 
     def read(self, call: ToolCall) -> tuple[Tool[Any], Arguments]:
         """The call as it will run, or else a `ToolError` that shows the right shape."""
-        offered = self._journal.context.instructions.tools
+        offered = self._state.context.instructions.tools
         if (tool := self.tool(call.name)) is None:
             names = ", ".join(schema.name for schema in offered)
             raise ToolError(f"Unknown tool {call.name[:80]!r}. The tools are {names}.")
@@ -68,7 +68,7 @@ class CallReader:
     def _was_given(self, call_text: str) -> bool:
         """Whether the model only repeats a call that a file, a page or the user showed it."""
         wanted = _essence(call_text)
-        messages = self._journal.context.prompt().messages
+        messages = self._state.context.prompt().messages
         given = (each for each in messages if not isinstance(each, AssistantMessage))
         return any(wanted in _essence(each.text) for each in given)
 

@@ -33,8 +33,8 @@ class ToolContext:
     call_id: str
     max_bytes: int
     """About the most that the result can take. The runner cuts one that measures more."""
-    journal: ConversationState
-    workspace: Project
+    state: ConversationState
+    project: Project
     changes: TurnChanges
     _approvals: Approvals
     _visit_folders: Callable[[Iterable[str]], None]
@@ -64,24 +64,24 @@ class ToolContext:
 
     async def resolve(self, path: str) -> Place:
         """Find where a path really leads. The rules of the folders on the way join the prompt."""
-        self.file = await self.workspace.executor.call(Resolve(path or "."))
+        self.file = await self.project.executor.call(Resolve(path or "."))
         self._visit_folders(self.file.ruled_folders)
         return self.file
 
     async def permit_read(self, place: Place) -> None:
-        decision = policy.decide_read(place, self.mode, self.workspace.rules)
+        decision = policy.decide_read(place, self.mode, self.project.rules)
         await self.require(decision, "Read this?", place.path)
 
     def show_started(self) -> None:
-        self.journal.publish(ToolStarted(self.call_id))
+        self.state.publish(ToolStarted(self.call_id))
 
     def show_output(self, text: str) -> None:
-        self.journal.publish(ToolOutputDelta(self.call_id, text))
+        self.state.publish(ToolOutputDelta(self.call_id, text))
 
     async def send(self, request: ToolRequest) -> ToolOutput:
         """Have the daemon carry out a request, and show its output as it comes."""
         self.show_started()
-        return await self.workspace.executor.call(request, self.show_output)
+        return await self.project.executor.call(request, self.show_output)
 
     async def read(self, request: ToolRequest) -> Resizable:
         """Send a request that changes nothing, and so can be sent again for a smaller page."""

@@ -20,15 +20,15 @@ async def change_files(
     request: ChangeRequest, places: Sequence[Place], context: ToolContext
 ) -> ToolOutput:
     """Each place is judged as an edit, and the user is asked once about them all."""
-    workspace = context.workspace
-    request = replace(request, seen=context.journal.context.seen.of(p.path for p in places))
-    root = (await workspace.connect()).root
+    project = context.project
+    request = replace(request, seen=context.state.context.seen.of(p.path for p in places))
+    root = (await project.connect()).root
     decision = _strictest(
-        [policy.decide_edit(place, root, context.mode, workspace.rules) for place in places]
+        [policy.decide_edit(place, root, context.mode, project.rules) for place in places]
     )
     diff = ""
     if isinstance(decision, policy.Ask):
-        preview = await workspace.executor.call(replace(request, preview=True))
+        preview = await project.executor.call(replace(request, preview=True))
         if preview.is_error:
             # The error quotes the nearest lines of a file, so it is a read.
             for place in places:

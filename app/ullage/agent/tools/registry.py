@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from ullage.agent.journal import ConversationState
 from ullage.agent.metered import MeteredModel
 from ullage.agent.roster import ConfigStore
-from ullage.agent.rules.findings import look_around
+from ullage.agent.rules.findings import find_instruction_files
 from ullage.agent.rules.rules import Rules
 from ullage.agent.skills.using import Skills
 from ullage.agent.tools.base import Tool
@@ -38,19 +38,19 @@ _NOT_FOR_SUB_AGENTS = (PlanTool, SubAgentTool, AskUserTool)
 class ToolRegistry:
     def __init__(
         self,
-        journal: ConversationState,
-        workspace: Project,
-        roster: ConfigStore,
+        state: ConversationState,
+        project: Project,
+        config_store: ConfigStore,
         delegate: Delegate,
     ) -> None:
-        self.rules = Rules(journal, workspace)
-        self._journal, self._workspace, self._roster = journal, workspace, roster
-        self._skills = Skills(journal, workspace)
+        self.rules = Rules(state, project)
+        self._state, self._project, self._config_store = state, project, config_store
+        self._skills = Skills(state, project)
         self._mcp: McpToolset | None = None
-        withheld = _NOT_FOR_SUB_AGENTS if journal.log.parent else ()
+        withheld = _NOT_FOR_SUB_AGENTS if state.log.parent else ()
         needs: dict[type, tuple[Any, ...]] = {
-            SubAgentTool: (delegate, lambda: roster.config.context.sub_agent_model),
-            WebFetchTool: (roster.catalog.secrets,),
+            SubAgentTool: (delegate, lambda: config_store.config.context.sub_agent_model),
+            WebFetchTool: (config_store.catalog.secrets,),
             SkillTool: (self._skills.load,),
         }
         self._builtin = {
@@ -61,16 +61,16 @@ class ToolRegistry:
 
     async def prepare(self, metered: MeteredModel) -> list[Notice]:
         """As a turn begins."""
-        found = await look_around(self._workspace)
+        found = await find_instruction_files(self._project)
         notices = await self.rules.begin_turn(found.rules)
         notices += await self._skills.prepare(metered, found.skills)
-        if found.has_mcp_file or self._roster.mcp.is_used:
+        if found.has_mcp_file or self._config_store.mcp.is_used:
             notices += await self._take_servers()
         return notices
 
     async def add_notes(self, metered: MeteredModel) -> None:
         """Before each request: the skills that were just named, and the rules that were met."""
-        for command in _commands(self._journal.context):
+        for command in _commands(self._state.context):
             await self._skills.answer(command, metered)
         await self._skills.release_surplus(metered.room)
         await self.rules.join(metered.room)
@@ -80,7 +80,7 @@ class ToolRegistry:
 
     def is_basic(self, room: WindowBudget) -> bool:
         """A small model gets only the basic tools, until it needs others to get cut text back."""
-        return room.is_small and not self._journal.context.has_withheld_text
+        return room.is_small and not self._state.context.has_withheld_text
 
     def offer(self, metered: MeteredModel) -> tuple[ToolSchema, ...]:
         """Any change of these, or of their order, costs the provider's cache."""
@@ -104,10 +104,10 @@ class ToolRegistry:
         """Stop offering what the provider refused. None if that was nothing of an MCP server's."""
         if not self._mcp or error.code is not ErrorCode.INVALID_REQUEST:
             return None
-        return self._mcp.withdraw(metered, error, self._journal.context.instructions.tools)
+        return self._mcp.withdraw(metered, error, self._state.context.instructions.tools)
 
     async def _take_servers(self) -> list[Notice]:
-        if not (servers := await self._workspace.mcp_servers()):
+        if not (servers := await self._project.mcp_servers()):
             return []
         from ullage.agent.mcp.offer import McpToolset
 

@@ -66,25 +66,25 @@ class ToolRunner:
 
     def __init__(
         self,
-        journal: ConversationState,
-        workspace: Project,
+        state: ConversationState,
+        project: Project,
         approvals: Approvals,
         changes: TurnChanges,
         registry: ToolRegistry,
         metered: MeteredModel,
     ) -> None:
-        self._journal, self._workspace = journal, workspace
+        self._state, self._project = state, project
         self._approvals, self._changes = approvals, changes
         self._registry = registry
         self._metered = metered
-        self.reader = CallReader(journal, registry.find)
+        self.reader = CallReader(state, registry.find)
 
     @property
     def may_have_changed_files(self) -> bool:
         return self._changes.may_exist
 
     async def run(self, calls: Sequence[ToolCall]) -> list[CallOutcome]:
-        room_tokens = self._metered.results_tokens(self._journal.context)
+        room_tokens = self._metered.results_tokens(self._state.context)
         outcomes: list[CallOutcome] = []
         while waiting := calls[len(outcomes) :]:
             refusal_tokens = self._tokens(_result(waiting[0], ToolOutput(_NO_ROOM)))
@@ -95,19 +95,19 @@ class ToolRunner:
             runnable = waiting[: max(admitted, 1)]
             spare_tokens = room_tokens - (len(waiting) - len(runnable)) * refusal_tokens
             batch = await self._run_batch(runnable, spare_tokens, is_only_call=len(calls) == 1)
-            await self._journal.append(*(outcome.result for outcome in batch))
+            await self._state.append(*(outcome.result for outcome in batch))
             room_tokens -= sum(self._tokens(outcome.result) for outcome in batch)
             outcomes += batch
         return outcomes
 
     async def report_exits(self) -> None:
         """Tell the model of its background commands that have ended since its last step."""
-        if news := self._workspace.executor.take_exits(self._journal.log.id):
-            await self._journal.append(*(Note(text=text) for text in news))
+        if news := self._project.executor.take_exits(self._state.log.id):
+            await self._state.append(*(Note(text=text) for text in news))
 
     async def refuse(self, calls: Sequence[ToolCall], reason: str) -> list[CallOutcome]:
         results = [_result(call, ToolOutput(reason, is_error=True)) for call in calls]
-        await self._journal.append(*results)
+        await self._state.append(*results)
         return [CallOutcome(None, result) for result in results]
 
     async def _run_batch(
@@ -138,7 +138,7 @@ class ToolRunner:
             if concurrency is not Concurrency.READS:
                 share = self._budget(max(LEAST_TOKENS, room_tokens // len(calls)))
                 done = [each.result(share.shortened(each.output)) for each in batch if each.answer]
-                await self._journal.append(*done)
+                await self._state.append(*done)
             raise
 
     async def _answer(self, running: _RunningCall) -> None:
@@ -172,8 +172,8 @@ class ToolRunner:
         return ToolContext(
             call.id,
             budget.max_bytes,
-            self._journal,
-            self._workspace,
+            self._state,
+            self._project,
             self._changes,
             self._approvals,
             self._registry.rules.visit,

@@ -23,11 +23,11 @@ class SandboxQuestions:
     async def send(self, request: ToolRequest) -> ToolOutput:
         context = self._context
         context.show_started()
-        return await context.workspace.executor.call(request, context.show_output, self._answer)
+        return await context.project.executor.call(request, context.show_output, self._answer)
 
     async def _answer(self, question: Question) -> tuple[Access, ...]:
         context = self._context
-        decision = access.decide_question(question, context.mode, context.workspace.rules)
+        decision = access.decide_question(question, context.mode, context.project.rules)
         title, subject = access.title_of(question), question.diff or question.command
         try:
             await context.require(decision, title, subject, is_diff=bool(question.diff))

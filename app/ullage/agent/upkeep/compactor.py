@@ -32,12 +32,16 @@ class _Speculation:
 
 class Compactor:
     def __init__(
-        self, journal: ConversationState, roster: ConfigStore, memory: Memory, purse: BudgetGuard
+        self,
+        state: ConversationState,
+        config_store: ConfigStore,
+        memory: Memory,
+        budget_guard: BudgetGuard,
     ) -> None:
-        self._journal = journal
-        self._roster = roster
+        self._state = state
+        self._config_store = config_store
         self._memory = memory
-        self._purse = purse
+        self._budget_guard = budget_guard
         self._speculation: _Speculation | None = None
 
     @property
@@ -47,20 +51,20 @@ class Compactor:
 
     def would_hold_up(self, metered: MeteredModel) -> bool:
         """Whether a summary would take the one slot of the server that the work is waiting for."""
-        named = self._roster.config.context.summary_model
+        named = self._config_store.config.context.summary_model
         return metered.model.one_slot and named in (None, metered.model.id)
 
     async def summarise_now(
-        self, metered: MeteredModel, outlook: CompactionPlanner, span: Span, focus: str = ""
+        self, metered: MeteredModel, planner: CompactionPlanner, span: Span, focus: str = ""
     ) -> Summary:
         await self.drop_speculation()
-        self._journal.publish(Summarising())
+        self._state.publish(Summarising())
         return await self._write(
-            metered, outlook.room, span, history_text(outlook.context, span), focus
+            metered, planner.room, span, history_text(planner.context, span), focus
         )
 
-    def speculate(self, metered: MeteredModel, outlook: CompactionPlanner, span: Span) -> None:
-        writing = self._write(metered, outlook.room, span, history_text(outlook.context, span), "")
+    def speculate(self, metered: MeteredModel, planner: CompactionPlanner, span: Span) -> None:
+        writing = self._write(metered, planner.room, span, history_text(planner.context, span), "")
         self._speculation = _Speculation(asyncio.create_task(writing), self._basis())
 
     async def take_speculation(self) -> Summary | None:
@@ -82,45 +86,45 @@ class Compactor:
     async def apply(
         self,
         summary: Summary,
-        outlook: CompactionPlanner,
+        planner: CompactionPlanner,
         strategy: Strategy,
         waited_since_s: float | None,
     ) -> None:
-        context = outlook.context
+        context = planner.context
         notices = await self._memory.propose(summary.facts)
         if context.rules != context.instructions.rules:  # The cache is about to break anyway.
-            await self._journal.append(
+            await self._state.append(
                 context.instructions.model_copy(update={"rules": context.rules})
             )
         waited_ms = round((time.monotonic() - waited_since_s) * 1000) if waited_since_s else 0
-        await self._journal.append(outlook.compaction(summary, strategy, waited_ms), *notices)
+        await self._state.append(planner.compaction(summary, strategy, waited_ms), *notices)
 
-    async def truncate(self, outlook: CompactionPlanner, span: Span, since_s: float) -> None:
+    async def truncate(self, planner: CompactionPlanner, span: Span, since_s: float) -> None:
         text = without_a_model(
-            outlook.context, span, outlook.calibration, outlook.room.summary_tokens
+            planner.context, span, planner.calibration, planner.room.summary_tokens
         )
-        self._journal.defer(Notice(kind="context", message=_TRUNCATED))
-        await self.apply(Summary(span, text, model=None), outlook, "truncation", since_s)
+        self._state.defer(Notice(kind="context", message=_TRUNCATED))
+        await self.apply(Summary(span, text, model=None), planner, "truncation", since_s)
 
     def _basis(self) -> object:
         """A fold does not spoil a summary, but a change to any of these does."""
-        context = self._journal.context  # A rewind makes a new one.
+        context = self._state.context  # A rewind makes a new one.
         return context, context.compaction, frozenset(context.left_out)
 
     async def _write(
         self, metered: MeteredModel, room: WindowBudget, span: Span, history: str, focus: str
     ) -> Summary:
-        settings = self._roster.config.context
+        settings = self._config_store.config.context
         if settings.summary_model:
-            metered = await self._roster.open(settings.summary_model)
+            metered = await self._config_store.open(settings.summary_model)
         text, facts = await Summariser(
             metered=metered,
-            purse=self._purse,
-            conversation_id=self._journal.log.id,
+            budget_guard=self._budget_guard,
+            conversation_id=self._state.log.id,
             summary_tokens=room.summary_tokens,
             piece_bytes=settings.piece_bytes,
             with_facts=settings.memory and room.memory_chars > 0,
             focus=focus,
-            on_usage=self._journal.defer,
+            on_usage=self._state.defer,
         ).summarise(history)
         return Summary(span, text, metered.model.id, facts)

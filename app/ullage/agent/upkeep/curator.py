@@ -26,8 +26,8 @@ Method = Callable[Concatenate["ContextCommands", P], Coroutine[Any, Any, T]]
 
 def _as_job(method: Method[P, T]) -> Method[P, T]:
     @wraps(method)
-    async def job(curator: "ContextCommands", /, *arguments: P.args, **keywords: P.kwargs) -> T:
-        return await curator._owner.do(lambda: method(curator, *arguments, **keywords))
+    async def job(commands: "ContextCommands", /, *arguments: P.args, **keywords: P.kwargs) -> T:
+        return await commands._job_lock.do(lambda: method(commands, *arguments, **keywords))
 
     return job
 
@@ -35,30 +35,30 @@ def _as_job(method: Method[P, T]) -> Method[P, T]:
 class ContextCommands:
     def __init__(
         self,
-        journal: ConversationState,
-        owner: JobLock,
+        state: ConversationState,
+        job_lock: JobLock,
         choice: ModelChoice,
         compactor: Compactor,
         memory: Memory,
     ) -> None:
         self.memory = memory
-        self._journal, self._owner = journal, owner
+        self._state, self._job_lock = state, job_lock
         self._choice, self._compactor = choice, compactor
 
     @property
     def current(self) -> Context:
         """What the model would be sent now, to be read and not changed."""
-        return self._journal.context
+        return self._state.context
 
     @property
     def inspector(self) -> ContextInspector | None:
         """None while there is no model, or the conversation is still being read."""
-        metered = self._choice.metered if self._journal.is_loaded else None
-        return ContextInspector(self._journal, metered) if metered else None
+        metered = self._choice.metered if self._state.is_loaded else None
+        return ContextInspector(self._state, metered) if metered else None
 
     async def inspect(self) -> ContextInspector:
         """The same once the conversation is read, or a `SetupError` if there is no model."""
-        return ContextInspector(self._journal, await self._choice.current())
+        return ContextInspector(self._state, await self._choice.current())
 
     @_as_job
     async def compact(self, focus: str = "") -> None:
@@ -66,20 +66,20 @@ class ContextCommands:
         since_s = time.monotonic()
         summary = await self._summarise(metered, focus)
         await self._compactor.apply(
-            summary, metered.outlook(self._journal.context), "manual", since_s
+            summary, metered.planner(self._state.context), "manual", since_s
         )
 
     @_as_job
     async def draft(self, focus: str = "") -> str:
         """Write a summary for the user to edit, and change nothing yet."""
         summary = await self._summarise(await self._choice.current(), focus)
-        await self._journal.append(SummaryDraft(**vars(summary)))
+        await self._state.append(SummaryDraft(**vars(summary)))
         return summary.text
 
     @_as_job
     async def apply_draft(self, edited: str | None = None) -> None:
         metered = await self._choice.current()
-        log = self._journal.log
+        log = self._state.log
         drafts = await log.latest(SummaryDraft, limit=1)
         changes = [
             *await log.latest(Compaction, limit=1),
@@ -98,30 +98,30 @@ class ContextCommands:
                 f"That summary is about {tokens:,} tokens. Give one of 1 to {most_tokens:,}.",
             )
         summary = Summary(draft.span, text, draft.model, draft.facts)
-        await self._compactor.apply(summary, metered.outlook(self._journal.context), "manual", None)
+        await self._compactor.apply(summary, metered.planner(self._state.context), "manual", None)
 
     @_as_job
     async def undo_compaction(self) -> None:
-        standing = await standing_compaction(self._journal.log)
+        standing = await standing_compaction(self._state.log)
         if standing is None:
             raise UllageError("nothing_to_undo", "There is no compaction to undo.")
-        await self._journal.append(CompactionUndone(target_seq=standing[0].seq))
+        await self._state.append(CompactionUndone(target_seq=standing[0].seq))
 
     @_as_job
     async def mark(self, seq: int, mark: Marking | None) -> None:
-        block = self._journal.context.block_at(seq)
+        block = self._state.context.block_at(seq)
         if block is None or (mark == "pinned" and not block.is_whole(seq)):
             raise UllageError(
                 "not_in_context",
                 f"Item {seq} is not in the context as it was written: it has been folded or "
                 "summarised, or is not a message. /context lists what is.",
             )
-        await self._journal.append(Mark(target_seq=seq, mark=mark))
+        await self._state.append(Mark(target_seq=seq, mark=mark))
 
     async def unmark(self, seq: int, mark: Marking) -> None:
         """Take back this mark, and no other: unpinning must not send what was left out."""
-        await self._journal.load()
-        context = self._journal.context
+        await self._state.load()
+        context = self._state.context
         if seq in (context.left_out if mark == "pinned" else context.pinned):
             state, command = ("left out", "include") if mark == "pinned" else ("pinned", "unpin")
             message = f"Item {seq} is {state}, and stays so. To change that, use /{command} {seq}."
@@ -131,14 +131,14 @@ class ContextCommands:
     @_as_job
     async def fold(self, seq: int) -> None:
         metered = await self._choice.current()
-        block = self._journal.context.block_at(seq)
+        block = self._state.context.block_at(seq)
         if block is None or seq not in block.whole:
             raise UllageError("not_foldable", f"Item {seq} is not a tool call that is still whole.")
         saved_tokens = metered.calibration.tokens(block.whole[seq].measure)
-        await self._journal.append(Fold(results=(seq,), saved_tokens=saved_tokens))
+        await self._state.append(Fold(results=(seq,), saved_tokens=saved_tokens))
 
     async def _summarise(self, metered: MeteredModel, focus: str) -> Summary:
-        outlook = metered.outlook(self._journal.context)
-        if outlook.span is None:
+        planner = metered.planner(self._state.context)
+        if planner.span is None:
             raise UllageError("nothing_to_compact", "There is nothing to compact yet.")
-        return await self._compactor.summarise_now(metered, outlook, outlook.span, focus)
+        return await self._compactor.summarise_now(metered, planner, planner.span, focus)

@@ -31,7 +31,7 @@ _GAP = "\n[The middle was cut: there was no room for it.]\n"
 @dataclass(frozen=True, kw_only=True)
 class Summariser:
     metered: MeteredModel
-    purse: BudgetGuard
+    budget_guard: BudgetGuard
     conversation_id: str
     summary_tokens: int
     piece_bytes: int
@@ -88,7 +88,7 @@ class Summariser:
         finished = await send_side_request(
             self._prompt(summary, piece),
             self.metered,
-            self.purse,
+            self.budget_guard,
             conversation_id=self.conversation_id,
             max_output_tokens=self._output_tokens,
             on_usage=self.on_usage,

@@ -25,10 +25,10 @@ class CommitSheet(WritingSheet):
     """Carries what to tell the user."""
 
     def __init__(
-        self, owner: QWidget, desk: AppState, committer: Committer, plan: CommitPlan
+        self, owner: QWidget, state: AppState, committer: Committer, plan: CommitPlan
     ) -> None:
         super().__init__(owner, "Commit message", height=112)
-        self._desk, self._committer = desk, committer
+        self._state, self._committer = state, committer
         self._job: asyncio.Task[Any] | None = None
         self._ticked = set(plan.paths) - set(plan.secret_paths) - committer.maybe_the_users
         self._files = ChangedFileList("Files to commit", self._ticked)
@@ -41,7 +41,7 @@ class CommitSheet(WritingSheet):
         self._trouble.setFixedHeight(scaled(76))
         self.editor.setPlaceholderText("The model is drafting a message. Or write your own.")
         self.editor.textChanged.connect(self._refresh)
-        self.accept_button.clicked.connect(lambda: desk.tasks.spawn(self._instead(self._commit)))
+        self.accept_button.clicked.connect(lambda: state.tasks.spawn(self._instead(self._commit)))
         self._refresh()
         self.present(
             ElidedLabel(f"Commit to {plan.branch or 'no branch'}", "heading"),
@@ -53,7 +53,7 @@ class CommitSheet(WritingSheet):
             focus=self.editor,
         )
         self._trouble.hide()
-        desk.tasks.spawn(self._instead(self._draft))
+        state.tasks.spawn(self._instead(self._draft))
 
     def dismiss(self) -> None:
         if self._job:

@@ -25,9 +25,9 @@ class FilePanel(QWidget):
     """Carries the `ChangedFile`, and the number of a hunk or None for all."""
     commented = Signal()
 
-    def __init__(self, desk: AppState) -> None:
+    def __init__(self, state: AppState) -> None:
         super().__init__()
-        self._desk = desk
+        self._state = state
         self._wanted: ShownRow | None = None
         self._is_loading = False
         self.view = DiffView()
@@ -52,7 +52,7 @@ class FilePanel(QWidget):
         self.view.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
         self.view.customContextMenuRequested.connect(self._show_menu)
         self._offer("Comment…", self._activate, "Return")
-        self._offer("Copy", lambda: desk.tasks.spawn(self._copy()), QKeySequence.StandardKey.Copy)
+        self._offer("Copy", lambda: state.tasks.spawn(self._copy()), QKeySequence.StandardKey.Copy)
         self._offer("Select all", self.view.select_all, QKeySequence.StandardKey.SelectAll)
         self._offer("Open in editor", self._open_in_editor, "Ctrl+E")
         self._offer("Revert this hunk", self._revert_hunk, "Ctrl+Backspace")
@@ -89,7 +89,7 @@ class FilePanel(QWidget):
     def _load(self) -> None:
         if self._wanted and not self._is_loading:
             self._is_loading = True
-            self._desk.tasks.spawn(self._catch_up())
+            self._state.tasks.spawn(self._catch_up())
 
     async def _catch_up(self) -> None:
         """One request at a time, each for what is wanted by then: a fast scroll skips pages."""
@@ -139,7 +139,7 @@ class FilePanel(QWidget):
             at = self.view.selection.caret.row
             below = (each.new for each in map(pages.row, range(at, at + ROWS_PAGE)) if each)
             open_in_editor(
-                self._desk, pages.shown.file.path, next((c.number for c in below if c), None)
+                self._state, pages.shown.file.path, next((c.number for c in below if c), None)
             )
 
     def _revert_file(self) -> None:
@@ -173,7 +173,7 @@ class FilePanel(QWidget):
             self._wanted = pages.shown._replace(opened=(*pages.shown.opened, at.hunk))
             self._load()
         else:
-            self._desk.tasks.spawn(self._ask_for_comment(pages))
+            self._state.tasks.spawn(self._ask_for_comment(pages))
 
     async def _ask_for_comment(self, pages: DiffPages) -> None:
         selection = self.view.selection
@@ -189,7 +189,7 @@ class FilePanel(QWidget):
 
             def add(comment: str) -> None:
                 self.view.commented.add(key)
-                self._desk.quoted.emit(quote.with_comment(comment))
+                self._state.quoted.emit(quote.with_comment(comment))
                 self.view.setFocus()
                 self.commented.emit()
 

@@ -36,9 +36,9 @@ class ChangesPane(QWidget):
     closed = Signal()
     widened = Signal()
 
-    def __init__(self, desk: AppState) -> None:
+    def __init__(self, state: AppState) -> None:
         super().__init__()
-        self._desk = desk
+        self._state = state
         self._review: Review | None = None
         self._scope: Scope = None
         self._comparing, self._is_due = asyncio.Lock(), False
@@ -47,7 +47,7 @@ class ChangesPane(QWidget):
         self._told_gaps: list[str] = []
         self._fits_beside = True
         self._top, self._notice = TopBar(), NoticeBar()
-        self._files, self._panel = ChangedFileList("Changed files"), FilePanel(desk)
+        self._files, self._panel = ChangedFileList("Changed files"), FilePanel(state)
         self._files.setObjectName("changed_files")
         self._divider = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False, handleWidth=1)
         self._divider.setObjectName("changes_divider")
@@ -72,8 +72,8 @@ class ChangesPane(QWidget):
         self._files.chosen.connect(self._show_file)
         self._panel.revert_wanted.connect(lambda *what: self._when_idle(self._revert, *what))
         self._panel.commented.connect(self._count_comments)
-        desk.tasks.failed.connect(self._relay)
-        desk.watch(self._follow_status, desk.status_changed, desk.listed)
+        state.tasks.failed.connect(self._relay)
+        state.watch(self._follow_status, state.status_changed, state.listed)
 
     @property
     def covers(self) -> bool:
@@ -95,13 +95,13 @@ class ChangesPane(QWidget):
     def refresh(self) -> None:
         if self._review and not self._is_due:
             self._is_due = True
-            self._desk.tasks.spawn(self._compare())
+            self._state.tasks.spawn(self._compare())
 
     def leave(self) -> None:
         """Hide, and keep nothing of the review."""
         if review := self._review:
             self._review = None
-            self._desk.tasks.spawn(self._forget(review))
+            self._state.tasks.spawn(self._forget(review))
         self.hide()
         self._notice.hide()
         self._top.offer_reverts([])
@@ -184,10 +184,10 @@ class ChangesPane(QWidget):
                 self._notice.tell(error.message)
             self.refresh()
 
-        if self._desk.is_busy and not self._acting.locked():
+        if self._state.is_busy and not self._acting.locked():
             self._notice.tell(_BUSY)
         elif self._review:
-            self._desk.tasks.spawn(telling_of_failure(self._review))
+            self._state.tasks.spawn(telling_of_failure(self._review))
 
     async def _revert(self, review: Review, file: ChangedFile, hunk: int | None) -> None:
         reverted = await review.revert(file, hunk)
@@ -199,11 +199,11 @@ class ChangesPane(QWidget):
         self._notice.tell(f"Brought back {reverted.what}.")
 
     async def _plan_commit(self, review: Review) -> None:
-        assert self._desk.conversation
-        committer = self._desk.conversation.changes.committer(review, self._files.files)
+        assert self._state.conversation
+        committer = self._state.conversation.changes.committer(review, self._files.files)
         plan = await committer.plan()
         if review is self._review and not is_covered(self.window()):
-            CommitSheet(self, self._desk, committer, plan).committed.connect(self._notice.tell)
+            CommitSheet(self, self._state, committer, plan).committed.connect(self._notice.tell)
 
     def _count_comments(self) -> None:
         comments = count(len(self._panel.view.commented), "comment")
@@ -214,10 +214,10 @@ class ChangesPane(QWidget):
             self._notice.tell(error.message)
 
     def _follow_status(self) -> None:
-        if self._review is None or self._desk.conversation is None:
+        if self._review is None or self._state.conversation is None:
             return
-        if (turn := self._desk.conversation.turn) != self._commented_turn:
+        if (turn := self._state.conversation.turn) != self._commented_turn:
             self._commented_turn = turn
             self._panel.view.commented.clear()  # They went with the message.
-        if self.covers and self._desk.status == "waiting":
+        if self.covers and self._state.status == "waiting":
             self._notice.tell("The model is waiting for your answer.", "Go to it", self.closed.emit)

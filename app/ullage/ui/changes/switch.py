@@ -32,7 +32,7 @@ _SHARE = "changes/share"
 class ChangesSwitch(QObject):
     def __init__(self, window: MainWindow) -> None:
         super().__init__(window)
-        self._window, self._desk, self._panes = window, window.desk, window.panes
+        self._window, self._state, self._panes = window, window.state, window.panes
         self._pane: ChangesPane | None = None
         """While it is open."""
         self._button = Button(kind="quiet", icon="changes")
@@ -42,9 +42,9 @@ class ChangesSwitch(QObject):
         self._settling = QTimer(self, singleShot=True, interval=_SETTLE_MS)
         self._settling.timeout.connect(self._refresh)
         add_action(window, "View", "Review changes", self._toggle, "Ctrl+D")
-        self._desk.changes_wanted.connect(self._open)
-        self._desk.switched.connect(self._follow_switch)
-        self._desk.updated.connect(self._follow_update)
+        self._state.changes_wanted.connect(self._open)
+        self._state.switched.connect(self._follow_switch)
+        self._state.updated.connect(self._follow_update)
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() is QEvent.Type.Resize:
@@ -60,16 +60,16 @@ class ChangesSwitch(QObject):
             self._open(None)
 
     def _open(self, turn: int | None) -> None:
-        if conversation := self._desk.conversation:
-            self._desk.tasks.spawn(self._show(conversation, turn))
+        if conversation := self._state.conversation:
+            self._state.tasks.spawn(self._show(conversation, turn))
 
     async def _show(self, conversation: "Conversation", turn: int | None) -> None:
         """Importing, making and laying out the pane would be a stall if they were one step."""
         await asyncio.to_thread(importlib.import_module, "ullage.ui.changes.pane")
         pane = self._made
         await asyncio.sleep(0)
-        if conversation is self._desk.conversation:
-            self._desk.page_wanted.emit("")
+        if conversation is self._state.conversation:
+            self._state.page_wanted.emit("")
             self._pane = pane
             self._place()
             pane.show_turn(conversation, turn)
@@ -78,7 +78,7 @@ class ChangesSwitch(QObject):
     def _made(self) -> "ChangesPane":
         from ullage.ui.changes.pane import ChangesPane
 
-        pane = ChangesPane(self._desk)
+        pane = ChangesPane(self._state)
         pane.closed.connect(self._close)
         pane.widened.connect(self._place)
         pane.hide()
@@ -121,7 +121,7 @@ class ChangesSwitch(QObject):
         from ullage.domain.events import Entry, Reverted, TurnEnd, Undone
         from ullage.domain.messages import ToolResult
 
-        if isinstance(update, Entry) and conversation is self._desk.conversation:
+        if isinstance(update, Entry) and conversation is self._state.conversation:
             is_step = self._pane and isinstance(update.event, ToolResult)
             is_due = is_step or isinstance(update.event, TurnEnd | Undone | Reverted)
             if is_due and not self._settling.isActive():
@@ -130,16 +130,16 @@ class ChangesSwitch(QObject):
     def _refresh(self) -> None:
         if self._pane:
             self._pane.refresh()
-        conversation = self._desk.conversation
-        if conversation and not self._desk.is_new and not conversation.history.turn_is_open:
-            self._desk.tasks.spawn(self._count(conversation))
+        conversation = self._state.conversation
+        if conversation and not self._state.is_new and not conversation.history.turn_is_open:
+            self._state.tasks.spawn(self._count(conversation))
 
     async def _count(self, conversation: "Conversation") -> None:
         from ullage.ui.changes.wording import line_counts
 
         with suppress(UllageError):  # No one asked. The pane says what is wrong when it is opened.
             totals = await conversation.changes.count()
-            if conversation is self._desk.conversation:
+            if conversation is self._state.conversation:
                 files, lines = count(totals.files, "file"), line_counts(totals)
                 self._button.present(lines or files, "changes")
                 self._button.setAccessibleName(f"Review changes: {files} {lines}".strip())

@@ -24,7 +24,7 @@ _BRANCH_MAX_CHARS = 24
 class WorktreeController(QObject):
     def __init__(self, window: MainWindow) -> None:
         super().__init__(window)
-        self._window, self._desk = window, window.desk
+        self._window, self._state = window, window.state
         self._branch = ""
         self._button = Button(kind="quiet", icon="worktree")
         self._button.clicked.connect(lambda: QGuiApplication.clipboard().setText(self._branch))
@@ -33,21 +33,21 @@ class WorktreeController(QObject):
         self._action = add_action(
             window, "File", "New conversation in a worktree", self._begin, "Ctrl+Shift+N"
         )
-        self._desk.switched.connect(self._follow_switch)
-        self._desk.updated.connect(self._follow_update)
+        self._state.switched.connect(self._follow_switch)
+        self._state.updated.connect(self._follow_update)
 
     def _begin(self) -> None:
-        if conversation := self._desk.conversation:
+        if conversation := self._state.conversation:
             self._action.setEnabled(False)
             self._button.present("Making a worktree…", "worktree")
             self._button.show()
-            self._desk.tasks.spawn(self._create(conversation.workspace))
+            self._state.tasks.spawn(self._create(conversation.workspace))
         else:
-            ask_for_folder(self._window, self._desk)
+            ask_for_folder(self._window, self._state)
 
     async def _create(self, workspace: str) -> None:
         try:
-            await start_conversation(self._desk, workspace, worktree=True)
+            await start_conversation(self._state, workspace, worktree=True)
         except UllageError:
             self._follow_switch()
             raise
@@ -56,16 +56,16 @@ class WorktreeController(QObject):
 
     def _follow_switch(self) -> None:
         self._button.hide()
-        if conversation := self._desk.conversation:
-            self._desk.tasks.spawn(self._name_branch(conversation))
+        if conversation := self._state.conversation:
+            self._state.tasks.spawn(self._name_branch(conversation))
 
     def _follow_update(self, conversation: "Conversation", update: "Update") -> None:
-        if self._button.isHidden() or conversation is not self._desk.conversation:
+        if self._button.isHidden() or conversation is not self._state.conversation:
             return
         from ullage.domain.events import Entry, TurnEnd
 
         if isinstance(update, Entry) and isinstance(update.event, TurnEnd):
-            self._desk.tasks.spawn(
+            self._state.tasks.spawn(
                 self._name_branch(conversation)
             )  # The model may have switched it.
 
@@ -74,7 +74,7 @@ class WorktreeController(QObject):
             return
         with suppress(UllageError):  # A folder that has gone is told of when it is worked in.
             branch = await conversation.files.branch()
-            if conversation is self._desk.conversation:
+            if conversation is self._state.conversation:
                 self._branch = branch or ""
                 self._button.present(shorten(branch or "no branch", _BRANCH_MAX_CHARS), "worktree")
                 self._button.setAccessibleName(f"Copy the branch's name: {self._branch}")

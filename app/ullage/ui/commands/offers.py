@@ -27,27 +27,27 @@ class PaletteItem:
     note: str = ""
 
 
-def offers(window: QWidget, desk: AppState) -> Iterator[PaletteItem]:
+def offers(window: QWidget, state: AppState) -> Iterator[PaletteItem]:
     actions = [action for listed in actions_by_menu(window).values() for action in listed]
     # Cut, Paste and the like are seldom looked for here.
     actions.sort(key=lambda action: action.shortcutContext() is Qt.ShortcutContext.WidgetShortcut)
     for action in filter(QAction.isEnabled, actions):
         yield PaletteItem(action.text(), "chevron-right", action.trigger, keys_of(action))
-    if desk.agent and desk.conversation:
-        yield from _for_conversation(desk, desk.agent, desk.conversation)
-    if desk.agent:
-        yield from _settings(desk, desk.agent)
-    for each in desk.summaries:
+    if state.agent and state.conversation:
+        yield from _for_conversation(state, state.agent, state.conversation)
+    if state.agent:
+        yield from _settings(state, state.agent)
+    for each in state.summaries:
         yield PaletteItem(
             each.title,
             "conversation",
-            partial(_spawn, desk, partial(open_conversation, desk), each.id),
+            partial(_spawn, state, partial(open_conversation, state), each.id),
             project_name(each.workspace),
         )
 
 
 def _for_conversation(
-    desk: AppState, agent: "Agent", front: "Conversation"
+    state: AppState, agent: "Agent", front: "Conversation"
 ) -> Iterator[PaletteItem]:
     from ullage.ui.settings.descriptions import EFFORTS, MODE_NAMES
 
@@ -57,25 +57,25 @@ def _for_conversation(
     if spec := agent.catalog.specs().get(front.model_id or ""):
         for effort, name in EFFORTS.items():
             changes = agent.catalog.changes_for(spec, "reasoning_effort", effort)
-            act = partial(_spawn, desk, save, desk, changes)
+            act = partial(_spawn, state, save, state, changes)
             is_current = effort == spec.table.reasoning_effort
             yield _option(f"Reasoning effort: {name}", "spark", act, is_current=is_current)
     for model in agent.catalog.models():
-        act = partial(_spawn, desk, front.switch_model, model.id)
+        act = partial(_spawn, state, front.switch_model, model.id)
         yield _option(f"Model: {model.name}", "spark", act, is_current=model.id == front.model_id)
 
 
-def _settings(desk: AppState, agent: "Agent") -> Iterator[PaletteItem]:
+def _settings(state: AppState, agent: "Agent") -> Iterator[PaletteItem]:
     from ullage.ui.settings.descriptions import THEMES
     from ullage.ui.settings.form import Setting
     from ullage.ui.settings.sections import SECTIONS
 
     for theme, name in THEMES.items():
-        act = partial(_spawn, desk, save, desk, {("appearance", "theme"): theme})
+        act = partial(_spawn, state, save, state, {("appearance", "theme"): theme})
         is_current = theme == agent.config.appearance.theme
         yield _option(f"Theme: {name}", "computer", act, is_current=is_current)
     for name, section in SECTIONS.items():
-        go = partial(desk.page_wanted.emit, f"settings/{name}")
+        go = partial(state.page_wanted.emit, f"settings/{name}")
         yield PaletteItem(f"Settings: {name}", section.icon, go)
         for rows in section.groups.values():
             titles = (each.title for each in rows if isinstance(each, Setting))
@@ -89,6 +89,6 @@ def _option(text: str, icon: str, act: Callable[[], object], *, is_current: bool
 
 
 def _spawn(
-    desk: AppState, work: Callable[..., Coroutine[Any, Any, object]], *arguments: Any
+    state: AppState, work: Callable[..., Coroutine[Any, Any, object]], *arguments: Any
 ) -> None:
-    desk.tasks.spawn(work(*arguments))
+    state.tasks.spawn(work(*arguments))

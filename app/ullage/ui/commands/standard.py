@@ -28,16 +28,16 @@ _EDITS = {
 
 
 def offer_standard_actions(window: MainWindow, appearance: Appearance) -> None:
-    desk, add = window.desk, partial(add_action, window)
+    state, add = window.state, partial(add_action, window)
 
     def palette(query: str = "") -> None:
         from ullage.ui.commands.offers import offers
         from ullage.ui.commands.palette import Palette
 
-        Palette(window, offers(window, desk), query)
+        Palette(window, offers(window, state), query)
 
-    settings = add("File", "Settings…", lambda: desk.page_wanted.emit("settings"), "Ctrl+,")
-    put(1, settings, add("File", "Open config.toml", lambda: desk.tasks.spawn(open_config(desk))))
+    settings = add("File", "Settings…", lambda: state.page_wanted.emit("settings"), "Ctrl+,")
+    put(1, settings, add("File", "Open config.toml", lambda: state.tasks.spawn(open_config(state))))
     put(2, leave := add("File", "Quit", window.close, "Ctrl+Q"))
     for text, keys in _EDITS.items():
         put(-1, edit := add("Edit", text, partial(_press, window, keys), keys))

@@ -31,9 +31,11 @@ _TOO_LONG = (
 
 
 class Attacher(QObject):
-    def __init__(self, desk: AppState, composer: Composer, outbox: DraftController) -> None:
+    def __init__(
+        self, state: AppState, composer: Composer, draft_controller: DraftController
+    ) -> None:
         super().__init__(composer)
-        self._desk, self._composer, self._outbox = desk, composer, outbox
+        self._state, self._composer, self._draft_controller = state, composer, draft_controller
         self._in_order = asyncio.Lock()
         composer.editor.paste_taker = self._take
         composer.window().setAcceptDrops(True)
@@ -41,7 +43,7 @@ class Attacher(QObject):
             target.installEventFilter(self)
 
     def pick(self) -> None:
-        folder = self._desk.conversation.workspace if self._desk.conversation else ""
+        folder = self._state.conversation.workspace if self._state.conversation else ""
         start = "" if is_remote(folder) else folder
         dialog = QFileDialog(self._composer.window(), "Attach files", start)
         dialog.setFileMode(QFileDialog.FileMode.ExistingFiles)
@@ -71,14 +73,14 @@ class Attacher(QObject):
         elif _is_image(source):
             self._attach([partial(_read_image, QImage(source.imageData()))])
         elif len(text := source.text()) > _PASTE_MAX_CHARS:
-            self._desk.tasks.failed.emit(UllageError("bad_attachment", _TOO_LONG))
+            self._state.tasks.failed.emit(UllageError("bad_attachment", _TOO_LONG))
         elif len(text) > MAX_EDITED_CHARS:
             from ullage.agent.api import pasted
 
-            occupancy = self._desk.conversation and self._desk.conversation.occupancy
+            occupancy = self._state.conversation and self._state.conversation.occupancy
             paste = pasted(text, occupancy.window.tokens if occupancy else None)
             self._composer.editor.textCursor().removeSelectedText()
-            self._outbox.adder()(DraftContent(attachments=(paste,)))
+            self._draft_controller.adder()(DraftContent(attachments=(paste,)))
         else:
             return False
         return True
@@ -89,8 +91,8 @@ class Attacher(QObject):
     def _attach(self, readers: Sequence[_Reader]) -> None:
         count = len(self._composer.attachments) + len(readers)
         self._composer.begin_attaching()
-        self._desk.tasks.failed.emit(None)
-        self._desk.tasks.spawn(self._read(readers, count, self._outbox.adder()))
+        self._state.tasks.failed.emit(None)
+        self._state.tasks.spawn(self._read(readers, count, self._draft_controller.adder()))
 
     async def _read(
         self, readers: Sequence[_Reader], count: int, add: Callable[[DraftContent], None]

@@ -12,24 +12,24 @@ async def submit(
     content: DraftContent,
     conversation: Conversation,
     owner: QWidget,
-    desk: AppState,
+    state: AppState,
     after_turn: bool,
 ) -> DraftContent:
     """Return what stays in the composer: a command has no use for attachments."""
     words = content.text.split(maxsplit=2)
     match [word.lower() for word in words[:2]]:
         case ["/context"]:
-            desk.page_wanted.emit("context")
+            state.page_wanted.emit("context")
         case ["/usage"]:
-            desk.page_wanted.emit("turns")
+            state.page_wanted.emit("turns")
         case ["/memory"]:
-            await edit_memory(owner, desk)
+            await edit_memory(owner, state)
         case ["/compact", "preview"]:
-            await preview_summary(owner, desk, "".join(words[2:]))
+            await preview_summary(owner, state, "".join(words[2:]))
         case _:
             when = When.AFTER_TURN if after_turn else When.NOW
             if (answer := await conversation.submit(content.message(), when)) is None:
                 return DraftContent()
-            if answer and conversation is desk.conversation:
-                desk.replied.emit(content.text.strip(), answer)
+            if answer and conversation is state.conversation:
+                state.replied.emit(content.text.strip(), answer)
     return DraftContent(attachments=content.attachments)

@@ -23,9 +23,9 @@ _MOVES = {Qt.Key.Key_Up: -1, Qt.Key.Key_Down: 1}
 
 
 class Completion(QObject):
-    def __init__(self, desk: AppState, composer: Composer) -> None:
+    def __init__(self, state: AppState, composer: Composer) -> None:
         super().__init__(composer)
-        self._desk, self._composer, self._editor = desk, composer, composer.editor
+        self._state, self._composer, self._editor = state, composer, composer.editor
         self._word = ""
         """What is being completed, with its `@` or `/`."""
         self._is_dismissed = False
@@ -33,21 +33,21 @@ class Completion(QObject):
         self._editor.edited.connect(self._follow)
         for signal in (self._editor.cursorPositionChanged, self._editor.textChanged):
             signal.connect(lambda: self._follow() if self._word else None)
-        for signal in (self._editor.left, desk.switched):
+        for signal in (self._editor.left, state.switched):
             signal.connect(lambda: self._complete(""))
-        desk.switched.connect(self._prepare)
+        state.switched.connect(self._prepare)
 
     @cached_property
     def _list(self) -> "Suggestions":
         from ullage.ui.composer.suggestions import Suggestions  # It imports the agent.
 
-        suggestions = Suggestions(self._desk, self._composer)
+        suggestions = Suggestions(self._state, self._composer)
         suggestions.chosen.connect(self._insert)
         return suggestions
 
     def _prepare(self) -> None:
-        if conversation := self._desk.conversation:
-            self._desk.tasks.spawn(self._list.prepare(conversation))
+        if conversation := self._state.conversation:
+            self._state.tasks.spawn(self._list.prepare(conversation))
 
     def _follow(self) -> None:
         cursor = self._editor.textCursor()
@@ -60,7 +60,7 @@ class Completion(QObject):
         self._complete(found[0] if found and not self._is_dismissed else "")
 
     def _complete(self, word: str) -> None:
-        if word == self._word or (word and self._desk.conversation is None):
+        if word == self._word or (word and self._state.conversation is None):
             return
         self._word = word
         self._editor.setTabChangesFocus(not word)

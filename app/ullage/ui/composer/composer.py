@@ -31,10 +31,10 @@ class Composer(QFrame):
     changed = Signal()
     attachments_changed = Signal()
 
-    def __init__(self, desk: AppState) -> None:
+    def __init__(self, state: AppState) -> None:
         super().__init__()
         self.setObjectName("composer")
-        self._desk = desk
+        self._state = state
         self.editor = Editor()
         self.attachments: tuple[Attachment, ...] = ()
         self._is_sending = False
@@ -49,7 +49,7 @@ class Composer(QFrame):
         # The empty label holds the line's height for what comes after the first paint.
         self.status = row(None, Label(kind="caption"), spacing=0)
         self.status.setContentsMargins(S, 0, 0, 0)
-        controls = row(self.pickers, None, Meter(desk), self._button, spacing=XS)
+        controls = row(self.pickers, None, Meter(state), self._button, spacing=XS)
         self.body = column(text, self.status, self.notes, controls, spacing=XS, margin=S)
         self.setLayout(self.body)
         self.setFocusProxy(self.editor)
@@ -57,8 +57,8 @@ class Composer(QFrame):
         self._button.clicked.connect(self._send_or_stop)
         for signal in (self.editor.textChanged, self.attachments_changed):
             signal.connect(self.changed)
-        desk.watch(self._refresh, desk.status_changed, self.changed)
-        desk.switched.connect(self._cancel_send)
+        state.watch(self._refresh, state.status_changed, self.changed)
+        state.switched.connect(self._cancel_send)
         self._refresh()
 
     @property
@@ -111,19 +111,19 @@ class Composer(QFrame):
         self._send_when_attached = None
 
     def _send_or_stop(self) -> None:
-        if self._desk.is_busy and self._desk.conversation:
-            self._desk.conversation.stop()
+        if self._state.is_busy and self._state.conversation:
+            self._state.conversation.stop()
         else:
             self.send(False)
 
     def _refresh(self) -> None:
-        is_busy, is_sending = self._desk.is_busy, self._is_sending
+        is_busy, is_sending = self._state.is_busy, self._is_sending
         name = "Stop" if is_busy else "Send"
         if name != self._button.accessibleName():
             self._button.present("", "stop" if is_busy else "arrow-up")
             self._button.setAccessibleName(name)
             self._button.setToolTip("Stop (Esc)" if is_busy else "Send (Enter)")
         self._button.setEnabled(is_busy or not (is_sending or self.is_empty))
-        state = "sending" if is_sending and not is_busy else self._desk.status
+        state = "sending" if is_sending and not is_busy else self._state.status
         self.editor.set_hint(_PLACEHOLDERS["attaching" if self._attaching else state])
         self.update()  # Qt does not repaint for a new placeholder.

@@ -19,13 +19,13 @@ _ADVICE = "Shorten the message, remove an attachment, or choose a model with a l
 
 
 class CostLabel(ElidedLabel):
-    def __init__(self, desk: AppState, composer: Composer) -> None:
+    def __init__(self, state: AppState, composer: Composer) -> None:
         super().__init__(kind="caption")
-        self._desk, self._composer = desk, composer
+        self._state, self._composer = state, composer
         self._attached: tuple[DraftContent, TokenFeatures] | None = None
         self._soon = QTimer(self, singleShot=True, interval=_SETTLE_MS)
-        self._soon.timeout.connect(lambda: desk.tasks.spawn(self._measure()))
-        desk.watch(self._schedule, composer.changed, desk.occupancy_changed)
+        self._soon.timeout.connect(lambda: state.tasks.spawn(self._measure()))
+        state.watch(self._schedule, composer.changed, state.occupancy_changed)
 
     def _schedule(self) -> None:
         if self._composer.is_empty:
@@ -35,14 +35,14 @@ class CostLabel(ElidedLabel):
             self._soon.start()
 
     async def _measure(self) -> None:
-        if self._desk.conversation is None:
+        if self._state.conversation is None:
             return
         from ullage.context.measure import measure_message, measure_text
 
         attached = DraftContent(attachments=self._composer.attachments)
         if self._attached is None or self._attached[0] != attached:  # They may be megabytes.
             self._attached = attached, await asyncio.to_thread(measure_message, attached.message())
-        inspector = self._desk.conversation and self._desk.conversation.context.inspector
+        inspector = self._state.conversation and self._state.conversation.context.inspector
         if self._composer.is_empty or attached.attachments != self._composer.attachments:
             self._schedule()
         elif inspector:

@@ -48,14 +48,14 @@ if TYPE_CHECKING:
 
 
 class BackgroundList(LineCard):
-    def __init__(self, desk: AppState) -> None:
+    def __init__(self, state: AppState) -> None:
         super().__init__("Background commands")
-        self._desk = desk
+        self._state = state
         self._shown: tuple[BackgroundCommand, ...] = ()
-        desk.watch(self._refresh, desk.project_changed)
+        state.watch(self._refresh, state.project_changed)
 
     def _refresh(self) -> None:
-        commands = self._desk.conversation.files.background if self._desk.conversation else ()
+        commands = self._state.conversation.files.background if self._state.conversation else ()
         if commands != self._shown:
             self._shown = commands
             self.present(list(map(self._line, commands)))
@@ -69,5 +69,5 @@ class BackgroundList(LineCard):
         return [Icon("terminal", "accent"), Label("Running", "caption"), text, None, stop]
 
     def _stop(self, command_id: int) -> None:
-        if conversation := self._desk.conversation:
-            self._desk.tasks.spawn(conversation.files.stop_background(command_id))
+        if conversation := self._state.conversation:
+            self._state.tasks.spawn(conversation.files.stop_background(command_id))

@@ -14,9 +14,9 @@ _MAX_DELAY_S = 86_400
 
 
 class SendNotes(QWidget):
-    def __init__(self, desk: AppState) -> None:
+    def __init__(self, state: AppState) -> None:
         super().__init__()
-        self._desk = desk
+        self._state = state
         self._shown: tuple[list[str], str] = [], ""
         self._column = column(spacing=XS)
         self._column.setContentsMargins(S, 0, S, 0)
@@ -24,16 +24,16 @@ class SendNotes(QWidget):
         self._expiry = QTimer(self, singleShot=True)
         self._expiry.timeout.connect(self._refresh)
         signals = (
-            desk.queue_changed,
-            desk.status_changed,
-            desk.model_changed,
-            desk.occupancy_changed,
+            state.queue_changed,
+            state.status_changed,
+            state.model_changed,
+            state.occupancy_changed,
         )
-        desk.watch(self._refresh, *signals, desk.spent)
+        state.watch(self._refresh, *signals, state.spent)
         self.hide()
 
     def _refresh(self) -> None:
-        conversation = self._desk.conversation
+        conversation = self._state.conversation
         waiting = conversation.queue.steering if conversation else ()
         notes = [message.gist for message in waiting], self._cold_send()
         if notes != self._shown:
@@ -46,9 +46,9 @@ class SendNotes(QWidget):
 
     def _cold_send(self) -> str:
         self._expiry.stop()
-        conversation = self._desk.conversation
+        conversation = self._state.conversation
         inspector = conversation.context.inspector if conversation else None
-        if inspector is None or self._desk.is_busy or self._desk.is_new:
+        if inspector is None or self._state.is_busy or self._state.is_new:
             return ""
         if (left_s := inspector.cache_expires_at_s - time.time()) > 0:
             self._expiry.start(round(min(left_s, _MAX_DELAY_S) * 1000) + 50)

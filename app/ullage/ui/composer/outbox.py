@@ -23,26 +23,26 @@ _SAVE_AFTER_MS = 500
 class DraftController(QObject):
     """The editor clears at once, but until the message is stored it is still part of the draft."""
 
-    def __init__(self, desk: AppState, composer: Composer) -> None:
+    def __init__(self, state: AppState, composer: Composer) -> None:
         super().__init__(composer)
-        self._desk, self._composer = desk, composer
+        self._state, self._composer = state, composer
         self._drafts, self._draft = Drafts(), Draft()
         self._key: str | None = None
         """Whose draft is in the editor. None until it is known which conversation opens."""
         self._conversation: Conversation | None = None
         self._restored = asyncio.Event()
         self._save_soon = QTimer(self, singleShot=True, interval=_SAVE_AFTER_MS)
-        self._save_soon.timeout.connect(lambda: desk.tasks.spawn(self._save()))
+        self._save_soon.timeout.connect(lambda: state.tasks.spawn(self._save()))
         composer.send_wanted.connect(self._send)
-        desk.quoted.connect(self._quote)
-        desk.deleted.connect(self._forget)
+        state.quoted.connect(self._quote)
+        state.deleted.connect(self._forget)
 
     async def restore(self) -> None:
         """Bring back the drafts of the last run, once the first conversation is open."""
         await self._drafts.load()
-        await self._desk.loaded.wait()
+        await self._state.loaded.wait()
         self._follow()
-        self._desk.watch(self._follow, self._desk.occupancy_changed, self._desk.listed)
+        self._state.watch(self._follow, self._state.occupancy_changed, self._state.listed)
         self._composer.changed.connect(self._save_soon.start)
         self._save_soon.start()
         self._restored.set()
@@ -80,20 +80,24 @@ class DraftController(QObject):
             self._draft.sending = content
             self._composer.set_content(DraftContent())
             self._composer.set_sending(True)
-            self._desk.tasks.spawn(self._deliver(self._draft, self._desk.conversation, after_turn))
+            self._state.tasks.spawn(
+                self._deliver(self._draft, self._state.conversation, after_turn)
+            )
 
     async def _deliver(
         self, draft: Draft, conversation: "Conversation | None", after_turn: bool
     ) -> None:
         try:
             await self._restored.wait()
-            if (conversation := conversation or self._desk.conversation) is None:
+            if (conversation := conversation or self._state.conversation) is None:
                 message = "Your message was not sent, because no folder is open. Open one first."
-                raise self._desk.failure or UllageError("no_folder", message)
+                raise self._state.failure or UllageError("no_folder", message)
             from ullage.ui.composer.commands import submit  # It imports the agent.
 
-            self._desk.tasks.failed.emit(None)
-            left = await submit(draft.sending, conversation, self._composer, self._desk, after_turn)
+            self._state.tasks.failed.emit(None)
+            left = await submit(
+                draft.sending, conversation, self._composer, self._state, after_turn
+            )
             draft.sending = left
         finally:
             if unsent := draft.sending:
@@ -104,8 +108,8 @@ class DraftController(QObject):
 
     def _follow(self) -> None:
         self._migrate_queue()
-        conversation, drafts = self._desk.conversation, self._drafts.by_key
-        key = NEW if conversation is None or self._desk.is_new else conversation.id
+        conversation, drafts = self._state.conversation, self._drafts.by_key
+        key = NEW if conversation is None or self._state.is_new else conversation.id
         stays = self._key is None or conversation is self._conversation
         self._conversation = conversation
         if key == self._key:
@@ -123,7 +127,7 @@ class DraftController(QObject):
 
     def _migrate_queue(self) -> None:
         """Format 2 kept a conversation's queue with its draft. Now the log has it."""
-        conversation = self._desk.conversation
+        conversation = self._state.conversation
         if conversation and (draft := self._drafts.by_key[conversation.id]).queued:
             conversation.queue.add_held(draft.queued)
             draft.queued = ()

@@ -21,22 +21,24 @@ from ullage.ui.theme.tokens import keep_styled, scaled
 from ullage.ui.widgets import Button, add_parts
 
 
-def complete_composer(desk: AppState, composer: Composer, outbox: DraftController) -> None:
-    attacher = Attacher(desk, composer, outbox)
+def complete_composer(
+    state: AppState, composer: Composer, draft_controller: DraftController
+) -> None:
+    attacher = Attacher(state, composer, draft_controller)
     attach = Button(kind="quiet", icon="attach")
     attach.setAccessibleName("Attach files")
     attach.setToolTip("Attach files (Ctrl+Shift+A)")
     attach.clicked.connect(attacher.pick)
     composer.body.insertWidget(0, AttachedList(composer))
-    composer.notes.addWidget(SendNotes(desk))
-    add_parts(composer.pickers, [attach, ModePicker(desk), ModelPicker(desk)])
-    composer.status.insertWidget(0, CostLabel(desk, composer))
-    composer.status.addWidget(SendChoices(desk, composer))
-    Completion(desk, composer)  # First, since its list takes Up and Down while it is open.
-    RecentPrompts(desk, composer.editor)
+    composer.notes.addWidget(SendNotes(state))
+    add_parts(composer.pickers, [attach, ModePicker(state), ModelPicker(state)])
+    composer.status.insertWidget(0, CostLabel(state, composer))
+    composer.status.addWidget(SendChoices(state, composer))
+    Completion(state, composer)  # First, since its list takes Up and Down while it is open.
+    RecentPrompts(state, composer.editor)
 
     def go_to_message() -> None:
-        desk.page_wanted.emit("")
+        state.page_wanted.emit("")
         composer.setFocus()
 
     add_action(composer, "View", "Go to the message", go_to_message, "Ctrl+L")

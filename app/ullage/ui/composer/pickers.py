@@ -25,19 +25,19 @@ MODES = {
 
 
 class ModePicker(Button):
-    def __init__(self, desk: AppState) -> None:
+    def __init__(self, state: AppState) -> None:
         super().__init__(kind="quiet")
-        self._desk = desk
+        self._state = state
         self.clicked.connect(self._open)
-        desk.watch(self._refresh, desk.mode_changed, desk.project_changed)
+        state.watch(self._refresh, state.mode_changed, state.project_changed)
         self.hide()
 
     def _no_sandbox_reason(self) -> str | None:
-        welcome = self._desk.conversation and self._desk.conversation.files.welcome
+        welcome = self._state.conversation and self._state.conversation.files.welcome
         return welcome.no_sandbox_reason if welcome else None
 
     def _refresh(self) -> None:
-        conversation = self._desk.conversation
+        conversation = self._state.conversation
         self.setVisible(conversation is not None)
         if conversation:
             mode = conversation.mode
@@ -47,7 +47,7 @@ class ModePicker(Button):
             self.setAccessibleName(f"Permissions: {name}")
 
     def _open(self) -> None:
-        if (conversation := self._desk.conversation) is None:
+        if (conversation := self._state.conversation) is None:
             return
         lines = [
             ListLine(key=mode, text=name, detail=detail, icon="check" * (mode is conversation.mode))
@@ -64,18 +64,18 @@ class ModePicker(Button):
 
 
 class ModelPicker(Button):
-    def __init__(self, desk: AppState) -> None:
+    def __init__(self, state: AppState) -> None:
         super().__init__(kind="quiet")
-        self._desk = desk
+        self._state = state
         self._name = self._short_name = ""
         self.setMinimumWidth(80)  # In a narrow window it gives way, so that the meter need not.
         self.setLayoutDirection(Qt.LayoutDirection.RightToLeft)  # The chevron follows the name.
         self.clicked.connect(self._open)
-        desk.watch(self._refresh, desk.model_changed, desk.configured)
+        state.watch(self._refresh, state.model_changed, state.configured)
         self.hide()
 
     def _refresh(self) -> None:
-        agent, conversation = self._desk.agent, self._desk.conversation
+        agent, conversation = self._state.agent, self._state.conversation
         self.setVisible(conversation is not None)
         if agent and conversation:
             names = (m.name for m in agent.catalog.models() if m.id == conversation.model_id)
@@ -98,14 +98,16 @@ class ModelPicker(Button):
         self.setAccessibleName(f"Model: {self._name}")
 
     def _open(self) -> None:
-        if conversation := self._desk.conversation:
+        if conversation := self._state.conversation:
             pick_model(
-                self, self._desk, lambda key: self._desk.tasks.spawn(conversation.switch_model(key))
+                self,
+                self._state,
+                lambda key: self._state.tasks.spawn(conversation.switch_model(key)),
             )
 
 
-def pick_model(anchor: QWidget, desk: AppState, choose: Callable[[str], None]) -> None:
-    if desk.agent is None or (conversation := desk.conversation) is None:
+def pick_model(anchor: QWidget, state: AppState, choose: Callable[[str], None]) -> None:
+    if state.agent is None or (conversation := state.conversation) is None:
         return
     lines = [
         ListLine(
@@ -115,14 +117,14 @@ def pick_model(anchor: QWidget, desk: AppState, choose: Callable[[str], None]) -
             tip=model.id,
             icon="check" * (model.id == conversation.model_id),
         )
-        for model in desk.agent.catalog.models()
+        for model in state.agent.catalog.models()
     ]
     popover = Popover(anchor, 400)
     choices = _ModeChoices("Models", lines, popover, choose)
     add = Button("Add a model…", "nav", icon="plus")
     add.clicked.connect(popover.dismiss)
-    add.clicked.connect(desk.setup_wanted)
-    parts = [choices, *map(_note, desk.model_notices[:2]), add]
+    add.clicked.connect(state.setup_wanted)
+    parts = [choices, *map(_note, state.model_notices[:2]), add]
     if len(lines) > _VISIBLE_LINES:
         parts.insert(0, _ModelSearch(choices))
     popover.present(*parts, focus=parts[0])

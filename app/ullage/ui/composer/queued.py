@@ -18,20 +18,20 @@ if TYPE_CHECKING:
 
 
 class QueueList(LineCard):
-    def __init__(self, desk: AppState) -> None:
+    def __init__(self, state: AppState) -> None:
         super().__init__("Queued messages")
-        self._desk = desk
+        self._state = state
         self._shown: tuple[QueuedMessage, ...] = ()
-        desk.watch(self._refresh, desk.queue_changed)
+        state.watch(self._refresh, state.queue_changed)
 
     def _refresh(self) -> None:
-        conversation = self._desk.conversation
+        conversation = self._state.conversation
         items = conversation.queue.items if conversation else ()
         if conversation and (items or self._shown):
             self._shown = items
             self.present([self._line(conversation, item) for item in items])
             if problems := [item.problem for item in items if item.problem]:
-                self._desk.tasks.failed.emit(UllageError("not_sent", problems[0]))
+                self._state.tasks.failed.emit(UllageError("not_sent", problems[0]))
 
     def _line(self, conversation: "Conversation", item: "QueuedMessage") -> list[Part]:
         text = glimpse(item.message.gist)
@@ -58,15 +58,15 @@ class QueueList(LineCard):
 
     def _edit(self, conversation: "Conversation", item: "QueuedMessage") -> None:
         if conversation.queue.remove(item.id):
-            self._desk.quoted.emit(item.message)
+            self._state.quoted.emit(item.message)
 
 
 class SendChoices(QWidget):
     """Shown during a turn, when the send button has become Stop."""
 
-    def __init__(self, desk: AppState, composer: Composer) -> None:
+    def __init__(self, state: AppState, composer: Composer) -> None:
         super().__init__()
-        self._desk, self._composer = desk, composer
+        self._state, self._composer = state, composer
         steer = Button("Steer now", "quiet", icon="arrow-up")
         steer.setToolTip("The model gets it at its next step (Enter)")
         steer.clicked.connect(lambda: composer.send(False))
@@ -74,8 +74,8 @@ class SendChoices(QWidget):
         queue.setToolTip("It gets a turn of its own, once this one ends well (Alt+Enter)")
         queue.clicked.connect(lambda: composer.send(True))
         self.setLayout(row(queue, steer, spacing=0))
-        desk.watch(self._refresh, desk.status_changed, composer.changed)
+        state.watch(self._refresh, state.status_changed, composer.changed)
         self.hide()
 
     def _refresh(self) -> None:
-        self.setVisible(self._desk.is_busy and not self._composer.is_empty)
+        self.setVisible(self._state.is_busy and not self._composer.is_empty)

@@ -16,16 +16,16 @@ _STEPS = {
 class RecentPrompts(QObject):
     """They are read afresh each time that the user starts going back, and never kept."""
 
-    def __init__(self, desk: AppState, editor: Editor) -> None:
+    def __init__(self, state: AppState, editor: Editor) -> None:
         super().__init__(editor)
-        self._desk, self._editor = desk, editor
+        self._state, self._editor = state, editor
         self._texts: list[str] = []
         """The empty editor, and then the prompts. Nothing unless the user is going through them."""
         self._at = 0
         self._is_reading = False
         editor.key_takers.append(self._take)
-        desk.switched.connect(self._end)
-        desk.deleted.connect(self._end)
+        state.switched.connect(self._end)
+        state.deleted.connect(self._end)
 
     def _take(self, key: Qt.Key) -> bool:
         if key not in _STEPS:
@@ -40,16 +40,16 @@ class RecentPrompts(QObject):
             self._show(self._at + step)
         elif not text and step > 0:
             self._at, self._is_reading = 1, True
-            self._desk.tasks.spawn(self._begin())
+            self._state.tasks.spawn(self._begin())
         else:
             return False
         return True
 
     async def _begin(self) -> None:
         try:
-            if conversation := self._desk.conversation:
+            if conversation := self._state.conversation:
                 prompts = await conversation.history.recent_prompts()
-                if conversation is self._desk.conversation and not self._editor.text:
+                if conversation is self._state.conversation and not self._editor.text:
                     self._texts = ["", *(p for p in prompts if len(p) <= MAX_EDITED_CHARS)]
                     self._show(self._at)
         finally:

@@ -25,12 +25,12 @@ class Suggestions(Card):
     chosen = Signal(object)
     """Carries a `ListLine`, whose key is what to write."""
 
-    def __init__(self, desk: AppState, composer: Composer) -> None:
+    def __init__(self, state: AppState, composer: Composer) -> None:
         self._lines, self._remark = _Lines("Suggestions"), Label(kind="caption", wrap=True)
         super().__init__(self._lines, self._remark, kind="raised", margin=XS)
         self.setParent(composer.window())
         self.body.setSpacing(0)
-        self._desk, self._composer = desk, composer
+        self._state, self._composer = state, composer
         self._word = self._shown_for = self._status = ""
         self._commands: dict[str, tuple[str, str]] = {}
         self._prepared: set[str] = set()
@@ -64,18 +64,18 @@ class Suggestions(Card):
         """For a word with its `@` or `/`. With none, the list closes."""
         is_opening, self._word = word[:1] != self._word[:1], word
         self._choose_when_found = False
-        if not word or (conversation := self._desk.conversation) is None:
+        if not word or (conversation := self._state.conversation) is None:
             self._present([], "")
         elif self._is_mention:
             if is_opening:
                 self._status = _LOOKING
                 self._present([], "")
-                self._desk.tasks.spawn(self._list_files(conversation))
+                self._state.tasks.spawn(self._list_files(conversation))
             self._find_soon()
         else:
             if is_opening:  # Skills are files of the project, so they follow in a moment.
                 self._commands = {n: (c.arguments, c.purpose) for n, c in COMMANDS.items()}
-                self._desk.tasks.spawn(self._list_commands(conversation))
+                self._state.tasks.spawn(self._list_commands(conversation))
             self._present_commands()
 
     def step(self, lines: int) -> None:
@@ -122,11 +122,13 @@ class Suggestions(Card):
         self._is_stale = True
         if not self._is_finding:
             self._is_finding = True
-            self._desk.tasks.spawn(self._find())
+            self._state.tasks.spawn(self._find())
 
     async def _find(self) -> None:
         try:
-            while self._is_stale and self._is_mention and (conversation := self._desk.conversation):
+            while (
+                self._is_stale and self._is_mention and (conversation := self._state.conversation)
+            ):
                 self._is_stale, word = False, self._word
                 paths = await conversation.files.find(word[1:], MOST_FILES)
                 if word == self._word:

@@ -18,9 +18,9 @@ _WATCHED = ("ullage", "asyncio", "qasync")
 class Help(QObject):
     _faulted = Signal(str)
 
-    def __init__(self, window: QWidget, desk: AppState) -> None:
+    def __init__(self, window: QWidget, state: AppState) -> None:
         super().__init__(window)
-        self._window, self._desk = window, desk
+        self._window, self._state = window, state
         self._shown: set[str] = set()
         add_action(window, "Help", "Check this computer…", self._check)
         add_action(window, "Help", "Open the log folder", _open_logs)
@@ -36,7 +36,7 @@ class Help(QObject):
     def _check(self) -> None:
         from ullage.ui.help.sheets import CheckSheet
 
-        self._desk.tasks.spawn(CheckSheet(self._window).fill())
+        self._state.tasks.spawn(CheckSheet(self._window).fill())
 
     def _show_fault(self, details: str) -> None:
         """Each is shown once, or one in a timer or in painting would bury the window."""

@@ -56,10 +56,10 @@ class CheckSheet(_Report):
         super().dismiss()
 
     async def fill(self) -> None:
-        from ullage.agent.api import CheckLevel, examine
+        from ullage.agent.api import CheckLevel, run_checks
 
         levels = []
-        async for finding in examine():
+        async for finding in run_checks():
             if not self._is_open:
                 return
             levels.append(finding.level)

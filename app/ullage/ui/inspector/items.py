@@ -15,9 +15,9 @@ _SHOWN = 6
 
 
 class LargestItems(QWidget):
-    def __init__(self, desk: AppState, conversation: Conversation) -> None:
+    def __init__(self, state: AppState, conversation: Conversation) -> None:
         super().__init__()
-        self._lines = [_ItemLine(desk, conversation) for _ in range(_SHOWN)]
+        self._lines = [_ItemLine(state, conversation) for _ in range(_SHOWN)]
         self._empty = Label(
             "Nothing yet. Messages and tool results will be listed here.", "muted", wrap=True
         )
@@ -34,9 +34,9 @@ class LargestItems(QWidget):
 class _ItemLine(QWidget):
     _item: ContextItem
 
-    def __init__(self, desk: AppState, conversation: Conversation) -> None:
+    def __init__(self, state: AppState, conversation: Conversation) -> None:
         super().__init__()
-        self._desk, self._conversation = desk, conversation
+        self._state, self._conversation = state, conversation
         self._label, self._size = ElidedLabel(), Label(kind="muted")
         self._size.setContentsMargins(S, 0, S, 0)
         self._pin, self._leave = Button("Pin", "quiet"), Button("Leave out", "quiet")
@@ -49,7 +49,7 @@ class _ItemLine(QWidget):
         self._pin.clicked.connect(lambda is_on: self._mark("pinned" if is_on else None))
         self._leave.clicked.connect(lambda is_on: self._mark("left_out" if is_on else None))
         self._fold.clicked.connect(
-            lambda: desk.tasks.spawn(conversation.context.fold(self._item.seq))
+            lambda: state.tasks.spawn(conversation.context.fold(self._item.seq))
         )
         layout = row(self._label, self._size, self._pin, self._leave, self._fold, spacing=XS)
         layout.setStretch(0, 1)
@@ -66,9 +66,9 @@ class _ItemLine(QWidget):
         self._leave.setChecked(item.left_out)
         for button in (self._pin, self._leave, self._fold):
             button.setAccessibleName(f"{button.text()} {item.label}")
-            button.setEnabled(not self._desk.is_busy)
+            button.setEnabled(not self._state.is_busy)
         if not item.is_call or item.pinned or item.left_out:
             self._fold.setEnabled(False)
 
     def _mark(self, marking: Marking | None) -> None:
-        self._desk.tasks.spawn(self._conversation.context.mark(self._item.seq, marking))
+        self._state.tasks.spawn(self._conversation.context.mark(self._item.seq, marking))

@@ -24,25 +24,25 @@ from ullage.ui.widgets import Button, Card, ElidedLabel, Label, add_parts, row
 
 
 class InspectorPage(Page):
-    def __init__(self, window: QWidget, desk: AppState, conversation: Conversation) -> None:
+    def __init__(self, window: QWidget, state: AppState, conversation: Conversation) -> None:
         compact = PageButton(
-            "Compact…", "compact", lambda: desk.tasks.spawn(preview_summary(window, desk))
+            "Compact…", "compact", lambda: state.tasks.spawn(preview_summary(window, state))
         )
         super().__init__(
-            desk,
+            state,
             "Context",
             compact,
-            PageButton("Memory…", "file", lambda: desk.tasks.spawn(edit_memory(window, desk))),
+            PageButton("Memory…", "file", lambda: state.tasks.spawn(edit_memory(window, state))),
             PageButton(
                 "View request",
                 "search",
-                lambda: desk.tasks.spawn(show_request(window, conversation)),
+                lambda: state.tasks.spawn(show_request(window, conversation)),
             ),
-            PageButton("Turn usage", "chart", lambda: desk.page_wanted.emit("turns")),
+            PageButton("Turn usage", "chart", lambda: state.page_wanted.emit("turns")),
         )
         self._conversation, self._compact = conversation, compact
-        self._holdings, self._size = ContextBreakdown(), SizeForm(desk, conversation)
-        self._items, self._layers = LargestItems(desk, conversation), LayerList()
+        self._holdings, self._size = ContextBreakdown(), SizeForm(state, conversation)
+        self._items, self._layers = LargestItems(state, conversation), LayerList()
         self._history, self._rewrites = HistoryChart(), ElidedLabel(kind="caption")
         sections = [
             Card(self._holdings, self._size),
@@ -56,11 +56,11 @@ class InspectorPage(Page):
         conversation = self._conversation
         inspector, occupancy = conversation.context.inspector, conversation.occupancy
         if inspector is None or occupancy is None:
-            self.desk.page_wanted.emit("")
+            self.state.page_wanted.emit("")
             await conversation.model()  # It says what is missing.
             return
-        self._compact.rename("Working…" if self.desk.is_busy else "Compact…")
-        self._compact.setEnabled(not self.desk.is_busy)
+        self._compact.rename("Working…" if self.state.is_busy else "Compact…")
+        self._compact.setEnabled(not self.state.is_busy)
         self._holdings.present(occupancy, ContextGauge.of(inspector))
         self._size.present(occupancy.window)
         self._items.present(inspector.largest_items())

@@ -28,9 +28,9 @@ _NAMES = {
 
 
 class SizeForm(QWidget):
-    def __init__(self, desk: AppState, conversation: Conversation) -> None:
+    def __init__(self, state: AppState, conversation: Conversation) -> None:
         super().__init__()
-        self._desk, self._conversation = desk, conversation
+        self._state, self._conversation = state, conversation
         self._source = Label(kind="muted", wrap=True)
         self._size = QLineEdit(placeholderText="Size, such as 128k")
         self._size.setFixedWidth(scaled(144))
@@ -63,7 +63,7 @@ class SizeForm(QWidget):
     def _set(self, tokens: int | None) -> None:
         self._mistake.hide()
         self._size.clear()
-        self._desk.tasks.spawn(self._conversation.set_window(tokens))
+        self._state.tasks.spawn(self._conversation.set_window(tokens))
 
 
 class LayerList(QWidget):

@@ -24,9 +24,9 @@ _PLAIN_TEXT = "They are saved as plain text, so for a secret write ${NAME} and s
 class ServerEditor(Sheet):
     """Keys that it has no field for stay as they are."""
 
-    def __init__(self, owner: QWidget, desk: AppState, agent: Agent, name: str = "") -> None:
+    def __init__(self, owner: QWidget, state: AppState, agent: Agent, name: str = "") -> None:
         super().__init__(owner, 560)
-        self._desk, self._agent, self._is_new = desk, agent, not name
+        self._state, self._agent, self._is_new = state, agent, not name
         self._table = table = agent.config.mcp_servers.get(name, McpServerTable())
         self._name = QLineEdit(name, placeholderText="github")
         self._name.setEnabled(not name)
@@ -88,7 +88,7 @@ class ServerEditor(Sheet):
             env = _pairs(text, "=") if self._pairs.document().isModified() else self._table.env
             values |= {"command": command, "args": args or None, "env": env or None}
         changes: dict[KeyPath, object] = {("mcp_servers", name, k): v for k, v in values.items()}
-        await save(self._desk, changes)
+        await save(self._state, changes)
         self.dismiss()
 
     def _complain(self, error: UllageError) -> None:

@@ -21,7 +21,7 @@ from ullage.ui.widgets import Button, ElidedLabel, Label, column, holder, refill
 
 
 class ServerRow(SettingRow):
-    def __init__(self, desk: AppState, agent: Agent, member: ProjectServer) -> None:
+    def __init__(self, state: AppState, agent: Agent, member: ProjectServer) -> None:
         self._name = name = member.definition.name
         self._review, self._sign_in = Button("Review…"), Button("Sign in")
         self._restart = _icon_button("retry", f"Restart {name}")
@@ -30,7 +30,7 @@ class ServerRow(SettingRow):
         super().__init__(
             name, "", self._review, self._sign_in, self._restart, edit, remove, self._switch
         )
-        self._desk, self._agent, self._member = desk, agent, member
+        self._state, self._agent, self._member = state, agent, member
         for control in (edit, remove, self._switch):
             control.setHidden(member.definition.from_project)
         self._target, self._troubles = ElidedLabel(kind="caption"), Label(kind="danger", wrap=True)
@@ -46,10 +46,10 @@ class ServerRow(SettingRow):
         )
         self._review.setAccessibleName(f"Review {name}")
         self._sign_in.setAccessibleName(f"Sign in to {name}")
-        self._review.clicked.connect(lambda: desk.tasks.spawn(review_trust(self.window(), desk)))
-        self._sign_in.clicked.connect(lambda: desk.tasks.spawn(self._start(sign_in=True)))
-        self._restart.clicked.connect(lambda: desk.tasks.spawn(self._start(sign_in=False)))
-        edit.clicked.connect(lambda: ServerEditor(self, desk, agent, name))
+        self._review.clicked.connect(lambda: state.tasks.spawn(review_trust(self.window(), state)))
+        self._sign_in.clicked.connect(lambda: state.tasks.spawn(self._start(sign_in=True)))
+        self._restart.clicked.connect(lambda: state.tasks.spawn(self._start(sign_in=False)))
+        edit.clicked.connect(lambda: ServerEditor(self, state, agent, name))
         remove.clicked.connect(self._ask_to_remove)
         self._switch.clicked.connect(
             lambda on: self._save({("mcp_servers", name, "enabled"): None if on else False})
@@ -79,7 +79,7 @@ class ServerRow(SettingRow):
             refill(self._tools, (_tool(*line) for line in lines))
 
     async def _start(self, *, sign_in: bool) -> None:
-        agent, conversation, name = self._agent, self._desk.conversation, self._name
+        agent, conversation, name = self._agent, self._state.conversation, self._name
         # Read afresh, so that what starts is still what was trusted.
         servers = await conversation.files.mcp_servers() if conversation else None
         start_server(servers or agent.mcp.project(""), name, sign_in=sign_in)
@@ -95,7 +95,7 @@ class ServerRow(SettingRow):
         )
 
     def _save(self, changes: dict[tuple[str, ...], object]) -> None:
-        self._desk.tasks.spawn(save(self._desk, changes))
+        self._state.tasks.spawn(save(self._state, changes))
 
 
 def _icon_button(icon: str, name: str) -> Button:

@@ -8,15 +8,15 @@ _NAMES_MAX_CHARS = 80
 
 
 class TrustBanner(Banner):
-    def __init__(self, desk: AppState) -> None:
+    def __init__(self, state: AppState) -> None:
         review = Button("Review…")
         super().__init__(review)
-        self._desk = desk
+        self._state = state
         review.clicked.connect(self._review)
-        desk.watch(self._refresh, desk.servers_changed)
+        state.watch(self._refresh, state.servers_changed)
 
     def _refresh(self) -> None:
-        agent, conversation = self._desk.agent, self._desk.conversation
+        agent, conversation = self._state.agent, self._state.conversation
         servers = agent.mcp.projects.get(conversation.workspace) if agent and conversation else None
         if not (servers and servers.untrusted):
             self.say("")
@@ -29,4 +29,4 @@ class TrustBanner(Banner):
     def _review(self) -> None:
         from ullage.ui.mcp.trust_sheet import review_trust
 
-        self._desk.tasks.spawn(review_trust(self.window(), self._desk))
+        self._state.tasks.spawn(review_trust(self.window(), self._state))

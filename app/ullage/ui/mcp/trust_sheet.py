@@ -13,19 +13,19 @@ from ullage.ui.theme.tokens import mono_font
 from ullage.ui.widgets import Button, Label, row
 
 
-async def review_trust(window: QWidget, desk: AppState) -> None:
-    if conversation := desk.conversation:
+async def review_trust(window: QWidget, state: AppState) -> None:
+    if conversation := state.conversation:
         servers = await conversation.files.mcp_servers()
         if servers and (disclosure := await servers.disclosure()):
-            TrustSheet(window, desk, conversation, disclosure)
+            TrustSheet(window, state, conversation, disclosure)
 
 
 class TrustSheet(Sheet):
     def __init__(
-        self, owner: QWidget, desk: AppState, conversation: Conversation, disclosure: TrustPrompt
+        self, owner: QWidget, state: AppState, conversation: Conversation, disclosure: TrustPrompt
     ) -> None:
         super().__init__(owner, 720)
-        self._desk, self._conversation, self._code = desk, conversation, disclosure.code
+        self._state, self._conversation, self._code = state, conversation, disclosure.code
         shown = QPlainTextEdit(disclosure.text, readOnly=True, tabChangesFocus=True)
         shown.setAccessibleName("What the servers would do")
         flags = shown.textInteractionFlags() | Qt.TextInteractionFlag.TextSelectableByKeyboard
@@ -61,7 +61,7 @@ class TrustSheet(Sheet):
         self._hint.setText("" if is_at_end else "Scroll to the end to go on.")
 
     def _accept(self) -> None:
-        self._desk.tasks.spawn(_trust(self._conversation, self._code))
+        self._state.tasks.spawn(_trust(self._conversation, self._code))
         self.dismiss()
 
 

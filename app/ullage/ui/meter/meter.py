@@ -28,21 +28,21 @@ _BAR_WIDTH, _LEAST_BAR_WIDTH = 88, 32
 
 
 class Meter(QAbstractButton):
-    def __init__(self, desk: AppState) -> None:
+    def __init__(self, state: AppState) -> None:
         super().__init__()
-        self._desk = desk
+        self._state = state
         self._occupancy: Occupancy | None = None
         self._gauge: ContextGauge | None = None
         self.setSizePolicy(QSizePolicy.Policy.Maximum, QSizePolicy.Policy.Fixed)
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.setCursor(Qt.CursorShape.PointingHandCursor)
         self.setAttribute(Qt.WidgetAttribute.WA_Hover)
-        self.clicked.connect(lambda: desk.page_wanted.emit("context"))
-        desk.watch(self._refresh, desk.occupancy_changed, desk.model_changed, desk.configured)
+        self.clicked.connect(lambda: state.page_wanted.emit("context"))
+        state.watch(self._refresh, state.occupancy_changed, state.model_changed, state.configured)
         keep_styled(self, self._refresh)
 
     def _refresh(self) -> None:
-        conversation = self._desk.conversation
+        conversation = self._state.conversation
         occupancy = self._occupancy = conversation.occupancy if conversation else None
         self.setText(reading(occupancy) if occupancy else "– / –")
         self.setAccessibleName(f"Context: {self.text()}")

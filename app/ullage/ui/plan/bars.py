@@ -9,13 +9,13 @@ from ullage.ui.widgets import Button, Card, Label, row
 
 
 class _Bar(Card):
-    def __init__(self, desk: AppState, button: Button, act: Callable[[], None]) -> None:
+    def __init__(self, state: AppState, button: Button, act: Callable[[], None]) -> None:
         self._message = Label(kind="muted", wrap=True)
         parts = row(self._message, button)
         parts.setStretch(0, 1)
         super().__init__(parts)
         self.body.setContentsMargins(M, S, S, S)
-        self._desk = desk
+        self._state = state
         button.clicked.connect(lambda: act())
         self.hide()
 
@@ -25,39 +25,39 @@ class _Bar(Card):
 
 
 class PlanApproval(_Bar):
-    def __init__(self, desk: AppState) -> None:
-        super().__init__(desk, Button("Approve and start", "primary"), self._approve)
-        desk.watch(self._refresh, desk.plan_changed, desk.status_changed, desk.mode_changed)
+    def __init__(self, state: AppState) -> None:
+        super().__init__(state, Button("Approve and start", "primary"), self._approve)
+        state.watch(self._refresh, state.plan_changed, state.status_changed, state.mode_changed)
 
     def _refresh(self) -> None:
-        conversation, text = self._desk.conversation, ""
-        if conversation and conversation.awaits_approval and not self._desk.is_busy:
+        conversation, text = self._state.conversation, ""
+        if conversation and conversation.awaits_approval and not self._state.is_busy:
             text = f"Start on this plan in {conversation.working_mode} mode, or say what to change."
         self._say(text)
 
     def _approve(self) -> None:
-        if conversation := self._desk.conversation:
+        if conversation := self._state.conversation:
             self.hide()
-            self._desk.tasks.spawn(conversation.approve_plan())
+            self._state.tasks.spawn(conversation.approve_plan())
 
 
 class SubAgentBar(_Bar):
-    def __init__(self, desk: AppState) -> None:
-        super().__init__(desk, Button("Back to the conversation"), self._go_back)
-        desk.watch(self._refresh, desk.status_changed)
+    def __init__(self, state: AppState) -> None:
+        super().__init__(state, Button("Back to the conversation"), self._go_back)
+        state.watch(self._refresh, state.status_changed)
 
     @property
     def _parent_id(self) -> str | None:
-        return self._desk.conversation.parent_id if self._desk.conversation else None
+        return self._state.conversation.parent_id if self._state.conversation else None
 
     def _refresh(self) -> None:
         if not (parent_id := self._parent_id):
             self._say("")
-        elif self._desk.status_of(parent_id) == "waiting":
+        elif self._state.status_of(parent_id) == "waiting":
             self._say("This is a sub-agent's work. A question waits for you in its conversation.")
         else:
             self._say("This is a sub-agent's work. Only its last message goes back.")
 
     def _go_back(self) -> None:
         if parent_id := self._parent_id:
-            self._desk.tasks.spawn(open_conversation(self._desk, parent_id))
+            self._state.tasks.spawn(open_conversation(self._state, parent_id))

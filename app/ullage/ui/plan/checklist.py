@@ -20,7 +20,7 @@ _PERCENT_OF_WINDOW = 18
 
 
 class Checklist(Card):
-    def __init__(self, desk: AppState) -> None:
+    def __init__(self, state: AppState) -> None:
         self._toggle = Button(kind="quiet")
         self._count = Label(kind="caption")
         self._in_hand = ElidedLabel()
@@ -33,15 +33,15 @@ class Checklist(Card):
         heading.setContentsMargins(0, 0, S, 0)
         super().__init__(heading, self._steps, margin=XS)
         self.body.setSpacing(0)
-        self._desk = desk
+        self._state = state
         self._plan: Plan | None = None
         self._is_open = False
         self._toggle.clicked.connect(self._flip)
-        desk.watch(self._refresh, desk.plan_changed)
+        state.watch(self._refresh, state.plan_changed)
         keep_styled(self, self._show)
 
     def _refresh(self) -> None:
-        plan = self._desk.conversation.plan if self._desk.conversation else None
+        plan = self._state.conversation.plan if self._state.conversation else None
         if plan != self._plan:
             self._plan = plan
             self._show()

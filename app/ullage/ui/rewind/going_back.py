@@ -20,26 +20,28 @@ _being_forked: set[tuple[str, int]] = set()
 @dataclass(frozen=True)
 class RewindController:
     owner: QWidget
-    desk: AppState
+    state: AppState
     conversation: Conversation
 
     def edit(self, seq: int) -> None:
-        self.desk.tasks.spawn(self._edit(self.owner.window(), seq))
+        self.state.tasks.spawn(self._edit(self.owner.window(), seq))
 
     def retry(self, seq: int, anchor: QWidget) -> None:
         window = self.owner.window()
         pick_model(
-            anchor, self.desk, lambda model: self.desk.tasks.spawn(self._retry(window, seq, model))
+            anchor,
+            self.state,
+            lambda model: self.state.tasks.spawn(self._retry(window, seq, model)),
         )
 
     def rewind(self, seq: int) -> None:
-        self.desk.tasks.spawn(self._rewind(self.owner.window(), seq))
+        self.state.tasks.spawn(self._rewind(self.owner.window(), seq))
 
     def fork(self, seq: int) -> None:
-        self.desk.tasks.spawn(self._fork(seq))
+        self.state.tasks.spawn(self._fork(seq))
 
     def open_earlier(self, seq: int) -> None:
-        self.desk.tasks.spawn(self._open_earlier(seq))
+        self.state.tasks.spawn(self._open_earlier(seq))
 
     async def _edit(self, window: QWidget, seq: int) -> None:
         rewinder, cut, plan = await self._plan(seq)
@@ -47,7 +49,7 @@ class RewindController:
         def resend(text: str, restore: FileRestore | None) -> Awaitable[None]:
             return rewinder.resend(cut, restore, text=text)
 
-        sheets.ask_to_edit(window, self.desk, cut.said.text, plan, resend)
+        sheets.ask_to_edit(window, self.state, cut.said.text, plan, resend)
 
     async def _retry(self, window: QWidget, seq: int, model_id: str) -> None:
         rewinder, cut, plan = await self._plan(seq)
@@ -57,7 +59,9 @@ class RewindController:
             await rewinder.resend(cut, restore)
 
         if plan or cut.first_turn < self.conversation.turn:
-            sheets.ask_to_retry(window, plan, lambda restore: self.desk.tasks.spawn(retry(restore)))
+            sheets.ask_to_retry(
+                window, plan, lambda restore: self.state.tasks.spawn(retry(restore))
+            )
         else:
             await retry(None)
 
@@ -66,36 +70,36 @@ class RewindController:
 
         async def rewind(talk: bool, restore: FileRestore | None) -> None:
             await rewinder.rewind(cut, restore, talk=talk)
-            if talk and self.desk.conversation is self.conversation:
-                self.desk.quoted.emit(cut.said)
+            if talk and self.state.conversation is self.conversation:
+                self.state.quoted.emit(cut.said)
 
         sheets.ask_to_rewind(
             window,
             plan,
-            lambda *how: self.desk.tasks.spawn(rewind(*how)),
+            lambda *how: self.state.tasks.spawn(rewind(*how)),
             is_mid_turn=cut.is_mid_turn,
         )
 
     async def _open_earlier(self, seq: int) -> None:
         """A fork from a rewind is the conversation as it was just before. One is enough."""
         key = f"conversations/{self.conversation.id}/earlier/{seq}"
-        if (made := str(view_state().value(key))) in self.desk.rows:
-            await open_conversation(self.desk, made)
+        if (made := str(view_state().value(key))) in self.state.rows:
+            await open_conversation(self.state, made)
         elif fork_id := await self._fork(seq):
             view_state().setValue(key, fork_id)
 
     async def _fork(self, seq: int) -> str | None:
         """Return its id, unless it is being made already, as after a double click."""
-        place, agent = (self.conversation.id, seq), self.desk.agent
+        place, agent = (self.conversation.id, seq), self.state.agent
         if agent is None or place in _being_forked:
             return None
         _being_forked.add(place)
         try:
             cut = await self.conversation.history.cut_at(seq)
             fork = await agent.fork(self.conversation, cut)
-            await open_conversation(self.desk, fork.id)
+            await open_conversation(self.state, fork.id)
             if cut.message:
-                self.desk.quoted.emit(cut.message)
+                self.state.quoted.emit(cut.message)
         finally:
             _being_forked.remove(place)
         return fork.id

@@ -43,14 +43,14 @@ class FilesChoice(QWidget):
 
 def ask_to_edit(
     owner: QWidget,
-    desk: AppState,
+    state: AppState,
     text: str,
     plan: Sequence[UndoItem],
     resend: Callable[[str, FileRestore | None], Awaitable[None]],
 ) -> None:
     if is_covered(owner):  # As after a double click.
         return
-    sheet, files = EditingSheet(owner, desk, "Edit and resend", _KEPT, text), FilesChoice(plan, 3)
+    sheet, files = EditingSheet(owner, state, "Edit and resend", _KEPT, text), FilesChoice(plan, 3)
     sheet.editor.moveCursor(QTextCursor.MoveOperation.End)
     sheet.ask("Resend", lambda edited: resend(edited, files.restore), files)
 

@@ -14,13 +14,13 @@ from ullage.ui.theme.tokens import BODY_PX, FONT_SIZES_PX, look
 
 
 class Appearance(QObject):
-    def __init__(self, parent: QObject, desk: AppState) -> None:
+    def __init__(self, parent: QObject, state: AppState) -> None:
         super().__init__(parent)
-        self._desk = desk
+        self._state = state
         self._in_file: tuple[str, int] | None = None
         self._unsaved = 0
         self._saving = asyncio.Lock()
-        desk.watch(self._follow, desk.configured)
+        state.watch(self._follow, state.configured)
 
     def zoom(self, steps: int) -> None:
         """By no steps, go back to the usual size."""
@@ -28,18 +28,18 @@ class Appearance(QObject):
         if size_px in FONT_SIZES_PX and size_px != look.font_px:
             _wear(look.theme, size_px)
             self._unsaved += 1
-            self._desk.tasks.spawn(self._save_size())
+            self._state.tasks.spawn(self._save_size())
 
     async def _save_size(self) -> None:
         try:
             async with self._saving:
-                await save(self._desk, {("appearance", "font_size"): look.font_px})
+                await save(self._state, {("appearance", "font_size"): look.font_px})
         finally:
             self._unsaved -= 1
         self._follow()
 
     def _follow(self) -> None:
-        agent = self._desk.agent
+        agent = self._state.agent
         if agent and not agent.config_error and not self._unsaved:
             chosen = agent.config.appearance
             if self._in_file != (in_file := (chosen.theme, chosen.font_size)):

@@ -18,28 +18,28 @@ class SettingsLauncher(QObject):
         super().__init__(window)
         self._window, self._make_setup = window, make_setup
         self._page: SettingsPage | None = None
-        desk = window.desk
-        desk.page_wanted.connect(self._go)
-        desk.setup_wanted.connect(self._close)
-        desk.changes_wanted.connect(self._close)
+        state = window.state
+        state.page_wanted.connect(self._go)
+        state.setup_wanted.connect(self._close)
+        state.changes_wanted.connect(self._close)
 
     def _go(self, wanted: str) -> None:
         name, _, place = wanted.partition("/")
-        window, desk = self._window, self._window.desk
+        window, state = self._window, self._window.state
         if name != "settings":
             self._close()
-        elif not desk.loaded.is_set():
-            desk.tasks.spawn(self._go_once_loaded(wanted))
-        elif desk.agent:
+        elif not state.loaded.is_set():
+            state.tasks.spawn(self._go_once_loaded(wanted))
+        elif state.agent:
             from ullage.ui.settings.page import SettingsPage
 
-            self._page = self._page or SettingsPage(desk, desk.agent, self._make_setup)
+            self._page = self._page or SettingsPage(state, state.agent, self._make_setup)
             window.covers.addWidget(self._page)
             window.covers.setCurrentWidget(self._page)
             self._page.open(place)
 
     async def _go_once_loaded(self, wanted: str) -> None:
-        await self._window.desk.loaded.wait()
+        await self._window.state.loaded.wait()
         self._go(wanted)
 
     def _close(self) -> None:

@@ -33,18 +33,18 @@ Groups = Mapping[str, Sequence[Setting | Callable[[AppState], QWidget]]]
 
 
 class SettingField(SettingRow):
-    def __init__(self, desk: AppState, agent: Agent, setting: Setting) -> None:
+    def __init__(self, state: AppState, agent: Agent, setting: Setting) -> None:
         self._control = control = setting.control(agent)
         is_wide = isinstance(control, Prices)
         super().__init__(setting.title, setting.about, *([] if is_wide else [control]))
         if is_wide:
             self.body.insertWidget(1, control)
-        self._desk, self.agent, self.key = desk, agent, setting.key
+        self._state, self.agent, self.key = state, agent, setting.key
         self._unsaved = 0
         control.setAccessibleName(setting.title)
         control.setAccessibleDescription(setting.about)
         control.given.connect(self._take)
-        desk.watch(self._refresh, desk.configured)
+        state.watch(self._refresh, state.configured)
         self._refresh()
 
     def value(self) -> Any:
@@ -64,13 +64,13 @@ class SettingField(SettingRow):
             self.complain(error.message)
         else:
             self._unsaved += 1
-            self._desk.tasks.spawn(self._save(value))
+            self._state.tasks.spawn(self._save(value))
 
     async def _save(self, value: Any) -> None:
         failure = None
         try:
             if value != self.value():
-                await save(self._desk, self.changes(value))
+                await save(self._state, self.changes(value))
         except UllageError as error:
             failure = error
         self._unsaved -= 1
@@ -97,13 +97,13 @@ class SettingField(SettingRow):
 
 
 def form(
-    desk: AppState,
+    state: AppState,
     agent: Agent,
     groups: Groups,
     make_field: Callable[[AppState, Agent, Setting], SettingField] = SettingField,
 ) -> QWidget:
     def make(each: Setting | Callable[[AppState], QWidget]) -> QWidget:
-        return make_field(desk, agent, each) if isinstance(each, Setting) else each(desk)
+        return make_field(state, agent, each) if isinstance(each, Setting) else each(state)
 
     cards = (group(title, *map(make, rows)) for title, rows in groups.items())
     return holder(column(*cards, spacing=XL))

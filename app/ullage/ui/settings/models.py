@@ -24,32 +24,32 @@ ADD_MODEL = "settings/Models/"
 """The page that adds one. With a model's id after it, the page that edits that."""
 
 
-def models_section(desk: AppState, agent: Agent) -> QWidget:
+def models_section(state: AppState, agent: Agent) -> QWidget:
     def listed() -> list[tuple[str, str, str]]:
         specs, default_id = agent.catalog.specs(), agent.catalog.default_id
         return [
             (m.id, m.name, _facts(specs[m.id], m.window.tokens, is_default=m.id == default_id))
             for m in agent.catalog.models()
-            if m.id in agent.config.model or m.id in (default_id, _model_in_front(desk))
+            if m.id in agent.config.model or m.id in (default_id, _model_in_front(state))
         ]
 
     def draw(models: list[tuple[str, str, str]]) -> QWidget:
-        rows = [_model_row(desk, *model) for model in models]
+        rows = [_model_row(state, *model) for model in models]
         empty = SettingRow("No model yet", "Add one to start working.")
-        return group("Your models", *rows or [empty], beside=add_button(desk, "Add a model…"))
+        return group("Your models", *rows or [empty], beside=add_button(state, "Add a model…"))
 
-    parts = form(desk, agent, DEFAULT_MODEL), LiveGroup(desk, listed, draw)
+    parts = form(state, agent, DEFAULT_MODEL), LiveGroup(state, listed, draw)
     return holder(column(*parts, spacing=XL))
 
 
-def add_button(desk: AppState, text: str) -> Button:
+def add_button(state: AppState, text: str) -> Button:
     button = Button(text, icon="plus")
-    button.clicked.connect(lambda: desk.page_wanted.emit(ADD_MODEL))
+    button.clicked.connect(lambda: state.page_wanted.emit(ADD_MODEL))
     return button
 
 
-def model_form(desk: AppState, agent: Agent, spec: ModelSpec) -> QWidget:
-    parts = [form(desk, agent, MODEL, partial(_ModelField, spec))]
+def model_form(state: AppState, agent: Agent, spec: ModelSpec) -> QWidget:
+    parts = [form(state, agent, MODEL, partial(_ModelField, spec))]
     if spec.id in agent.config.model:
         remove = Button("Remove…", "danger")
         about = "Its table leaves config.toml. Its conversations, and any key in the keyring, stay."
@@ -59,7 +59,7 @@ def model_form(desk: AppState, agent: Agent, spec: ModelSpec) -> QWidget:
                 f"Remove {spec.table.name or spec.id}?",
                 about,
                 "Remove",
-                lambda: desk.tasks.spawn(_remove(desk, agent.config, spec.id)),
+                lambda: state.tasks.spawn(_remove(state, agent.config, spec.id)),
             )
         )
         parts.append(group("", SettingRow("Remove this model", about, remove)))
@@ -67,9 +67,9 @@ def model_form(desk: AppState, agent: Agent, spec: ModelSpec) -> QWidget:
 
 
 class _ModelField(SettingField):
-    def __init__(self, spec: ModelSpec, desk: AppState, agent: Agent, setting: Setting) -> None:
+    def __init__(self, spec: ModelSpec, state: AppState, agent: Agent, setting: Setting) -> None:
         self._spec = spec
-        super().__init__(desk, agent, setting)
+        super().__init__(state, agent, setting)
 
     def value(self) -> Any:
         return getattr(self.agent.config.model.get(self._spec.id), self.key, None)
@@ -78,19 +78,19 @@ class _ModelField(SettingField):
         return self.agent.catalog.changes_for(self._spec, self.key, value)
 
 
-async def _remove(desk: AppState, config: Config, model_id: str) -> None:
+async def _remove(state: AppState, config: Config, model_id: str) -> None:
     uses = {
         ("model", model_id): model_id,
         ("models", "default"): config.models.default,
         ("context", "summary_model"): config.context.summary_model,
         ("context", "sub_agent_model"): config.context.sub_agent_model,
     }
-    await save(desk, {keys: None for keys, named in uses.items() if named == model_id})
-    desk.page_wanted.emit("settings/Models")
+    await save(state, {keys: None for keys, named in uses.items() if named == model_id})
+    state.page_wanted.emit("settings/Models")
 
 
-def _model_in_front(desk: AppState) -> str | None:
-    return desk.conversation.model_id if desk.conversation else None
+def _model_in_front(state: AppState) -> str | None:
+    return state.conversation.model_id if state.conversation else None
 
 
 def _facts(spec: ModelSpec, window_tokens: int, *, is_default: bool) -> str:
@@ -100,8 +100,8 @@ def _facts(spec: ModelSpec, window_tokens: int, *, is_default: bool) -> str:
     return " · ".join(filter(None, facts))
 
 
-def _model_row(desk: AppState, model_id: str, name: str, facts: str) -> SettingRow:
+def _model_row(state: AppState, model_id: str, name: str, facts: str) -> SettingRow:
     edit = Button("Edit")
     edit.setAccessibleName(f"Edit {name}")
-    edit.clicked.connect(lambda: desk.page_wanted.emit(ADD_MODEL + model_id))
+    edit.clicked.connect(lambda: state.page_wanted.emit(ADD_MODEL + model_id))
     return SettingRow(name, facts, edit)

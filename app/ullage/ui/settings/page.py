@@ -21,24 +21,24 @@ _SIDE_PX, _WIDTH_PX = 216, 680
 
 
 class SettingsPage(QWidget):
-    def __init__(self, desk: AppState, agent: Agent, make_setup: SetupMaker) -> None:
+    def __init__(self, state: AppState, agent: Agent, make_setup: SetupMaker) -> None:
         super().__init__()
-        self._desk, self._agent, self._make_setup = desk, agent, make_setup
+        self._state, self._agent, self._make_setup = state, agent, make_setup
         self._above = ""
         """The page that Esc leads to."""
         self._sections = LineList("Sections")
-        self._sections.chosen.connect(lambda line: desk.page_wanted.emit(f"settings/{line.key}"))
+        self._sections.chosen.connect(lambda line: state.page_wanted.emit(f"settings/{line.key}"))
         back = Button("Back to the conversation", "nav", icon="arrow-left")
         back.setToolTip("Esc")
-        back.clicked.connect(lambda: desk.page_wanted.emit(""))
+        back.clicked.connect(lambda: state.page_wanted.emit(""))
         file = Button("Open config.toml", "nav", icon="file")
-        file.clicked.connect(lambda: desk.tasks.spawn(open_config(desk)))
+        file.clicked.connect(lambda: state.tasks.spawn(open_config(state)))
         side = QFrame()
         side.setObjectName("sidebar")
         side.setLayout(column(back, self._sections, file, margin=S))
         keep_styled(side, lambda: side.setFixedWidth(scaled(_SIDE_PX)))
 
-        self._trouble, mistake = Banner(), ConfigBanner(desk)
+        self._trouble, mistake = Banner(), ConfigBanner(state)
         for banner in (self._trouble, mistake):
             banner.setObjectName("on_page")
         self._content = column()
@@ -46,7 +46,7 @@ class SettingsPage(QWidget):
         right.setStretch(2, 1)
         self.setLayout(row(side, right, spacing=0))
         self.setFocusProxy(self._sections)
-        desk.tasks.failed.connect(self._report)
+        state.tasks.failed.connect(self._report)
         mistake.refresh()
 
     def open(self, place: str) -> None:
@@ -73,11 +73,11 @@ class SettingsPage(QWidget):
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() == Qt.Key.Key_Escape:
-            self._desk.page_wanted.emit(self._above)
+            self._state.page_wanted.emit(self._above)
 
     def _section(self, name: str) -> list[Part]:
-        desk, agent, section = self._desk, self._agent, SECTIONS[name]
-        body = section.make(desk, agent) if section.make else form(desk, agent, section.groups)
+        state, agent, section = self._state, self._agent, SECTIONS[name]
+        body = section.make(state, agent) if section.make else form(state, agent, section.groups)
         about = [Label(section.about, "muted", wrap=True)] if section.about else []
         return [column(Label(name, "title"), *about, spacing=XS), body]
 
@@ -86,16 +86,16 @@ class SettingsPage(QWidget):
             return []
         back = Button(kind="quiet", icon="arrow-left")
         back.setAccessibleName("All models")
-        back.clicked.connect(lambda: self._desk.page_wanted.emit(self._above))
+        back.clicked.connect(lambda: self._state.page_wanted.emit(self._above))
         title = row(back, ElidedLabel(spec.name(None), "title"), None)
-        return [title, model_form(self._desk, self._agent, spec)]
+        return [title, model_form(self._state, self._agent, spec)]
 
     def _setup(self) -> QWidget:
-        desk, page = self._desk, self._make_setup(self._agent.home)
+        state, page = self._state, self._make_setup(self._agent.home)
         page.set_cancellable(True)
-        page.finished.connect(lambda: desk.tasks.spawn(reload_config(desk)))
+        page.finished.connect(lambda: state.tasks.spawn(reload_config(state)))
         for signal in (page.finished, page.cancelled):
-            signal.connect(lambda: desk.page_wanted.emit(self._above))
+            signal.connect(lambda: state.page_wanted.emit(self._above))
         return page
 
     def _report(self, error: UllageError | None) -> None:

@@ -33,13 +33,13 @@ class _ProviderEntry:
     """Where config.toml holds one as plain text."""
 
 
-def providers_section(desk: AppState, agent: Agent) -> QWidget:
+def providers_section(state: AppState, agent: Agent) -> QWidget:
     def draw(servers: list[_ProviderEntry]) -> QWidget:
-        rows: list[SettingRow] = [_ServerRow(desk, server) for server in servers]
+        rows: list[SettingRow] = [_ServerRow(state, server) for server in servers]
         empty = SettingRow("No provider yet", "Use an API key, or connect to a server.")
-        return group("In use", *rows or [empty], beside=add_button(desk, "Add a provider…"))
+        return group("In use", *rows or [empty], beside=add_button(state, "Add a provider…"))
 
-    return LiveGroup(desk, partial(_servers, agent), draw)
+    return LiveGroup(state, partial(_servers, agent), draw)
 
 
 def _servers(agent: Agent) -> list[_ProviderEntry]:
@@ -67,18 +67,20 @@ def _servers(agent: Agent) -> list[_ProviderEntry]:
 
 
 class _ServerRow(SettingRow):
-    def __init__(self, desk: AppState, server: _ProviderEntry) -> None:
+    def __init__(self, state: AppState, server: _ProviderEntry) -> None:
         self._move, self._forget = Button("Move to the keyring"), Button("Forget…", "quiet")
         self._change = Button("Set key…")
         super().__init__(server.name, "", self._forget, self._move, self._change)
-        self._desk, self._server, self._job = desk, server, BackgroundJob(self)
+        self._state, self._server, self._job = state, server, BackgroundJob(self)
         key, *others = server.keys
         self._job.failed.connect(lambda error: self.complain(error.message))
         self._change.setAccessibleName(f"Set the key for {server.name}")
         self._change.clicked.connect(
-            lambda: _KeySheet(self, desk, server).saved.connect(self._look_up)
+            lambda: _KeySheet(self, state, server).saved.connect(self._look_up)
         )
-        self._move.clicked.connect(lambda: self._job.start(partial(_keep, desk, server, key or "")))
+        self._move.clicked.connect(
+            lambda: self._job.start(partial(_keep, state, server, key or ""))
+        )
         self._forget.clicked.connect(self._ask_to_forget)
         self._forget.hide()
         self._move.setHidden(bool(others) or not server.plain)
@@ -112,25 +114,25 @@ class _ServerRow(SettingRow):
 
     async def _forget_key(self) -> None:
         await forget_key(self._server.base_url)
-        await reload_config(self._desk)
+        await reload_config(self._state)
         await self._report()
 
 
-async def _keep(desk: AppState, server: _ProviderEntry, key: str) -> None:
+async def _keep(state: AppState, server: _ProviderEntry, key: str) -> None:
     """The plain text goes only once the keyring has the key."""
     await keep_key(server.base_url, key)
     changes: dict[KeyPath, object] = dict.fromkeys(server.plain)
     # Or a key in the environment would now be used in its place.
     changes |= {(*keys[:-1], "env_key"): [] for keys in server.plain}
-    await save(desk, changes)
+    await save(state, changes)
 
 
 class _KeySheet(Sheet):
     saved = Signal()
 
-    def __init__(self, owner: QWidget, desk: AppState, server: _ProviderEntry) -> None:
+    def __init__(self, owner: QWidget, state: AppState, server: _ProviderEntry) -> None:
         super().__init__(owner)
-        self._desk, self._server, self._job = desk, server, BackgroundJob(self)
+        self._state, self._server, self._job = state, server, BackgroundJob(self)
         self._key = QLineEdit(echoMode=QLineEdit.EchoMode.Password)
         self._key.setAccessibleName("API key")
         self._mistake = Label(kind="danger", wrap=True)
@@ -157,7 +159,7 @@ class _KeySheet(Sheet):
         self._save.setEnabled(bool(self._key.text().strip()) and not self._job.running)
 
     async def _store(self) -> None:
-        await _keep(self._desk, self._server, self._key.text().strip())
+        await _keep(self._state, self._server, self._key.text().strip())
         self.saved.emit()
         self.dismiss()
 

@@ -56,18 +56,18 @@ class LiveGroup(QWidget, Generic[Facts]):
     """Is drawn anew when its facts change, and only then, so that the focus stays."""
 
     def __init__(
-        self, desk: AppState, facts: Callable[[], Facts], draw: Callable[[Facts], QWidget]
+        self, state: AppState, facts: Callable[[], Facts], draw: Callable[[Facts], QWidget]
     ) -> None:
         super().__init__()
         self._facts, self._draw, self._drawn = facts, draw, facts()
         self._column = column(draw(self._drawn))
         self.setLayout(self._column)
-        desk.watch(
+        state.watch(
             self._refresh,
-            desk.configured,
-            desk.status_changed,
-            desk.servers_changed,
-            desk.model_changed,
+            state.configured,
+            state.status_changed,
+            state.servers_changed,
+            state.model_changed,
         )
 
     def _refresh(self) -> None:

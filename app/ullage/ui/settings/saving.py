@@ -12,28 +12,28 @@ if TYPE_CHECKING:
     from ullage.settings.config_file import KeyPath
 
 
-async def save(desk: AppState, changes: "Mapping[KeyPath, object]") -> None:
+async def save(state: AppState, changes: "Mapping[KeyPath, object]") -> None:
     """None removes a key, or a whole table."""
-    await desk.loaded.wait()
-    if desk.agent:
+    await state.loaded.wait()
+    if state.agent:
         from ullage.settings.config_file import edit_config
 
-        await asyncio.to_thread(edit_config, desk.agent.home.config_file, changes)
-        await reload_config(desk)
+        await asyncio.to_thread(edit_config, state.agent.home.config_file, changes)
+        await reload_config(state)
 
 
-async def reload_config(desk: AppState) -> None:
-    if desk.agent:
-        await desk.agent.reload_config()
-        desk.tasks.spawn(list_models(desk))
-        if desk.conversation:
+async def reload_config(state: AppState) -> None:
+    if state.agent:
+        await state.agent.reload_config()
+        state.tasks.spawn(list_models(state))
+        if state.conversation:
             with suppress(SetupError):  # Its model is gone, which the next send will say.
-                await desk.conversation.model()
-        desk.configured.emit()
-        desk.spent.emit()
+                await state.conversation.model()
+        state.configured.emit()
+        state.spent.emit()
 
 
-async def list_models(desk: AppState) -> None:
-    if desk.agent:
-        desk.model_notices = [notice.message for notice in await desk.agent.catalog.refresh()]
-        desk.configured.emit()
+async def list_models(state: AppState) -> None:
+    if state.agent:
+        state.model_notices = [notice.message for notice in await state.agent.catalog.refresh()]
+        state.configured.emit()

@@ -31,23 +31,23 @@ class Section:
     about: str = ""
 
 
-def permissions_section(desk: AppState, agent: Agent) -> QWidget:
-    parts = [form(desk, agent, PERMISSIONS)]
-    if desk.conversation:
-        project = desk.conversation.files
-        parts.append(LiveGroup(desk, lambda: list(project.rules), partial(_rules, desk, project)))
+def permissions_section(state: AppState, agent: Agent) -> QWidget:
+    parts = [form(state, agent, PERMISSIONS)]
+    if state.conversation:
+        project = state.conversation.files
+        parts.append(LiveGroup(state, lambda: list(project.rules), partial(_rules, state, project)))
     return holder(column(*parts, spacing=XL))
 
 
-def _rules(desk: AppState, project: ProjectFiles, rules: list[Rule]) -> QWidget:
+def _rules(state: AppState, project: ProjectFiles, rules: list[Rule]) -> QWidget:
     async def forget(rule: Rule) -> None:
         await project.forget_rule(rule)
-        desk.configured.emit()
+        state.configured.emit()
 
     def line(rule: Rule) -> SettingRow:
         remove = Button("Remove")
         remove.setAccessibleName(f"Remove the rule: {rule}")
-        remove.clicked.connect(lambda: desk.tasks.spawn(forget(rule)))
+        remove.clicked.connect(lambda: state.tasks.spawn(forget(rule)))
         return SettingRow(str(rule), "", remove)
 
     empty = SettingRow(

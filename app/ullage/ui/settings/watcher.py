@@ -13,12 +13,12 @@ from ullage.ui.settings.saving import reload_config
 _SETTLE_MS = 120
 
 
-def follow_config(owner: QObject, desk: AppState) -> None:
+def follow_config(owner: QObject, state: AppState) -> None:
     async def reload() -> None:
-        await desk.loaded.wait()
-        await reload_config(desk)
+        await state.loaded.wait()
+        await reload_config(state)
 
-    FileWatcher(owner, Home.find().config_file).changed.connect(lambda: desk.tasks.spawn(reload()))
+    FileWatcher(owner, Home.find().config_file).changed.connect(lambda: state.tasks.spawn(reload()))
 
 
 class FileWatcher(QObject):

@@ -94,11 +94,11 @@ class ImportStep(SetupStep):
 class ImportSheet(Sheet):
     """The same step, over Settings."""
 
-    def __init__(self, owner: QWidget, desk: AppState, home: Home, source: Path) -> None:
+    def __init__(self, owner: QWidget, state: AppState, home: Home, source: Path) -> None:
         super().__init__(owner, 600)
         step = ImportStep(home, source)
         step.back.present("Cancel")
         step.went_back.connect(self.dismiss)
-        step.saved.connect(lambda: desk.tasks.spawn(reload_config(desk)))
+        step.saved.connect(lambda: state.tasks.spawn(reload_config(state)))
         step.saved.connect(self.dismiss)
         self.present(ScrollingContent(step), focus=step)

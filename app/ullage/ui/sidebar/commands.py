@@ -29,7 +29,7 @@ _FILE_NAME_CHARS = 60
 @dataclass(frozen=True)
 class ConversationActions:
     owner: QWidget
-    desk: AppState
+    state: AppState
 
     def show_menu(
         self, subject: "ConversationRow", place: QPoint, *, leftwards: bool = False
@@ -54,9 +54,9 @@ class ConversationActions:
         menu.popup(place - QPoint(menu.sizeHint().width() * leftwards, 0))
 
     def show_project_menu(self, project: str, place: QPoint) -> None:
-        menu, desk = self._menu(), self.desk
+        menu, state = self._menu(), self.state
         menu.addAction(
-            "New conversation here", lambda: desk.tasks.spawn(start_conversation(desk, project))
+            "New conversation here", lambda: state.tasks.spawn(start_conversation(state, project))
         )
         menu.addAction("Copy path", lambda: QGuiApplication.clipboard().setText(project))
         menu.popup(place)
@@ -65,7 +65,7 @@ class ConversationActions:
         def submit() -> None:
             if accept.isEnabled():
                 sheet.dismiss()
-                self.desk.tasks.spawn(conversations.rename(self.desk, subject, title.text()))
+                self.state.tasks.spawn(conversations.rename(self.state, subject, title.text()))
 
         sheet, title = Sheet(self.owner), QLineEdit(subject.title, maxLength=MAX_TITLE_CHARS)
         cancel, accept = Button("Cancel"), Button("Rename", "primary")
@@ -79,8 +79,8 @@ class ConversationActions:
         sheet.present(heading, title, row(None, cancel, accept), focus=title)
 
     def toggle_archived(self, subject: "ConversationRow") -> None:
-        self.desk.tasks.spawn(
-            conversations.set_archived(self.desk, subject, not subject.is_archived)
+        self.state.tasks.spawn(
+            conversations.set_archived(self.state, subject, not subject.is_archived)
         )
 
     def export(self, form: "Form", subject: "ConversationRow") -> None:
@@ -92,15 +92,15 @@ class ConversationActions:
         dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
         dialog.setDefaultSuffix(suffix)
         dialog.selectFile(f"{name[:_FILE_NAME_CHARS] or subject.id}.{suffix}")
-        save = partial(conversations.library(self.desk).save, subject.id, form)
-        dialog.fileSelected.connect(lambda path: self.desk.tasks.spawn(save(Path(path))))
+        save = partial(conversations.library(self.state).save, subject.id, form)
+        dialog.fileSelected.connect(lambda path: self.state.tasks.spawn(save(Path(path))))
         dialog.open()
 
     def delete(self, subject: "ConversationRow") -> None:
         def erase() -> None:
-            self.desk.tasks.spawn(conversations.delete(self.desk, subject))
+            self.state.tasks.spawn(conversations.delete(self.state, subject))
 
-        is_busy = self.desk.status_of(subject.id) != "idle"
+        is_busy = self.state.status_of(subject.id) != "idle"
         consequence = (
             f"“{subject.title}” will be {'stopped and ' * is_busy}erased for good, and can't be "
             "brought back. Its forks, its spend and its changes to your files will stay."
@@ -108,8 +108,8 @@ class ConversationActions:
         confirm(self.owner, "Delete this conversation?", consequence, "Delete", erase)
 
     def _toggle_unread(self, subject: "ConversationRow") -> None:
-        self.desk.tasks.spawn(
-            conversations.set_unread(self.desk, subject.id, not subject.is_unread)
+        self.state.tasks.spawn(
+            conversations.set_unread(self.state, subject.id, not subject.is_unread)
         )
 
     def _menu(self) -> QMenu:

@@ -17,10 +17,10 @@ _COLLAPSED_KEY = "sidebar/collapsed"
 
 
 class ConversationList(LineList):
-    def __init__(self, desk: AppState) -> None:
+    def __init__(self, state: AppState) -> None:
         super().__init__("Conversations")
-        self._desk = desk
-        self.commands = ConversationActions(self, desk)
+        self._state = state
+        self.commands = ConversationActions(self, state)
         self._groups: Groups = {}
         self._limits = dict.fromkeys([ARCHIVED, *_collapsed_projects()], 0)
         """How many lines each group shows, where that is not the usual."""
@@ -28,17 +28,17 @@ class ConversationList(LineList):
         self.setObjectName("conversations")
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.chosen.connect(self._choose)
-        desk.listed.connect(self._regroup)
-        desk.watch(self._follow, desk.status_changed)
-        desk.switched.connect(self._reveal)
+        state.listed.connect(self._regroup)
+        state.watch(self._follow, state.status_changed)
+        state.switched.connect(self._reveal)
 
     def step(self, by: int) -> None:
         """Open the next or the previous conversation, leaving out collapsed groups."""
         groups = (rows for key, rows in self._groups.items() if self._limit(key))
         if ids := [row.id for rows in groups for row in rows]:
-            front = self._desk.front_row
+            front = self._state.front_row
             index = ids.index(front.id) + by if front and front.id in ids else min(by, 0)
-            self._desk.tasks.spawn(open_conversation(self._desk, ids[index % len(ids)]))
+            self._state.tasks.spawn(open_conversation(self._state, ids[index % len(ids)]))
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         point = event.position().toPoint()
@@ -49,7 +49,7 @@ class ConversationList(LineList):
         if not (line and line.button and point.x() > self.viewport().width() - ICON_SLOT_WIDTH):
             super().mouseReleaseEvent(event)
         elif line.is_heading:
-            self._desk.tasks.spawn(start_conversation(self._desk, line.key))
+            self._state.tasks.spawn(start_conversation(self._state, line.key))
         else:
             self._show_menu(line, QPoint(point.x(), self.visualRect(index).bottom()))
 
@@ -64,7 +64,7 @@ class ConversationList(LineList):
         line, key = self._focused_line, event.key()
         if line and line.is_heading and key in (Qt.Key.Key_Left, Qt.Key.Key_Right):
             self._set_limit(line.key, FIRST_LINES * (key == Qt.Key.Key_Right))
-        elif line and key == Qt.Key.Key_Delete and (row := self._desk.rows.get(line.key)):
+        elif line and key == Qt.Key.Key_Delete and (row := self._state.rows.get(line.key)):
             self.commands.delete(row)
         else:
             super().keyPressEvent(event)
@@ -80,11 +80,11 @@ class ConversationList(LineList):
             key = line.key.removeprefix(MORE)
             self._set_limit(key, self._limit(key) + _MORE_LINES)
         else:
-            self._desk.tasks.spawn(open_conversation(self._desk, line.key))
+            self._state.tasks.spawn(open_conversation(self._state, line.key))
 
     def _show_menu(self, line: ListLine, point: QPoint) -> None:
         place = self.viewport().mapToGlobal(point)
-        if row := self._desk.rows.get(line.key):
+        if row := self._state.rows.get(line.key):
             self.commands.show_menu(row, place)
         elif line.is_heading and line.key != ARCHIVED:
             self.commands.show_project_menu(line.key, place)
@@ -99,17 +99,19 @@ class ConversationList(LineList):
         self._draw()
 
     def _regroup(self) -> None:
-        self._groups = grouped(self._desk.rows.values())
+        self._groups = grouped(self._state.rows.values())
         self._draw()
 
     def _follow(self) -> None:
-        if self._state() != self._drawn:
+        if self._marks() != self._drawn:
             self._draw()
 
-    def _state(self) -> tuple[str, dict[str, str]]:
-        desk = self._desk
-        statuses = {key: status for key in desk.opened if (status := desk.status_of(key)) != "idle"}
-        front = desk.conversation
+    def _marks(self) -> tuple[str, dict[str, str]]:
+        state = self._state
+        statuses = {
+            key: status for key in state.opened if (status := state.status_of(key)) != "idle"
+        }
+        front = state.conversation
         return (front.parent_id or front.id) if front else "", statuses
 
     def _reveal(self) -> None:
@@ -122,13 +124,13 @@ class ConversationList(LineList):
 
     def _new_in(self) -> str | None:
         """The project of the conversation in front, if that has not begun."""
-        conversation = self._desk.conversation
-        if conversation is None or self._desk.front_row or conversation.parent_id:
+        conversation = self._state.conversation
+        if conversation is None or self._state.front_row or conversation.parent_id:
             return None
         return conversation.files.origin
 
     def _draw(self) -> None:
-        self._drawn = self._state()
+        self._drawn = self._marks()
         outline, groups, new_in = (
             SidebarLines(*self._drawn, time.time()),
             self._groups,

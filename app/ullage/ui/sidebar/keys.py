@@ -18,16 +18,16 @@ if TYPE_CHECKING:
 _CONTROL = "Meta" if sys.platform == "darwin" else "Ctrl"
 
 
-def add_conversation_actions(lines: ConversationList, desk: AppState) -> None:
+def add_conversation_actions(lines: ConversationList, state: AppState) -> None:
     def add(text: str, act: Callable[["ConversationRow"], None], keys: str = "") -> QAction:
         def act_on_front() -> None:
-            if desk.front_row:
-                act(desk.front_row)
+            if state.front_row:
+                act(state.front_row)
 
         return add_action(lines, "Conversation", text, act_on_front, keys)
 
     def refresh() -> None:
-        subject = desk.front_row
+        subject = state.front_row
         for action in (rename, *exports, archive, delete):
             action.setEnabled(subject is not None)
         archive.setText(
@@ -45,5 +45,5 @@ def add_conversation_actions(lines: ConversationList, desk: AppState) -> None:
     )
     archive = add("Archive conversation", commands.toggle_archived)
     delete = add("Delete conversation…", commands.delete)
-    desk.watch(refresh, desk.listed)
+    state.watch(refresh, state.listed)
     refresh()

@@ -13,18 +13,18 @@ from ullage.ui.overlay import Sheet
 from ullage.ui.widgets import Button, Label, row
 
 
-def ask_for_folder(owner: QWidget, desk: AppState) -> None:
+def ask_for_folder(owner: QWidget, state: AppState) -> None:
     dialog = QFileDialog(owner.window(), "Open folder")
     dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
     dialog.setFileMode(QFileDialog.FileMode.Directory)
     dialog.setOption(QFileDialog.Option.ShowDirsOnly)
     dialog.fileSelected.connect(
-        lambda folder: desk.tasks.spawn(start_conversation(desk, str(Path(folder).resolve())))
+        lambda folder: state.tasks.spawn(start_conversation(state, str(Path(folder).resolve())))
     )
     dialog.open()
 
 
-def ask_for_remote(owner: QWidget, desk: AppState) -> None:
+def ask_for_remote(owner: QWidget, state: AppState) -> None:
     def submit() -> None:
         text = address.text().strip()
         location = text if is_remote(text) else SSH + text
@@ -35,7 +35,7 @@ def ask_for_remote(owner: QWidget, desk: AppState) -> None:
             mistake.show()
         else:
             sheet.dismiss()
-            desk.tasks.spawn(start_conversation(desk, location))
+            state.tasks.spawn(start_conversation(state, location))
 
     sheet, mistake = Sheet(owner), Label(kind="danger", wrap=True)
     address = QLineEdit(placeholderText="ssh://host/path/to/project")

@@ -16,13 +16,13 @@ _QUIET_MS = 5000
 class EraseScheduler(QTimer):
     """It times out when the desk has been still for a while."""
 
-    def __init__(self, desk: AppState) -> None:
-        super().__init__(desk, singleShot=True, interval=_QUIET_MS)
-        self._desk = desk
+    def __init__(self, state: AppState) -> None:
+        super().__init__(state, singleShot=True, interval=_QUIET_MS)
+        self._state = state
         self._is_owed = False
         self.timeout.connect(self._when_quiet)
-        desk.deleted.connect(self.owe)
-        desk.watch(lambda: self.start() if self._is_owed else None, desk.status_changed)
+        state.deleted.connect(self.owe)
+        state.watch(lambda: self.start() if self._is_owed else None, state.status_changed)
 
     def owe(self) -> None:
         self._is_owed = True
@@ -39,5 +39,5 @@ class EraseScheduler(QTimer):
             await library.scrub()
 
     def _when_quiet(self) -> None:
-        if (agent := self._desk.agent) and not agent.running:
-            self._desk.tasks.spawn(self.settle(agent.library))
+        if (agent := self._state.agent) and not agent.running:
+            self._state.tasks.spawn(self.settle(agent.library))

@@ -20,10 +20,10 @@ _PATIENCE_MS = 400
 
 
 class SearchSheet(QuerySheet):
-    def __init__(self, owner: QWidget, desk: AppState) -> None:
+    def __init__(self, owner: QWidget, state: AppState) -> None:
         query = QLineEdit(placeholderText="Search conversations", maxLength=MAX_QUERY_CHARS)
         super().__init__(owner, query, "Search results")
-        self._desk = desk
+        self._state = state
         self._hits: list[SearchHit] = []
         self._is_searching = False
         query.setAccessibleName("Words to find")
@@ -33,7 +33,7 @@ class SearchSheet(QuerySheet):
         self._show([])
 
     def take(self, index: int) -> None:
-        self._desk.tasks.spawn(_reveal(self._desk, self._hits[index]))
+        self._state.tasks.spawn(_reveal(self._state, self._hits[index]))
 
     def dismiss(self) -> None:
         self._is_searching = False
@@ -43,14 +43,14 @@ class SearchSheet(QuerySheet):
         if not self._is_searching:
             self._is_searching = True
             self._slow.start()
-            self._desk.tasks.spawn(self._search())
+            self._state.tasks.spawn(self._search())
 
     async def _search(self) -> None:
         """One search at a time, until the results are those of what is in the field."""
         try:
             while self._is_searching:
                 text = self.query.text()
-                hits = await conversations.library(self._desk).search(text)
+                hits = await conversations.library(self._state).search(text)
                 if self._is_searching and text == self.query.text():
                     return self._show(hits)
         finally:
@@ -68,10 +68,10 @@ class SearchSheet(QuerySheet):
         self.list_lines(list(map(_line, hits)), status)
 
 
-async def _reveal(desk: AppState, hit: SearchHit) -> None:
-    await open_conversation(desk, hit.row.id)
+async def _reveal(state: AppState, hit: SearchHit) -> None:
+    await open_conversation(state, hit.row.id)
     if hit.seq:
-        desk.reveal_wanted.emit(hit.seq)
+        state.reveal_wanted.emit(hit.seq)
 
 
 def _line(hit: SearchHit) -> ListLine:

@@ -18,18 +18,18 @@ if TYPE_CHECKING:
 
 
 class Sidebar(QFrame):
-    def __init__(self, desk: AppState) -> None:
+    def __init__(self, state: AppState) -> None:
         super().__init__()
         self.setObjectName("sidebar")
-        self._desk = desk
+        self._state = state
         self._hint = Label("Loading…", "caption", wrap=True)
         self._hint.setContentsMargins(S, L, S, 0)
         new = Button("New conversation", "nav", icon="plus")
         new.clicked.connect(self._new)
         folder = Button("Open folder…", "nav", icon="folder")
-        folder.clicked.connect(lambda: ask_for_folder(self, desk))
+        folder.clicked.connect(lambda: ask_for_folder(self, state))
         remote = Button("Open on another machine…", "nav", icon="server")
-        remote.clicked.connect(lambda: ask_for_remote(self, desk))
+        remote.clicked.connect(lambda: ask_for_remote(self, state))
         self._openers = {"Ctrl+N": new, "Ctrl+O": folder, "Ctrl+Shift+O": remote}
         self._brand = row(Icon("ullage", size_px=20), Label("Ullage", "heading"), None)
         self._brand.setContentsMargins(S - 1, XS, 0, S)
@@ -38,7 +38,7 @@ class Sidebar(QFrame):
             self._brand, new, folder, remote, self._hint, None, spacing=0, margin=S
         )
         self.setLayout(self._column)
-        desk.switched.connect(self._refresh_hint)
+        state.switched.connect(self._refresh_hint)
 
     def complete(self, conversations: "ConversationList") -> None:
         """Add what the first paint does without."""
@@ -54,35 +54,35 @@ class Sidebar(QFrame):
         self._column.addWidget(conversations, stretch=1)
         self._column.addSpacing(XS)
         for page, button in {"spend": spend, "settings": settings}.items():
-            button.clicked.connect(partial(self._desk.page_wanted.emit, page))
+            button.clicked.connect(partial(self._state.page_wanted.emit, page))
             self._column.addWidget(button)
         for keys, button in self._openers.items():
             self._offer(button, "File", keys)
         self._offer(search, "Edit", "Ctrl+Shift+F")
         self._offer(spend, "View", "Ctrl+U")
-        add_conversation_actions(conversations, self._desk)
+        add_conversation_actions(conversations, self._state)
 
     def _offer(self, button: Button, menu: Menu, keys: str) -> None:
         button.setToolTip(_tip(button, keys))
         add_action(self, menu, button.accessibleName(), button.click, keys)
 
     def _new(self) -> None:
-        desk = self._desk
-        if conversation := desk.conversation:
-            desk.tasks.spawn(start_conversation(desk, conversation.files.origin))
-        elif desk.agent:
-            ask_for_folder(self, desk)
+        state = self._state
+        if conversation := state.conversation:
+            state.tasks.spawn(start_conversation(state, conversation.files.origin))
+        elif state.agent:
+            ask_for_folder(self, state)
 
     def _search(self) -> None:
-        if self._desk.agent:
+        if self._state.agent:
             from ullage.ui.sidebar.search import SearchSheet
 
-            SearchSheet(self, self._desk)
+            SearchSheet(self, self._state)
 
     def _refresh_hint(self) -> None:
-        desk = self._desk
+        state = self._state
         self._hint.setText("Open a folder, and its conversations will be listed here.")
-        self._hint.setVisible(not (desk.conversation or desk.rows or desk.failure))
+        self._hint.setVisible(not (state.conversation or state.rows or state.failure))
 
 
 def _tip(button: Button, keys: str) -> str:

@@ -25,14 +25,14 @@ from ullage.ui.usage.budget_sheet import BudgetSheet
 @dataclass
 class TranscriptActions:
     owner: QWidget
-    desk: AppState
+    state: AppState
     conversation: Conversation
     redraw: Callable[[], None]
     unfold: Callable[[], None]
 
     @property
     def going_back(self) -> RewindController:
-        return RewindController(self.owner, self.desk, self.conversation)
+        return RewindController(self.owner, self.state, self.conversation)
 
     def fork_control(self, seq: int) -> Control:
         return Control("Fork from here", "fork", partial(self.going_back.fork, seq))
@@ -45,53 +45,53 @@ class TranscriptActions:
         ]
 
     def open_file(self, file: FileReference) -> None:
-        open_in_editor(self.desk, *file)
+        open_in_editor(self.state, *file)
 
     def open_conversation(self, conversation_id: str) -> None:
-        self.desk.tasks.spawn(open_conversation(self.desk, conversation_id))
+        self.state.tasks.spawn(open_conversation(self.state, conversation_id))
 
     def review(self, turn: int) -> None:
-        self.desk.changes_wanted.emit(turn)
+        self.state.changes_wanted.emit(turn)
 
     def answer(self, call_id: str, answer: Answer) -> None:
         self.conversation.answer(call_id, answer)
         self.redraw()
 
     def mark(self, seq: int, marking: Marking | None) -> None:
-        self.desk.tasks.spawn(self.conversation.context.mark(seq, marking))
+        self.state.tasks.spawn(self.conversation.context.mark(seq, marking))
 
     def try_again(self) -> None:
-        self.desk.tasks.spawn(self.conversation.retry())
+        self.state.tasks.spawn(self.conversation.retry())
 
     def go_on_unpriced(self) -> None:
         self.conversation.allow_unpriced()
         self.try_again()
 
     def edit_budget(self, key: str | None) -> None:
-        if agent := self.desk.agent:
-            BudgetSheet(self.owner, self.desk, agent, key)
+        if agent := self.state.agent:
+            BudgetSheet(self.owner, self.state, agent, key)
 
     @property
     def resumes_by_itself(self) -> bool:
-        return self.desk.agent is not None and self.desk.agent.config.budget.auto_resume
+        return self.state.agent is not None and self.state.agent.config.budget.auto_resume
 
     def set_resumes_by_itself(self, is_on: bool) -> None:
-        self.desk.tasks.spawn(save(self.desk, {("budget", "auto_resume"): is_on}))
+        self.state.tasks.spawn(save(self.state, {("budget", "auto_resume"): is_on}))
 
     def undo(self, turn: int, is_undone: bool) -> None:
-        desk, conversation, window = self.desk, self.conversation, self.owner.window()
+        state, conversation, window = self.state, self.conversation, self.owner.window()
 
         def go(overwrite: list[str]) -> None:
-            desk.tasks.spawn(conversation.changes.undo(turn, overwrite))
+            state.tasks.spawn(conversation.changes.undo(turn, overwrite))
 
         async def ask() -> None:
-            if desk.is_busy:
+            if state.is_busy:
                 raise UllageError("busy", "Files can't be restored during a turn. Stop it first.")
             plan = await conversation.changes.plan_undo(turn)
-            if desk.conversation is conversation and not is_covered(window):
+            if state.conversation is conversation and not is_covered(window):
                 UndoSheet(window, "Redo" if is_undone else "Undo", plan, go)
 
-        desk.tasks.spawn(ask())
+        state.tasks.spawn(ask())
 
     def undo_compaction(self) -> None:
-        self.desk.tasks.spawn(self.conversation.context.undo_compaction())
+        self.state.tasks.spawn(self.conversation.context.undo_compaction())

@@ -117,7 +117,7 @@ class FindBar(Card):
                     await work()
                 self._refresh()
 
-        self._commands.desk.tasks.spawn(run())
+        self._commands.state.tasks.spawn(run())
 
     def _refresh(self) -> None:
         self._count.setText("" if self._finder is None else self._finder.label)

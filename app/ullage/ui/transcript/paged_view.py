@@ -27,10 +27,10 @@ _AT_REST_MS = 500
 
 
 class PagedView(TranscriptView):
-    def __init__(self, desk: AppState, conversation: Conversation) -> None:
+    def __init__(self, state: AppState, conversation: Conversation) -> None:
         super().__init__()
-        self.commands = TranscriptActions(self, desk, conversation, self.redraw, self.unfold)
-        self._desk, self._conversation = desk, conversation
+        self.commands = TranscriptActions(self, state, conversation, self.redraw, self.unfold)
+        self._state, self._conversation = state, conversation
         self._pager = Pager(self.commands)
         self._first_reply = FirstReply(conversation.rendered)
         self._reads = 0
@@ -142,7 +142,7 @@ class PagedView(TranscriptView):
             self.draw()
 
         self._reads += 1
-        self._desk.tasks.spawn(read_and_draw())
+        self._state.tasks.spawn(read_and_draw())
 
     def _receive(self, update: Update) -> None:
         event = update.event if isinstance(update, Entry) else update

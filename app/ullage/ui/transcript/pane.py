@@ -46,8 +46,8 @@ _USUAL_MARKINGS: dict[str, Marking | None] = {
 class TranscriptPane(PagedView):
     """Switching to another conversation makes a new pane."""
 
-    def __init__(self, desk: AppState, conversation: Conversation) -> None:
-        super().__init__(desk, conversation)
+    def __init__(self, state: AppState, conversation: Conversation) -> None:
+        super().__init__(state, conversation)
         self._lit: UserMessageItem | None = None
         self._unseen: list[tuple[int, int]] = []
         """The top and the bottom of each dotted line."""
@@ -62,12 +62,12 @@ class TranscriptPane(PagedView):
         self.menu_opening.connect(self._extend_menu)
         self.hovered.connect(self._light_controls)
         self.file_clicked.connect(self.commands.open_file)
-        desk.replied.connect(self._show_reply)
-        desk.reveal_wanted.connect(self.reveal)
+        state.replied.connect(self._show_reply)
+        state.reveal_wanted.connect(self.reveal)
 
     def detach(self) -> None:
-        self._desk.replied.disconnect(self._show_reply)
-        self._desk.reveal_wanted.disconnect(self.reveal)
+        self._state.replied.disconnect(self._show_reply)
+        self._state.reveal_wanted.disconnect(self.reveal)
         if self._find_bar:
             self._find_bar.end()
         for action in self._actions:
@@ -96,7 +96,7 @@ class TranscriptPane(PagedView):
 
     def copy(self) -> None:
         if self.is_all_selected and self.has_unread_pages:
-            self._desk.tasks.spawn(self._copy_everything())
+            self._state.tasks.spawn(self._copy_everything())
         else:
             super().copy()
 
@@ -154,7 +154,7 @@ class TranscriptPane(PagedView):
                 self.follow()
                 self.redraw()
 
-        self._desk.tasks.spawn(show())
+        self._state.tasks.spawn(show())
 
     def _place_jump(self) -> None:
         bar = self.verticalScrollBar()
@@ -188,4 +188,4 @@ class TranscriptPane(PagedView):
             menu.addSeparator()
             for text, marking in _MARKINGS.get(item.standing, _USUAL_MARKINGS).items():
                 action = menu.addAction(text, partial(self.commands.mark, item.seq, marking))
-                action.setEnabled(not self._desk.is_busy)
+                action.setEnabled(not self._state.is_busy)

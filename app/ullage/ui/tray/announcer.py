@@ -51,7 +51,7 @@ def alert_for(update: Update, turn_began_at_s: float | None) -> Alert | None:
 class Notifier(QObject):
     def __init__(self, window: MainWindow, tray: Tray) -> None:
         super().__init__(window)
-        self._window, self._desk, self._tray = window, window.desk, tray
+        self._window, self._state, self._tray = window, window.state, tray
         self._began_at_s: dict[str, float] = {}
         self._due: list[tuple[Conversation, Alert]] = []
         self._on_banner: tuple[Conversation, Alert] | None = None
@@ -61,8 +61,8 @@ class Notifier(QObject):
         self._banner.setParent(window)
         self._banner.setObjectName("floating")
         window.installEventFilter(self)
-        self._desk.updated.connect(self._consider)
-        self._desk.switched.connect(self._drop_if_seen)
+        self._state.updated.connect(self._consider)
+        self._state.switched.connect(self._drop_if_seen)
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() is QEvent.Type.Resize:
@@ -85,7 +85,7 @@ class Notifier(QObject):
 
     def _announce(self, conversation: Conversation, alert: Alert) -> None:
         window = self._window
-        is_in_front = conversation is self._desk.conversation and window.composer.isVisible()
+        is_in_front = conversation is self._state.conversation and window.composer.isVisible()
         if is_in_front and window.isActiveWindow() and not alert.is_warning:
             return
         QApplication.alert(window)
@@ -105,7 +105,7 @@ class Notifier(QObject):
             self._tray.lead_to(conversation.id, alert.page)
 
     def _drop_if_seen(self) -> None:
-        if self._on_banner and self._on_banner[0] is self._desk.conversation:
+        if self._on_banner and self._on_banner[0] is self._state.conversation:
             self._banner.hide()
 
     def _place_banner(self) -> None:

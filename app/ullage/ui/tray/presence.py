@@ -21,7 +21,7 @@ class TrayController(QObject):
         self._window, self._can_be_raised = window, can_be_raised
         self._tray: Tray | None = None
         self._has_explained = False
-        window.desk.switched.connect(self._enter_tray)
+        window.state.switched.connect(self._enter_tray)
         window.closing.connect(self._stay)
         if sys.platform == "darwin" and isinstance(app := QApplication.instance(), QApplication):
             # There a second launch starts no process, and only makes this one active.
@@ -32,13 +32,15 @@ class TrayController(QObject):
             self._window.show()
 
     def _enter_tray(self) -> None:
-        if self._tray is None and (agent := self._window.desk.agent):
+        if self._tray is None and (agent := self._window.state.agent):
             from ullage.ui.tray.announcer import Notifier  # They import the agent.
             from ullage.ui.tray.tray import Tray
 
             self._tray = tray = Tray(self._window, agent)
             Notifier(self._window, tray)
-        elif self._window.desk.failure:  # Started in the background, it has no icon to be found by.
+        elif (
+            self._window.state.failure
+        ):  # Started in the background, it has no icon to be found by.
             self._window.show()
 
     def _stay(self, event: QCloseEvent) -> None:

@@ -25,7 +25,7 @@ class Tray(QSystemTrayIcon):
 
     def __init__(self, window: MainWindow, agent: Agent) -> None:
         super().__init__(window)
-        self._window, self._desk, self._agent = window, window.desk, agent
+        self._window, self._state, self._agent = window, window.state, agent
         self._budgets: list[Gauge] = []
         self._today = "…"
         self._drawn: object = None
@@ -37,14 +37,14 @@ class Tray(QSystemTrayIcon):
         self._on_click: Callable[[], None] = window.come_forward
         self.messageClicked.connect(lambda: self._on_click())
         self.activated.connect(self._activate)
-        self._desk.watch(
+        self._state.watch(
             self._draw,
-            self._desk.status_changed,
-            self._desk.occupancy_changed,
-            self._desk.model_changed,
-            self._desk.listed,
+            self._state.status_changed,
+            self._state.occupancy_changed,
+            self._state.model_changed,
+            self._state.listed,
         )
-        self._desk.spent.connect(self._count_soon)
+        self._state.spent.connect(self._count_soon)
         window.closed.connect(self.hide)
         self._draw()
         self._recount()
@@ -61,7 +61,7 @@ class Tray(QSystemTrayIcon):
 
     def lead_to(self, conversation_id: str, page: str) -> None:
         self._window.come_forward()
-        self._desk.tasks.spawn(open_conversation(self._desk, conversation_id, page))
+        self._state.tasks.spawn(open_conversation(self._state, conversation_id, page))
 
     def _activate(self, reason: QSystemTrayIcon.ActivationReason) -> None:
         if reason is QSystemTrayIcon.ActivationReason.Trigger:
@@ -72,13 +72,13 @@ class Tray(QSystemTrayIcon):
             self._next_count.start(_SETTLE_MS)
 
     def _recount(self) -> None:
-        if self._desk.agent:
-            self._desk.tasks.spawn(self._count())
+        if self._state.agent:
+            self._state.tasks.spawn(self._count())
 
     async def _count(self) -> None:
-        accounts = self._agent.accounts
-        self._budgets = await accounts.gauges()
-        self._today = cost_label((await accounts.report(1)).total)
+        usage_reports = self._agent.usage_reports
+        self._budgets = await usage_reports.gauges()
+        self._today = cost_label((await usage_reports.report(1)).total)
         self._draw()
         if not self._next_count.isActive():  # Time alone changes the figures, but seldom.
             resets_s = [midnight_s(time.time(), 1), *(g.resets_at_s or 0 for g in self._gauges())]
@@ -86,7 +86,7 @@ class Tray(QSystemTrayIcon):
             self._next_count.start(round((due_s - time.time() + 1) * 1000))
 
     def _watched(self) -> list[Conversation]:
-        return [*self._agent.running, *filter(None, [self._desk.conversation])]
+        return [*self._agent.running, *filter(None, [self._state.conversation])]
 
     def _gauges(self) -> list[Gauge]:
         """The budget of a turn that is over limits nothing."""
@@ -130,7 +130,7 @@ class Tray(QSystemTrayIcon):
 
     def _show_page(self, name: str) -> None:
         self._window.come_forward()
-        self._desk.page_wanted.emit(name)
+        self._state.page_wanted.emit(name)
 
     def _stop_all(self) -> None:
         for conversation in self._agent.running:

@@ -31,11 +31,11 @@ def parse_dollars(text: str) -> float | None:
 
 class BudgetSheet(Sheet):
     def __init__(
-        self, owner: QWidget, desk: AppState, agent: Agent, key: str | None = None
+        self, owner: QWidget, state: AppState, agent: Agent, key: str | None = None
     ) -> None:
         """The caret starts in the field of this `key` under `[budget]`."""
         super().__init__(owner)
-        self._desk, self._budget = desk, agent.config.budget
+        self._state, self._budget = state, agent.config.budget
         self._fields: dict[str, QLineEdit] = {}
         grid = QGridLayout()
         grid.setHorizontalSpacing(M)
@@ -94,7 +94,7 @@ class BudgetSheet(Sheet):
 
     def _submit(self) -> None:
         if self.isEnabled():
-            self._desk.tasks.spawn(self._save())
+            self._state.tasks.spawn(self._save())
 
     async def _save(self) -> None:
         try:
@@ -102,7 +102,7 @@ class BudgetSheet(Sheet):
             values["auto_resume"] = self._auto_resume.isChecked()
             changed = {k: value for k, value in values.items() if value != getattr(self._budget, k)}
             self.setEnabled(False)
-            await save(self._desk, {("budget", key): value for key, value in changed.items()})
+            await save(self._state, {("budget", key): value for key, value in changed.items()})
         except UllageError as error:
             self.setEnabled(True)
             self._mistake.setText(error.message)

@@ -26,17 +26,17 @@ _NO_LIMITS = "No budget is set, and no provider has stated a quota."
 
 
 class SpendPage(Page):
-    def __init__(self, desk: AppState, agent: Agent) -> None:
+    def __init__(self, state: AppState, agent: Agent) -> None:
         self._period = _Choice(*_PERIODS)
         export = PageButton("Export CSV…", "download", self._ask_where)
-        super().__init__(desk, "Spend", self._period, export)
+        super().__init__(state, "Spend", self._period, export)
         self._agent, self._unit = agent, _Choice("Dollars", "Tokens")
         self._tiles, self._days, self._limits = Tiles(), DayChart(), BarList(_NO_LIMITS)
         self._models, self._projects = BarList("Nothing yet."), BarList("Nothing yet.")
         self._unknown = Label("? marks a day with requests of unknown cost.", "caption")
         self._unknown.hide()
         edit = Button("Set budgets…")
-        edit.clicked.connect(lambda: BudgetSheet(self, desk, agent))
+        edit.clicked.connect(lambda: BudgetSheet(self, state, agent))
         self._period.choose("30 days")
         self._period.on_choice(self.refresh)
         self._unit.on_choice(self.refresh)
@@ -48,8 +48,8 @@ class SpendPage(Page):
         add_parts(self.body, [self._tiles, limits, by_day, halves])
 
     async def load(self) -> None:
-        accounts, days = self._agent.accounts, _PERIODS[self._period.chosen]
-        report, budgets = await accounts.report(days), await accounts.gauges()
+        usage_reports, days = self._agent.usage_reports, _PERIODS[self._period.chosen]
+        report, budgets = await usage_reports.report(days), await usage_reports.gauges()
         if not self._unit.is_users:
             self._unit.choose(
                 "Tokens" if report.total.total and not report.total.cost else "Dollars"
@@ -66,9 +66,9 @@ class SpendPage(Page):
 
     def _limit_bars(self, budgets: list[Gauge]) -> list[NamedBar]:
         """The budgets, and then the quotas of each model in use. Models may share a quota."""
-        front = self.desk.conversation
+        front = self.state.conversation
         turn = [gauge for gauge in front.gauges if gauge.kind == "budget"] if front else []
-        inspectors = filter(None, (each.context.inspector for each in self.desk.opened.values()))
+        inspectors = filter(None, (each.context.inspector for each in self.state.opened.values()))
         models = [inspector.metered.model for inspector in inspectors]
         owners = dict.fromkeys([*turn, *budgets], "")
         owners |= {gauge: model.id for model in models for gauge in model.quotas}
@@ -80,18 +80,20 @@ class SpendPage(Page):
         ]
 
     def _ask_where(self) -> None:
-        agent, desk, days = self._agent, self.desk, _PERIODS[self._period.chosen]
+        agent, state, days = self._agent, self.state, _PERIODS[self._period.chosen]
         dialog = QFileDialog(self.window(), "Export spend", str(Path.home()), "CSV (*.csv)")
         dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
         dialog.setDefaultSuffix("csv")
         dialog.selectFile("ullage-spend.csv")
-        dialog.fileSelected.connect(lambda name: desk.tasks.spawn(_export(agent, days, Path(name))))
+        dialog.fileSelected.connect(
+            lambda name: state.tasks.spawn(_export(agent, days, Path(name)))
+        )
         dialog.open()
 
 
 async def _export(agent: Agent, days: int | None, path: Path) -> None:
-    text = await agent.accounts.csv(days)
+    text = await agent.usage_reports.csv(days)
     try:
         # Without the mark, Excel reads a title in any other script as nonsense.
         await asyncio.to_thread(path.write_text, text, encoding="utf-8-sig", newline="")

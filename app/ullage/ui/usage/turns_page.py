@@ -33,9 +33,9 @@ _ABOUT = "Summaries, retries and stopped requests are counted."
 
 
 class TurnsPage(Page):
-    def __init__(self, desk: AppState, conversation: Conversation) -> None:
-        context = PageButton("Context", "compact", lambda: desk.page_wanted.emit("context"))
-        super().__init__(desk, "Turn usage", context)
+    def __init__(self, state: AppState, conversation: Conversation) -> None:
+        context = PageButton("Context", "compact", lambda: state.page_wanted.emit("context"))
+        super().__init__(state, "Turn usage", context)
         self._conversation = conversation
         self._tiles, self._turns = Tiles(), _Turns()
         self._empty = Label(

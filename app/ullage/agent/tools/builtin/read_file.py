@@ -77,7 +77,7 @@ async def _content(path: str, output: ToolOutput, context: ToolContext) -> bytes
     assert output.media
     data = bytearray(base64.b64decode(output.image_base64 or ""))
     while len(data) < output.media.size_bytes:
-        piece = await context.workspace.executor.call(ReadBytes(path, len(data)))
+        piece = await context.project.executor.call(ReadBytes(path, len(data)))
         if not piece:
             raise ToolError("The file changed while it was being read. Read it again.")
         data += base64.b64decode(piece)

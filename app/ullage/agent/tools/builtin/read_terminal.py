@@ -52,7 +52,7 @@ class ReadTerminalTool(Tool[ReadTerminalArguments]):
         return True
 
     async def run(self, arguments: ReadTerminalArguments, context: ToolContext) -> Resizable:
-        background = context.workspace.executor.background
+        background = context.project.executor.background
         target = background.find(arguments.id)
         if arguments.input:
             await _permit_input(arguments, target, context)
@@ -67,9 +67,9 @@ class ReadTerminalTool(Tool[ReadTerminalArguments]):
         try:
             output = await questions.send(request)
         except Interrupted as stopped:
-            background.note_read(context.journal.log.id, stopped.output)
+            background.note_read(context.state.log.id, stopped.output)
             raise
-        background.note_read(context.journal.log.id, output)
+        background.note_read(context.state.log.id, output)
         return reprintable(output, context, questions.note)
 
 

@@ -39,30 +39,30 @@ class RecallTool(Tool[RecallArguments]):
 
     async def run(self, arguments: RecallArguments, context: ToolContext) -> Resizable:
         if arguments.id is not None:
-            text = await _by_id(context.journal, arguments.id)
+            text = await _by_id(context.state, arguments.id)
         elif words := arguments.query.split():
-            text = await _by_words(context.journal, words)
+            text = await _by_words(context.state, words)
         else:
             raise ToolError("Give an id or a query.")
         return Resizable.of_text(text, arguments.offset, context.max_bytes)
 
 
-async def _by_id(journal: ConversationState, seq: int) -> str:
-    entries = await journal.log.after(seq - 1, limit=1)
-    recallable = await _filter(journal)
+async def _by_id(state: ConversationState, seq: int) -> str:
+    entries = await state.log.after(seq - 1, limit=1)
+    recallable = await _filter(state)
     message = recallable(entries[0]) if entries and entries[0].seq == seq else None
     if message is None:
         raise ToolError(f"There is nothing to recall with id {seq}. Try a query.")
     if not isinstance(message, ToolResult):
         return message_text(message)
-    replies = await journal.log.latest(AssistantMessage, before_seq=seq, limit=1)
+    replies = await state.log.latest(AssistantMessage, before_seq=seq, limit=1)
     calls = tuple(c for _, reply in replies for c in reply.tool_calls if c.id == message.call_id)
     return f"{message_text(AssistantMessage(text='', tool_calls=calls))}\n{message_text(message)}"
 
 
-async def _by_words(journal: ConversationState, words: list[str]) -> str:
+async def _by_words(state: ConversationState, words: list[str]) -> str:
     folded_words = [word.casefold() for word in words]
-    recallable = await _filter(journal)
+    recallable = await _filter(state)
 
     def excerpt(entry: Entry) -> str | None:
         message = recallable(entry)
@@ -77,20 +77,20 @@ async def _by_words(journal: ConversationState, words: list[str]) -> str:
         place = f"{entry.seq} (offset={start})" if is_attached else entry.seq
         return f"{place} {shorten(text[start:], _EXCERPT_CHARS)}"
 
-    found = await journal.log.search(words, excerpt, _MOST_MATCHES)
+    found = await state.log.search(words, excerpt, _MOST_MATCHES)
     if not found:
         return "Nothing in this conversation has all those words."
     return "\n".join(["Matches by id, newest first:", *found])
 
 
-async def _filter(journal: ConversationState) -> Callable[[Entry], Message | None]:
+async def _filter(state: ConversationState) -> Callable[[Entry], Message | None]:
     """What the user left out stays out, and a result takes its call's arguments with it."""
-    left_out = journal.context.left_out.copy()
+    left_out = state.context.left_out.copy()
     hidden_calls = set()
     for seq in left_out:
-        for entry in await journal.log.after(seq - 1, limit=1):
+        for entry in await state.log.after(seq - 1, limit=1):
             if isinstance(entry.event, ToolResult):
-                replies = await journal.log.latest(AssistantMessage, before_seq=seq, limit=1)
+                replies = await state.log.latest(AssistantMessage, before_seq=seq, limit=1)
                 hidden_calls |= {(reply.seq, entry.event.call_id) for reply, _ in replies}
 
     def recallable(entry: Entry) -> Message | None:

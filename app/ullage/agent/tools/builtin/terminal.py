@@ -64,8 +64,8 @@ class TerminalTool(Tool[TerminalArguments]):
         return bool(re.search(r"\b(?:sleep|Start-Sleep)\b", arguments.command))
 
     async def run(self, arguments: TerminalArguments, context: ToolContext) -> Resizable:
-        command, workspace = arguments.command, context.workspace
-        welcome, mode = await workspace.connect(), context.mode
+        command, project = arguments.command, context.project
+        welcome, mode = await project.connect(), context.mode
         folder = None if arguments.cwd in ("", ".") else await context.resolve(arguments.cwd)
         context.file = None  # The result is no reading of that path.
         cwd = _shortest_name(folder) if folder else "."
@@ -74,7 +74,7 @@ class TerminalTool(Tool[TerminalArguments]):
             command,
             SandboxLevel.EVERYTHING if arguments.unsandboxed else SandboxLevel.SANDBOX,
             mode,
-            workspace.rules,
+            project.rules,
             cwd=cwd,
             no_sandbox_reason=welcome.no_sandbox_reason,
             secret_files=await secret_files(command, cwd, context),
@@ -82,7 +82,7 @@ class TerminalTool(Tool[TerminalArguments]):
         )
         decision = ruling.decision
         if folder:
-            decision = commands.decide_folder(decision, folder, mode, workspace.rules)
+            decision = commands.decide_folder(decision, folder, mode, project.rules)
         await context.require(decision, "Run this command?", shown)
         request = Terminal(
             command=command,
@@ -112,10 +112,10 @@ class TerminalTool(Tool[TerminalArguments]):
                     change_set=context.changes.begin(),
                     sandboxed=reach < SandboxLevel.EVERYTHING,
                     network=reach >= SandboxLevel.NETWORK,
-                    grants=(*access.standing_grants(context.workspace.rules), *granted),
+                    grants=(*access.standing_grants(context.project.rules), *granted),
                 )
             )
-            context.workspace.executor.background.note_start(context.journal.log.id, output)
+            context.project.executor.background.note_start(context.state.log.id, output)
             return output
 
         output, note = await send(request), ""
@@ -145,7 +145,7 @@ class TerminalTool(Tool[TerminalArguments]):
 async def secret_files(command: str, cwd: str, context: ToolContext) -> list[str]:
     """The files that the command would show, of those that usually hold secrets."""
     patterns = commands.files_to_check(command, context.mode, cwd)
-    return patterns and await context.workspace.executor.call(FindSecretFiles(patterns))
+    return patterns and await context.project.executor.call(FindSecretFiles(patterns))
 
 
 def reprintable(output: ToolOutput, context: ToolContext, note: str = "") -> Resizable:
@@ -156,7 +156,7 @@ def reprintable(output: ToolOutput, context: ToolContext, note: str = "") -> Res
         if output.command_id is None:
             return whole
         request = Reprint(id=output.command_id, max_bytes=max_bytes - len(note.encode()))
-        shorter = await context.workspace.executor.call(request)
+        shorter = await context.project.executor.call(request)
         return replace(output, text=shorter.text + note, truncated=shorter.truncated)
 
     return Resizable(whole, resize)

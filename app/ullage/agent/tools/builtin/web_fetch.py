@@ -65,7 +65,7 @@ async def _fetch(address: str, context: ToolContext) -> str:
     url, approved = download.checked_url(address), set[str]()
     for redirects in range(MOST_REDIRECTS + 1):
         if (host := url.netloc.decode()) not in approved:
-            decision = decide_fetch(host, context.mode, context.workspace.rules)
+            decision = decide_fetch(host, context.mode, context.project.rules)
             title = f"Follow a redirect to {host}?" if redirects else f"Fetch from {host}?"
             await context.require(decision, title, str(url))
             approved.add(host)
