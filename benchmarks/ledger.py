@@ -8,8 +8,8 @@ import statistics
 import time
 
 from benchmarks.headless import scratch
-from ullage.agent.accounts import UsageReports, since
-from ullage.agent.roster import ConfigStore
+from ullage.agent.config_store import ConfigStore
+from ullage.agent.usage_reports import UsageReports, since
 from ullage.settings.home import Home
 from ullage.store import ledger
 from ullage.store.database import Database

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from benchmarks.daemon import executor_for, row
-from ullage.executor.route import env_rules, local_route
+from ullage.executor.launch import env_rules, local_route
 from ullage.settings.home import Home
 from ullage_daemon.environment import Environment
 from ullage_daemon.masking.project import ProjectSecrets

@@ -8,10 +8,10 @@ import pytest
 
 from tests.fakes.provider import call, calls, error, raw_call, reply
 from tests.harness import Chat, is_summary
-from ullage.agent.journal import ConversationState
+from ullage.agent.state import ConversationState
 from ullage.agent.tools.builtin.catalog import describe_call
 from ullage.context.blocks import rendered_blocks
-from ullage.context.measure import total
+from ullage.context.token_features import total
 from ullage.domain.errors import UllageError
 from ullage.domain.events import Failure
 from ullage.domain.modes import Mode

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from tests.fakes.provider import call, calls
 from ullage.agent.tools.output_budget import admitted_calls, shares
-from ullage.context.measure import measure_message
+from ullage.context.token_features import measure_message
 from ullage.domain.messages import AssistantMessage, ToolResult
 from ullage.domain.modes import Mode
 

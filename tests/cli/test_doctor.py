@@ -22,7 +22,9 @@ def doctor(home, channel, capsys, monkeypatch):
     """Gives the exit status, and each line with its columns closed up."""
 
     async def run(*, fix=False):
-        monkeypatch.setattr("ullage.cli.doctor.examine", partial(run_checks, channel=channel.url))
+        monkeypatch.setattr(
+            "ullage.cli.doctor.run_checks", partial(run_checks, channel=channel.url)
+        )
         status = await run_doctor(fix=fix)
         return status, [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
 

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from ullage.agent.tools.output_budget import OutputBudget
 from ullage.context.calibration import Calibration
-from ullage.context.cuts import head
-from ullage.context.measure import measure_text
+from ullage.context.token_features import measure_text
+from ullage.context.truncation import head
 from ullage_daemon.protocol.tools import ToolOutput
 
 TOKENIZERS = {

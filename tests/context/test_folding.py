@@ -3,8 +3,8 @@ import json
 from ullage.agent.tools.builtin.catalog import describe_call
 from ullage.context.calibration import Calibration
 from ullage.context.folding import CachePrices, FoldPlanner
-from ullage.context.room import WindowBudget
 from ullage.context.state import Context
+from ullage.context.window_budget import WindowBudget
 from ullage.domain.events import Entry, Usage
 from ullage.domain.messages import AssistantMessage, ToolCall, ToolResult
 from ullage.domain.window import Source, Window

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ullage.context.room import WindowBudget
+from ullage.context.window_budget import WindowBudget
 
 
 @pytest.mark.parametrize(("threshold", "speculation"), [(85, 70), (80, 70), (75, 65), (50, 40)])

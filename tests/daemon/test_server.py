@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from ullage.executor.route import env_rules, local_route
+from ullage.executor.launch import env_rules, local_route
 from ullage_daemon import limits
 from ullage_daemon.protocol import wire
 

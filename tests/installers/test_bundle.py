@@ -15,7 +15,7 @@ from tests.installers.making import CHECKOUT, run
 from tests.installers.tour import FAREWELL, Tour
 from ullage import __version__
 from ullage.executor.connection import DaemonConnection
-from ullage.executor.route import env_rules, local_route
+from ullage.executor.launch import env_rules, local_route
 from ullage.settings.config_file import edit_config
 from ullage_daemon.protocol.tools import Terminal
 
@@ -106,10 +106,10 @@ def test_it_carries_the_licences(program):
 @pytest.mark.parametrize("own", [{}, {"LD_LIBRARY_PATH": "/own/lib", "QT_PLUGIN_PATH": "/own/qt"}])
 def test_a_child_of_the_app_has_exactly_the_users_environment(program, own):
     environ = {"PATH": "/usr/bin:/bin", "LANG": "C.UTF-8", "VIRTUAL_ENV": "/own/venv"} | own
-    reading, writing = os.pipe()  # The lifeline runs its command for as long as this is open.
-    lifeline = [program, "--run-module", "ullage.models.local.lifeline"]
+    reading, writing = os.pipe()  # The watchdog runs its command for as long as this is open.
+    watchdog = [program, "--run-module", "ullage.models.local.parent_watchdog"]
 
-    printed = run(*lifeline, "env", env=environ, input=None, stdin=reading)
+    printed = run(*watchdog, "env", env=environ, input=None, stdin=reading)
 
     os.close(reading), os.close(writing)
     seen = dict(line.split("=", 1) for line in printed.splitlines())

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from tests.fakes.provider import call, calls
 from tests.harness import text_of, until
 from tests.mcp.servers import add_servers, notices, offered, unruly, use
-from ullage.agent.mcp.catalogue import schema_tokens
+from ullage.agent.mcp.tool_schemas import schema_tokens
 from ullage.domain.live import Answer, ApprovalRequest, Verdict
 from ullage.domain.messages import ToolResult
 from ullage.domain.modes import Mode

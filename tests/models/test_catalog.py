@@ -11,7 +11,7 @@ from tests.fakes.catalogs import send
 from tests.fakes.provider import FakeProvider, error
 from ullage.domain.errors import SetupError
 from ullage.domain.window import Source, Window
-from ullage.models.access import Credentials
+from ullage.models.credentials import Credentials
 from ullage.settings.config_file import edit_config, load_config
 from ullage.settings.keys import store_key
 from ullage.settings.schema import ModelTable

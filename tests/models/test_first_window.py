@@ -8,7 +8,6 @@ from tests.fakes.catalogs import send, until
 from tests.fakes.provider import Raw, error, overflow, reply
 from ullage.domain.errors import SetupError
 from ullage.domain.window import Source, Window
-from ullage.models import host
 from ullage.providers.interface import ProviderError
 
 

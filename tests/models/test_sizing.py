@@ -3,23 +3,27 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ullage.models import output_limit, sizing
+from ullage.models import output_limit, window_sources
 
 sizes = st.sampled_from([4000, 8000, 100_000, 256_000, 500_000])
 maybe = st.none() | sizes
-starts = st.builds(sizing.WindowSources, built_in=maybe, listed=maybe, config=maybe, locked=maybe)
+starts = st.builds(
+    window_sources.WindowSources, built_in=maybe, listed=maybe, config=maybe, locked=maybe
+)
 events = st.tuples(st.sampled_from(["list", "header", "refresh", "overflow", "guess"]), sizes)
 
 
 def after(layers, kind, tokens):
     match kind:
         case "list":
-            return sizing.after_listing(layers, tokens)
+            return window_sources.after_listing(layers, tokens)
         case "header":
-            return sizing.after_header(layers, tokens)
+            return window_sources.after_header(layers, tokens)
         case "refresh":
-            return sizing.after_refresh(layers, tokens, gateway=False)
-    return sizing.after_overflow(layers, tokens if kind == "overflow" else None, tokens, None, 0)
+            return window_sources.after_refresh(layers, tokens, gateway=False)
+    return window_sources.after_overflow(
+        layers, tokens if kind == "overflow" else None, tokens, None, 0
+    )
 
 
 @given(starts, st.lists(events, max_size=12))

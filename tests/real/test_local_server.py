@@ -79,9 +79,9 @@ async def test_a_stop_while_loading_ends_the_wait(server):
 async def test_a_dead_server_is_started_anew(server):
     before = await server.start()
     [process] = servers_under(psutil.Process())
-    lifeline = process.parent()
+    watchdog = process.parent()
     process.kill()
-    await until_gone(lifeline)
+    await until_gone(watchdog)
 
     after = await server.start()
 
@@ -100,13 +100,13 @@ input()
 """
 
 
-@pytest.mark.parametrize("with_lifeline", [False, True][: 1 + (sys.platform == "linux")])
-async def test_it_does_not_outlive_a_killed_app(home_with_llama, gguf, with_lifeline):
+@pytest.mark.parametrize("with_watchdog", [False, True][: 1 + (sys.platform == "linux")])
+async def test_it_does_not_outlive_a_killed_app(home_with_llama, gguf, with_watchdog):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with psutil.Popen([sys.executable, "-c", APP, gguf], **pipes) as app:
         assert app.stdout.readline().strip() == b"ready"
         [process] = servers_under(app)
-        if with_lifeline:
+        if with_watchdog:
             process.parent().kill()
         app.kill()
 

@@ -14,10 +14,10 @@ from PySide6.QtWidgets import QApplication, QCheckBox, QLabel, QMenu, QWidget
 
 from ullage.domain.options import ConversationSpec, LaunchOptions
 from ullage.settings.home import Home
-from ullage.ui.instance import SingleInstance
-from ullage.ui.life import AppLifecycle
+from ullage.ui.lifecycle import AppLifecycle
 from ullage.ui.line_list import LineList
 from ullage.ui.setup.page import SetupPage
+from ullage.ui.single_instance import SingleInstance
 from ullage.ui.transcript.view import TranscriptView
 from ullage.ui.window import MainWindow
 

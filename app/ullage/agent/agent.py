@@ -9,13 +9,13 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from ullage.agent.accounts import UsageReports
+from ullage.agent.config_store import ConfigStore
 from ullage.agent.conversation import Conversation
-from ullage.agent.journal import ConversationState, tell_each
-from ullage.agent.roster import ConfigStore
+from ullage.agent.project import Project
+from ullage.agent.state import ConversationState, tell_each
 from ullage.agent.sub_agents import SubAgents
 from ullage.agent.tools.builtin.catalog import describe_call
-from ullage.agent.workspace import Project
+from ullage.agent.usage_reports import UsageReports
 from ullage.domain.conversations import ConversationRow, Status
 from ullage.domain.errors import SetupError
 from ullage.domain.events import TurnStart
@@ -30,10 +30,10 @@ from ullage.settings.schema import Config
 from ullage.store import records
 from ullage.store.database import Database
 from ullage.store.event_log import EventLog
-from ullage.telemetry.switchboard import TelemetryRouter
+from ullage.telemetry.router import TelemetryRouter
 
 if TYPE_CHECKING:
-    from ullage.agent.changes.cuts import CutPoint
+    from ullage.agent.changes.cut_points import CutPoint
     from ullage.agent.library.library import ConversationLibrary
 
 

@@ -13,14 +13,14 @@ Calls go in through `Agent` and `Conversation`. Updates come out as the values i
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from ullage.agent.accounts import midnight_s
 from ullage.agent.agent import Agent
 from ullage.agent.attachments.texts import check_count, pasted
 from ullage.agent.conversation import Conversation
 from ullage.agent.inspector import ContextInspector
+from ullage.agent.project import ProjectFiles
 from ullage.agent.tools.aliases import tool_named
 from ullage.agent.tools.builtin.catalog import describe_call
-from ullage.agent.workspace import ProjectFiles
+from ullage.agent.usage_reports import midnight_s
 from ullage.domain.conversations import Status, When
 from ullage.domain.options import ConversationSpec
 from ullage.settings.blocking import on_own_thread
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from ullage.agent.attachments.files import TEXT_MAX_BYTES, piped_attachment, read_attachment
     from ullage.agent.attachments.images import image_attachment
     from ullage.agent.changes.commits import Committer
-    from ullage.agent.changes.cuts import CutPoint
+    from ullage.agent.changes.cut_points import CutPoint
     from ullage.agent.changes.review import QuotedCode, Review, Scope
     from ullage.agent.changes.rewind import FileRestore, Rewinder
     from ullage.agent.doctor import CheckLevel, CheckResult, run_checks
@@ -51,10 +51,10 @@ else:
         "attachments.files": "TEXT_MAX_BYTES piped_attachment read_attachment",
         "attachments.images": "image_attachment",
         "changes.commits": "Committer",
-        "changes.cuts": "CutPoint",
+        "changes.cut_points": "CutPoint",
         "changes.review": "QuotedCode Review Scope",
         "changes.rewind": "FileRestore Rewinder",
-        "doctor": "CheckResult CheckLevel examine",
+        "doctor": "CheckResult CheckLevel run_checks",
         "grok_import": "GrokEntry copy_items grok_config read_items",
         "library.export": "Form described",
         "library.library": "MAX_HITS MAX_QUERY_CHARS SearchHit ConversationLibrary",

@@ -6,11 +6,11 @@ from collections.abc import Awaitable, Callable
 from contextlib import aclosing
 from dataclasses import dataclass, field
 
-from ullage.agent.metered import MeteredModel
-from ullage.agent.purse import BudgetGuard
-from ullage.context.credibility import can_show
+from ullage.agent.budget_guard import BudgetGuard
+from ullage.agent.metered_model import MeteredModel
 from ullage.context.estimate import Estimate
-from ullage.context.measure import measure_message, measure_preamble, total
+from ullage.context.token_features import measure_message, measure_preamble, total
+from ullage.context.usage_validation import can_show
 from ullage.domain.events import Notice, Purpose, Usage
 from ullage.domain.live import CallBegun, ReasoningDelta, TextDelta
 from ullage.domain.messages import AssistantMessage, Prompt

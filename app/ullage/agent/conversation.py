@@ -6,21 +6,21 @@ from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from ullage.agent.journal import ConversationState, Listener
-from ullage.agent.metered import MeteredModel
-from ullage.agent.owner import JobLock
-from ullage.agent.purse import BudgetGuard
+from ullage.agent.budget_guard import BudgetGuard
+from ullage.agent.compaction.context_commands import ContextCommands
+from ullage.agent.compaction.memory import Memory
+from ullage.agent.config_store import ConfigStore, ModelChoice
+from ullage.agent.job_lock import JobLock
+from ullage.agent.metered_model import MeteredModel
+from ullage.agent.project import Project, ProjectFiles
 from ullage.agent.queue import MessageQueue
-from ullage.agent.roster import ConfigStore, ModelChoice
-from ullage.agent.rules.findings import find_instruction_files
-from ullage.agent.runner import TurnRunner
-from ullage.agent.skills.shelf import read_skills
+from ullage.agent.rules.instruction_files import find_instruction_files
+from ullage.agent.skills.loader import read_skills
 from ullage.agent.skills.skill import Skill
+from ullage.agent.state import ConversationState, Listener
 from ullage.agent.tools.approvals import Approvals
 from ullage.agent.tools.registry import Delegate, ToolRegistry
-from ullage.agent.upkeep.curator import ContextCommands
-from ullage.agent.upkeep.memory import Memory
-from ullage.agent.workspace import Project, ProjectFiles
+from ullage.agent.turn_runner import TurnRunner
 from ullage.domain import live
 from ullage.domain.conversations import Plan, Status, When
 from ullage.domain.errors import SetupError, UllageError

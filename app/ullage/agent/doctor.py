@@ -17,9 +17,9 @@ from ullage.domain.text import printable
 from ullage.executor.client import Executor
 from ullage.models import specs
 from ullage.models.entries import ModelListing
-from ullage.models.host import ProviderServer
 from ullage.models.local import server
-from ullage.models.surroundings import ModelServices
+from ullage.models.provider_server import ProviderServer
+from ullage.models.services import ModelServices
 from ullage.providers.addresses import host_of
 from ullage.providers.interface import ErrorCode
 from ullage.settings.bundle import module_command

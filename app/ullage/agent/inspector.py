@@ -3,15 +3,15 @@
 import time
 from dataclasses import dataclass
 
-from ullage.agent.journal import ConversationState
-from ullage.agent.metered import MeteredModel
-from ullage.agent.system_prompt import least_instructions
+from ullage.agent.fixed_prompt import least_instructions
+from ullage.agent.metered_model import MeteredModel
+from ullage.agent.state import ConversationState
 from ullage.agent.tools.builtin.catalog import describe_call
 from ullage.context import breakdown, estimate
 from ullage.context.breakdown import ContextItem, PartKind
-from ullage.context.measure import TokenFeatures
-from ullage.context.room import WindowBudget
 from ullage.context.state import Context
+from ullage.context.token_features import TokenFeatures
+from ullage.context.window_budget import WindowBudget
 from ullage.domain.events import Entry, TurnEnd, Usage
 from ullage.domain.rewrites import Compaction, Fold
 from ullage.domain.window import Occupancy

@@ -5,9 +5,9 @@ import itertools
 from collections.abc import Iterable
 from dataclasses import replace
 
-from ullage.agent.journal import ConversationState
-from ullage.agent.owner import JobLock
-from ullage.agent.runner import TurnRunner
+from ullage.agent.job_lock import JobLock
+from ullage.agent.state import ConversationState
+from ullage.agent.turn_runner import TurnRunner
 from ullage.domain.conversations import QueuedMessage
 from ullage.domain.errors import UllageError
 from ullage.domain.events import Entry, Outcome, QueueSet, TurnEnd

@@ -6,13 +6,13 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from ullage.agent.attempt import Delta, RequestAttempt
-from ullage.agent.journal import GO_ON, ConversationState
-from ullage.agent.metered import MeteredModel
-from ullage.agent.purse import BudgetGuard
+from ullage.agent.budget_guard import BudgetGuard
+from ullage.agent.compaction.auto_compactor import AutoCompactor
+from ullage.agent.metered_model import MeteredModel
 from ullage.agent.retries import MOST_OVERFLOWS, RetryPolicy
+from ullage.agent.state import GO_ON, ConversationState
 from ullage.agent.tools.call_text import CallTextFilter
-from ullage.agent.upkeep.housekeeper import AutoCompactor
-from ullage.context.credibility import can_learn_from
+from ullage.context.usage_validation import can_learn_from
 from ullage.domain.events import Notice
 from ullage.domain.live import TextDelta
 from ullage.domain.messages import AssistantMessage, Note

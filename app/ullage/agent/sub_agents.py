@@ -6,7 +6,7 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 
 from ullage.agent.conversation import Conversation
-from ullage.agent.journal import ConversationState
+from ullage.agent.state import ConversationState
 from ullage.agent.tools.builtin.catalog import describe_call
 from ullage.domain.events import Delegated, Entry, Failure, Outcome, Paused, TurnEnd, Usage
 from ullage.domain.live import ToolOutputDelta, ToolStarted, Update

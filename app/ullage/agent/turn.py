@@ -6,13 +6,13 @@ import time
 from dataclasses import dataclass, field
 from traceback import format_exc
 
-from ullage.agent.journal import ConversationState
-from ullage.agent.metered import MeteredModel
-from ullage.agent.purse import BudgetGuard, PausedError
-from ullage.agent.report import ask_for_report
+from ullage.agent.budget_guard import BudgetGuard, PausedError
+from ullage.agent.compaction.auto_compactor import AutoCompactor
+from ullage.agent.final_answer import ask_for_report
+from ullage.agent.metered_model import MeteredModel
 from ullage.agent.responder import Responder
+from ullage.agent.state import ConversationState
 from ullage.agent.tools.runner import ToolRunner
-from ullage.agent.upkeep.housekeeper import AutoCompactor
 from ullage.context.progress import Progress, ProgressMonitor
 from ullage.domain.errors import UllageError
 from ullage.domain.events import Event, Failure, Notice, Outcome, Paused, TurnEnd

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from itertools import groupby
 
 from ullage.context.attached import as_sent
-from ullage.context.deeds import ToolCallSummary
-from ullage.context.measure import (
+from ullage.context.call_summaries import ToolCallSummary
+from ullage.context.token_features import (
     TokenFeatures,
     measure_call,
     measure_message,

@@ -5,8 +5,8 @@ from enum import StrEnum
 from itertools import accumulate, pairwise
 
 from ullage.context.calibration import Calibration
-from ullage.context.measure import TokenFeatures, measure_text, measure_words, total
 from ullage.context.state import Context
+from ullage.context.token_features import TokenFeatures, measure_text, measure_words, total
 from ullage.domain.messages import AssistantMessage, UserMessage
 from ullage.domain.text import shorten
 

@@ -11,7 +11,7 @@ import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ullage.context.measure import TokenFeatures, measure_text
+from ullage.context.token_features import TokenFeatures, measure_text
 
 Vector = tuple[float, ...]
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from ullage.context.blocks import ContextBlock, rendered_blocks
 from ullage.context.history_text import message_text
-from ullage.context.measure import TokenFeatures, total
-from ullage.context.room import WindowBudget
 from ullage.context.state import Context
+from ullage.context.token_features import TokenFeatures, total
+from ullage.context.window_budget import WindowBudget
 from ullage.domain.messages import AssistantMessage, Note, UserMessage
 from ullage.domain.rewrites import Compaction, FileActivity, KeptMessage, Span, Strategy
 

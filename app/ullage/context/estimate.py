@@ -3,9 +3,9 @@
 from dataclasses import dataclass, replace
 
 from ullage.context.calibration import Calibration, bulk
-from ullage.context.credibility import can_build_on
-from ullage.context.measure import TokenFeatures
 from ullage.context.state import Context
+from ullage.context.token_features import TokenFeatures
+from ullage.context.usage_validation import can_build_on
 from ullage.domain.window import Occupancy, Window
 
 

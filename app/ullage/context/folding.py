@@ -11,8 +11,8 @@ from dataclasses import dataclass
 
 from ullage.context.blocks import ContextBlock
 from ullage.context.calibration import Calibration
-from ullage.context.room import WindowBudget
 from ullage.context.state import Context
+from ullage.context.window_budget import WindowBudget
 from ullage.domain.rewrites import Fold
 
 SPARED_STEPS = 10

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from ullage.context.attached import in_full
 from ullage.context.blocks import rendered_blocks
 from ullage.context.calibration import Calibration
-from ullage.context.cuts import head
 from ullage.context.state import Context
+from ullage.context.truncation import head
 from ullage.domain.messages import AssistantMessage, Message, Note, ToolResult, UserMessage
 from ullage.domain.rewrites import Span
 from ullage.domain.text import shorten

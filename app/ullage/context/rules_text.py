@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from ullage.context.calibration import Calibration
-from ullage.context.measure import measure_preamble
-from ullage.context.room import WindowBudget
+from ullage.context.token_features import measure_preamble
+from ullage.context.window_budget import WindowBudget
 from ullage.domain.events import Notice
 from ullage.domain.rewrites import Instructions
 from ullage_daemon.protocol.workspace import Document

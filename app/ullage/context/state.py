@@ -7,10 +7,10 @@ from operator import attrgetter
 
 from ullage.context import wording
 from ullage.context.blocks import CallAndResult, ContextBlock, RenderedBlock, rendered_blocks
-from ullage.context.deeds import summarise_call
-from ullage.context.measure import TokenFeatures, measure_preamble, total
+from ullage.context.call_summaries import summarise_call
+from ullage.context.persistent_notes import PersistentNotes
 from ullage.context.seen_files import SeenFiles
-from ullage.context.standing import PersistentNotes
+from ullage.context.token_features import TokenFeatures, measure_preamble, total
 from ullage.domain.calls import DescribeCall
 from ullage.domain.events import Entry, Event, Forked, Usage
 from ullage.domain.messages import AssistantMessage, Message, Note, Prompt, ToolResult, UserMessage

@@ -11,7 +11,7 @@ from ullage.domain.errors import UllageError
 from ullage.domain.locations import is_remote
 from ullage.executor.background import BackgroundCommands
 from ullage.executor.connection import DaemonConnection, PendingRequest
-from ullage.executor.route import DaemonLaunch, env_rules, local_route
+from ullage.executor.launch import DaemonLaunch, env_rules, local_route
 from ullage.settings import logs
 from ullage.settings.home import Home
 from ullage_daemon.protocol import wire

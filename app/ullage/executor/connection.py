@@ -12,7 +12,7 @@ from typing import Any, Self
 
 from ullage.domain.errors import UllageError
 from ullage.executor.background import BackgroundCommands
-from ullage.executor.route import DaemonLaunch
+from ullage.executor.launch import DaemonLaunch
 from ullage_daemon import limits
 from ullage_daemon.protocol import session, wire
 from ullage_daemon.protocol.base import Request

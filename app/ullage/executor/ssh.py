@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ullage.domain.errors import UllageError
 from ullage.domain.locations import folder_of, ssh_destination
-from ullage.executor.route import DaemonLaunch, keyless_environment
+from ullage.executor.launch import DaemonLaunch, keyless_environment
 from ullage_daemon import limits
 from ullage_daemon.protocol.login import SetEnvRules
 from ullage_daemon.protocol.session import VERSION, Hello

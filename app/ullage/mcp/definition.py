@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 from ullage.domain.errors import SetupError
 from ullage.domain.locations import is_remote
 from ullage.domain.text import spell_out_hidden
-from ullage.executor.route import variables_holding
+from ullage.executor.launch import variables_holding
 from ullage.providers.addresses import is_loopback
 from ullage.providers.interface import Endpoint
 from ullage.settings.schema import McpServerTable

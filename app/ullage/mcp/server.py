@@ -21,7 +21,7 @@ from ullage_daemon.protocol.secrets import Masker, secret_variables
 from ullage_daemon.protocol.tools import ToolOutput
 
 if TYPE_CHECKING:
-    from ullage.mcp.sdk.link import McpConnection
+    from ullage.mcp.sdk.connection import McpConnection
 
 _DETAIL_MAX_CHARS = 600
 
@@ -131,9 +131,9 @@ class McpServer:
         target = resolve(self.definition, environ, self._keys())
         self._secrets |= {*target.secrets, *secret_variables(environ, ()).values()}
         logs.withhold(target.secrets)
-        await on_own_thread(lambda: importlib.import_module("ullage.mcp.sdk.link"))
-        from ullage.mcp.sdk.link import McpConnection
-        from ullage.mcp.sdk.wire import TransportStatus
+        await on_own_thread(lambda: importlib.import_module("ullage.mcp.sdk.connection"))
+        from ullage.mcp.sdk.connection import McpConnection
+        from ullage.mcp.sdk.transport_status import TransportStatus
 
         return McpConnection(target, TransportStatus(self._remark, self._secrets))
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ullage.domain.text import spell_out_hidden
-from ullage.executor.route import variables_holding
+from ullage.executor.launch import variables_holding
 from ullage.mcp.definition import PROJECT_VARIABLE, ServerDefinition, target_of
 from ullage.settings.files import read_text_file, write_private_file
 from ullage.settings.home import Home

@@ -10,7 +10,7 @@ from typing import Any
 
 from ullage.domain.errors import UllageError
 from ullage.models.balances import READERS, Balance, BalanceQuery
-from ullage.models.surroundings import ModelServices
+from ullage.models.services import ModelServices
 from ullage.providers.interface import Endpoint, ErrorCode, ProviderError
 
 REFRESH_GAP_S = 60

@@ -14,8 +14,8 @@ from pydantic import Field
 
 from ullage import __version__
 from ullage.domain.frozen import Frozen
+from ullage.models.json_cache import read_saved, save
 from ullage.models.prices import Rate, published_rates
-from ullage.models.saved import read_saved, save
 from ullage.providers.addresses import host_of
 from ullage_resources import read_text
 

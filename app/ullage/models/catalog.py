@@ -10,14 +10,14 @@ from ullage.domain.errors import SetupError
 from ullage.domain.events import Notice
 from ullage.domain.window import Window
 from ullage.models import specs
-from ullage.models.access import Credentials
+from ullage.models.credentials import Credentials
 from ullage.models.entries import ModelListing
-from ullage.models.host import ModelFileServer, ProviderServer
 from ullage.models.model import Model
-from ullage.models.sizing import WindowSources
+from ullage.models.provider_server import ModelFileServer, ProviderServer
+from ullage.models.services import ModelServices
 from ullage.models.specs import ModelSpec
-from ullage.models.surroundings import ModelServices
-from ullage.models.tracker import first_layers
+from ullage.models.window_sources import WindowSources
+from ullage.models.window_tracker import first_layers
 from ullage.providers.interface import ErrorCode
 from ullage.providers.presets import presets
 from ullage.settings.config_file import KeyPath, edit_config, load_config, suggest

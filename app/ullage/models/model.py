@@ -7,15 +7,15 @@ from ullage.domain.events import Notice
 from ullage.domain.gauge import Gauge
 from ullage.domain.messages import Prompt
 from ullage.domain.window import Window
-from ullage.models.access import preset_of
-from ullage.models.host import ProviderServer
+from ullage.models.credentials import preset_of
 from ullage.models.output_limit import USUAL_TOKENS, fitted
 from ullage.models.prices import FREE, price_in
+from ullage.models.provider_server import ProviderServer
 from ullage.models.sender import RequestSender
-from ullage.models.sizing import WindowSources
+from ullage.models.services import ModelServices
 from ullage.models.specs import ModelSpec
-from ullage.models.surroundings import ModelServices
-from ullage.models.tracker import WindowChange, WindowTracker
+from ullage.models.window_sources import WindowSources
+from ullage.models.window_tracker import WindowChange, WindowTracker
 from ullage.providers.addresses import is_loopback
 from ullage.providers.interface import StreamItem
 from ullage.settings.schema import Price

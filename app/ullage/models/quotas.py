@@ -9,7 +9,7 @@ from ullage.domain.events import Notice
 from ullage.domain.gauge import Gauge
 from ullage.models.account import Account
 from ullage.models.balances import KEY_BUDGET, TEAM_TOKENS, in_dollars
-from ullage.models.surroundings import ModelServices
+from ullage.models.services import ModelServices
 from ullage.providers.interface import ErrorCode, ProviderError
 from ullage.providers.rate_limits import rate_limits
 

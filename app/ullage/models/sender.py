@@ -8,12 +8,12 @@ from ullage.domain.events import Notice
 from ullage.domain.messages import Prompt
 from ullage.domain.window import SMALL_WINDOW_TOKENS, Source
 from ullage.models import output_limit
-from ullage.models.access import preset_of
+from ullage.models.credentials import preset_of
 from ullage.models.ollama_listing import LEAST_TOKENS
 from ullage.models.quotas import Quotas
-from ullage.models.surroundings import ModelServices
-from ullage.models.tracker import WindowTracker
+from ullage.models.services import ModelServices
 from ullage.models.truncation import TruncationWatch
+from ullage.models.window_tracker import WindowTracker
 from ullage.providers.addresses import host_of
 from ullage.providers.interface import (
     Accepted,

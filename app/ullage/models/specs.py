@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
 from ullage.domain.errors import SetupError
-from ullage.models.access import Credentials, preset_of
 from ullage.models.built_in import BuiltIn, built_in_models
+from ullage.models.credentials import Credentials, preset_of
 from ullage.models.entries import ListedModel, ModelListing
 from ullage.models.ranking import can_chat
 from ullage.providers.addresses import is_nearby

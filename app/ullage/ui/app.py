@@ -39,7 +39,7 @@ def run(
             _paint(app, window)
 
     try:
-        from ullage.ui.life import live
+        from ullage.ui.lifecycle import live
     except ImportError as error:  # Qt's local sockets need libraries that its windows don't.
         sys.stderr.write(display.explain(str(error)))
         return _CANNOT_START
@@ -79,7 +79,7 @@ def _is_open_already(options: LaunchOptions, *, in_background: bool) -> bool:
     data_dir = Home.find().data_dir
     if not os.path.exists(data_dir / "window.lock"):  # noqa: PTH110  # Path's may raise.
         return False
-    from ullage.ui.instance import SingleInstance
+    from ullage.ui.single_instance import SingleInstance
 
     instance = SingleInstance(data_dir)
     try:

@@ -11,7 +11,7 @@ from ullage.domain.errors import UllageError
 from ullage.domain.locations import is_remote
 from ullage.settings.files import write_private_file
 from ullage.settings.home import Home
-from ullage.ui.desk import AppState
+from ullage.ui.app_state import AppState
 from ullage.ui.theme.tokens import M, S
 from ullage.ui.widgets import Button, Card, Icon, Label, column, row
 

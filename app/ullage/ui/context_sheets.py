@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QCheckBox, QListWidget, QListWidgetItem, QPlainTex
 
 from ullage.domain.errors import UllageError
 from ullage.settings.config_file import edit_config, load_config
-from ullage.ui.desk import AppState
+from ullage.ui.app_state import AppState
 from ullage.ui.overlay import Sheet
 from ullage.ui.settings.saving import reload_config
 from ullage.ui.widgets import Button, Label, Part, row

@@ -8,7 +8,7 @@ from PySide6.QtCore import QTimer
 
 from ullage.domain.errors import SetupError, UllageError
 from ullage.domain.options import ConversationSpec
-from ullage.ui.desk import AppState
+from ullage.ui.app_state import AppState
 from ullage.ui.view_state import view_state
 
 if TYPE_CHECKING:

@@ -16,7 +16,7 @@ from PySide6.QtCore import QProcess, QStandardPaths
 from ullage.domain.errors import UllageError
 from ullage.domain.locations import authority_of, is_remote
 from ullage.settings.user_environment import user_environment
-from ullage.ui.desk import AppState
+from ullage.ui.app_state import AppState
 
 _EDITORS = {  # Those with a window of their own, in the order in which they are looked for.
     program: f"{program} {arguments}"

@@ -7,8 +7,8 @@ from PySide6.QtGui import QKeySequence, QResizeEvent, QShortcut
 from PySide6.QtWidgets import QFrame, QScrollArea, QWidget
 
 from ullage.domain.errors import UllageError
+from ullage.ui.app_state import AppState
 from ullage.ui.banners import Banner
-from ullage.ui.desk import AppState
 from ullage.ui.theme.tokens import XL, XS, L, M
 from ullage.ui.widgets import Button, Card, Label, Part, column, row
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QObject
 from PySide6.QtWidgets import QStackedWidget
 
-from ullage.ui.desk import AppState
+from ullage.ui.app_state import AppState
 
 if TYPE_CHECKING:
     from ullage.ui.page import Page

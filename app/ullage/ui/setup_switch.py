@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QObject
 from PySide6.QtWidgets import QStackedWidget
 
-from ullage.ui.desk import AppState
+from ullage.ui.app_state import AppState
 from ullage.ui.settings.saving import reload_config
 
 if TYPE_CHECKING:

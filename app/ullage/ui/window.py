@@ -9,12 +9,12 @@ from PySide6.QtCore import QEvent, Qt, Signal
 from PySide6.QtGui import QCloseEvent, QKeyEvent, QPaintEvent
 from PySide6.QtWidgets import QFrame, QLayout, QSplitter, QStackedWidget, QWidget
 
+from ullage.ui.app_state import AppState
 from ullage.ui.composer.composer import Composer
-from ullage.ui.desk import AppState
+from ullage.ui.conversation_view import ConversationView, TitleBar
 from ullage.ui.layout import WindowFrame
 from ullage.ui.overlay import is_covered
 from ullage.ui.sidebar.sidebar import Sidebar
-from ullage.ui.stage import ConversationView, TitleBar
 from ullage.ui.tab_order import move_focus
 from ullage.ui.theme.tokens import COLUMN_WIDTH, XL, L, S
 from ullage.ui.view_state import view_state

@@ -8,7 +8,7 @@ import socket
 import sys
 import threading
 
-from ullage.executor import route
+from ullage.executor import launch
 from ullage.permissions.command_paths import named_paths
 from ullage_daemon.workspace import state_name
 
@@ -45,7 +45,7 @@ def asked(desk):
 
 
 def wrap_daemon(monkeypatch, *prefix):
-    command = route.daemon_command()
+    command = launch.daemon_command()
     monkeypatch.setattr(route, "daemon_command", lambda: [*map(str, prefix), *command])
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from ullage.executor.route import env_rules, local_route
+from ullage.executor.launch import env_rules, local_route
 from ullage.settings.programs import program_path
 from ullage_daemon import limits
 from ullage_daemon.environment import Environment

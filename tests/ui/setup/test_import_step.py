@@ -7,7 +7,7 @@ import pytest
 from tests.fakes.keyrings import MemoryKeyring
 from tests.ui.setup.clicks import click, find, see, shown, until
 from ullage.agent.grok_import import read_items
-from ullage.models.access import Credentials
+from ullage.models.credentials import Credentials
 from ullage.settings.config_file import load_config
 
 THEIRS = """

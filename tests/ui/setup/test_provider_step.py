@@ -10,7 +10,7 @@ from PySide6.QtTest import QTest
 from tests.fakes.keyrings import MemoryKeyring
 from tests.fakes.provider import FakeProvider, error
 from tests.ui.setup.clicks import click, enter, find, see, shown, until
-from ullage.models.access import Credentials
+from ullage.models.credentials import Credentials
 from ullage.providers.presets import Preset
 from ullage.settings.config_file import load_config
 from ullage.ui.theme.tokens import colors

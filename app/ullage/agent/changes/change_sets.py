@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 from typing import Self, TypeVar
 
-from ullage.agent.journal import ConversationState
+from ullage.agent.state import ConversationState
 from ullage.agent.tools.context import change_set_name
 from ullage.domain.events import Entry, Forked, TurnEnd, Undone
 from ullage.domain.frozen import Frozen

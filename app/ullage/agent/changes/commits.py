@@ -6,15 +6,15 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
 from ullage.agent.attempt import send_side_request
+from ullage.agent.budget_guard import BudgetGuard
 from ullage.agent.changes.review import Review
-from ullage.agent.journal import ConversationState
-from ullage.agent.metered import MeteredModel
-from ullage.agent.owner import JobLock
-from ullage.agent.purse import BudgetGuard
-from ullage.agent.roster import ModelChoice
+from ullage.agent.config_store import ModelChoice
+from ullage.agent.job_lock import JobLock
+from ullage.agent.metered_model import MeteredModel
+from ullage.agent.project import Project
+from ullage.agent.state import ConversationState
 from ullage.agent.tools.approvals import Approvals
-from ullage.agent.workspace import Project
-from ullage.context.cuts import head
+from ullage.context.truncation import head
 from ullage.domain.errors import UllageError
 from ullage.domain.messages import Prompt, UserMessage
 from ullage.domain.modes import Mode

@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 
+from ullage.agent.budget_guard import BudgetGuard
 from ullage.agent.changes.change_sets import changing_turns, standing_changes
 from ullage.agent.changes.commits import Committer
 from ullage.agent.changes.review import Review
 from ullage.agent.changes.undo import Undoer
-from ullage.agent.journal import ConversationState
-from ullage.agent.owner import JobLock
-from ullage.agent.purse import BudgetGuard
-from ullage.agent.roster import ModelChoice
+from ullage.agent.config_store import ModelChoice
+from ullage.agent.job_lock import JobLock
+from ullage.agent.project import Project
+from ullage.agent.state import ConversationState
 from ullage.agent.tools.approvals import Approvals
-from ullage.agent.workspace import Project
 from ullage_daemon.protocol.review import ChangedFile, CountChanges, Totals
 
 

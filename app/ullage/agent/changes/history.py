@@ -4,14 +4,14 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 
-from ullage.agent.changes.cuts import CutPoint, cut_at, cut_before_turn, last_turn_end
+from ullage.agent.changes.cut_points import CutPoint, cut_at, cut_before_turn, last_turn_end
 from ullage.agent.changes.rewind import Rewinder
 from ullage.agent.changes.undo import Undoer
-from ullage.agent.journal import ConversationState
-from ullage.agent.owner import JobLock
-from ullage.agent.runner import TurnRunner
+from ullage.agent.job_lock import JobLock
+from ullage.agent.project import Project
+from ullage.agent.state import ConversationState
 from ullage.agent.tools.builtin.catalog import describe_call
-from ullage.agent.workspace import Project
+from ullage.agent.turn_runner import TurnRunner
 from ullage.domain.events import Entry, Event, Forked, ModeSet, QueueSet
 from ullage.domain.frozen import Frozen
 from ullage.store.event_log import EventLog
@@ -47,7 +47,7 @@ class ConversationHistory:
 
     async def recent_prompts(self) -> list[str]:
         """What the user has asked in any of the project's conversations, newest first."""
-        return await recent_prompts(self._log.database, self._log.project)
+        return await recent_prompts(self._log.database, self._log.workspace)
 
     async def cut_at(self, seq: int) -> CutPoint:
         return await cut_at(self._log, seq)

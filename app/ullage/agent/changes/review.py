@@ -8,8 +8,8 @@ from typing import Literal
 
 from ullage.agent.changes.change_sets import changing_turns, every, standing_changes
 from ullage.agent.changes.undo import unstoppable
-from ullage.agent.journal import ConversationState
-from ullage.agent.owner import JobLock
+from ullage.agent.job_lock import JobLock
+from ullage.agent.state import ConversationState
 from ullage.domain.errors import UllageError
 from ullage.domain.events import Reverted
 from ullage.domain.messages import Note

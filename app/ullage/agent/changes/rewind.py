@@ -6,11 +6,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from ullage.agent.changes.change_sets import every
-from ullage.agent.changes.cuts import CutPoint
+from ullage.agent.changes.cut_points import CutPoint
 from ullage.agent.changes.undo import Undoer, UndoResult, listed, unstoppable
-from ullage.agent.journal import ConversationState
-from ullage.agent.owner import JobLock
-from ullage.agent.runner import TurnRunner
+from ullage.agent.job_lock import JobLock
+from ullage.agent.state import ConversationState
+from ullage.agent.turn_runner import TurnRunner
 from ullage.domain.errors import UllageError
 from ullage.domain.events import Notice, Reverted, Undone
 from ullage.domain.messages import Note

@@ -7,8 +7,8 @@ from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
 from ullage.agent.changes.change_sets import ChangeSets, changing_turns, every
-from ullage.agent.journal import ConversationState
-from ullage.agent.owner import JobLock
+from ullage.agent.job_lock import JobLock
+from ullage.agent.state import ConversationState
 from ullage.domain.events import Event, Notice, TurnEnd, Undone
 from ullage.domain.messages import Note
 from ullage.domain.text import shorten

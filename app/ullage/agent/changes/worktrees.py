@@ -1,6 +1,6 @@
 """Gives conversations checkouts of their own, and removes those that are no longer needed."""
 
-from ullage.agent.workspace import Project
+from ullage.agent.project import Project
 from ullage.domain.errors import UllageError
 from ullage.domain.locations import folder_of, on_same_machine
 from ullage.executor.client import Executor

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from ullage.agent.conversation import Conversation
 from ullage.agent.library.export import Form, exported
-from ullage.agent.library.leftovers import remove_leftovers
-from ullage.agent.workspace import Project
+from ullage.agent.library.project_cleanup import remove_leftovers
+from ullage.agent.project import Project
 from ullage.domain.conversations import ConversationRow
 from ullage.domain.errors import SetupError, UllageError
 from ullage.domain.text import one_line

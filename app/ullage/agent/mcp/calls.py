@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import ConfigDict
 
-from ullage.agent.mcp.catalogue import McpToolEntry
+from ullage.agent.mcp.tool_schemas import McpToolEntry
 from ullage.agent.tools.base import Arguments, Tool
 from ullage.agent.tools.context import ToolContext
 from ullage.domain.errors import ToolError

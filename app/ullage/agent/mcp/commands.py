@@ -3,9 +3,9 @@
 import asyncio
 
 from ullage.agent.conversation import Conversation
-from ullage.agent.mcp.catalogue import catalogue, schema_tokens
-from ullage.agent.mcp.offer import WINDOW_PERCENT, is_on_demand
-from ullage.agent.slash.words import first_word, misuse
+from ullage.agent.mcp.tool_schemas import catalogue, schema_tokens
+from ullage.agent.mcp.toolset import WINDOW_PERCENT, is_on_demand
+from ullage.agent.slash.parsing import first_word, misuse
 from ullage.domain.text import spell_out_hidden
 from ullage.mcp.definition import target_of
 from ullage.mcp.limits import PROJECT_FILE

@@ -14,7 +14,7 @@ from typing import Any
 from pydantic import Field, NonNegativeInt
 
 from ullage.agent.mcp.calls import ServerTool
-from ullage.agent.mcp.catalogue import McpToolEntry
+from ullage.agent.mcp.tool_schemas import McpToolEntry
 from ullage.agent.tools.base import Arguments, Concurrency, Tool
 from ullage.agent.tools.context import ToolContext
 from ullage.agent.tools.output_budget import Resizable

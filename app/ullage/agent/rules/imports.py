@@ -7,8 +7,8 @@ import re
 from collections.abc import Collection
 from pathlib import Path
 
-from ullage.agent.rules.findings import is_own, read_document
-from ullage.agent.workspace import Project
+from ullage.agent.project import Project
+from ullage.agent.rules.instruction_files import is_own, read_document
 from ullage_daemon.limits import READ_MAX_BYTES
 from ullage_daemon.protocol.workspace import Document, ReadDocuments
 

@@ -4,12 +4,12 @@ import posixpath
 from collections.abc import Collection, Iterable
 from itertools import groupby
 
-from ullage.agent.journal import ConversationState
+from ullage.agent.fixed_prompt import least_instructions
+from ullage.agent.project import Project
 from ullage.agent.rules.imports import with_imports
-from ullage.agent.system_prompt import least_instructions
-from ullage.agent.workspace import Project
-from ullage.context.room import WindowBudget
+from ullage.agent.state import ConversationState
 from ullage.context.rules_text import rules_text
+from ullage.context.window_budget import WindowBudget
 from ullage.context.wording import folder_rules_note, rules_elsewhere_note
 from ullage.domain.events import Event, Notice
 from ullage_daemon.limits import READ_MAX_BYTES

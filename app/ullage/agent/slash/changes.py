@@ -5,7 +5,7 @@ from contextlib import aclosing
 from ullage.agent.changes.review import Scope
 from ullage.agent.changes.rewind import FileRestore
 from ullage.agent.conversation import Conversation
-from ullage.agent.slash.words import number_in
+from ullage.agent.slash.parsing import number_in
 from ullage.domain.errors import UllageError
 from ullage.domain.events import Undone
 from ullage_daemon.limits import DIFF_MAX_BYTES

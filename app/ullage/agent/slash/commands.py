@@ -8,8 +8,8 @@ from functools import partial
 from ullage.agent.conversation import Conversation
 from ullage.agent.slash import context, project
 from ullage.agent.slash.changes import commit_command, diff_command, rewind_command, undo_command
+from ullage.agent.slash.parsing import first_word
 from ullage.agent.slash.project import mcp_command, trust_command
-from ullage.agent.slash.words import first_word
 from ullage.domain.errors import UllageError
 
 

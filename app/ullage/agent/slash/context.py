@@ -1,7 +1,7 @@
 """The commands that show the context and its cost, or change it by hand."""
 
 from ullage.agent.conversation import Conversation
-from ullage.agent.slash.words import first_word, number_in
+from ullage.agent.slash.parsing import first_word, number_in
 from ullage.domain.rewrites import Marking
 from ullage.usage.labels import spend_label, turn_label
 from ullage.usage.spend import total

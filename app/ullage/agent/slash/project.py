@@ -1,8 +1,8 @@
 """`/memory`, `/plan`, `/approve`, `/permissions`, `/mcp` and `/trust`."""
 
 from ullage.agent.conversation import Conversation
-from ullage.agent.slash.words import misuse
-from ullage.context.standing import PLAN
+from ullage.agent.slash.parsing import misuse
+from ullage.context.persistent_notes import PLAN
 from ullage.domain.conversations import Plan
 
 

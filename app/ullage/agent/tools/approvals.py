@@ -2,8 +2,8 @@
 
 import asyncio
 
-from ullage.agent.journal import ConversationState
-from ullage.agent.workspace import Project
+from ullage.agent.project import Project
+from ullage.agent.state import ConversationState
 from ullage.domain.errors import ToolError
 from ullage.domain.live import Answer, ApprovalRequest, Question, ToolStarted, Verdict
 from ullage.domain.modes import Mode

@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from ullage.agent.journal import ConversationState
+from ullage.agent.state import ConversationState
 from ullage.agent.tools.aliases import tool_named
 from ullage.agent.tools.base import Arguments, Tool, from_text, parse_arguments
 from ullage.agent.tools.builtin.catalog import arguments_of, read_call

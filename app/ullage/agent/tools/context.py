@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
-from ullage.agent.journal import ConversationState
+from ullage.agent.project import Project
+from ullage.agent.state import ConversationState
 from ullage.agent.tools.approvals import Approvals
 from ullage.agent.tools.output_budget import Resizable
-from ullage.agent.workspace import Project
 from ullage.domain.live import Question, ToolOutputDelta, ToolStarted
 from ullage.domain.modes import Mode
 from ullage.permissions import policy

@@ -4,8 +4,8 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 
 from ullage.context.calibration import Calibration
-from ullage.context.cuts import head_and_tail
-from ullage.context.measure import measure_message
+from ullage.context.token_features import measure_message
+from ullage.context.truncation import head_and_tail
 from ullage.domain.messages import ToolResult
 from ullage_daemon.limits import READ_MAX_BYTES, RESULT_MIN_BYTES
 from ullage_daemon.protocol.tools import ToolOutput

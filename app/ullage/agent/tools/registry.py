@@ -4,12 +4,13 @@ from collections.abc import Awaitable, Callable
 from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
-from ullage.agent.journal import ConversationState
-from ullage.agent.metered import MeteredModel
-from ullage.agent.roster import ConfigStore
-from ullage.agent.rules.findings import find_instruction_files
+from ullage.agent.config_store import ConfigStore
+from ullage.agent.metered_model import MeteredModel
+from ullage.agent.project import Project
+from ullage.agent.rules.instruction_files import find_instruction_files
 from ullage.agent.rules.rules import Rules
-from ullage.agent.skills.using import Skills
+from ullage.agent.skills.active_skills import Skills
+from ullage.agent.state import ConversationState
 from ullage.agent.tools.base import Tool
 from ullage.agent.tools.builtin.ask_user import AskUserTool
 from ullage.agent.tools.builtin.catalog import BUILTIN_TOOLS, is_listed
@@ -17,16 +18,15 @@ from ullage.agent.tools.builtin.plan import PlanTool
 from ullage.agent.tools.builtin.skill import SkillTool
 from ullage.agent.tools.builtin.sub_agent import SubAgentTool
 from ullage.agent.tools.builtin.web_fetch import WebFetchTool
-from ullage.agent.workspace import Project
-from ullage.context.room import WindowBudget
 from ullage.context.state import Context
+from ullage.context.window_budget import WindowBudget
 from ullage.domain.events import Notice
 from ullage.domain.messages import ToolSchema, UserMessage
 from ullage.providers.interface import ErrorCode, ProviderError
 from ullage_daemon.protocol.tools import ToolOutput
 
 if TYPE_CHECKING:
-    from ullage.agent.mcp.offer import McpToolset
+    from ullage.agent.mcp.toolset import McpToolset
 
 Delegate = Callable[[str, str, str, str | None], Awaitable[ToolOutput]]
 """Has a sub-agent do a task. It takes the call's id, a title, the task and a model."""
@@ -109,7 +109,7 @@ class ToolRegistry:
     async def _take_servers(self) -> list[Notice]:
         if not (servers := await self._project.mcp_servers()):
             return []
-        from ullage.agent.mcp.offer import McpToolset
+        from ullage.agent.mcp.toolset import McpToolset
 
         self._mcp = self._mcp or McpToolset(servers)
         return await self._mcp.renew()

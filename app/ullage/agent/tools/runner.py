@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any
 
-from ullage.agent.journal import ConversationState
-from ullage.agent.metered import MeteredModel
+from ullage.agent.metered_model import MeteredModel
+from ullage.agent.project import Project
+from ullage.agent.state import ConversationState
 from ullage.agent.tools.approvals import Approvals
 from ullage.agent.tools.base import Arguments, Concurrency, Tool
 from ullage.agent.tools.call_reader import CallReader
@@ -21,9 +22,8 @@ from ullage.agent.tools.output_budget import (
     shares,
 )
 from ullage.agent.tools.registry import ToolRegistry
-from ullage.agent.workspace import Project
-from ullage.context.measure import measure_message
 from ullage.context.progress import CallOutcome
+from ullage.context.token_features import measure_message
 from ullage.domain.errors import ToolError, UllageError
 from ullage.domain.messages import Image, Note, ToolCall, ToolResult
 from ullage.executor.client import Interrupted

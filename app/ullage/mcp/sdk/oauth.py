@@ -17,7 +17,7 @@ from pydantic import BaseModel, ValidationError
 
 from ullage.domain.errors import SetupError, UllageError
 from ullage.mcp.definition import ServerAddress
-from ullage.mcp.sdk.wire import TransportStatus
+from ullage.mcp.sdk.transport_status import TransportStatus
 from ullage.settings.blocking import on_own_thread
 from ullage.settings.keys import store_secret, stored_secret
 

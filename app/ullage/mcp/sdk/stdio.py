@@ -13,7 +13,7 @@ from mcp_types import jsonrpc_message_adapter
 from ullage.mcp.definition import ServerProgram
 from ullage.mcp.limits import MESSAGE_MAX_BYTES
 from ullage.mcp.sdk.process import running
-from ullage.mcp.sdk.wire import TransportStatus
+from ullage.mcp.sdk.transport_status import TransportStatus
 
 _LAST_WORDS_BYTES = 2_000
 _LAST_WORDS_WAIT_S = 1

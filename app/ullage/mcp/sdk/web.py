@@ -13,7 +13,7 @@ from ullage import __version__
 from ullage.mcp.definition import ServerAddress
 from ullage.mcp.limits import MESSAGE_MAX_BYTES
 from ullage.mcp.sdk.oauth import ask_to_sign_in, authorisation
-from ullage.mcp.sdk.wire import TransportStatus
+from ullage.mcp.sdk.transport_status import TransportStatus
 from ullage.providers.connection import proxy_for, trusted_certificates
 from ullage.settings.keys import origin_of
 

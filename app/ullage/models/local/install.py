@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ullage.domain.errors import SetupError
-from ullage.models.adoption import adopt_gguf
 from ullage.models.listing import list_models
 from ullage.models.local.choice import LocalModel, local_models
 from ullage.models.local.download import download_model, saved_bytes
 from ullage.models.local.server import PACKAGE, LocalServer, check_gguf, find_server
+from ullage.models.save_model import adopt_gguf
 from ullage.settings.home import Home
 from ullage.settings.programs import (
     CHANNEL,

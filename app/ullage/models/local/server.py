@@ -155,11 +155,11 @@ class _Run:
         self.loaded = False
         # The user's own LLAMA_ variables are meant for their own server, and could open up ours.
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("LLAMA_")}
-        lifeline = module_command("ullage.models.local.lifeline")
+        watchdog = module_command("ullage.models.local.parent_watchdog")
         options = ["--host", _HOST, "--port", str(self._port), "--ctx-size", str(window_tokens)]
         self._log = tempfile.TemporaryFile()  # noqa: SIM115  It lasts as long as the process.
         self._process = subprocess.Popen(
-            [*lifeline, str(program), "--model", str(gguf), *options],
+            [*watchdog, str(program), "--model", str(gguf), *options],
             env=inherited | _SETTINGS | {"LLAMA_API_KEY": key},
             stdin=subprocess.PIPE,
             stdout=self._log,
@@ -188,7 +188,7 @@ class _Run:
 
     async def end(self) -> None:
         self._log.close()
-        await asyncio.to_thread(self._process.communicate)  # Closes the lifeline, and waits.
+        await asyncio.to_thread(self._process.communicate)  # Closes the watchdog, and waits.
 
 
 def _free_port() -> int:

@@ -9,9 +9,9 @@ from PySide6.QtWidgets import QPlainTextEdit, QWidget
 
 from ullage.agent.api import Committer
 from ullage.domain.errors import UllageError
+from ullage.ui.app_state import AppState
 from ullage.ui.changes.file_list import ChangedFileList
 from ullage.ui.changes.writing_sheet import WritingSheet
-from ullage.ui.desk import AppState
 from ullage.ui.theme.tokens import scaled
 from ullage.ui.widgets import ElidedLabel, Label
 from ullage.ui.wording import count

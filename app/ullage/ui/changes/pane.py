@@ -12,13 +12,13 @@ from PySide6.QtWidgets import QSplitter, QStackedWidget, QWidget
 from ullage.agent.api import Conversation, Review, Scope
 from ullage.domain.errors import UllageError
 from ullage.domain.events import Reverted
+from ullage.ui.app_state import AppState
 from ullage.ui.changes.bars import NoticeBar, TopBar
 from ullage.ui.changes.commit_sheet import CommitSheet
 from ullage.ui.changes.file_list import ChangedFileList
 from ullage.ui.changes.file_panel import FilePanel
 from ullage.ui.changes.pages import ShownRow
 from ullage.ui.changes.wording import line_counts
-from ullage.ui.desk import AppState
 from ullage.ui.overlay import is_covered
 from ullage.ui.theme.tokens import XL
 from ullage.ui.widgets import Label, column, holder

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from PySide6.QtWidgets import QLineEdit, QWidget
 
-from ullage.ui.commands.offers import PaletteItem
+from ullage.ui.commands.palette_items import PaletteItem
 from ullage.ui.line_list import ListLine
 from ullage.ui.query_sheet import QuerySheet
 

@@ -31,8 +31,8 @@ def offer_standard_actions(window: MainWindow, appearance: Appearance) -> None:
     state, add = window.state, partial(add_action, window)
 
     def palette(query: str = "") -> None:
-        from ullage.ui.commands.offers import offers
         from ullage.ui.commands.palette import Palette
+        from ullage.ui.commands.palette_items import offers
 
         Palette(window, offers(window, state), query)
 

@@ -12,10 +12,10 @@ from PySide6.QtWidgets import QFileDialog
 
 from ullage.domain.errors import UllageError
 from ullage.domain.locations import is_remote
+from ullage.ui.app_state import AppState
 from ullage.ui.composer.composer import Composer
 from ullage.ui.composer.content import MAX_EDITED_CHARS, DraftContent
-from ullage.ui.composer.outbox import DraftController
-from ullage.ui.desk import AppState
+from ullage.ui.composer.draft_controller import DraftController
 
 if TYPE_CHECKING:
     from ullage.domain.messages import Attachment

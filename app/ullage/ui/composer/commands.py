@@ -3,9 +3,9 @@
 from PySide6.QtWidgets import QWidget
 
 from ullage.agent.api import Conversation, When
+from ullage.ui.app_state import AppState
 from ullage.ui.composer.content import DraftContent
 from ullage.ui.context_sheets import edit_memory, preview_summary
-from ullage.ui.desk import AppState
 
 
 async def submit(

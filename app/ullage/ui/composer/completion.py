@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QObject, Qt
 from PySide6.QtGui import QTextCursor
 
+from ullage.ui.app_state import AppState
 from ullage.ui.composer.composer import Composer
 from ullage.ui.composer.editor import ENTER_KEYS
-from ullage.ui.desk import AppState
 from ullage.ui.line_list import ListLine
 
 if TYPE_CHECKING:

@@ -6,9 +6,9 @@ from PySide6.QtCore import Signal
 from PySide6.QtGui import QMouseEvent
 from PySide6.QtWidgets import QFrame
 
+from ullage.ui.app_state import AppState
 from ullage.ui.composer.content import DraftContent
 from ullage.ui.composer.editor import Editor
-from ullage.ui.desk import AppState
 from ullage.ui.meter.meter import Meter
 from ullage.ui.theme.tokens import XS, S
 from ullage.ui.widgets import Button, Label, column, row

@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QTimer
 
+from ullage.ui.app_state import AppState
 from ullage.ui.composer.composer import Composer
 from ullage.ui.composer.content import DraftContent
-from ullage.ui.desk import AppState
 from ullage.ui.widgets import ElidedLabel
 from ullage.ui.wording import count
 
 if TYPE_CHECKING:
-    from ullage.context.measure import TokenFeatures
+    from ullage.context.token_features import TokenFeatures
 
 _SETTLE_MS = 80
 _ADVICE = "Shorten the message, remove an attachment, or choose a model with a larger window."
@@ -37,7 +37,7 @@ class CostLabel(ElidedLabel):
     async def _measure(self) -> None:
         if self._state.conversation is None:
             return
-        from ullage.context.measure import measure_message, measure_text
+        from ullage.context.token_features import measure_message, measure_text
 
         attached = DraftContent(attachments=self._composer.attachments)
         if self._attached is None or self._attached[0] != attached:  # They may be megabytes.

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QScrollArea, QWidget
 
+from ullage.ui.app_state import AppState
 from ullage.ui.composer.notes import glimpse
-from ullage.ui.desk import AppState
 from ullage.ui.theme.tokens import SMALL_PX, XS, M, keep_styled, mono_font, scaled
 from ullage.ui.widgets import Button, Card, Icon, Label, Part, column, holder, row
 

@@ -5,7 +5,7 @@ import time
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QWidget
 
-from ullage.ui.desk import AppState
+from ullage.ui.app_state import AppState
 from ullage.ui.theme.tokens import XS, S
 from ullage.ui.widgets import ElidedLabel, Icon, Label, column, holder, plain_tip, refill, row
 

@@ -5,18 +5,18 @@ from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QScrollArea, QSizePolicy
 
 from ullage.ui.actions import add_action
+from ullage.ui.app_state import AppState
 from ullage.ui.chips import Chips
 from ullage.ui.composer.attacher import Attacher
 from ullage.ui.composer.completion import Completion
 from ullage.ui.composer.composer import Composer
 from ullage.ui.composer.content import DraftContent
 from ullage.ui.composer.cost import CostLabel
+from ullage.ui.composer.draft_controller import DraftController
 from ullage.ui.composer.notes import SendNotes
-from ullage.ui.composer.outbox import DraftController
 from ullage.ui.composer.pickers import ModelPicker, ModePicker
 from ullage.ui.composer.queued import SendChoices
 from ullage.ui.composer.recent import RecentPrompts
-from ullage.ui.desk import AppState
 from ullage.ui.theme.tokens import keep_styled, scaled
 from ullage.ui.widgets import Button, add_parts
 

@@ -7,7 +7,7 @@ from PySide6.QtGui import QKeyEvent, QResizeEvent
 from PySide6.QtWidgets import QLineEdit, QWidget
 
 from ullage.domain.modes import Mode
-from ullage.ui.desk import AppState
+from ullage.ui.app_state import AppState
 from ullage.ui.line_list import LineList, ListLine
 from ullage.ui.overlay import Popover
 from ullage.ui.theme.tokens import S, scaled

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 from PySide6.QtWidgets import QWidget
 
 from ullage.domain.errors import UllageError
+from ullage.ui.app_state import AppState
 from ullage.ui.composer.composer import Composer
 from ullage.ui.composer.line_card import LineCard
 from ullage.ui.composer.notes import glimpse
-from ullage.ui.desk import AppState
 from ullage.ui.widgets import Button, Icon, Label, Part, row
 from ullage.ui.wording import count
 

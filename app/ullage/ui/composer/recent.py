@@ -3,9 +3,9 @@
 from PySide6.QtCore import QObject, Qt
 from PySide6.QtGui import QTextCursor
 
+from ullage.ui.app_state import AppState
 from ullage.ui.composer.content import MAX_EDITED_CHARS
 from ullage.ui.composer.editor import Editor
-from ullage.ui.desk import AppState
 
 _STEPS = {
     Qt.Key.Key_Up: (1, QTextCursor.MoveOperation.Up),

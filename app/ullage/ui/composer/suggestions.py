@@ -6,8 +6,8 @@ from PySide6.QtCore import QEvent, QObject, QPoint, QSize, Qt, Signal
 
 from ullage.agent.api import COMMANDS, Conversation, list_commands
 from ullage.domain.errors import UllageError
+from ullage.ui.app_state import AppState
 from ullage.ui.composer.composer import Composer
-from ullage.ui.desk import AppState
 from ullage.ui.line_list import LineList, ListLine
 from ullage.ui.theme.tokens import XS, S
 from ullage.ui.widgets import Card, Label

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QWidget
 from ullage.settings import logs
 from ullage.settings.home import Home
 from ullage.ui.actions import add_action
-from ullage.ui.desk import AppState
+from ullage.ui.app_state import AppState
 
 # The last two report what a task or a callback raised. Other libraries also log what they foresaw.
 _WATCHED = ("ullage", "asyncio", "qasync")

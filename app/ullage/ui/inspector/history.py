@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from PySide6.QtCore import QPointF, QRect, Qt
 from PySide6.QtGui import QColor, QPainter, QPen, QPolygonF
 
-from ullage.context.room import WindowBudget
+from ullage.context.window_budget import WindowBudget
 from ullage.domain.events import Entry, Usage
 from ullage.domain.rewrites import Compaction, Fold
 from ullage.ui.charts import Plot, round_ceiling

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QWidget
 from ullage.agent.api import Conversation
 from ullage.context.breakdown import ContextItem
 from ullage.domain.rewrites import Marking
-from ullage.ui.desk import AppState
+from ullage.ui.app_state import AppState
 from ullage.ui.theme.tokens import XS, S
 from ullage.ui.widgets import Button, ElidedLabel, Label, column, plain_tip, row
 

@@ -6,10 +6,10 @@ import json
 from PySide6.QtWidgets import QWidget
 
 from ullage.agent.api import Conversation
+from ullage.ui.app_state import AppState
 from ullage.ui.context_sheets import edit_memory, preview_summary
-from ullage.ui.desk import AppState
+from ullage.ui.inspector.breakdown import ContextBreakdown
 from ullage.ui.inspector.history import HistoryChart
-from ullage.ui.inspector.holdings import ContextBreakdown
 from ullage.ui.inspector.items import LargestItems
 from ullage.ui.inspector.window_size import LayerList, SizeForm
 from ullage.ui.meter.gauge import ContextGauge

@@ -11,7 +11,7 @@ from ullage.agent.api import Agent
 from ullage.domain.errors import UllageError
 from ullage.settings.config_file import KeyPath
 from ullage.settings.schema import McpServerTable
-from ullage.ui.desk import AppState
+from ullage.ui.app_state import AppState
 from ullage.ui.overlay import Sheet
 from ullage.ui.settings.saving import save
 from ullage.ui.setup.field import LabelledField

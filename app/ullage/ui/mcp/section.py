@@ -10,7 +10,7 @@ from ullage.agent.api import (
     servers_cost,
 )
 from ullage.mcp.project import ProjectServers
-from ullage.ui.desk import AppState
+from ullage.ui.app_state import AppState
 from ullage.ui.mcp.editor import ServerEditor
 from ullage.ui.mcp.server_row import ServerRow
 from ullage.ui.settings.rows import SettingRow, group

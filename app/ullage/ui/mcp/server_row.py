@@ -9,7 +9,7 @@ from ullage.agent.api import Agent, server_summary, server_tools, start_server
 from ullage.mcp.definition import target_of
 from ullage.mcp.project import ProjectServer
 from ullage.mcp.server import ServerState
-from ullage.ui.desk import AppState
+from ullage.ui.app_state import AppState
 from ullage.ui.mcp.editor import ServerEditor
 from ullage.ui.mcp.trust_sheet import review_trust
 from ullage.ui.overlay import confirm

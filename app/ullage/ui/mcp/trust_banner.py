@@ -1,7 +1,7 @@
 """Says, above the composer, that the project has servers which wait for the user's trust."""
 
+from ullage.ui.app_state import AppState
 from ullage.ui.banners import Banner
-from ullage.ui.desk import AppState
 from ullage.ui.widgets import Button
 
 _NAMES_MAX_CHARS = 80

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QPlainTextEdit, QWidget
 from ullage.agent.api import Conversation
 from ullage.mcp.limits import PROJECT_FILE
 from ullage.mcp.trust import TrustPrompt
-from ullage.ui.desk import AppState
+from ullage.ui.app_state import AppState
 from ullage.ui.overlay import Sheet
 from ullage.ui.theme.tokens import mono_font
 from ullage.ui.widgets import Button, Label, row

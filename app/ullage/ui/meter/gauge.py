@@ -7,7 +7,7 @@ from PySide6.QtGui import QPainter
 
 from ullage.agent.api import ContextInspector
 from ullage.context.breakdown import PartKind
-from ullage.context.room import WindowBudget
+from ullage.context.window_budget import WindowBudget
 from ullage.ui.charts import paint_bar
 from ullage.ui.theme.tokens import colors
 

@@ -7,7 +7,7 @@ from PySide6.QtGui import QColor, QFontMetrics, QPainter, QPaintEvent
 from PySide6.QtWidgets import QAbstractButton, QSizePolicy
 
 from ullage.domain.window import Occupancy
-from ullage.ui.desk import AppState
+from ullage.ui.app_state import AppState
 from ullage.ui.meter.wording import reading, source_of
 from ullage.ui.theme.tokens import (
     RADIUS,

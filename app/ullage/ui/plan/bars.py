@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
+from ullage.ui.app_state import AppState
 from ullage.ui.conversations import open_conversation
-from ullage.ui.desk import AppState
 from ullage.ui.theme.tokens import M, S
 from ullage.ui.widgets import Button, Card, Label, row
 

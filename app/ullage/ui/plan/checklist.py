@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QScrollArea, QWidget
 
-from ullage.ui.desk import AppState
+from ullage.ui.app_state import AppState
 from ullage.ui.theme.icons import ICON_PX
 from ullage.ui.theme.tokens import XS, S, keep_styled, scaled
 from ullage.ui.widgets import Button, Card, ElidedLabel, Icon, Label, column, holder, plain_tip, row

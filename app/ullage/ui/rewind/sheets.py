@@ -6,8 +6,8 @@ from PySide6.QtGui import QTextCursor
 from PySide6.QtWidgets import QCheckBox, QWidget
 
 from ullage.agent.api import FileRestore
+from ullage.ui.app_state import AppState
 from ullage.ui.context_sheets import EditingSheet
-from ullage.ui.desk import AppState
 from ullage.ui.overlay import Sheet, is_covered
 from ullage.ui.undo.restore_list import RestoreList
 from ullage.ui.widgets import Button, Label, Part, column, row

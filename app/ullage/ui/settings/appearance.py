@@ -6,7 +6,7 @@ from typing import cast
 from PySide6.QtCore import QObject
 from PySide6.QtWidgets import QApplication
 
-from ullage.ui.desk import AppState
+from ullage.ui.app_state import AppState
 from ullage.ui.layout import remember_look
 from ullage.ui.settings.saving import save
 from ullage.ui.theme.style import apply_theme

@@ -11,7 +11,7 @@ from shiboken6 import isValid
 from ullage.agent.api import Agent
 from ullage.domain.errors import UllageError
 from ullage.settings.config_file import BadValueError, KeyPath
-from ullage.ui.desk import AppState
+from ullage.ui.app_state import AppState
 from ullage.ui.settings.controls import Control, Prices
 from ullage.ui.settings.rows import SettingRow, group
 from ullage.ui.settings.saving import save

@@ -2,7 +2,7 @@
 
 from ullage.domain.errors import UllageError
 from ullage.settings.autostart import set_start_at_login, starts_at_login
-from ullage.ui.desk import AppState
+from ullage.ui.app_state import AppState
 from ullage.ui.settings.rows import SettingRow
 from ullage.ui.settings.switch import Switch
 

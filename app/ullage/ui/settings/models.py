@@ -11,7 +11,7 @@ from ullage.models.specs import ModelSpec
 from ullage.providers.addresses import host_of
 from ullage.settings.config_file import KeyPath
 from ullage.settings.schema import Config
-from ullage.ui.desk import AppState
+from ullage.ui.app_state import AppState
 from ullage.ui.overlay import confirm
 from ullage.ui.settings.descriptions import DEFAULT_MODEL, MODEL
 from ullage.ui.settings.form import Setting, SettingField, form

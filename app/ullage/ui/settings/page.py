@@ -6,8 +6,8 @@ from PySide6.QtWidgets import QFrame, QScrollArea, QWidget
 
 from ullage.agent.api import Agent
 from ullage.domain.errors import UllageError
+from ullage.ui.app_state import AppState
 from ullage.ui.banners import Banner, ConfigBanner, open_config
-from ullage.ui.desk import AppState
 from ullage.ui.line_list import LineList, ListLine
 from ullage.ui.settings.form import form
 from ullage.ui.settings.models import model_form

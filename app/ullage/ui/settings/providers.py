@@ -9,12 +9,12 @@ from PySide6.QtWidgets import QLineEdit, QWidget
 
 from ullage.agent.api import Agent
 from ullage.domain.errors import UllageError
-from ullage.models.access import Credentials, preset_of
+from ullage.models.credentials import Credentials, preset_of
 from ullage.providers.addresses import host_of
 from ullage.settings.config_file import KeyPath
 from ullage.settings.keys import KEYRING_UNAVAILABLE, forget_key, keep_key, origin_of, stored_key
 from ullage.settings.schema import ModelTable
-from ullage.ui.desk import AppState
+from ullage.ui.app_state import AppState
 from ullage.ui.overlay import Sheet, confirm
 from ullage.ui.settings.models import add_button
 from ullage.ui.settings.rows import LiveGroup, SettingRow, group

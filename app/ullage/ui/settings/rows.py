@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QWidget
 
-from ullage.ui.desk import AppState
+from ullage.ui.app_state import AppState
 from ullage.ui.theme.tokens import XS, L, M, S
 from ullage.ui.widgets import Card, Label, Part, column, holder, refill, row
 

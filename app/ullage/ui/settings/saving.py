@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from ullage.domain.errors import SetupError
-from ullage.ui.desk import AppState
+from ullage.ui.app_state import AppState
 
 if TYPE_CHECKING:
     from ullage.settings.config_file import KeyPath

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QWidget
 
 from ullage.agent.api import Agent, ProjectFiles
 from ullage.permissions.rules import Rule
-from ullage.ui.desk import AppState
+from ullage.ui.app_state import AppState
 from ullage.ui.mcp.section import McpSection
 from ullage.ui.settings.descriptions import BUDGETS, CONTEXT, GENERAL, PERMISSIONS
 from ullage.ui.settings.form import Groups, form

@@ -6,7 +6,7 @@ from pathlib import Path
 from PySide6.QtCore import QFileSystemWatcher, QObject, QTimer, Signal
 
 from ullage.settings.home import Home
-from ullage.ui.desk import AppState
+from ullage.ui.app_state import AppState
 from ullage.ui.settings.saving import reload_config
 
 # An editor may empty the file, or move it aside, a moment before it writes the new one.

@@ -10,7 +10,7 @@ from ullage.agent.api import GrokEntry, copy_items, read_items
 from ullage.domain.errors import UllageError
 from ullage.settings.home import Home
 from ullage.settings.keys import KEYRING_UNAVAILABLE
-from ullage.ui.desk import AppState
+from ullage.ui.app_state import AppState
 from ullage.ui.mcp.scrolling import ScrollingContent
 from ullage.ui.overlay import Sheet
 from ullage.ui.settings.saving import reload_config

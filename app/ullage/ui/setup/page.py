@@ -7,7 +7,7 @@ from PySide6.QtGui import QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QBoxLayout, QScrollArea, QWidget
 
 from ullage.models.local.install import Downloads
-from ullage.models.offers import usual_hosted, usual_local
+from ullage.models.provider_options import usual_hosted, usual_local
 from ullage.providers.presets import Preset
 from ullage.settings.home import Home
 from ullage.ui.setup.import_step import ImportStep

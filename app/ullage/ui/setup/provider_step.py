@@ -7,9 +7,15 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QComboBox, QCompleter, QLineEdit
 
 from ullage.domain.errors import UllageError
-from ullage.models.adoption import adopt_offer
 from ullage.models.entries import ListedModel
-from ullage.models.offers import ProviderOption, key_in, list_choices, make_offer, try_model
+from ullage.models.provider_options import (
+    ProviderOption,
+    key_in,
+    list_choices,
+    make_offer,
+    try_model,
+)
+from ullage.models.save_model import adopt_offer
 from ullage.providers.addresses import host_of
 from ullage.providers.presets import Preset
 from ullage.settings.home import Home

@@ -9,7 +9,7 @@ from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QWidget
 
 from ullage.agent.api import grok_config
-from ullage.models.offers import count_models, key_in
+from ullage.models.provider_options import count_models, key_in
 from ullage.providers.addresses import host_of
 from ullage.providers.presets import Preset
 from ullage.ui.setup.option import OptionRow

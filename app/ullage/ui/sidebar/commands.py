@@ -13,8 +13,8 @@ from PySide6.QtWidgets import QFileDialog, QLineEdit, QMenu, QWidget
 
 from ullage.domain.titles import MAX_TITLE_CHARS
 from ullage.ui import conversations
+from ullage.ui.app_state import AppState
 from ullage.ui.conversations import start_conversation
-from ullage.ui.desk import AppState
 from ullage.ui.overlay import Sheet, confirm
 from ullage.ui.widgets import Button, Label, row
 

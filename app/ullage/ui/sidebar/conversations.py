@@ -5,8 +5,8 @@ import time
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtGui import QContextMenuEvent, QKeyEvent, QMouseEvent
 
+from ullage.ui.app_state import AppState
 from ullage.ui.conversations import open_conversation, start_conversation
-from ullage.ui.desk import AppState
 from ullage.ui.line_list import ICON_SLOT_WIDTH, LineList, ListLine
 from ullage.ui.sidebar.commands import ConversationActions
 from ullage.ui.sidebar.outline import ARCHIVED, FIRST_LINES, MORE, Groups, SidebarLines, grouped

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from PySide6.QtGui import QAction
 
 from ullage.ui.actions import add_action
-from ullage.ui.desk import AppState
+from ullage.ui.app_state import AppState
 from ullage.ui.sidebar.conversations import ConversationList
 
 if TYPE_CHECKING:

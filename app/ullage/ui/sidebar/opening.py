@@ -7,8 +7,8 @@ from PySide6.QtWidgets import QFileDialog, QLineEdit, QWidget
 
 from ullage.domain.errors import UllageError
 from ullage.domain.locations import SSH, is_remote, ssh_destination
+from ullage.ui.app_state import AppState
 from ullage.ui.conversations import start_conversation
-from ullage.ui.desk import AppState
 from ullage.ui.overlay import Sheet
 from ullage.ui.widgets import Button, Label, row
 

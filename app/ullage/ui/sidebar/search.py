@@ -7,8 +7,8 @@ from PySide6.QtWidgets import QLineEdit, QWidget
 
 from ullage.agent.api import MAX_HITS, MAX_QUERY_CHARS, SearchHit
 from ullage.ui import conversations
+from ullage.ui.app_state import AppState
 from ullage.ui.conversations import open_conversation
-from ullage.ui.desk import AppState
 from ullage.ui.line_list import ListLine
 from ullage.ui.query_sheet import QuerySheet
 from ullage.ui.sidebar.outline import age

@@ -7,8 +7,8 @@ from PySide6.QtGui import QKeySequence
 from PySide6.QtWidgets import QFrame
 
 from ullage.ui.actions import Menu, add_action
+from ullage.ui.app_state import AppState
 from ullage.ui.conversations import start_conversation
-from ullage.ui.desk import AppState
 from ullage.ui.sidebar.opening import ask_for_folder, ask_for_remote
 from ullage.ui.theme.tokens import XS, L, S
 from ullage.ui.widgets import Button, Icon, Label, column, row

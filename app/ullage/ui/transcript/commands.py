@@ -10,11 +10,11 @@ from ullage.agent.api import Conversation
 from ullage.domain.errors import UllageError
 from ullage.domain.live import Answer
 from ullage.domain.rewrites import Marking
+from ullage.ui.app_state import AppState
 from ullage.ui.conversations import open_conversation
-from ullage.ui.desk import AppState
 from ullage.ui.file_opening import open_in_editor
 from ullage.ui.overlay import is_covered
-from ullage.ui.rewind.going_back import RewindController
+from ullage.ui.rewind.controller import RewindController
 from ullage.ui.settings.saving import save
 from ullage.ui.transcript.controls import Control
 from ullage.ui.transcript.links import FileReference

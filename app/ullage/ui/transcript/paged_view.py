@@ -11,12 +11,12 @@ from ullage.domain.events import Entry, TurnStart
 from ullage.domain.live import CallBegun, Change, ReasoningDelta, TextDelta, Update
 from ullage.domain.messages import AssistantMessage, UserMessage
 from ullage.domain.rewrites import Rewound
-from ullage.ui.desk import AppState
-from ullage.ui.smoothness import REQUEST_FIRST_MS
+from ullage.ui.app_state import AppState
+from ullage.ui.gc_tuning import REQUEST_FIRST_MS
 from ullage.ui.theme.tokens import XS
 from ullage.ui.transcript.commands import TranscriptActions
 from ullage.ui.transcript.pager import Pager
-from ullage.ui.transcript.place import ScrollPosition, save_place, saved_place
+from ullage.ui.transcript.scroll_position import ScrollPosition, save_place, saved_place
 from ullage.ui.transcript.timeline import Timeline
 from ullage.ui.transcript.view import TranscriptView
 

@@ -20,7 +20,7 @@ from PySide6.QtWidgets import QWidget
 from ullage.ui.theme.tokens import PROSE_PX, colors, font
 from ullage.ui.transcript.links import links_in
 from ullage.ui.transcript.row import TranscriptRow
-from ullage.ui.transcript.sought import SearchHighlight, match_colors
+from ullage.ui.transcript.search_highlight import SearchHighlight, match_colors
 
 END = 2**30
 """A position past the end of any row."""

@@ -14,11 +14,11 @@ from ullage.ui.transcript.activity import ActivityRow
 from ullage.ui.transcript.approval import ApprovalCard
 from ullage.ui.transcript.builder import PlacedItem, TimelineBuilder, TimelinePage
 from ullage.ui.transcript.commands import TranscriptActions
+from ullage.ui.transcript.context_status import standing_of
 from ullage.ui.transcript.fold_header import FoldRow
 from ullage.ui.transcript.messages import AssistantMessageItem
 from ullage.ui.transcript.question import QuestionCard
 from ullage.ui.transcript.row import TranscriptItem, TranscriptRow
-from ullage.ui.transcript.standing import standing_of
 from ullage.ui.transcript.tool_card import ToolCard
 
 _SEQ = attrgetter("seq")

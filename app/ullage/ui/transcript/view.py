@@ -22,7 +22,7 @@ from ullage.ui.transcript.linked_text import LinkedText
 from ullage.ui.transcript.links import file_at, is_web, safe_to_open
 from ullage.ui.transcript.row import TranscriptRow
 from ullage.ui.transcript.scroller import RowScroller
-from ullage.ui.transcript.sought import SearchHighlight
+from ullage.ui.transcript.search_highlight import SearchHighlight
 from ullage.ui.transcript.text_row import END, TextWidget, cursor_over
 from ullage.ui.widgets import plain_tip
 

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QCheckBox, QGridLayout, QLineEdit, QWidget
 from ullage.agent.api import Agent
 from ullage.domain.errors import UllageError
 from ullage.domain.window import parse_tokens
-from ullage.ui.desk import AppState
+from ullage.ui.app_state import AppState
 from ullage.ui.overlay import Sheet
 from ullage.ui.settings.saving import save
 from ullage.ui.theme.tokens import M, S

@@ -10,8 +10,8 @@ from PySide6.QtWidgets import QButtonGroup, QFileDialog, QWidget
 from ullage.agent.api import Agent
 from ullage.domain.errors import UllageError
 from ullage.domain.gauge import Gauge
+from ullage.ui.app_state import AppState
 from ullage.ui.columns import Columns
-from ullage.ui.desk import AppState
 from ullage.ui.page import Page, PageButton, section
 from ullage.ui.theme.tokens import L
 from ullage.ui.usage.bar_lists import BarList, NamedBar, limit, shares

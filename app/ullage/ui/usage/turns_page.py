@@ -7,7 +7,7 @@ from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QHeaderView, QTableView
 
 from ullage.agent.api import Conversation
-from ullage.ui.desk import AppState
+from ullage.ui.app_state import AppState
 from ullage.ui.page import Page, PageButton, section
 from ullage.ui.theme.tokens import SMALL_PX, M, S, font, keep_styled, scaled
 from ullage.ui.usage.tiles import Tiles

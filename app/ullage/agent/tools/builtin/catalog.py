@@ -24,7 +24,7 @@ from ullage.agent.tools.builtin.terminal import TerminalTool
 from ullage.agent.tools.builtin.web_fetch import WebFetchTool
 from ullage.agent.tools.builtin.write_file import WriteFileTool
 from ullage.agent.tools.call_text import read_object
-from ullage.context.room import WindowBudget
+from ullage.context.window_budget import WindowBudget
 from ullage.domain.calls import CallDescription
 from ullage.domain.errors import ToolError
 from ullage.domain.messages import ToolCall, ToolSchema

@@ -7,7 +7,7 @@ from pydantic import Field, NonNegativeInt
 from ullage.agent.tools.base import Arguments, Text, Tool
 from ullage.agent.tools.context import ToolContext
 from ullage.agent.tools.output_budget import Resizable
-from ullage.context.standing import PLAN
+from ullage.context.persistent_notes import PLAN
 from ullage.domain.calls import CallDescription
 from ullage.domain.conversations import Plan
 from ullage.domain.errors import ToolError

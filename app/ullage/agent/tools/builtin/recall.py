@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from pydantic import NonNegativeInt
 
-from ullage.agent.journal import ConversationState
+from ullage.agent.state import ConversationState
 from ullage.agent.tools.base import Arguments, Concurrency, Id, Tool
 from ullage.agent.tools.context import ToolContext
 from ullage.agent.tools.output_budget import Resizable

@@ -7,7 +7,7 @@ from pydantic import NonNegativeInt
 from ullage.agent.tools.base import Arguments, Concurrency, Text, Tool
 from ullage.agent.tools.context import ToolContext
 from ullage.agent.tools.output_budget import Resizable
-from ullage.context.room import OPTIONAL_TOOLS_TOKENS
+from ullage.context.window_budget import OPTIONAL_TOOLS_TOKENS
 from ullage.domain.calls import CallDescription
 
 

@@ -1,0 +1,151 @@
+"""Pays for one conversation's requests: reserves each one's worst case first, and settles after."""
+
+import asyncio
+import itertools
+import time
+from collections.abc import Sequence
+from functools import reduce
+
+from ullage.agent.config_store import ConfigStore
+from ullage.agent.state import ConversationState
+from ullage.agent.usage_reports import midnight_s, since, spent_of
+from ullage.domain.errors import UllageError
+from ullage.domain.events import Notice, Paused, Usage
+from ullage.domain.gauge import Gauge
+from ullage.domain.live import Queued
+from ullage.store import ledger
+from ullage.usage import budgets as policy
+from ullage.usage.budgets import Amount, Budget, CostEstimate, Spent
+from ullage.usage.labels import amount_label, gauge_label
+from ullage.usage.warnings import spend_warnings
+
+_POLL_S = 0.2
+
+
+class PausedError(UllageError):
+    def __init__(self, paused: Paused) -> None:
+        super().__init__("budget", paused.message)
+        self.paused = paused
+
+
+class BudgetGuard:
+    def __init__(self, state: ConversationState, config_store: ConfigStore) -> None:
+        self.unpriced_allowed: set[str] = set()
+        """The models that the user lets run under a dollar limit without a price."""
+        self.payer = self
+        """Whose turn the requests count against: for a sub-agent, its parent's."""
+        self._state = state
+        self._database = state.log.database
+        self._config_store = config_store
+        self._turn = Amount()
+        self._unwarned = Amount()
+        self._held: dict[str, Amount] = {}
+        self._one_at_a_time = asyncio.Lock()
+
+    @property
+    def gauges(self) -> list[Gauge]:
+        return [b.gauge({"turn": self._turn}) for b in self._budgets if b.period == "turn"]
+
+    @property
+    def has_budgets(self) -> bool:
+        return bool(self._budgets)
+
+    def renew(self) -> None:
+        """Give the turn a fresh budget."""
+        self._turn = Amount()
+
+    async def note(self, name: str, at_least: Usage) -> None:
+        """In place of `reserve`, where no budget is set."""
+        self.payer._held[name] = Amount()
+        await ledger.hold(self._database, ledger.Reservation(self._origin(), Amount(), at_least))
+
+    async def reserve(self, name: str, quote: CostEstimate, at_least: Usage) -> int:
+        """Return the limit on output that the budgets allow. `at_least` is recorded after a crash.
+
+        Where only requests under way stand in the way, this waits: they rarely use their worst.
+        """
+        if quote.price is None and at_least.model not in self.payer.unpriced_allowed:
+            _require_no_dollar_limit(self._budgets, at_least.model)
+        for tries in itertools.count():
+            async with self.payer._one_at_a_time:  # Summaries and sub-agents share the budget.
+                if output_tokens := await self._try_to_reserve(name, quote, at_least):
+                    break
+            if not tries:
+                self._state.publish(Queued())
+            await asyncio.sleep(_POLL_S)  # Another process has no way to say that it has settled.
+        return output_tokens
+
+    def settle(self, name: str, usage: Usage | None) -> None:
+        """With None, the request was never made, or never taken."""
+        amount = Amount.of(usage) if usage else Amount()
+        payer = self.payer
+        payer._turn, payer._unwarned = payer._turn.plus(amount), payer._unwarned.plus(amount)
+        if (held := self.payer._held.pop(name, None)) is None:
+            return
+        if usage is None:
+            ledger.release(self._database, name)
+        elif held.tokens or usage.purpose != "reply":  # Else its event replaces it at once.
+            ledger.settle(self._database, usage, amount)
+
+    async def warnings(self) -> list[Notice]:
+        """For the marks crossed since this was last asked."""
+        table, latest = self._config_store.config.budget, self._unwarned
+        if not self._budgets and not (latest.dollars and table.daily_cost_notice):
+            return []
+        self._unwarned = Amount()
+        totals = await ledger.totals(self._database, since(time.time()))
+        return spend_warnings(table, spent_of(totals, self._turn), latest)
+
+    @property
+    def _budgets(self) -> list[Budget]:
+        return policy.budgets_of(self._config_store.config.budget)
+
+    def _origin(self) -> ledger.SpendOrigin:
+        state = self._state
+        return ledger.SpendOrigin(time.time(), state.log.id, state.turn, state.log.workspace)
+
+    async def _try_to_reserve(self, name: str, quote: CostEstimate, at_least: Usage) -> int:
+        """0 if it has to wait."""
+        now_s, budgets, origin = time.time(), self._budgets, self._origin()
+        turn = self.payer._turn
+        own_in_flight = reduce(Amount.plus, self.payer._held.values(), Amount())
+        self.payer._held[name] = Amount()
+
+        def decide(totals: ledger.LedgerTotals) -> tuple[policy.Ruling, ledger.Reservation | None]:
+            others = Amount(*totals.in_flight)
+            in_flight: Spent = {"turn": own_in_flight, "day": others, "week": others}
+            ruling = policy.rule(budgets, spent_of(totals, turn), in_flight, quote)
+            if not isinstance(ruling, policy.Granted):
+                return ruling, None
+            return ruling, ledger.Reservation(origin, ruling.amount, at_least)
+
+        match await ledger.reserve(self._database, since(now_s), decide):
+            case policy.Granted(output_tokens, amount):
+                self.payer._held[name] = amount
+                return output_tokens
+            case policy.Exhausted(budget, gauge):
+                raise PausedError(await self._pause(budget, gauge, quote, now_s))
+        return 0
+
+    async def _pause(
+        self, budget: Budget, gauge: Gauge, quote: CostEstimate, now_s: float
+    ) -> Paused:
+        quarters = await ledger.quarters(self._database, now_s - policy.WEEK_S)
+        week = [(at_s, Amount(*amount)) for at_s, amount in quarters]
+        needed = amount_label(quote.least.in_unit(budget.unit), budget.unit)
+        return Paused(
+            cause="budget",
+            message=f"Paused at the {gauge_label(gauge)}. The next request could take {needed}. "
+            f"Raise the limit ({budget.setting}) to go on from here.",
+            setting=budget.setting,
+            frees_at_s=policy.frees_at_s(budget, quote, week, midnight_s(now_s, days_on=1)),
+        )
+
+
+def _require_no_dollar_limit(budgets: Sequence[Budget], model: str) -> None:
+    if limit := next((budget for budget in budgets if budget.unit == "dollars"), None):
+        message = (
+            f"Paused, because {model} has no known price, so {limit.setting} could not limit it. "
+            "Give it a price in config.toml."
+        )
+        raise PausedError(Paused(cause="no_price", message=message, setting=limit.setting))

@@ -1,0 +1,125 @@
+"""Has a model summarise a history of any length, a piece at a time."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from string import Template
+
+from ullage.agent.attempt import estimate_of, send_side_request
+from ullage.agent.budget_guard import BudgetGuard
+from ullage.agent.metered_model import MeteredModel
+from ullage.agent.retries import MOST_OVERFLOWS, RetryPolicy
+from ullage.context.history_text import split_facts
+from ullage.context.truncation import head, head_and_tail
+from ullage.context.window_budget import SUMMARY_MAX_BYTES, SUMMARY_MAX_TOKENS
+from ullage.domain.errors import UllageError
+from ullage.domain.events import Usage
+from ullage.domain.messages import Prompt, UserMessage
+from ullage.providers.interface import ErrorCode, ProviderError, StopReason
+from ullage_resources import read_text
+
+# Work may be waiting, and can go on without a summary.
+_MOST_RETRIES = 2
+
+# A piece is all estimate, with no reported size to start from.
+_PIECE_PERCENT = 80
+
+_GAP = "\n[The middle was cut: there was no room for it.]\n"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Summariser:
+    metered: MeteredModel
+    budget_guard: BudgetGuard
+    conversation_id: str
+    summary_tokens: int
+    piece_bytes: int
+    with_facts: bool
+    focus: str
+    """The user's own instructions, if any."""
+    on_usage: Callable[[Usage], None]
+
+    async def summarise(self, history: str) -> tuple[str, str]:
+        """The summary, and the durable facts."""
+        model = self.metered.model
+        await model.prepare()
+        retries = RetryPolicy(min(_MOST_RETRIES, model.max_retries), lambda _: None)
+        summary, facts, overflows, piece_bytes = "", [], 0, self.piece_bytes
+        while history:
+            piece = self._piece(history, summary, piece_bytes)
+            try:
+                summary, more_facts = await self._extend(summary, piece)
+            except ProviderError as error:
+                if error.code is not ErrorCode.CONTEXT_TOO_LARGE or overflows == MOST_OVERFLOWS:
+                    await asyncio.sleep(retries.allow(error))
+                else:
+                    overflows, piece_bytes = overflows + 1, len(piece.encode()) // 2
+            else:
+                history = history[len(piece) :]
+                facts.append(more_facts)
+        return await self._shortened(summary), "\n".join(facts) if self.with_facts else ""
+
+    async def _shortened(self, summary: str) -> str:
+        """A model that overshoots is asked once to do better, which beats cutting its words."""
+        if self._within(summary, self._limit_tokens) is not summary:
+            with suppress(UllageError):
+                summary, _ = await self._extend("", summary)
+        return self._within(summary, self._limit_tokens)
+
+    def _within(self, summary: str, max_tokens: int) -> str:
+        """Its end stays, since that says what is to be done next."""
+        return head_and_tail(summary, _GAP, self.metered.calibration, max_tokens, SUMMARY_MAX_BYTES)
+
+    def _piece(self, history: str, summary: str, piece_bytes: int) -> str:
+        bare = self._prompt(summary, "")
+        spare_tokens = (
+            self.metered.room.window_tokens
+            - self._output_tokens
+            - estimate_of(bare, self.metered).tokens
+        )
+        if spare_tokens < self._output_tokens:
+            raise _failed("The summary model's window is too small to hold a piece of history.")
+        spare_bytes = max(piece_bytes // 2, piece_bytes - len(bare.messages[0].text.encode()))
+        max_tokens = spare_tokens * _PIECE_PERCENT // 100
+        return head(history, self.metered.calibration, max_tokens, spare_bytes)
+
+    async def _extend(self, summary: str, piece: str) -> tuple[str, str]:
+        finished = await send_side_request(
+            self._prompt(summary, piece),
+            self.metered,
+            self.budget_guard,
+            conversation_id=self.conversation_id,
+            max_output_tokens=self._output_tokens,
+            on_usage=self.on_usage,
+        )
+        summary, facts = split_facts(finished.message.text)
+        if finished.reason is not StopReason.DONE:
+            raise _failed("The summary was cut off.")
+        if not summary:
+            raise _failed("The summary came back empty.")
+        return self._within(summary, self._output_tokens), facts
+
+    def _prompt(self, summary: str, piece: str) -> Prompt:
+        # A word is under two tokens, which leaves room for a model that overshoots.
+        system = Template(read_text("prompts/summary.md")).substitute(words=self._limit_tokens // 3)
+        if self.with_facts:
+            system += f"\n{read_text('prompts/facts.md')}"
+        if self.focus:
+            system += f"\nThe user adds: {self.focus}"
+        so_far = f"<summary_so_far>\n{summary}\n</summary_so_far>\n\n" if summary else ""
+        request = f"{so_far}<history>\n{piece}\n</history>\n\nWrite the summary."
+        return Prompt(system, (), (UserMessage(text=request),))
+
+    @property
+    def _limit_tokens(self) -> int:
+        return min(self.summary_tokens, self._output_tokens)
+
+    @property
+    def _output_tokens(self) -> int:
+        """More than the summary where the window allows, since reasoning and facts count too."""
+        return min(SUMMARY_MAX_TOKENS, self.metered.room.window_tokens // 5)
+
+
+def _failed(message: str) -> UllageError:
+    return UllageError("summary_failed", message)

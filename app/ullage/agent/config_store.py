@@ -1,0 +1,116 @@
+"""The configuration, and the models that it makes available to every conversation."""
+
+import asyncio
+import os
+from collections.abc import Callable
+from contextlib import suppress
+
+from ullage.agent.metered_model import MeteredModel
+from ullage.agent.state import ConversationState
+from ullage.context.calibration import Calibration
+from ullage.domain.errors import SetupError
+from ullage.mcp.pool import ServerPool
+from ullage.models.catalog import Catalog
+from ullage.settings.config_file import load_config
+from ullage.settings.home import Home
+from ullage.settings.schema import Config
+from ullage.store import records
+from ullage.store.database import Database
+from ullage.store.faults import StorageError
+
+
+class ConfigStore:
+    def __init__(self, home: Home, database: Database, locked_tokens: int | None) -> None:
+        self.home = home
+        self.config = Config()
+        self.config_notices: tuple[str, ...] = ()
+        self.config_error: SetupError | None = None
+        self.catalog = Catalog(self.config, home, os.environ, locked_tokens=locked_tokens)
+        self.mcp = ServerPool(home, self.catalog.secrets)
+        self.reconfigured = asyncio.Event()
+        """Wakes whoever is waiting each time the configuration has been read again."""
+        self._read_stamp: tuple[int, int] | None = None
+        self._database = database
+        self._opened: dict[str, MeteredModel] = {}
+
+    @property
+    def config_has_changed(self) -> bool:
+        """Since it was last read."""
+        return self._config_stamp() != self._read_stamp
+
+    async def reload_config(self) -> None:
+        """A file with a mistake leaves the last good configuration in force."""
+        self._read_stamp = self._config_stamp()
+        try:
+            loaded = await asyncio.to_thread(load_config, self.home.config_file)
+            self.catalog.reconfigure(loaded.config)
+        except SetupError as error:
+            self.config_error = error
+        else:
+            self.config, self.config_notices = loaded.config, loaded.notices
+            self.config_error = None
+            self.mcp.reconfigure(self.config.mcp_servers)
+            self.reconfigured.set()
+            self.reconfigured.clear()
+
+    async def open(self, model_id: str | None) -> MeteredModel:
+        """None opens the default model."""
+        if self.config_has_changed:
+            await self.reload_config()
+        model_id = model_id or self.catalog.default_id
+        if model_id is None:
+            raise self.config_error or SetupError(
+                "no_model",
+                "No model is set up. Run `ullage` to choose one in the window, or add one to "
+                f"{self.home.config_file}.",
+            )
+        model = await self.catalog.open(model_id)
+        if model.id not in self._opened:
+            saved = await records.calibration(self._database, model.id)
+            calibration = Calibration.loads(saved) if saved else Calibration()
+            self._opened.setdefault(model.id, MeteredModel(model, calibration))
+        return self._opened[model.id]
+
+    async def save_calibration(self, metered: MeteredModel) -> None:
+        with suppress(StorageError):  # It can be learned again, and the log has reported the disk.
+            state = metered.calibration.dumps()
+            await records.save_calibration(self._database, metered.model.id, state)
+
+    def _config_stamp(self) -> tuple[int, int] | None:
+        try:
+            status = self.home.config_file.stat()
+        except OSError:
+            return None
+        return status.st_mtime_ns, status.st_size
+
+
+class ModelChoice:
+    def __init__(
+        self, state: ConversationState, config_store: ConfigStore, model_id: str | None
+    ) -> None:
+        self.id = model_id
+        """None is the default model."""
+        self.metered: MeteredModel | None = None
+        """None while that model can't be opened."""
+        self._state = state
+        self._config_store = config_store
+        self.unwatch: Callable[[], None] = lambda: None
+
+    async def current(self) -> MeteredModel:
+        """As the configuration now has it, or else a `SetupError` that says what to do."""
+        await self._state.load()
+        return await self.switch(self.id)
+
+    async def for_summaries(self) -> MeteredModel:
+        """The model that writes summaries and commit messages."""
+        named = self._config_store.config.context.summary_model
+        return await (self._config_store.open(named) if named else self.current())
+
+    async def switch(self, model_id: str | None) -> MeteredModel:
+        metered = await self._config_store.open(model_id)
+        if metered is not self.metered:
+            self.id, self.metered = metered.model.id, metered
+            self.unwatch()
+            self.unwatch = metered.model.subscribe(lambda: self._state.announce())
+            self._state.announce()
+        return metered

@@ -1,0 +1,39 @@
+"""A model together with what has been learned of how it counts tokens."""
+
+from dataclasses import dataclass
+
+from ullage.context import estimate
+from ullage.context.calibration import Calibration
+from ullage.context.compaction_planner import CompactionPlanner
+from ullage.context.folding import CachePrices
+from ullage.context.state import Context
+from ullage.context.window_budget import WindowBudget
+from ullage.models.model import Model
+
+
+@dataclass
+class MeteredModel:
+    model: Model
+    calibration: Calibration
+
+    @property
+    def room(self) -> WindowBudget:
+        return WindowBudget(self.model.window.tokens, self.model.threshold_percent)
+
+    @property
+    def cache_prices(self) -> CachePrices:
+        price = self.model.price_at(0)
+        if not price or not price.input or price.cached_input is None:
+            return CachePrices()
+        return CachePrices(price.for_cache_read / price.input, price.for_cache_write / price.input)
+
+    def next_request(self, context: Context) -> estimate.Estimate:
+        return estimate.next_request(context, self.model.id, self.calibration)
+
+    def planner(self, context: Context) -> CompactionPlanner:
+        return CompactionPlanner(
+            context, self.calibration, self.room, self.next_request(context).tokens
+        )
+
+    def results_tokens(self, context: Context) -> int:
+        return self.planner(context).results_tokens

@@ -1,0 +1,202 @@
+"""An open project: its daemon and its standing permissions, shared by its conversations."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ullage.agent.compaction.memory import move_memory
+from ullage.agent.config_store import ConfigStore
+from ullage.domain.errors import UllageError
+from ullage.domain.locations import is_remote
+from ullage.executor.client import Executor
+from ullage.permissions.rules import Rule, parse_rules
+from ullage.settings.files import read_text_file, write_private_file
+from ullage.settings.schema import Config
+from ullage.store import records
+from ullage.store.database import Database
+from ullage_daemon.protocol.git import ReadBranch
+from ullage_daemon.protocol.mentions import FindFiles, ListFiles
+from ullage_daemon.protocol.tools import BackgroundCommand, ReadTerminal
+from ullage_daemon.protocol.undo import AdoptChanges, PrepareUndo
+from ullage_daemon.protocol.workspace import Welcome
+
+if TYPE_CHECKING:
+    from ullage.mcp.project import ProjectServers
+
+
+class Project:
+    def __init__(
+        self,
+        location: str,
+        origin: str,
+        config_store: ConfigStore,
+        database: Database,
+        rules_by_origin: dict[str, list[Rule]],
+    ) -> None:
+        self.location = location
+        self.origin = origin
+        """The same or, for a worktree, the project whose memory, rules and trust it shares."""
+        self.welcome: Welcome | None = None
+        self.background: tuple[BackgroundCommand, ...] = ()
+        self.watchers: list[Callable[[], None]] = []
+        """Called when `welcome` or `background` changes."""
+        self.executor = Executor(
+            location,
+            config_store.home,
+            allow_env=config_store.config.permissions.allow_env,
+            deny_env=_denied_variables(config_store.config),
+            secrets=config_store.catalog.secrets,
+            on_background=self._set_background,
+        )
+        self._config_store, self._database, self._rules_by_origin = (
+            config_store,
+            database,
+            rules_by_origin,
+        )
+        self.home, self.secrets = config_store.home, config_store.catalog.secrets
+        self._is_undo_prepared = self._is_identified = False
+        self._starting: asyncio.Task[None] | None = None
+
+    @property
+    def rules(self) -> list[Rule]:
+        return self._rules_by_origin[self.origin]
+
+    async def connect(self) -> Welcome:
+        config = self._config_store.config
+        self.executor.set_env_rules(config.permissions.allow_env, _denied_variables(config))
+        welcome = await self.executor.welcome()
+        if welcome != self.welcome:
+            self.welcome = welcome
+            self._announce()
+        return welcome
+
+    def start_early(self) -> None:
+        """Start the daemon and the MCP servers. If that fails, the first turn will say why."""
+
+        async def start() -> None:
+            with suppress(UllageError):
+                await self.connect()
+                await self.mcp_servers()
+
+        self._starting = self._starting or asyncio.create_task(start())
+
+    def stop(self) -> None:
+        """End the daemon, and the MCP servers that only it wants. Any use restarts them."""
+        if self._starting:
+            self._starting.cancel()
+        self._starting, self._is_undo_prepared = None, False
+        self._config_store.mcp.release(self.location)
+        self.executor.stop()
+
+    async def close(self) -> None:
+        self.stop()
+        await self.executor.close()
+
+    async def prepare_for_turn(self, *, may_change_files: bool) -> None:
+        with suppress(UllageError):  # The turn itself reports a daemon that can't be reached.
+            await self.follow_move()
+            # The first snapshot is then taken while the model answers.
+            if may_change_files and not self._is_undo_prepared:
+                self._is_undo_prepared = True
+                await self.executor.call(PrepareUndo())
+
+    async def follow_move(self, from_location: str | None = None) -> None:
+        """If this folder was a project under another name, take over what was stored for that.
+
+        The folder is known by its identity on the disk, unless the user says what it was called.
+        """
+        if self._is_identified and not from_location:
+            return
+        folder_id, self._is_identified = (await self.connect()).folder_id, True
+        if folder_id and not is_remote(self.location):
+            record = self.home.data_dir / "folders" / folder_id
+            known_as = await asyncio.to_thread(_exchange_name, record, self.location)
+            from_location = from_location or known_as
+        if from_location:
+            await self.executor.call(AdoptChanges(from_location))
+            await asyncio.to_thread(move_memory, self.home, from_location, self.location)
+            await records.move_project(self._database, from_location, self.location)
+            await self.load_rules()
+
+    async def mcp_servers(self) -> "ProjectServers | None":
+        """As the files have them now. None if there have never been any."""
+        return await self._config_store.mcp.refresh(self.location, self.origin, self.executor)
+
+    async def load_rules(self) -> None:
+        stored = await records.permission_rules(self._database, self.origin)
+        self._rules_by_origin[self.origin] = parse_rules(stored)
+
+    async def allow_always(self, rules: Sequence[Rule]) -> None:
+        stored = [rule.model_dump_json() for rule in rules]
+        await records.add_permission_rules(self._database, self.origin, stored)
+        await self.load_rules()
+
+    async def forget_rule(self, rule: Rule) -> None:
+        await records.remove_permission_rule(self._database, self.origin, rule.model_dump_json())
+        await self.load_rules()
+
+    async def forget_rules(self) -> None:
+        await records.clear_permission_rules(self._database, self.origin)
+        await self.load_rules()
+
+    def _set_background(self, commands: tuple[BackgroundCommand, ...]) -> None:
+        self.background = commands
+        self._announce()
+
+    def _announce(self) -> None:
+        for watcher in self.watchers:
+            watcher()
+
+
+class ProjectFiles:
+    """What a front end can ask of a conversation's project."""
+
+    def __init__(self, project: Project) -> None:
+        self.origin = project.origin
+        """The project's location or, for a worktree, that of the project that it was made from."""
+        self.connect, self.mcp_servers = project.connect, project.mcp_servers
+        self.forget_rule, self.forget_rules = project.forget_rule, project.forget_rules
+        self._project, self._call = project, project.executor.call
+
+    @property
+    def welcome(self) -> Welcome | None:
+        return self._project.welcome
+
+    @property
+    def background(self) -> tuple[BackgroundCommand, ...]:
+        return self._project.background
+
+    @property
+    def rules(self) -> list[Rule]:
+        """What the user has allowed for good."""
+        return self._project.rules
+
+    async def refresh_list(self) -> bool:
+        """List the files again for `find`. Return False if there are too many to list them all."""
+        return await self._call(ListFiles())
+
+    async def find(self, words: str, limit: int) -> list[str]:
+        return await self._call(FindFiles(words, limit))
+
+    async def branch(self) -> str | None:
+        return await self._call(ReadBranch())
+
+    async def stop_background(self, command_id: int) -> None:
+        await self._call(ReadTerminal(id=command_id, stop=True))
+
+
+def _exchange_name(record: Path, location: str) -> str | None:
+    """Record where a folder is. Return where it was before, if nothing is there any more."""
+    earlier = read_text_file(record)
+    if earlier != location:
+        write_private_file(record, location)
+    return earlier if earlier and not Path(earlier).exists() else None
+
+
+def _denied_variables(config: Config) -> list[str]:
+    """The user's list, and those named for a model's key, which a profile may set."""
+    named = (table.env_key for table in (*config.model.values(), *config.model_providers.values()))
+    keys = [name for each in named for name in ([each] if isinstance(each, str) else each or ())]
+    return [*config.permissions.deny_env, *keys]

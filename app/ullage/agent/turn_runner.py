@@ -1,0 +1,189 @@
+"""Starts a conversation's turns, passes on what is said during one, and follows each up."""
+
+import asyncio
+import time
+
+from ullage.agent.attachments.texts import masked
+from ullage.agent.auto_resume import AutoResumer
+from ullage.agent.budget_guard import BudgetGuard
+from ullage.agent.compaction.auto_compactor import AutoCompactor
+from ullage.agent.compaction.compactor import Compactor
+from ullage.agent.compaction.memory import Memory
+from ullage.agent.config_store import ConfigStore, ModelChoice
+from ullage.agent.job_lock import JobLock, result_of
+from ullage.agent.metered_model import MeteredModel
+from ullage.agent.project import Project
+from ullage.agent.state import GO_ON, ConversationState
+from ullage.agent.system_prompt import SystemPromptBuilder
+from ullage.agent.tools.approvals import Approvals
+from ullage.agent.tools.context import TurnChanges, change_set_name
+from ullage.agent.tools.registry import ToolRegistry
+from ullage.agent.tools.runner import ToolRunner
+from ullage.agent.turn import Turn
+from ullage.context.token_features import measure_message, measure_preamble
+from ullage.context.wording import system_text
+from ullage.domain.errors import UllageError
+from ullage.domain.events import Event, TurnStart
+from ullage.domain.messages import Note, UserMessage
+from ullage.domain.modes import Mode
+from ullage.domain.rewrites import Instructions
+
+_PLAN_BEGINS = "Plan mode is on: read and search only, then propose a plan."
+_PLAN_ENDS = "Plan mode is off: you may edit files and run commands."
+
+
+class TurnRunner:
+    def __init__(
+        self,
+        state: ConversationState,
+        project: Project,
+        config_store: ConfigStore,
+        job_lock: JobLock,
+        choice: ModelChoice,
+        approvals: Approvals,
+        budget_guard: BudgetGuard,
+        registry: ToolRegistry,
+        memory: Memory,
+    ) -> None:
+        self.turn: Turn | None = None
+        """The latest turn, which may be over."""
+        self.changes = TurnChanges()
+        self.parent_changes: TurnChanges | None = None
+        """While a sub-agent works, the changes of the turn that it is a part of."""
+        self.compactor = Compactor(state, config_store, memory, budget_guard)
+        self.resumer = AutoResumer(
+            state, config_store, lambda: self.start(None), attended=approvals.is_attended
+        )
+        self._opening: list[asyncio.Future[None]] = []
+        """The latest turn has been opened, or has failed to, once one of these is done."""
+        self._state, self._project, self._config_store = state, project, config_store
+        self._job_lock, self._choice, self._approvals, self._budget_guard = (
+            job_lock,
+            choice,
+            approvals,
+            budget_guard,
+        )
+        self._registry = registry
+        self._prompt_builder = SystemPromptBuilder(state, project, config_store, registry, memory)
+        self._auto_compactor = AutoCompactor(
+            state, config_store, job_lock, self._prompt_builder, self.compactor
+        )
+
+    async def start(self, message: UserMessage | None, *, is_last: bool = False) -> None:
+        """Return once the turn's opening is stored. The rest goes on as the conversation's job.
+
+        With no message, the model is asked to go on from where the conversation stands.
+        """
+        if self._state.log.parent and self.parent_changes is None:
+            raise UllageError(
+                "sub_agent_ended",
+                "This sub-agent has ended. Write in the conversation that it worked for.",
+            )
+        stored, sent_at_s = asyncio.get_running_loop().create_future(), time.monotonic()
+
+        async def job() -> None:
+            self._auto_compactor.more_turns_to_come = not is_last
+            metered = await self._choice.current()
+            await self._auto_compactor.make_way_for_turn(metered)
+            await self._open(metered, message and await self._masked(message))
+            stored.set_result(None)
+            await self._run(metered, sent_at_s)
+
+        started = self._job_lock.start(job)
+        self._opening = [started, stored]
+        await self._opened()
+        if not stored.done():
+            result_of(started)
+
+    async def steer(self, message: UserMessage) -> None:
+        """Give the running turn a message at its next step. If it has just ended, start one."""
+        await self._opened()
+        if (turn := self.turn) and not turn.is_over:
+            said = await self._masked(message)
+            await self.check_size(said)
+            if not turn.is_over:
+                turn.steering.append(said)
+                self._state.announce()
+                return
+        await self._job_lock.wait()
+        await self.start(message)
+
+    async def check_size(
+        self, message: UserMessage, instructions: Instructions | None = None
+    ) -> None:
+        """Refuse a message that could never be sent, however much history were summarised."""
+        running = self.turn if self.turn and not self.turn.is_over else None
+        metered = running.metered if running else await self._choice.current()
+        instructions = instructions or self._state.context.instructions
+        if _too_large(message, instructions, metered):
+            await metered.model.prepare()  # The server may list a larger window than is known yet.
+            if refusal := _too_large(message, instructions, metered):
+                raise refusal
+
+    async def close(self) -> None:
+        self.resumer.cancel()
+        await self._auto_compactor.close()
+
+    async def _opened(self) -> None:
+        if self._opening:
+            await asyncio.wait(self._opening, return_when=asyncio.FIRST_COMPLETED)
+
+    async def _open(self, metered: MeteredModel, message: UserMessage | None) -> None:
+        state, mode = self._state, self._approvals.mode
+        await self._project.prepare_for_turn(may_change_files=mode is not Mode.PLAN)
+        instructions, changes = await self._prompt_builder.for_new_turn(metered)
+        events: list[Event] = [TurnStart(model=metered.model.id, mode=mode), *changes]
+        was_planning = state.turn_start is not None and state.turn_start.mode is Mode.PLAN
+        if was_planning != (mode is Mode.PLAN):
+            events.append(Note(text=_PLAN_ENDS if was_planning else _PLAN_BEGINS))
+        if message:
+            await self.check_size(message, instructions)
+            events.append(message)
+        elif (blocks := state.context.blocks) and blocks[-1].ends_with_a_reply:
+            events.append(GO_ON)
+        try:
+            await state.append(*events)
+        except asyncio.CancelledError:
+            # The message is stored all the same, so Stop is put off until the next await. That is
+            # in `Turn.run`, which gives the turn its outcome.
+            if task := asyncio.current_task():
+                task.uncancel()
+                task.cancel()
+
+    async def _run(self, metered: MeteredModel, sent_at_s: float) -> None:
+        state = self._state
+        self.resumer.cancel()
+        self._budget_guard.renew()
+        own_changes = TurnChanges(change_set_name(state.log.id, state.turn))
+        self.changes = self.parent_changes or own_changes
+        tools = ToolRunner(
+            state, self._project, self._approvals, self.changes, self._registry, metered
+        )
+        self.turn = Turn(state, metered, self._auto_compactor, tools, self._budget_guard, sent_at_s)
+        paused = await self.turn.run()
+        await self._config_store.save_calibration(metered)
+        if paused:
+            self.resumer.watch(paused)
+        else:
+            self._auto_compactor.summarise_while_idle(metered)
+
+    async def _masked(self, message: UserMessage) -> UserMessage:
+        return await masked(message, self._project.executor, self._config_store.catalog.secrets)
+
+
+def _too_large(
+    message: UserMessage, instructions: Instructions, metered: MeteredModel
+) -> UllageError | None:
+    tokens, room = metered.calibration.tokens, metered.room
+    fixed_tokens = tokens(measure_preamble(system_text(instructions), instructions.tools))
+    message_tokens = tokens(measure_message(message))
+    if room.fits(fixed_tokens + message_tokens):
+        return None
+    rules = "project rules, " if instructions.rules else ""
+    return UllageError(
+        "message_too_large",
+        f"The message was not sent. It is about {message_tokens:,} tokens, and the window is "
+        f"{room.window_tokens:,}, of which {rules}tool definitions and the system prompt take "
+        f"{fixed_tokens:,} and the reply needs {room.reply_tokens:,}. Shorten it, put it in a file "
+        "for the model to read, or use a model with a larger window.",
+    )

@@ -1,0 +1,171 @@
+"""Decides whether and what to summarise, so that room is made in time and never in a loop."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate, islice
+
+from ullage.context import compaction
+from ullage.context.calibration import Calibration
+from ullage.context.compaction import Summary
+from ullage.context.state import Context
+from ullage.context.token_features import measure_message
+from ullage.context.window_budget import WindowBudget
+from ullage.context.wording import summary_note
+from ullage.domain.messages import AssistantMessage, UserMessage
+from ullage.domain.rewrites import Compaction, Span, Strategy
+
+# Where the last turn is too long to keep, its last steps get this much of the window.
+_RECENT_STEPS_PERCENT = 25
+
+# A summary that frees less than these parts would be needed again within a step or two.
+_WORTHWHILE_PERCENT_OF_CONTEXT = 20
+_WORTHWHILE_PERCENT_OF_WINDOW = 25
+_LEAST_PERCENT_OF_WINDOW = 5
+
+
+@dataclass(frozen=True)
+class CompactionPlanner:
+    """One context at one moment, as it is about to be sent."""
+
+    context: Context
+    calibration: Calibration
+    room: WindowBudget
+    used_tokens: int
+
+    @property
+    def fits(self) -> bool:
+        return self.room.fits(self.used_tokens)
+
+    @property
+    def at_threshold(self) -> bool:
+        return self.room.at_threshold(self.used_tokens)
+
+    @property
+    def is_short(self) -> bool:
+        return self.room.is_short(self.used_tokens)
+
+    @property
+    def is_mid_turn(self) -> bool:
+        """The model's last reply made calls, so there are results that it has yet to answer."""
+        replies = (
+            b for b in reversed(self.context.blocks) if isinstance(b.message, AssistantMessage)
+        )
+        return any(reply.call_summaries for reply in islice(replies, 1))
+
+    @property
+    def target_tokens(self) -> int:
+        return self.room.target_tokens(mid_turn=self.is_mid_turn)
+
+    @property
+    def results_tokens(self) -> int:
+        """What the next step's results may take together."""
+        kept = compaction.kept_measure(self.context)
+        floor_tokens = self.calibration.tokens(self.context.preamble.plus(kept))
+        return self.room.results_tokens(self.used_tokens, floor_tokens)
+
+    @cached_property
+    def span(self) -> Span | None:
+        """What a summary made now should replace. None when nothing can be."""
+        return self._span(self.target_tokens)
+
+    def span_to_wait_for(self) -> Span | None:
+        """At the threshold: the span, unless summarising it would be futile."""
+        if self.span is None:
+            return None
+        after_tokens, window_tokens = self._likely_tokens_after(self.span), self.room.window_tokens
+        freed = (self.used_tokens - after_tokens) * 100
+        if not self.fits:
+            mends = (
+                self.room.fits(after_tokens) and freed >= window_tokens * _LEAST_PERCENT_OF_WINDOW
+            )
+        elif self.room.at_threshold(after_tokens):
+            mends = freed >= window_tokens * _WORTHWHILE_PERCENT_OF_WINDOW
+        else:
+            mends = freed >= self.used_tokens * _WORTHWHILE_PERCENT_OF_CONTEXT
+        return self.span if mends else None
+
+    def span_to_speculate_on(self) -> Span | None:
+        """Where room is short, a span whose summary would mend that."""
+        if not self.is_short:
+            return None
+        # Work goes on meanwhile, at most up to the threshold.
+        growth_tokens = max(0, self.room.threshold_tokens - self.used_tokens)
+        span = self._span(self.room.target_tokens(mid_turn=True) - growth_tokens)
+        if span is None or self.room.is_short(after_tokens := self._likely_tokens_after(span)):
+            return None
+        freed = (self.used_tokens - after_tokens) * 100
+        return span if freed >= self.used_tokens * _WORTHWHILE_PERCENT_OF_CONTEXT else None
+
+    def compaction(self, summary: Summary, strategy: Strategy, waited_ms: int) -> Compaction:
+        sizes = {
+            "before": self.used_tokens,
+            "after": self.tokens_after(summary),
+            "waited_ms": waited_ms,
+        }
+        return compaction.unmeasured(summary, self.context, self.room, strategy).model_copy(
+            update=sizes
+        )
+
+    def tokens_after(self, summary: Summary) -> int:
+        note = summary_note(compaction.unmeasured(summary, self.context, self.room, "manual"))
+        remainder = compaction.remainder(self.context, summary.span)
+        return self.calibration.tokens(remainder.plus(measure_message(note)))
+
+    def _span(self, target_tokens: int) -> Span | None:
+        """A fork first tries to keep the prefix that it shares with its parent, for the cache."""
+        if inherited_seq := self.context.inherited_seq:
+            span = self._span_after(inherited_seq, target_tokens)
+            if span and not self.room.is_short(self._most_tokens_after(span)):
+                return span
+        return self._span_after(0, target_tokens)
+
+    def _span_after(self, after_seq: int, target_tokens: int) -> Span | None:
+        blocks = [block for block in self.context.blocks if block.seq > after_seq]
+        replies = [i for i, b in enumerate(blocks) if isinstance(b.message, AssistantMessage)]
+        requests = [i for i, b in enumerate(blocks) if isinstance(b.message, UserMessage)]
+        first_spent = min(replies[:1] + requests[:-1], default=None)
+        if first_spent is None:
+            return None
+
+        def up_to(end: int) -> Span:
+            return Span(after_seq=after_seq, through_seq=blocks[end - 1].last_seq)
+
+        spare_tokens = target_tokens - self._most_tokens_after(up_to(len(blocks)))
+        sizes = (
+            self.calibration.tokens(compaction.measure_of([b], self.context)) for b in blocks[::-1]
+        )
+        from_here_on = [*reversed(list(accumulate(sizes))), 0]
+
+        # The last turn is the latest that has a reply, and it stays whole if it fits.
+        last_turn = max((i for i in requests if replies and i < replies[-1]), default=0)
+        if last_turn > first_spent and from_here_on[last_turn] <= spare_tokens:
+            return up_to(last_turn)
+        recent_tokens = self.room.window_tokens * _RECENT_STEPS_PERCENT // 100
+        limit = max(0, min(spare_tokens, recent_tokens, from_here_on[0] // 2))
+        end = next(i for i in range(first_spent + 1, len(blocks) + 1) if from_here_on[i] <= limit)
+
+        # Results that the model has yet to see stay if they can be sent at all, or it would only
+        # ask for them again.
+        unseen = replies[-1] if replies and self.is_mid_turn else len(blocks)
+        if end > unseen and self.room.fits(
+            self._remainder_tokens(up_to(unseen)) + self._likely_note_tokens
+        ):
+            return up_to(unseen) if unseen > first_spent else None
+        return up_to(end)
+
+    def _most_tokens_after(self, span: Span) -> int:
+        return self._remainder_tokens(span) + self.room.note_tokens
+
+    def _likely_tokens_after(self, span: Span) -> int:
+        """If the last compaction still left it at the threshold, the next will do no better."""
+        last_tokens = self.context.compacted_to_tokens or 0
+        estimated = self._remainder_tokens(span) + self._likely_note_tokens
+        return max(estimated, last_tokens if self.room.at_threshold(last_tokens) else 0)
+
+    def _remainder_tokens(self, span: Span) -> int:
+        return self.calibration.tokens(compaction.remainder(self.context, span))
+
+    @cached_property
+    def _likely_note_tokens(self) -> int:
+        last_tokens = self.calibration.text_tokens(self.context.summary_text)
+        return max(last_tokens, self.room.summary_tokens // 2)

@@ -1,0 +1,216 @@
+"""Follows one model's window as its server reveals it. The rules themselves are in `sizing`."""
+
+import asyncio
+import logging
+from collections import deque
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+
+from ullage.domain.window import Window
+from ullage.models import window_sources
+from ullage.models.built_in import input_cap
+from ullage.models.entries import ListedModel
+from ullage.models.ollama_listing import USEFUL_TOKENS
+from ullage.models.provider_server import LIST_WAIT_S, ProviderServer
+from ullage.models.services import ModelServices
+from ullage.models.specs import ModelSpec
+from ullage.models.window_sources import WindowSources
+from ullage.providers.interface import ProviderError
+from ullage.providers.rate_limits import WINDOW_HEADER, header_count
+
+IDLE_S = 600
+_THRESHOLD_PERCENT = 85
+_CHANGES_KEPT = 200
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class WindowChange:
+    at_s: float
+    window: Window
+    reason: str
+
+
+def first_layers(
+    spec: ModelSpec, entry: ListedModel | None, around: ModelServices
+) -> WindowSources:
+    """The layers of a model as it is opened."""
+    # Where we say what size to load, a trained size says nothing of what fits in memory.
+    to_order = spec.is_loaded_to_order(entry)
+    layers = WindowSources(
+        assumed=USEFUL_TOKENS if to_order else window_sources.ASSUMED_TOKENS,
+        built_in=None if to_order else around.known.window_tokens(spec.place, spec.model),
+        listed=_listed_tokens(spec, entry),
+        config=spec.table.context_window,
+        locked=around.locked_tokens,
+    )
+    return window_sources.recall(layers, around.lessons.get(spec.lesson_key), around.clock())
+
+
+def _listed_tokens(spec: ModelSpec, entry: ListedModel | None) -> int | None:
+    return input_cap(spec.model, entry.window_tokens) if entry and entry.window_tokens else None
+
+
+class WindowTracker:
+    def __init__(self, spec: ModelSpec, host: ProviderServer, around: ModelServices) -> None:
+        self.spec = spec
+        self.host = host
+        self.layers = WindowSources()
+        self.changes: deque[WindowChange] = deque(maxlen=_CHANGES_KEPT)
+        self.last_request_s = around.clock()
+        self._around = around
+        self._subscribers: list[Callable[[], None]] = []
+        self._checked_tokens: int | None = None
+        self._refresh: asyncio.Task[None] | None = None
+        self._begin("the model was opened")
+
+    @property
+    def entry(self) -> ListedModel | None:
+        return self.host.listing.find(self.spec.model) if self.host.listing else None
+
+    @property
+    def window(self) -> Window:
+        return self.layers.window
+
+    @property
+    def threshold_percent(self) -> int:
+        entry, built_in = self.entry, self.spec.built_in
+        return (
+            self._around.threshold_percent
+            or self.spec.table.auto_compact_threshold_percent
+            or (entry.threshold_percent if entry else None)
+            or (built_in.threshold_percent if built_in else None)
+            or _THRESHOLD_PERCENT
+        )
+
+    def subscribe(self, on_change: Callable[[], None]) -> Callable[[], None]:
+        self._subscribers.append(on_change)
+
+        def unsubscribe() -> None:
+            self._subscribers = [each for each in self._subscribers if each is not on_change]
+
+        return unsubscribe
+
+    def announce(self) -> None:
+        for subscriber in list(self._subscribers):
+            subscriber()
+
+    def follow(self, spec: ModelSpec, host: ProviderServer) -> None:
+        """Take a changed configuration."""
+        before, self.spec, reason = self.spec, spec, "the configuration changed"
+        if host is self.host and spec.model == before.model:
+            self._move(window_sources.after_config(self.layers, spec.table.context_window), reason)
+            self._around.start(self.consult_built_in())
+        else:
+            self.host.listeners.discard(self._take_listing)
+            self.host = host
+            self._begin(reason)
+
+    async def before_turn(self) -> None:
+        now_s = self._around.clock()
+        self._move(
+            window_sources.recall(self.layers, self.layers.lesson, now_s), "what was learned lapsed"
+        )
+        if now_s - self.last_request_s >= IDLE_S:
+            self.last_request_s, self._checked_tokens = now_s, None
+            self._refresh = self.host.update(cached=False, idle=True)
+        elif self.host.may_yet_list and (self.spec.table.gguf or self._checked_tokens is None):
+            self.host.update()
+        await self.host.wait_for_list()
+        await self.consult_built_in()
+
+    def accepted(self, headers: Mapping[str, str], asked_tokens: int) -> None:
+        if tokens := header_count(headers, WINDOW_HEADER):
+            if tokens < self.window.tokens and tokens != self.layers.header:
+                _log.info("%s: a header's lower window, %d, is ignored", self.spec.id, tokens)
+            self._move(window_sources.after_header(self.layers, tokens), "a response's header")
+        if etag := headers.get("x-models-etag"):
+            self.host.saw_etag(etag)
+        # Only now can a server that loads on demand, or was down before, say what it has loaded.
+        if asked_tokens != self._checked_tokens:
+            self._checked_tokens, listing = asked_tokens, self.host.listing
+            if listing.loads_on_demand if listing else self.host.may_yet_list:
+                self._around.start(self._check_loaded(asked_tokens))
+
+    def loaded(self, tokens: int, reason: str) -> None:
+        self._move(window_sources.after_loading(self.layers, tokens), reason)
+
+    async def overflowed(self, error: ProviderError, estimated_input: int) -> None:
+        # Where we say what size to load, a guess would shrink the real window along with ours.
+        guessing = error.window_tokens is None and self.spec.is_loaded_to_order(self.entry)
+        if guessing and await self._check_loaded(self.window.tokens):
+            return
+        refused, now_s = error.prompt_tokens or estimated_input, self._around.clock()
+        header = header_count(error.headers, WINDOW_HEADER)
+        layers = window_sources.after_overflow(
+            self.layers, error.window_tokens, refused, header, now_s
+        )
+        self._move(layers, "the server refused a request as too large")
+
+    def forget(self) -> None:
+        self._move(replace(self.layers, correction=None, lesson=None), "the user cleared it")
+
+    async def consult_built_in(self) -> None:
+        """This is slow the first time, so it is done only where nothing else gives the window."""
+        if self.layers.needs_built_in and not self.spec.is_loaded_to_order(self.entry):
+            await self._around.known.look_up_windows([(self.spec.place, self.spec.model)])
+            built_in = self._around.known.window_tokens(self.spec.place, self.spec.model)
+            self._move(replace(self.layers, built_in=built_in), "the built-in list")
+
+    def _begin(self, reason: str) -> None:
+        self._checked_tokens = self._refresh = None
+        self._move(first_layers(self.spec, self.entry, self._around), reason)
+        self.host.listeners.add(self._take_listing)
+        if not self.spec.table.gguf:  # A model file is not loaded until it is needed.
+            self._around.start(self._warm_up(self.host.update()))
+
+    async def _warm_up(self, listing: asyncio.Task[None]) -> None:
+        await self.host.warm_up()
+        # Should the list be late, the built-in value is ready by the time that we stop waiting.
+        await asyncio.wait([listing], timeout=LIST_WAIT_S / 2)
+        await self.consult_built_in()
+
+    async def _check_loaded(self, asked_tokens: int) -> bool:
+        """Whether the server could say what size it has loaded."""
+        await self.host.update(cached=False)
+        entry = self.entry
+        if entry is None or entry.loaded_tokens is None or self.host.failure:
+            return False
+        if self.spec.is_loaded_to_order(entry):
+            self._fit_to(entry, asked_tokens)
+        return True
+
+    def _fit_to(self, entry: ListedModel, asked_tokens: int) -> None:
+        if entry.loaded_tokens and entry.loaded_tokens < asked_tokens:
+            self.loaded(entry.loaded_tokens, "the server loaded a smaller window")
+
+    def _take_listing(self) -> None:
+        entry, listing, layers = self.entry, self.host.listing, self.layers
+        if entry is None or listing is None:
+            return
+        if listing.loads_on_demand and not entry.loaded_tokens and layers.listed:
+            return  # It has been unloaded, and will come back at the size that it had.
+        tokens = _listed_tokens(self.spec, entry)
+        refreshing = self._refresh is not None and not self._refresh.done()
+        if refreshing and not self.spec.is_loaded_to_order(entry):
+            layers = window_sources.after_refresh(layers, tokens, gateway=self.spec.table.gateway)
+            self._move(layers, "the server was asked again after a pause")
+        else:
+            self._move(window_sources.after_listing(layers, tokens), "the server's list")
+        if self.spec.table.gguf:
+            self._fit_to(entry, self.window.tokens)
+
+    def _move(self, layers: WindowSources, reason: str) -> None:
+        before, self.layers = self.layers, layers
+        if layers.lesson != before.lesson or not self.changes:
+            self._remember()
+        if layers.window != before.window or not self.changes:
+            self.changes.append(WindowChange(self._around.clock(), layers.window, reason))
+            self.announce()
+
+    def _remember(self) -> None:
+        lessons, key = self._around.lessons, self.spec.lesson_key
+        if lessons.get(key) != self.layers.lesson:
+            lessons.keep(key, self.layers.lesson)
+            self._around.start(lessons.flush(key), must_finish=True)

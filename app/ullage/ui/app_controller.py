@@ -1,0 +1,176 @@
+"""Loads the agent, opens the first conversation, and turns the agent's updates into signals."""
+
+import asyncio
+import importlib
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QTimer, SignalInstance
+from PySide6.QtGui import QGuiApplication
+
+from ullage.domain.errors import UllageError
+from ullage.domain.options import ConversationSpec, LaunchOptions
+from ullage.ui import conversations
+from ullage.ui.app_state import AppState
+from ullage.ui.gc_tuning import REQUEST_FIRST_MS, tune_for_window
+from ullage.ui.settings.saving import list_models, reload_config
+from ullage.ui.sidebar.erase_scheduler import EraseScheduler
+from ullage.ui.view_state import view_state
+
+if TYPE_CHECKING:
+    from ullage.agent.api import Conversation
+    from ullage.domain.live import Update
+
+# These are imported on a worker thread, while the user can already type. None of them touches Qt.
+_SLOW_MODULES = [
+    "ullage.agent.api",
+    "ullage.ui.transcript.highlight",
+    "ullage.ui.transcript.inline",
+    "ullage.ui.transcript.markdown",
+]
+
+
+class AppController:
+    def __init__(self, state: AppState, options: LaunchOptions) -> None:
+        self._state, self._options = state, options
+        self._scrubber = EraseScheduler(state)
+        self._due: dict[type, SignalInstance] = {}
+        """The signals that wait, during a turn, so that its request leaves before any redrawing."""
+        self._tell_soon = QTimer(state, singleShot=True, interval=REQUEST_FIRST_MS)
+        self._tell_soon.timeout.connect(self._emit_due)
+        state.load_wanted.connect(lambda: state.tasks.spawn(self.load()))
+
+    async def load(self) -> None:
+        state = self._state
+        for name in _SLOW_MODULES:
+            await asyncio.to_thread(importlib.import_module, name)
+        from ullage.agent.api import Agent, load_features
+
+        await asyncio.to_thread(load_features)
+        try:
+            state.agent = await Agent.start(locked_window_tokens=self._options.context_window)
+        except UllageError as error:
+            state.failure = error
+        else:
+            state.failure = None
+            state.agent.subscribe(self._route)
+            state.agent.mcp.on_change = state.servers_changed.emit
+            state.tasks.spawn(list_models(state))
+            await state.tasks.reporting(self._open_first(self._options.conversation))
+            state.tasks.spawn(state.agent.library.index())
+            state.tasks.spawn(self._scrubber.resume(state.agent.library))
+            if notice := state.agent.storage_notice:
+                state.tasks.failed.emit(UllageError("storage_damaged", notice))
+        state.loaded.set()
+        tune_for_window()
+        if state.conversation is None:
+            state.switched.emit()
+
+    async def relaunch(self, options: LaunchOptions) -> None:
+        """Do what a later launch was asked to do."""
+        state, spec = self._state, options.conversation
+        await state.loaded.wait()
+        front_folder = state.conversation.workspace if state.conversation else None
+        if state.agent and spec not in (ConversationSpec(), ConversationSpec(front_folder)):
+            await self._open_first(spec)
+        if options.context_window not in (None, self._options.context_window):
+            raise UllageError(
+                "already_open",
+                "--context-window was not applied, because Ullage was open already. "
+                "Quit it first, or click the meter to set the window's size.",
+            )
+
+    async def catch_up(self) -> None:
+        """Take in what the command line has done meanwhile, and edits to config.toml."""
+        state = self._state
+        if state.agent is None:
+            return
+        if state.agent.config_has_changed:
+            await reload_config(state)
+        await conversations.refresh_list(state)
+        await conversations.mark_front_read(state)
+        state.spent.emit()
+        if state.conversation and not state.is_new:
+            await state.conversation.sync()
+
+    async def stop_work(self) -> None:
+        """Cancel what is under way. The features hear nothing more."""
+        self._state.blockSignals(True)
+        await asyncio.gather(*self._state.tasks.stop(), return_exceptions=True)
+        agent, self._state.agent = self._state.agent, None
+        if agent:
+            await agent.close()
+            await self._state.tasks.reporting(self._scrubber.settle(agent.library))
+
+    async def _open_first(self, spec: ConversationSpec) -> None:
+        state = self._state
+        await conversations.refresh_list(state)
+        left_in_front = state.rows.get(str(view_state().value("front")))
+        latest = next(
+            (row for row in state.summaries if spec.folder in (None, row.workspace)), None
+        )
+        if spec == ConversationSpec() and left_in_front and not left_in_front.is_archived:
+            spec = replace(spec, resume=left_in_front.id)
+        elif spec.continue_last:
+            spec = replace(spec, continue_last=False, resume=latest and latest.id)
+        if not spec.resume:
+            spec = replace(spec, folder=spec.folder or (latest and latest.project))
+        if spec.resume or spec.folder:
+            await conversations.bring_forward(state, spec)
+        else:
+            state.unused_launch = spec
+
+    def _route(self, conversation: "Conversation", update: "Update") -> None:
+        from ullage.domain import live
+        from ullage.domain.events import Entry, Outcome, TurnEnd, TurnStart, Usage
+
+        state = self._state
+        is_in_front = conversation is state.conversation
+        if state.agent is None or (conversation.parent_id and not is_in_front):
+            return
+        if isinstance(update, live.TextDelta | live.ReasoningDelta):  # Thousands come in a second.
+            self._emit_due()
+            return
+        state.updated.emit(conversation, update)
+        match update:
+            case live.StatusChanged():
+                self._emit(state.status_changed, update, conversation)
+            case _ if is_in_front and (signal := self._signals.get(type(update))) is not None:
+                self._emit(signal, update, conversation)
+            case Entry(event=Usage()):
+                state.spent.emit()
+            case Entry(event=TurnStart()):
+                state.tasks.spawn(self._list_soon(conversation.id))
+            case Entry(event=TurnEnd(outcome=outcome)):
+                is_watched = is_in_front and QGuiApplication.focusWindow() is not None
+                is_news = not is_watched and outcome is not Outcome.CANCELLED
+                state.tasks.spawn(conversations.set_unread(state, conversation.id, is_news))
+
+    @cached_property
+    def _signals(self) -> dict[type, SignalInstance]:
+        from ullage.domain import live
+
+        return {
+            live.ModeChanged: self._state.mode_changed,
+            live.ModelChanged: self._state.model_changed,
+            live.OccupancyChanged: self._state.occupancy_changed,
+            live.PlanChanged: self._state.plan_changed,
+            live.QueueChanged: self._state.queue_changed,
+            live.ProjectChanged: self._state.project_changed,
+        }
+
+    def _emit(self, signal: SignalInstance, update: "Update", conversation: "Conversation") -> None:
+        self._due[type(update)] = signal
+        if conversation.status != "running":
+            self._emit_due()
+        elif not self._tell_soon.isActive():
+            self._tell_soon.start()
+
+    def _emit_due(self) -> None:
+        while self._due:
+            self._due.popitem()[1].emit()
+
+    async def _list_soon(self, conversation_id: str) -> None:
+        await asyncio.sleep(REQUEST_FIRST_MS / 1000)
+        await conversations.refresh_row(self._state, conversation_id)

@@ -1,0 +1,111 @@
+"""The window's life after its first paint: the rest of its parts, the agent, and a clean end."""
+
+import asyncio
+import logging
+import signal
+import sys
+
+from ullage.domain.options import LaunchOptions
+from ullage.settings import logs
+from ullage.settings.home import Home
+from ullage.ui.app_controller import AppController
+from ullage.ui.banners import Banners
+from ullage.ui.bar_stack import BarStack
+from ullage.ui.changes.switch import ChangesSwitch
+from ullage.ui.changes.worktree import WorktreeController
+from ullage.ui.commands.standard import offer_standard_actions
+from ullage.ui.composer.draft_controller import DraftController
+from ullage.ui.composer.line_card import BackgroundList
+from ullage.ui.composer.parts import complete_composer
+from ullage.ui.composer.queued import QueueList
+from ullage.ui.help.menu import Help
+from ullage.ui.loop import QtLoop
+from ullage.ui.mcp.trust_banner import TrustBanner
+from ullage.ui.page_switch import PageSwitch
+from ullage.ui.plan.bars import PlanApproval, SubAgentBar
+from ullage.ui.plan.checklist import Checklist
+from ullage.ui.settings.appearance import Appearance
+from ullage.ui.settings.launcher import SettingsLauncher
+from ullage.ui.settings.watcher import follow_config
+from ullage.ui.setup_switch import SetupMaker, SetupSwitch, usual_setup_page
+from ullage.ui.sidebar.conversations import ConversationList
+from ullage.ui.single_instance import SingleInstance
+from ullage.ui.tray.controller import TrayController
+from ullage.ui.window import MainWindow
+
+
+class AppLifecycle:
+    def __init__(
+        self,
+        window: MainWindow,
+        instance: SingleInstance,
+        options: LaunchOptions,
+        make_setup: SetupMaker = usual_setup_page,
+    ) -> None:
+        state = window.state
+        self._tasks, self._controller = state.tasks, AppController(state, options)
+        self._draft_controller = DraftController(state, window.composer)
+        self._closed = asyncio.Event()
+        add_features(window, self._draft_controller, make_setup)
+        TrayController(window, lambda: instance.is_reachable)
+        instance.launched.connect(window.come_forward)
+        instance.launched.connect(lambda later: state.tasks.spawn(self._controller.relaunch(later)))
+        window.activated.connect(lambda: state.tasks.spawn(self._controller.catch_up()))
+        window.closed.connect(self._closed.set)
+        window.closed.connect(instance.release)
+
+    async def run(self) -> None:
+        """Until the window is closed, and all work has stopped."""
+        self._tasks.spawn(self._draft_controller.restore())
+        self._tasks.spawn(self._controller.load())
+        try:
+            await self._closed.wait()
+        finally:
+            try:
+                await self._controller.stop_work()
+            finally:
+                await self._draft_controller.close()
+
+
+def live(window: MainWindow, options: LaunchOptions) -> None:
+    instance = SingleInstance(Home.find().data_dir)
+    if not instance.claim():
+        window.hide()
+        if instance.hand_over(options):
+            return
+        window.show()
+    logs.start("window")
+    logging.getLogger(__name__).info("%s has started.", logs.edition())
+    with QtLoop() as loop:
+        asyncio.set_event_loop(loop)
+        if sys.platform != "win32":
+            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+                loop.add_signal_handler(number, window.close)
+        task = loop.create_task(AppLifecycle(window, instance, options).run())
+        task.add_done_callback(lambda _: loop.stop())
+        loop.run_forever()
+        while not task.done():  # The desktop's Quit, or the loss of the display, ended Qt's loop.
+            loop.call_soon(window.close)
+            loop.run_forever()
+    task.result()
+
+
+# From the top down.
+_BARS = [Banners, TrustBanner, SubAgentBar, Checklist, PlanApproval, BackgroundList, QueueList]
+
+
+def add_features(
+    window: MainWindow, draft_controller: DraftController, make_setup: SetupMaker
+) -> None:
+    state = window.state
+    window.sidebar.complete(ConversationList(state))
+    window.above_composer.addWidget(BarStack(window, *(bar(state) for bar in _BARS)))
+    complete_composer(state, window.composer, draft_controller)
+    SetupSwitch(state, window.pages, make_setup)
+    PageSwitch(state, window.pages)
+    SettingsLauncher(window, make_setup)
+    ChangesSwitch(window)
+    WorktreeController(window)
+    Help(window, state)
+    offer_standard_actions(window, Appearance(window, state))
+    follow_config(window, state)
