@@ -39,7 +39,7 @@ def home(tmp_path_factory, monkeypatch):
 
 @pytest.fixture(autouse=True)
 def no_listener_fails(caplog):
-    """The agent only logs a listener that raises, which would otherwise hide a front end's fault."""
+    """The agent only logs a listener that raises, which would hide a front end's fault."""
     yield
     failures = [each for each in caplog.get_records("call") if each.message == "A listener failed."]
     assert not failures, failures[0].exc_text

@@ -8,6 +8,7 @@ from tests.fakes.catalogs import send, until
 from tests.fakes.provider import Raw, error, overflow, reply
 from ullage.domain.errors import SetupError
 from ullage.domain.window import Source, Window
+from ullage.models import provider_server
 from ullage.providers.interface import ProviderError
 
 
@@ -147,7 +148,7 @@ async def test_the_list_is_cached_by_time_version_and_kind_of_auth(
     assert await fetches_after_launch() == 2
     provider.configure(home, api_key="sk-0123456789")
     assert await fetches_after_launch() == 3
-    monkeypatch.setattr(host, "__version__", "99")
+    monkeypatch.setattr(provider_server, "__version__", "99")
     assert await fetches_after_launch() == 4
     await launcher.quit()
     assert not any(b"sk-0123" in path.read_bytes() for path in home.cache_dir.rglob("*.json"))

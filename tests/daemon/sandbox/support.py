@@ -46,7 +46,7 @@ def asked(desk):
 
 def wrap_daemon(monkeypatch, *prefix):
     command = launch.daemon_command()
-    monkeypatch.setattr(route, "daemon_command", lambda: [*map(str, prefix), *command])
+    monkeypatch.setattr(launch, "daemon_command", lambda: [*map(str, prefix), *command])
 
 
 def with_mounts(monkeypatch, *options):
