@@ -173,3 +173,11 @@ def test_every_alias_leads_to_a_tool():
     tools = {read_call(ToolCall(id="1", name=name, arguments="{}"))[0] for name in NAMES}
 
     assert tools <= BUILTIN_TOOLS.keys()
+
+
+async def test_a_guessed_name_gets_the_names_beside_it(chat, provider):
+    provider.script(call("read_file", path="sub/main.py"), "Sorry.")
+
+    result = (await chat.ask()).last(ToolResult)
+
+    assert result.text.startswith("sub/main.py does not exist. Its folder has: a.txt")

@@ -215,7 +215,7 @@ def test_the_split_into_chunks_changes_nothing(pieces, size):
 
     call_filter = CallTextFilter()
     assert split(chunks) == split([text])
-    assert "".join(map(call_filter.feed, chunks)) + call_filter.unshown(text, text) == text
+    assert "".join(map(call_filter.feed, chunks)) + call_filter.held == text
 
 
 @given(st.dictionaries(st.text(max_size=5), st.text(max_size=20), min_size=1), st.data())

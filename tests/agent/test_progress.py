@@ -133,13 +133,59 @@ def test_a_step_with_anything_new_is_never_stopped(steps):
     monitor = ProgressMonitor()
 
     for number, old in enumerate(steps):
-        assert monitor.after_step(outcomes(f"new {number}", *old)) is Progress.GOING
+        assert monitor.after_step((), outcomes(f"new {number}", *old)) is Progress.GOING
 
 
 @given(st.lists(st.integers(0, 5), min_size=1, max_size=8))
 def test_any_short_cycle_is_warned_of_and_then_stopped(cycle):
     monitor = ProgressMonitor()
 
-    verdicts = [monitor.after_step(outcomes(each)) for each in cycle * 5]
+    verdicts = [monitor.after_step((), outcomes(each)) for each in cycle * 5]
 
     assert Progress.REPEATING in verdicts[: verdicts.index(Progress.STUCK)]
+
+
+def is_report(request):
+    return not request.body.get("tools")
+
+
+@pytest.mark.parametrize(
+    ("step", "told"),
+    [
+        (call("run_shell_command", command="echo bread >> list"), "echo bread >> list"),
+        (call("replace_text", filename="list", old_text="milk", new_text="milk\nbread"), "list"),
+    ],
+)
+async def test_a_small_model_that_repeats_a_change_makes_it_once(
+    in_window, provider, project, step, told
+):
+    (project / "list").write_text("milk\n")
+    provider.respond_with(lambda request: "Added." if is_report(request) else step)
+
+    seen = await (await in_window(8_000)).ask("Add bread.")
+
+    assert (project / "list").read_text() == "milk\nbread\n"
+    assert (seen.outcome, seen.last(AssistantMessage).text) == ("completed", "Added.")
+    assert (seen.last(Notice).kind, len(provider.requests)) == ("stuck", 3)
+    assert told in text_of(provider.requests[-1])
+    assert "Not run" not in text_of(provider.requests[-1])
+
+
+@pytest.mark.parametrize("second", [call("read_file", filename="a"), "<tool_response>\n8417"])
+async def test_a_small_model_answers_from_what_it_has_read(in_window, provider, project, second):
+    (project / "a").write_text("PORT = 8417\n")
+    provider.script(call("read_file", filename="a"), second, "It is 8417.")
+
+    seen = await (await in_window(8_000)).ask("Which port?")
+
+    assert seen.last(AssistantMessage).text == "It is 8417."
+    assert text_of(provider.requests[-1]).count("PORT = 8417") == 1
+    assert [request.body["temperature"] for request in provider.requests] == [0.1] * 3
+
+
+async def test_a_small_model_may_still_poll(in_window, provider):
+    provider.script(*[call("terminal", command="echo . >> n; wc -l < n")] * 6, "Done.")
+
+    seen = await (await in_window(8_000)).ask()
+
+    assert (len(seen.all(ToolResult)), seen.all(Notice)) == (6, [])

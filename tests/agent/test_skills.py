@@ -264,4 +264,4 @@ async def test_a_small_window_gets_a_short_list_and_none_of_the_extra_tools(
 
     assert len(seen.last(Instructions).skills.splitlines()) == 50
     assert provider.requests[0].tokens < 1_400
-    assert tools_of(provider.requests[0])[-2:] == ["final_answer", "skill"]
+    assert tools_of(provider.requests[0])[-2:] == ["replace_text", "skill"]

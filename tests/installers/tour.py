@@ -13,7 +13,6 @@ _SKILL = "---\nname: brewing\ndescription: How to brew.\n---\nMind the ullage.\n
 _PAGE = Raw(200, "<h1>Casks</h1><p>Of <b>oak</b>.</p>", {"content-type": "text/html"})
 _ERRAND = "Count the casks."
 _PATCH = "*** Begin Patch\n*** Add File: bung.txt\n+cork\n*** End Patch"
-_UNLISTED = {"apply_patch", "final_answer"}
 
 
 class Tour:
@@ -63,7 +62,7 @@ class Tour:
         assert self.is_over
         names = [step.calls[0].name for step, _ in self._route()]
         assert self._offered() <= {*names}, "Give each new tool a stop on the tour."
-        assert BUILTIN_TOOLS.keys() <= {*names, "final_answer"}
+        assert BUILTIN_TOOLS.keys() <= {*names}
         assert {"mcp__shell__env", "use_tool"} & {*names}
         for (step, expected), result in zip(self._route(), self._results, strict=True):
             assert expected in result, f"{step.calls} gave {result}"
@@ -73,7 +72,7 @@ class Tour:
         return {tool["function"]["name"] for tool in self._provider.requests[0].body["tools"]}
 
     def _route(self):
-        names = self._offered() | _UNLISTED
+        names = self._offered() | {"apply_patch"}
         return [stop for stop in self._stops if stop[0].calls[0].name in names]
 
     def _respond(self, request):
@@ -83,4 +82,4 @@ class Tour:
         if len(results) < len(route := self._route()):
             return route[len(results)][0]
         self._results = results
-        return call("final_answer", answer=FAREWELL)
+        return FAREWELL

@@ -101,8 +101,8 @@ class Responder:
         self._unfinished = None
         written = finished.message.text
         finished = replace(finished, message=self._read_calls(finished.message))
-        if rest := self._call_filter.unshown(written, finished.message.text):
-            state.publish(TextDelta(rest))
+        if finished.message.text == written and (held := self._call_filter.held):
+            state.publish(TextDelta(held))
         await self._store(attempt, finished)
         if _is_cut_text(finished) and attempt.cut_short_by_budget:
             await state.append(GO_ON)

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from contextlib import suppress
+from pathlib import PureWindowsPath
 
 from ullage.agent.compaction.memory import Memory
 from ullage.agent.config_store import ConfigStore
@@ -144,10 +145,10 @@ class EnvironmentNotes:
     async def _describe(self, room: WindowBudget) -> str:
         with suppress(UllageError):  # The turn itself reports a daemon that can't be reached.
             host = await self._project.connect()
-            # A small model that knows the root writes every path in full, and often wrongly.
-            root = "" if room.is_small else f"The project is {host.root}. "
-            today = time.strftime("%Y-%m-%d")
-            text = f"{root}The shell is {host.shell} on {host.platform}. Today is {today}."
+            # A small model that has seen an absolute path makes up more of them.
+            root = "" if room.is_small else f" The project is {host.root}, on {host.platform}."
+            shell = PureWindowsPath(host.shell).stem  # That class takes either kind of slash.
+            text = f"Today is {time.strftime('%Y-%m-%d')}.{root} The shell is {shell}."
             if checkout := await self._project.executor.call(ReadCheckout()):
                 where = f"on branch {checkout.branch}" if checkout.branch else "on no branch"
                 state = "has uncommitted changes" if checkout.is_dirty else "is clean"

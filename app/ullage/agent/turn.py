@@ -21,12 +21,14 @@ from ullage.domain.messages import AssistantMessage, Note, UserMessage
 from ullage.providers.interface import ErrorCode, Finished, ProviderError, StopReason
 
 EMPTY_REPLY_RETRIES = 2
+# A small model that has nothing left to do may write out a result, as its chat template does.
+_MADE_UP_RESULT = "<tool_response>"
 
 # These are for the model.
 _EMPTY = Note(text="Your reply had no call and no answer. Make the next call, or give your answer.")
 _REPEATING = Note(
-    text="You are repeating yourself, and the results are the same. If the task is done, say so. "
-    "If not, do something different."
+    text="You are repeating yourself, and the results are the same. If they complete the task, "
+    "answer the user with what they show. If not, do something different."
 )
 _FINAL_ANSWER = Note(
     text="Stop calling tools. Give your final answer now: what is done, and what is not."
@@ -35,6 +37,7 @@ _CUT_OFF = (
     "Nothing ran: the reply was cut off at the limit on output before its calls were complete. "
     "Make them again, in smaller pieces."
 )
+_DONE_ALREADY = "Not run again: the same call has just succeeded."
 _NOT_RUN = "Not run: the turn was paused, because it had stopped making progress."
 # These are for the user.
 _ENDED_EARLY = (
@@ -93,22 +96,29 @@ class Turn:
             if await self._take_steering():
                 monitor = self._new_monitor()
             reply = await self._reply(responder)
-            calls = reply.message.tool_calls
-            if not calls:
-                if self.steering:
-                    continue
-                return
-            if reply.reason is StopReason.LENGTH:
-                outcomes = await self.tools.refuse(calls, _CUT_OFF)
+            if reply.message.tool_calls:
+                progress = await self._run_calls(reply, monitor)
+            elif self.metered.room.is_small and reply.message.text.startswith(_MADE_UP_RESULT):
+                progress = Progress.STUCK
+            elif self.steering:
+                continue
             else:
-                outcomes = await self.tools.run(calls)
-            progress = monitor.after_step(outcomes)
+                return
             if progress is Progress.REPEATING:
                 await self.state.append(_REPEATING)
             elif progress is Progress.STUCK and not self.steering:
                 await self._ask_for_final_answer(responder)
                 if not self.steering:
                     return
+
+    async def _run_calls(self, reply: Finished, monitor: ProgressMonitor) -> Progress:
+        calls = reply.message.tool_calls
+        if reply.reason is StopReason.LENGTH:
+            return monitor.after_step(calls, await self.tools.refuse(calls, _CUT_OFF))
+        if monitor.would_redo_a_change(calls):
+            await self.tools.refuse(calls, _DONE_ALREADY)
+            return Progress.STUCK
+        return monitor.after_step(calls, await self.tools.run(calls))
 
     async def _reply(self, responder: Responder) -> Finished:
         """A reply that has words or calls, or that the provider ended."""
@@ -132,8 +142,9 @@ class Turn:
         if self.metered.room.is_small:
             text = await ask_for_report(self.state, self.metered, self.budget_guard)
             message = AssistantMessage(text=text)
-            self.state.publish(TextDelta(text))
-            await self.state.append(message)
+            if text:
+                self.state.publish(TextDelta(text))
+                await self.state.append(message)
         else:
             await self.state.append(_FINAL_ANSWER)
             await self.auto_compactor.make_room(self.metered)

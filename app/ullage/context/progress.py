@@ -10,7 +10,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from ullage.domain.messages import ToolResult
+from ullage.domain.messages import ToolCall, ToolResult
 
 # This is the longest cycle that is noticed, in steps.
 REMEMBERED_STEPS = 12
@@ -19,6 +19,7 @@ WARN_AT_REPEATS = 3
 STOP_AT_REPEATS = 5
 # A model that waits for something outside is expected to repeat itself, but not for ever.
 WAITING_ALLOWANCE = 10
+_SILENT_SUCCESS = "[exit 0]"
 # These differ each time that the same thing happens: ids, addresses, and how long a failure took.
 _ID = re.compile(r"\bid=\d+")
 _NOISE_IN_FAILURES = re.compile(r"\b0x[0-9a-f]{6,}\b|\b\d+(?:\.\d+)? ?(?:ms|s|secs?|seconds)\b")
@@ -29,7 +30,7 @@ class Progress(Enum):
     REPEATING = auto()
     """The model is to be told so."""
     STUCK = auto()
-    """It has been told, and has gone on repeating itself."""
+    """The model is to be asked for its final answer."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,11 @@ class CallOutcome:
 
 class ProgressMonitor:
     def __init__(self, *, is_impatient: bool = False) -> None:
-        """An impatient one acts sooner, for a small model, which seldom gets out of a loop."""
+        """An impatient one acts sooner, for a small model, which seldom gets out of a loop.
+
+        Such a model also shows that it has finished by making its last successful step again.
+        """
+        self._is_impatient = is_impatient
         self._warn_at, self._stop_at = (
             (2, 3) if is_impatient else (WARN_AT_REPEATS, STOP_AT_REPEATS)
         )
@@ -50,10 +55,25 @@ class ProgressMonitor:
         self._repeats = Counter[int]()
         """How often each call has come again since the last progress."""
         self._has_warned = False
+        self._last_change: list[tuple[str, str]] | None = None
 
-    def after_step(self, outcomes: Sequence[CallOutcome]) -> Progress:
+    def would_redo_a_change(self, calls: Sequence[ToolCall]) -> bool:
+        """Whether a small model repeats a step that made a change, such as appending a line.
+
+        Such a step is no polling, so running it again could only do harm.
+        """
+        return self._is_impatient and _as_written(calls) == self._last_change
+
+    def after_step(self, calls: Sequence[ToolCall], outcomes: Sequence[CallOutcome]) -> Progress:
         step = frozenset(map(_fingerprint, outcomes))
         is_new = any(all(call not in earlier for earlier in self._recent) for call in step)
+        has_worked = not any(each.result.is_error or each.is_waiting for each in outcomes)
+        is_change = all(
+            each.result.diff or each.result.text == _SILENT_SUCCESS for each in outcomes
+        )
+        self._last_change = _as_written(calls) if has_worked and is_change else None
+        if self._is_impatient and has_worked and self._recent and step == self._recent[-1]:
+            return Progress.STUCK
         self._recent.append(step)
         if is_new:
             self._repeats.clear()
@@ -67,6 +87,10 @@ class ProgressMonitor:
             return Progress.STUCK if times >= self._stop_at else Progress.GOING
         self._has_warned = times >= self._warn_at
         return Progress.REPEATING if self._has_warned else Progress.GOING
+
+
+def _as_written(calls: Sequence[ToolCall]) -> list[tuple[str, str]]:
+    return [(call.name, call.arguments) for call in calls]
 
 
 def _fingerprint(outcome: CallOutcome) -> int:

@@ -4,6 +4,7 @@ import base64
 import io
 import os
 import re
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
@@ -44,6 +45,7 @@ _CHUNK_BYTES = 2**18
 # The app parses each answer on the window's thread, and this much takes it a few milliseconds.
 _PIECE_BYTES = 2**20
 _NOTE_BYTES = 100
+_MOST_NAMED_FILES = 20
 _NOT_UTF8 = "\n[Not valid UTF-8: other bytes show as \ufffd]"
 
 
@@ -52,6 +54,7 @@ def read_file(workspace: Workspace, request: ReadFile) -> ToolOutput:
     if path.is_dir():
         return _text_page(_listing(workspace, path) or "[Empty folder]", request)
     refuse_lookalike(workspace, path)
+    _refuse_missing(workspace, path, request.path)
     with open_regular(path, request.path) as file:
         status = os.fstat(file.fileno())
         start = file.read(SNIFF_BYTES) or b""
@@ -86,6 +89,16 @@ def read_bytes(workspace: Workspace, request: ReadBytes) -> str:
     with open_regular(workspace.resolve(request.path), request.path) as file:
         file.seek(request.offset)
         return base64.b64encode(file.read(_PIECE_BYTES)).decode()
+
+
+def _refuse_missing(workspace: Workspace, path: Path, name: str) -> None:
+    """A guessed name is often near the right one, so a small folder's files are named with it."""
+    if os.path.lexists(path) or not path.parent.is_relative_to(workspace.root):
+        return
+    with suppress(OSError):
+        names = _listing(workspace, path.parent).splitlines()
+        if 0 < len(names) <= _MOST_NAMED_FILES:
+            raise RefusedError(f"{name} does not exist. Its folder has: {', '.join(names)}")
 
 
 def _listing(workspace: Workspace, folder: Path) -> str:

@@ -193,7 +193,6 @@ _ARGUMENTS: dict[str, Mapping[str, Rule]] = {
     "sub_agent": {"prompt": "task", "description": "title", "subagent_type": _kind_of_agent},
     "web_fetch": {"prompt": _address_in_prompt, "timeout": None},
     "skill": {"skill": "name", "args": None},
-    "final_answer": dict.fromkeys(("result", "message", "text", "response"), "answer"),
     "ask_user": {
         "questions": _questions,
         "options": lambda value, _: {"choices": _choices(value)},
@@ -232,7 +231,6 @@ _TOOLS: dict[tuple[str, ...], _Alias] = {
     ("glob",): _Alias("ripgrep", {"pattern": "glob", "case_sensitive": _only(True)}),
     ("todo_write", "write_todos", "update_plan"): _Alias("plan"),
     ("task", "agent"): _Alias("sub_agent"),
-    ("finish", "attempt_completion"): _Alias("final_answer"),
     ("fetch",): _Alias("web_fetch"),
     ("activate_skill",): _Alias("skill"),
     ("ask_user_question", "request_user_input", "question"): _Alias("ask_user"),

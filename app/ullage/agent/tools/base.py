@@ -1,7 +1,6 @@
 """What a tool is: a name, typed arguments, a description of each call, and a way to run one."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection
 from contextlib import suppress
 from enum import Enum, auto
 from functools import cache
@@ -78,30 +77,24 @@ class Tool(ABC, Generic[A]):
     @classmethod
     @cache
     def standard_schema(cls) -> ToolSchema:
-        listed = cls.arguments.model_fields.keys() - cls.arguments.unlisted
-        return cls._schema_with(listed, cls.name, cls.description)
+        fields = cls.arguments.model_fields
+        listed = {name: fields[name] for name in fields if name not in cls.arguments.unlisted}
+        return _schema(cls.name, cls.description, listed)
 
     @classmethod
     @cache
     def basic_schema(cls) -> ToolSchema:
-        """For a small model, which fills in every argument that it is shown."""
-        assert cls.basic_description
-        return cls._schema_with((), cls.basic_name or cls.name, cls.basic_description)
+        """For a small model, which fills in every argument that it is shown.
 
-    @classmethod
-    def _schema_with(
-        cls, optional: Collection[str], tool_name: str, description: str
-    ) -> ToolSchema:
+        Asked for a `path`, such a model makes up an absolute one, so it is shown an alias.
+        """
         fields = cls.arguments.model_fields
-        required = [name for name, field in fields.items() if field.is_required()]
-        listed = (name for name in fields if name in required or name in optional)
-        parameters: dict[str, Any] = {
-            "type": "object",
-            "properties": {name: _property(fields[name]) for name in listed},
+        required = {
+            "filename" if name == "path" else name: field
+            for name, field in fields.items()
+            if field.is_required()
         }
-        return ToolSchema(
-            tool_name, description, parameters | ({"required": required} if required else {})
-        )
+        return _schema(cls.basic_name or cls.name, cls.basic_description, required)
 
     @property
     def schema(self) -> ToolSchema:
@@ -135,6 +128,14 @@ def from_text(value: object, schema: object) -> object:
         with suppress(ValueError):
             return from_json(value)
     return value
+
+
+def _schema(name: str, description: str, fields: dict[str, FieldInfo]) -> ToolSchema:
+    properties = {key: _property(field) for key, field in fields.items()}
+    parameters: dict[str, Any] = {"type": "object", "properties": properties}
+    if required := [key for key, field in fields.items() if field.is_required()]:
+        parameters["required"] = required
+    return ToolSchema(name, description, parameters)
 
 
 def _property(field: FieldInfo) -> dict[str, Any]:

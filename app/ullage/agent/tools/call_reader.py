@@ -11,7 +11,6 @@ from ullage.agent.state import ConversationState
 from ullage.agent.tools.aliases import tool_named
 from ullage.agent.tools.base import Arguments, Tool, from_text, parse_arguments
 from ullage.agent.tools.builtin.catalog import arguments_of, read_call
-from ullage.agent.tools.builtin.final_answer import FinalAnswerArguments, FinalAnswerTool
 from ullage.agent.tools.call_text import WrittenCall, find_calls
 from ullage.domain.errors import ToolError
 from ullage.domain.messages import AssistantMessage, ToolCall, ToolSchema
@@ -29,16 +28,6 @@ class CallReader:
 
     def with_calls_read(self, message: AssistantMessage) -> AssistantMessage:
         """The reply as it is stored: calls are taken out of its text, and their JSON is mended."""
-        message = self._with_strict_calls(message)
-        if [tool_named(call.name) for call in message.tool_calls] == [FinalAnswerTool.name]:
-            with suppress(ToolError):
-                _, values = read_call(message.tool_calls[0])
-                answer = parse_arguments(values, FinalAnswerArguments).answer
-                text = f"{message.text.rstrip()}\n\n{answer}".lstrip()
-                return AssistantMessage(text=text, reasoning=message.reasoning)
-        return message
-
-    def _with_strict_calls(self, message: AssistantMessage) -> AssistantMessage:
         if message.tool_calls:
             mended = tuple(map(_with_strict_json, message.tool_calls))
             return message.model_copy(update={"tool_calls": mended})

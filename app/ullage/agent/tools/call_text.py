@@ -92,19 +92,16 @@ class CallTextFilter:
         self._held: list[str] = []
         self._has_met_start = False
 
-    def unshown(self, written: str, stored: str) -> str:
-        """What is left to show of a reply, once it is known how much of its text is stored."""
-        held = "".join(self._held)
-        return (
-            held if stored == written else stored.removeprefix(written.removesuffix(held).strip())
-        )
+    @property
+    def held(self) -> str:
+        return "".join(self._held)
 
     def feed(self, piece: str) -> str:
         """Return the text that can be shown now."""
         self._held.append(piece)
         if self._has_met_start:
             return ""
-        text = self._last_shown + "".join(self._held)
+        text = self._last_shown + self.held
         undecided = _UNDECIDED_END.search(text, max(1, len(text) - _UNDECIDED_MAX_CHARS))
         end = undecided.start() if undecided else len(text)
         if (start := next(self._scanner.starts(text[:end], 1), None)) is not None:

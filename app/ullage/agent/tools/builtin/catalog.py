@@ -12,7 +12,6 @@ from ullage.agent.tools.base import Tool, parse_arguments
 from ullage.agent.tools.builtin.apply_patch import ApplyPatchTool
 from ullage.agent.tools.builtin.ask_user import AskUserTool
 from ullage.agent.tools.builtin.edit_file import EditFileTool
-from ullage.agent.tools.builtin.final_answer import FinalAnswerTool
 from ullage.agent.tools.builtin.plan import PlanTool
 from ullage.agent.tools.builtin.read_file import ReadFileTool
 from ullage.agent.tools.builtin.read_terminal import ReadTerminalTool
@@ -42,7 +41,6 @@ _IN_PROMPT_ORDER: tuple[type[Tool[Any]], ...] = (
     SubAgentTool,
     WebFetchTool,
     AskUserTool,
-    FinalAnswerTool,
     SkillTool,
 )
 BUILTIN_TOOLS = {tool.name: tool for tool in _IN_PROMPT_ORDER}
