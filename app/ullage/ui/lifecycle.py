@@ -22,8 +22,7 @@ from ullage.ui.help.menu import Help
 from ullage.ui.loop import QtLoop
 from ullage.ui.mcp.trust_banner import TrustBanner
 from ullage.ui.page_switch import PageSwitch
-from ullage.ui.plan.bars import PlanApproval, SubAgentBar
-from ullage.ui.plan.checklist import Checklist
+from ullage.ui.plan import Checklist, PlanApproval, SubAgentBar
 from ullage.ui.settings.appearance import Appearance
 from ullage.ui.settings.launcher import SettingsLauncher
 from ullage.ui.settings.watcher import follow_config

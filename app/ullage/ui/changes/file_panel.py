@@ -12,8 +12,8 @@ from ullage.ui.app_state import AppState
 from ullage.ui.changes.diff_view import DiffView
 from ullage.ui.changes.pages import DiffPages, ShownRow
 from ullage.ui.changes.selection import cell_of
+from ullage.ui.changes.sheets import CommentSheet
 from ullage.ui.changes.wording import file_title
-from ullage.ui.changes.writing_sheet import CommentSheet
 from ullage.ui.file_opening import open_in_editor
 from ullage.ui.theme.tokens import XS, M, S
 from ullage.ui.widgets import Button, ElidedLabel, Label, column, plain_tip, row

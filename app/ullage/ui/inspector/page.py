@@ -1,26 +1,44 @@
-"""The page that opens from the meter."""
+"""The Context page: the size of each part of the context, and its largest items."""
 
 import asyncio
 import json
+from collections.abc import Sequence
 
+from PySide6.QtCore import QRect, QRectF, Qt
+from PySide6.QtGui import QColor, QPainter, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
 from ullage.agent.api import Conversation
+from ullage.context.breakdown import ContextItem, PartKind
+from ullage.domain.rewrites import Marking
+from ullage.domain.window import Occupancy
 from ullage.ui.app_state import AppState
+from ullage.ui.columns import Columns
 from ullage.ui.context_sheets import edit_memory, preview_summary
-from ullage.ui.inspector.breakdown import ContextBreakdown
 from ullage.ui.inspector.history import HistoryChart
-from ullage.ui.inspector.items import LargestItems
 from ullage.ui.inspector.window_size import LayerList, SizeForm
-from ullage.ui.meter.gauge import ContextGauge
+from ullage.ui.meter.gauge import ContextGauge, color_of
+from ullage.ui.meter.meter import reading
 from ullage.ui.overlay import Sheet, is_covered
 from ullage.ui.page import Page, PageButton, section
-from ullage.ui.theme.tokens import M
-from ullage.ui.transcript.copy_button import CopyButton
+from ullage.ui.theme.tokens import SMALL_PX, XL, XS, M, S, colors, font, scaled
+from ullage.ui.transcript.controls import CopyButton
 from ullage.ui.transcript.listings import listing
 from ullage.ui.transcript.row import Panel
 from ullage.ui.transcript.view import TranscriptView
-from ullage.ui.widgets import Button, Card, ElidedLabel, Label, add_parts, row
+from ullage.ui.widgets import (
+    Button,
+    Card,
+    ElidedLabel,
+    Label,
+    add_parts,
+    column,
+    holder,
+    plain_tip,
+    row,
+    write_line,
+)
+from ullage.ui.wording import capitalised
 
 
 class InspectorPage(Page):
@@ -92,3 +110,153 @@ async def show_request(window: QWidget, conversation: Conversation) -> None:
 
 def _indented(body: str) -> str:
     return json.dumps(json.loads(body), indent=2, ensure_ascii=False)
+
+
+_SHOWN = 6
+
+
+class LargestItems(QWidget):
+    def __init__(self, state: AppState, conversation: Conversation) -> None:
+        super().__init__()
+        self._lines = [_ItemLine(state, conversation) for _ in range(_SHOWN)]
+        self._empty = Label(
+            "Nothing yet. Messages and tool results will be listed here.", "muted", wrap=True
+        )
+        self.setLayout(column(self._empty, *self._lines, spacing=2))
+
+    def present(self, items: Sequence[ContextItem]) -> None:
+        self._empty.setVisible(not items)
+        for index, line in enumerate(self._lines):
+            line.setVisible(index < len(items))
+        for line, item in zip(self._lines, items, strict=False):
+            line.present(item)
+
+
+class _ItemLine(QWidget):
+    _item: ContextItem
+
+    def __init__(self, state: AppState, conversation: Conversation) -> None:
+        super().__init__()
+        self._state, self._conversation = state, conversation
+        self._label, self._size = ElidedLabel(), Label(kind="muted")
+        self._size.setContentsMargins(S, 0, S, 0)
+        self._pin, self._leave = Button("Pin", "quiet"), Button("Leave out", "quiet")
+        self._fold = Button("Fold", "quiet")
+        self._pin.setCheckable(True)
+        self._leave.setCheckable(True)
+        self._pin.setToolTip("Keep it word for word, through folds and compactions")
+        self._leave.setToolTip("Stop sending it to the model")
+        self._fold.setToolTip("Send one line in place of this call. The model can recall the rest.")
+        self._pin.clicked.connect(lambda is_on: self._mark("pinned" if is_on else None))
+        self._leave.clicked.connect(lambda is_on: self._mark("left_out" if is_on else None))
+        self._fold.clicked.connect(
+            lambda: state.tasks.spawn(conversation.context.fold(self._item.seq))
+        )
+        layout = row(self._label, self._size, self._pin, self._leave, self._fold, spacing=XS)
+        layout.setStretch(0, 1)
+        self.setLayout(layout)
+        self.hide()
+
+    def present(self, item: ContextItem) -> None:
+        self._item = item
+        self._label.setText(item.label)
+        self._label.setToolTip(plain_tip(item.label))
+        state = "pinned · " if item.pinned else "left out · " if item.left_out else ""
+        self._size.setText(f"{state}~{item.tokens:,}")
+        self._pin.setChecked(item.pinned)
+        self._leave.setChecked(item.left_out)
+        for button in (self._pin, self._leave, self._fold):
+            button.setAccessibleName(f"{button.text()} {item.label}")
+            button.setEnabled(not self._state.is_busy)
+        if not item.is_call or item.pinned or item.left_out:
+            self._fold.setEnabled(False)
+
+    def _mark(self, marking: Marking | None) -> None:
+        self._state.tasks.spawn(self._conversation.context.mark(self._item.seq, marking))
+
+
+_BAR_HEIGHT, _LINE_HEIGHT = 20, 20
+
+
+class ContextBreakdown(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self._reading, self._left = Label(kind="heading"), Label(kind="muted", wrap=True)
+        self._left.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+        self._bar, self._whose = _LargeBar(), Label(kind="caption", wrap=True)
+        self._sizes = {kind: Label(kind="muted") for kind in PartKind}
+        keys = (_key(kind, size) for kind, size in self._sizes.items())
+        legend = Columns(*keys, least_px=160, most=3, spacing=XL)
+        legend.grid.setVerticalSpacing(S)
+        legend.setContentsMargins(0, 0, 0, XS)
+        heading = row(self._reading, self._left)
+        heading.setStretch(1, 1)
+        self.setLayout(column(heading, self._bar, legend, self._whose))
+
+    def present(self, occupancy: Occupancy, gauge: ContextGauge) -> None:
+        left = gauge.room.threshold_tokens - occupancy.used_tokens
+        about = "~" * occupancy.estimated
+        self._reading.setText(reading(occupancy))
+        self._left.setText(
+            f"{about}{left:,} tokens left before compaction"
+            if left > 0
+            else "The next request compacts first"
+        )
+        self._whose.setText(
+            "All of these figures are estimates, until the provider counts the next request."
+            if occupancy.estimated
+            else "The total is as the provider counted it. Its split into parts is an estimate."
+        )
+        for kind, tokens in gauge.parts.items():
+            self._sizes[kind].setText(f"~{tokens:,}" if tokens else "0")
+        self._bar.present(gauge)
+
+
+def _key(kind: PartKind, size: Label) -> QWidget:
+    line = row(_Swatch(kind), ElidedLabel(capitalised(kind)), size)
+    line.setStretch(1, 1)
+    return holder(line)
+
+
+class _Swatch(QWidget):
+    def __init__(self, kind: PartKind) -> None:
+        super().__init__()
+        self._kind = kind
+        self.setFixedSize(10, 10)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.setPen(Qt.PenStyle.NoPen)
+            painter.setBrush(QColor(color_of(self._kind)))
+            painter.drawRoundedRect(self.rect(), 3, 3)
+
+
+class _LargeBar(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self._gauge: ContextGauge | None = None
+        self.setFixedHeight(XS + _BAR_HEIGHT + XS + scaled(_LINE_HEIGHT))
+
+    def present(self, gauge: ContextGauge) -> None:
+        self._gauge = gauge
+        self.setAccessibleName(", ".join(f"{n} at {at:.0%}" for n, at in gauge.marks.items()))
+        self.update()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        if self._gauge is None:
+            return
+        with QPainter(self) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            self._gauge.paint(painter, QRectF(0, XS, self.width(), _BAR_HEIGHT))
+            painter.setFont(font(SMALL_PX))
+            end = self.width()
+            for name, fraction in reversed(self._gauge.marks.items()):
+                text = f"{name} {fraction:.0%}"
+                width = painter.fontMetrics().horizontalAdvance(text)
+                left = max(0, min(round(self.width() * fraction - width / 2), end - width))
+                free = QRect(
+                    left, self.height() - scaled(_LINE_HEIGHT), end - left, scaled(_LINE_HEIGHT)
+                )
+                write_line(painter, free, text, colors().muted)
+                end = left - 2 * S

@@ -10,7 +10,7 @@ from ullage.domain.window import Source, Window, parse_tokens
 from ullage.models.window_sources import WindowSources
 from ullage.models.window_tracker import WindowChange
 from ullage.ui.app_state import AppState
-from ullage.ui.meter.wording import source_of
+from ullage.ui.meter.meter import source_of
 from ullage.ui.theme.tokens import M, S, scaled
 from ullage.ui.widgets import Button, ElidedLabel, Label, column, holder, refill, row
 

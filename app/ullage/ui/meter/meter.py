@@ -1,4 +1,4 @@
-"""The meter, which is always in sight beside the composer."""
+"""The context meter beside the composer, and the wording of its figures."""
 
 from typing import TYPE_CHECKING
 
@@ -6,9 +6,8 @@ from PySide6.QtCore import QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QFontMetrics, QPainter, QPaintEvent
 from PySide6.QtWidgets import QAbstractButton, QSizePolicy
 
-from ullage.domain.window import Occupancy
+from ullage.domain.window import Occupancy, Source, Window
 from ullage.ui.app_state import AppState
-from ullage.ui.meter.wording import reading, source_of
 from ullage.ui.theme.tokens import (
     RADIUS,
     SMALL_PX,
@@ -81,3 +80,29 @@ class Meter(QAbstractButton):
             free = self.rect().adjusted(bar_width + 2 * S, 0, 0, 0)
             color = theme.muted if level == "accent" else getattr(theme, level)
             write_line(painter, free, self.text(), color)
+
+
+_SOURCES = {
+    Source.ASSUMED: "is assumed: nothing says what this model's is. Set it if you know it.",
+    Source.BUILT_IN: "comes from Ullage's own list of models.",
+    Source.LISTED: "comes from the provider's list of models.",
+    Source.CONFIG: "is the one that you set, in config.toml.",
+    Source.HEADER: "was stated by the provider with a reply.",
+    Source.REFRESH: "was stated by the provider when it was last asked.",
+    Source.ERROR: "was learned when the provider refused a request as too large.",
+    Source.LOCKED: "is locked by --context-window or the debug variable.",
+}
+_GUESSED = "is a guess: just under a request that the provider refused as too large."
+
+
+def source_of(window: Window) -> str:
+    return f"The window of {window.tokens:,} tokens " + (
+        _GUESSED if window.guessed else _SOURCES[window.source]
+    )
+
+
+def reading(occupancy: Occupancy) -> str:
+    window = occupancy.window
+    doubt = " assumed" if window.source is Source.ASSUMED else " guessed" if window.guessed else ""
+    about = "~" if occupancy.estimated else ""
+    return f"{about}{occupancy.used_tokens:,} / {window.tokens:,}{doubt} · {occupancy.percent}%"

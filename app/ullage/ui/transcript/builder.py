@@ -21,14 +21,18 @@ from ullage.domain.messages import AssistantMessage, ToolResult, UserMessage
 from ullage.domain.rewrites import Compaction, CompactionUndone, Rewound
 from ullage.domain.window import Occupancy
 from ullage.ui.transcript.commands import TranscriptActions
-from ullage.ui.transcript.context_status import Markable
-from ullage.ui.transcript.divider import CompactionDivider, RewindDivider
 from ullage.ui.transcript.messages import AssistantMessageItem, UserMessageItem
-from ullage.ui.transcript.notices import ErrorCard, NoticeItem, warning
-from ullage.ui.transcript.pause_card import PauseCard
-from ullage.ui.transcript.row import TranscriptItem
+from ullage.ui.transcript.notices import (
+    CompactionDivider,
+    ErrorCard,
+    NoticeItem,
+    PauseCard,
+    RewindDivider,
+    warning,
+)
+from ullage.ui.transcript.row import Markable, TranscriptItem
 from ullage.ui.transcript.tool_card import ToolCard
-from ullage.ui.transcript.turn_footer import TurnFooter
+from ullage.ui.transcript.turn_status import TurnFooter
 from ullage.ui.wording import count
 
 

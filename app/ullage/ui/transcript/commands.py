@@ -14,11 +14,11 @@ from ullage.ui.app_state import AppState
 from ullage.ui.conversations import open_conversation
 from ullage.ui.file_opening import open_in_editor
 from ullage.ui.overlay import is_covered
-from ullage.ui.rewind.controller import RewindController
+from ullage.ui.rewind import RewindController
 from ullage.ui.settings.saving import save
 from ullage.ui.transcript.controls import Control
 from ullage.ui.transcript.links import FileReference
-from ullage.ui.undo.sheet import UndoSheet
+from ullage.ui.undo import UndoSheet
 from ullage.ui.usage.budget_sheet import BudgetSheet
 
 

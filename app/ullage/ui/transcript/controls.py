@@ -1,10 +1,10 @@
-"""Small things that can be done with a message or a card, and the buttons that offer them."""
+"""The small buttons on messages and cards, such as Copy, Edit and Fork."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from PySide6.QtCore import Qt
-from PySide6.QtGui import QPaintEvent
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtGui import QGuiApplication, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
 from ullage.ui.theme.tokens import XS
@@ -66,3 +66,21 @@ class ControlsRow(TranscriptRow):
             label.setText(self.caption)
             label.setVisible(bool(self.caption))
         widget.update()
+
+
+class CopyButton(Button):
+    def __init__(self, text: Callable[[], str], name: str) -> None:
+        super().__init__(kind="quiet")
+        self._text, self._name = text, name
+        self._show("copy")
+        self.setToolTip(name)
+        self.clicked.connect(self._copy)
+
+    def _copy(self) -> None:
+        QGuiApplication.clipboard().setText(self._text())
+        self._show("check")
+        QTimer.singleShot(1500, self, lambda: self._show("copy"))
+
+    def _show(self, icon: str) -> None:
+        self.present("", icon)
+        self.setAccessibleName(self._name)

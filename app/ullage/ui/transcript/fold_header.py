@@ -12,8 +12,7 @@ from ullage.ui import widgets
 from ullage.ui.theme.icons import ICON_PX, paint_icon
 from ullage.ui.theme.tokens import RADIUS, SMALL_PX, XS, M, S, colors, font, mono_font, scaled
 from ullage.ui.transcript.controls import Control, HoverButton
-from ullage.ui.transcript.row import Panel, TranscriptRow
-from ullage.ui.transcript.search_highlight import SearchHighlight, match_colors
+from ullage.ui.transcript.row import Panel, SearchHighlight, TranscriptRow, match_colors
 from ullage.ui.widgets import write_line
 
 Mark = tuple[str, str]

@@ -10,12 +10,18 @@ from PySide6.QtWidgets import QWidget
 from ullage.domain.messages import AssistantMessage, Attachment, UserMessage
 from ullage.ui.chips import Chips
 from ullage.ui.theme.tokens import XS, L, M, S
-from ullage.ui.transcript.context_status import ContextStatus, Markable
 from ullage.ui.transcript.controls import Control, ControlsRow
 from ullage.ui.transcript.fold_header import FoldRow, Heading
 from ullage.ui.transcript.markdown_rows import MarkdownRows
 from ullage.ui.transcript.pieces import pieces
-from ullage.ui.transcript.row import ItemHost, Panel, TranscriptRow, WidgetRow
+from ullage.ui.transcript.row import (
+    ContextStatus,
+    ItemHost,
+    Markable,
+    Panel,
+    TranscriptRow,
+    WidgetRow,
+)
 from ullage.ui.transcript.text_row import TextRow
 from ullage.ui.widgets import Label, holder, row
 

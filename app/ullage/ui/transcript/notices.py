@@ -1,16 +1,26 @@
-"""What the app itself has to say: notices and errors."""
+"""What the app itself says in a transcript: notices, errors, pauses and dividers."""
 
+import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Protocol
 
-from PySide6.QtCore import QMargins, QRectF
-from PySide6.QtGui import QFont, QPainter
+from PySide6.QtCore import QMargins, QRectF, QTimer
+from PySide6.QtGui import QFont, QHideEvent, QPainter, QShowEvent
+from PySide6.QtWidgets import QCheckBox, QFrame, QWidget
 
-from ullage.domain.events import Failure
+from ullage.context.wording import summary_note
+from ullage.domain.events import Failure, Paused
+from ullage.domain.rewrites import Compaction
 from ullage.ui.theme.icons import ICON_PX, paint_icon
-from ullage.ui.theme.tokens import M, S, colors, font
+from ullage.ui.theme.tokens import L, M, S, colors, font
+from ullage.ui.transcript.fold_header import FoldRow, Heading
 from ullage.ui.transcript.listings import listing
-from ullage.ui.transcript.row import ButtonRow, Panel, TranscriptRow
+from ullage.ui.transcript.row import ButtonRow, ItemHost, Panel, TranscriptRow, WidgetRow
 from ullage.ui.transcript.text_row import TextRow, TextWidget
+from ullage.ui.widgets import Button, Icon, Label, column, holder, row
+from ullage.ui.wording import duration
+from ullage.usage.labels import compaction_label
 
 _TEXT_LEFT = M + ICON_PX + S
 WARNING = Panel("warning_soft", "warning_soft")
@@ -80,3 +90,121 @@ class CommandReply:
 
     def rows(self) -> Sequence[TranscriptRow]:
         return self._rows
+
+
+_HOUR_S = 3600
+
+
+class ResumeActions(Protocol):
+    @property
+    def resumes_by_itself(self) -> bool: ...
+    def set_resumes_by_itself(self, is_on: bool) -> None: ...
+    def try_again(self) -> None: ...
+    def edit_budget(self, key: str | None) -> None: ...
+    def go_on_unpriced(self) -> None: ...
+
+
+class PauseCard:
+    def __init__(
+        self, pause: Paused, detail: str, resumer: ResumeActions, *, is_repeat: bool
+    ) -> None:
+        self.can_retry = False
+        message = NoticeItem(
+            "It can't go on yet. " * is_repeat + pause.message, "pause", "warning", WARNING
+        )
+        self._rows = [message, *quotation(detail, WARNING)]
+        self._choices = WidgetRow(lambda: _PauseButtons(pause, resumer), 0, WARNING)
+
+    def rows(self) -> Sequence[TranscriptRow]:
+        return [*self._rows, self._choices] if self.can_retry else self._rows
+
+
+class _PauseButtons(QWidget):
+    def __init__(self, pause: Paused, resumer: ResumeActions) -> None:
+        super().__init__()
+        resume = Button("Resume", "primary" if pause.cause in ("quota", "stuck") else "normal")
+        resume.clicked.connect(resumer.try_again)
+        buttons = row(resume, None)
+        layout = column(buttons, spacing=M)
+        if pause.cause == "budget":
+            raise_limit = Button("Raise the limit…", "primary")
+            raise_limit.clicked.connect(lambda: resumer.edit_budget(pause.setting))
+            buttons.insertWidget(0, raise_limit)
+        elif pause.cause == "no_price":
+            go_on = Button("Go on without a price", "primary")
+            go_on.clicked.connect(resumer.go_on_unpriced)
+            buttons.insertWidget(0, go_on)
+        elif pause.frees_at_s is not None:
+            switch = QCheckBox("Resume by itself when a quota is renewed")
+            switch.setChecked(resumer.resumes_by_itself)
+            switch.toggled.connect(resumer.set_resumes_by_itself)
+            layout.addWidget(switch)
+        if pause.frees_at_s is not None:
+            buttons.addWidget(_Countdown(pause.frees_at_s))
+        layout.setContentsMargins(M + ICON_PX + S, 0, M, M)
+        self.setLayout(layout)
+
+
+class _Countdown(Label):
+    """It ticks only while it is in sight, and no faster than its text changes."""
+
+    def __init__(self, until_s: float) -> None:
+        super().__init__(kind="muted")
+        self._until_s = until_s
+        self._timer = QTimer(self, singleShot=True)
+        self._timer.timeout.connect(self._tick)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._tick()
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        self._timer.stop()
+
+    def _tick(self) -> None:
+        left_s = self._until_s - time.time()
+        self.setText(f"Frees in {duration(left_s)}" if left_s > 0 else "The wait is over")
+        if left_s > 0:
+            self._timer.start(20_000 if left_s > _HOUR_S + 20 else 1000)
+
+
+_SUMMARY = Panel("accent_soft", "accent_soft")
+
+
+class CompactionDivider:
+    """It opens to show what the model sees instead."""
+
+    def __init__(self, compaction: Compaction, host: ItemHost, undo: Callable[[], None]) -> None:
+        self.compaction, self.can_undo = compaction, False
+        note = "the model sees a summary of the dotted part above"
+        if compaction.strategy == "truncation":
+            note = "shortened without a summary"
+        label = compaction_label(compaction.before, compaction.after)
+        heading = Heading("compact", label, marks=((note, "muted"),))
+        self._fold = FoldRow(heading, host.unfold, self._body, L, _SUMMARY)
+        self._summary = listing(summary_note(compaction).text, _SUMMARY)
+        self._undo = ButtonRow("Undo compaction", "undo", undo, _SUMMARY, QMargins(M, 0, M, M))
+
+    def set_undone(self, is_undone: bool) -> None:
+        self._fold.show(replace(self._fold.heading, marks=(("undone", "muted"),)))
+
+    def rows(self) -> Sequence[TranscriptRow]:
+        return self._fold.rows()
+
+    def _body(self) -> Sequence[TranscriptRow]:
+        return [*self._summary, self._undo] if self.can_undo else self._summary
+
+
+class RewindDivider(WidgetRow):
+    def __init__(self, open_earlier: Callable[[], None]) -> None:
+        def create() -> QWidget:
+            button, rule = Button("Open the earlier version", "quiet"), QFrame()
+            button.clicked.connect(lambda: open_earlier())
+            rule.setObjectName("transcript_rule")
+            layout = row(Icon("rewind"), Label("Went back to here", "caption"), rule, button)
+            layout.setStretchFactor(rule, 1)
+            return holder(layout)
+
+        super().__init__(create, M)
+
+    def rows(self) -> Sequence[TranscriptRow]:
+        return [self]

@@ -1,24 +1,136 @@
-"""Keeps a view's rows in step with a conversation, of which it reads only what is looked at."""
+"""A transcript view that reads its conversation a page at a time and saves its scroll position."""
 
-from collections.abc import Awaitable, Callable
+import asyncio
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from enum import Enum, auto
+from typing import NamedTuple
 
 from PySide6.QtCore import QTimer
 from PySide6.QtGui import QHideEvent, QPaintEvent, QPalette
 
 from ullage.agent.api import Conversation, Status
-from ullage.domain.events import Entry, TurnStart
+from ullage.domain.events import Entry, TurnStart, Undone
 from ullage.domain.live import CallBegun, Change, ReasoningDelta, TextDelta, Update
 from ullage.domain.messages import AssistantMessage, UserMessage
-from ullage.domain.rewrites import Rewound
+from ullage.domain.rewrites import CompactionUndone, Rewound
 from ullage.ui.app_state import AppState
 from ullage.ui.gc_tuning import REQUEST_FIRST_MS
 from ullage.ui.theme.tokens import XS
 from ullage.ui.transcript.commands import TranscriptActions
-from ullage.ui.transcript.pager import Pager
-from ullage.ui.transcript.scroll_position import ScrollPosition, save_place, saved_place
 from ullage.ui.transcript.timeline import Timeline
 from ullage.ui.transcript.view import TranscriptView
+from ullage.ui.view_state import view_state
+
+
+class ScrollPosition(NamedTuple):
+    seq: int
+    row: int
+    """Among the rows that show that entry."""
+    y: int
+    """Where that row begins, from the top of the view."""
+
+
+def saved_place(conversation_id: str) -> ScrollPosition | None:
+    """None if it was left at its end."""
+    try:
+        return ScrollPosition(*map(int, str(view_state().value(_key(conversation_id))).split()))
+    except (TypeError, ValueError):
+        return None
+
+
+def save_place(conversation_id: str, place: ScrollPosition | None) -> None:
+    if place:
+        view_state().setValue(_key(conversation_id), " ".join(map(str, place)))
+    else:
+        view_state().remove(_key(conversation_id))
+
+
+def _key(conversation_id: str) -> str:
+    return f"conversations/{conversation_id}/place"
+
+
+PAGE_ENTRIES = 100
+
+
+class Pager:
+    """It holds one unbroken run of entries, and takes updates only if that reaches the end."""
+
+    def __init__(self, commands: TranscriptActions) -> None:
+        self._commands, self._conversation = commands, commands.conversation
+        self._log = commands.conversation.history
+        self.timeline = Timeline(commands)
+        self.has_earlier = self.has_later = False
+        self._first_seq = 1
+        self._is_open = False
+        """False until the first page is read, and again after a rewind."""
+        self._reading = asyncio.Lock()
+        self._arrived: list[Entry] | None = None
+        """What is stored while a page that may be the last is read."""
+
+    def holds(self, seq: int | None) -> bool:
+        """That entry and the results of its calls, or else the last entry."""
+        is_inside = seq is not None and seq + PAGE_ENTRIES // 4 <= self.timeline.last_seq
+        is_too_early = seq is not None and seq < self._first_seq and self.has_earlier
+        return self._is_open and not is_too_early and (is_inside or not self.has_later)
+
+    def receive(self, update: Update) -> None:
+        if isinstance(update, Entry) and isinstance(update.event, Rewound):
+            self._is_open = False
+        if self._arrived is not None and isinstance(update, Entry):
+            self._arrived.append(update)
+        if self.holds(None):  # Even under a read, which may be cancelled.
+            self.timeline.apply(update)
+
+    async def reach(self, seq: int | None) -> None:
+        """Unless it holds that entry, start afresh around it."""
+        async with self._reading:
+            if not self.holds(seq):
+                await self._open(seq)
+
+    async def _open(self, around_seq: int | None) -> None:
+        timeline, later = Timeline(self._commands), []
+        if around_seq:  # What is said of these entries may lie on pages that are never read.
+            timeline.learn(await self._log.of_kinds(Undone, CompactionUndone))
+        with self._collecting() as arrived:
+            earlier = await self._conversation.history.before(around_seq, PAGE_ENTRIES)
+            if around_seq:
+                later = await self._log.after(around_seq - 1, PAGE_ENTRIES)
+        self.timeline = timeline
+        self._first_seq = earlier[0].seq if earlier else 1
+        self.has_earlier = len(earlier) == PAGE_ENTRIES
+        self._is_open = not any(isinstance(each.event, Rewound) for each in arrived)
+        self._append([*earlier, *later], arrived if len(later) < PAGE_ENTRIES else None)
+
+    async def read_earlier(self) -> None:
+        async with self._reading:
+            if self.has_earlier:
+                entries = await self._conversation.history.before(self._first_seq, PAGE_ENTRIES)
+                self.timeline.prepend(entries)
+                self._first_seq = entries[0].seq if entries else 1
+                self.has_earlier = len(entries) == PAGE_ENTRIES
+
+    async def read_later(self) -> None:
+        async with self._reading:
+            if self.has_later:
+                with self._collecting() as arrived:
+                    entries = await self._log.after(self.timeline.last_seq, PAGE_ENTRIES)
+                self._append(entries, arrived if len(entries) < PAGE_ENTRIES else None)
+
+    @contextmanager
+    def _collecting(self) -> Iterator[list[Entry]]:
+        self._arrived = []
+        try:
+            yield self._arrived
+        finally:
+            self._arrived = None
+
+    def _append(self, entries: list[Entry], arrived: list[Entry] | None) -> None:
+        """`arrived` is None unless the entries were the last there were."""
+        self.has_later = arrived is None
+        rest = [] if arrived is None else [*arrived, *self._conversation.live]
+        self.timeline.append([*entries, *rest])
+
 
 # Updates are drawn together, so that a fast stream costs no more than a slow one. With the time
 # that a frame takes, this keeps pace with a 60 Hz screen.

@@ -21,15 +21,14 @@ from ullage.domain.rewrites import Marking
 from ullage.ui.actions import add_action
 from ullage.ui.app_state import AppState
 from ullage.ui.theme.tokens import M, colors
-from ullage.ui.transcript.context_status import ContextStatus, Markable
-from ullage.ui.transcript.copying import copied
-from ullage.ui.transcript.find_bar import FindBar
+from ullage.ui.transcript.find import FindBar
 from ullage.ui.transcript.messages import AssistantMessageItem, UserMessageItem
 from ullage.ui.transcript.notices import CommandReply
 from ullage.ui.transcript.paged_view import PagedView
-from ullage.ui.transcript.row import TranscriptItem, TranscriptRow, whole
+from ullage.ui.transcript.row import ContextStatus, Markable, TranscriptItem, TranscriptRow, whole
 from ullage.ui.transcript.text_row import END
 from ullage.ui.transcript.timeline import Timeline
+from ullage.ui.transcript.view import copied
 from ullage.ui.widgets import Button
 
 _MARKINGS: dict[ContextStatus | None, dict[str, Marking | None]] = {

@@ -1,14 +1,17 @@
-"""What the transcript is made of: items, which are lists of rows."""
+"""The transcript's base types: items, their rows, search highlights and context status."""
 
 import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from enum import StrEnum
+from typing import NamedTuple, Protocol, TypeVar
 
 from PySide6.QtCore import QMargins
+from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QWidget
 
-from ullage.ui.theme.tokens import RADIUS
+from ullage.context.state import Context
+from ullage.ui.theme.tokens import RADIUS, colors
 from ullage.ui.transcript.links import FileReference
 from ullage.ui.widgets import Button, row
 
@@ -107,3 +110,50 @@ class ItemHost(Protocol):
         """Likewise, but keep what is on screen in place, because the user opened something."""
 
     def open_file(self, file: FileReference) -> None: ...
+
+
+class SearchHighlight(NamedTuple):
+    text: str = ""
+    current: int | None = None
+    """Which of the row's matches the user is at."""
+
+    def is_current(self, index: int, matches: int) -> bool:
+        return self.current is not None and index == min(self.current, matches - 1)
+
+
+def match_colors(*, is_current: bool) -> tuple[QColor, QColor]:
+    """The background of a match, and its text."""
+    fill = QColor(colors().accent)
+    fill.setAlphaF(1 if is_current else 0.28)
+    return fill, QColor(colors().on_accent if is_current else colors().text)
+
+
+class ContextStatus(StrEnum):
+    """Each value is what the user is told."""
+
+    PINNED = "pinned"
+    LEFT_OUT = "left out of the context"
+    FOLDED = "folded"
+    SUMMARISED = "summarised"
+
+
+def standing_of(context: Context, seq: int) -> ContextStatus | None:
+    if seq in context.pinned:
+        return ContextStatus.PINNED
+    if (block := context.block_at(seq)) is None:
+        is_covered = context.compaction and seq <= context.compaction.span.through_seq
+        return ContextStatus.SUMMARISED if is_covered else None
+    if seq in context.left_out:
+        return ContextStatus.LEFT_OUT
+    return None if block.is_whole(seq) else ContextStatus.FOLDED
+
+
+class Markable:
+    """An item that the model is sent, which the user can pin or leave out."""
+
+    seq: int | None = None
+    """Its place in the log, once it is stored."""
+    standing: ContextStatus | None = None
+
+    def set_standing(self, standing: ContextStatus | None) -> None:
+        self.standing = standing

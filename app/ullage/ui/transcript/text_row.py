@@ -1,9 +1,12 @@
-"""Rows of text that can be selected, and the widget that paints them."""
+"""Rows of selectable text, and the widgets that paint them and let Tab reach their links."""
+
+from typing import NamedTuple
 
 from PySide6.QtCore import QMargins, QPoint, Qt
 from PySide6.QtGui import (
     QAbstractTextDocumentLayout,
     QColor,
+    QFocusEvent,
     QFont,
     QFontMetricsF,
     QPainter,
@@ -15,12 +18,11 @@ from PySide6.QtGui import (
     QTextDocument,
     QTextOption,
 )
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QToolTip, QWidget
 
 from ullage.ui.theme.tokens import PROSE_PX, colors, font
 from ullage.ui.transcript.links import links_in
-from ullage.ui.transcript.row import TranscriptRow
-from ullage.ui.transcript.search_highlight import SearchHighlight, match_colors
+from ullage.ui.transcript.row import SearchHighlight, TranscriptRow, match_colors
 
 END = 2**30
 """A position past the end of any row."""
@@ -231,3 +233,54 @@ def cursor_over(document: QTextDocument, start: int, end: int) -> QTextCursor:
     cursor.setPosition(min(start, last))
     cursor.setPosition(min(end, last), QTextCursor.MoveMode.KeepAnchor)
     return cursor
+
+
+class Link(NamedTuple):
+    start: int
+    end: int
+    address: str
+
+
+class LinkedText(TextWidget):
+    focused_link: Link | None = None
+
+    def offer_focus(self) -> None:
+        """Take Tab only if there is a link. It is asked at the press, to keep streaming quick."""
+        policy = Qt.FocusPolicy
+        self.setFocusPolicy(policy.TabFocus if self._links() else policy.NoFocus)
+
+    def step(self, *, forward: bool) -> bool:
+        """Go to the next link, or the one before. False if there is none."""
+        links, here = self._links()[:: 1 if forward else -1], self.focused_link
+        if here:
+            links = [
+                e for e in links if (e.start > here.start if forward else e.start < here.start)
+            ]
+        if links:
+            self._focus(links[0])
+        return bool(links)
+
+    def focusInEvent(self, event: QFocusEvent) -> None:
+        self.step(forward=event.reason() is not Qt.FocusReason.BacktabFocusReason)
+
+    def focusOutEvent(self, event: QFocusEvent) -> None:
+        self._focus(None)
+        QToolTip.hideText()
+
+    def _focus(self, link: Link | None) -> None:
+        self.focused_link = link
+        self.setAccessibleDescription(f"Link to {link.address}" if link else "")
+        self.emphasise(*(link[:2] if link else (0, 0)))
+
+    def _links(self) -> list[Link]:
+        links: list[Link] = []
+        block = self.document.begin()
+        while block.isValid():
+            for span in block.textFormats():
+                if address := span.format.anchorHref():
+                    start = block.position() + span.start
+                    runs_on = bool(links) and links[-1][1:] == (start, address)
+                    first = links.pop().start if runs_on else start
+                    links.append(Link(first, start + span.length, address))
+            block = block.next()
+        return links

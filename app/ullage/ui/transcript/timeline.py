@@ -10,16 +10,14 @@ from ullage.domain import live
 from ullage.domain.events import Entry, TurnEnd
 from ullage.domain.messages import ToolResult
 from ullage.domain.rewrites import Rewrite
-from ullage.ui.transcript.activity import ActivityRow
-from ullage.ui.transcript.approval import ApprovalCard
+from ullage.ui.transcript.approval import ApprovalCard, QuestionCard
 from ullage.ui.transcript.builder import PlacedItem, TimelineBuilder, TimelinePage
 from ullage.ui.transcript.commands import TranscriptActions
-from ullage.ui.transcript.context_status import standing_of
 from ullage.ui.transcript.fold_header import FoldRow
 from ullage.ui.transcript.messages import AssistantMessageItem
-from ullage.ui.transcript.question import QuestionCard
-from ullage.ui.transcript.row import TranscriptItem, TranscriptRow
+from ullage.ui.transcript.row import TranscriptItem, TranscriptRow, standing_of
 from ullage.ui.transcript.tool_card import ToolCard
+from ullage.ui.transcript.turn_status import ActivityRow
 
 _SEQ = attrgetter("seq")
 

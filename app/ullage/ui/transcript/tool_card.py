@@ -13,13 +13,19 @@ from ullage.domain.messages import Image, ToolCall, ToolResult
 from ullage.domain.text import shorten
 from ullage.ui.theme.tokens import XS, M, S
 from ullage.ui.transcript.calls import first_changed_line, is_diff, output_of
-from ullage.ui.transcript.context_status import ContextStatus, Markable
 from ullage.ui.transcript.controls import Control
 from ullage.ui.transcript.fold_header import FoldRow, Heading, Mark
 from ullage.ui.transcript.links import FileReference
 from ullage.ui.transcript.listings import DiffRow, ListingRow, MatchesRow, listing
 from ullage.ui.transcript.markdown_rows import MarkdownRows
-from ullage.ui.transcript.row import ItemHost, Panel, TranscriptRow, WidgetRow
+from ullage.ui.transcript.row import (
+    ContextStatus,
+    ItemHost,
+    Markable,
+    Panel,
+    TranscriptRow,
+    WidgetRow,
+)
 
 _PANEL = Panel("surface", "border")
 _SUBJECT_CHARS = 200

@@ -1,8 +1,9 @@
-"""Adds selection across rows, highlights and links to the scrolling column."""
+"""Adds selection across rows, copying, highlights and links to the scrolling column."""
 
 import time
+from collections.abc import Iterable, Iterator
 
-from PySide6.QtCore import QEvent, QPoint, Qt, QTimer, QUrl, Signal
+from PySide6.QtCore import QEvent, QObject, QPoint, Qt, QTimer, QUrl, Signal
 from PySide6.QtGui import (
     QContextMenuEvent,
     QCursor,
@@ -16,15 +17,51 @@ from PySide6.QtGui import (
 from PySide6.QtWidgets import QApplication, QMenu, QToolTip
 
 from ullage.ui.theme.tokens import XL, XS
-from ullage.ui.transcript.copying import ClipboardFiller, Range, copied
 from ullage.ui.transcript.fold_header import FoldHeader
-from ullage.ui.transcript.linked_text import LinkedText
 from ullage.ui.transcript.links import file_at, is_web, safe_to_open
-from ullage.ui.transcript.row import TranscriptRow
+from ullage.ui.transcript.row import SearchHighlight, TranscriptRow
 from ullage.ui.transcript.scroller import RowScroller
-from ullage.ui.transcript.search_highlight import SearchHighlight
-from ullage.ui.transcript.text_row import END, TextWidget, cursor_over
+from ullage.ui.transcript.text_row import END, LinkedText, TextRow, TextWidget, cursor_over
 from ullage.ui.widgets import plain_tip
+
+Range = tuple[TranscriptRow, int, int]
+"""A row, and two positions in its text."""
+
+_SLICE_S = 0.015
+
+
+def copied(ranges: Iterable[Range]) -> Iterator[str]:
+    """Their text as it reads, a row at a time."""
+    runs_on = True
+    for row, start, end in ranges:
+        if isinstance(row, TextRow):
+            yield ("" if runs_on else "\n\n" if row.gap > XS else "\n") + row.copy(start, end)
+            runs_on = row.runs_on
+
+
+class ClipboardFiller(QObject):
+    """Megabytes of Markdown take seconds to turn into text, so the window runs between slices."""
+
+    def __init__(self, owner: QObject) -> None:
+        super().__init__(owner)
+        self._rest: Iterator[str] = iter(())
+        self._gathered: list[str] = []
+
+    def fill(self, parts: Iterator[str]) -> None:
+        self._rest, self._gathered = parts, []
+        self._gather()
+
+    def _gather(self) -> None:
+        until_s = time.monotonic() + _SLICE_S
+        for part in self._rest:
+            self._gathered.append(part)
+            if time.monotonic() > until_s:
+                QTimer.singleShot(0, self, self._gather)
+                return
+        text, self._gathered = "".join(self._gathered), []
+        if text:
+            QGuiApplication.clipboard().setText(text)
+
 
 Place = tuple[TranscriptRow, int]
 """A row, and a position in its text."""

@@ -1,13 +1,15 @@
-"""The model's plan: one line that names the step in hand, and opens to show them all."""
+"""Bars above the composer: the plan's checklist, its approval, and the way out of a sub-agent."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QScrollArea, QWidget
 
 from ullage.ui.app_state import AppState
+from ullage.ui.conversations import open_conversation
 from ullage.ui.theme.icons import ICON_PX
-from ullage.ui.theme.tokens import XS, S, keep_styled, scaled
+from ullage.ui.theme.tokens import XS, M, S, keep_styled, scaled
 from ullage.ui.widgets import Button, Card, ElidedLabel, Icon, Label, column, holder, plain_tip, row
 
 if TYPE_CHECKING:
@@ -82,3 +84,58 @@ def _line(step: str, steps_ahead: int, height_px: int) -> QWidget:
     line.setAccessibleName(f"{state}: {step}")
     line.setToolTip(plain_tip(step))
     return line
+
+
+class _Bar(Card):
+    def __init__(self, state: AppState, button: Button, act: Callable[[], None]) -> None:
+        self._message = Label(kind="muted", wrap=True)
+        parts = row(self._message, button)
+        parts.setStretch(0, 1)
+        super().__init__(parts)
+        self.body.setContentsMargins(M, S, S, S)
+        self._state = state
+        button.clicked.connect(lambda: act())
+        self.hide()
+
+    def _say(self, text: str) -> None:
+        self._message.setText(text)
+        self.setVisible(bool(text))
+
+
+class PlanApproval(_Bar):
+    def __init__(self, state: AppState) -> None:
+        super().__init__(state, Button("Approve and start", "primary"), self._approve)
+        state.watch(self._refresh, state.plan_changed, state.status_changed, state.mode_changed)
+
+    def _refresh(self) -> None:
+        conversation, text = self._state.conversation, ""
+        if conversation and conversation.awaits_approval and not self._state.is_busy:
+            text = f"Start on this plan in {conversation.working_mode} mode, or say what to change."
+        self._say(text)
+
+    def _approve(self) -> None:
+        if conversation := self._state.conversation:
+            self.hide()
+            self._state.tasks.spawn(conversation.approve_plan())
+
+
+class SubAgentBar(_Bar):
+    def __init__(self, state: AppState) -> None:
+        super().__init__(state, Button("Back to the conversation"), self._go_back)
+        state.watch(self._refresh, state.status_changed)
+
+    @property
+    def _parent_id(self) -> str | None:
+        return self._state.conversation.parent_id if self._state.conversation else None
+
+    def _refresh(self) -> None:
+        if not (parent_id := self._parent_id):
+            self._say("")
+        elif self._state.status_of(parent_id) == "waiting":
+            self._say("This is a sub-agent's work. A question waits for you in its conversation.")
+        else:
+            self._say("This is a sub-agent's work. Only its last message goes back.")
+
+    def _go_back(self) -> None:
+        if parent_id := self._parent_id:
+            self._state.tasks.spawn(open_conversation(self._state, parent_id))

@@ -1,1 +1,0 @@
-"""Going back: edit and resend, retry, fork and rewind."""

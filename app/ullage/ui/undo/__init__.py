@@ -1,1 +1,0 @@
-"""Takes back what a turn did to files, after showing what that would do."""
