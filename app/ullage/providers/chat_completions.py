@@ -208,3 +208,6 @@ def _timed(event: Json) -> Json | None:
         "prompt_cache_hit_tokens": count(timings, "cache_n"),
         "completion_tokens": count(timings, "predicted_n"),
     }
+
+
+reader = ChatCompletionsReader

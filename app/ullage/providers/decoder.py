@@ -22,7 +22,7 @@ class Decoder:
         server: str,
         classify: Callable[[str], ProviderError],
     ) -> None:
-        self._read = wire.Reader(reply)
+        self._read = wire.reader(reply)
         self._reply = reply
         self._framer = framer
         self._server = server

@@ -184,3 +184,6 @@ class MessagesReader:
         # With nonsense for the fresh input, the cached part would pass for the whole prompt.
         if counts.fresh_input or (counts.input and self._usage.get("input_tokens") == 0):
             yield Reported(counts)
+
+
+reader = MessagesReader

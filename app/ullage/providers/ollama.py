@@ -103,3 +103,6 @@ class OllamaReader:
                 reply.reason = StopReason.LENGTH
             if prompt := count(event, "prompt_eval_count"):
                 yield Reported(TokenCounts(fresh_input=prompt, output=count(event, "eval_count")))
+
+
+reader = OllamaReader

@@ -159,3 +159,6 @@ class ResponsesReader:
         if "incomplete" in (event["type"].removeprefix("response."), response.get("status")):
             filtered = (response.get("incomplete_details") or {}).get("reason") == "content_filter"
             self._reply.reason = StopReason.REFUSED if filtered else StopReason.LENGTH
+
+
+reader = ResponsesReader

@@ -54,7 +54,7 @@ class WireProtocol(Hashable, Protocol):
     """One protocol. Each is a module with these four names."""
 
     @property
-    def Reader(self) -> Callable[[ReplyBuilder], Callable[[Json], Iterator[StreamItem]]]:  # noqa: N802
+    def reader(self) -> Callable[[ReplyBuilder], Callable[[Json], Iterator[StreamItem]]]:
         """Makes the function that reads one stream's events into a reply."""
 
     def url(self, base_url: str) -> str: ...
