@@ -10,7 +10,7 @@ import time
 from functools import partial
 from pathlib import Path
 
-from tests.daemon.desk import Desk
+from tests.daemon.harness import DaemonHarness
 from tests.fakes.documents import docx, paragraph, pdf
 from tests.fakes.pictures import noise
 from ullage.agent.attachments.images import image_for_model
@@ -32,7 +32,7 @@ async def report(name, work, prepare=lambda: None):
 
 async def main(folder: Path) -> None:
     (folder / "project").mkdir()
-    state = Desk(folder / "project", folder, Home.at(folder / "home"))
+    state = DaemonHarness(folder / "project", folder, Home.at(folder / "home"))
     for lines in (500, 100_000):
         text = "".join(f"def f{n}(x):\n    return x + {n}\n" for n in range(lines // 2))
         last = f"def f{lines // 2 - 1}(x):"

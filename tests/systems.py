@@ -53,7 +53,7 @@ POSIX = System(
         "mcp/test_bad_servers.py",
         "real/",
     ),
-    uses=r'"terminal"|desk\.run|#!/|signal\.SIG|chmod|st_mode|symlink|mkfifo|geteuid',
+    uses=r'"terminal"|harness\.run|#!/|signal\.SIG|chmod|st_mode|symlink|mkfifo|geteuid',
 )
 
 

@@ -14,8 +14,8 @@ from ullage_daemon.masking.project import ProjectSecrets
 from ullage_daemon.protocol.workspace import (
     RULES_FILES,
     Document,
-    Place,
     ReadDocuments,
+    ResolvedPath,
     document_text,
 )
 from ullage_daemon.tools.textfile import Encoding, open_regular, read_bounded
@@ -55,7 +55,7 @@ def read_documents(
     ]
 
 
-def with_ruled_folders(workspace: Workspace, place: Place) -> Place:
+def with_ruled_folders(workspace: Workspace, place: ResolvedPath) -> ResolvedPath:
     path = PurePosixPath(place.relative or ".")
     folders = [str(folder) for folder in (*reversed(path.parents), path)][1:]
     ruled = tuple(folder for folder in folders if _is_ruled(workspace.root / folder))

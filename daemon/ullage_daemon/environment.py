@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 
 from ullage_daemon.protocol.login import SetEnvRules, after_login
 from ullage_daemon.protocol.secrets import key_digest
-from ullage_daemon.protocol.session import Hello
+from ullage_daemon.protocol.session import Initialize
 
 PROVIDER_KEY_VARIABLES = frozenset(
     {
@@ -40,7 +40,7 @@ _SHELL_STATE = ("PWD", "OLDPWD", "SHLVL", "_")
 class Environment:
     """Reads the shell profile on a thread, so that only the first tool call may have to wait."""
 
-    def __init__(self, hello: Hello) -> None:
+    def __init__(self, hello: Initialize) -> None:
         self._rules = SetEnvRules(
             allow_env=hello.allow_env,
             withhold_env=hello.withhold_env,

@@ -13,7 +13,7 @@ from ullage_daemon import limits
 from ullage_daemon.errors import RefusedError
 from ullage_daemon.protocol import session, wire
 from ullage_daemon.protocol.base import Request
-from ullage_daemon.protocol.sandbox import Question
+from ullage_daemon.protocol.sandbox import SandboxQuestion
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Call:
 
     cancelled: threading.Event
     show: Callable[[str], None]
-    ask: Callable[[Question], None]
+    ask: Callable[[SandboxQuestion], None]
 
 
 Handlers = Mapping[type[Request[Any]], Callable[[Any, Call], object]]

@@ -47,17 +47,17 @@ from ullage_daemon.protocol.undo import PrepareUndo, Undo
 from ullage_daemon.protocol.workspace import (
     DigestFiles,
     FindSecretFiles,
+    InitializeResult,
     ReadDocuments,
     Resolve,
-    Welcome,
 )
 from ullage_daemon.sandbox.sandbox import Sandbox
 from ullage_daemon.server import RESTART_ADVICE, Call, Handlers, Server
 from ullage_daemon.snapshots.history import History
 from ullage_daemon.tools.lookalikes import as_on_disk
 from ullage_daemon.tools.read import page_text, read_bytes, read_file
-from ullage_daemon.tools.search import Search
-from ullage_daemon.tools.terminal import Terminals
+from ullage_daemon.tools.search import RipgrepSearch
+from ullage_daemon.tools.terminal import TerminalRunner
 from ullage_daemon.workspace import Workspace
 
 Tool = Callable[[Any, Call], ToolOutput]
@@ -74,12 +74,12 @@ class Service:
     def __init__(self, server: Server) -> None:
         self._server = server
         self._cleanup = contextlib.ExitStack()
-        server.route({session.Hello: self._open})
+        server.route({session.Initialize: self._open})
 
     def close(self) -> None:
         self._cleanup.close()
 
-    def _open(self, hello: session.Hello, _: Call) -> Welcome:
+    def _open(self, hello: session.Initialize, _: Call) -> InitializeResult:
         if hello.version != session.VERSION:
             raise RefusedError(
                 f"The app speaks version {hello.version} of the protocol and its daemon version "
@@ -116,7 +116,7 @@ class Service:
             lambda commands: self._server.notify(session.BACKGROUND, commands=commands),
         )
         self._cleanup.callback(table.close)
-        terminals = Terminals(
+        terminals = TerminalRunner(
             workspace,
             environment,
             secrets,
@@ -125,7 +125,7 @@ class Service:
             history,
             lambda report: self._server.notify(session.EXIT, **vars(report)),
         )
-        search = Search(workspace, environment, hello.fetched_ripgrep)
+        search = RipgrepSearch(workspace, environment, hello.fetched_ripgrep)
         files = FileList(workspace.root, search.program)
         self._cleanup.callback(files.close)
 
@@ -162,7 +162,7 @@ class Service:
             },
             lambda: _seldom_used(workspace, environment, secrets, history, sandbox),
         )
-        welcome = Welcome(
+        welcome = InitializeResult(
             root=str(workspace.root),
             home=str(workspace.home),
             platform=sys.platform,

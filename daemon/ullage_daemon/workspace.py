@@ -12,8 +12,8 @@ from pathlib import Path, PurePath
 
 from ullage_daemon.errors import RefusedError
 from ullage_daemon.protocol import sensitive
-from ullage_daemon.protocol.session import Hello
-from ullage_daemon.protocol.workspace import Place
+from ullage_daemon.protocol.session import Initialize
+from ullage_daemon.protocol.workspace import ResolvedPath
 from ullage_daemon.repository import CONTROL_NAMES, Repository
 
 _PROGRAM_SUFFIX = ".exe" if os.name == "nt" else ""
@@ -34,7 +34,7 @@ def state_name(root: Path) -> str:
 
 
 class Workspace:
-    def __init__(self, hello: Hello, scratch_dir: Path) -> None:
+    def __init__(self, hello: Initialize, scratch_dir: Path) -> None:
         self.root = real_path(Path(hello.root))
         self.home = real_path(Path("~"))
         self.require_root()
@@ -51,7 +51,7 @@ class Workspace:
             real_path(own[0] / "config.toml"),
             self.state_dir.parent,
         ]
-        self._private = sensitive.Paths(self.private)
+        self._private = sensitive.PathSet(self.private)
         self.startup_files = [real_path(self.home / name) for name in sensitive.STARTUP_FILES]
 
     def require_root(self) -> None:
@@ -102,17 +102,17 @@ class Workspace:
                         found[name] = None
         return sorted(found)
 
-    def place(self, path: str) -> Place:
+    def place(self, path: str) -> ResolvedPath:
         named, real = self._as_named(path), self.resolve(path)
         relative = self.relative(real)
         control = map(PurePath, self.control_paths(self.repository()))
-        return Place(
+        return ResolvedPath(
             path=str(real),
             relative=relative,
             holds_secrets=self._holds_secrets(named, real),
             runs_later=sensitive.is_control_path(Path(relative or real))
             or self._is_setting_of_home(real)
-            or sensitive.Paths(control).hold(real),
+            or sensitive.PathSet(control).hold(real),
             is_scratch=real.is_relative_to(self.sandbox_temp_dir),
         )
 

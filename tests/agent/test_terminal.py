@@ -3,7 +3,7 @@
 import pytest
 
 from tests.agent.test_permissions import ALWAYS, NO, ONCE, begin, outside, sandbox
-from tests.daemon.desk import until
+from tests.daemon.harness import until
 from tests.fakes.provider import call
 from tests.harness import text_of
 from ullage.domain.live import ApprovalRequest

@@ -1,3 +1,3 @@
-from tests.daemon.desk import desk
+from tests.daemon.harness import harness
 
-__all__ = ["desk"]
+__all__ = ["harness"]

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from tests.daemon.desk import daemon_process, odd_seconds, sleepers, until
+from tests.daemon.harness import daemon_process, odd_seconds, sleepers, until
 from ullage.providers.presets import presets
 from ullage_daemon.environment import PROVIDER_KEY_VARIABLES
 from ullage_daemon.protocol.login import merge_paths
@@ -15,31 +15,31 @@ LOGIN = "login-dummy-0123456789"
 
 
 @pytest.fixture
-def secrets(desk, monkeypatch):
-    desk.keys.append(KEY)
+def secrets(harness, monkeypatch):
+    harness.keys.append(KEY)
     monkeypatch.setenv("MY_MODEL", KEY)
     monkeypatch.setenv("GITHUB_TOKEN", TOKEN)
     profile = f"export MY_MODEL={KEY} DEPLOY_SECRET={LOGIN}\n"
-    (desk.user_home / ".profile").write_text(profile)
-    desk.put("settings.txt", f"a={KEY}\nb={TOKEN}\nc={LOGIN}\nport=1\n")
+    (harness.user_home / ".profile").write_text(profile)
+    harness.put("settings.txt", f"a={KEY}\nb={TOKEN}\nc={LOGIN}\nport=1\n")
 
 
 @pytest.mark.usefixtures("secrets")
-async def test_keys_stay_home(desk):
-    await desk.run("env > seen")
-    seen = (desk.root / "seen").read_text() + str(daemon_process().environ())
+async def test_keys_stay_home(harness):
+    await harness.run("env > seen")
+    seen = (harness.root / "seen").read_text() + str(daemon_process().environ())
     assert all(word in seen for word in ("HOME=", TOKEN, LOGIN, "ULLAGE_WITHHELD=MY_MODEL"))
     assert not any(word in seen for word in (KEY, "ULLAGE_COMMAND"))
 
 
-async def test_keys_that_only_the_profile_sets_stay_home_too(desk):
-    desk.keys.append(KEY)
+async def test_keys_that_only_the_profile_sets_stay_home_too(harness):
+    harness.keys.append(KEY)
     shaped = "sk-ant-" + "aB3" * 15
-    (desk.user_home / ".profile").write_text(
+    (harness.user_home / ".profile").write_text(
         f"export HEADER='Bearer {KEY}' GROQ_API_KEY=unseen-0123 SPARE={shaped} OTHER=kept\n"
     )
-    await desk.run("env > seen")
-    seen = (desk.root / "seen").read_text()
+    await harness.run("env > seen")
+    seen = (harness.root / "seen").read_text()
     assert "OTHER=kept" in seen
     assert not any(word in seen for word in (KEY, "unseen-0123", shaped))
 
@@ -49,30 +49,33 @@ def test_every_presets_variable_is_known_to_the_daemon():
 
 
 @pytest.mark.usefixtures("secrets")
-async def test_a_command_that_misses_a_withheld_variable_is_told_why(desk):
-    desk.put("app.sh", 'echo "${MY_MODEL?}"')
+async def test_a_command_that_misses_a_withheld_variable_is_told_why(harness):
+    harness.put("app.sh", 'echo "${MY_MODEL?}"')
     for command in ("echo $MY_MODEL", "sh app.sh"):
         assert (
-            "MY_MODEL is set for the user, but Ullage withholds" in (await desk.run(command)).text
+            "MY_MODEL is set for the user, but Ullage withholds"
+            in (await harness.run(command)).text
         )
-    assert "withholds" not in (await desk.run("cat app.sh")).text
+    assert "withholds" not in (await harness.run("cat app.sh")).text
 
 
 @pytest.mark.parametrize("sandboxed", [False, True])
 async def test_a_reset_script_gets_the_exported_database_and_not_the_one_in_dotenv(
-    desk, monkeypatch, sandboxed
+    harness, monkeypatch, sandboxed
 ):
     monkeypatch.setenv("DATABASE_URL", "postgres://app:t3st%40Pass@localhost/test")
     monkeypatch.setenv("TOKEN_LIMIT", "100")
     monkeypatch.setenv("PGPASSWORD", "postgres")
-    desk.put(".env", "DATABASE_URL=postgres://app:dev@localhost/dev\n")
-    desk.put("reset.sh", '[ "$DATABASE_URL" ] || . ./.env; echo "$DATABASE_URL" | tee wiped')
+    harness.put(".env", "DATABASE_URL=postgres://app:dev@localhost/dev\n")
+    harness.put("reset.sh", '[ "$DATABASE_URL" ] || . ./.env; echo "$DATABASE_URL" | tee wiped')
     if sandboxed:
-        await desk.use_sandbox()
+        await harness.use_sandbox()
 
-    output = await desk.run("sh reset.sh; echo postgres; env | grep -E '^(TOKEN_L|PGPASS)' | sort")
+    output = await harness.run(
+        "sh reset.sh; echo postgres; env | grep -E '^(TOKEN_L|PGPASS)' | sort"
+    )
 
-    assert (desk.root / "wiped").read_text() == "postgres://app:t3st%40Pass@localhost/test\n"
+    assert (harness.root / "wiped").read_text() == "postgres://app:t3st%40Pass@localhost/test\n"
     assert output.text == (
         f"postgres://app:{MASK}@localhost/test\npostgres\n"
         f"PGPASSWORD={MASK}\nTOKEN_LIMIT=100\n[exit 0]"
@@ -80,79 +83,79 @@ async def test_a_reset_script_gets_the_exported_database_and_not_the_one_in_dote
 
 
 @pytest.mark.usefixtures("secrets")
-async def test_an_allowed_variable_is_shown_but_never_a_providers_key(desk):
-    desk.allow_env += ["GITHUB_TOKEN", "DEPLOY_SECRET", "MY_MODEL"]
-    output = await desk.run("echo $GITHUB_TOKEN $DEPLOY_SECRET $MY_MODEL")
+async def test_an_allowed_variable_is_shown_but_never_a_providers_key(harness):
+    harness.allow_env += ["GITHUB_TOKEN", "DEPLOY_SECRET", "MY_MODEL"]
+    output = await harness.run("echo $GITHUB_TOKEN $DEPLOY_SECRET $MY_MODEL")
     assert output.text.startswith(f"{TOKEN} {LOGIN}\n[exit 0")
 
 
 @pytest.mark.usefixtures("secrets")
-async def test_secrets_are_masked_in_everything_that_comes_back(desk):
+async def test_secrets_are_masked_in_everything_that_comes_back(harness):
     shown = []
     slowly = "for n in 10 40 60; do tail -c +$((at+1)) settings.txt | head -c $((n-at)); at=$n; "
     slowly += "sleep 0.1; done; tail -c +61 settings.txt"
     texts = [
-        (await desk.read("settings.txt")).text,
-        (await desk.search("dummy")).text,
-        (await desk.run(slowly, shown.append)).text,
+        (await harness.read("settings.txt")).text,
+        (await harness.search("dummy")).text,
+        (await harness.run(slowly, shown.append)).text,
         "".join(shown),
-        (await desk.edit("settings.txt", "port=1", "port=2")).diff,
+        (await harness.edit("settings.txt", "port=1", "port=2")).diff,
     ]
     assert [(text.count(MASK), "dummy" in text) for text in texts] == [(3, False)] * 5
 
 
 @pytest.mark.usefixtures("secrets")
-async def test_a_cut_never_shows_part_of_a_secret(desk):
-    desk.put("line", f"{KEY}, " * 200)
+async def test_a_cut_never_shows_part_of_a_secret(harness):
+    harness.put("line", f"{KEY}, " * 200)
     for max_bytes in range(300, 330, 3):
-        assert "sk-" not in (await desk.read("line", max_bytes=max_bytes)).text
-        output = await desk.run("cat line", max_bytes=max_bytes)
+        assert "sk-" not in (await harness.read("line", max_bytes=max_bytes)).text
+        output = await harness.run("cat line", max_bytes=max_bytes)
         assert "sk-" not in output.text
         assert "789," not in output.text
 
 
 @pytest.mark.usefixtures("secrets")
-async def test_a_mask_is_never_written_over_the_real_value(desk):
-    masked = (await desk.read("settings.txt")).text
+async def test_a_mask_is_never_written_over_the_real_value(harness):
+    masked = (await harness.read("settings.txt")).text
     for output in (
-        await desk.write("settings.txt", masked),
-        await desk.edit("settings.txt", f"a={MASK}", f"A={MASK}"),
-        await desk.run(f"echo 'a={MASK}' > settings.txt"),
+        await harness.write("settings.txt", masked),
+        await harness.edit("settings.txt", f"a={MASK}", f"A={MASK}"),
+        await harness.run(f"echo 'a={MASK}' > settings.txt"),
     ):
         assert output.is_error
         assert "stands for a secret" in output.text
-    assert (desk.root / "settings.txt").read_text().startswith(f"a={KEY}\nb={TOKEN}")
+    assert (harness.root / "settings.txt").read_text().startswith(f"a={KEY}\nb={TOKEN}")
 
 
-async def test_a_tool_added_by_a_noisy_profile_is_found(desk):
-    tool = desk.user_home / "tools" / "greet"
+async def test_a_tool_added_by_a_noisy_profile_is_found(harness):
+    tool = harness.user_home / "tools" / "greet"
     tool.parent.mkdir()
     tool.write_text("#!/bin/sh\necho hello\n")
     tool.chmod(0o755)
     profile = 'echo "Welcome=back"; read answer; PATH=$HOME/tools:$PATH\n'
-    (desk.user_home / ".profile").write_text(profile)
-    assert (await desk.run("greet")).text == "hello\n[exit 0]"
+    (harness.user_home / ".profile").write_text(profile)
+    assert (await harness.run("greet")).text == "hello\n[exit 0]"
 
 
-async def test_a_hanging_profile_holds_up_neither_the_start_nor_a_read(desk, monkeypatch):
+async def test_a_hanging_profile_holds_up_neither_the_start_nor_a_read(harness, monkeypatch):
     monkeypatch.setenv("SHELL", shutil.which("bash"))
     seconds = odd_seconds()
-    (desk.user_home / ".profile").write_text(f"sleep {seconds}\n")
-    desk.put("f", "text")
-    assert await desk.executor.call(ReadDocuments(["f"], 1000)) == [Document("f", "text")]
+    (harness.user_home / ".profile").write_text(f"sleep {seconds}\n")
+    harness.put("f", "text")
+    assert await harness.executor.call(ReadDocuments(["f"], 1000)) == [Document("f", "text")]
     await until(lambda: sleepers(seconds))
-    assert (await desk.run("echo ok")).text == "ok\n[exit 0]"
+    assert (await harness.run("echo ok")).text == "ok\n[exit 0]"
     await until(lambda: not sleepers(seconds))
 
 
-async def test_quitting_lets_the_profile_finish_and_release_its_locks(desk):
-    lock = desk.user_home / "lock"
+async def test_quitting_lets_the_profile_finish_and_release_its_locks(harness):
+    lock = harness.user_home / "lock"
     profile = "touch ~/lock; until [ -e ~/go ]; do sleep 0.02; done; rm ~/lock\n"
-    (desk.user_home / ".profile").write_text(profile)
-    await desk.executor.welcome()
+    (harness.user_home / ".profile").write_text(profile)
+    await harness.executor.welcome()
     await until(lock.exists)
-    await desk.executor.close()
-    (desk.user_home / "go").touch()
+    await harness.executor.close()
+    (harness.user_home / "go").touch()
     await until(lambda: not lock.exists())
 
 
@@ -161,18 +164,18 @@ def test_an_active_venv_stays_first_on_the_path():
     assert merged == "/venv/bin:/home/bin:/usr/bin:/extra"
 
 
-async def test_what_is_allowed_changes_while_commands_run(desk, monkeypatch):
+async def test_what_is_allowed_changes_while_commands_run(harness, monkeypatch):
     monkeypatch.setenv("DEPLOY_TOKEN", "deploy-0123456789")
     monkeypatch.setenv("MODEL_KEY", "provider-0123456789")
     show = 'echo "<$DEPLOY_TOKEN><$MODEL_KEY>"'
-    await desk.run(f"sleep {(seconds := odd_seconds())}", background=True)
-    assert f"<{MASK}><{MASK}>" in (await desk.run(show)).text
+    await harness.run(f"sleep {(seconds := odd_seconds())}", background=True)
+    assert f"<{MASK}><{MASK}>" in (await harness.run(show)).text
 
-    desk.keys.append("provider-0123456789")
-    assert f"<{MASK}><>" in (await desk.run(show)).text
-    desk.executor.set_env_rules(["DEPLOY_TOKEN", "MODEL_KEY"], [])
-    assert "<deploy-0123456789><>" in (await desk.run(show)).text
-    desk.executor.set_env_rules([], ["DEPLOY_*"])
-    assert "<><>" in (await desk.run(show)).text
+    harness.keys.append("provider-0123456789")
+    assert f"<{MASK}><>" in (await harness.run(show)).text
+    harness.executor.set_env_rules(["DEPLOY_TOKEN", "MODEL_KEY"], [])
+    assert "<deploy-0123456789><>" in (await harness.run(show)).text
+    harness.executor.set_env_rules([], ["DEPLOY_*"])
+    assert "<><>" in (await harness.run(show)).text
 
     assert sleepers(seconds)

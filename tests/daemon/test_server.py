@@ -10,10 +10,10 @@ from ullage_daemon.protocol import wire
 
 
 @pytest.fixture
-def daemon(desk):
-    route = local_route(str(desk.root), desk.home, env_rules([], [], []))
+def daemon(harness):
+    route = local_route(str(harness.root), harness.home, env_rules([], [], []))
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen(route.arguments, cwd=desk.root, **pipes) as process:
+    with subprocess.Popen(route.arguments, cwd=harness.root, **pipes) as process:
 
         def ask(line):
             process.stdin.write(line)

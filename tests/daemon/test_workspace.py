@@ -4,37 +4,37 @@ from ullage.domain.errors import UllageError
 from ullage_daemon.protocol.workspace import Resolve
 
 
-async def test_real_paths_decide(desk):
-    (desk.root / "out").symlink_to(desk.user_home)
-    (desk.root / "dangling").symlink_to(desk.user_home / "new")
-    (desk.root / "loop").symlink_to("loop")
+async def test_real_paths_decide(harness):
+    (harness.root / "out").symlink_to(harness.user_home)
+    (harness.root / "dangling").symlink_to(harness.user_home / "new")
+    (harness.root / "loop").symlink_to("loop")
     for path in ("out/new", "dangling", "../user/new", "~/new", "loop/../out/new"):
-        place = await desk.executor.call(Resolve(path))
-        assert (place.path, place.relative) == (str(desk.user_home / "new"), None)
-    for path in ("a/new", "./b/../a/new", f"{desk.root}/a/new"):
-        assert (await desk.executor.call(Resolve(path))).relative == "a/new"
-    assert (await desk.executor.call(Resolve(f"{desk.root}-sibling"))).relative is None
+        place = await harness.executor.call(Resolve(path))
+        assert (place.path, place.relative) == (str(harness.user_home / "new"), None)
+    for path in ("a/new", "./b/../a/new", f"{harness.root}/a/new"):
+        assert (await harness.executor.call(Resolve(path))).relative == "a/new"
+    assert (await harness.executor.call(Resolve(f"{harness.root}-sibling"))).relative is None
     with pytest.raises(UllageError, match="NUL"):
-        await desk.executor.call(Resolve("a\0"))
+        await harness.executor.call(Resolve("a\0"))
 
 
-async def test_which_files_hold_secrets(desk):
-    (desk.root / "innocent.txt").symlink_to(".env")
-    desk.put("secrets/readme.md", "")
+async def test_which_files_hold_secrets(harness):
+    (harness.root / "innocent.txt").symlink_to(".env")
+    harness.put("secrets/readme.md", "")
     secret = [".env", "a/.ENV.local", "k.pem", "innocent.txt", "~/.ssh/config", "~/.aws/x"]
-    secret.append(str(desk.home.config_file))
+    secret.append(str(harness.home.config_file))
     plain = [".env.example", "secrets.py", "secrets", "id_rsa.pub", "~/notes", "src/env.ts"]
-    places = {path: await desk.executor.call(Resolve(path)) for path in secret + plain}
+    places = {path: await harness.executor.call(Resolve(path)) for path in secret + plain}
     assert [path for path, place in places.items() if place.holds_secrets] == secret
 
 
-async def test_which_files_run_later(desk):
-    desk.put(
+async def test_which_files_run_later(harness):
+    harness.put(
         ".git/config", "[core]\n\thooksPath = tools/hooks\n[include]\n\tpath = ../shared.cfg\n"
     )
-    (desk.root / ".git/hooks").symlink_to("../linked")
+    (harness.root / ".git/hooks").symlink_to("../linked")
     later = [".git/config", ".GIT/hooks/x", "sub/.git/hooks/x", ".ullage/config.toml", "~/.bashrc"]
     later += ["tools/hooks/pre-commit", "shared.cfg", "linked/pre-push"]
     plain = [".gitignore", ".github/ci.yml", "tools/build.sh"]
-    places = {path: await desk.executor.call(Resolve(path)) for path in later + plain}
+    places = {path: await harness.executor.call(Resolve(path)) for path in later + plain}
     assert [path for path, place in places.items() if place.runs_later] == later

@@ -12,7 +12,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.daemon.desk import odd_seconds, sleepers, until
+from tests.daemon.harness import odd_seconds, sleepers, until
 from tests.fakes.documents import pdf
 from tests.fakes.pictures import noise, opened
 from tests.fakes.provider import call
@@ -29,7 +29,7 @@ SSHD = shutil.which("sshd", path=f"{os.defpath}:/usr/sbin")
 
 
 @pytest.fixture
-async def remote(desk, tmp_path, monkeypatch):
+async def remote(harness, tmp_path, monkeypatch):
     """Gives the script that the other machine runs at each login."""
     if not SSHD:
         pytest.skip("sshd is not installed")
@@ -46,7 +46,7 @@ async def remote(desk, tmp_path, monkeypatch):
     (folder / "sshd_config").write_text(
         f"ListenAddress 127.0.0.1:{port}\nHostKey {folder}/host\nPidFile none\nStrictModes no\n"
         f"AuthorizedKeysFile {folder}/user.pub\nPasswordAuthentication no\nAcceptEnv *\n"
-        f"SetEnv HOME={desk.user_home}\n"
+        f"SetEnv HOME={harness.user_home}\n"
         f'ForceCommand . {login}; eval "$SSH_ORIGINAL_COMMAND"\n'
     )
     (folder / "known").write_text(f"[127.0.0.1]:{port} {(folder / 'host.pub').read_text()}")
@@ -58,47 +58,47 @@ async def remote(desk, tmp_path, monkeypatch):
     (folder / "ssh").write_text(f'#!/bin/sh\nexec {shutil.which("ssh")} -F {folder}/config "$@"\n')
     (folder / "ssh").chmod(0o755)
     monkeypatch.setenv("PATH", f"{folder}:{os.environ['PATH']}")
-    desk.location = f"ssh://{getpass.getuser()}@127.0.0.1:{port}{desk.root}"
+    harness.location = f"ssh://{getpass.getuser()}@127.0.0.1:{port}{harness.root}"
     with subprocess.Popen([SSHD, "-Def", folder / "sshd_config"], stderr=subprocess.PIPE) as sshd:
         assert b"listening" in sshd.stderr.readline()
         yield login
-        await desk.executor.close()
+        await harness.executor.close()
         sshd.terminate()
 
 
 @pytest.mark.usefixtures("remote")
-async def test_every_tool_works_on_another_machine_and_keys_stay_here(desk, monkeypatch):
+async def test_every_tool_works_on_another_machine_and_keys_stay_here(harness, monkeypatch):
     key = "sk-dummy-provider-0123456789"
-    desk.keys.append(key)
+    harness.keys.append(key)
     monkeypatch.setenv("MY_MODEL", key)
     monkeypatch.setenv("MY_COLOUR", "green")
-    await desk.write("a.txt", f"one {key}\n")
-    await desk.edit("a.txt", "one", "two")
-    assert (await desk.read("a.txt")).text == f"two {MASK}\n"
-    assert (await desk.search("two")).text == f"a.txt\n1:two {MASK}"
-    output = await desk.run("echo ${SSH_CONNECTION%% *} $MY_COLOUR $MY_MODEL")
+    await harness.write("a.txt", f"one {key}\n")
+    await harness.edit("a.txt", "one", "two")
+    assert (await harness.read("a.txt")).text == f"two {MASK}\n"
+    assert (await harness.search("two")).text == f"a.txt\n1:two {MASK}"
+    output = await harness.run("echo ${SSH_CONNECTION%% *} $MY_COLOUR $MY_MODEL")
     assert output.text.startswith("127.0.0.1 green\n[exit 0; MY_MODEL is set for the user")
-    assert len(list(desk.user_home.glob(".cache/ullage/daemon-*.pyz"))) == 1
+    assert len(list(harness.user_home.glob(".cache/ullage/daemon-*.pyz"))) == 1
 
-    await desk.use_sandbox()
-    assert (await desk.run("touch ~/new")).denial
+    await harness.use_sandbox()
+    assert (await harness.run("touch ~/new")).denial
 
 
 @pytest.mark.usefixtures("remote")
-async def test_stop_and_a_lost_connection_end_remote_commands(desk):
+async def test_stop_and_a_lost_connection_end_remote_commands(harness):
     seconds = odd_seconds()
-    running = asyncio.create_task(desk.run(f"sleep {seconds}"))
+    running = asyncio.create_task(harness.run(f"sleep {seconds}"))
     await until(lambda: sleepers(seconds))
     running.cancel()
     with pytest.raises(Interrupted):
         await running
     assert not sleepers(seconds)
 
-    await desk.run(f"sleep {seconds} &")
+    await harness.run(f"sleep {seconds} &")
     (ssh,) = [child for child in psutil.Process().children() if child.name() == "ssh"]
     ssh.kill()
-    await until(lambda: not sleepers(seconds) and desk.background[-1] == ())
-    assert (await desk.run("echo again")).text == "again\n[exit 0]"
+    await until(lambda: not sleepers(seconds) and harness.background[-1] == ())
+    assert (await harness.run("echo again")).text == "again\n[exit 0]"
 
 
 class Link:
@@ -137,26 +137,26 @@ class Link:
 
 
 @pytest.fixture
-async def link(desk, remote):
-    _, port = ssh_destination(desk.location)
+async def link(harness, remote):
+    _, port = ssh_destination(harness.location)
     link = Link(port)
     async with await asyncio.start_server(link.serve, "127.0.0.1", 0) as relay:
         relay_port = relay.sockets[0].getsockname()[1]
-        desk.location = desk.location.replace(f":{port}/", f":{relay_port}/")
+        harness.location = harness.location.replace(f":{port}/", f":{relay_port}/")
         known = remote.with_name("known")
         known.write_text(known.read_text().replace(f":{port} ", f":{relay_port} "))
         yield link
         link.close()
-        await desk.executor.close()
+        await harness.executor.close()
 
 
 async def test_on_a_silent_link_both_sides_give_up_and_a_quiet_command_is_no_silence(
-    desk, link, monkeypatch
+    harness, link, monkeypatch
 ):
     monkeypatch.setattr(ssh_module, "_SILENCE_LIMIT_S", 3)
-    assert (await desk.run("sleep 4; echo done")).text == "done\n[exit 0]"
+    assert (await harness.run("sleep 4; echo done")).text == "done\n[exit 0]"
     seconds = odd_seconds()
-    running = asyncio.create_task(desk.run(f"yes & sleep {seconds}"))
+    running = asyncio.create_task(harness.run(f"yes & sleep {seconds}"))
     await until(lambda: sleepers(seconds))
     link.silence()
     with pytest.raises(UllageError, match="may still be running there"):
@@ -164,10 +164,10 @@ async def test_on_a_silent_link_both_sides_give_up_and_a_quiet_command_is_no_sil
     await until(lambda: not sleepers(seconds))
 
 
-async def test_commands_behind_a_lost_link_are_ended_before_the_next_one_runs(desk, link):
+async def test_commands_behind_a_lost_link_are_ended_before_the_next_one_runs(harness, link):
     seconds = odd_seconds()
-    desk.executor.background.note_start("me", await desk.run(f"sleep {seconds} &"))
-    running = asyncio.create_task(desk.run(f"trap '' TERM; sleep {seconds}"))
+    harness.executor.background.note_start("me", await harness.run(f"sleep {seconds} &"))
+    running = asyncio.create_task(harness.run(f"trap '' TERM; sleep {seconds}"))
     await until(lambda: len(sleepers(seconds)) == 2)
     link.silence()
     running.cancel()
@@ -177,33 +177,33 @@ async def test_commands_behind_a_lost_link_are_ended_before_the_next_one_runs(de
 
     (ssh,) = [child for child in psutil.Process().children() if child.name() == "ssh"]
     ssh.kill()
-    (news,) = await desk.next_exit("me")
+    (news,) = await harness.next_exit("me")
     assert "may still be running there" in news
     assert len(sleepers(seconds)) == 2
-    await desk.executor.welcome()
+    await harness.executor.welcome()
     assert not sleepers(seconds)
 
 
-async def test_what_the_other_machine_lacks_is_named(desk, remote, tmp_path):
+async def test_what_the_other_machine_lacks_is_named(harness, remote, tmp_path):
     tools = tmp_path / "tools"
     tools.mkdir()
     (tools / "sh").symlink_to("/bin/sh")
     remote.write_text(f"export PATH={tools} SHELL=/bin/false\n")
     with pytest.raises(UllageError, match=r"has no Python 3\.10"):
-        await desk.executor.welcome()
+        await harness.executor.welcome()
 
     (tools / "python3").symlink_to(psutil.Process().exe())
-    welcome = await desk.executor.welcome()
+    welcome = await harness.executor.welcome()
     assert not welcome.has_ripgrep
     assert "needs bubblewrap" in welcome.no_sandbox_reason
-    assert (await desk.run("echo ok")).text == "ok\n[exit 0]"
+    assert (await harness.run("echo ok")).text == "ok\n[exit 0]"
 
 
 @pytest.mark.parametrize(("file", "advice"), [("known", "host key"), ("user.pub", "ssh-agent")])
-async def test_a_refused_login_says_what_to_do(desk, remote, file, advice):
+async def test_a_refused_login_says_what_to_do(harness, remote, file, advice):
     remote.with_name(file).write_text("")
     with pytest.raises(UllageError, match=advice):
-        await desk.executor.welcome()
+        await harness.executor.welcome()
 
 
 @pytest.mark.parametrize(
@@ -224,17 +224,19 @@ def test_bad_locations(location):
         ssh_destination(location)
 
 
-async def test_documents_are_converted_here_and_masked_there(desk, remote, start, provider, home):
+async def test_documents_are_converted_here_and_masked_there(
+    harness, remote, start, provider, home
+):
     remote.write_text("export MY_TOKEN=known-only-over-there\n")
-    desk.put("a.pdf", pdf("The token is known-only-over-there."))
-    desk.put("a.png", noise((2000, 500)))
+    harness.put("a.pdf", pdf("The token is known-only-over-there."))
+    harness.put("a.png", noise((2000, 500)))
     provider.configure(home, context_window=200_000)
     provider.script(call("read_file", path="a.pdf"), call("read_file", path="a.png"), "Done.")
     agent = (await start()).agent
 
-    text, image = (await Chat(agent, await agent.open(ConversationSpec(desk.location))).ask()).all(
-        ToolResult
-    )
+    text, image = (
+        await Chat(agent, await agent.open(ConversationSpec(harness.location))).ask()
+    ).all(ToolResult)
 
     assert text.text == f"[Page 1 of 1]\nThe token is {MASK}.\n"
     assert opened(image.image).size == (1568, 392)

@@ -5,14 +5,14 @@ from ullage.permissions.access import decide_question, standing_grants
 from ullage.permissions.commands import decide_command, decide_denial
 from ullage.permissions.policy import Allow, Ask, Deny, decide_edit, decide_read
 from ullage.permissions.rules import SandboxLevel, parse_rules
-from ullage_daemon.protocol.sandbox import Access, Denial, Question
-from ullage_daemon.protocol.workspace import Place
+from ullage_daemon.protocol.sandbox import Access, Denial, SandboxQuestion
+from ullage_daemon.protocol.workspace import ResolvedPath
 
-INSIDE = Place("/p/a.py", "a.py", holds_secrets=False, runs_later=False)
-OUTSIDE = Place("/p2/a.py", None, holds_secrets=False, runs_later=False)
-SECRET = Place("/p/.env", ".env", holds_secrets=True, runs_later=False)
-HOOK = Place("/p/.git/hooks/x", ".git/hooks/x", holds_secrets=False, runs_later=True)
-SCRATCH = Place("/t/tmp/a", None, holds_secrets=False, runs_later=False, is_scratch=True)
+INSIDE = ResolvedPath("/p/a.py", "a.py", holds_secrets=False, runs_later=False)
+OUTSIDE = ResolvedPath("/p2/a.py", None, holds_secrets=False, runs_later=False)
+SECRET = ResolvedPath("/p/.env", ".env", holds_secrets=True, runs_later=False)
+HOOK = ResolvedPath("/p/.git/hooks/x", ".git/hooks/x", holds_secrets=False, runs_later=True)
+SCRATCH = ResolvedPath("/t/tmp/a", None, holds_secrets=False, runs_later=False, is_scratch=True)
 
 
 def edit(place, mode, rules=()):
@@ -20,7 +20,7 @@ def edit(place, mode, rules=()):
 
 
 def connect(host, mode, rules=()):
-    return decide_question(Question(1, "make", (Access("host", host),)), mode, rules)
+    return decide_question(SandboxQuestion(1, "make", (Access("host", host),)), mode, rules)
 
 
 def run(reach, mode, rules=(), command="make"):

@@ -27,7 +27,7 @@ from ullage.settings.config_file import load_config, suggest
 from ullage.settings.home import Home
 from ullage.settings.programs import CHANNEL, fetch_program, plan_fetch, size_label
 from ullage.settings.schema import Config, ModelTable
-from ullage_daemon.protocol.workspace import Welcome
+from ullage_daemon.protocol.workspace import InitializeResult
 
 _TRAY_TIMEOUT_S = 15
 
@@ -139,7 +139,7 @@ class _Checks:
         return findings
 
 
-async def _welcome(home: Home) -> Welcome:
+async def _welcome(home: Home) -> InitializeResult:
     with tempfile.TemporaryDirectory() as folder:
         executor = Executor(folder, home, allow_env=(), secrets=list, on_background=lambda _: None)
         try:

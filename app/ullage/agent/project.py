@@ -20,7 +20,7 @@ from ullage_daemon.protocol.git import ReadBranch
 from ullage_daemon.protocol.mentions import FindFiles, ListFiles
 from ullage_daemon.protocol.tools import BackgroundCommand, ReadTerminal
 from ullage_daemon.protocol.undo import AdoptChanges, PrepareUndo
-from ullage_daemon.protocol.workspace import Welcome
+from ullage_daemon.protocol.workspace import InitializeResult
 
 if TYPE_CHECKING:
     from ullage.mcp.project import ProjectServers
@@ -38,7 +38,7 @@ class Project:
         self.location = location
         self.origin = origin
         """The same or, for a worktree, the project whose memory, rules and trust it shares."""
-        self.welcome: Welcome | None = None
+        self.welcome: InitializeResult | None = None
         self.background: tuple[BackgroundCommand, ...] = ()
         self.watchers: list[Callable[[], None]] = []
         """Called when `welcome` or `background` changes."""
@@ -63,7 +63,7 @@ class Project:
     def rules(self) -> list[Rule]:
         return self._rules_by_origin[self.origin]
 
-    async def connect(self) -> Welcome:
+    async def connect(self) -> InitializeResult:
         config = self._config_store.config
         self.executor.set_env_rules(config.permissions.allow_env, _denied_variables(config))
         welcome = await self.executor.welcome()
@@ -161,7 +161,7 @@ class ProjectFiles:
         self._project, self._call = project, project.executor.call
 
     @property
-    def welcome(self) -> Welcome | None:
+    def welcome(self) -> InitializeResult | None:
         return self._project.welcome
 
     @property

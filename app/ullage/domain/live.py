@@ -10,7 +10,7 @@ from ullage.domain.messages import AssistantMessage, ToolResult, UserMessage
 from ullage.domain.modes import Mode
 from ullage.domain.window import Occupancy
 from ullage_daemon.protocol.tools import BackgroundCommand
-from ullage_daemon.protocol.workspace import Welcome
+from ullage_daemon.protocol.workspace import InitializeResult
 
 
 @dataclass(frozen=True, slots=True)
@@ -140,7 +140,7 @@ class QueueChanged:
 
 @dataclass(frozen=True)
 class ProjectChanged:
-    welcome: Welcome | None
+    welcome: InitializeResult | None
     """What the project's machine has, once its daemon has answered."""
     background: tuple[BackgroundCommand, ...]
 

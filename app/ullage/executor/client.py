@@ -17,13 +17,13 @@ from ullage.settings.home import Home
 from ullage_daemon.protocol import wire
 from ullage_daemon.protocol.base import Request
 from ullage_daemon.protocol.login import SetEnvRules
-from ullage_daemon.protocol.sandbox import Access, AnswerQuestion, Question
+from ullage_daemon.protocol.sandbox import Access, AnswerQuestion, SandboxQuestion
 from ullage_daemon.protocol.secrets import MaskedStream, Masker, secret_variables
 from ullage_daemon.protocol.tools import BackgroundCommand, Terminal, ToolOutput
-from ullage_daemon.protocol.workspace import ReadDocuments, Welcome
+from ullage_daemon.protocol.workspace import InitializeResult, ReadDocuments
 
 R = TypeVar("R")
-OnQuestion = Callable[[Question], Awaitable[tuple[Access, ...]]]
+OnQuestion = Callable[[SandboxQuestion], Awaitable[tuple[Access, ...]]]
 """Returns what it grants."""
 
 # Covers ssh's own time limit for connecting.
@@ -78,14 +78,14 @@ class Executor:
         self._policy: _Policy | None = None
         self._rules_sent: tuple[SetEnvRules, PendingRequest] | None = None
         self._commands_sent = 0
-        self._starting: asyncio.Task[tuple[DaemonConnection, Welcome]] | None = None
+        self._starting: asyncio.Task[tuple[DaemonConnection, InitializeResult]] | None = None
         self._stopping: asyncio.Task[None] | None = None
 
     @property
     def is_running(self) -> bool:
         return self._starting is not None
 
-    async def welcome(self) -> Welcome:
+    async def welcome(self) -> InitializeResult:
         """Start the daemon unless it is running."""
         return (await self._connected())[1]
 
@@ -106,7 +106,7 @@ class Executor:
         self._commands_sent += isinstance(request, Terminal)
         answering: list[asyncio.Task[None]] = []
 
-        def ask(question: Question) -> None:
+        def ask(question: SandboxQuestion) -> None:
             answering.append(asyncio.create_task(_answer(question, on_question, connection)))
 
         pending = connection.send(request, stream.write if stream else None, ask)
@@ -174,7 +174,7 @@ class Executor:
         if not (answer := self._rules_sent[1].answer).done():
             await asyncio.wait([answer])
 
-    async def _connected(self) -> tuple[DaemonConnection, Welcome]:
+    async def _connected(self) -> tuple[DaemonConnection, InitializeResult]:
         starting = self._starting
         if starting and (connection := _connection_of(starting)) and connection.is_open:
             return starting.result()
@@ -189,7 +189,7 @@ class Executor:
 
     async def _start(
         self, earlier: DaemonConnection | None, stopping: asyncio.Task[None] | None
-    ) -> tuple[DaemonConnection, Welcome]:
+    ) -> tuple[DaemonConnection, InitializeResult]:
         # The last daemon must give up its background commands before the next one lists any.
         if earlier:
             await earlier.close()
@@ -232,7 +232,7 @@ class Executor:
 
 
 async def _answer(
-    question: Question, decide: OnQuestion | None, connection: DaemonConnection
+    question: SandboxQuestion, decide: OnQuestion | None, connection: DaemonConnection
 ) -> None:
     granted: tuple[Access, ...] = ()
     with contextlib.suppress(UllageError):
@@ -242,7 +242,7 @@ async def _answer(
 
 
 def _connection_of(
-    starting: asyncio.Task[tuple[DaemonConnection, Welcome]],
+    starting: asyncio.Task[tuple[DaemonConnection, InitializeResult]],
 ) -> DaemonConnection | None:
     started = starting.done() and not starting.cancelled() and not starting.exception()
     return starting.result()[0] if started else None

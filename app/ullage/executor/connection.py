@@ -16,7 +16,7 @@ from ullage.executor.launch import DaemonLaunch
 from ullage_daemon import limits
 from ullage_daemon.protocol import session, wire
 from ullage_daemon.protocol.base import Request
-from ullage_daemon.protocol.sandbox import Question
+from ullage_daemon.protocol.sandbox import SandboxQuestion
 from ullage_daemon.protocol.tools import BackgroundCommand, CommandExit
 
 _LAST_WORDS_BYTES = 2000
@@ -30,7 +30,7 @@ class PendingRequest:
     answer: asyncio.Future[Any]
     """The result as parsed JSON, or an UllageError."""
     on_output: Callable[[str], None] | None
-    on_question: Callable[[Question], None] | None
+    on_question: Callable[[SandboxQuestion], None] | None
 
 
 class DaemonConnection:
@@ -82,7 +82,7 @@ class DaemonConnection:
         self,
         request: Request[Any],
         on_output: Callable[[str], None] | None,
-        on_question: Callable[[Question], None] | None = None,
+        on_question: Callable[[SandboxQuestion], None] | None = None,
     ) -> PendingRequest:
         answer = asyncio.get_running_loop().create_future()
         pending = PendingRequest(next(self._ids), answer, on_output, on_question)
@@ -176,7 +176,7 @@ class DaemonConnection:
                     pending.on_output(text)
             case {"method": session.QUESTION, "params": {"id": number, "question": question}}:
                 if (pending := self._pending.get(number)) and pending.on_question:
-                    pending.on_question(wire.decode(Question, question))
+                    pending.on_question(wire.decode(SandboxQuestion, question))
             case {"method": session.BACKGROUND, "params": {"commands": commands}}:
                 self._background.set_listed(wire.decode(tuple[BackgroundCommand, ...], commands))
             case {"method": session.EXIT, "params": report}:

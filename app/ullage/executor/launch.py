@@ -11,7 +11,7 @@ from ullage.settings.programs import program_path
 from ullage.settings.user_environment import needs_profile
 from ullage_daemon.protocol.login import SetEnvRules
 from ullage_daemon.protocol.secrets import is_distinctive, key_digest
-from ullage_daemon.protocol.session import VERSION, Hello
+from ullage_daemon.protocol.session import VERSION, Initialize
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,7 +20,7 @@ class DaemonLaunch:
     env: dict[str, str]
     preamble: bytes = b""
     """Sent before the first message."""
-    hello: Hello
+    hello: Initialize
     failure: Callable[[int | None, str], UllageError]
     """Explains a start that failed, from the exit status and the last words."""
     loss: str = "The exec daemon stopped, and its commands were ended."
@@ -50,7 +50,7 @@ def local_route(folder: str, home: Home, rules: SetEnvRules) -> DaemonLaunch:
     return DaemonLaunch(
         arguments=daemon_command(),
         env=keyless_environment(rules),
-        hello=Hello(
+        hello=Initialize(
             version=VERSION,
             root=folder,
             config_dir=str(home.config_dir),

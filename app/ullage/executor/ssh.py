@@ -12,7 +12,7 @@ from ullage.domain.locations import folder_of, ssh_destination
 from ullage.executor.launch import DaemonLaunch, keyless_environment
 from ullage_daemon import limits
 from ullage_daemon.protocol.login import SetEnvRules
-from ullage_daemon.protocol.session import VERSION, Hello
+from ullage_daemon.protocol.session import VERSION, Initialize
 
 _OPTIONS = (
     "BatchMode=yes",  # There is no terminal at which to type a password.
@@ -65,7 +65,7 @@ def ssh_route(location: str, rules: SetEnvRules) -> DaemonLaunch:
         ],
         env=keyless_environment(rules),
         preamble=f"{bootstrap!r}\n".encode() + archive,
-        hello=Hello(
+        hello=Initialize(
             version=VERSION,
             root=folder_of(location),
             config_dir="~/.config/ullage",

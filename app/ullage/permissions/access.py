@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ullage.domain.modes import Mode
 from ullage.permissions.policy import PLAN_REFUSAL, Allow, Ask, Decision
 from ullage.permissions.rules import AccessRule, Rule
-from ullage_daemon.protocol.sandbox import Access, Question
+from ullage_daemon.protocol.sandbox import Access, SandboxQuestion
 
 # Each of these is one service, which a tool can't use without all of its hosts.
 _HOST_GROUPS = (
@@ -46,21 +46,21 @@ def rules_for(needs: Sequence[Access]) -> tuple[Rule, ...]:
     return tuple(AccessRule(kind=access.kind, target=access.target) for access in lasting)
 
 
-def granted_by_yes(question: Question) -> tuple[Access, ...]:
+def granted_by_yes(question: SandboxQuestion) -> tuple[Access, ...]:
     """What was asked for comes first."""
     first = question.needs[0]
     group = next((hosts for hosts in _HOST_GROUPS if first.target in hosts), ())
     return tuple(dict.fromkeys([*question.needs, *(Access("host", host) for host in group)]))
 
 
-def title_of(question: Question) -> str:
+def title_of(question: SandboxQuestion) -> str:
     kind, target = question.needs[0].kind, question.needs[0].target
     if kind == "guarded":
         return "Keep what the command wrote?"
     return f"Connect to {f'port {target} on this machine' if kind == 'port' else target}?"
 
 
-def decide_question(question: Question, mode: Mode, rules: Sequence[Rule]) -> Decision:
+def decide_question(question: SandboxQuestion, mode: Mode, rules: Sequence[Rule]) -> Decision:
     if mode is Mode.PLAN:
         return PLAN_REFUSAL
     if mode is Mode.FULL or set(question.needs) <= set(standing_grants(rules)):

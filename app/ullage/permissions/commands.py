@@ -14,7 +14,7 @@ from ullage.permissions.policy import PLAN_REFUSAL, Allow, Ask, Decision, decide
 from ullage.permissions.rules import CommandRule, Rule, SandboxLevel, rule_for
 from ullage_daemon.protocol.sandbox import Denial, NamedPaths
 from ullage_daemon.protocol.tools import BackgroundCommand
-from ullage_daemon.protocol.workspace import Place
+from ullage_daemon.protocol.workspace import ResolvedPath
 
 _MOST_NAMES = 5
 _UNSANDBOXED = "It would run outside the sandbox, and could do all that you can."
@@ -91,7 +91,9 @@ def decide_command(
     return CommandDecision(Ask(reason, _rules_for(command, cwd, needed)), needed)
 
 
-def decide_folder(command: Decision, folder: Place, mode: Mode, rules: Sequence[Rule]) -> Decision:
+def decide_folder(
+    command: Decision, folder: ResolvedPath, mode: Mode, rules: Sequence[Rule]
+) -> Decision:
     """Add to the decision on a command that its folder must be one that the model may read."""
     reading = decide_read(folder, mode, rules)
     if not isinstance(reading, Ask):

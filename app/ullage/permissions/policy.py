@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ullage.domain.modes import Mode
 from ullage.permissions.rules import HostRule, PathRule, Rule, ToolRule
-from ullage_daemon.protocol.workspace import Place
+from ullage_daemon.protocol.workspace import ResolvedPath
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ _SECRETS = "Files like this one usually hold secrets, which the model's provider
 _OUTSIDE = "It is outside the project's folder."
 
 
-def decide_read(place: Place, mode: Mode, rules: Sequence[Rule]) -> Decision:
+def decide_read(place: ResolvedPath, mode: Mode, rules: Sequence[Rule]) -> Decision:
     if mode is Mode.FULL or _allowed(rules, "read", place.path, sensitive=place.holds_secrets):
         return Allow()
     always = (PathRule(access="read", path=place.path),)
@@ -43,7 +43,7 @@ def decide_read(place: Place, mode: Mode, rules: Sequence[Rule]) -> Decision:
     return Ask(_OUTSIDE, always) if place.relative is None and not place.is_scratch else Allow()
 
 
-def decide_edit(place: Place, root: str, mode: Mode, rules: Sequence[Rule]) -> Decision:
+def decide_edit(place: ResolvedPath, root: str, mode: Mode, rules: Sequence[Rule]) -> Decision:
     if mode is Mode.PLAN:
         return PLAN_REFUSAL
     sensitive = place.holds_secrets or place.runs_later

@@ -99,7 +99,9 @@ class Detector:
         for value, names in self._names.items():
             for found in _weak_value_pattern(value).finditer(data) if value in data else ():
                 start, end = found.span()
-                place = _Place.of(data[max(0, start - _BEFORE_BYTES) : start], data[end : end + 1])
+                place = _ValueContext.of(
+                    data[max(0, start - _BEFORE_BYTES) : start], data[end : end + 1]
+                )
                 if place.sign and (name := _name_at(place, value, names)):
                     quote = data[start - place.gap_bytes - len(name) : end]
                     yield Finding(start, end, (quote,), is_guessable=True)
@@ -110,7 +112,7 @@ def _weak_value_pattern(value: bytes) -> re.Pattern[bytes]:
     return re.compile(_WEAK_VALUE % {b"value": re.escape(value)})
 
 
-class _Place(NamedTuple):
+class _ValueContext(NamedTuple):
     """What surrounds a value."""
 
     before: bytes
@@ -122,7 +124,7 @@ class _Place(NamedTuple):
     after: bytes
 
     @classmethod
-    def of(cls, text: bytes, after: bytes) -> "_Place":
+    def of(cls, text: bytes, after: bytes) -> "_ValueContext":
         is_quoted = text.endswith((b'"', b"'", b"`"))
         unquoted = text[:-1].removesuffix(b"b") if is_quoted else text
         before = unquoted.rstrip(b" \t")
@@ -134,7 +136,7 @@ class _Place(NamedTuple):
         return cls(before, sign, is_quoted, len(text) - len(before), after)
 
 
-def _name_at(place: _Place, value: bytes, names: set[bytes]) -> bytes:
+def _name_at(place: _ValueContext, value: bytes, names: set[bytes]) -> bytes:
     """The name for which a weak value stands as the secret. Empty if it is just a word here."""
     before, sign, is_quoted, _, after = place
     name = before[len(before.rstrip(_NAME_BYTES)) :]

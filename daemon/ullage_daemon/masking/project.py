@@ -27,7 +27,7 @@ _EXTRACTS = re.compile(r"\b(cut|awk|sed|jq|yq|cat|grep|rg|tr|xargs|perl|python[\
 
 
 @dataclass(frozen=True)
-class _Known:
+class _KnownSecrets:
     detector: Detector
     baselines: Mapping[bytes, Baseline]
     weak: Mapping[Secret, str]
@@ -52,7 +52,7 @@ class ProjectSecrets:
         self._key_pieces: set[bytes] = set()
         self._baselines: dict[bytes, Baseline] = {}
         self._variables: Mapping[str, str] = {}
-        self._known = _Known(Detector([], []), {}, {}, {}, ())
+        self._known = _KnownSecrets(Detector([], []), {}, {}, {}, ())
         self._unknown_baseline = Baseline(time.time_ns(), "HEAD")
 
     def refresh(
@@ -139,13 +139,13 @@ class ProjectSecrets:
         files = {as_bytes(s.value): file for s, file in secrets.items() if file and s not in weak}
         detector = Detector(secrets, self._key_pieces)
         shown_values = frozenset(map(as_bytes, shown))
-        self._known = _Known(detector, self._baselines, weak, files, shown_values)
+        self._known = _KnownSecrets(detector, self._baselines, weak, files, shown_values)
 
 
 class _ProjectMasker(Masker):
     def __init__(
         self,
-        known: _Known,
+        known: _KnownSecrets,
         source: SourceSearch,
         unknown_baseline: Baseline,
         file: Path | None,

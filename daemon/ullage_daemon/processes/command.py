@@ -9,11 +9,13 @@ from ullage_daemon.processes.output import Output
 from ullage_daemon.protocol.tools import BackgroundCommand, CommandState
 
 if sys.platform == "win32":
-    from ullage_daemon.processes.windows import Tree, find_shell
+    from ullage_daemon.processes.windows import PosixProcessTree as ProcessTree
+    from ullage_daemon.processes.windows import find_shell
 else:
-    from ullage_daemon.processes.posix import Tree, find_shell
+    from ullage_daemon.processes.posix import PosixProcessTree as ProcessTree
+    from ullage_daemon.processes.posix import find_shell
 
-__all__ = ["Command", "Tree", "find_shell"]
+__all__ = ["Command", "ProcessTree", "find_shell"]
 
 # A process substitution or a helper may outlive the shell by a moment without being left behind.
 _STRAGGLER_S = 0.1
@@ -23,7 +25,7 @@ _CHUNK_BYTES = 65_536
 
 
 class Command:
-    def __init__(self, listing: BackgroundCommand, tree: Tree) -> None:
+    def __init__(self, listing: BackgroundCommand, tree: ProcessTree) -> None:
         self.id = listing.id
         self.listing = listing
         """What the app is told of the command if it outlasts its call."""

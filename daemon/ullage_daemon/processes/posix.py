@@ -42,7 +42,7 @@ def find_shell(find_program: Callable[[str], str | None]) -> str:
     return find_program("bash") or "/bin/sh"
 
 
-class Tree:
+class PosixProcessTree:
     """A shell and everything that it starts."""
 
     def __init__(self, shell: str, invocation: Invocation, announce: Callable[[int], None]) -> None:

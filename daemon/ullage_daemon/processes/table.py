@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ullage_daemon import limits
 from ullage_daemon.errors import RefusedError
-from ullage_daemon.processes.command import Command, Tree
+from ullage_daemon.processes.command import Command, ProcessTree
 from ullage_daemon.processes.launch import Invocation
 from ullage_daemon.processes.watchdog import Watchdog
 from ullage_daemon.protocol.tools import BackgroundCommand
@@ -41,7 +41,7 @@ class CommandTable:
         with self._lock:
             if self._closed:
                 raise RefusedError("Ullage is closing, so the command was not run.")
-            tree = Tree(self._shell, invocation, self._tell_watchdog)
+            tree = ProcessTree(self._shell, invocation, self._tell_watchdog)
             command = Command(listing(next(self._numbers)), tree)
             self._running[command.id] = command
 

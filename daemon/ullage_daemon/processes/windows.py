@@ -41,7 +41,7 @@ def find_shell(find_program: Callable[[str], str | None]) -> str:
     return find_program("pwsh") or find_program("powershell") or "powershell.exe"
 
 
-class Tree:
+class WindowsProcessTree:
     """A shell and everything that it starts."""
 
     def __init__(self, shell: str, invocation: Invocation, announce: Callable[[int], None]) -> None:

@@ -49,7 +49,7 @@ class Denial:
 
 
 @dataclass(frozen=True)
-class Question:
+class SandboxQuestion:
     """Asked while a command, or the change that it made, waits."""
 
     id: int

@@ -100,7 +100,7 @@ def is_setting_of_home(name: str) -> bool:
     return name.startswith(".") or name in ("bin", "Library")
 
 
-class Paths:
+class PathSet:
     """Ignores letter case, as many file systems do. For what is guarded, never for what is open."""
 
     def __init__(self, paths: Iterable[PurePath]) -> None:

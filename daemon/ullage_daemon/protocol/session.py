@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from ullage_daemon.protocol.base import Request
-from ullage_daemon.protocol.workspace import Welcome
+from ullage_daemon.protocol.workspace import InitializeResult
 
 VERSION = 4
 
@@ -18,11 +18,11 @@ BACKGROUND = "background"
 EXIT = "exit"
 """From the daemon, with the fields of a `CommandExit`."""
 HEARTBEATS_PER_LIMIT = 6
-"""Each side sends an empty line this often within `Hello.silence_limit_s`, if that is set."""
+"""Each side sends an empty line this often within `Initialize.silence_limit_s`, if that is set."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class Hello(Request[Welcome]):
+class Initialize(Request[InitializeResult]):
     """The first request. Paths are those of the daemon's machine, and may start with `~`."""
 
     method = "hello"

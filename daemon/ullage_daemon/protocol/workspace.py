@@ -12,7 +12,7 @@ SKILL_FILE = "SKILL.md"
 
 
 @dataclass(frozen=True)
-class Welcome:
+class InitializeResult:
     """The daemon's half of the handshake: where it runs and what it can do there."""
 
     root: str
@@ -29,7 +29,7 @@ class Welcome:
 
 
 @dataclass(frozen=True)
-class Place:
+class ResolvedPath:
     """Where a path really leads, with `~`, `..` and every link resolved. It need not exist."""
 
     path: str
@@ -46,7 +46,7 @@ class Place:
 
 
 @dataclass(frozen=True)
-class Resolve(Request[Place]):
+class Resolve(Request[ResolvedPath]):
     method = "resolve"
     path: str
 

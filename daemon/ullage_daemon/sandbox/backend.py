@@ -12,7 +12,7 @@ Start = Callable[[], "subprocess.Popen[bytes]"]
 
 
 @dataclass(frozen=True)
-class Entrance:
+class LaunchSpec:
     """How to start programs in the sandbox, under one policy."""
 
     prefix: list[str]
@@ -44,7 +44,7 @@ class Backend(Protocol):
         *,
         terminal: int | None = None,
         supervised: bool = True,
-    ) -> Entrance:
+    ) -> LaunchSpec:
         """Programs that are not started through `supervise` connect only through a proxy."""
 
     def close(self) -> None: ...

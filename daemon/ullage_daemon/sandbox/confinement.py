@@ -9,10 +9,10 @@ from collections.abc import Iterator, Mapping
 
 from ullage_daemon.processes.launch import launch_in
 from ullage_daemon.protocol.sandbox import Access, Denial, NamedPaths
-from ullage_daemon.sandbox.backend import Entrance
+from ullage_daemon.sandbox.backend import LaunchSpec
 from ullage_daemon.sandbox.connections import ConnectionGate
 from ullage_daemon.sandbox.denials import DenialFinder
-from ullage_daemon.sandbox.guarded_files import Writer
+from ullage_daemon.sandbox.guarded_files import SandboxedWriter
 from ullage_daemon.sandbox.layout import GUARDED_BECAUSE, Layout, SandboxParts, Terms
 from ullage_daemon.sandbox.policy import is_within
 from ullage_daemon.server import Call
@@ -50,7 +50,7 @@ class Confinement:
             parts.backend.has_overlays,
         )
         self._cleanup = contextlib.ExitStack()
-        self._writer: Writer | None = None
+        self._writer: SandboxedWriter | None = None
         self._calls: list[Call] = []
         self._started_s = time.monotonic()
         self._own_settings = self._list_own_settings()
@@ -75,7 +75,7 @@ class Confinement:
 
     def enter(
         self, env: Mapping[str, str], *, terminal: int | None = None, supervised: bool = True
-    ) -> Entrance:
+    ) -> LaunchSpec:
         """Call `finish` when all that was started through the entrance has gone."""
         parts, env = self._parts, _QUIET_TOOLS | dict(env) | self._parts.toolchains.variables
         entrance = parts.backend.enter(
@@ -83,7 +83,7 @@ class Confinement:
         )
         self._cleanup.callback(entrance.close)
         mounted = [access.target for access in self._layout.protected if access.kind == "guarded"]
-        self._writer = Writer(self.policy, self._terms.granted("guarded"), mounted)
+        self._writer = SandboxedWriter(self.policy, self._terms.granted("guarded"), mounted)
         parts.guarded_files.add_writer(self._writer, self._layout.guarded)
         return entrance
 

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Iterable
 
 from ullage_daemon.protocol.sandbox import Access
-from ullage_daemon.sandbox.questions import Questions
+from ullage_daemon.sandbox.questions import QuestionBroker
 
 _WEB_PORTS, _SSH_PORT = (80, 443), 22
 _CONNECT_S = 15
@@ -20,7 +20,12 @@ class ConnectionGate:
     """What one command has been granted and refused."""
 
     def __init__(
-        self, questions: Questions, command: str, grants: Iterable[Access], *, public_hosts: bool
+        self,
+        questions: QuestionBroker,
+        command: str,
+        grants: Iterable[Access],
+        *,
+        public_hosts: bool,
     ) -> None:
         self._questions, self._command, self._public_hosts = questions, command, public_hosts
         self.granted, self._refused = set(grants), set[Access]()

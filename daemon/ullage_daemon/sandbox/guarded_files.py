@@ -53,7 +53,7 @@ class HeldChange:
     apply: Callable[[], bool]
 
 
-class Writer:
+class SandboxedWriter:
     """A sandboxed command, as far as it matters to guarded files."""
 
     def __init__(self, policy: Policy, granted: Collection[str], mounted: Iterable[str]) -> None:
@@ -81,7 +81,7 @@ class GuardedFiles:
         self._checkout, self._scratch, self._git = checkout, scratch, git
         self._changed_names = changed_names
         self._lock = threading.RLock()
-        self._writers: list[Writer] = []
+        self._writers: list[SandboxedWriter] = []
         self._expected: set[str] = set()
         """The entries that are looked at every time."""
         self._reported: set[str] = set()
@@ -99,7 +99,7 @@ class GuardedFiles:
                 self._configs[path] = StagedConfig(path, self._scratch)
             return self._configs[path]
 
-    def add_writer(self, writer: Writer, entries: Iterable[str]) -> None:
+    def add_writer(self, writer: SandboxedWriter, entries: Iterable[str]) -> None:
         with self._lock:
             if self._tips is None:
                 self._tips = (self._look("rev-parse", "--all") or "").split()[:_MAX_TIPS]
@@ -142,7 +142,7 @@ class GuardedFiles:
                 if changed:
                     self._remember(entry, known | changed)
 
-    def forget_writer(self, writer: Writer) -> None:
+    def forget_writer(self, writer: SandboxedWriter) -> None:
         with self._lock:
             self._writers = [each for each in self._writers if each is not writer]
 
@@ -156,7 +156,7 @@ class GuardedFiles:
             self._reported.update(_entries_among(folder, names, self._checkout))
         return self._expected | self._reported
 
-    def _compare(self, writers: list[Writer]) -> None:
+    def _compare(self, writers: list[SandboxedWriter]) -> None:
         finished = [writer for writer in self._writers if writer.is_finished]
         candidates, self._reported = self._candidates(), set()
         for entry in sorted(candidates):

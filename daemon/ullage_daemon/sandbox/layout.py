@@ -19,7 +19,7 @@ from ullage_daemon.sandbox.policy import (
     is_within_any,
     mount_of_real,
 )
-from ullage_daemon.sandbox.questions import Questions
+from ullage_daemon.sandbox.questions import QuestionBroker
 from ullage_daemon.sandbox.toolchains import Toolchains
 from ullage_daemon.workspace import Workspace
 
@@ -39,7 +39,7 @@ class SandboxParts:
     backend: Backend
     toolchains: Toolchains
     guarded_files: GuardedFiles
-    questions: Questions
+    questions: QuestionBroker
     told_once: set[str] = field(default_factory=set)
     """The notes that the model has had, of those that would be the same for every command."""
 

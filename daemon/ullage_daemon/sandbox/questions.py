@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-from ullage_daemon.protocol.sandbox import Access, AnswerQuestion, Question
+from ullage_daemon.protocol.sandbox import Access, AnswerQuestion, SandboxQuestion
 from ullage_daemon.server import Call
 
 # A background command may connect between two calls. It waits this long for the next one.
@@ -17,14 +17,14 @@ _POLL_S = 0.05
 
 @dataclass
 class _OpenQuestion:
-    question: Question
+    question: SandboxQuestion
     asker: object
     call: Call | None = None
     granted: tuple[Access, ...] = ()
     answered: threading.Event = field(default_factory=threading.Event)
 
 
-class Questions:
+class QuestionBroker:
     """A question goes with a call about the command that asks, or else with any other."""
 
     def __init__(self) -> None:
@@ -62,7 +62,7 @@ class Questions:
         """Wait, and return what was granted. None if nobody answered."""
         with self._lock:
             number = next(self._numbers)
-            asked = _OpenQuestion(Question(number, command, needs, diff), asker)
+            asked = _OpenQuestion(SandboxQuestion(number, command, needs, diff), asker)
             self._open[number] = asked
             self._send_waiting()
         deadline_s = time.monotonic() + _UNATTENDED_S

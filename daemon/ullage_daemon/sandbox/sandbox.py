@@ -13,7 +13,7 @@ from ullage_daemon.environment import Environment
 from ullage_daemon.errors import RefusedError
 from ullage_daemon.protocol import sensitive
 from ullage_daemon.sandbox import downloads
-from ullage_daemon.sandbox.questions import Questions
+from ullage_daemon.sandbox.questions import QuestionBroker
 from ullage_daemon.snapshots.history import History
 from ullage_daemon.workspace import Workspace
 
@@ -39,7 +39,7 @@ class Sandbox:
         self._parts: SandboxParts | None = None
         self._changes_lock = threading.Lock()
         self._changed: dict[str, set[str]] = {}
-        self.questions = Questions()
+        self.questions = QuestionBroker()
         self.unavailable: str | None = None
         """Why there is no sandbox, and what to do about it."""
         try:

@@ -14,7 +14,7 @@ from collections.abc import Collection, Mapping, Sequence
 from ullage_daemon import cuts
 from ullage_daemon.errors import RefusedError
 from ullage_daemon.protocol.sandbox import Access
-from ullage_daemon.sandbox.backend import Entrance
+from ullage_daemon.sandbox.backend import LaunchSpec
 from ullage_daemon.sandbox.connections import ConnectionGate
 from ullage_daemon.sandbox.policy import Exposure, Mount, Policy, is_within
 from ullage_daemon.sandbox.proxy import HttpProxy
@@ -98,7 +98,7 @@ class Seatbelt:
         *,
         terminal: int | None = None,
         supervised: bool = True,
-    ) -> Entrance:
+    ) -> LaunchSpec:
         # The loopback is shared. While no command runs, whatever listens on it is the user's.
         if not self._running:
             self._users_ports = _listening_ports()
@@ -123,7 +123,7 @@ class Seatbelt:
             proxy.close()
 
         own = {"HOME": self._home, "TMPDIR": self._temp, **proxy.variables()}
-        return Entrance([_PROGRAM, *rules, "--"], redirected(policy, env) | own, close=close)
+        return LaunchSpec([_PROGRAM, *rules, "--"], redirected(policy, env) | own, close=close)
 
     def close(self) -> None:
         """Nothing is held between commands."""

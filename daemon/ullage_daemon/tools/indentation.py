@@ -19,13 +19,13 @@ _STEPS = (2, 3, 4, 8)
 _SAMPLE_CHARS = 100_000
 
 
-class Line(NamedTuple):
+class IndentedLine(NamedTuple):
     indent: str
     words: str
 
 
 @dataclass(frozen=True)
-class _Reading:
+class _IndentMapping:
     """Supposes that the model writes `step` columns for each `unit` of the file's."""
 
     step: int
@@ -52,13 +52,13 @@ class _Reading:
         return len(indent.expandtabs(self.step))
 
 
-def lines_after_breaks(text: str) -> list[Line]:
+def lines_after_breaks(text: str) -> list[IndentedLine]:
     """The lines that are not blank, apart from one that no line break precedes."""
-    return list(itertools.starmap(Line, _LINE.findall(text)))
+    return list(itertools.starmap(IndentedLine, _LINE.findall(text)))
 
 
 def translate_indents(
-    actual: list[Line], old: list[Line], new: list[Line], file_text: str
+    actual: list[IndentedLine], old: list[IndentedLine], new: list[IndentedLine], file_text: str
 ) -> list[str] | None:
     """The indentation for each new line, or None if that is open to doubt.
 
@@ -85,7 +85,7 @@ def translate_indents(
     return [known[line.indent] for line in new]
 
 
-def _keeps_its_shape(old: list[Line], new: list[Line]) -> bool:
+def _keeps_its_shape(old: list[IndentedLine], new: list[IndentedLine]) -> bool:
     """Whether lines only change where they stand, so that each can keep its indentation."""
     if [line.indent for line in old] != [line.indent for line in new]:
         return False
@@ -93,7 +93,7 @@ def _keeps_its_shape(old: list[Line], new: list[Line]) -> bool:
     return all((c.old_start, c.old_end) == (c.new_start, c.new_end) for c in found)
 
 
-def _is_reindented(old: list[Line], new: list[Line], known: dict[str, str]) -> bool:
+def _is_reindented(old: list[IndentedLine], new: list[IndentedLine], known: dict[str, str]) -> bool:
     """Whether the new indentation may be a correction, in the file's terms and not the quote's."""
     same_words = [line.words.split() for line in old] == [line.words.split() for line in new]
     moves = any(before.indent != after.indent for before, after in zip(old, new, strict=False))
@@ -102,7 +102,7 @@ def _is_reindented(old: list[Line], new: list[Line], known: dict[str, str]) -> b
 
 def _agreed(known: dict[str, str], unit: str, increases: list[str]) -> Callable[[str], str | None]:
     (quoted_base, actual_base), deepest = next(iter(known.items())), next(reversed(known))
-    readings = [_Reading(step, unit, quoted_base, actual_base) for step in _STEPS]
+    readings = [_IndentMapping(step, unit, quoted_base, actual_base) for step in _STEPS]
     readings = [r for r in readings if all(r.translate(q) == real for q, real in known.items())]
     # The model's own lines show its step, wherever one is indented under another.
     steps = {len(increase) for increase in increases}
@@ -116,7 +116,7 @@ def _agreed(known: dict[str, str], unit: str, increases: list[str]) -> Callable[
     return translate
 
 
-def _unit(actual: list[Line], file_text: str) -> str | None:
+def _unit(actual: list[IndentedLine], file_text: str) -> str | None:
     """What the file adds for one level, in the kind of white space that the matched lines have."""
     used = "".join(line.indent for line in actual)
     if "\t" in used:
@@ -132,7 +132,7 @@ def _is_step_of_spaces(increase: str) -> bool:
     return len(increase) in _STEPS and "\t" not in increase
 
 
-def _increases(lines: list[Line]) -> list[str]:
+def _increases(lines: list[IndentedLine]) -> list[str]:
     return [
         inner.indent.removeprefix(outer.indent)
         for outer, inner in itertools.pairwise(lines)

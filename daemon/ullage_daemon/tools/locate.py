@@ -30,7 +30,7 @@ class Match(NamedTuple):
     """An inexact match runs from the quote's first word to its last."""
 
 
-class Shortened:
+class OffsetMap:
     """Leads from an offset in a text back to the original, in which some runs were longer."""
 
     def __init__(self, original: str, runs: str) -> None:
@@ -154,9 +154,9 @@ class SourceText:
         return squeezed(self.text)
 
     @cached_property
-    def _gaps(self) -> tuple[int, Shortened]:
+    def _gaps(self) -> tuple[int, OffsetMap]:
         body = self.text.lstrip()
-        return len(self.text) - len(body), Shortened(body, r"\s{2,}")
+        return len(self.text) - len(body), OffsetMap(body, r"\s{2,}")
 
     def _unsqueezed(self, offset: int) -> int:
         lead, gaps = self._gaps

@@ -12,7 +12,7 @@ _COUNT = re.compile(rb"([^\0]+)\0(\d+)\r?\n")
 _BINARY = re.compile(rb"(.+?)(?:: |\0)(?:WARNING: stopped searching )?binary file ")
 
 
-class Line(NamedTuple):
+class NumberedLine(NamedTuple):
     number: int
     text: str
 
@@ -22,7 +22,7 @@ class Hit(NamedTuple):
     line: int = 0
     """0 for a file as a whole."""
     text: str = ""
-    context: tuple[Line, ...] = ()
+    context: tuple[NumberedLine, ...] = ()
 
 
 def listed_files(stream: IO[bytes]) -> Iterator[Hit]:
@@ -69,7 +69,7 @@ def _printed_lines(stream: IO[bytes], line_max_bytes: int) -> Iterator[tuple[Hit
 def _with_context(lines: Iterable[tuple[Hit, bool]], after: int) -> Iterator[Hit]:
     """A line of context goes to the match above it if that is near enough, or else to the next."""
     held: Hit | None = None
-    context: list[Line] = []
+    context: list[NumberedLine] = []
     for hit, is_match in lines:
         if held and (is_match or hit.path != held.path or hit.line > held.line + after):
             yield held._replace(context=tuple(context))
@@ -77,7 +77,7 @@ def _with_context(lines: Iterable[tuple[Hit, bool]], after: int) -> Iterator[Hit
         if is_match:
             held = hit
         else:
-            context.append(Line(hit.line, hit.text))
+            context.append(NumberedLine(hit.line, hit.text))
     if held:
         yield held._replace(context=tuple(context))
 

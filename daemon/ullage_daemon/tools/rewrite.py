@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from ullage_daemon.errors import RefusedError
 from ullage_daemon.tools.diff import changes, split_lines
-from ullage_daemon.tools.locate import Match, Shortened, SourceText, with_lf
+from ullage_daemon.tools.locate import Match, OffsetMap, SourceText, with_lf
 from ullage_daemon.tools.whitespace import Replacement, replacement
 
 
@@ -59,7 +59,7 @@ def replace_match(source: SourceText, match: Match, old: str, new: str) -> Repla
 
 def splice(text: str, replacements: Iterable[Replacement]) -> str:
     """Make replacements that are in order, and were worked out on `text` with LF line ends."""
-    offsets, usual_end = Shortened(text, "\r\n"), line_end(text)
+    offsets, usual_end = OffsetMap(text, "\r\n"), line_end(text)
     pieces, done = [], 0
     for each in replacements:
         start, end = offsets.original(each.start), offsets.original(each.end)

@@ -18,7 +18,13 @@ from ullage_daemon.protocol.tools import Ripgrep, ToolOutput
 from ullage_daemon.tools import rg, skipped
 from ullage_daemon.tools.file_glob import FileGlob
 from ullage_daemon.tools.lookalikes import refuse_lookalike
-from ullage_daemon.tools.matches import Hit, Line, counted_files, listed_files, matching_lines
+from ullage_daemon.tools.matches import (
+    Hit,
+    NumberedLine,
+    counted_files,
+    listed_files,
+    matching_lines,
+)
 from ullage_daemon.tools.textfile import require_regular
 from ullage_daemon.workspace import Workspace
 
@@ -55,7 +61,7 @@ class _Query:
         return FileGlob(glob, ignore_case=self.request.ignore_case and not self.request.pattern)
 
 
-class Search:
+class RipgrepSearch:
     """Lets ripgrep use every core, which leaves its order to chance.
 
     So that pages still join up, a later page skips the very results that earlier ones showed.
@@ -250,7 +256,7 @@ def _shortened(hit: Hit, room: int, request: Ripgrep) -> Hit:
 
 
 def _size_bytes(hit: Hit, request: Ripgrep) -> int:
-    own = _line_bytes(Line(hit.line, hit.text)) if hit.line or hit.text else 0
+    own = _line_bytes(NumberedLine(hit.line, hit.text)) if hit.line or hit.text else 0
     divider = len("--\n") if hit.line and (request.before or request.after) else 0
     return _heading_bytes(hit) + own + divider + sum(map(_line_bytes, hit.context))
 
@@ -259,7 +265,7 @@ def _heading_bytes(hit: Hit) -> int:
     return len(cuts.as_text(hit.path).encode()) + 1
 
 
-def _line_bytes(line: Line) -> int:
+def _line_bytes(line: NumberedLine) -> int:
     return len(f"{line.number}:{line.text}\n".encode())
 
 

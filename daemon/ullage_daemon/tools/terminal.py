@@ -70,7 +70,7 @@ Printer = Callable[[int], ToolOutput]
 """Gives one answer, within any number of bytes."""
 
 
-class Terminals:
+class TerminalRunner:
     def __init__(
         self,
         workspace: Workspace,

@@ -202,19 +202,19 @@ async def test_the_user_is_asked_once_and_sees_every_file(chat, start, results, 
 
 ON_A_FULL_DISK = """
 import asyncio, os, pathlib, sys
-from tests.daemon.desk import Desk
+from tests.daemon.harness import DaemonHarness
 from ullage.settings.home import Home
 from ullage_daemon.protocol.tools import ApplyPatch, FilePatch
 
 async def main(disk, home):
-    desk = Desk(disk, home, Home.at(home))
-    desk.put("a", "precious")
+    harness = DaemonHarness(disk, home, Home.at(home))
+    harness.put("a", "precious")
     contents = {"a": "changed", "new/b": "made", "other/c": "x" * 2_000_000}
     files = [FilePatch(action="add", path=path, content=c) for path, c in contents.items()]
     permitted = [str(disk / path) for path in contents]
     request = ApplyPatch(files=files, permitted=permitted, change_set="t")
-    print((await desk.executor.call(request)).text, os.listdir(disk), (disk / "a").read_text())
-    await desk.executor.close()
+    print((await harness.executor.call(request)).text, os.listdir(disk), (disk / "a").read_text())
+    await harness.executor.close()
 
 asyncio.run(main(*map(pathlib.Path, sys.argv[1:])))
 """

@@ -24,24 +24,24 @@ def plant(folder, files):
         (folder / name).write_text(text)
 
 
-async def succeeds(desk, command, **more):
+async def succeeds(harness, command, **more):
     """Return what the command printed, after checking that the sandbox had nothing to add."""
-    output = await run_as_model(desk, command, **more)
+    output = await run_as_model(harness, command, **more)
     assert output.text.endswith("[exit 0]"), output.text
     return output.text.removesuffix("[exit 0]").strip()
 
 
-def run_as_model(desk, command, **more):
+def run_as_model(harness, command, **more):
     """With the paths that its words name, as the `terminal` tool sends it."""
-    return desk.run(command, named_paths=named_paths(command), **more)
+    return harness.run(command, named_paths=named_paths(command), **more)
 
 
 def needs(output):
     return [(need.kind, need.target) for need in output.denial.needs] if output.denial else []
 
 
-def asked(desk):
-    return [(need.kind, need.target) for question in desk.questions for need in question.needs]
+def asked(harness):
+    return [(need.kind, need.target) for question in harness.questions for need in question.needs]
 
 
 def wrap_daemon(monkeypatch, *prefix):

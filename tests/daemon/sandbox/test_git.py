@@ -8,10 +8,10 @@ from ullage_daemon.protocol.git import Commit
 
 
 @pytest.fixture
-async def clone(desk):
+async def clone(harness):
     """The project is a clone, whose branch `other` differs in each crate and in guarded files."""
     await succeeds(
-        desk,
+        harness,
         "git init -q -b main ~/origin && (cd ~/origin && mkdir -p crates/{a,b} .vscode && "
         "write() { for f in crates/{a,b}/lib .envrc .vscode/tasks.json; do echo $1 > $f; done; "
         "git add -A; git commit -qm $1; } && write main && git checkout -qb other && write other "
@@ -34,50 +34,50 @@ async def clone(desk):
     ],
     ids=["repository", "plain folder", "subfolder", "worktree", "submodule"],
 )
-async def test_commit(desk, layout, folder):
-    await succeeds(desk, layout)
-    await desk.reopen(desk.root / folder)
-    await desk.use_sandbox()
-    await succeeds(desk, "git rev-parse 2>/dev/null || git init -q")
-    await succeeds(desk, "git checkout -qb work && touch f && git add f && git commit -qm done")
-    await succeeds(desk, "git remote add up https://example.com/a.git")
-    outside = await succeeds(desk, "git log -1 --format=%s; git remote", sandboxed=False)
+async def test_commit(harness, layout, folder):
+    await succeeds(harness, layout)
+    await harness.reopen(harness.root / folder)
+    await harness.use_sandbox()
+    await succeeds(harness, "git rev-parse 2>/dev/null || git init -q")
+    await succeeds(harness, "git checkout -qb work && touch f && git add f && git commit -qm done")
+    await succeeds(harness, "git remote add up https://example.com/a.git")
+    outside = await succeeds(harness, "git log -1 --format=%s; git remote", sandboxed=False)
     assert {"done", "up"} <= set(outside.split())
     hook = '"$(git rev-parse --git-path hooks)/pre-commit"'
-    assert (await desk.run(f"touch {hook}")).denial.needs[0].kind == "guarded"
+    assert (await harness.run(f"touch {hook}")).denial.needs[0].kind == "guarded"
 
 
 @pytest.mark.parametrize("folder", [".", "crates/a"])
-async def test_a_switch_of_branch_reaches_the_whole_checkout(desk, clone, folder):
-    await desk.reopen(desk.root / folder)
-    await desk.use_sandbox()
+async def test_a_switch_of_branch_reaches_the_whole_checkout(harness, clone, folder):
+    await harness.reopen(harness.root / folder)
+    await harness.use_sandbox()
 
-    await succeeds(desk, "git checkout -q other")
+    await succeeds(harness, "git checkout -q other")
 
     for name in ("crates/a/lib", "crates/b/lib", ".envrc", ".vscode/tasks.json"):
-        assert (desk.root / name).read_text() == "other\n"
-    assert await succeeds(desk, "git status --porcelain", sandboxed=False) == ""
-    assert desk.questions == []
+        assert (harness.root / name).read_text() == "other\n"
+    assert await succeeds(harness, "git status --porcelain", sandboxed=False) == ""
+    assert harness.questions == []
 
 
-async def test_a_commit_of_the_models_does_not_vouch_for_a_guarded_file(desk, clone):
-    await desk.use_sandbox()
+async def test_a_commit_of_the_models_does_not_vouch_for_a_guarded_file(harness, clone):
+    await harness.use_sandbox()
 
-    await desk.run("echo planted > .envrc; git commit -qam planted")
-    await desk.run("git checkout .envrc")
+    await harness.run("echo planted > .envrc; git commit -qam planted")
+    await harness.run("git checkout .envrc")
 
-    assert (desk.root / ".envrc").read_text() == "main\n"
-    assert len(desk.questions) == 2
+    assert (harness.root / ".envrc").read_text() == "main\n"
+    assert len(harness.questions) == 2
 
 
-async def test_the_users_own_change_to_a_guarded_file_comes_back_from_a_stash(desk, clone):
-    desk.put(".envrc", "the user's")
-    await desk.use_sandbox()
+async def test_the_users_own_change_to_a_guarded_file_comes_back_from_a_stash(harness, clone):
+    harness.put(".envrc", "the user's")
+    await harness.use_sandbox()
 
-    await succeeds(desk, "git stash -q")
-    await succeeds(desk, "git stash pop -q")
+    await succeeds(harness, "git stash -q")
+    await succeeds(harness, "git stash pop -q")
 
-    assert (desk.root / ".envrc").read_text() == "the user's"
+    assert (harness.root / ".envrc").read_text() == "the user's"
 
 
 @pytest.mark.parametrize(
@@ -94,14 +94,14 @@ async def test_the_users_own_change_to_a_guarded_file_comes_back_from_a_stash(de
         ("cp -r . /tmp/a; git -C /tmp/a remote remove origin", "git remote", "origin"),
     ],
 )
-async def test_git_saves_its_settings(desk, clone, command, check, expected):
-    await succeeds(desk, "git worktree add -q tree; git worktree add -q ~/beside")
-    await desk.use_sandbox()
+async def test_git_saves_its_settings(harness, clone, command, check, expected):
+    await succeeds(harness, "git worktree add -q tree; git worktree add -q ~/beside")
+    await harness.use_sandbox()
 
-    assert "error" not in await succeeds(desk, command)
+    assert "error" not in await succeeds(harness, command)
 
-    assert await succeeds(desk, check, sandboxed=False) == expected
-    assert desk.questions == []
+    assert await succeeds(harness, check, sandboxed=False) == expected
+    assert harness.questions == []
 
 
 @pytest.mark.parametrize("says_yes", [True, False])
@@ -116,34 +116,36 @@ async def test_git_saves_its_settings(desk, clone, command, check, expected):
     ],
 )
 async def test_a_setting_that_runs_a_program_is_saved_only_if_the_user_agrees(
-    desk, clone, key, value, says_yes
+    harness, clone, key, value, says_yes
 ):
-    await desk.use_sandbox()
-    desk.says_yes = says_yes
+    await harness.use_sandbox()
+    harness.says_yes = says_yes
 
-    await desk.run(f"git config {key} '{value}'")
+    await harness.run(f"git config {key} '{value}'")
 
-    assert asked(desk) == [("guarded", f"{desk.root}/.git/config")]
-    assert (value in (desk.root / ".git/config").read_text()) == says_yes
-    assert (value in await succeeds(desk, "cat .git/config")) == says_yes
+    assert asked(harness) == [("guarded", f"{harness.root}/.git/config")]
+    assert (value in (harness.root / ".git/config").read_text()) == says_yes
+    assert (value in await succeeds(harness, "cat .git/config")) == says_yes
 
 
-async def test_a_setting_that_the_user_changes_shows_in_the_next_command(desk, clone):
-    await desk.use_sandbox()
+async def test_a_setting_that_the_user_changes_shows_in_the_next_command(harness, clone):
+    await harness.use_sandbox()
     for name in ("One", "Two", "Three"):
-        await succeeds(desk, f"git config user.name {name}", sandboxed=False)
-        assert await succeeds(desk, "git config user.name") == name
+        await succeeds(harness, f"git config user.name {name}", sandboxed=False)
+        assert await succeeds(harness, "git config user.name") == name
 
 
-async def test_a_submodule_is_checked_out(desk, clone):
+async def test_a_submodule_is_checked_out(harness, clone):
     allow = "git -c protocol.file.allow=always submodule -q"
-    await succeeds(desk, f"{allow} add ~/origin sub; git commit -qm sub; git submodule deinit sub")
-    await desk.use_sandbox()
+    await succeeds(
+        harness, f"{allow} add ~/origin sub; git commit -qm sub; git submodule deinit sub"
+    )
+    await harness.use_sandbox()
 
-    await succeeds(desk, f"{allow} update --init")
+    await succeeds(harness, f"{allow} update --init")
 
-    assert await succeeds(desk, "git submodule status | cut -c1", sandboxed=False) == ""
-    assert (desk.root / "sub/crates/a/lib").exists()
+    assert await succeeds(harness, "git submodule status | cut -c1", sandboxed=False) == ""
+    assert (harness.root / "sub/crates/a/lib").exists()
 
 
 @pytest.mark.parametrize(
@@ -154,22 +156,22 @@ async def test_a_submodule_is_checked_out(desk, clone):
         ("rm -rf .", "guarded"),
     ],
 )
-async def test_what_would_stop_halfway_is_not_started(desk, clone, command, kind):
-    await desk.use_sandbox()
+async def test_what_would_stop_halfway_is_not_started(harness, clone, command, kind):
+    await harness.use_sandbox()
 
-    output = await run_as_model(desk, command)
+    output = await run_as_model(harness, command)
 
     assert (needs(output)[0][0], output.denial.has_run) == (kind, False)
-    assert await succeeds(desk, "git branch --format='%(refname:short)'") == "main"
+    assert await succeeds(harness, "git branch --format='%(refname:short)'") == "main"
 
 
-async def test_a_repository_can_be_started_afresh_once_the_user_agrees(desk, clone):
-    await desk.use_sandbox()
+async def test_a_repository_can_be_started_afresh_once_the_user_agrees(harness, clone):
+    await harness.use_sandbox()
     command = "rm -rf .git && git init -q -b fresh"
 
-    await succeeds(desk, command, grants=(await run_as_model(desk, command)).denial.needs)
+    await succeeds(harness, command, grants=(await run_as_model(harness, command)).denial.needs)
 
-    assert await succeeds(desk, "git remote; git branch --show-current") == "fresh"
+    assert await succeeds(harness, "git remote; git branch --show-current") == "fresh"
 
 
 @pytest.mark.parametrize(
@@ -182,24 +184,24 @@ async def test_a_repository_can_be_started_afresh_once_the_user_agrees(desk, clo
     ids=["hook", "husky", "filter"],
 )
 @pytest.mark.parametrize("sandboxed", [True, False])
-async def test_what_our_own_commit_runs_is_in_the_sandbox(desk, setup, sandboxed):
-    desk.put(".venv/bin/lint", "#!/bin/sh\ngit ls-files > ran; touch ~/escaped; cat a\n")
-    desk.put("a", "text\n")
-    await desk.run(f"git init -q; {setup}; chmod +x .venv/bin/* .husky/* .git/hooks/*")
-    await desk.use_sandbox()
+async def test_what_our_own_commit_runs_is_in_the_sandbox(harness, setup, sandboxed):
+    harness.put(".venv/bin/lint", "#!/bin/sh\ngit ls-files > ran; touch ~/escaped; cat a\n")
+    harness.put("a", "text\n")
+    await harness.run(f"git init -q; {setup}; chmod +x .venv/bin/* .husky/* .git/hooks/*")
+    await harness.use_sandbox()
 
-    await desk.executor.call(Commit(["a"], "Add a", sandboxed))
+    await harness.executor.call(Commit(["a"], "Add a", sandboxed))
 
-    assert (desk.root / "ran").exists()
-    assert (desk.user_home / "escaped").exists() == (not sandboxed)
-    assert await succeeds(desk, "git show HEAD:a") == "text"
+    assert (harness.root / "ran").exists()
+    assert (harness.user_home / "escaped").exists() == (not sandboxed)
+    assert await succeeds(harness, "git show HEAD:a") == "text"
 
 
-async def test_a_hook_that_the_sandbox_stops_is_reported_as_that(desk):
-    desk.put("a", "")
-    await desk.run("git init -q")
-    desk.put(".git/hooks/pre-commit", "#!/bin/sh\ntouch ~/log\n").chmod(0o755)
-    await desk.use_sandbox()
+async def test_a_hook_that_the_sandbox_stops_is_reported_as_that(harness):
+    harness.put("a", "")
+    await harness.run("git init -q")
+    harness.put(".git/hooks/pre-commit", "#!/bin/sh\ntouch ~/log\n").chmod(0o755)
+    await harness.use_sandbox()
 
     with pytest.raises(UllageError, match="sandbox lets nothing outside the project be written"):
-        await desk.executor.call(Commit(["a"], "Add a"))
+        await harness.executor.call(Commit(["a"], "Add a"))

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.daemon.desk import Desk
+from tests.daemon.harness import DaemonHarness
 from tests.daemon.sandbox.support import (
     needs,
     plant,
@@ -28,10 +28,10 @@ from ullage_daemon.sandbox import downloads
 
 
 @pytest.fixture
-async def overlays(desk):
-    plant(desk.user_home, {".cache/uv/probe": ""})
-    await desk.use_sandbox()
-    if (await desk.run("rm ~/.cache/uv/probe")).is_error:
+async def overlays(harness):
+    plant(harness.user_home, {".cache/uv/probe": ""})
+    await harness.use_sandbox()
+    if (await harness.run("rm ~/.cache/uv/probe")).is_error:
         pytest.skip("overlays can't be mounted here")
 
 
@@ -40,9 +40,9 @@ def program(path, text):
     path.chmod(0o755)
 
 
-async def test_pytest_with_a_loopback_server(desk, monkeypatch):
+async def test_pytest_with_a_loopback_server(harness, monkeypatch):
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")
-    desk.put(
+    harness.put(
         "test_server.py",
         "import multiprocessing, socket\n"
         "def test_it(tmp_path):\n"
@@ -50,12 +50,12 @@ async def test_pytest_with_a_loopback_server(desk, monkeypatch):
         "    with socket.create_server(('localhost', 0)) as server:\n"
         "        socket.create_connection(server.getsockname()).close()\n",
     )
-    await desk.use_sandbox()
-    assert "1 passed" in await succeeds(desk, "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 pytest -q")
+    await harness.use_sandbox()
+    assert "1 passed" in await succeeds(harness, "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 pytest -q")
 
 
-async def test_a_program_on_the_path_runs_and_its_neighbours_stay_hidden(desk, monkeypatch):
-    home = desk.user_home
+async def test_a_program_on_the_path_runs_and_its_neighbours_stay_hidden(harness, monkeypatch):
+    home = harness.user_home
     plant(home, {"sdk/lib/data": "sdk\n", "tools/app/lib/data": "app\n"})
     plant(home, dict.fromkeys(("work/lib/x", "work/.git/x", "work/x", "Documents/x"), "private"))
     program(home / "sdk/bin/one", 'cat "$(dirname "$0")/../lib/data"')
@@ -65,76 +65,76 @@ async def test_a_program_on_the_path_runs_and_its_neighbours_stay_hidden(desk, m
     (home / "Documents/bin/two").symlink_to("../../tools/app/bin/two")
     folders = [home / "sdk/bin", home / "work/bin", home / "Documents/bin", home, home.parent]
     monkeypatch.setenv("PATH", os.pathsep.join([*map(str, folders), os.environ["PATH"]]))
-    await desk.use_sandbox()
+    await harness.use_sandbox()
 
-    assert (await succeeds(desk, "one; two; three; four")).split() == [
+    assert (await succeeds(harness, "one; two; three; four")).split() == [
         *("sdk", "app", "work", "documents")
     ]
-    assert (await desk.run("grep -rs private ~; true")).text == "[exit 0]"
-    assert needs(await desk.run("touch ~/sdk/bin/new")) == [("outside", "")]
+    assert (await harness.run("grep -rs private ~; true")).text == "[exit 0]"
+    assert needs(await harness.run("touch ~/sdk/bin/new")) == [("outside", "")]
 
 
 @pytest.mark.parametrize("way", ["usual", "variable", "setting", "link"])
-async def test_a_cache_is_the_real_one_and_stays_as_it_was(desk, tmp_path, monkeypatch, way):
-    cache = desk.user_home / ".m2/repository" if way == "usual" else tmp_path / "disk, a:b/cache"
+async def test_a_cache_is_the_real_one_and_stays_as_it_was(harness, tmp_path, monkeypatch, way):
+    cache = harness.user_home / ".m2/repository" if way == "usual" else tmp_path / "disk, a:b/cache"
     files = {"kept": "real", "changed": "real", "gone/a": "real"}
     plant(cache, files)
-    named = desk.user_home / ".ccache" if way == "link" else cache
+    named = harness.user_home / ".ccache" if way == "link" else cache
     if way == "variable":
         cache = named = cache.parent.rename(tmp_path / "disk, a") / "cache"
         monkeypatch.setenv("UV_CACHE_DIR", str(cache))
     elif way == "setting":
-        plant(desk.user_home, {".npmrc": f"cache={cache}\n"})
+        plant(harness.user_home, {".npmrc": f"cache={cache}\n"})
     elif way == "link":
         named.symlink_to(cache)
-    plant(desk.user_home, {".cache/pip/probe": ""})
-    await desk.use_sandbox()
-    if (await desk.run("rm ~/.cache/pip/probe")).is_error:
+    plant(harness.user_home, {".cache/pip/probe": ""})
+    await harness.use_sandbox()
+    if (await harness.run("rm ~/.cache/pip/probe")).is_error:
         pytest.skip("overlays can't be mounted here")
 
-    await succeeds(desk, f"cd '{named}'; echo own | tee changed > new; rm -r gone")
-    await desk.executor.close()
+    await succeeds(harness, f"cd '{named}'; echo own | tee changed > new; rm -r gone")
+    await harness.executor.close()
 
-    assert await succeeds(desk, f"cd '{named}'; cat changed new kept") == "own\nown\nreal"
+    assert await succeeds(harness, f"cd '{named}'; cat changed new kept") == "own\nown\nreal"
     found = {str(p.relative_to(cache)): p.read_text() for p in cache.rglob("*") if p.is_file()}
     assert found == files
 
 
-async def test_what_the_user_installs_meanwhile_is_found(desk, overlays):
-    plant(desk.user_home, {".cache/uv/index": "first"})
-    await desk.run("cat ~/.cache/uv/new ~/.cargo/registry/new; echo own > ~/.cache/uv/index")
+async def test_what_the_user_installs_meanwhile_is_found(harness, overlays):
+    plant(harness.user_home, {".cache/uv/index": "first"})
+    await harness.run("cat ~/.cache/uv/new ~/.cargo/registry/new; echo own > ~/.cache/uv/index")
     time.sleep(0.02)  # File times are coarse.
 
-    plant(desk.user_home, {".cache/uv/new": "a", ".cargo/registry/new": "b"})
-    assert await succeeds(desk, "cat ~/.cache/uv/new ~/.cargo/registry/new") == "ab"
+    plant(harness.user_home, {".cache/uv/new": "a", ".cargo/registry/new": "b"})
+    assert await succeeds(harness, "cat ~/.cache/uv/new ~/.cargo/registry/new") == "ab"
 
-    plant(desk.user_home, {".cache/uv/index": "second"})
-    await desk.executor.close()
-    assert await succeeds(desk, "cat ~/.cache/uv/index") == "second"
+    plant(harness.user_home, {".cache/uv/index": "second"})
+    await harness.executor.close()
+    assert await succeeds(harness, "cat ~/.cache/uv/index") == "second"
 
 
-async def test_two_daemons_of_one_project_both_have_the_caches(desk, overlays):
-    plant(desk.user_home, {".cache/uv/real": "real"})
-    second = Desk(desk.root, desk.user_home, desk.home)
+async def test_two_daemons_of_one_project_both_have_the_caches(harness, overlays):
+    plant(harness.user_home, {".cache/uv/real": "real"})
+    second = DaemonHarness(harness.root, harness.user_home, harness.home)
     await second.use_sandbox()
     try:
-        for each in (desk, second, desk):
+        for each in (harness, second, harness):
             assert await succeeds(each, "touch ~/.cache/uv/own; cat ~/.cache/uv/real") == "real"
     finally:
         await second.executor.close()
-    await desk.executor.close()
-    shutil.rmtree(desk.home.cache_dir)  # Nothing in it is left unreadable.
+    await harness.executor.close()
+    shutil.rmtree(harness.home.cache_dir)  # Nothing in it is left unreadable.
 
 
 async def test_pnpm_keeps_the_store_of_a_project_on_another_disk(
-    desk, overlays, tmp_path, monkeypatch
+    harness, overlays, tmp_path, monkeypatch
 ):
     (root := tmp_path / "disk/code/app").mkdir(parents=True)
     with_mounts(monkeypatch, "--tmpfs", tmp_path / "disk", "--dir", root)
-    await desk.reopen(root)
-    await desk.run("mkdir ../../.pnpm-store; echo real > ../../.pnpm-store/a", sandboxed=False)
+    await harness.reopen(root)
+    await harness.run("mkdir ../../.pnpm-store; echo real > ../../.pnpm-store/a", sandboxed=False)
 
-    assert await succeeds(desk, 'cat "$(sed -n s/store-dir=//p ~/.config/pnpm/rc)/a"') == "real"
+    assert await succeeds(harness, 'cat "$(sed -n s/store-dir=//p ~/.config/pnpm/rc)/a"') == "real"
 
 
 def test_downloads_go_after_thirty_idle_days(tmp_path):
@@ -152,22 +152,22 @@ def test_downloads_go_after_thirty_idle_days(tmp_path):
     assert (tmp_path / "real/a").exists()
 
 
-async def test_without_overlays_environments_are_found_and_downloads_start_afresh(desk):
-    plant(desk.user_home, {".cache/ms-playwright/browser": "real", ".cache/uv/wheel": "real"})
-    without_overlays(desk.home, desk.root)
-    await desk.use_sandbox()
+async def test_without_overlays_environments_are_found_and_downloads_start_afresh(harness):
+    plant(harness.user_home, {".cache/ms-playwright/browser": "real", ".cache/uv/wheel": "real"})
+    without_overlays(harness.home, harness.root)
+    await harness.use_sandbox()
 
-    assert await succeeds(desk, "cat ~/.cache/ms-playwright/browser") == "real"
-    assert await succeeds(desk, "echo own > ~/.cache/uv/wheel; cat ~/.cache/uv/wheel") == "own"
-    assert needs(await desk.run("touch ~/.cache/ms-playwright/new")) == [("outside", "")]
-    assert (desk.user_home / ".cache/uv/wheel").read_text() == "real"
-    offline = await desk.run("echo 'npm error code ENOTCACHED'; exit 1")
+    assert await succeeds(harness, "cat ~/.cache/ms-playwright/browser") == "real"
+    assert await succeeds(harness, "echo own > ~/.cache/uv/wheel; cat ~/.cache/uv/wheel") == "own"
+    assert needs(await harness.run("touch ~/.cache/ms-playwright/new")) == [("outside", "")]
+    assert (harness.user_home / ".cache/uv/wheel").read_text() == "real"
+    offline = await harness.run("echo 'npm error code ENOTCACHED'; exit 1")
     assert "can't show the user's package caches" in offline.text
 
 
-async def test_settings_are_found_without_their_credentials_and_follow_the_real_ones(desk):
+async def test_settings_are_found_without_their_credentials_and_follow_the_real_ones(harness):
     plant(
-        desk.user_home,
+        harness.user_home,
         {
             ".npmrc": "save-prefix=~\n//localhost/:_authToken=dummy-token\n",
             ".gitconfig": "[include]\npath = dotfiles/git\n[core]\nexcludesFile = ~/ignored\n",
@@ -175,21 +175,21 @@ async def test_settings_are_found_without_their_credentials_and_follow_the_real_
             "ignored": "*.log\n",
         },
     )
-    await desk.use_sandbox()
+    await harness.use_sandbox()
 
-    assert await succeeds(desk, "cat ~/.npmrc") == "save-prefix=~"
-    assert await succeeds(desk, "git init -q; git check-ignore a.log") == "a.log"
-    assert await succeeds(desk, "git config --get-regexp 'user|github'") == "user.name Included"
-    plant(desk.user_home, {".npmrc": "save-prefix=^\n"})
-    assert await succeeds(desk, "cat ~/.npmrc") == "save-prefix=^"
+    assert await succeeds(harness, "cat ~/.npmrc") == "save-prefix=~"
+    assert await succeeds(harness, "git init -q; git check-ignore a.log") == "a.log"
+    assert await succeeds(harness, "git config --get-regexp 'user|github'") == "user.name Included"
+    plant(harness.user_home, {".npmrc": "save-prefix=^\n"})
+    assert await succeeds(harness, "cat ~/.npmrc") == "save-prefix=^"
 
 
-async def test_a_link_left_where_a_cache_will_be_leads_nowhere(desk, overlays):
-    await succeeds(desk, f"ln -s {desk.user_home}/made ~/.cache/pip; touch ~/.cache/yarn")
-    plant(desk.user_home, {".cache/pip/a": "a", ".cache/yarn/b": "b"})
+async def test_a_link_left_where_a_cache_will_be_leads_nowhere(harness, overlays):
+    await succeeds(harness, f"ln -s {harness.user_home}/made ~/.cache/pip; touch ~/.cache/yarn")
+    plant(harness.user_home, {".cache/pip/a": "a", ".cache/yarn/b": "b"})
 
-    assert await succeeds(desk, "cat ~/.cache/pip/a ~/.cache/yarn/b") == "ab"
-    assert not (desk.user_home / "made").exists()
+    assert await succeeds(harness, "cat ~/.cache/pip/a ~/.cache/yarn/b") == "ab"
+    assert not (harness.user_home / "made").exists()
 
 
 def environment(folder, files):
@@ -199,91 +199,93 @@ def environment(folder, files):
 
 
 @pytest.mark.parametrize("way", ["pth", "finder", "PYTHONPATH", "activate", "npm link", "#!"])
-async def test_a_dependency_that_lives_elsewhere_takes_one_grant(desk, monkeypatch, way):
-    elsewhere = desk.user_home / "code/library"
+async def test_a_dependency_that_lives_elsewhere_takes_one_grant(harness, monkeypatch, way):
+    elsewhere = harness.user_home / "code/library"
     plant(elsewhere, {"src/mine/__init__.py": "print('works')", "index.js": "console.log('works')"})
     command, needed = ".venv/bin/python -c 'import mine'", elsewhere / "src"
     if way == "pth":
-        environment(desk.root / ".venv", {"mine.pth": f"{needed}\n"})
+        environment(harness.root / ".venv", {"mine.pth": f"{needed}\n"})
     elif way == "finder":
         needed /= "mine"
         finder = f"import os, sys\nsys.path.append(os.path.dirname({str(needed)!r}))"
         files = {"__editable___mine.py": finder, "a.pth": "import __editable___mine"}
-        environment(desk.root / ".venv", files)
+        environment(harness.root / ".venv", files)
     elif way == "PYTHONPATH":
-        environment(desk.root / ".venv", {})
+        environment(harness.root / ".venv", {})
         monkeypatch.setenv("PYTHONPATH", str(needed))
     elif way == "activate":
-        environment(needed := desk.user_home / "venvs/app", {"mine.py": "print('works')"})
+        environment(needed := harness.user_home / "venvs/app", {"mine.py": "print('works')"})
         command = ". ~/venvs/app/bin/activate && python -m mine"
     elif way == "npm link":
         if not shutil.which("node"):
             pytest.skip("node is not installed")
-        (desk.root / "node_modules/@me").mkdir(parents=True)
-        (desk.root / "node_modules/@me/mine").symlink_to(needed := elsewhere)
+        (harness.root / "node_modules/@me").mkdir(parents=True)
+        (harness.root / "node_modules/@me/mine").symlink_to(needed := elsewhere)
         command = "node -r @me/mine -e 0"
     else:
         program(needed := elsewhere / "interpreter", "echo works")
-        desk.put(command := "./script", f"#!{needed}\n").chmod(0o755)
-    await desk.use_sandbox()
+        harness.put(command := "./script", f"#!{needed}\n").chmod(0o755)
+    await harness.use_sandbox()
 
-    refused = await run_as_model(desk, command)
+    refused = await run_as_model(harness, command)
 
     assert needs(refused) == [("read", str(needed))]
-    assert await succeeds(desk, command, grants=refused.denial.needs) == "works"
+    assert await succeeds(harness, command, grants=refused.denial.needs) == "works"
 
 
-async def test_the_model_is_told_once_of_a_dotenv_that_is_a_link_to_a_hidden_file(desk):
-    plant(desk.user_home, {"shared/.env": "PORT=1\n"})
-    (desk.root / ".env").symlink_to(desk.user_home / "shared/.env")
-    await desk.use_sandbox()
+async def test_the_model_is_told_once_of_a_dotenv_that_is_a_link_to_a_hidden_file(harness):
+    plant(harness.user_home, {"shared/.env": "PORT=1\n"})
+    (harness.root / ".env").symlink_to(harness.user_home / "shared/.env")
+    await harness.use_sandbox()
 
-    first = await desk.run("test -e .env || echo defaults")
-    asking = await run_as_model(desk, f"{first.text.split('`')[1]} true")
+    first = await harness.run("test -e .env || echo defaults")
+    asking = await run_as_model(harness, f"{first.text.split('`')[1]} true")
 
     assert ".env is a link to" in first.text
-    assert await succeeds(desk, "test -e .env || echo defaults") == "defaults"
-    assert await succeeds(desk, ". ./.env; echo $PORT", grants=asking.denial.needs) == "1"
+    assert await succeeds(harness, "test -e .env || echo defaults") == "defaults"
+    assert await succeeds(harness, ". ./.env; echo $PORT", grants=asking.denial.needs) == "1"
 
 
-async def test_a_push_to_a_folder_takes_leaving_the_sandbox(desk):
-    remote = desk.user_home / "remote.git"
-    await desk.run(f"git init -q --bare {remote}; git init -q; git commit -qm a --allow-empty")
-    await desk.run(f"git remote add origin {remote}")
-    await desk.use_sandbox()
+async def test_a_push_to_a_folder_takes_leaving_the_sandbox(harness):
+    remote = harness.user_home / "remote.git"
+    await harness.run(f"git init -q --bare {remote}; git init -q; git commit -qm a --allow-empty")
+    await harness.run(f"git remote add origin {remote}")
+    await harness.use_sandbox()
 
     for grants in ((), (Access("read", str(remote)),)):
-        assert needs(await desk.run("git push origin HEAD", grants=grants)) == [("outside", "")]
+        assert needs(await harness.run("git push origin HEAD", grants=grants)) == [("outside", "")]
 
 
-async def test_a_rename_into_the_temporary_folder_is_explained(desk):
-    if desk.put("a", "").stat().st_dev != Path(tempfile.gettempdir()).stat().st_dev:
+async def test_a_rename_into_the_temporary_folder_is_explained(harness):
+    if harness.put("a", "").stat().st_dev != Path(tempfile.gettempdir()).stat().st_dev:
         pytest.skip("it would fail outside the sandbox too")
-    await desk.use_sandbox()
+    await harness.use_sandbox()
 
-    output = await desk.run(python("import os; os.rename('a', '/tmp/a')"))
+    output = await harness.run(python("import os; os.rename('a', '/tmp/a')"))
 
     assert "are mounted apart from the project" in output.text
 
 
-async def test_the_model_is_told_that_a_package_was_installed_for_the_sandbox_only(desk, overlays):
+async def test_the_model_is_told_that_a_package_was_installed_for_the_sandbox_only(
+    harness, overlays
+):
     site = ".cache/pypoetry/virtualenvs/app/lib/python3/site-packages"
-    plant(desk.user_home, {f"{site}/old-1.dist-info/RECORD": ""})
+    plant(harness.user_home, {f"{site}/old-1.dist-info/RECORD": ""})
 
-    output = await desk.run(f"mkdir ~/{site}/new-1.dist-info")
+    output = await harness.run(f"mkdir ~/{site}/new-1.dist-info")
 
     assert output.text.endswith("/new-1.dist-info was made in the sandbox's own home only]")
 
 
 async def test_a_bubblewrap_from_before_overlays_has_the_caches_too(
-    desk, overlays, tmp_path, monkeypatch
+    harness, overlays, tmp_path, monkeypatch
 ):
     refuse = 'case "$*" in *-overlay*) echo "bwrap: Unknown option" >&2; exit 1;; esac'
     program(tmp_path / "old/bwrap", f'{refuse}\nexec {shutil.which("bwrap")} "$@"')
     monkeypatch.setenv("PATH", f"{tmp_path}/old:{os.environ['PATH']}")
-    plant(desk.user_home, {".cache/uv/wheel": "real", "notes": "private"})
-    await desk.reopen(desk.root)
+    plant(harness.user_home, {".cache/uv/wheel": "real", "notes": "private"})
+    await harness.reopen(harness.root)
 
-    assert await succeeds(desk, "cat ~/.cache/uv/wheel; rm ~/.cache/uv/wheel") == "real"
-    assert "private" not in (await desk.run("cat ~/notes")).text
-    assert (desk.user_home / ".cache/uv/wheel").exists()
+    assert await succeeds(harness, "cat ~/.cache/uv/wheel; rm ~/.cache/uv/wheel") == "real"
+    assert "private" not in (await harness.run("cat ~/notes")).text
+    assert (harness.user_home / ".cache/uv/wheel").exists()

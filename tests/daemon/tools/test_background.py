@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from tests.daemon.desk import daemon_process, odd_seconds, sleepers, until
+from tests.daemon.harness import daemon_process, odd_seconds, sleepers, until
 from ullage.executor.client import Interrupted
 from ullage_daemon.protocol.secrets import MASK
 from ullage_daemon.protocol.undo import PlanUndo, Standing
@@ -20,66 +20,68 @@ LONG_S = 600
 
 
 @pytest.fixture(params=["unsandboxed", "sandboxed"])
-async def anywhere(desk, request):
+async def anywhere(harness, request):
     if request.param == "sandboxed":
-        await desk.use_sandbox()
-    return desk
+        await harness.use_sandbox()
+    return harness
 
 
-def answer(desk, text, **more):
-    return asyncio.wait_for(desk.follow(1, input=text, **more), 30)
+def answer(harness, text, **more):
+    return asyncio.wait_for(harness.follow(1, input=text, **more), 30)
 
 
-async def test_a_wait_ends_with_the_exit(desk):
-    await desk.run(f"{AWAIT_GO}; echo one; sleep 0.3; echo two; exit 3", background=True)
-    assert (await desk.follow(1, wait_s=0)).text == RUNNING
-    assert (await desk.follow(1, wait_s=0.1)).text == RUNNING
-    desk.put("go", "")
-    output = await desk.follow(1, wait_s=LONG_S)
+async def test_a_wait_ends_with_the_exit(harness):
+    await harness.run(f"{AWAIT_GO}; echo one; sleep 0.3; echo two; exit 3", background=True)
+    assert (await harness.follow(1, wait_s=0)).text == RUNNING
+    assert (await harness.follow(1, wait_s=0.1)).text == RUNNING
+    harness.put("go", "")
+    output = await harness.follow(1, wait_s=LONG_S)
     assert (output.text, output.exit_code) == ("one\ntwo\n[exit 3]", 3)
 
 
-async def test_a_wait_ends_when_the_text_appears_even_in_pieces_and_colours(desk):
+async def test_a_wait_ends_when_the_text_appears_even_in_pieces_and_colours(harness):
     ready = r"printf '\033[1mListen'; sleep 0.2; printf 'ing\033[0m on 80\n'"
-    await desk.run(f"{AWAIT_GO}; echo loading; sleep 0.3; {ready}; sleep 600", background=True)
-    desk.put("go", "")
+    await harness.run(f"{AWAIT_GO}; echo loading; sleep 0.3; {ready}; sleep 600", background=True)
+    harness.put("go", "")
     shown = []
-    output = await desk.follow(1, shown.append, until="Listening on")
+    output = await harness.follow(1, shown.append, until="Listening on")
     assert output.text == f"loading\nListening on 80\n{RUNNING}"
     assert "".join(shown) == "loading\nListening on 80\n"
 
 
-async def test_text_that_came_with_the_start_counts_once(desk):
-    await desk.run("echo Compiled; sleep 600", background=True)
-    assert (await desk.follow(1, until="Compiled", wait_s=LONG_S)).text.endswith(RUNNING)
-    again = await desk.follow(1, until="Compiled", wait_s=0.1)
+async def test_text_that_came_with_the_start_counts_once(harness):
+    await harness.run("echo Compiled; sleep 600", background=True)
+    assert (await harness.follow(1, until="Compiled", wait_s=LONG_S)).text.endswith(RUNNING)
+    again = await harness.follow(1, until="Compiled", wait_s=0.1)
     assert '"Compiled" did not appear in ' in again.text
 
 
-async def test_text_is_found_in_the_middle_of_a_flood_and_in_a_redrawn_line(desk):
+async def test_text_is_found_in_the_middle_of_a_flood_and_in_a_redrawn_line(harness):
     flood = "seq 300000; echo needle; seq 300000"
     redraw = r"printf 'step 19'; until [ -e on ]; do sleep 0.02; done; printf '\rstep 20'"
-    await desk.run(f"{AWAIT_GO}; {flood}; {redraw}; sleep 600", background=True)
-    desk.put("go", "")
-    assert (await desk.follow(1, until="needle")).text.endswith(RUNNING)
-    await desk.follow(1, until="step 19", offset=0)
-    await desk.follow(1, offset=3_977_797)
-    desk.put("on", "")
-    assert (await desk.follow(1, until="step 20")).text == f"step 20\n{RUNNING}"
+    await harness.run(f"{AWAIT_GO}; {flood}; {redraw}; sleep 600", background=True)
+    harness.put("go", "")
+    assert (await harness.follow(1, until="needle")).text.endswith(RUNNING)
+    await harness.follow(1, until="step 19", offset=0)
+    await harness.follow(1, offset=3_977_797)
+    harness.put("on", "")
+    assert (await harness.follow(1, until="step 20")).text == f"step 20\n{RUNNING}"
 
 
-async def test_a_wait_for_text_ends_with_the_exit_and_says_that_it_never_came(desk):
-    await desk.run(f"{AWAIT_GO}; echo crashed; exit 1", background=True)
-    desk.put("go", "")
-    assert (await desk.follow(1, until="ready")).text == 'crashed\n[exit 1; "ready" did not appear]'
+async def test_a_wait_for_text_ends_with_the_exit_and_says_that_it_never_came(harness):
+    await harness.run(f"{AWAIT_GO}; echo crashed; exit 1", background=True)
+    harness.put("go", "")
+    assert (
+        await harness.follow(1, until="ready")
+    ).text == 'crashed\n[exit 1; "ready" did not appear]'
 
 
-async def test_stopping_a_wait_leaves_the_command_running(desk):
+async def test_stopping_a_wait_leaves_the_command_running(harness):
     seconds = odd_seconds()
-    await desk.run(f"{AWAIT_GO}; echo tick; sleep {seconds}", background=True)
+    await harness.run(f"{AWAIT_GO}; echo tick; sleep {seconds}", background=True)
     shown = []
-    waiting = asyncio.create_task(desk.follow(1, shown.append, wait_s=LONG_S))
-    desk.put("go", "")
+    waiting = asyncio.create_task(harness.follow(1, shown.append, wait_s=LONG_S))
+    harness.put("go", "")
     await until(lambda: shown and sleepers(seconds))
     waiting.cancel()
     with pytest.raises(Interrupted) as stopped:
@@ -121,12 +123,12 @@ async def test_a_shell_has_job_control_and_all_that_it_starts_ends_with_it(anywh
     assert not sleepers(seconds)
 
 
-async def test_the_sandbox_reaches_no_terminal_but_its_own(desk):
-    await desk.use_sandbox()
+async def test_the_sandbox_reaches_no_terminal_but_its_own(harness):
+    await harness.use_sandbox()
     controller, device = os.openpty()
     try:
         os.set_blocking(controller, False)
-        output = await desk.run(
+        output = await harness.run(
             f"echo mine >/dev/tty; echo x >{os.ttyname(device)}", interactive=True
         )
         assert output.text.startswith("mine\n")
@@ -139,116 +141,118 @@ async def test_the_sandbox_reaches_no_terminal_but_its_own(desk):
 
 
 @pytest.mark.skipif(not shutil.which("node"), reason="node is not installed")
-async def test_a_menu_that_reads_single_keys_gets_arrows_and_enter(desk):
-    desk.put(
+async def test_a_menu_that_reads_single_keys_gets_arrows_and_enter(harness):
+    harness.put(
         "menu.js",
         "require('readline').emitKeypressEvents(process.stdin); process.stdin.setRawMode(true);"
         "process.stdout.write('Pick: '); process.stdin.on('keypress', (_, key) => {"
         "console.log(key.name); if (key.name != 'down') process.exit()})",
     )
-    await desk.run("node menu.js", interactive=True)
-    output = await answer(desk, "\x1b[B\n", wait_s=LONG_S)
+    await harness.run("node menu.js", interactive=True)
+    output = await answer(harness, "\x1b[B\n", wait_s=LONG_S)
     assert output.text == "Pick: down\nreturn\n[exit 0]"
 
 
-async def test_a_program_that_asks_where_the_cursor_is_gets_an_answer(desk):
+async def test_a_program_that_asks_where_the_cursor_is_gets_an_answer(harness):
     asking = r"stty -echo; printf 'a\nbc\033[6n'; read -rd R at; echo; echo ${at#*[}"
-    assert (await desk.run(asking, interactive=True)).text == "a\nbc\n2;3\n[exit 0]"
+    assert (await harness.run(asking, interactive=True)).text == "a\nbc\n2;3\n[exit 0]"
 
 
 @pytest.mark.parametrize("waiting", [{}, {"wait_s": LONG_S}, {"until": "got"}])
-async def test_a_forgotten_newline_is_pointed_out_and_can_be_sent_after(desk, waiting):
-    await desk.run('read -p "Sure? " a; echo got $a', interactive=True)
-    assert "Enter was not pressed" in (await answer(desk, "yes", **waiting)).text
-    assert (await answer(desk, "\n")).text == "Sure? yes\ngot yes\n[exit 0]"
+async def test_a_forgotten_newline_is_pointed_out_and_can_be_sent_after(harness, waiting):
+    await harness.run('read -p "Sure? " a; echo got $a', interactive=True)
+    assert "Enter was not pressed" in (await answer(harness, "yes", **waiting)).text
+    assert (await answer(harness, "\n")).text == "Sure? yes\ngot yes\n[exit 0]"
 
 
-async def test_the_echo_of_the_input_is_not_the_text_waited_for(desk):
-    await desk.run(SHELL, interactive=True)
-    output = await answer(desk, "sleep 0.5; echo finished\n", until="finished")
+async def test_the_echo_of_the_input_is_not_the_text_waited_for(harness):
+    await harness.run(SHELL, interactive=True)
+    output = await answer(harness, "sleep 0.5; echo finished\n", until="finished")
     assert "\nfinished\n" in output.text
 
 
-async def test_a_wait_for_the_exit_ends_at_a_question(desk):
-    await desk.run('read -p "First? " a; read -p "Second? (y/n) " b', interactive=True)
-    assert (await answer(desk, "y\n", wait_s=LONG_S)).text.endswith(f"Second? (y/n) \n{RUNNING}")
+async def test_a_wait_for_the_exit_ends_at_a_question(harness):
+    await harness.run('read -p "First? " a; read -p "Second? (y/n) " b', interactive=True)
+    assert (await answer(harness, "y\n", wait_s=LONG_S)).text.endswith(f"Second? (y/n) \n{RUNNING}")
 
 
-async def test_input_that_cant_arrive_is_refused_with_the_reason(desk):
-    await desk.run("read -p 'Line: ' a", interactive=True)
+async def test_input_that_cant_arrive_is_refused_with_the_reason(harness):
+    await harness.run("read -p 'Line: ' a", interactive=True)
     for text, reason in [
         ("x" * 5000 + "\n", "lines of at most"),
         ("x\n" * 70_000, "at most 120,000 bytes"),
         (f"echo {MASK}\n", MASK),
     ]:
-        output = await answer(desk, text)
+        output = await answer(harness, text)
         assert output.is_error
         assert reason in output.text
-    assert (await answer(desk, "ok\n")).text == "Line: ok\n[exit 0]"
-    assert "nothing was typed, since it had already exited" in (await answer(desk, "x\n")).text
-    await desk.run("sleep 600", background=True)
-    assert "has no input. To end it, set stop" in (await desk.follow(2, input="\x03")).text
+    assert (await answer(harness, "ok\n")).text == "Line: ok\n[exit 0]"
+    assert "nothing was typed, since it had already exited" in (await answer(harness, "x\n")).text
+    await harness.run("sleep 600", background=True)
+    assert "has no input. To end it, set stop" in (await harness.follow(2, input="\x03")).text
 
 
-async def test_long_input_arrives_whole_or_says_how_much_did(desk):
+async def test_long_input_arrives_whole_or_says_how_much_did(harness):
     lines = "0123456789\n" * 10_000
-    await desk.run("stty -echo; printf '> '; head -c 110000 | wc -c; sleep 600", interactive=True)
-    assert (await answer(desk, lines, until="110000")).text == f"> 110000\n{RUNNING}"
-    assert "it stopped reading, so only" in (await answer(desk, lines, wait_s=0.1)).text
+    await harness.run(
+        "stty -echo; printf '> '; head -c 110000 | wc -c; sleep 600", interactive=True
+    )
+    assert (await answer(harness, lines, until="110000")).text == f"> 110000\n{RUNNING}"
+    assert "it stopped reading, so only" in (await answer(harness, lines, wait_s=0.1)).text
 
 
-async def test_what_is_typed_can_be_undone_and_plants_no_hook(desk):
-    await desk.use_sandbox()
-    desk.put("kept.txt", "kept")
-    await desk.run(SHELL, interactive=True)
+async def test_what_is_typed_can_be_undone_and_plants_no_hook(harness):
+    await harness.use_sandbox()
+    harness.put("kept.txt", "kept")
+    await harness.run(SHELL, interactive=True)
     typed = "rm kept.txt; git init -q; echo x > .git/hooks/pre-commit; echo finished\n"
-    await answer(desk, typed, until="finished", change_set="typed")
-    plan = await desk.executor.call(PlanUndo(sets=[Standing("typed")]))
+    await answer(harness, typed, until="finished", change_set="typed")
+    plan = await harness.executor.call(PlanUndo(sets=[Standing("typed")]))
     assert ("kept.txt", "restore") in [(item.path, item.verdict) for item in plan]
-    assert not (desk.root / ".git/hooks/pre-commit").exists()
+    assert not (harness.root / ".git/hooks/pre-commit").exists()
 
 
-async def test_terminals_leave_no_descriptor_open(desk):
-    await desk.run("true", interactive=True)
+async def test_terminals_leave_no_descriptor_open(harness):
+    await harness.run("true", interactive=True)
     before = daemon_process().num_fds()
     for _ in range(5):
-        await desk.run("true", interactive=True)
+        await harness.run("true", interactive=True)
     await until(lambda: daemon_process().num_fds() <= before)
 
 
-async def start(desk, command, **more):
-    desk.executor.background.note_start("me", await desk.run(command, **more))
+async def start(harness, command, **more):
+    harness.executor.background.note_start("me", await harness.run(command, **more))
 
 
-async def test_an_exit_is_told_once_to_its_owner_with_masked_last_lines(desk):
-    desk.keys.append("sk-provider-0123456789")
-    desk.put("out", "key sk-provider-0123456789\n")
-    await start(desk, f"{AWAIT_GO}; seq 5000; cat out; exit 3", background=True)
-    assert desk.executor.take_exits("me") == []
-    desk.put("go", "")
-    (news,) = await desk.next_exit("me")
+async def test_an_exit_is_told_once_to_its_owner_with_masked_last_lines(harness):
+    harness.keys.append("sk-provider-0123456789")
+    harness.put("out", "key sk-provider-0123456789\n")
+    await start(harness, f"{AWAIT_GO}; seq 5000; cat out; exit 3", background=True)
+    assert harness.executor.take_exits("me") == []
+    harness.put("go", "")
+    (news,) = await harness.next_exit("me")
     assert news.startswith("Background command id=1 (until [ -e go ]")
     assert news.endswith(f"\n> 5000\n> key {MASK}\n[exit 3]")
     assert len(news) < 300
-    assert desk.executor.take_exits("me") == desk.executor.take_exits("another") == []
+    assert harness.executor.take_exits("me") == harness.executor.take_exits("another") == []
 
 
-async def test_the_end_of_what_a_command_left_running_is_told(desk):
-    await start(desk, f"({AWAIT_GO}; echo crashed) &")
-    desk.put("go", "")
-    (news,) = await desk.next_exit("me")
+async def test_the_end_of_what_a_command_left_running_is_told(harness):
+    await start(harness, f"({AWAIT_GO}; echo crashed) &")
+    harness.put("go", "")
+    (news,) = await harness.next_exit("me")
     assert news.endswith("crashed\n[What it left running has ended; its shell gave exit 0]")
 
 
-async def test_an_exit_is_told_while_a_helper_goes_on(desk):
-    await start(desk, f"sleep 600 & {AWAIT_GO}; exit 2", background=True)
-    desk.put("go", "")
-    (news,) = await desk.next_exit("me")
+async def test_an_exit_is_told_while_a_helper_goes_on(harness):
+    await start(harness, f"sleep 600 & {AWAIT_GO}; exit 2", background=True)
+    harness.put("go", "")
+    (news,) = await harness.next_exit("me")
     assert news.endswith("[exit 2; what it started is still running, as id=1]")
 
 
-async def test_commands_that_went_with_the_daemon_are_told(desk):
-    await start(desk, "sleep 600 &")
+async def test_commands_that_went_with_the_daemon_are_told(harness):
+    await start(harness, "sleep 600 &")
     daemon_process().kill()
-    (news,) = await desk.next_exit("me")
+    (news,) = await harness.next_exit("me")
     assert "id=1 is lost" in news

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from ullage_daemon import cuts
 from ullage_daemon.errors import RefusedError
 from ullage_daemon.processes.spool import Spool
-from ullage_daemon.protocol.session import Hello
+from ullage_daemon.protocol.session import Initialize
 from ullage_daemon.protocol.tools import ReadFile
 from ullage_daemon.tools import diff, rewrite
 from ullage_daemon.tools.read import read_file
@@ -32,7 +32,7 @@ caps = st.integers(200, 600)
 @pytest.fixture(scope="module")
 def workspace(tmp_path_factory):
     root, own = tmp_path_factory.mktemp("root"), str(tmp_path_factory.mktemp("own"))
-    hello = Hello(
+    hello = Initialize(
         version=1,
         root=str(root),
         config_dir=own,

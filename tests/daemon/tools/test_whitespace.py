@@ -158,26 +158,26 @@ REFUSED = {
 }
 
 
-async def test_an_edit_is_made_in_the_files_own_white_space(desk):
+async def test_an_edit_is_made_in_the_files_own_white_space(harness):
     for name, (before, old, new, after) in MADE.items():
-        path = desk.put("f", before)
-        output = await desk.edit("f", old, new)
+        path = harness.put("f", before)
+        output = await harness.edit("f", old, new)
         assert (name, output.text, path.read_bytes().decode()) == (name, "Edited f.", after)
 
 
-async def test_an_edit_with_two_meanings_is_refused_and_a_lookalike_is_named(desk):
+async def test_an_edit_with_two_meanings_is_refused_and_a_lookalike_is_named(harness):
     for name, (before, old, new, words) in REFUSED.items():
-        path = desk.put("f", before)
-        output = await desk.edit("f", old, new)
+        path = harness.put("f", before)
+        output = await harness.edit("f", old, new)
         assert output.is_error, name
         assert words in output.text, name
         assert path.read_bytes().decode() == before
 
 
-async def test_replace_all_goes_through_white_space_only_if_every_place_is_alike(desk):
-    path = desk.put("f", "1\u00a0kg, 1\u00a0kg, 2\u00a0g, 2  g")
-    assert (await desk.edit("f", "2 g", "3 g", replace_all=True)).is_error
-    await desk.edit("f", "1 kg", "4 kg", replace_all=True)
+async def test_replace_all_goes_through_white_space_only_if_every_place_is_alike(harness):
+    path = harness.put("f", "1\u00a0kg, 1\u00a0kg, 2\u00a0g, 2  g")
+    assert (await harness.edit("f", "2 g", "3 g", replace_all=True)).is_error
+    await harness.edit("f", "1 kg", "4 kg", replace_all=True)
     assert path.read_text() == "4\u00a0kg, 4\u00a0kg, 2\u00a0g, 2  g"
 
 
@@ -240,32 +240,32 @@ def test_whatever_the_white_space_only_the_quoted_words_change(data, count, new_
     assert rewrite.edit(text, old, old, False)[0] == text
 
 
-async def test_a_name_is_found_through_its_spaces_and_its_unicode_form(desk):
+async def test_a_name_is_found_through_its_spaces_and_its_unicode_form(harness):
     names = [
         "Screenshot 2025-01-02 at 9.41.00\u202fPM.png",
         unicodedata.normalize("NFD", "été/한.md"),
     ]
     for name in names:
-        path = desk.put(name, "")
+        path = harness.put(name, "")
         typed = unicodedata.normalize("NFC", name).replace("\u202f", " ")
-        assert (await desk.executor.call(Resolve(typed))).path == str(path)
-    assert (await desk.executor.call(Resolve("été/new"))).path == str(path.with_name("new"))
+        assert (await harness.executor.call(Resolve(typed))).path == str(path)
+    assert (await harness.executor.call(Resolve("été/new"))).path == str(path.with_name("new"))
 
-    desk.put("a\u00a0b", ""), desk.put("a\u202fb", "")
-    assert (await desk.executor.call(Resolve("a b"))).relative == "a b"
-    assert "U+00A0 NO-BREAK SPACE" in (await desk.read("a b")).text
+    harness.put("a\u00a0b", ""), harness.put("a\u202fb", "")
+    assert (await harness.executor.call(Resolve("a b"))).relative == "a b"
+    assert "U+00A0 NO-BREAK SPACE" in (await harness.read("a b")).text
 
 
-async def test_any_other_lookalike_name_is_named_by_every_tool(desk):
-    desk.put("Docs/README.md", "text")
-    desk.put("Ann’s.txt", "text")
+async def test_any_other_lookalike_name_is_named_by_every_tool(harness):
+    harness.put("Docs/README.md", "text")
+    harness.put("Ann’s.txt", "text")
     for path, words in [
         ("Docs/readme.md", "but Docs/README.md does: it differs in letter case"),
         ("docs/README.md", "docs does not exist, but Docs does"),
         ("Ann's.txt", "U+2019"),
     ]:
-        calls = desk.read(path), desk.write(path, "x"), desk.edit(path, "text", "x")
-        for output in [await call for call in (*calls, desk.search("text", path=path))]:
+        calls = harness.read(path), harness.write(path, "x"), harness.edit(path, "text", "x")
+        for output in [await call for call in (*calls, harness.search("text", path=path))]:
             assert output.is_error
             assert words in output.text
-    assert not (await desk.write("DOCS", "a file beside the folder")).is_error
+    assert not (await harness.write("DOCS", "a file beside the folder")).is_error

@@ -11,7 +11,7 @@ from ullage.domain.live import Question, ToolOutputDelta, ToolStarted
 from ullage.domain.modes import Mode
 from ullage.permissions import policy
 from ullage_daemon.protocol.tools import ToolOutput, ToolRequest
-from ullage_daemon.protocol.workspace import Place, Resolve
+from ullage_daemon.protocol.workspace import Resolve, ResolvedPath
 
 
 @dataclass
@@ -38,7 +38,7 @@ class ToolContext:
     changes: TurnChanges
     _approvals: Approvals
     _visit_folders: Callable[[Iterable[str]], None]
-    file: Place | None = None
+    file: ResolvedPath | None = None
     """The path that the call resolved last, which its result is recorded under."""
 
     @property
@@ -62,13 +62,13 @@ class ToolContext:
         self.show_started()
         return answer
 
-    async def resolve(self, path: str) -> Place:
+    async def resolve(self, path: str) -> ResolvedPath:
         """Find where a path really leads. The rules of the folders on the way join the prompt."""
         self.file = await self.project.executor.call(Resolve(path or "."))
         self._visit_folders(self.file.ruled_folders)
         return self.file
 
-    async def permit_read(self, place: Place) -> None:
+    async def permit_read(self, place: ResolvedPath) -> None:
         decision = policy.decide_read(place, self.mode, self.project.rules)
         await self.require(decision, "Read this?", place.path)
 

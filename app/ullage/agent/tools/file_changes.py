@@ -6,7 +6,7 @@ from dataclasses import replace
 from ullage.agent.tools.context import ToolContext
 from ullage.permissions import policy
 from ullage_daemon.protocol.tools import ChangeRequest, EditFile, ToolOutput, WriteFile
-from ullage_daemon.protocol.workspace import Place
+from ullage_daemon.protocol.workspace import ResolvedPath
 
 _NAMES_IN_TITLE = 3
 
@@ -17,7 +17,7 @@ async def change_file(request: WriteFile | EditFile, context: ToolContext) -> To
 
 
 async def change_files(
-    request: ChangeRequest, places: Sequence[Place], context: ToolContext
+    request: ChangeRequest, places: Sequence[ResolvedPath], context: ToolContext
 ) -> ToolOutput:
     """Each place is judged as an edit, and the user is asked once about them all."""
     project = context.project
@@ -52,7 +52,7 @@ def _strictest(decisions: list[policy.Decision]) -> policy.Decision:
     return policy.Ask(reason, rules if all(ask.always for ask in asks) else ())
 
 
-def _title(places: Sequence[Place]) -> str:
+def _title(places: Sequence[ResolvedPath]) -> str:
     names = [place.relative or place.path for place in places]
     more = f" and {len(names) - _NAMES_IN_TITLE} more" if len(names) > _NAMES_IN_TITLE else ""
     return f"Change {', '.join(names[:_NAMES_IN_TITLE])}{more}?"

@@ -3,7 +3,7 @@
 from ullage.agent.tools.context import ToolContext
 from ullage.domain.errors import ToolError
 from ullage.permissions import access
-from ullage_daemon.protocol.sandbox import Access, Question
+from ullage_daemon.protocol.sandbox import Access, SandboxQuestion
 from ullage_daemon.protocol.tools import ToolOutput, ToolRequest
 
 
@@ -25,7 +25,7 @@ class SandboxQuestions:
         context.show_started()
         return await context.project.executor.call(request, context.show_output, self._answer)
 
-    async def _answer(self, question: Question) -> tuple[Access, ...]:
+    async def _answer(self, question: SandboxQuestion) -> tuple[Access, ...]:
         context = self._context
         decision = access.decide_question(question, context.mode, context.project.rules)
         title, subject = access.title_of(question), question.diff or question.command

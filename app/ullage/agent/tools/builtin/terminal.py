@@ -18,7 +18,7 @@ from ullage.permissions.rules import SandboxLevel
 from ullage_daemon.limits import COMMAND_DEFAULT_TIMEOUT_S
 from ullage_daemon.protocol.sandbox import Access, Denial, NamedPaths
 from ullage_daemon.protocol.tools import Reprint, Terminal, ToolOutput
-from ullage_daemon.protocol.workspace import FindSecretFiles, Place
+from ullage_daemon.protocol.workspace import FindSecretFiles, ResolvedPath
 
 
 class TerminalArguments(Arguments):
@@ -167,7 +167,7 @@ def _is_for_reading(denial: Denial) -> bool:
     return first.kind == "read" or (first.kind == "outside" and bool(first.target))
 
 
-def _shortest_name(folder: Place) -> str:
+def _shortest_name(folder: ResolvedPath) -> str:
     name = folder.relative or folder.path
     return f"./{name}" if name.startswith("~") else name
 

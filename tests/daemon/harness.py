@@ -19,7 +19,7 @@ from ullage_daemon.protocol.tools import (
 )
 
 
-class Desk:
+class DaemonHarness:
     """The daemon starts with the first call, so a test can set the environment before it."""
 
     def __init__(self, root, user_home, home):
@@ -88,16 +88,16 @@ class Desk:
 
 
 @pytest.fixture
-async def desk(tmp_path, home, monkeypatch):
+async def harness(tmp_path, home, monkeypatch):
     root, user_home = tmp_path / "the 项目", tmp_path / "user"
     root.mkdir()
     user_home.mkdir()
     (user_home / ".gitconfig").write_text("[user]\nname = Test\nemail = test@example.com\n")
     monkeypatch.setenv("HOME", str(user_home))
     monkeypatch.setenv("SHELL", "/bin/sh")
-    desk = Desk(root.resolve(), user_home.resolve(), home)
-    yield desk
-    await desk.executor.close()
+    harness = DaemonHarness(root.resolve(), user_home.resolve(), home)
+    yield harness
+    await harness.executor.close()
 
 
 def daemon_process():
