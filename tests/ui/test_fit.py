@@ -5,7 +5,7 @@ from PySide6.QtWidgets import QApplication, QScrollArea
 from tests.fakes.provider import call, reply
 from tests.ui.driver import name_of
 from ullage.domain.errors import UllageError
-from ullage.ui.bar_stack import BarStack
+from ullage.ui.banners import BarStack
 from ullage.ui.page import PageButton
 from ullage.ui.theme.style import apply_theme
 from ullage.ui.theme.tokens import BODY_PX

@@ -17,7 +17,7 @@ import asyncio, sys, threading
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QApplication, QPlainTextEdit
 from ullage.main import main
-from ullage.ui.lifecycle import Life
+from ullage.ui.lifecycle import AppLifecycle
 
 def in_a_slot(): raise ValueError("slot")
 def in_a_thread(): raise ValueError("thread")
@@ -37,7 +37,7 @@ async def run(life):
     print(shown)
     raise ValueError("fatal")
 
-Life.run = run
+AppLifecycle.run = run
 sys.exit(main([]))
 """
 

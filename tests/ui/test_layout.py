@@ -5,9 +5,8 @@ from PySide6.QtCore import QPoint, QRect
 from PySide6.QtTest import QTest
 
 from tests.ui.driver import LEFT
-from ullage.ui.layout import recall_look
 from ullage.ui.theme.tokens import BODY_PX, look
-from ullage.ui.view_state import view_state
+from ullage.ui.view_state import recall_look, view_state
 from ullage.ui.window import MainWindow
 
 

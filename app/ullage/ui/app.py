@@ -89,9 +89,9 @@ def _is_open_already(options: LaunchOptions, *, in_background: bool) -> bool:
 
 
 def _make_window(app: "QApplication") -> "MainWindow":
-    from ullage.ui.layout import recall_look
     from ullage.ui.theme.icons import app_icon
     from ullage.ui.theme.style import follow_system
+    from ullage.ui.view_state import recall_look
     from ullage.ui.window import MainWindow
 
     recall_look()

@@ -1,9 +1,14 @@
-"""Loads the agent, opens the first conversation, and turns the agent's updates into signals."""
+"""Loads the agent, opens the first conversation, and turns the agent's updates into signals.
+
+It also tunes Python for the window, and schedules the erasure of deleted conversations.
+"""
 
 import asyncio
+import gc
 import importlib
+import sys
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QTimer, SignalInstance
@@ -12,14 +17,12 @@ from PySide6.QtGui import QGuiApplication
 from ullage.domain.errors import UllageError
 from ullage.domain.options import ConversationSpec, LaunchOptions
 from ullage.ui import conversations
-from ullage.ui.app_state import AppState
-from ullage.ui.gc_tuning import REQUEST_FIRST_MS, tune_for_window
+from ullage.ui.app_state import REQUEST_FIRST_MS, AppState
 from ullage.ui.settings.saving import list_models, reload_config
-from ullage.ui.sidebar.erase_scheduler import EraseScheduler
 from ullage.ui.view_state import view_state
 
 if TYPE_CHECKING:
-    from ullage.agent.api import Conversation
+    from ullage.agent.api import Conversation, ConversationLibrary
     from ullage.domain.live import Update
 
 # These are imported on a worker thread, while the user can already type. None of them touches Qt.
@@ -29,6 +32,10 @@ _SLOW_MODULES = [
     "ullage.ui.transcript.inline",
     "ullage.ui.transcript.markdown",
 ]
+# Every call from Qt into Python waits this long while a worker thread is busy. Python's is 5 ms.
+_SWITCH_INTERVAL_S = 0.0005
+# Long enough to delete several in a row.
+_QUIET_MS = 5000
 
 
 class AppController:
@@ -174,3 +181,41 @@ class AppController:
     async def _list_soon(self, conversation_id: str) -> None:
         await asyncio.sleep(REQUEST_FIRST_MS / 1000)
         await conversations.refresh_row(self._state, conversation_id)
+
+
+@cache
+def tune_for_window() -> None:
+    """Call it once the agent is loaded."""
+    sys.setswitchinterval(_SWITCH_INTERVAL_S)
+    # A full collection would walk all that was imported, for a tenth of a second, and free none.
+    gc.freeze()
+
+
+class EraseScheduler(QTimer):
+    """It times out when the desk has been still for a while."""
+
+    def __init__(self, state: AppState) -> None:
+        super().__init__(state, singleShot=True, interval=_QUIET_MS)
+        self._state = state
+        self._is_owed = False
+        self.timeout.connect(self._when_quiet)
+        state.deleted.connect(self.owe)
+        state.watch(lambda: self.start() if self._is_owed else None, state.status_changed)
+
+    def owe(self) -> None:
+        self._is_owed = True
+        self.start()
+
+    async def resume(self, library: "ConversationLibrary") -> None:
+        """The last run may have been killed before its moment came."""
+        if await library.owes_scrub():
+            self.owe()
+
+    async def settle(self, library: "ConversationLibrary") -> None:
+        if self._is_owed:
+            self._is_owed = False
+            await library.scrub()
+
+    def _when_quiet(self) -> None:
+        if (agent := self._state.agent) and not agent.running:
+            self._state.tasks.spawn(self.settle(agent.library))

@@ -20,6 +20,9 @@ if TYPE_CHECKING:
     from ullage.domain.conversations import ConversationRow
     from ullage.domain.errors import UllageError
 
+REQUEST_FIRST_MS = 20
+"""How long the window waits to show that a turn has begun, so that its request leaves first."""
+
 
 class AppState(QObject):
     switched = Signal()

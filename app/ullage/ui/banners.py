@@ -1,11 +1,11 @@
-"""What needs the user's attention and belongs to no turn. It stands above the composer."""
+"""Warning banners that belong to no turn, and the stack that holds them above the composer."""
 
 import asyncio
 import os
 
-from PySide6.QtCore import Qt, QUrl
+from PySide6.QtCore import QCoreApplication, QEvent, QObject, QSize, Qt, QTimer, QUrl
 from PySide6.QtGui import QDesktopServices
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QScrollArea, QSizePolicy, QWidget
 
 from ullage.domain.errors import UllageError
 from ullage.domain.locations import is_remote
@@ -13,9 +13,12 @@ from ullage.settings.files import write_private_file
 from ullage.settings.home import Home
 from ullage.ui.app_state import AppState
 from ullage.ui.theme.tokens import M, S
-from ullage.ui.widgets import Button, Card, Icon, Label, column, row
+from ullage.ui.widgets import Button, Card, Icon, Label, column, holder, icon_button, row
 
 _DETAIL_CHARS = 400
+_PERCENT_OF_WINDOW = 36
+_LEAST_PX = 48
+_NAMES_MAX_CHARS = 80
 
 
 class Banner(Card):
@@ -24,9 +27,7 @@ class Banner(Card):
         self._message.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self._message.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self._dismissed = ""
-        close = Button(kind="quiet", icon="close")
-        close.setAccessibleName("Dismiss")
-        close.clicked.connect(self._dismiss)
+        close = icon_button("close", "Dismiss", self._dismiss)
         parts = row(Icon("warning", "warning"), self._message, *buttons, close)
         parts.setStretch(1, 1)
         super().__init__(parts, kind="warning_card")
@@ -39,6 +40,9 @@ class Banner(Card):
         self._dismissed = self._dismissed if text else ""
         self.setVisible(bool(text) and (again or text != self._dismissed))
 
+    def report(self, error: UllageError | None) -> None:
+        self.say(error.message if error else "", again=True)
+
     def _dismiss(self) -> None:
         self._dismissed = self._message.text()
         self.hide()
@@ -48,8 +52,7 @@ class ConfigBanner(Banner):
     """Names a mistake in config.toml for as long as it is there."""
 
     def __init__(self, state: AppState) -> None:
-        edit = Button("Open config.toml")
-        edit.clicked.connect(lambda: state.tasks.spawn(open_config(state)))
+        edit = Button("Open config.toml", on_click=lambda: state.tasks.spawn(open_config(state)))
         super().__init__(edit)
         self._state = state
         state.watch(self.refresh, state.configured, state.model_changed, state.status_changed)
@@ -106,3 +109,73 @@ async def open_config(state: AppState) -> None:
     elif not QDesktopServices.openUrl(QUrl.fromLocalFile(path)):
         message = f"No editor was found to open {path} in. Name one in Settings, under General."
         raise UllageError("bad_editor", message)
+
+
+class BarStack(QScrollArea):
+    """The bars above the composer. Many at once scroll, and so leave room for the transcript."""
+
+    def __init__(self, window: QWidget, *bars: QWidget) -> None:
+        super().__init__(widgetResizable=True)
+        self._heights_px: dict[Card, int] = {}
+        self._bars = holder(column(*bars))
+        self.setWidget(self._bars)
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Maximum)
+        self._laid_out = QTimer(self, singleShot=True, interval=0)
+        self._laid_out.timeout.connect(self._reveal_news)
+        window.installEventFilter(self)  # Qt has it watch the bars already.
+
+    def sizeHint(self) -> QSize:
+        bars, most_px = self._bars, self.window().height() * _PERCENT_OF_WINDOW // 100
+        wraps = bars.hasHeightForWidth()
+        wanted_px = bars.heightForWidth(self.width()) if wraps else bars.sizeHint().height()
+        return QSize(0, min(wanted_px, most_px))
+
+    def minimumSizeHint(self) -> QSize:
+        return self.sizeHint().boundedTo(QSize(0, _LEAST_PX))
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        kind = event.type()
+        if kind is QEvent.Type.Resize or (
+            kind is QEvent.Type.LayoutRequest and watched is self._bars
+        ):
+            self.updateGeometry()
+            self._laid_out.start()
+        return super().eventFilter(watched, event)
+
+    def _reveal_news(self) -> None:
+        """Scroll to the topmost bar that has come, or grown."""
+        QCoreApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)
+        shown = (bar for bar in self.findChildren(Card) if bar.isVisibleTo(self))
+        before, self._heights_px = self._heights_px, {b: b.sizeHint().height() for b in shown}
+        grown = (bar for bar, px in self._heights_px.items() if px > before.get(bar, 0))
+        if bar := next(grown, None):
+            self.ensureWidgetVisible(bar, 0, 0)
+
+
+class TrustBanner(Banner):
+    """Says that the project has MCP servers which wait for the user's trust."""
+
+    def __init__(self, state: AppState) -> None:
+        review = Button("Review…")
+        super().__init__(review)
+        self._state = state
+        review.clicked.connect(self._review)
+        state.watch(self._refresh, state.servers_changed)
+
+    def _refresh(self) -> None:
+        agent, conversation = self._state.agent, self._state.conversation
+        servers = agent.mcp.projects.get(conversation.workspace) if agent and conversation else None
+        if not (servers and servers.untrusted):
+            self.say("")
+            return
+        names = ", ".join(definition.name for definition in servers.untrusted)
+        names = names[:_NAMES_MAX_CHARS] + "…" * (len(names) > _NAMES_MAX_CHARS)
+        kind = "new or changed MCP servers" if servers.has_trust else "MCP servers"
+        self.say(f"This project has {kind}, which stay off until you trust them: {names}")
+
+    def _review(self) -> None:
+        from ullage.ui.mcp.trust_sheet import review_trust
+
+        self._state.tasks.spawn(review_trust(self.window(), self._state))

@@ -12,13 +12,16 @@ from ullage.settings.config_file import edit_config, load_config
 from ullage.ui.app_state import AppState
 from ullage.ui.overlay import Sheet
 from ullage.ui.settings.saving import reload_config
-from ullage.ui.widgets import Button, Label, Part, row
+from ullage.ui.tasks import TaskRunner
+from ullage.ui.widgets import Button, ErrorLabel, Label, Part
 
 
 class EditingSheet(Sheet):
-    def __init__(self, owner: QWidget, state: AppState, title: str, about: str, text: str) -> None:
+    def __init__(
+        self, owner: QWidget, tasks: TaskRunner, title: str, about: str, text: str
+    ) -> None:
         super().__init__(owner, 640)
-        self._state = state
+        self._tasks = tasks
         self._heading = [Label(title, "heading"), Label(about, "muted", wrap=True)]
         self.editor = QPlainTextEdit(plainText=text, tabChangesFocus=True)
         self.editor.setAccessibleName(title)
@@ -31,27 +34,23 @@ class EditingSheet(Sheet):
             try:
                 await save(self.editor.toPlainText())
             except UllageError as error:
-                mistake.setText(error.message)
-                mistake.show()
+                mistake.present(error.message)
                 return
             finally:
                 self.setEnabled(True)
                 self.editor.setFocus()
             self.dismiss()
 
-        cancel, accept = Button("Cancel"), Button(verb, "primary")
-        cancel.clicked.connect(self.dismiss)
-        accept.clicked.connect(lambda: self._state.tasks.spawn(submit()))
-        mistake = Label(kind="danger", wrap=True)
-        mistake.hide()
-        buttons = row(None, cancel, accept)
+        mistake = ErrorLabel()
+        accept = Button(verb, "primary", on_click=lambda: self._tasks.spawn(submit()))
+        buttons = self.button_row(accept)
         self.present(*self._heading, self.editor, *parts, mistake, buttons, focus=self.editor)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         """A stray click must not throw an edit away."""
 
 
-_ABOUT = "Facts about this project that every new conversation in it starts with."
+_ABOUT_MEMORY = "Facts about this project that every new conversation in it starts with."
 
 
 async def edit_memory(owner: QWidget, state: AppState) -> None:
@@ -81,12 +80,12 @@ async def edit_memory(owner: QWidget, state: AppState) -> None:
 
     heading = "Proposed by the model. Tick those to keep; the rest are dropped."
     parts: list[Part] = [Label(heading, "strong", wrap=True), proposals] if items else []
-    sheet = EditingSheet(owner, state, "Project memory", _ABOUT, accepted)
+    sheet = EditingSheet(owner, state.tasks, "Project memory", _ABOUT_MEMORY, accepted)
     sheet.editor.setPlaceholderText("Nothing yet. Write one fact a line.")
     sheet.ask("Save", save, *parts, switch)
 
 
-_ABOUT = (
+_ABOUT_SUMMARY = (
     "The model will see this in place of the older part of the conversation. "
     "You can still read all of it, and undo this."
 )
@@ -101,4 +100,4 @@ async def preview_summary(owner: QWidget, state: AppState, focus: str = "") -> N
         await conversation.context.apply_draft(None if text == draft else text)
 
     title = f"Summary of “{conversation.title[:40]}”"
-    EditingSheet(owner, state, title, _ABOUT, draft).ask("Compact", apply)
+    EditingSheet(owner, state.tasks, title, _ABOUT_SUMMARY, draft).ask("Compact", apply)

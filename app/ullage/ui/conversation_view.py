@@ -6,9 +6,9 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QStackedWidget, QWidget
 
 from ullage.ui.app_state import AppState
-from ullage.ui.sidebar.opening import ask_for_folder
+from ullage.ui.sidebar.sidebar import ask_for_folder
 from ullage.ui.theme.tokens import XL, XS, M, S
-from ullage.ui.widgets import Button, ElidedLabel, Icon, Label, column, row
+from ullage.ui.widgets import Button, ElidedLabel, Icon, Label, column, icon_button, row
 from ullage.ui.wording import project_name, short_path
 
 if TYPE_CHECKING:
@@ -60,10 +60,9 @@ class TitleBar(QFrame):
                 corner = more.mapToGlobal(more.rect().bottomRight())
                 ConversationActions(self, self._state).show_menu(front, corner, leftwards=True)
 
-        more = Button(kind="quiet", icon="more")
-        more.setAccessibleName("Conversation actions")
-        more.setToolTip("Rename, export, archive or delete")
-        more.clicked.connect(show_menu)
+        more = icon_button(
+            "more", "Conversation actions", show_menu, "Rename, export, archive or delete"
+        )
         self._end.addWidget(more)
         return more
 
@@ -105,8 +104,7 @@ class _EmptyState(QWidget):
         self._title, self._advice = Label(kind="title", wrap=True), Label(kind="muted", wrap=True)
         for label in (self._title, self._advice):
             label.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        self._button = Button(kind="primary")
-        self._button.clicked.connect(self._act)
+        self._button = Button(kind="primary", on_click=self._act)
         logo, button = row(None, Icon("ullage", size_px=48), None), row(None, self._button, None)
         logo.setContentsMargins(0, 0, 0, S)
         button.setContentsMargins(0, S, 0, 0)

@@ -9,24 +9,19 @@ from ullage.domain.options import LaunchOptions
 from ullage.settings import logs
 from ullage.settings.home import Home
 from ullage.ui.app_controller import AppController
-from ullage.ui.banners import Banners
-from ullage.ui.bar_stack import BarStack
+from ullage.ui.banners import Banners, BarStack, TrustBanner
 from ullage.ui.changes.switch import ChangesSwitch
 from ullage.ui.changes.worktree import WorktreeController
 from ullage.ui.commands.standard import offer_standard_actions
 from ullage.ui.composer.draft_controller import DraftController
-from ullage.ui.composer.line_card import BackgroundList
 from ullage.ui.composer.parts import complete_composer
-from ullage.ui.composer.queued import QueueList
+from ullage.ui.composer.queued import BackgroundList, QueueList
 from ullage.ui.help.menu import Help
 from ullage.ui.loop import QtLoop
-from ullage.ui.mcp.trust_banner import TrustBanner
-from ullage.ui.page_switch import PageSwitch
+from ullage.ui.page_switch import PageSwitch, SetupMaker, SetupSwitch, usual_setup_page
 from ullage.ui.plan import Checklist, PlanApproval, SubAgentBar
-from ullage.ui.settings.appearance import Appearance
+from ullage.ui.settings.config_sync import Appearance, follow_config
 from ullage.ui.settings.launcher import SettingsLauncher
-from ullage.ui.settings.watcher import follow_config
-from ullage.ui.setup_switch import SetupMaker, SetupSwitch, usual_setup_page
 from ullage.ui.sidebar.conversations import ConversationList
 from ullage.ui.single_instance import SingleInstance
 from ullage.ui.tray.controller import TrayController
@@ -105,6 +100,6 @@ def add_features(
     SettingsLauncher(window, make_setup)
     ChangesSwitch(window)
     WorktreeController(window)
-    Help(window, state)
+    Help(window, state.tasks)
     offer_standard_actions(window, Appearance(window, state))
     follow_config(window, state)

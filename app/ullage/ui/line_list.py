@@ -15,7 +15,7 @@ from PySide6.QtWidgets import (
 
 from ullage.ui.theme.icons import ICON_PX, paint_icon
 from ullage.ui.theme.tokens import RADIUS, SMALL_PX, S, colors, font, keep_styled, scaled
-from ullage.ui.widgets import plain_tip, write_line
+from ullage.ui.widgets import ENTER_KEYS, plain_tip, write_line
 
 LINE_HEIGHT = 32
 ICON_SLOT_WIDTH = 2 * S + ICON_PX
@@ -53,8 +53,10 @@ class LineList(QListWidget):
     chosen = Signal(object)
     """Carries the `ListLine` that was clicked, or that Enter was pressed on."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, *, is_picker: bool = False) -> None:
+        """A picker's current line follows the pointer, and is highlighted even without focus."""
         super().__init__()
+        self._is_picker = is_picker
         self.lines: Sequence[ListLine] = []
         self.setAccessibleName(name)
         self.setItemDelegate(_LinePainter(self))
@@ -62,6 +64,8 @@ class LineList(QListWidget):
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setVerticalScrollMode(QListWidget.ScrollMode.ScrollPerPixel)
         self.clicked.connect(lambda index: self.chosen.emit(self.lines[index.row()]))
+        if is_picker:
+            self.entered.connect(self.setCurrentIndex)
         keep_styled(self, self._measure)
 
     def set_lines(self, lines: Sequence[ListLine]) -> None:
@@ -81,14 +85,14 @@ class LineList(QListWidget):
         self.viewport().update()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.key() not in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+        if event.key() not in ENTER_KEYS:
             super().keyPressEvent(event)
         elif self.currentRow() >= 0:
             self.chosen.emit(self.lines[self.currentRow()])
 
-    def is_lit(self, row: int) -> bool:
+    def is_highlighted(self, row: int) -> bool:
         """Whether the line is drawn as the one that the keyboard is on."""
-        return row == self.currentRow() and self.hasFocus()
+        return row == self.currentRow() and (self._is_picker or self.hasFocus())
 
     def _measure(self) -> None:
         for index, line in enumerate(self.lines):
@@ -106,7 +110,7 @@ class _LinePainter(QStyledItemDelegate):
         is_hovered = bool(option.state & QStyle.StateFlag.State_MouseOver)
         painter.save()
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        if is_hovered or line.is_current or self._list.is_lit(index.row()):
+        if is_hovered or line.is_current or self._list.is_highlighted(index.row()):
             painter.setPen(Qt.PenStyle.NoPen)
             painter.setBrush(QColor(theme.pressed if line.is_current else theme.hover))
             painter.drawRoundedRect(box, RADIUS, RADIUS)

@@ -1,14 +1,17 @@
-"""Popovers and sheets. They lie inside the window, so they look the same on every desktop."""
+"""Popovers and sheets, and the Tab order that they share with the window.
 
-from collections.abc import Callable
+Overlays lie inside the window, so they look the same on every desktop.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import cmp_to_key
 
 from PySide6.QtCore import QEvent, QObject, QPoint, QRectF, Qt
 from PySide6.QtGui import QColor, QKeyEvent, QMouseEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
-from ullage.ui.tab_order import move_focus
 from ullage.ui.theme.tokens import CARD_RADIUS, XL, XS, M, S, scaled
-from ullage.ui.widgets import Button, Card, Label, Part, add_parts, row
+from ullage.ui.widgets import ENTER_KEYS, Button, Card, Label, Part, add_parts, row
 
 
 class Overlay(QWidget):
@@ -58,7 +61,7 @@ class Overlay(QWidget):
         return True
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        is_enter = event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter) and not event.isAutoRepeat()
+        is_enter = event.key() in ENTER_KEYS and not event.isAutoRepeat()
         if event.key() == Qt.Key.Key_Escape:
             self.dismiss()
         elif is_enter and isinstance(focused := self.focusWidget(), Button):
@@ -112,6 +115,10 @@ class Sheet(Overlay):
         super().__init__(owner, width, XL)
         self.card.body.setSpacing(M)
 
+    def button_row(self, accept: Button) -> Part:
+        """Make the sheet's last row: Cancel, which dismisses it, and then `accept`."""
+        return row(None, Button("Cancel", on_click=self.dismiss), accept)
+
     def origin(self) -> QPoint:
         return self.rect().center() - self.card.rect().center()
 
@@ -135,3 +142,32 @@ def confirm(
 
 def is_covered(window: QWidget) -> bool:
     return any(overlay.isVisible() for overlay in window.findChildren(Overlay))
+
+
+def move_focus(within: QWidget, *, forward: bool) -> None:
+    """Move the focus in reading order, wrapping round. Qt's own order is that of construction."""
+    widgets = list(_in_reading_order(within))[:: 1 if forward else -1]
+    focused = within.window().focusWidget()
+    start = widgets.index(focused) + 1 if focused in widgets else 0
+    if target := next(filter(_takes_tab, widgets[start:] + widgets[:start]), None):
+        reasons = Qt.FocusReason
+        target.setFocus(reasons.TabFocusReason if forward else reasons.BacktabFocusReason)
+
+
+def _takes_tab(widget: QWidget) -> bool:
+    wants_it = widget.focusPolicy() & Qt.FocusPolicy.TabFocus
+    return bool(wants_it) and widget.isEnabled() and widget.focusProxy() is None
+
+
+def _in_reading_order(widget: QWidget) -> Iterator[QWidget]:
+    yield widget
+    children = (each for each in widget.children() if isinstance(each, QWidget))
+    shown = [child for child in children if child.isVisible() and not child.isWindow()]
+    for child in sorted(shown, key=cmp_to_key(_compare_places)):
+        yield from _in_reading_order(child)
+
+
+def _compare_places(one: QWidget, other: QWidget) -> int:
+    a, b = one.geometry(), other.geometry()
+    share_a_line = a.top() <= b.bottom() and b.top() <= a.bottom()
+    return a.left() - b.left() if share_a_line else a.top() - b.top()

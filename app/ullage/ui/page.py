@@ -1,16 +1,17 @@
-"""A page that stands in place of the conversation until it is closed."""
+"""The base class of pages that replace the conversation, and the parts that lay them out."""
 
 import asyncio
 from collections.abc import Callable
 
+from PySide6.QtCore import QSize
 from PySide6.QtGui import QKeySequence, QResizeEvent, QShortcut
-from PySide6.QtWidgets import QFrame, QScrollArea, QWidget
+from PySide6.QtWidgets import QFrame, QGridLayout, QScrollArea, QWidget
 
 from ullage.domain.errors import UllageError
 from ullage.ui.app_state import AppState
 from ullage.ui.banners import Banner
-from ullage.ui.theme.tokens import XL, XS, L, M
-from ullage.ui.widgets import Button, Card, Label, Part, column, row
+from ullage.ui.theme.tokens import XL, XS, L, M, keep_styled, scaled
+from ullage.ui.widgets import Button, Card, Label, Part, centred, column, holder, icon_button, row
 
 _WIDTH = 960
 # A turn changes the figures many times a second, and no one reads that fast.
@@ -21,9 +22,8 @@ class PageButton(Button):
     """A button in a page's bar."""
 
     def __init__(self, name: str, icon: str, act: Callable[[], object]) -> None:
-        super().__init__(name, "quiet", icon=icon)
+        super().__init__(name, "quiet", icon=icon, on_click=lambda: act())
         self._is_brief = False
-        self.clicked.connect(lambda: act())
 
     def rename(self, name: str) -> None:
         self.present("" if self._is_brief else name, self._icon)
@@ -43,10 +43,7 @@ class Page(QWidget):
         super().__init__()
         self.state = state
         self._is_stale, self._is_closed = asyncio.Event(), False
-        close = Button(kind="quiet", icon="close")
-        close.setAccessibleName("Close")
-        close.setToolTip("Close (Esc)")
-        close.clicked.connect(lambda: state.page_wanted.emit(""))
+        close = icon_button("close", "Close", lambda: state.page_wanted.emit(""), "Close (Esc)")
         QShortcut(QKeySequence("Esc"), close, close.click)
         self._bar = bar = QFrame()
         bar.setObjectName("title_bar")
@@ -56,23 +53,20 @@ class Page(QWidget):
         bar.setMinimumWidth(1)
 
         self.body = column(spacing=L)
-        middle, content = QWidget(maximumWidth=_WIDTH), QWidget()
         stack = column(self.body, spacing=0)
         stack.addStretch(1)
-        middle.setLayout(stack)
-        centred = row(None, middle, None, spacing=0, margin=XL)
-        centred.setStretch(1, 1)
-        content.setLayout(centred)
+        middle = holder(stack)
+        middle.setMaximumWidth(_WIDTH)
         area = QScrollArea(widgetResizable=True)
         area.setAccessibleName(title)
-        area.setWidget(content)
+        area.setWidget(holder(centred(middle, margin=XL)))
         self._trouble = Banner()
         self._trouble.setObjectName("on_page")
         self.setLayout(column(bar, self._trouble, area, spacing=0))
         self.setFocusProxy(area)
         state.watch(self.refresh, state.status_changed, state.occupancy_changed, state.configured)
         state.spent.connect(self.refresh)
-        state.tasks.failed.connect(self._report)
+        state.tasks.failed.connect(self._trouble.report)
 
     async def load(self) -> None:
         raise NotImplementedError
@@ -105,12 +99,41 @@ class Page(QWidget):
         while tools and self._bar.sizeHint().width() > self.width():
             tools.pop().set_brief(True)
 
-    def _report(self, error: UllageError | None) -> None:
-        self._trouble.say(error.message if error else "", again=True)
-
 
 def section(title: str, *parts: Part, beside: Part = None) -> Card:
     heading = row(Label(title, "strong"), None, *filter(None, [beside]))
     card = Card(heading, *parts)
     card.body.setSpacing(M)
     return card
+
+
+class Columns(QWidget):
+    """Equal columns, of which there are fewer where the window is narrow or the text large."""
+
+    def __init__(self, *cells: QWidget, least_px: int, most: int, spacing: int) -> None:
+        """`least_px` is the width that a cell needs at the usual font size."""
+        super().__init__()
+        self._cells, self._least_px = cells, least_px
+        self._counts = [count for count in range(most, 0, -1) if len(cells) % count == 0]
+        self._count = 0
+        self.grid = QGridLayout(self)
+        self.grid.setContentsMargins(0, 0, 0, 0)
+        self.grid.setSpacing(spacing)
+        keep_styled(self, self._arrange)
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(0, super().minimumSizeHint().height())
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._arrange()
+
+    def _arrange(self) -> None:
+        gap_px = self.grid.horizontalSpacing()
+        fitting = (self.width() + gap_px) // (scaled(self._least_px) + gap_px)
+        count = next((count for count in self._counts if count <= fitting), 1)
+        if count != self._count:
+            self._count = count
+            for index, cell in enumerate(self._cells):
+                self.grid.removeWidget(cell)
+                self.grid.addWidget(cell, *divmod(index, count))
+                self.grid.setColumnStretch(index, index < count)

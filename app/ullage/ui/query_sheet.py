@@ -27,11 +27,10 @@ class QuerySheet(Sheet):
     def __init__(self, owner: QWidget, query: QLineEdit, results_name: str) -> None:
         super().__init__(owner, _WIDTH_PX)
         self.query, self.status = query, Label(kind="caption", wrap=True)
-        self._results = results = _Results(results_name)
+        self._results = results = LineList(results_name, is_picker=True)
         query.setObjectName("sheet_query")
         query.returnPressed.connect(self._choose)
         results.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        results.entered.connect(results.setCurrentIndex)
         results.chosen.connect(self._choose)
         self.status.setContentsMargins(S, 0, S, XS)
         search = row(Icon("search"), query)
@@ -52,8 +51,7 @@ class QuerySheet(Sheet):
         self._results.setCurrentRow(0)
         self._results.setFixedHeight(min(most_px, sum(line.height for line in lines)))
         self._results.setVisible(bool(lines))
-        self.status.setText(status)
-        self.status.setVisible(bool(status))
+        self.status.present(status)
 
     def origin(self) -> QPoint:
         """The field stays where it is while the lines come and go."""
@@ -71,8 +69,3 @@ class QuerySheet(Sheet):
         if self._results.count():
             self.dismiss()
             self.take(self._results.currentRow())
-
-
-class _Results(LineList):
-    def is_lit(self, row: int) -> bool:
-        return row == self.currentRow()

@@ -153,7 +153,10 @@ def ask_to_edit(
 ) -> None:
     if is_covered(owner):  # As after a double click.
         return
-    sheet, files = EditingSheet(owner, state, "Edit and resend", _KEPT, text), FilesChoice(plan, 3)
+    sheet, files = (
+        EditingSheet(owner, state.tasks, "Edit and resend", _KEPT, text),
+        FilesChoice(plan, 3),
+    )
     sheet.editor.moveCursor(QTextCursor.MoveOperation.End)
     sheet.ask("Resend", lambda edited: resend(edited, files.restore), files)
 

@@ -1,6 +1,6 @@
-"""The small widgets that every feature is built from."""
+"""The small widgets, layouts and painting functions that every feature is built from."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Literal
 
 from PySide6.QtCore import QEvent, QRect, QRectF, QSize, Qt
@@ -27,6 +27,8 @@ CardKind = Literal["card", "raised", "warning_card"]
 Part = QWidget | QLayout | None
 """What a row or a column holds. None is empty space that stretches."""
 
+ENTER_KEYS = (Qt.Key.Key_Return, Qt.Key.Key_Enter)
+
 
 class Label(QLabel):
     """A label whose text is never read as markup, whoever wrote it."""
@@ -37,6 +39,19 @@ class Label(QLabel):
         self.setProperty("kind", kind)
         self.setWordWrap(wrap)
         self.setText(text)
+
+    def present(self, text: str) -> None:
+        """Show `text`, or hide the label if it is empty."""
+        self.setText(text)
+        self.setVisible(bool(text))
+
+
+class ErrorLabel(Label):
+    """A form's error message, which is hidden until `present` is given one."""
+
+    def __init__(self) -> None:
+        super().__init__(kind="danger", wrap=True)
+        self.hide()
 
 
 class ElidedLabel(Label):
@@ -55,15 +70,23 @@ class ElidedLabel(Label):
 class Button(QPushButton):
     """A button whose text is shown as written, and whose icon follows the theme."""
 
-    def __init__(self, text: str = "", kind: ButtonKind = "normal", *, icon: str = "") -> None:
+    def __init__(
+        self,
+        text: str = "",
+        kind: ButtonKind = "normal",
+        *,
+        icon: str = "",
+        on_click: Callable[[], object] | None = None,
+    ) -> None:
         super().__init__()
-        self._icon = icon
         self.setProperty("kind", kind)
         self.setCursor(Qt.CursorShape.PointingHandCursor)
         # A click leaves the caret where it was, so the next key can't press the button again.
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.setAutoDefault(False)
         self.present(text, icon)
+        if on_click:
+            self.clicked.connect(on_click)
 
     def present(self, text: str, icon: str = "") -> None:
         self._icon = icon
@@ -106,12 +129,27 @@ class Card(QFrame):
         self.setLayout(self.body)
 
 
+def icon_button(icon: str, name: str, on_click: Callable[[], object], tip: str = "") -> Button:
+    """Make a button that shows only an icon. Screen readers call it `name`."""
+    button = Button(kind="quiet", icon=icon, on_click=on_click)
+    button.setAccessibleName(name)
+    button.setToolTip(tip)
+    return button
+
+
 def row(*parts: Part, spacing: int = S, margin: int = 0) -> QBoxLayout:
     return _fill(QHBoxLayout(), parts, spacing, margin)
 
 
 def column(*parts: Part, spacing: int = S, margin: int = 0) -> QBoxLayout:
     return _fill(QVBoxLayout(), parts, spacing, margin)
+
+
+def centred(widget: QWidget, margin: int = 0) -> QBoxLayout:
+    """Make a row in which `widget` grows to its maximum width, and then stays in the middle."""
+    layout = row(None, widget, None, spacing=0, margin=margin)
+    layout.setStretch(1, 1)
+    return layout
 
 
 def holder(layout: QLayout) -> QWidget:

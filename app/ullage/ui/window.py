@@ -12,13 +12,11 @@ from PySide6.QtWidgets import QFrame, QLayout, QSplitter, QStackedWidget, QWidge
 from ullage.ui.app_state import AppState
 from ullage.ui.composer.composer import Composer
 from ullage.ui.conversation_view import ConversationView, TitleBar
-from ullage.ui.layout import WindowFrame
-from ullage.ui.overlay import is_covered
+from ullage.ui.overlay import is_covered, move_focus
 from ullage.ui.sidebar.sidebar import Sidebar
-from ullage.ui.tab_order import move_focus
 from ullage.ui.theme.tokens import COLUMN_WIDTH, XL, L, S
-from ullage.ui.view_state import view_state
-from ullage.ui.widgets import column, row
+from ullage.ui.view_state import WindowFrame, view_state
+from ullage.ui.widgets import centred, column, row
 
 # For the sidebar's button and, where there is no menu bar, the menu's.
 _CORNER_PX = S + 34 * (1 if sys.platform == "darwin" else 2)
@@ -68,8 +66,7 @@ class MainWindow(QWidget):
         corner.setFixedWidth(_CORNER_PX)  # It is filled after the first paint, and nothing moves.
         dock = QWidget(maximumWidth=COLUMN_WIDTH)
         dock.setLayout(column(self.above_composer, self.composer))
-        foot = row(None, dock, None, spacing=0)
-        foot.setStretch(1, 1)
+        foot = centred(dock)
         foot.setContentsMargins(XL, 0, XL, L)
         layout = column(
             row(corner, self.title_bar, spacing=0), ConversationView(self.state), foot, spacing=0

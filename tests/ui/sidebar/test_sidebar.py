@@ -16,7 +16,7 @@ from tests.ui.driver import LEFT
 from ullage.domain.modes import Mode
 from ullage.store import records
 from ullage.store.database import Database
-from ullage.ui.sidebar.erase_scheduler import EraseScheduler
+from ullage.ui.app_controller import EraseScheduler
 from ullage.ui.view_state import view_state
 
 

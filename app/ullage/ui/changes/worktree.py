@@ -10,7 +10,7 @@ from ullage.domain.errors import UllageError
 from ullage.domain.text import shorten
 from ullage.ui.actions import add_action
 from ullage.ui.conversations import start_conversation
-from ullage.ui.sidebar.opening import ask_for_folder
+from ullage.ui.sidebar.sidebar import ask_for_folder
 from ullage.ui.widgets import Button, plain_tip
 from ullage.ui.window import MainWindow
 

@@ -9,10 +9,10 @@ from PySide6.QtWidgets import QWidget
 
 from ullage.ui.actions import add_action
 from ullage.ui.banners import open_config
-from ullage.ui.commands.help import show_about, show_shortcuts
 from ullage.ui.commands.menus import MenuBar, MenuButton, keys_of, put
-from ullage.ui.settings.appearance import Appearance
-from ullage.ui.widgets import Button
+from ullage.ui.help.menu import show_about, show_shortcuts
+from ullage.ui.settings.config_sync import Appearance
+from ullage.ui.widgets import icon_button
 from ullage.ui.window import MainWindow
 
 _Keys, _Role = QKeySequence.StandardKey, QAction.MenuRole
@@ -31,8 +31,7 @@ def offer_standard_actions(window: MainWindow, appearance: Appearance) -> None:
     state, add = window.state, partial(add_action, window)
 
     def palette(query: str = "") -> None:
-        from ullage.ui.commands.palette import Palette
-        from ullage.ui.commands.palette_items import offers
+        from ullage.ui.commands.palette import Palette, offers
 
         Palette(window, offers(window, state), query)
 
@@ -58,7 +57,8 @@ def offer_standard_actions(window: MainWindow, appearance: Appearance) -> None:
     leave.setMenuRole(_Role.QuitRole)
     about.setMenuRole(_Role.AboutRole)
     _add_menus(window)
-    window.corner.addWidget(_button_for(sidebar, "sidebar"))
+    tip = f"{sidebar.text()} ({keys_of(sidebar)})"
+    window.corner.addWidget(icon_button("sidebar", sidebar.text(), sidebar.trigger, tip))
 
 
 def _add_menus(window: MainWindow) -> None:
@@ -70,14 +70,6 @@ def _add_menus(window: MainWindow) -> None:
     else:
         window.corner.addWidget(button := MenuButton())
         QShortcut(QKeySequence("F10"), window, button.open)
-
-
-def _button_for(action: QAction, icon: str) -> Button:
-    button = Button(kind="quiet", icon=icon)
-    button.setAccessibleName(action.text())
-    button.setToolTip(f"{action.text()} ({keys_of(action)})")
-    button.clicked.connect(action.trigger)
-    return button
 
 
 def _also(keys: str, action: QAction) -> QAction:

@@ -1,23 +1,109 @@
-"""Sends what is in the composer, and sees that nothing written is ever lost."""
+"""Keeps each conversation's unsent draft across restarts, and sends what is in the composer."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, QTimer
 
 from ullage.domain.errors import UllageError
+from ullage.settings.files import write_private_file
+from ullage.settings.home import Home
 from ullage.ui.app_state import AppState
 from ullage.ui.composer.composer import Composer
 from ullage.ui.composer.content import DraftContent
-from ullage.ui.composer.drafts import NEW, Draft, Drafts
 
 if TYPE_CHECKING:
     from ullage.agent.api import Conversation
-    from ullage.domain.messages import UserMessage
+    from ullage.domain.messages import Attachment, UserMessage
 
 _SAVE_AFTER_MS = 500
+
+
+NEW = "new"
+"""The draft of whichever conversation has not begun, so that it follows to another folder."""
+
+Extras = tuple[tuple["Attachment", ...], tuple["UserMessage", ...]]
+"""What is attached, and what is queued."""
+
+
+@dataclass
+class Draft:
+    written: DraftContent = field(default_factory=DraftContent)
+    sending: DraftContent = field(default_factory=DraftContent)
+    """A message that has left the editor, and is not stored yet."""
+    queued: tuple["UserMessage", ...] = ()
+    """What an earlier version had queued, until its conversation is opened."""
+
+
+class Drafts:
+    """A draft's text and its extras have a file each, so that typing never rewrites an image."""
+
+    def __init__(self) -> None:
+        self.by_key: defaultdict[str, Draft] = defaultdict(Draft)
+        self._texts: dict[str, str] = {}
+        self._extras: dict[str, Extras] = {}
+        self._is_loaded = False
+        self._lock = asyncio.Lock()
+
+    async def load(self) -> None:
+        async with self._lock:
+            if not self._is_loaded:
+                self._texts, self._extras = await asyncio.to_thread(_read_all)
+                for key in {*self._texts, *self._extras}:
+                    attachments, queued = self._extras.get(key, ((), ()))
+                    written = DraftContent(self._texts.get(key, ""), attachments)
+                    self.by_key[key] = Draft(written, queued=queued)
+                self._is_loaded = True
+
+    async def save(self) -> None:
+        async with self._lock:
+            for key, draft in list(self.by_key.items()):
+                unsent = draft.sending + draft.written
+                extras = unsent.attachments, draft.queued
+                if extras != self._extras.get(key, ((), ())):
+                    await asyncio.to_thread(_write_extras, key, extras)
+                    self._extras[key] = extras
+                if unsent.text != self._texts.get(key, ""):
+                    await asyncio.to_thread(_write, f"{key}.txt", unsent.text)
+                    self._texts[key] = unsent.text
+
+
+def _folder() -> Path:
+    return Home.find().data_dir / "drafts"
+
+
+def _read_all() -> tuple[dict[str, str], dict[str, Extras]]:
+    texts = {file.stem: file.read_text("utf-8", "replace") for file in _folder().glob("*.txt")}
+    return texts, {file.stem: _read_extras(file) for file in _folder().glob("*.json")}
+
+
+def _read_extras(file: Path) -> Extras:
+    from ullage.ui.composer.extras import StoredExtras
+
+    try:
+        stored = StoredExtras.model_validate_json(file.read_bytes())
+    except ValueError:  # One damaged file must not keep every other draft from loading.
+        return (), ()
+    return stored.attachments, stored.queued
+
+
+def _write_extras(key: str, extras: Extras) -> None:
+    from ullage.ui.composer.extras import StoredExtras
+
+    stored = StoredExtras(attachments=extras[0], queued=extras[1])
+    _write(f"{key}.json", stored.model_dump_json() if any(extras) else "")
+
+
+def _write(name: str, text: str) -> None:
+    if text:
+        write_private_file(_folder() / name, text.encode(errors="replace").decode())
+    else:
+        (_folder() / name).unlink(missing_ok=True)
 
 
 class DraftController(QObject):
@@ -92,19 +178,39 @@ class DraftController(QObject):
             if (conversation := conversation or self._state.conversation) is None:
                 message = "Your message was not sent, because no folder is open. Open one first."
                 raise self._state.failure or UllageError("no_folder", message)
-            from ullage.ui.composer.commands import submit  # It imports the agent.
-
             self._state.tasks.failed.emit(None)
-            left = await submit(
-                draft.sending, conversation, self._composer, self._state, after_turn
-            )
-            draft.sending = left
+            draft.sending = await self._submit(draft.sending, conversation, after_turn)
         finally:
             if unsent := draft.sending:
                 self._rewrite(draft, lambda written: unsent + written)
             draft.sending = DraftContent()
             self._save_soon.start()
             self._composer.set_sending(bool(self._draft.sending))
+
+    async def _submit(
+        self, content: DraftContent, conversation: "Conversation", after_turn: bool
+    ) -> DraftContent:
+        """Send `content`, or open the page or sheet that it names. Return what stays unsent."""
+        from ullage.agent.api import When  # Both imports load the agent.
+        from ullage.ui.context_sheets import edit_memory, preview_summary
+
+        state, words = self._state, content.text.split(maxsplit=2)
+        match [word.lower() for word in words[:2]]:
+            case ["/context"]:
+                state.page_wanted.emit("context")
+            case ["/usage"]:
+                state.page_wanted.emit("turns")
+            case ["/memory"]:
+                await edit_memory(self._composer, state)
+            case ["/compact", "preview"]:
+                await preview_summary(self._composer, state, "".join(words[2:]))
+            case _:
+                when = When.AFTER_TURN if after_turn else When.NOW
+                if (answer := await conversation.submit(content.message(), when)) is None:
+                    return DraftContent()
+                if answer and conversation is state.conversation:
+                    state.replied.emit(content.text.strip(), answer)
+        return DraftContent(attachments=content.attachments)  # A command takes no attachments.
 
     def _follow(self) -> None:
         self._migrate_queue()

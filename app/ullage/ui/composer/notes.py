@@ -1,16 +1,26 @@
-"""Beside the editor: the messages that wait to steer the turn, and what a cold cache will cost."""
+"""The notes under the editor: steering messages, a cold cache's cost and the draft's tokens."""
 
+import asyncio
 import time
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QWidget
 
 from ullage.ui.app_state import AppState
+from ullage.ui.composer.composer import Composer
+from ullage.ui.composer.content import DraftContent
 from ullage.ui.theme.tokens import XS, S
 from ullage.ui.widgets import ElidedLabel, Icon, Label, column, holder, plain_tip, refill, row
+from ullage.ui.wording import count
+
+if TYPE_CHECKING:
+    from ullage.context.token_features import TokenFeatures
 
 _SHOWN_MESSAGES = 3
 _MAX_DELAY_S = 86_400
+_SETTLE_MS = 80
+_ADVICE = "Shorten the message, remove an attachment, or choose a model with a larger window."
 
 
 class SendNotes(QWidget):
@@ -75,3 +85,45 @@ def _line(*parts: QWidget) -> QWidget:
     layout = row(*parts)
     layout.setStretch(len(parts) - 1, 1)
     return holder(layout)
+
+
+class CostLabel(ElidedLabel):
+    def __init__(self, state: AppState, composer: Composer) -> None:
+        super().__init__(kind="caption")
+        self._state, self._composer = state, composer
+        self._attached: tuple[DraftContent, TokenFeatures] | None = None
+        self._soon = QTimer(self, singleShot=True, interval=_SETTLE_MS)
+        self._soon.timeout.connect(lambda: state.tasks.spawn(self._measure()))
+        state.watch(self._schedule, composer.changed, state.occupancy_changed)
+
+    def _schedule(self) -> None:
+        if self._composer.is_empty:
+            self._attached = None
+            self._present("", fits=True)
+        elif not self._soon.isActive():
+            self._soon.start()
+
+    async def _measure(self) -> None:
+        if self._state.conversation is None:
+            return
+        from ullage.context.token_features import measure_message, measure_text
+
+        attached = DraftContent(attachments=self._composer.attachments)
+        if self._attached is None or self._attached[0] != attached:  # They may be megabytes.
+            self._attached = attached, await asyncio.to_thread(measure_message, attached.message())
+        inspector = self._state.conversation and self._state.conversation.context.inspector
+        if self._composer.is_empty or attached.attachments != self._composer.attachments:
+            self._schedule()
+        elif inspector:
+            typed = measure_text(DraftContent(self._composer.editor.text).message().text)
+            tokens, fits = inspector.draft_tokens(self._attached[1].plus(typed))
+            window = f"{inspector.room.window_tokens:,}"
+            warning = "" if fits else f": can't fit, with a reply, in a window of {window}"
+            self._present(f"~{count(tokens, 'token')}{warning}", fits=fits)
+
+    def _present(self, text: str, *, fits: bool) -> None:
+        if text != self.text():
+            self.setText(text)
+            self.setToolTip("" if fits else _ADVICE)
+            self.setProperty("kind", "caption" if fits else "warning")
+            self.style().polish(self)

@@ -8,27 +8,25 @@ from ullage.ui.actions import add_action
 from ullage.ui.app_state import AppState
 from ullage.ui.chips import Chips
 from ullage.ui.composer.attacher import Attacher
-from ullage.ui.composer.completion import Completion
+from ullage.ui.composer.completion import Completion, RecentPrompts
 from ullage.ui.composer.composer import Composer
 from ullage.ui.composer.content import DraftContent
-from ullage.ui.composer.cost import CostLabel
 from ullage.ui.composer.draft_controller import DraftController
-from ullage.ui.composer.notes import SendNotes
+from ullage.ui.composer.notes import CostLabel, SendNotes
 from ullage.ui.composer.pickers import ModelPicker, ModePicker
 from ullage.ui.composer.queued import SendChoices
-from ullage.ui.composer.recent import RecentPrompts
 from ullage.ui.theme.tokens import keep_styled, scaled
-from ullage.ui.widgets import Button, add_parts
+from ullage.ui.widgets import add_parts, icon_button
+
+# Two rows and a half, which shows that there are more.
+_MAX_HEIGHT = 120
 
 
 def complete_composer(
     state: AppState, composer: Composer, draft_controller: DraftController
 ) -> None:
     attacher = Attacher(state, composer, draft_controller)
-    attach = Button(kind="quiet", icon="attach")
-    attach.setAccessibleName("Attach files")
-    attach.setToolTip("Attach files (Ctrl+Shift+A)")
-    attach.clicked.connect(attacher.pick)
+    attach = icon_button("attach", "Attach files", attacher.pick, "Attach files (Ctrl+Shift+A)")
     composer.body.insertWidget(0, AttachedList(composer))
     composer.notes.addWidget(SendNotes(state))
     add_parts(composer.pickers, [attach, ModePicker(state), ModelPicker(state)])
@@ -43,10 +41,6 @@ def complete_composer(
 
     add_action(composer, "View", "Go to the message", go_to_message, "Ctrl+L")
     add_action(composer, "Conversation", "Attach files…", attacher.pick, "Ctrl+Shift+A")
-
-
-# Two rows and a half, which shows that there are more.
-_MAX_HEIGHT = 120
 
 
 class AttachedList(QScrollArea):

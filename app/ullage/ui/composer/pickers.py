@@ -11,7 +11,7 @@ from ullage.ui.app_state import AppState
 from ullage.ui.line_list import LineList, ListLine
 from ullage.ui.overlay import Popover
 from ullage.ui.theme.tokens import S, scaled
-from ullage.ui.widgets import Button, Label, Part
+from ullage.ui.widgets import ENTER_KEYS, Button, Label, Part
 
 _VISIBLE_LINES = 8
 _NAME_WIDTH = 150
@@ -54,9 +54,7 @@ class ModePicker(Button):
             for mode, (name, detail) in MODES.items()
         ]
         popover = Popover(self, 360)
-        choices = _ModeChoices(
-            "Modes", lines, popover, lambda key: conversation.set_mode(Mode(key))
-        )
+        choices = _PickerList("Modes", lines, popover, lambda key: conversation.set_mode(Mode(key)))
         parts: list[Part] = [choices]
         if reason := self._no_sandbox_reason():
             parts.append(_note(f"Here, Auto asks before each command. {reason}"))
@@ -120,7 +118,7 @@ def pick_model(anchor: QWidget, state: AppState, choose: Callable[[str], None]) 
         for model in state.agent.catalog.models()
     ]
     popover = Popover(anchor, 400)
-    choices = _ModeChoices("Models", lines, popover, choose)
+    choices = _PickerList("Models", lines, popover, choose)
     add = Button("Add a model…", "nav", icon="plus")
     add.clicked.connect(popover.dismiss)
     add.clicked.connect(state.setup_wanted)
@@ -136,21 +134,17 @@ def _note(text: str) -> Label:
     return note
 
 
-class _ModeChoices(LineList):
+class _PickerList(LineList):
     def __init__(
         self, name: str, lines: Sequence[ListLine], popover: Popover, choose: Callable[[str], None]
     ) -> None:
-        super().__init__(name)
+        super().__init__(name, is_picker=True)
         self._all = lines
         self.setFixedHeight(sum(line.height for line in lines[:_VISIBLE_LINES]))
         self.set_lines(lines)
         self.setCurrentRow(next((index for index, line in enumerate(lines) if line.icon), 0))
-        self.entered.connect(self.setCurrentIndex)
         self.chosen.connect(popover.dismiss)
         self.chosen.connect(lambda line: choose(line.key))
-
-    def is_lit(self, row: int) -> bool:
-        return row == self.currentRow()
 
     def narrow(self, query: str) -> None:
         words = query.casefold().split()
@@ -167,7 +161,7 @@ class _ModeChoices(LineList):
 class _ModelSearch(QLineEdit):
     """Narrows the list, and passes it the keys that move in it."""
 
-    def __init__(self, choices: _ModeChoices) -> None:
+    def __init__(self, choices: _PickerList) -> None:
         super().__init__(placeholderText="Search models")
         self._choices = choices
         self.setAccessibleName("Search models")
@@ -175,7 +169,7 @@ class _ModelSearch(QLineEdit):
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         keys = Qt.Key
-        if event.key() in (keys.Key_Up, keys.Key_Down, keys.Key_Return, keys.Key_Enter):
+        if event.key() in (keys.Key_Up, keys.Key_Down, *ENTER_KEYS):
             QCoreApplication.sendEvent(self._choices, event)
         else:
             super().keyPressEvent(event)

@@ -1,20 +1,80 @@
-"""The messages that wait for the turn to end, and the buttons that choose when one is sent."""
+"""The cards that list queued messages and background commands, and the Steer and Queue buttons."""
 
+from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
-from PySide6.QtWidgets import QWidget
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QScrollArea, QWidget
 
 from ullage.domain.errors import UllageError
 from ullage.ui.app_state import AppState
 from ullage.ui.composer.composer import Composer
-from ullage.ui.composer.line_card import LineCard
 from ullage.ui.composer.notes import glimpse
-from ullage.ui.widgets import Button, Icon, Label, Part, row
+from ullage.ui.theme.tokens import SMALL_PX, XS, M, keep_styled, mono_font, scaled
+from ullage.ui.widgets import Button, Card, Icon, Label, Part, column, holder, row
 from ullage.ui.wording import count
 
 if TYPE_CHECKING:
     from ullage.agent.api import Conversation
     from ullage.domain.conversations import QueuedMessage
+    from ullage_daemon.protocol.tools import BackgroundCommand
+
+
+_LINE_HEIGHT = 28
+_VISIBLE_LINES = 3
+
+
+class LineCard(Card):
+    def __init__(self, name: str) -> None:
+        self._area = QScrollArea(widgetResizable=True)
+        self._area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        super().__init__(self._area, margin=XS)
+        self._lines: list[QWidget] = []
+        self.setAccessibleName(name)
+        keep_styled(self, self._fit)
+        self.hide()
+
+    def present(self, lines: Sequence[Sequence[Part]]) -> None:
+        self._lines = [holder(row(*parts)) for parts in lines]
+        for line in self._lines:
+            line.setContentsMargins(M, 0, 0, 0)
+        if old := self._area.takeWidget():  # One of its buttons may be in the middle of a click.
+            old.setParent(self)
+            old.deleteLater()
+        self._area.setWidget(holder(column(*self._lines, spacing=0)))
+        self._fit()
+        self.setVisible(bool(lines))
+
+    def _fit(self) -> None:
+        for line in self._lines:
+            line.setFixedHeight(scaled(_LINE_HEIGHT))
+        self._area.setFixedHeight(scaled(_LINE_HEIGHT) * min(len(self._lines), _VISIBLE_LINES))
+
+
+class BackgroundList(LineCard):
+    def __init__(self, state: AppState) -> None:
+        super().__init__("Background commands")
+        self._state = state
+        self._shown: tuple[BackgroundCommand, ...] = ()
+        state.watch(self._refresh, state.project_changed)
+
+    def _refresh(self) -> None:
+        commands = self._state.conversation.files.background if self._state.conversation else ()
+        if commands != self._shown:
+            self._shown = commands
+            self.present(list(map(self._line, commands)))
+
+    def _line(self, command: "BackgroundCommand") -> list[Part]:
+        text = glimpse(command.command)
+        keep_styled(text, lambda: text.setFont(mono_font(SMALL_PX)))
+        stop = Button("Stop", "quiet", icon="stop", on_click=partial(self._stop, command.id))
+        stop.setAccessibleName(f"Stop {text.text()}")
+        return [Icon("terminal", "accent"), Label("Running", "caption"), text, None, stop]
+
+    def _stop(self, command_id: int) -> None:
+        if conversation := self._state.conversation:
+            self._state.tasks.spawn(conversation.files.stop_background(command_id))
 
 
 class QueueList(LineCard):
@@ -67,9 +127,8 @@ class SendChoices(QWidget):
     def __init__(self, state: AppState, composer: Composer) -> None:
         super().__init__()
         self._state, self._composer = state, composer
-        steer = Button("Steer now", "quiet", icon="arrow-up")
+        steer = Button("Steer now", "quiet", icon="arrow-up", on_click=lambda: composer.send(False))
         steer.setToolTip("The model gets it at its next step (Enter)")
-        steer.clicked.connect(lambda: composer.send(False))
         queue = Button("Queue for after the turn", "quiet", icon="queue")
         queue.setToolTip("It gets a turn of its own, once this one ends well (Alt+Enter)")
         queue.clicked.connect(lambda: composer.send(True))

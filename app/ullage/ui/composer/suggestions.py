@@ -26,7 +26,8 @@ class Suggestions(Card):
     """Carries a `ListLine`, whose key is what to write."""
 
     def __init__(self, state: AppState, composer: Composer) -> None:
-        self._lines, self._remark = _Lines("Suggestions"), Label(kind="caption", wrap=True)
+        self._lines = _Lines("Suggestions", is_picker=True)
+        self._remark = Label(kind="caption", wrap=True)
         super().__init__(self._lines, self._remark, kind="raised", margin=XS)
         self.setParent(composer.window())
         self.body.setSpacing(0)
@@ -37,7 +38,6 @@ class Suggestions(Card):
         self._is_finding = self._is_stale = self._choose_when_found = False
         self._remark.setContentsMargins(S, S, S, S)
         self._lines.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self._lines.entered.connect(self._lines.setCurrentIndex)
         self._lines.chosen.connect(self.chosen)
         for moving in (composer, composer.window()):
             moving.installEventFilter(self)
@@ -145,8 +145,7 @@ class Suggestions(Card):
             self._lines.set_lines(lines)
             self._lines.setCurrentRow(0)
         self._lines.setVisible(bool(lines))
-        self._remark.setText(remark)
-        self._remark.setVisible(bool(remark))
+        self._remark.present(remark)
         self.setVisible(bool(lines or remark))
         self._place()
 
@@ -162,9 +161,6 @@ class Suggestions(Card):
 class _Lines(LineList):
     def minimumSizeHint(self) -> QSize:
         return QSize(0, 0)
-
-    def is_lit(self, row: int) -> bool:
-        return row == self.currentRow()
 
 
 def _command(name: str, arguments: str, purpose: str) -> ListLine:

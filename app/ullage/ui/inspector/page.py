@@ -13,14 +13,13 @@ from ullage.context.breakdown import ContextItem, PartKind
 from ullage.domain.rewrites import Marking
 from ullage.domain.window import Occupancy
 from ullage.ui.app_state import AppState
-from ullage.ui.columns import Columns
 from ullage.ui.context_sheets import edit_memory, preview_summary
 from ullage.ui.inspector.history import HistoryChart
 from ullage.ui.inspector.window_size import LayerList, SizeForm
 from ullage.ui.meter.gauge import ContextGauge, color_of
 from ullage.ui.meter.meter import reading
 from ullage.ui.overlay import Sheet, is_covered
-from ullage.ui.page import Page, PageButton, section
+from ullage.ui.page import Columns, Page, PageButton, section
 from ullage.ui.theme.tokens import SMALL_PX, XL, XS, M, S, colors, font, scaled
 from ullage.ui.transcript.controls import CopyButton
 from ullage.ui.transcript.listings import listing

@@ -14,9 +14,9 @@ from ullage.settings.schema import McpServerTable
 from ullage.ui.app_state import AppState
 from ullage.ui.overlay import Sheet
 from ullage.ui.settings.saving import save
-from ullage.ui.setup.field import LabelledField
 from ullage.ui.setup.job import BackgroundJob
-from ullage.ui.widgets import Button, Label, row
+from ullage.ui.setup.step import LabelledField
+from ullage.ui.widgets import Button, ErrorLabel, Label
 
 _PLAIN_TEXT = "They are saved as plain text, so for a secret write ${NAME} and set that variable."
 
@@ -39,12 +39,10 @@ class ServerEditor(Sheet):
         self._pairs.setTabChangesFocus(True)
         self._pairs.setFixedHeight(96)
         self._pairs_field = LabelledField("Variables", self._pairs)
-        self._mistake = Label(kind="danger", wrap=True)
-        self._mistake.hide()
+        self._mistake = ErrorLabel()
         self._job = BackgroundJob(self)
-        self._job.failed.connect(self._complain)
-        cancel, submit = Button("Cancel"), Button("Save", "primary")
-        cancel.clicked.connect(self.dismiss)
+        self._job.failed.connect(lambda error: self._mistake.present(error.message))
+        submit = Button("Save", "primary")
         for signal in (submit.clicked, self._name.returnPressed, self._target.returnPressed):
             signal.connect(lambda: self._job.start(self._save))
         self._target.textChanged.connect(self._refresh)
@@ -55,7 +53,7 @@ class ServerEditor(Sheet):
             LabelledField("Command or address", self._target),
             self._pairs_field,
             self._mistake,
-            row(None, cancel, submit),
+            self.button_row(submit),
             focus=self._target if name else self._name,
         )
 
@@ -90,10 +88,6 @@ class ServerEditor(Sheet):
         changes: dict[KeyPath, object] = {("mcp_servers", name, k): v for k, v in values.items()}
         await save(self._state, changes)
         self.dismiss()
-
-    def _complain(self, error: UllageError) -> None:
-        self._mistake.setText(error.message)
-        self._mistake.show()
 
 
 def _words(line: str) -> list[str]:

@@ -9,6 +9,7 @@ from ullage.mcp.limits import PROJECT_FILE
 from ullage.mcp.trust import TrustPrompt
 from ullage.ui.app_state import AppState
 from ullage.ui.overlay import Sheet
+from ullage.ui.tasks import TaskRunner
 from ullage.ui.theme.tokens import mono_font
 from ullage.ui.widgets import Button, Label, row
 
@@ -17,15 +18,15 @@ async def review_trust(window: QWidget, state: AppState) -> None:
     if conversation := state.conversation:
         servers = await conversation.files.mcp_servers()
         if servers and (disclosure := await servers.disclosure()):
-            TrustSheet(window, state, conversation, disclosure)
+            TrustSheet(window, state.tasks, conversation, disclosure)
 
 
 class TrustSheet(Sheet):
     def __init__(
-        self, owner: QWidget, state: AppState, conversation: Conversation, disclosure: TrustPrompt
+        self, owner: QWidget, tasks: TaskRunner, conversation: Conversation, disclosure: TrustPrompt
     ) -> None:
         super().__init__(owner, 720)
-        self._state, self._conversation, self._code = state, conversation, disclosure.code
+        self._tasks, self._conversation, self._code = tasks, conversation, disclosure.code
         shown = QPlainTextEdit(disclosure.text, readOnly=True, tabChangesFocus=True)
         shown.setAccessibleName("What the servers would do")
         flags = shown.textInteractionFlags() | Qt.TextInteractionFlag.TextSelectableByKeyboard
@@ -61,7 +62,7 @@ class TrustSheet(Sheet):
         self._hint.setText("" if is_at_end else "Scroll to the end to go on.")
 
     def _accept(self) -> None:
-        self._state.tasks.spawn(_trust(self._conversation, self._code))
+        self._tasks.spawn(_trust(self._conversation, self._code))
         self.dismiss()
 
 

@@ -1,16 +1,22 @@
-"""The controls that a setting can have. Each shows a value, and says when the user gives one."""
+"""The controls that a setting can have, and how each kind of value is written and parsed.
 
+A control shows a value with `present`, returns it from `read`, and signals when the user sets it.
+"""
+
+import re
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
-from PySide6.QtCore import Qt, Signal
-from PySide6.QtGui import QKeyEvent, QWheelEvent
-from PySide6.QtWidgets import QComboBox, QLineEdit, QStyledItemDelegate, QWidget
+from PySide6.QtCore import QPoint, QPointF, QRectF, QSize, Qt, Signal
+from PySide6.QtGui import QColor, QKeyEvent, QPainter, QPaintEvent, QPen, QWheelEvent
+from PySide6.QtWidgets import QCheckBox, QComboBox, QLineEdit, QStyledItemDelegate, QWidget
 
+from ullage.domain.errors import UllageError
+from ullage.domain.window import parse_tokens
 from ullage.settings.schema import Price
-from ullage.ui.settings.notation import DOLLARS, TEXT, Notation
-from ullage.ui.settings.switch import Switch
-from ullage.ui.theme.tokens import XS, keep_styled, scaled
+from ullage.ui.theme.tokens import XS, colors, keep_styled, scaled
+from ullage.ui.usage.budget_sheet import parse_dollars
 from ullage.ui.widgets import Label, column, row
 
 _NARROW_PX, _WIDE_PX = 130, 216
@@ -20,6 +26,87 @@ _PRICES = {
     "cached_input": "Cached input",
     "cache_write": "Cache write",
 }
+
+
+_SIZE = QSize(42, 26)
+_RING_PX = 3
+
+
+@dataclass(frozen=True)
+class Notation:
+    parse: Callable[[str], Any]
+    """Gives None for text that it can't read."""
+    write: Callable[[Any], str]
+    example: str = ""
+    """Of a number. Anything else gets a wider field."""
+
+    def read(self, text: str) -> Any:
+        """Nothing typed is None, which leaves the setting at its default."""
+        if not (text := text.strip()):
+            return None
+        if (value := self.parse(text)) is None:
+            raise UllageError("bad_number", f"This should be a number, such as {self.example}.")
+        return value
+
+
+def _whole(text: str) -> int | None:
+    return 0 if text == "0" else parse_tokens(text)
+
+
+def _percent(text: str) -> int | None:
+    return _whole(text.removesuffix("%").strip())
+
+
+def _share(text: str) -> float | None:
+    return percent / 100 if (percent := _percent(text)) and percent <= 100 else None
+
+
+def _decimal(value: float) -> str:
+    return f"{value:,.10f}".rstrip("0").rstrip(".")
+
+
+def _dollars(value: float) -> str:
+    text = _decimal(value)
+    return f"${text}0" if text[-2:-1] == "." else f"${text}"
+
+
+TEXT = Notation(str, str)
+NAMES = Notation(re.compile(r"[^\s,]+").findall, ", ".join)
+COUNT = Notation(_whole, "{:,}".format, "32000, 128k or 1m")
+DECIMAL = Notation(parse_dollars, _decimal, "1 or 0.7")
+DOLLARS = Notation(parse_dollars, _dollars, "5 or 0.50")
+PERCENT = Notation(_percent, "{}%".format, "80%")
+SHARE = Notation(_share, lambda value: f"{value:.0%}", "80%, from 1 to 100")
+
+
+class Switch(QCheckBox):
+    """A check box that is drawn as a switch."""
+
+    def __init__(self, name: str = "") -> None:
+        super().__init__(name)
+        self.setCursor(Qt.CursorShape.PointingHandCursor)
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.setFixedSize(_SIZE)
+
+    def hitButton(self, position: QPoint) -> bool:  # noqa: N802
+        return self.rect().contains(position)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        theme, is_on = colors(), self.isChecked()
+        track = QRectF(self.rect()).adjusted(_RING_PX, _RING_PX, -_RING_PX, -_RING_PX)
+        radius = track.height() / 2
+        knob_x = track.right() - radius if is_on else track.left() + radius
+        with QPainter(self) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.setOpacity(1 if self.isEnabled() else 0.4)
+            if self.hasFocus():
+                painter.setPen(QPen(QColor(theme.accent), 1.5))
+                painter.drawRoundedRect(track.adjusted(-2, -2, 2, 2), radius + 2, radius + 2)
+            painter.setPen(Qt.PenStyle.NoPen)
+            painter.setBrush(QColor(theme.accent if is_on else theme.border_strong))
+            painter.drawRoundedRect(track, radius, radius)
+            painter.setBrush(QColor(theme.on_accent if is_on else "white"))
+            painter.drawEllipse(QPointF(knob_x, track.center().y()), radius - 3, radius - 3)
 
 
 class Toggle(Switch):
@@ -47,7 +134,7 @@ class Choice(QComboBox):
         self.setItemDelegate(QStyledItemDelegate(self))  # The usual one ignores the style sheet.
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.activated.connect(self.given)
-        keep_styled(self, self._fit)
+        keep_styled(self, lambda: self.setFixedWidth(scaled(_WIDE_PX)))
 
     def present(self, value: Any) -> None:
         """A value from the file that is not among the options is shown as one more."""
@@ -64,9 +151,6 @@ class Choice(QComboBox):
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         event.ignore()  # Scrolling the page must not change a setting.
-
-    def _fit(self) -> None:
-        self.setFixedWidth(scaled(_WIDE_PX))
 
 
 class TextEntry(QLineEdit):

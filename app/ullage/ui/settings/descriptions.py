@@ -3,12 +3,11 @@
 from collections.abc import Callable
 
 from ullage.agent.api import Agent
+from ullage.domain.errors import UllageError
+from ullage.settings.autostart import set_start_at_login, starts_at_login
 from ullage.ui.composer.pickers import MODES
 from ullage.ui.file_opening import detected_editor
-from ullage.ui.settings.controls import Choice, Control, Prices, TextEntry, Toggle
-from ullage.ui.settings.form import Groups, Setting
-from ullage.ui.settings.login import login_row
-from ullage.ui.settings.notation import (
+from ullage.ui.settings.controls import (
     COUNT,
     DECIMAL,
     DOLLARS,
@@ -16,8 +15,15 @@ from ullage.ui.settings.notation import (
     PERCENT,
     SHARE,
     TEXT,
+    Choice,
+    Control,
     Notation,
+    Prices,
+    Switch,
+    TextEntry,
+    Toggle,
 )
+from ullage.ui.settings.form import Groups, Setting, SettingRow
 from ullage.ui.theme.tokens import BODY_PX, FONT_SIZES_PX
 from ullage.ui.usage.budget_sheet import PERIODS
 
@@ -52,6 +58,25 @@ def _model(when_none: str) -> Callable[[Agent], Control]:
 
 def _toggle(_: Agent) -> Control:
     return Toggle()
+
+
+def login_row() -> SettingRow:
+    """Make the Start at login row. The desktop stores that setting, and config.toml does not."""
+
+    def flip(is_on: bool) -> None:
+        try:
+            set_start_at_login(is_on)
+        except UllageError as error:
+            line.complain(error.message)
+            switch.setChecked(not is_on)
+        else:
+            line.complain("")
+
+    switch = Switch("Start at login")
+    switch.setChecked(starts_at_login())
+    switch.clicked.connect(flip)
+    line = SettingRow(switch.text(), "In the tray, if the desktop has one.", switch)
+    return line
 
 
 GENERAL: Groups = {

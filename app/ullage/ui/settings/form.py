@@ -1,11 +1,12 @@
-"""Makes a row from a setting's description, and saves what is given in it at once."""
+"""The rows and groups of Settings, and forms made from `Setting`s, which save each edit at once."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any
+from typing import Any, Generic, TypeVar
 
-from PySide6.QtWidgets import QLineEdit, QWidget
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QFrame, QLineEdit, QWidget
 from shiboken6 import isValid
 
 from ullage.agent.api import Agent
@@ -13,10 +14,9 @@ from ullage.domain.errors import UllageError
 from ullage.settings.config_file import BadValueError, KeyPath
 from ullage.ui.app_state import AppState
 from ullage.ui.settings.controls import Control, Prices
-from ullage.ui.settings.rows import SettingRow, group
 from ullage.ui.settings.saving import save
-from ullage.ui.theme.tokens import XL
-from ullage.ui.widgets import column, holder
+from ullage.ui.theme.tokens import XL, XS, L, M, S
+from ullage.ui.widgets import Card, ErrorLabel, Label, Part, column, holder, refill, row
 
 
 @dataclass(frozen=True)
@@ -28,8 +28,71 @@ class Setting:
     control: Callable[[Agent], Control]
 
 
-Groups = Mapping[str, Sequence[Setting | Callable[[AppState], QWidget]]]
+Groups = Mapping[str, Sequence[Setting | Callable[[], QWidget]]]
 """By title. A row that is not in config.toml is given as what makes it."""
+
+
+Facts = TypeVar("Facts")
+
+
+class SettingRow(QFrame):
+    """A name and what it means, with controls at the end and room for a mistake below."""
+
+    def __init__(self, title: str, about: str = "", *controls: Part) -> None:
+        super().__init__()
+        self.title, self._about = Label(title, wrap=True), Label(kind="caption", wrap=True)
+        self._mistake = ErrorLabel()
+        self._mistake.setAlignment(Qt.AlignmentFlag.AlignRight)
+        for label in (self.title, self._about, self._mistake):
+            label.setMinimumWidth(1)  # A long address must not widen the page.
+        words = column(None, self.title, self._about, None, spacing=2)
+        line = row(words, row(*controls, spacing=XS), spacing=L)
+        line.setStretch(0, 1)
+        self.body = column(line, self._mistake, spacing=S)
+        self.body.setContentsMargins(0, M, 0, M)
+        self.setLayout(self.body)
+        self.explain(about)
+
+    def explain(self, about: str) -> None:
+        self._about.present(about)
+
+    def complain(self, mistake: str) -> None:
+        self._mistake.present(mistake)
+
+
+def group(title: str, *rows: QWidget, beside: QWidget | None = None) -> QWidget:
+    """A card of rows with rules between them. `beside` stands at the end of its title."""
+    card = Card(*rows)
+    card.body.setSpacing(0)
+    card.body.setContentsMargins(L, 0, L, 0)
+    for each in rows[1:]:
+        each.setProperty("is_ruled", True)
+    heading = row(Label(title, "strong"), None, *filter(None, [beside]))
+    return holder(column(heading, card) if title else column(card))
+
+
+class LiveGroup(QWidget, Generic[Facts]):
+    """Is drawn anew when its facts change, and only then, so that the focus stays."""
+
+    def __init__(
+        self, state: AppState, facts: Callable[[], Facts], draw: Callable[[Facts], QWidget]
+    ) -> None:
+        super().__init__()
+        self._facts, self._draw, self._drawn = facts, draw, facts()
+        self._column = column(draw(self._drawn))
+        self.setLayout(self._column)
+        state.watch(
+            self._refresh,
+            state.configured,
+            state.status_changed,
+            state.servers_changed,
+            state.model_changed,
+        )
+
+    def _refresh(self) -> None:
+        if (facts := self._facts()) != self._drawn:
+            self._drawn = facts
+            refill(self._column, [self._draw(facts)])
 
 
 class SettingField(SettingRow):
@@ -102,8 +165,8 @@ def form(
     groups: Groups,
     make_field: Callable[[AppState, Agent, Setting], SettingField] = SettingField,
 ) -> QWidget:
-    def make(each: Setting | Callable[[AppState], QWidget]) -> QWidget:
-        return make_field(state, agent, each) if isinstance(each, Setting) else each(state)
+    def make(each: Setting | Callable[[], QWidget]) -> QWidget:
+        return make_field(state, agent, each) if isinstance(each, Setting) else each()
 
     cards = (group(title, *map(make, rows)) for title, rows in groups.items())
     return holder(column(*cards, spacing=XL))

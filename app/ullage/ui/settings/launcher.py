@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject
 
-from ullage.ui.setup_switch import SetupMaker
+from ullage.ui.page_switch import SetupMaker
 from ullage.ui.window import MainWindow
 
 if TYPE_CHECKING:

@@ -14,8 +14,7 @@ from ullage.settings.schema import Config
 from ullage.ui.app_state import AppState
 from ullage.ui.overlay import confirm
 from ullage.ui.settings.descriptions import DEFAULT_MODEL, MODEL
-from ullage.ui.settings.form import Setting, SettingField, form
-from ullage.ui.settings.rows import LiveGroup, SettingRow, group
+from ullage.ui.settings.form import LiveGroup, Setting, SettingField, SettingRow, form, group
 from ullage.ui.settings.saving import save
 from ullage.ui.theme.tokens import XL
 from ullage.ui.widgets import Button, column, holder
@@ -43,9 +42,7 @@ def models_section(state: AppState, agent: Agent) -> QWidget:
 
 
 def add_button(state: AppState, text: str) -> Button:
-    button = Button(text, icon="plus")
-    button.clicked.connect(lambda: state.page_wanted.emit(ADD_MODEL))
-    return button
+    return Button(text, icon="plus", on_click=lambda: state.page_wanted.emit(ADD_MODEL))
 
 
 def model_form(state: AppState, agent: Agent, spec: ModelSpec) -> QWidget:
@@ -101,7 +98,6 @@ def _facts(spec: ModelSpec, window_tokens: int, *, is_default: bool) -> str:
 
 
 def _model_row(state: AppState, model_id: str, name: str, facts: str) -> SettingRow:
-    edit = Button("Edit")
+    edit = Button("Edit", on_click=lambda: state.page_wanted.emit(ADD_MODEL + model_id))
     edit.setAccessibleName(f"Edit {name}")
-    edit.clicked.connect(lambda: state.page_wanted.emit(ADD_MODEL + model_id))
     return SettingRow(name, facts, edit)

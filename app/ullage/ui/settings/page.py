@@ -5,17 +5,27 @@ from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QFrame, QScrollArea, QWidget
 
 from ullage.agent.api import Agent
-from ullage.domain.errors import UllageError
 from ullage.ui.app_state import AppState
 from ullage.ui.banners import Banner, ConfigBanner, open_config
 from ullage.ui.line_list import LineList, ListLine
+from ullage.ui.page_switch import SetupMaker
 from ullage.ui.settings.form import form
 from ullage.ui.settings.models import model_form
 from ullage.ui.settings.saving import reload_config
 from ullage.ui.settings.sections import SECTIONS
-from ullage.ui.setup_switch import SetupMaker
 from ullage.ui.theme.tokens import XL, XS, L, S, keep_styled, scaled
-from ullage.ui.widgets import Button, ElidedLabel, Label, Part, column, holder, refill, row
+from ullage.ui.widgets import (
+    Button,
+    ElidedLabel,
+    Label,
+    Part,
+    centred,
+    column,
+    holder,
+    icon_button,
+    refill,
+    row,
+)
 
 _SIDE_PX, _WIDTH_PX = 216, 680
 
@@ -46,7 +56,7 @@ class SettingsPage(QWidget):
         right.setStretch(2, 1)
         self.setLayout(row(side, right, spacing=0))
         self.setFocusProxy(self._sections)
-        state.tasks.failed.connect(self._report)
+        state.tasks.failed.connect(self._trouble.report)
         mistake.refresh()
 
     def open(self, place: str) -> None:
@@ -84,9 +94,9 @@ class SettingsPage(QWidget):
     def _model(self, model_id: str) -> list[Part]:
         if (spec := self._agent.catalog.specs().get(model_id)) is None:
             return []
-        back = Button(kind="quiet", icon="arrow-left")
-        back.setAccessibleName("All models")
-        back.clicked.connect(lambda: self._state.page_wanted.emit(self._above))
+        back = icon_button(
+            "arrow-left", "All models", lambda: self._state.page_wanted.emit(self._above)
+        )
         title = row(back, ElidedLabel(spec.name(None), "title"), None)
         return [title, model_form(self._state, self._agent, spec)]
 
@@ -98,19 +108,15 @@ class SettingsPage(QWidget):
             signal.connect(lambda: state.page_wanted.emit(self._above))
         return page
 
-    def _report(self, error: UllageError | None) -> None:
-        self._trouble.say(error.message if error else "", again=True)
-
 
 def _scrolling(*parts: Part) -> QScrollArea:
     stack = column(*parts, spacing=XL)
     stack.addStretch(1)
     middle = holder(stack)
     keep_styled(middle, lambda: middle.setMaximumWidth(scaled(_WIDTH_PX)))
-    centred = row(None, middle, None, spacing=0)
-    centred.setContentsMargins(XL, XL + L, XL, XL)
-    centred.setStretch(1, 1)
+    layout = centred(middle)
+    layout.setContentsMargins(XL, XL + L, XL, XL)
     area = QScrollArea(widgetResizable=True)
     area.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
-    area.setWidget(holder(centred))
+    area.setWidget(holder(layout))
     return area

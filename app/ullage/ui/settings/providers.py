@@ -16,11 +16,11 @@ from ullage.settings.keys import KEYRING_UNAVAILABLE, forget_key, keep_key, orig
 from ullage.settings.schema import ModelTable
 from ullage.ui.app_state import AppState
 from ullage.ui.overlay import Sheet, confirm
+from ullage.ui.settings.form import LiveGroup, SettingRow, group
 from ullage.ui.settings.models import add_button
-from ullage.ui.settings.rows import LiveGroup, SettingRow, group
 from ullage.ui.settings.saving import reload_config, save
 from ullage.ui.setup.job import BackgroundJob
-from ullage.ui.widgets import Button, Label, row
+from ullage.ui.widgets import Button, ErrorLabel, Label
 
 
 @dataclass(frozen=True)
@@ -135,11 +135,8 @@ class _KeySheet(Sheet):
         self._state, self._server, self._job = state, server, BackgroundJob(self)
         self._key = QLineEdit(echoMode=QLineEdit.EchoMode.Password)
         self._key.setAccessibleName("API key")
-        self._mistake = Label(kind="danger", wrap=True)
-        self._mistake.hide()
-        cancel, self._save = Button("Cancel"), Button("Save", "primary")
-        cancel.clicked.connect(self.dismiss)
-        self._save.clicked.connect(lambda: self._job.start(self._store))
+        self._mistake = ErrorLabel()
+        self._save = Button("Save", "primary", on_click=lambda: self._job.start(self._store))
         self._key.returnPressed.connect(self._save.click)
         self._key.textChanged.connect(self._refresh)
         self._job.changed.connect(self._refresh)
@@ -150,7 +147,7 @@ class _KeySheet(Sheet):
             Label(about, "muted", wrap=True),
             self._key,
             self._mistake,
-            row(None, cancel, self._save),
+            self.button_row(self._save),
             focus=self._key,
         )
         self._refresh()
@@ -165,5 +162,4 @@ class _KeySheet(Sheet):
 
     def _explain(self, error: UllageError) -> None:
         ways = " Unlock it and try again, or put the key in a variable and name that as env_key."
-        self._mistake.setText(error.message + ways * (error.code == KEYRING_UNAVAILABLE))
-        self._mistake.show()
+        self._mistake.present(error.message + ways * (error.code == KEYRING_UNAVAILABLE))

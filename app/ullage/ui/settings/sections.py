@@ -11,10 +11,9 @@ from ullage.permissions.rules import Rule
 from ullage.ui.app_state import AppState
 from ullage.ui.mcp.section import McpSection
 from ullage.ui.settings.descriptions import BUDGETS, CONTEXT, GENERAL, PERMISSIONS
-from ullage.ui.settings.form import Groups, form
+from ullage.ui.settings.form import Groups, LiveGroup, SettingRow, form, group
 from ullage.ui.settings.models import models_section
 from ullage.ui.settings.providers import providers_section
-from ullage.ui.settings.rows import LiveGroup, SettingRow, group
 from ullage.ui.theme.tokens import XL
 from ullage.ui.usage.budget_sheet import ABOUT_BUDGETS
 from ullage.ui.widgets import Button, column, holder
@@ -45,9 +44,8 @@ def _rules(state: AppState, project: ProjectFiles, rules: list[Rule]) -> QWidget
         state.configured.emit()
 
     def line(rule: Rule) -> SettingRow:
-        remove = Button("Remove")
+        remove = Button("Remove", on_click=lambda: state.tasks.spawn(forget(rule)))
         remove.setAccessibleName(f"Remove the rule: {rule}")
-        remove.clicked.connect(lambda: state.tasks.spawn(forget(rule)))
         return SettingRow(str(rule), "", remove)
 
     empty = SettingRow(

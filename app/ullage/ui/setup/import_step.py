@@ -4,14 +4,14 @@ import asyncio
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtWidgets import QCheckBox, QWidget
+from PySide6.QtCore import QEvent, QObject, Qt
+from PySide6.QtWidgets import QCheckBox, QScrollArea, QWidget
 
 from ullage.agent.api import GrokEntry, copy_items, read_items
 from ullage.domain.errors import UllageError
 from ullage.settings.home import Home
 from ullage.settings.keys import KEYRING_UNAVAILABLE
 from ullage.ui.app_state import AppState
-from ullage.ui.mcp.scrolling import ScrollingContent
 from ullage.ui.overlay import Sheet
 from ullage.ui.settings.saving import reload_config
 from ullage.ui.setup.step import SetupStep
@@ -102,3 +102,27 @@ class ImportSheet(Sheet):
         step.saved.connect(lambda: state.tasks.spawn(reload_config(state)))
         step.saved.connect(self.dismiss)
         self.present(ScrollingContent(step), focus=step)
+
+
+class ScrollingContent(QScrollArea):
+    """As tall as its content wherever there is room for that."""
+
+    def __init__(self, content: QWidget) -> None:
+        super().__init__(widgetResizable=True)
+        self._content = content
+        self.setWidget(content)
+        content.setAutoFillBackground(False)
+        self.viewport().setAutoFillBackground(False)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        policy = self.sizePolicy()
+        policy.setHeightForWidth(True)
+        self.setSizePolicy(policy)
+
+    def heightForWidth(self, width: int) -> int:  # noqa: N802
+        return self._content.heightForWidth(width)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() is QEvent.Type.LayoutRequest:
+            self.updateGeometry()
+        return super().eventFilter(watched, event)

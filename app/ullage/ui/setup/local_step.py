@@ -11,8 +11,7 @@ from ullage.models.local.download import saved_bytes
 from ullage.models.local.install import NO_TOOLS, Downloads, Installer
 from ullage.settings.home import Home
 from ullage.settings.programs import size_label
-from ullage.ui.setup.option import OptionRow
-from ullage.ui.setup.step import SetupStep
+from ullage.ui.setup.step import OptionRow, SetupStep
 from ullage.ui.widgets import column
 
 _BAR_STEPS = 1_000

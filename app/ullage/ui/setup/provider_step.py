@@ -20,8 +20,7 @@ from ullage.providers.addresses import host_of
 from ullage.providers.presets import Preset
 from ullage.settings.home import Home
 from ullage.settings.keys import KEYRING_UNAVAILABLE
-from ullage.ui.setup.field import LabelledField
-from ullage.ui.setup.step import SetupStep
+from ullage.ui.setup.step import LabelledField, SetupStep
 from ullage.ui.widgets import Button, row
 
 _OTHER = "Other (OpenAI-compatible)"

@@ -24,17 +24,14 @@ class RipgrepOffer(QWidget):
         self._home, self._channel = home, channel
         self._job = BackgroundJob(self)
         self._words = Label(_OFFER, wrap=True)
-        self._fetch, self._decline = (
-            Button("Fetch ripgrep", icon="download"),
-            Button("Not now", "quiet"),
-        )
+        self._fetch = Button("Fetch ripgrep", icon="download")
+        self._decline = Button("Not now", "quiet", on_click=self._back_out)
         parts = row(Icon("search"), self._words, self._decline, self._fetch)
         parts.setStretch(1, 1)
         card = Card(parts)
         card.body.setContentsMargins(M, S, S, S)
         self.setLayout(column(card))
         self._fetch.clicked.connect(lambda: self._job.start(self._install))
-        self._decline.clicked.connect(self._back_out)
         self._job.changed.connect(self._refresh)
         self._job.failed.connect(self._report)
 

@@ -16,7 +16,7 @@ from ullage.ui import conversations
 from ullage.ui.app_state import AppState
 from ullage.ui.conversations import start_conversation
 from ullage.ui.overlay import Sheet, confirm
-from ullage.ui.widgets import Button, Label, row
+from ullage.ui.widgets import Button, Label
 
 if TYPE_CHECKING:
     from ullage.agent.api import Form
@@ -68,15 +68,13 @@ class ConversationActions:
                 self.state.tasks.spawn(conversations.rename(self.state, subject, title.text()))
 
         sheet, title = Sheet(self.owner), QLineEdit(subject.title, maxLength=MAX_TITLE_CHARS)
-        cancel, accept = Button("Cancel"), Button("Rename", "primary")
+        accept = Button("Rename", "primary", on_click=submit)
         title.setAccessibleName("Title")
         title.selectAll()
         title.textChanged.connect(lambda text: accept.setEnabled(bool(text.strip())))
         title.returnPressed.connect(submit)
-        accept.clicked.connect(submit)
-        cancel.clicked.connect(sheet.dismiss)
         heading = Label("Rename conversation", "heading")
-        sheet.present(heading, title, row(None, cancel, accept), focus=title)
+        sheet.present(heading, title, sheet.button_row(accept), focus=title)
 
     def toggle_archived(self, subject: "ConversationRow") -> None:
         self.state.tasks.spawn(

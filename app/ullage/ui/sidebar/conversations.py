@@ -1,10 +1,15 @@
-"""Conversations, grouped by project, each marked when it runs, waits or has not been read."""
+"""The sidebar's list of conversations, grouped by project, and its actions in the menus."""
 
+import sys
 import time
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QPoint, Qt
-from PySide6.QtGui import QContextMenuEvent, QKeyEvent, QMouseEvent
+from PySide6.QtGui import QAction, QContextMenuEvent, QKeyEvent, QMouseEvent
 
+from ullage.ui.actions import add_action
 from ullage.ui.app_state import AppState
 from ullage.ui.conversations import open_conversation, start_conversation
 from ullage.ui.line_list import ICON_SLOT_WIDTH, LineList, ListLine
@@ -12,6 +17,11 @@ from ullage.ui.sidebar.commands import ConversationActions
 from ullage.ui.sidebar.outline import ARCHIVED, FIRST_LINES, MORE, Groups, SidebarLines, grouped
 from ullage.ui.view_state import view_state
 
+if TYPE_CHECKING:
+    from ullage.domain.conversations import ConversationRow
+
+# On macOS, Qt's Ctrl is the command key, with which Tab belongs to the system.
+_CONTROL = "Meta" if sys.platform == "darwin" else "Ctrl"
 _MORE_LINES = 50
 _COLLAPSED_KEY = "sidebar/collapsed"
 
@@ -31,6 +41,35 @@ class ConversationList(LineList):
         state.listed.connect(self._regroup)
         state.watch(self._follow, state.status_changed)
         state.switched.connect(self._reveal)
+
+    def add_menu_actions(self) -> None:
+        def add(text: str, act: Callable[["ConversationRow"], None], keys: str = "") -> QAction:
+            def act_on_front() -> None:
+                if self._state.front_row:
+                    act(self._state.front_row)
+
+            return add_action(self, "Conversation", text, act_on_front, keys)
+
+        def refresh() -> None:
+            subject = self._state.front_row
+            for action in (rename, *exports, archive, delete):
+                action.setEnabled(subject is not None)
+            archive.setText(
+                f"{'Unarchive' if subject and subject.is_archived else 'Archive'} conversation"
+            )
+
+        for text, by, keys in [("Next", 1, "Tab"), ("Previous", -1, "Shift+Tab")]:
+            step = partial(self.step, by)
+            add_action(self, "View", f"{text} conversation", step, f"{_CONTROL}+{keys}")
+        rename = add("Rename conversation…", self.commands.rename, "F2")
+        exports = (
+            add("Export as Markdown…", partial(self.commands.export, "markdown"), "Ctrl+Shift+E"),
+            add("Export as JSON…", partial(self.commands.export, "json")),
+        )
+        archive = add("Archive conversation", self.commands.toggle_archived)
+        delete = add("Delete conversation…", self.commands.delete)
+        self._state.watch(refresh, self._state.listed)
+        refresh()
 
     def step(self, by: int) -> None:
         """Open the next or the previous conversation, leaving out collapsed groups."""
@@ -131,11 +170,8 @@ class ConversationList(LineList):
 
     def _draw(self) -> None:
         self._drawn = self._marks()
-        outline, groups, new_in = (
-            SidebarLines(*self._drawn, time.time()),
-            self._groups,
-            self._new_in(),
-        )
+        outline = SidebarLines(*self._drawn, time.time())
+        groups, new_in = self._groups, self._new_in()
         if new_in and new_in not in groups:
             groups = {new_in: [], **groups}
         lines: list[ListLine] = []

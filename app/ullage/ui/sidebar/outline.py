@@ -28,6 +28,8 @@ _MARKS = {
     "unread": ("unread", "dot", "accent"),
 }
 
+_UNITS_S = {"y": 31_536_000, "w": 604_800, "d": 86_400, "h": 3600, "m": 60}
+
 Groups = dict[str, list["ConversationRow"]]
 
 
@@ -112,13 +114,7 @@ def _heading(key: str) -> ListLine:
 
 
 def age(age_s: float) -> str:
-    for unit, length_s in [
-        ("y", 31_536_000),
-        ("w", 604_800),
-        ("d", 86_400),
-        ("h", 3600),
-        ("m", 60),
-    ]:
+    for unit, length_s in _UNITS_S.items():
         if age_s >= length_s:
             return f"{age_s // length_s:.0f}{unit}"
     return "now"

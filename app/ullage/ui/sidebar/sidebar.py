@@ -1,17 +1,21 @@
-"""The sidebar: the ways to start a conversation, above the list of them."""
+"""The sidebar, and the dialogs that ask which folder or remote project to open."""
 
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
+from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeySequence
-from PySide6.QtWidgets import QFrame
+from PySide6.QtWidgets import QFileDialog, QFrame, QLineEdit, QWidget
 
+from ullage.domain.errors import UllageError
+from ullage.domain.locations import SSH, is_remote, ssh_destination
 from ullage.ui.actions import Menu, add_action
 from ullage.ui.app_state import AppState
 from ullage.ui.conversations import start_conversation
-from ullage.ui.sidebar.opening import ask_for_folder, ask_for_remote
+from ullage.ui.overlay import Sheet
 from ullage.ui.theme.tokens import XS, L, S
-from ullage.ui.widgets import Button, Icon, Label, column, row
+from ullage.ui.widgets import Button, ErrorLabel, Icon, Label, column, icon_button, row
 
 if TYPE_CHECKING:
     from ullage.ui.sidebar.conversations import ConversationList
@@ -24,8 +28,7 @@ class Sidebar(QFrame):
         self._state = state
         self._hint = Label("Loading…", "caption", wrap=True)
         self._hint.setContentsMargins(S, L, S, 0)
-        new = Button("New conversation", "nav", icon="plus")
-        new.clicked.connect(self._new)
+        new = Button("New conversation", "nav", icon="plus", on_click=self._new)
         folder = Button("Open folder…", "nav", icon="folder")
         folder.clicked.connect(lambda: ask_for_folder(self, state))
         remote = Button("Open on another machine…", "nav", icon="server")
@@ -42,11 +45,7 @@ class Sidebar(QFrame):
 
     def complete(self, conversations: "ConversationList") -> None:
         """Add what the first paint does without."""
-        from ullage.ui.sidebar.keys import add_conversation_actions
-
-        search = Button(kind="quiet", icon="search")
-        search.setAccessibleName("Search conversations…")
-        search.clicked.connect(self._search)
+        search = icon_button("search", "Search conversations…", self._search)
         spend = Button("Spend and budgets", "nav", icon="chart")
         settings = Button("Settings", "nav", icon="settings")
         settings.setToolTip(_tip(settings, "Ctrl+,"))
@@ -60,7 +59,7 @@ class Sidebar(QFrame):
             self._offer(button, "File", keys)
         self._offer(search, "Edit", "Ctrl+Shift+F")
         self._offer(spend, "View", "Ctrl+U")
-        add_conversation_actions(conversations, self._state)
+        conversations.add_menu_actions()
 
     def _offer(self, button: Button, menu: Menu, keys: str) -> None:
         button.setToolTip(_tip(button, keys))
@@ -88,3 +87,45 @@ class Sidebar(QFrame):
 def _tip(button: Button, keys: str) -> str:
     native = QKeySequence(keys).toString(QKeySequence.SequenceFormat.NativeText)
     return f"{button.accessibleName().rstrip('…')} ({native})"
+
+
+def ask_for_folder(owner: QWidget, state: AppState) -> None:
+    dialog = QFileDialog(owner.window(), "Open folder")
+    dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    dialog.setFileMode(QFileDialog.FileMode.Directory)
+    dialog.setOption(QFileDialog.Option.ShowDirsOnly)
+    dialog.fileSelected.connect(
+        lambda folder: state.tasks.spawn(start_conversation(state, str(Path(folder).resolve())))
+    )
+    dialog.open()
+
+
+def ask_for_remote(owner: QWidget, state: AppState) -> None:
+    def submit() -> None:
+        text = address.text().strip()
+        location = text if is_remote(text) else SSH + text
+        try:
+            ssh_destination(location)
+        except UllageError as error:
+            mistake.present(error.message)
+        else:
+            sheet.dismiss()
+            state.tasks.spawn(start_conversation(state, location))
+
+    sheet, mistake = Sheet(owner), ErrorLabel()
+    address = QLineEdit(placeholderText="ssh://host/path/to/project")
+    address.setAccessibleName("Address")
+    address.returnPressed.connect(submit)
+    accept = Button("Open", "primary", on_click=submit)
+    explanation = (
+        "Ullage connects with your own ssh, so the host must let you in without a password "
+        "prompt. It needs only Python there. Your model keys stay on this computer."
+    )
+    sheet.present(
+        Label("Open on another machine", "heading"),
+        Label(explanation, "muted", wrap=True),
+        address,
+        mistake,
+        sheet.button_row(accept),
+        focus=address,
+    )

@@ -14,8 +14,7 @@ from ullage.domain.events import Entry, TurnStart, Undone
 from ullage.domain.live import CallBegun, Change, ReasoningDelta, TextDelta, Update
 from ullage.domain.messages import AssistantMessage, UserMessage
 from ullage.domain.rewrites import CompactionUndone, Rewound
-from ullage.ui.app_state import AppState
-from ullage.ui.gc_tuning import REQUEST_FIRST_MS
+from ullage.ui.app_state import REQUEST_FIRST_MS, AppState
 from ullage.ui.theme.tokens import XS
 from ullage.ui.transcript.commands import TranscriptActions
 from ullage.ui.transcript.timeline import Timeline

@@ -16,8 +16,7 @@ from ullage.domain.errors import UllageError
 from ullage.domain.gauge import Gauge
 from ullage.ui.app_state import AppState
 from ullage.ui.charts import Bar, Plot, round_ceiling
-from ullage.ui.columns import Columns
-from ullage.ui.page import Page, PageButton, section
+from ullage.ui.page import Columns, Page, PageButton, section
 from ullage.ui.theme.tokens import XS, L, M, colors, level_color
 from ullage.ui.usage.budget_sheet import BudgetSheet
 from ullage.ui.usage.tiles import Tiles

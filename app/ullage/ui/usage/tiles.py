@@ -1,6 +1,6 @@
 """The four figures that sum up some spend."""
 
-from ullage.ui.columns import Columns
+from ullage.ui.page import Columns
 from ullage.ui.theme.tokens import M
 from ullage.ui.widgets import Card, ElidedLabel, Label
 from ullage.ui.wording import count, short_number

@@ -1,0 +1,104 @@
+"""Keeps the window in step with config.toml: watches the file, and applies its theme and font."""
+
+import asyncio
+import os
+from pathlib import Path
+from typing import cast
+
+from PySide6.QtCore import QFileSystemWatcher, QObject, QTimer, Signal
+from PySide6.QtWidgets import QApplication
+
+from ullage.settings.home import Home
+from ullage.ui.app_state import AppState
+from ullage.ui.settings.saving import reload_config, save
+from ullage.ui.theme.style import apply_theme
+from ullage.ui.theme.tokens import BODY_PX, FONT_SIZES_PX, look
+from ullage.ui.view_state import remember_look
+
+# An editor may empty the file, or move it aside, a moment before it writes the new one.
+_SETTLE_MS = 120
+
+
+class Appearance(QObject):
+    def __init__(self, parent: QObject, state: AppState) -> None:
+        super().__init__(parent)
+        self._state = state
+        self._in_file: tuple[str, int] | None = None
+        self._unsaved = 0
+        self._saving = asyncio.Lock()
+        state.watch(self._follow, state.configured)
+
+    def zoom(self, steps: int) -> None:
+        """By no steps, go back to the usual size."""
+        size_px = look.font_px + steps if steps else BODY_PX
+        if size_px in FONT_SIZES_PX and size_px != look.font_px:
+            _wear(look.theme, size_px)
+            self._unsaved += 1
+            self._state.tasks.spawn(self._save_size())
+
+    async def _save_size(self) -> None:
+        try:
+            async with self._saving:
+                await save(self._state, {("appearance", "font_size"): look.font_px})
+        finally:
+            self._unsaved -= 1
+        self._follow()
+
+    def _follow(self) -> None:
+        agent = self._state.agent
+        if agent and not agent.config_error and not self._unsaved:
+            chosen = agent.config.appearance
+            if self._in_file != (in_file := (chosen.theme, chosen.font_size)):
+                self._in_file = in_file
+                _wear(*in_file)
+
+
+def _wear(theme: str, size_px: int) -> None:
+    if (theme, size_px) != (look.theme, look.font_px):
+        apply_theme(cast(QApplication, QApplication.instance()), theme, size_px)
+    remember_look()
+
+
+def follow_config(owner: QObject, state: AppState) -> None:
+    async def reload() -> None:
+        await state.loaded.wait()
+        await reload_config(state)
+
+    FileWatcher(owner, Home.find().config_file).changed.connect(lambda: state.tasks.spawn(reload()))
+
+
+class FileWatcher(QObject):
+    changed = Signal()
+
+    def __init__(self, parent: QObject, path: Path) -> None:
+        super().__init__(parent)
+        self._path = path
+        self._watcher = QFileSystemWatcher(self)
+        self._settle = QTimer(self, singleShot=True, interval=_SETTLE_MS)
+        self._settle.timeout.connect(self._look)
+        for signal in (self._watcher.fileChanged, self._watcher.directoryChanged):
+            signal.connect(lambda: self._settle.start())
+        self._stamp = self._watch()
+
+    def _look(self) -> None:
+        last, self._stamp = self._stamp, self._watch()
+        if self._stamp != last:
+            self.changed.emit()
+
+    def _watch(self) -> tuple[int, ...]:
+        """Start afresh, since a watch stays with a file that is renamed. Return the file's state.
+
+        The folders tell of a file that is made or replaced, at either end of a link.
+        """
+        if watched := self._watcher.files() + self._watcher.directories():
+            self._watcher.removePaths(watched)
+        target = Path(os.path.realpath(self._path))
+        places = {str(target)}
+        for end in (self._path, target):
+            places.add(str(next(filter(os.path.isdir, end.parents), end)))
+        self._watcher.addPaths(list(filter(os.path.exists, places)))
+        try:
+            status = target.stat()
+        except OSError:
+            return ()
+        return status.st_ino, status.st_mtime_ns, status.st_ctime_ns, status.st_size
