@@ -14,12 +14,10 @@ from ullage.agent.rules.imports import mentions_in
 from ullage.agent.skills.skill import BrokenSkillError, parse_skill
 from ullage.domain.errors import SetupError
 from ullage.mcp.definition import ServerDefinition, resolve
-from ullage.permissions.command_paths import shown_files
-from ullage.permissions.shell import simple_commands
+from ullage.permissions.shell import shown_files, simple_commands
 from ullage.providers.error_text import read_error
-from ullage.settings.config_file import load_config
+from ullage.settings.config_file import line_of, load_config
 from ullage.settings.schema import McpServerTable
-from ullage.settings.toml_text import line_of
 from ullage.ui.transcript.links import FileReference, file_at, links_in
 
 

@@ -9,8 +9,7 @@ from tests.fakes.json_values import spoiled
 from tests.fakes.provider import error, overflow
 from ullage.domain.window import Source, Window
 from ullage.models.entries import ModelListing, read_entries, rows_of
-from ullage.models.listing import list_models
-from ullage.models.ollama_listing import window_to_ask
+from ullage.models.listing import list_models, window_to_ask
 from ullage.providers.interface import Endpoint, ProviderError
 
 GIB = 2**30

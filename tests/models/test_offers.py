@@ -6,8 +6,14 @@ from tests.fakes.provider import error
 from ullage.domain.errors import SetupError, UllageError
 from ullage.models.credentials import Credentials
 from ullage.models.entries import ListedModel
-from ullage.models.provider_options import count_models, list_choices, make_offer, try_model
-from ullage.models.save_model import adopt_gguf, adopt_offer
+from ullage.models.provider_options import (
+    adopt_gguf,
+    adopt_offer,
+    count_models,
+    list_choices,
+    make_offer,
+    try_model,
+)
 from ullage.providers.presets import Preset, presets
 from ullage.settings.config_file import load_config
 

@@ -12,7 +12,7 @@ from tests.fakes.catalogs import send, until
 from tests.fakes.gateway import SIGNED, as_gateway, budget, over_budget
 from tests.fakes.provider import error, reply
 from ullage.domain.events import Notice
-from ullage.models.balances import READERS, BalanceQuery
+from ullage.models.account import READERS, BalanceQuery
 from ullage.providers.interface import ErrorCode, ProviderError
 
 HOUR_S = 3600

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ullage.permissions.command_paths import named_paths, shown_files
+from ullage.permissions.shell import named_paths, shown_files
 
 
 def shows(command, name=".env"):

@@ -1,9 +1,16 @@
 import pytest
 
 from ullage.domain.modes import Mode
-from ullage.permissions.access import decide_question, standing_grants
 from ullage.permissions.commands import decide_command, decide_denial
-from ullage.permissions.policy import Allow, Ask, Deny, decide_edit, decide_read
+from ullage.permissions.policy import (
+    Allow,
+    Ask,
+    Deny,
+    decide_edit,
+    decide_question,
+    decide_read,
+    standing_grants,
+)
 from ullage.permissions.rules import SandboxLevel, parse_rules
 from ullage_daemon.protocol.sandbox import Access, Denial, SandboxQuestion
 from ullage_daemon.protocol.workspace import ResolvedPath

@@ -16,10 +16,9 @@ from tests.fakes.streams import STREAMS, framed
 from ullage.domain.live import TextDelta
 from ullage.domain.messages import AssistantMessage, ToolCall
 from ullage.providers import reply as gathering
-from ullage.providers.decoder import Decoder
+from ullage.providers.decoder import Decoder, Framer
 from ullage.providers.dialect import Dialect
 from ullage.providers.errors import classify
-from ullage.providers.framing import Framer
 from ullage.providers.history import HistoryEncoder
 from ullage.providers.interface import ProviderError, Reported
 from ullage.providers.wire import wire_of

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ullage.providers.framing import MAX_EVENT_BYTES, Framer, TooLongError
+from ullage.providers.decoder import MAX_EVENT_BYTES, Framer, TooLongError
 
 LINES = [
     "\ufeffdata: one\u2028é",

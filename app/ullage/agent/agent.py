@@ -30,7 +30,7 @@ from ullage.settings.schema import Config
 from ullage.store import records
 from ullage.store.database import Database
 from ullage.store.event_log import EventLog
-from ullage.telemetry.router import TelemetryRouter
+from ullage.telemetry.reporter import TelemetryRouter
 
 if TYPE_CHECKING:
     from ullage.agent.changes.cut_points import CutPoint

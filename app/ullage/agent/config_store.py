@@ -15,8 +15,7 @@ from ullage.settings.config_file import load_config
 from ullage.settings.home import Home
 from ullage.settings.schema import Config
 from ullage.store import records
-from ullage.store.database import Database
-from ullage.store.faults import StorageError
+from ullage.store.database import Database, StorageError
 
 
 class ConfigStore:

@@ -14,12 +14,11 @@ from ullage.domain.text import spell_out_hidden
 from ullage.mcp.definition import VARIABLE, target_of
 from ullage.models.specs import spec_for
 from ullage.providers.presets import presets
-from ullage.settings.config_file import KeyPath, edit_config, load_config
+from ullage.settings.config_file import KeyPath, edit_config, load_config, parse_toml
 from ullage.settings.files import mistake, read_text_file
 from ullage.settings.home import Home
 from ullage.settings.keys import KEYRING_UNAVAILABLE, keep_key, stored_key
 from ullage.settings.schema import Config, McpServerTable, Table
-from ullage.settings.toml_text import parse_toml
 from ullage_daemon.protocol.secrets import MASK, Masker, secret_variables
 
 _KINDS = {"model": "Model", "mcp_servers": "MCP server", "endpoints": "Endpoint"}

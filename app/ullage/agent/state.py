@@ -16,9 +16,8 @@ from ullage.domain.messages import AssistantMessage, Note, ToolResult, UserMessa
 from ullage.domain.modes import Mode
 from ullage.domain.rewrites import CompactionUndone, Rewound
 from ullage.domain.titles import title_of
-from ullage.store.event_log import EventLog
-from ullage.store.faults import StorageError
-from ullage.store.replay import entries_in_context
+from ullage.store.database import StorageError
+from ullage.store.event_log import EventLog, entries_in_context
 
 P = ParamSpec("P")
 Listener = Callable[[Update], None]

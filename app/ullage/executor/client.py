@@ -9,8 +9,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 
 from ullage.domain.errors import UllageError
 from ullage.domain.locations import is_remote
-from ullage.executor.background import BackgroundCommands
-from ullage.executor.connection import DaemonConnection, PendingRequest
+from ullage.executor.connection import BackgroundCommands, DaemonConnection, PendingRequest
 from ullage.executor.launch import DaemonLaunch, env_rules, local_route
 from ullage.settings import logs
 from ullage.settings.home import Home
@@ -24,11 +23,11 @@ from ullage_daemon.protocol.workspace import InitializeResult, ReadDocuments
 
 R = TypeVar("R")
 OnQuestion = Callable[[SandboxQuestion], Awaitable[tuple[Access, ...]]]
-"""Returns what it grants."""
+"""A callback that answers a question from the sandbox with the access that is granted."""
 
-# Covers ssh's own time limit for connecting.
+# The time limit for a start includes ssh's own limit for connecting.
 _START_S = 30
-# Covers the second that a stubborn command gets before it is killed.
+# The time limit for a stop includes the second that a command gets before it is killed.
 _STOP_S = 3
 _STOP_UNCONFIRMED = ToolOutput(
     "The user stopped this command, but no answer came back. It may still be running, or have "
@@ -47,7 +46,7 @@ class Interrupted(asyncio.CancelledError):
 
 class _Policy(NamedTuple):
     basis: object
-    """What the rest was worked out from."""
+    """The inputs from which the rules and the masker were computed."""
     rules: SetEnvRules
     masker: Masker
 
@@ -130,12 +129,12 @@ class Executor:
         return cast(R, _result(request, pending, masker))
 
     def take_exits(self, owner: str) -> list[str]:
-        """What the owner's model has yet to be told of the background commands that it started."""
+        """The exits of the owner's background commands that its model has not yet been told of."""
         masker = self._current_policy().masker
         return [masker.text(text) for text in self.background.take_exits(owner)]
 
     def set_env_rules(self, allow_env: Sequence[str], deny_env: Sequence[str]) -> None:
-        """They hold for later calls. What is running goes on."""
+        """Set the rules for later calls. Commands that are already running are not affected."""
         self._allow_env, self._deny_env = allow_env, deny_env
 
     def stop(self) -> None:
@@ -168,7 +167,7 @@ class Executor:
         return self._policy
 
     async def _send_rules(self, connection: DaemonConnection, rules: SetEnvRules) -> None:
-        """A key can be added while the daemon runs, and no command may start before it knows."""
+        """Send changed rules and wait, since no command may start before a new key is known."""
         if self._rules_sent is None or self._rules_sent[0] != rules:
             self._rules_sent = rules, connection.send(rules, None)
         if not (answer := self._rules_sent[1].answer).done():

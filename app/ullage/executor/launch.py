@@ -19,16 +19,16 @@ class DaemonLaunch:
     arguments: list[str]
     env: dict[str, str]
     preamble: bytes = b""
-    """Sent before the first message."""
+    """Bytes that are sent before the first message."""
     hello: Initialize
     failure: Callable[[int | None, str], UllageError]
-    """Explains a start that failed, from the exit status and the last words."""
+    """Explains a failed start, given the exit status and the end of standard error."""
     loss: str = "The exec daemon stopped, and its commands were ended."
     """Says what has become of the commands when the daemon can no longer be reached."""
 
 
 def variables_holding(keys: Iterable[str], environ: Mapping[str, str] = os.environ) -> list[str]:
-    """Whatever their names: a provider's key may be kept in any variable."""
+    """Name the variables that hold a key. A provider's key may be kept under any name."""
     keys = [key for key in keys if is_distinctive(key)]
     return [name for name, value in environ.items() if any(key in value for key in keys)]
 

@@ -1,4 +1,4 @@
-"""The way to a workspace on another machine: the user's own `ssh`, carrying the daemon along."""
+"""Starts the daemon on another machine through the user's own `ssh`, sending it along."""
 
 import functools
 import hashlib

@@ -1,4 +1,4 @@
-"""A server as its file describes it, and what that comes to once its variables are filled in."""
+"""An MCP server's definition, and the program or address that it resolves to."""
 
 import hashlib
 import json
@@ -41,7 +41,7 @@ class ServerDefinition:
 
     @cached_property
     def digest(self) -> str:
-        """The same in every project for a server that has nothing to do with any."""
+        """A hash of the definition. It includes the project only if the server is tied to it."""
         keys = self.table.model_fields_set & set(McpServerTable.model_fields)
         project = self.project if self.is_tied_to_project else None
         parts = [self.name, self.table.model_dump(include=keys), project, self.scripts]
@@ -104,7 +104,7 @@ class ServerAddress:
 def resolve(
     definition: ServerDefinition, environ: Mapping[str, str], keys: Collection[str]
 ) -> ServerProgram | ServerAddress:
-    """`keys` are the providers'. Raises `SetupError` for a server that can't or mustn't start."""
+    """Fill in variables, guarding the providers' `keys`. Raises `SetupError` if it can't start."""
     table = definition.table
     holding_keys = set(variables_holding(keys, environ))
     if definition.from_project:
@@ -193,5 +193,5 @@ def _unusable(predicate: str) -> SetupError:
 
 
 def target_of(table: McpServerTable) -> str:
-    """Its address or its command, with the variables not filled in."""
+    """The server's address or command, with the variables not filled in."""
     return spell_out_hidden(table.url or shlex.join([table.command or "", *table.args]))

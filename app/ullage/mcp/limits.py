@@ -1,9 +1,9 @@
-"""What a server can make Ullage hold, and how long it can make a turn wait."""
+"""Limits on the memory that an MCP server can use up, and on how long it can delay a turn."""
 
-# Room for a few of the largest images. A message is parsed whole, so this bounds memory.
+# This fits a few of the largest images. A message is parsed whole, so it bounds memory.
 MESSAGE_MAX_BYTES = 16 * 2**20
 
-# Several times what the largest servers list, and an end to one whose pages never stop.
+# This is several times what the largest servers list, and stops one whose pages never end.
 MOST_TOOLS = 2_000
 
 # How long after a server's start a turn still waits for it. A slower one joins at a later turn,
@@ -15,5 +15,5 @@ SIGN_IN_TIMEOUT_S = 300
 
 PROJECT_FILE = ".mcp.json"
 
-# Real ones are a few hundred bytes, and all of it has to be read before it is trusted.
+# Real files are a few hundred bytes, and the user has to read all of one before trusting it.
 PROJECT_FILE_MAX_BYTES = 65_536

@@ -5,8 +5,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
-
 from ullage.domain.errors import SetupError
 from ullage.domain.frozen import Frozen
 from ullage.settings.files import write_private_file
@@ -14,7 +12,7 @@ from ullage.settings.files import write_private_file
 
 class ListedTool(Frozen):
     name: str
-    """The server's own name for it."""
+    """The name by which the server knows the tool."""
     description: str
     parameters: dict[str, Any]
     claims_read_only: bool = False
@@ -23,10 +21,10 @@ class ListedTool(Frozen):
 class ToolListing(Frozen):
     tools: tuple[ListedTool, ...]
     instructions: str = ""
-    """What the server says of how to use them."""
+    """The server's own instructions for using its tools."""
 
     def masked(self, mask: Callable[[str], str]) -> "ToolListing":
-        """A description, or an argument's default, may quote what the server was given."""
+        """Mask secrets, since a description or a default may quote what the server was given."""
 
         def hide(value: Any) -> Any:
             match value:
@@ -37,13 +35,6 @@ class ToolListing(Frozen):
             return mask(value) if isinstance(value, str) else value
 
         return ToolListing.model_validate(hide(self.model_dump()))
-
-
-def recall_listing(path: Path) -> ToolListing | None:
-    try:
-        return ToolListing.model_validate_json(path.read_bytes())
-    except (OSError, ValidationError):
-        return None
 
 
 def keep_listing(path: Path, listing: ToolListing) -> None:

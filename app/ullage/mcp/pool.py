@@ -16,16 +16,16 @@ if TYPE_CHECKING:
 
 
 class ServerPool:
-    """It imports the rest of the package only once a server is defined."""
+    """Runs the servers, and imports the rest of the package only once one is defined."""
 
     def __init__(self, home: Home, keys: Callable[[], Collection[str]]) -> None:
         self.home = home
         self.keys = keys
-        """Gives the providers' keys."""
+        """Returns the providers' keys."""
         self.tables: Mapping[str, McpServerTable] = {}
         self.projects: dict[str, ProjectServers] = {}
         self.running: dict[str, McpServer] = {}
-        """By the digest of each one's definition."""
+        """The running servers, by the digest of each one's definition."""
         self.on_change: Callable[[], None] | None = None
         self._stopping: set[asyncio.Task[None]] = set()
 
@@ -39,7 +39,7 @@ class ServerPool:
             self.arrange()
 
     def project(self, location: str) -> "ProjectServers":
-        """An empty location gives the servers that need no project."""
+        """The servers of one project. An empty location gives those that need no project."""
         from ullage.mcp.project import ProjectServers
 
         if location not in self.projects:
@@ -87,5 +87,5 @@ class ServerPool:
         await asyncio.gather(*self._stopping)
 
     def _announce(self) -> None:
-        if self.on_change:  # Later, so that whoever hears of it may ask the pool for anything.
+        if self.on_change:  # It is called later, so that the listener may use the pool.
             asyncio.get_running_loop().call_soon(self.on_change)

@@ -1,23 +1,31 @@
-"""The servers that one project has: the user's own, and those of its file that are trusted."""
+"""One project's MCP servers: the user's own, and the trusted ones from its `.mcp.json`."""
 
 import asyncio
+import posixpath
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
-from typing import Protocol
+from itertools import pairwise
+from typing import Any, Protocol
+
+from pydantic import ValidationError
+from pydantic_core import from_json
 
 from ullage.domain.errors import UllageError
+from ullage.domain.text import spell_out_hidden
 from ullage.executor.client import Executor
-from ullage.mcp.definition import ServerDefinition
-from ullage.mcp.limits import PROJECT_FILE
+from ullage.mcp.definition import PROJECT_VARIABLE, SCRIPT, VARIABLE, ServerDefinition
+from ullage.mcp.limits import PROJECT_FILE, PROJECT_FILE_MAX_BYTES
 from ullage.mcp.listing import ListedTool
-from ullage.mcp.project_file import read_servers
 from ullage.mcp.server import McpServer
 from ullage.mcp.trust import TrustPrompt, code_of, disclose, record_trust, trusted_digests
 from ullage.settings.blocking import on_own_thread
 from ullage.settings.home import Home
 from ullage.settings.schema import McpServerTable
 from ullage.settings.user_environment import user_environment
-from ullage_daemon.protocol.workspace import Document
+from ullage_daemon.protocol.workspace import DigestFiles, Document
+
+# Nothing else in the file has any effect, so nothing else need be shown.
+_KEYS = {"type", "command", "args", "env", "cwd", "url", "headers"}
 
 
 @dataclass(frozen=True)
@@ -86,12 +94,12 @@ class ProjectServers:
 
     @property
     def has_trust(self) -> bool:
-        """Something of this project's has been trusted, though it may have changed since."""
+        """Whether any server of this project was trusted, even if it has changed since."""
         return bool(self._trusted)
 
     @property
     def problems(self) -> list[str]:
-        """With the project's file."""
+        """What is wrong with the project's `.mcp.json`."""
         return self._problems + [
             f"config.toml has a server named {d.name} too, so that in {PROJECT_FILE} is not used."
             for d in self._declared
@@ -102,7 +110,7 @@ class ProjectServers:
         return next((each for each in self.members if each.definition.name == name), None)
 
     async def take(self, document: Document | None, origin: str, executor: Executor) -> None:
-        """What is shown, what is trusted and what starts all come from this one reading."""
+        """Load `.mcp.json`. What is shown, trusted and started all comes from this one reading."""
         async with self._changing:
             self._origin = origin
             self._declared, self._problems = (
@@ -134,7 +142,7 @@ class ProjectServers:
 
     @property
     def _all(self) -> list[ServerDefinition]:
-        """The user's own come first: a project can't take a name, and what is allowed under it."""
+        """All definitions. The user's win, so a project can't take a name and its permissions."""
         tables = self._pool.tables
         own = [ServerDefinition(name, table, self._location) for name, table in tables.items()]
         return own + [each for each in self._declared if each.name not in tables]
@@ -145,7 +153,7 @@ class ProjectServers:
         return bool(self._location) or not definition.is_tied_to_project
 
     def _read_trust(self) -> frozenset[str]:
-        """A worktree has its project's too, for servers and scripts that are the same in both."""
+        """Read the trusted digests. A worktree inherits its project's, where nothing differs."""
         own, shared = (trusted_digests(self._pool.home, p) for p in (self._location, self._origin))
         return own | {
             d.digest for d in self._declared if replace(d, project=self._origin).digest in shared
@@ -155,3 +163,73 @@ class ProjectServers:
         await asyncio.to_thread(record_trust, self._pool.home, self._location, digests)
         self._trusted = digests
         self._pool.arrange()
+
+
+async def read_servers(
+    document: Document, location: str, executor: Executor
+) -> tuple[list[ServerDefinition], list[str]]:
+    """Return the file's valid servers, and a sentence about each problem."""
+    try:
+        entries = _entries(document)
+    except ValueError as error:
+        return [], [f"{error} Its servers are not used."]
+    definitions, problems = [], []
+    for name, entry in entries.items():
+        try:
+            table = _table(name, entry)
+        except ValueError as error:
+            problems.append(
+                spell_out_hidden(f"The server {name} in {PROJECT_FILE} is not used: {error}.")
+            )
+        else:
+            paths = _scripts(table)
+            digests = await executor.call(DigestFiles(paths)) if paths else []
+            scripts = dict(zip(paths, digests, strict=True))
+            definitions.append(ServerDefinition(name, table, location, True, scripts))
+    return definitions, problems
+
+
+def _entries(document: Document) -> dict[str, Any]:
+    if document.problem:
+        raise ValueError(document.problem)
+    if document.truncated:
+        raise ValueError(f"{PROJECT_FILE} is over the limit of {PROJECT_FILE_MAX_BYTES:,} bytes.")
+    try:
+        content = from_json(document.text.strip() or "{}")
+    except ValueError as error:
+        raise ValueError(f"{PROJECT_FILE} is not valid JSON: {error}.") from error
+    match content:
+        case {"mcpServers": dict() as entries}:
+            return entries
+        case dict() if not content:
+            return {}
+    raise ValueError(f'{PROJECT_FILE} has no object named "mcpServers".')
+
+
+def _table(name: str, entry: object) -> McpServerTable:
+    if not name.isprintable() or not isinstance(entry, dict):
+        raise ValueError("it should be an object, under a name of printable characters")
+    given = {key: value for key, value in entry.items() if key in _KEYS and value is not None}
+    try:
+        return McpServerTable.model_validate(given | {"enabled": entry.get("disabled") is not True})
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"]))
+        raise ValueError(f"{place} {first['msg'].removeprefix('Input ')}") from error
+
+
+def _scripts(table: McpServerTable) -> list[str]:
+    """The files that the command names and that look like programs. They need not exist."""
+
+    def plain(text: str) -> str:
+        return VARIABLE.sub(lambda m: "." if m[1] == PROJECT_VARIABLE else m[2] or "", text)
+
+    command = plain(table.command or "")
+    words = [command] if "/" in command and not command.startswith("/") else []
+    for argument in map(plain, (command, *table.args)):
+        words += [argument] if SCRIPT.search(argument) else []
+        words += SCRIPT.findall(argument)
+    for flag, module in pairwise(table.args):
+        if flag == "-m":  # Python looks for it where it starts, before anywhere else.
+            words += (module.replace(".", "/") + end for end in (".py", "/__main__.py"))
+    return sorted({posixpath.normpath(posixpath.join(plain(table.cwd or ""), w)) for w in words})

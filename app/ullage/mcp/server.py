@@ -1,4 +1,4 @@
-"""One server's life: it starts in the background, and again when it is called after a failure."""
+"""Runs one MCP server: starts it in the background, and again when it is called after a failure."""
 
 import asyncio
 import importlib
@@ -13,7 +13,8 @@ from ullage.domain.errors import UllageError
 from ullage.domain.text import spell_out_hidden
 from ullage.mcp.definition import ServerDefinition, resolve
 from ullage.mcp.limits import FIRST_LISTING_WAIT_S, FRESH_LISTING_WAIT_S, SIGN_IN_TIMEOUT_S
-from ullage.mcp.listing import ToolListing, keep_listing, recall_listing
+from ullage.mcp.listing import ToolListing, keep_listing
+from ullage.models.json_cache import read_saved
 from ullage.settings import logs
 from ullage.settings.blocking import on_own_thread
 from ullage.settings.user_environment import user_environment
@@ -59,7 +60,7 @@ class McpServer:
         self._settled = asyncio.Event()
 
     def start(self, *, sign_in: bool = False) -> None:
-        """Or start again. To sign in, it opens the user's browser."""
+        """Start or restart the server. With `sign_in`, this opens the user's browser."""
         self._end_life()
         self._started_at_s, self.remarks = time.monotonic(), []
         self._set(ServerState.SIGNING_IN if sign_in else ServerState.STARTING)
@@ -100,7 +101,8 @@ class McpServer:
     async def _live(self, earlier: asyncio.Task[None] | None, sign_in: bool) -> None:
         if earlier:
             await asyncio.wait([earlier])
-        self.listing = self.listing or await asyncio.to_thread(recall_listing, self._listing_file)
+        if not self.listing:
+            self.listing = await asyncio.to_thread(read_saved, self._listing_file, ToolListing)
         if self.listing:
             self._listed.set()
         try:

@@ -12,7 +12,7 @@ from ullage.settings.files import read_text_file, write_private_file
 from ullage.settings.home import Home
 from ullage_daemon.protocol.secrets import secret_variables
 
-# Too long for anyone to write two files that have the same code.
+# The code is long enough that nobody can write two files that share one.
 _CODE_CHARS = 24
 
 
@@ -20,7 +20,7 @@ _CODE_CHARS = 24
 class TrustPrompt:
     text: str
     code: str
-    """Trusting takes this back, so that it is only ever given to what was shown."""
+    """Trusting requires this code, so that consent covers only what was shown."""
 
 
 def trusted_digests(home: Home, location: str) -> frozenset[str]:

@@ -36,7 +36,7 @@ def _data() -> Any:
 
 @cache
 def built_in_models() -> dict[str, BuiltIn]:
-    """Each provider's first is its default."""
+    """The built-in models by id. Each provider's first model is its default."""
     return {row["id"]: BuiltIn(**row) for row in _data()["models"]}
 
 
@@ -56,7 +56,7 @@ class _Answers(Frozen):
 
 
 class KnownModels:
-    """genai-prices takes 200 ms to import, so each of its answers is kept on disk."""
+    """Answers from genai-prices, cached on disk because it takes 200 ms to import."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -104,7 +104,7 @@ def _key(base_url: str, model: str) -> str:
 
 
 def _edition() -> str:
-    """Changes when genai-prices is upgraded, and is found without importing it."""
+    """A value that changes when genai-prices is upgraded, found without importing it."""
     spec = find_spec("genai_prices")
     with suppress(OSError):
         return str(Path(str(spec and spec.origin)).stat().st_mtime_ns)
@@ -117,10 +117,7 @@ def _ask(base_url: str, model: str) -> int | None:
     # The host's own figure is best; a gateway's model is known by its name, perhaps after a prefix.
     for name, address in ((model, base_url), (model, None), (model.rpartition("/")[2], None)):
         with suppress(LookupError):
-            if (
-                tokens := get_snapshot()
-                .find_provider_model(name, None, None, address)[1]
-                .context_window
-            ):
-                return tokens
+            _, found = get_snapshot().find_provider_model(name, None, None, address)
+            if found.context_window:
+                return found.context_window
     return None

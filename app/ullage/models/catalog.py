@@ -48,7 +48,7 @@ class Catalog:
         self._models: dict[str, Model] = {}
 
     def reconfigure(self, config: Config) -> None:
-        """Open models follow their tables. One whose table has gone goes on as it was."""
+        """Apply new tables to the open models. A model whose table has gone stays as it was."""
         self._config = config
         self._around.budget = config.budget
         vars(self).pop("_configured_secrets", None)
@@ -64,7 +64,7 @@ class Catalog:
         return self._config.models.default or next(iter(self._offered()), None)
 
     def models(self, *, keyless: bool = False) -> list[ModelInfo]:
-        """From memory. With `keyless`, also the built-in models for which no key is in sight."""
+        """List the models already known. `keyless` adds built-in ones that have no key."""
         infos = []
         for spec in self._offered(keyless=keyless).values():
             listing = self._listing(spec.table)
@@ -73,7 +73,7 @@ class Catalog:
         return infos
 
     def specs(self) -> dict[str, ModelSpec]:
-        """Those of `models`, by id."""
+        """The specs of the models that `models` lists, by id."""
         return self._offered()
 
     def changes_for(self, spec: ModelSpec, key: str, value: object) -> dict[KeyPath, object]:
@@ -174,9 +174,8 @@ class Catalog:
     def _host(self, table: ModelTable) -> ProviderServer:
         key = _host_key(table)
         if key not in self._hosts:
-            self._hosts[key] = (ModelFileServer if table.gguf else ProviderServer)(
-                table, self._around
-            )
+            kind = ModelFileServer if table.gguf else ProviderServer
+            self._hosts[key] = kind(table, self._around)
         return self._hosts[key]
 
     async def _write_window(self, spec: ModelSpec, tokens: int | None) -> None:

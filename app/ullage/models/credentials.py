@@ -12,18 +12,18 @@ from ullage.settings.schema import ModelTable
 
 
 def preset_of(table: ModelTable) -> Preset | None:
-    """The provider whose habits the server has: the one named, or else the one at its address."""
+    """The preset that the table names, or else the one at the table's address."""
     return presets().get(table.model_provider or "") or preset_at(table.base_url or "")
 
 
 @dataclass(frozen=True)
 class Credentials:
     table: ModelTable
-    """One that has a `base_url`."""
+    """The model's table, which must have a `base_url`."""
     environ: Mapping[str, str]
 
     def at_hand(self) -> Endpoint:
-        """The endpoint, as far as the configuration and the environment make it."""
+        """Build the endpoint from the configuration and the environment, without the keyring."""
         table = self.table
         provider = preset_of(table)
         keys = (table.api_key, *map(self.environ.get, self._variables))
@@ -46,7 +46,7 @@ class Credentials:
         )
 
     async def endpoint(self, *, refused: bool) -> Endpoint:
-        """A server on this computer is spared the keyring until it has `refused` us."""
+        """Add the keyring's key. For a loopback server, do so only once it has `refused` us."""
         endpoint, preset = self.at_hand(), preset_at(self._base_url)
         required = bool(self.table.env_key or (preset and not preset.local))
         if endpoint.key or (is_loopback(self._base_url) and not (required or refused)):
@@ -71,6 +71,6 @@ class Credentials:
     def _variables(self) -> list[str]:
         if (named := self.table.env_key) is not None:  # An empty list leaves it to the keyring.
             return [named] if isinstance(named, str) else named
-        # By the address alone: naming a preset must not send its key to some other host.
+        # Match by address alone, because naming a preset must not send its key to another host.
         preset = preset_at(self._base_url)
         return [preset.env_key] if preset and preset.env_key else []

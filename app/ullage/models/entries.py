@@ -14,7 +14,7 @@ from ullage.settings.schema import Backend
 _MAX_MODELS = 5000
 _MAX_NAME_CHARS = 300
 
-# In order of trust: xAI's four, then loaded sizes, then what is served, and last trained sizes.
+# Window fields by trust: xAI's four, then loaded sizes, then served sizes, then trained sizes.
 _WINDOW = (
     "contextWindow",
     "context_window",
@@ -36,7 +36,7 @@ _WINDOW = (
     "meta.n_ctx_train",
 )
 _LOADED = tuple(path for path in _WINDOW if "loaded" in path or path.endswith("n_ctx"))
-# Where one of these is below the window, it governs.
+# Where one of these caps is below the window, the cap is used as the window.
 _INPUT_CAPS = (
     "top_provider.context_length",
     "max_input_tokens",
@@ -65,7 +65,7 @@ class ListedModel(Frozen):
     id: str
     name: str | None = None
     model: str | None = None
-    """What to call it in a request, where that is not its id."""
+    """The model's name in a request, where that differs from its id."""
     window_tokens: int | None = None
     loaded_tokens: int | None = None
     """The window that a local server has in memory now."""
@@ -75,7 +75,7 @@ class ListedModel(Frozen):
     backend: Backend | None = None
     rates: tuple[Rate, ...] = ()
     in_cloud: bool = False
-    """A local server only passes this model's requests on."""
+    """Whether a local server only forwards this model's requests to a hosted one."""
 
 
 class ModelListing(Frozen):
@@ -102,18 +102,16 @@ class ModelListing(Frozen):
 
 
 def rows_of(document: object) -> list[dict[str, Any]]:
-    rows = (
-        document.get("data") or document.get("models") if isinstance(document, dict) else document
-    )
-    return (
-        [row for row in rows[:_MAX_MODELS] if isinstance(row, dict)]
-        if isinstance(rows, list)
-        else []
-    )
+    rows = document
+    if isinstance(document, dict):
+        rows = document.get("data") or document.get("models")
+    if not isinstance(rows, list):
+        return []
+    return [row for row in rows[:_MAX_MODELS] if isinstance(row, dict)]
 
 
 def read_entries(rows: Iterable[dict[str, Any]]) -> tuple[ListedModel, ...]:
-    """The sound entries. One that is malformed, or whose window is 0, is left out alone."""
+    """Parse the rows. One that is malformed, or whose window is 0, is skipped."""
     entries: dict[str, ListedModel] = {}
     for row in rows:
         with suppress(ValueError):

@@ -1,4 +1,4 @@
-"""Small JSON files of what can be found out again, so that losing one is never an error."""
+"""Reads and writes small JSON cache files. Losing one is never an error."""
 
 import logging
 import os

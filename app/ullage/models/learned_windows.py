@@ -25,7 +25,7 @@ class LearnedWindows:
         return self._lessons.get(key)
 
     def keep(self, key: str, lesson: LearnedWindow | None) -> None:
-        """Remember a lesson, or with None forget one. `flush` puts that on disk."""
+        """Remember a window, or forget one if given None. `flush` writes that to disk."""
         self._lessons = _with(self._lessons, key, lesson)
 
     async def flush(self, key: str) -> None:

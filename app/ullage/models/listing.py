@@ -1,19 +1,26 @@
-"""Asks a server which models it has and how large their windows are, in that server's own way."""
+"""Asks a server for its models and their windows, and chooses the window that Ollama loads."""
 
 import asyncio
+import re
 from dataclasses import replace
 from typing import Any
 
 from ullage.models.entries import ListedModel, ModelListing, read_entries, rows_of
-from ullage.models.ollama_listing import ollama_listing
-from ullage.providers.addresses import root_of, versioned
+from ullage.providers.addresses import host_of, is_loopback, root_of, versioned
 from ullage.providers.client import Client
 from ullage.providers.interface import Endpoint, ErrorCode, ProviderError
 from ullage.providers.reply import count
 
 _PAGE_SIZE = "1000"
-# LiteLLM gives every model this date. Its prices are not in the usual list.
+# LiteLLM gives every model this creation date, which tells us to ask elsewhere for its prices.
 _LITELLM_CREATED_S = 1_677_610_602
+
+USEFUL_TOKENS = 32_768
+LEAST_TOKENS = 4096
+_MAX_MODELS = 200
+_AT_ONCE = 8
+# The KV cache may take this share of memory. The weights and other programs need the rest.
+_MEMORY_SHARE = 1 / 3
 
 
 async def list_models(endpoint: Endpoint) -> list[ListedModel]:
@@ -28,7 +35,7 @@ async def list_models(endpoint: Endpoint) -> list[ListedModel]:
 async def fetch_listing(
     client: Client, endpoint: Endpoint, *, backend_is_fixed: bool = False, idle: bool = False
 ) -> ModelListing:
-    """Unless the backend is fixed, an Ollama at this address is listed for its own protocol."""
+    """Fetch the list. An Ollama is listed for its native protocol, unless the backend is fixed."""
     if endpoint.backend == "ollama":
         return await ollama_listing(client, endpoint, native=True)
     try:
@@ -103,3 +110,76 @@ async def _from_own_routes(
     if any("digest" in row or "details" in row for row in rows_of(tags)):
         return await ollama_listing(client, endpoint, native=not backend_is_fixed)
     return None
+
+
+async def ollama_listing(client: Client, endpoint: Endpoint, *, native: bool) -> ModelListing:
+    root, turns = root_of(endpoint.base_url), asyncio.Semaphore(_AT_ONCE)
+
+    async def optional(path: str, body: dict[str, str] | None = None) -> dict[str, Any]:
+        try:
+            async with turns:
+                document, _ = await client.fetch(endpoint, root + path, body)
+        except ProviderError:
+            return {}
+        return document if isinstance(document, dict) else {}
+
+    rows = rows_of((await client.fetch(endpoint, f"{root}/api/tags"))[0])[:_MAX_MODELS]
+    names = [entry.id for entry in read_entries(rows)]
+    running, *shown = await asyncio.gather(
+        optional("/api/ps"), *(optional("/api/show", {"model": name}) for name in names)
+    )
+    loaded = {entry.id: entry.window_tokens for entry in read_entries(rows_of(running))}
+    memory_bytes = await asyncio.to_thread(_memory_bytes) if is_loopback(root) else None
+    in_cloud = host_of(root) == "ollama.com"
+    models = []
+    for name, facts in zip(names, shown, strict=True):
+        window = loaded.get(name) or _fact(facts, "context_length") or None
+        remote = in_cloud or bool(facts.get("remote_host")) or name.endswith((":cloud", "-cloud"))
+        if native and not remote:
+            window = max(window_to_ask(facts, memory_bytes), loaded.get(name) or 0)
+        able = facts.get("capabilities")
+        if isinstance(able, list) and "embedding" in able and "completion" not in able:
+            continue
+        models.append(
+            ListedModel(
+                id=name,
+                window_tokens=window,
+                loaded_tokens=loaded.get(name),
+                supports_tools="tools" in able if isinstance(able, list) else None,
+                backend="ollama" if native else None,
+                in_cloud=remote,
+            )
+        )
+    local = not in_cloud
+    return ModelListing(
+        models=tuple(models), one_slot=local, loads_on_demand=local, runs_models=local
+    )
+
+
+def window_to_ask(facts: dict[str, Any], memory_bytes: int | None) -> int:
+    """The window for Ollama to load, within the model's and memory's limits, from `/api/show`."""
+    tokens = USEFUL_TOKENS
+    heads = _fact(facts, "attention.head_count")
+    width = _fact(facts, "attention.key_length") or _fact(facts, "embedding_length") // (heads or 1)
+    # A key and a value, of two bytes a number, for each head of each layer.
+    token_bytes = 4 * width * _fact(facts, "attention.head_count_kv") * _fact(facts, "block_count")
+    spare_bytes = memory_bytes * _MEMORY_SHARE if memory_bytes else None
+    while spare_bytes and tokens > LEAST_TOKENS and tokens * token_bytes > spare_bytes:
+        tokens //= 2
+    if chosen := re.search(r"^num_ctx +(\d{1,9})", str(facts.get("parameters")), re.MULTILINE):
+        tokens = max(tokens, int(chosen[1]))
+    return min(tokens, _fact(facts, "context_length") or tokens)
+
+
+def _fact(facts: dict[str, Any], name: str) -> int:
+    info = facts.get("model_info")
+    if not isinstance(info, dict):
+        return 0
+    keys = [key for key in info if key.partition(".")[2] == name]
+    return count(info, f"{info.get('general.architecture')}.{name}") or count(info, *keys[:1])
+
+
+def _memory_bytes() -> int:
+    import psutil  # Slow to import, and needed for Ollama alone.
+
+    return int(psutil.virtual_memory().total)

@@ -20,10 +20,10 @@ from ullage.providers.addresses import is_loopback
 from ullage.providers.interface import StreamItem
 from ullage.settings.schema import Price
 
-# With back-off from 2 s, these outlast a rate limit that is counted by the minute.
+# With back-off from 2 s, this many retries outlast a rate limit that is counted by the minute.
 _MAX_RETRIES = 6
 _CLAUDE_CACHE_S = 300
-# On the long side: taking a live cache for dead costs more than the opposite mistake.
+# This errs long, because taking a live cache for expired costs more than the opposite mistake.
 _UNKNOWN_CACHE_S = 3600
 
 
@@ -72,17 +72,17 @@ class Model:
 
     @property
     def quotas(self) -> Sequence[Gauge]:
-        """The provider's and the team's limits, as last heard of."""
+        """The provider's and the team's limits, as they were last reported."""
         return self._sender.quotas.gauges
 
     @property
     def balance(self) -> str | None:
-        """Prepaid credit, which has no limit to be measured against: "¥12.30 left"."""
+        """Describe prepaid credit, which has no limit and so no gauge: "¥12.30 left"."""
         return self._sender.quotas.account.statement.balance
 
     @property
     def one_slot(self) -> bool:
-        """A local server that serves one request at a time."""
+        """Whether this is a local server that serves one request at a time."""
         listing = self._tracker.host.listing
         return listing.one_slot if listing else self.spec.is_loaded_to_order(None)
 
@@ -90,7 +90,7 @@ class Model:
     def cache_lifetime_s(self) -> float:
         """How long the server is likely to keep an unused prompt in its cache."""
         preset, listing = preset_of(self.spec.table), self._tracker.host.listing
-        # These keep a prompt until another takes its place. A gateway nearby is no such server.
+        # These servers cache a prompt until another replaces it. A local gateway does not.
         if self.one_slot or (listing and (listing.any_name or listing.loads_on_demand)):
             return math.inf
         if "claude" in self.spec.model.lower() or self.spec.backend(None) == "messages":
@@ -98,7 +98,7 @@ class Model:
         return (preset and preset.cache_lifetime_s) or _UNKNOWN_CACHE_S
 
     def price_at(self, input_tokens: int) -> Price | None:
-        """What a request with a prompt of this size costs now. It is settled by `prepare`."""
+        """The current price for a prompt of this size. `prepare` must have run first."""
         spec, entry, listing = self.spec, self._tracker.entry, self._tracker.host.listing
         if spec.table.price:
             return spec.table.price
@@ -129,7 +129,7 @@ class Model:
         await self._tracker.consult_built_in()
 
     async def prepare(self) -> None:
-        """Call before each turn. A missing key is a `SetupError`."""
+        """Get ready for a turn. Raises `SetupError` if a key is missing."""
         await self._sender.begin_turn()
         await self._tracker.before_turn()
         if self.spec.seller_url and self.price_at(0) is None:
@@ -142,7 +142,7 @@ class Model:
         return await self._sender.preview(prompt, conversation_id, estimated_input, compacted)
 
     def most_output_tokens(self, asked: int | None, estimated_input: int) -> int:
-        """The limit on a reply, for a request that must have one: a budget can only lower it."""
+        """The output limit for a request that must have one. A budget can only lower it."""
         limit = self._sender.output_tokens(asked, estimated_input)
         return limit or fitted(USUAL_TOKENS, self.window.tokens, estimated_input)
 

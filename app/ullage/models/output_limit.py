@@ -1,10 +1,10 @@
-"""How long a reply to ask for."""
+"""Chooses the limit on a reply's length, and lowers it after a refusal."""
 
 from ullage.providers.interface import ErrorCode, ProviderError
 
 # Enough to write a large file. Asking for more counts against some rate limits and balances.
 USUAL_TOKENS = 32_000
-# The least that Responses accepts.
+# This is the lowest limit that the Responses API accepts.
 _LEAST_TOKENS = 16
 # With less room than this, a reply is not worth asking for, and the prompt must shrink instead.
 _USEFUL_TOKENS = 256

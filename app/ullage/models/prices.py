@@ -1,4 +1,4 @@
-"""What a model costs, by the size of the prompt and the time, and how each source says so."""
+"""Reads a model's prices, which may vary by prompt size and time, from each source."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -49,7 +49,7 @@ def price_in(rates: Sequence[Rate], input_tokens: int, now_s: float) -> Price | 
 
 
 def listed_rates(row: dict[str, Any]) -> tuple[Rate, ...]:
-    """From an entry of OpenRouter's list or LiteLLM's, both in dollars a token."""
+    """Read rates from an entry of OpenRouter's or LiteLLM's list, both in dollars a token."""
     match row:
         case {"pricing": dict(fields)}:
             return tuple(_rates({0: [_a_million(fields.get(name)) for name in _OPENROUTER]}))
@@ -67,9 +67,9 @@ def listed_rates(row: dict[str, Any]) -> tuple[Rate, ...]:
 
 
 def published_rates(base_url: str, model: str) -> tuple[Rate, ...]:
-    """From genai-prices, which is slow to import.
+    """Look up rates in genai-prices, which is slow to import.
 
-    By address, never by name alone: an open model costs something else wherever it is served.
+    The look-up is by address, because an open model has a different price at each provider.
     """
     from genai_prices.data_snapshot import get_snapshot
 
@@ -114,7 +114,7 @@ def _tiered(prices: "ModelPrice") -> Iterator[Rate]:
 
 def _rates(steps: dict[int, list[float | None]]) -> Iterator[Rate]:
     for tokens, prices in steps.items():
-        with suppress(ValueError):  # Half a price is no price.
+        with suppress(ValueError):  # A price without both input and output is skipped.
             price = Price.model_validate(dict(zip(_FIELDS, prices, strict=True)))
             yield Rate(price=price, from_tokens=tokens)
 

@@ -1,25 +1,29 @@
-"""What set-up can offer, and the proof that an offer works before it is saved."""
+"""The set-up page's work with providers: finds them, tries a model, and saves it to config.toml."""
 
 import asyncio
+import itertools
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from ullage.domain.errors import SetupError, UllageError
 from ullage.domain.messages import Prompt, ToolSchema, UserMessage
 from ullage.models.entries import ListedModel
-from ullage.models.listing import list_models
-from ullage.models.ollama_listing import LEAST_TOKENS
+from ullage.models.listing import LEAST_TOKENS, list_models
 from ullage.models.ranking import rank
 from ullage.providers.addresses import host_of, is_loopback, is_nearby
 from ullage.providers.client import stream
 from ullage.providers.interface import Endpoint, ErrorCode, ModelRequest, ProviderError
 from ullage.providers.presets import Preset, preset_at, presets
-from ullage.settings.keys import origin_of, stored_key
+from ullage.settings.config_file import KeyPath, edit_config, load_config
+from ullage.settings.home import Home
+from ullage.settings.keys import keep_key, origin_of, stored_key
+from ullage.settings.schema import Config
 
 _PROBE_TIMEOUT_S = 3
-# With a tool, so that a model that can't take one is found out now.
+# The trial prompt has a tool, so that a model that can't take one is found out now.
 _TRIAL = Prompt(
     system="This is a test of the connection.",
     tools=[ToolSchema("wait", "Not needed here.", {"type": "object", "properties": {}})],
@@ -34,9 +38,9 @@ class ProviderOption:
 
     endpoint: Endpoint
     pasted: bool = False
-    """The key is kept nowhere yet."""
+    """Whether the user pasted the key, so that it is not stored anywhere yet."""
     env_key: str | list[str] | None = None
-    """For config.toml: the key's variable, or an empty list to pass over the usual one."""
+    """The `env_key` to save: the key's variable, or an empty list to ignore the usual one."""
 
 
 def usual_hosted() -> list[Preset]:
@@ -44,7 +48,7 @@ def usual_hosted() -> list[Preset]:
 
 
 def usual_local() -> list[Preset]:
-    """Those that people run on a desktop. The others' ports often belong to other programs."""
+    """The servers that people run on a desktop. The other presets' ports often have other uses."""
     return [presets()[name] for name in ("ollama", "lmstudio", "llama.cpp")]
 
 
@@ -53,7 +57,7 @@ def key_in(environ: Mapping[str, str], preset: Preset) -> str | None:
 
 
 async def count_models(preset: Preset, environ: Mapping[str, str]) -> int | None:
-    """How many models a local server has; None unless it is running."""
+    """Count a local server's models, or return None if it is not running."""
     with suppress(UllageError, TimeoutError):
         async with asyncio.timeout(_PROBE_TIMEOUT_S):
             offer = await make_offer(preset, preset.base_url, "", environ)
@@ -66,7 +70,7 @@ async def count_models(preset: Preset, environ: Mapping[str, str]) -> int | None
 async def make_offer(
     preset: Preset | None, address: str, pasted_key: str, environ: Mapping[str, str]
 ) -> ProviderOption:
-    """From what the user entered. Without a pasted key, one that they already have is used."""
+    """Build an option from the user's input. With no pasted key, an existing one is used."""
     base_url = _base_url(address)
     preset = preset or preset_at(base_url)
     endpoint = Endpoint(base_url=base_url, backend=preset.backend if preset else "chat_completions")
@@ -88,7 +92,7 @@ async def make_offer(
 
 
 async def list_choices(offer: ProviderOption) -> tuple[ProviderOption, list[ListedModel]]:
-    """The models, best default first, and the offer at the address that answered."""
+    """Return the option at the address that answered, and its models, best default first."""
     endpoint = offer.endpoint
     addresses = [endpoint.base_url]
     is_usual = endpoint.preset and endpoint.preset.base_url == endpoint.base_url
@@ -113,21 +117,19 @@ async def try_model(offer: ProviderOption, model: ListedModel) -> None:
         window_tokens=model.window_tokens or LEAST_TOKENS,
         max_output_tokens=_TRIAL_OUTPUT_TOKENS,
     )
+    endpoint = replace(offer.endpoint, backend=model.backend or offer.endpoint.backend)
     try:
-        async for _ in stream(
-            replace(offer.endpoint, backend=model.backend or offer.endpoint.backend), request
-        ):
+        async for _ in stream(endpoint, request):
             pass
     except ProviderError as error:
         # Only those who have been let in are told to slow down, or to ask for a longer reply.
-        if not (
-            error.output_refused or (error.code is ErrorCode.QUOTA_EXCEEDED and error.retryable)
-        ):
+        rate_limited = error.code is ErrorCode.QUOTA_EXCEEDED and error.retryable
+        if not (error.output_refused or rate_limited):
             raise _reworded(error, offer) from error
 
 
 async def _usable_models(endpoint: Endpoint) -> list[ListedModel]:
-    """What can call tools comes first, and then what a local server already has in memory."""
+    """List the models: those that call tools first, then those that are already in memory."""
     by_id = {model.id: model for model in await list_models(endpoint)}
     provider = endpoint.preset.id if endpoint.preset else None
     ranked = [by_id[model_id] for model_id in rank(by_id, provider)]
@@ -154,7 +156,7 @@ def _base_url(address: str) -> str:
 
 
 def _reworded(error: ProviderError, offer: ProviderOption) -> UllageError:
-    """The usual advice is to edit config.toml, but here the remedy is on the page."""
+    """Reword an error for the set-up page, where the usual advice to edit config.toml is wrong."""
     server = host_of(offer.endpoint.base_url)
     match error.code:
         case ErrorCode.AUTH_REJECTED if not offer.endpoint.key:
@@ -174,3 +176,45 @@ def _reworded(error: ProviderError, offer: ProviderOption) -> UllageError:
 
 def _mistake(message: str) -> SetupError:
     return SetupError("bad_entry", message)
+
+
+async def adopt_offer(
+    home: Home, offer: ProviderOption, model: str, *, plain_text: bool = False
+) -> str:
+    """Save a model and return its id. A pasted key goes to the keyring, unless `plain_text`."""
+    endpoint = offer.endpoint
+    if offer.pasted and endpoint.key and not plain_text:
+        await keep_key(endpoint.base_url, endpoint.key)
+    access = {
+        "api_backend": None if endpoint.backend == "chat_completions" else endpoint.backend,
+        "env_key": offer.env_key,
+        "api_key": endpoint.key if offer.pasted and plain_text else None,
+    }
+    # llama.cpp may call its model by the file's whole path.
+    name = model.replace("\\", "/").rpartition("/")[2].removesuffix(".gguf") or model
+    identity = {"base_url": endpoint.base_url, "model": model}
+    return await asyncio.to_thread(_write, home, name, identity, access)
+
+
+async def adopt_gguf(home: Home, path: Path, name: str) -> str:
+    """Save a model file as the default model, and return its id."""
+    model_id = name.lower().replace(" ", "-")
+    return await asyncio.to_thread(_write, home, model_id, {"gguf": str(path)}, {"name": name})
+
+
+def _write(home: Home, name: str, identity: Mapping[str, str], rest: Mapping[str, object]) -> str:
+    model_id = _table_for(load_config(home.config_file).config, name, identity)
+    changes: dict[KeyPath, object] = {("models", "default"): model_id}
+    changes |= {("model", model_id, key): value for key, value in {**identity, **rest}.items()}
+    edit_config(home.config_file, changes)
+    return model_id
+
+
+def _table_for(config: Config, name: str, identity: Mapping[str, str]) -> str:
+    """The table that this model already has, or else a name that no other has taken."""
+    for model_id, table in config.model.items():
+        known = {"base_url": table.base_url, "model": table.model or model_id, "gguf": table.gguf}
+        if identity.items() <= known.items():
+            return model_id
+    names = itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))
+    return next(each for each in names if each not in config.model)

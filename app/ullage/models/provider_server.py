@@ -1,4 +1,4 @@
-"""One server as the configuration names it: how to reach it, and its list of models."""
+"""A configured server: its endpoint, its key and its cached list of models."""
 
 import asyncio
 import hashlib
@@ -37,12 +37,12 @@ class _Cached(Frozen):
 class ProviderServer:
     def __init__(self, table: ModelTable, around: ModelServices) -> None:
         self.listing: ModelListing | None = None
-        """The last good list."""
+        """The last list of models that was fetched successfully."""
         self.failure: UllageError | None = None
         """Why the latest attempt at a list failed."""
         self.listeners: set[Callable[[], None]] = set()
         self.ordered_tokens: int | None = None
-        """The window to load, for a host that starts its own server."""
+        """The window to load, where Ullage starts the server itself."""
         preset = None if table.gguf else preset_of(table)
         self.account = Account(preset.id if preset else None, self.endpoint, around)
         self._table = table
@@ -57,7 +57,7 @@ class ProviderServer:
 
     @property
     def may_yet_list(self) -> bool:
-        """There is no list, and no sign that the server has none to give."""
+        """Whether there is no list yet, and no sign that the server has none to give."""
         # A server can be started, and a key entered, after the first try.
         lasting = (ErrorCode.NOT_FOUND, ErrorCode.INVALID_REQUEST, ErrorCode.REJECTED)
         return not self.listing and self.failure is not None and self.failure.code not in lasting
@@ -111,7 +111,7 @@ class ProviderServer:
             self._around.start(self._save(), must_finish=True)
 
     async def close(self) -> None:
-        """Stop whatever was started for this host."""
+        """Stop any process that was started for this server."""
 
     async def _update(self, cached: bool, idle: bool) -> None:
         try:
@@ -208,4 +208,4 @@ class ModelFileServer(ProviderServer):
         return False
 
     async def _save(self) -> None:
-        """The list is of no use to the next run, which has a server of its own."""
+        """Save nothing, because the next run starts a server of its own."""

@@ -1,4 +1,4 @@
-"""The limits that others put on one model: when to warn of them, and when they stop a request."""
+"""A provider's or team's limits on one model: when to warn, and when to stop a request."""
 
 import asyncio
 import re
@@ -7,18 +7,17 @@ from dataclasses import replace
 
 from ullage.domain.events import Notice
 from ullage.domain.gauge import Gauge
-from ullage.models.account import Account
-from ullage.models.balances import KEY_BUDGET, TEAM_TOKENS, in_dollars
+from ullage.models.account import KEY_BUDGET, TEAM_TOKENS, Account, in_dollars
 from ullage.models.services import ModelServices
 from ullage.providers.interface import ErrorCode, ProviderError
 from ullage.providers.rate_limits import rate_limits
 
 # A rate limit that does not say when it is renewed is nearly always one a minute.
 _USUAL_PERIOD_S = 60
-# A rate limit fills and empties all the time, and one warning says all that there is to say.
+# A rate limit fills and empties all the time, so its warning is repeated only rarely.
 _RATE_WARNING_GAP_S = 12 * 3600
 _RECHECK_WAIT_S = 3
-# How LiteLLM quotes the budget that stopped a request.
+# This matches the budget that LiteLLM quotes when it refuses a request.
 _QUOTED_BUDGET = re.compile(r"(?:Max budget: |Limit=\$|Budget=)(\d{1,12}(?:\.\d+)?(?:e-\d+)?)")
 
 
@@ -31,7 +30,7 @@ class Quotas:
         self._around = around
         self._on_change = on_change
         self._heard: dict[str, Gauge] = {}
-        """From headers. These stop nothing, since only another request can correct them."""
+        """Gauges from headers. They never block a request, as only a request updates them."""
         self._lapsing: asyncio.Task[None] | None = None
         account.listeners.add(self._changed)
         account.refresh()
@@ -47,7 +46,7 @@ class Quotas:
             self._lapsing.cancel()
 
     def see(self, headers: Mapping[str, str]) -> None:
-        """Take what a response says, whether it is a reply or a refusal."""
+        """Update the gauges from the headers of a reply or a refusal."""
         now_s = self._around.clock()
         if any(name.startswith("x-litellm-") for name in headers):
             self.account.provider = "litellm"
@@ -63,7 +62,7 @@ class Quotas:
             self._changed()
 
     def warnings(self) -> Iterator[Notice]:
-        """One for each gauge that has crossed the threshold since it was last below."""
+        """Yield a notice for each gauge that has newly crossed the warning threshold."""
         now_s, warned_at_s = self._around.clock(), self.account.warned_at_s
         for gauge in self.gauges:
             if gauge.fraction < self._around.budget.usage_warning_threshold:
@@ -86,7 +85,7 @@ class Quotas:
                 raise refusal
 
     async def explain(self, error: ProviderError) -> None:
-        """Add to a refusal for lack of credit when it will end, which only the account says."""
+        """Set `retry_after_s` on a refusal for lack of credit. Only the account knows it."""
         if error.code is not ErrorCode.QUOTA_EXCEEDED or error.retryable or error.retry_after_s:
             return
         if quoted := _QUOTED_BUDGET.search(error.detail):
@@ -121,7 +120,7 @@ class Quotas:
             await asyncio.wait([asking], timeout=_RECHECK_WAIT_S)
 
     def _wait_s(self, spent: Sequence[Gauge]) -> float | None:
-        """Until all of these are renewed, if they ever are."""
+        """The time until all of these gauges are renewed, or None if one never is."""
         resets_s = [gauge.resets_at_s for gauge in spent if gauge.resets_at_s]
         known = resets_s and len(resets_s) == len(spent)
         return max(resets_s) - self._around.clock() if known else None

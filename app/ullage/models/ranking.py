@@ -41,7 +41,7 @@ def can_chat(model_id: str) -> bool:
 def rank(ids: Iterable[str], provider: str | None = None) -> list[str]:
     """The best default first, and those that can't hold a conversation left out."""
     listed = set(filter(can_chat, ids))
-    # One with no window of its own is a router, which may hand each step to another model.
+    # A built-in model with no window is a router, which may hand each step to another model.
     known = [m.id for m in built_in_models().values() if m.provider == provider and m.window_tokens]
     first = [model_id for model_id in known if model_id in listed]
     return first + sorted(listed.difference(first), key=_place)

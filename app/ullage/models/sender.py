@@ -1,4 +1,4 @@
-"""Sends one model's requests, and passes on what each response or refusal reveals."""
+"""Sends one model's requests, and learns from each response, refusal or silent truncation."""
 
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
@@ -9,10 +9,9 @@ from ullage.domain.messages import Prompt
 from ullage.domain.window import SMALL_WINDOW_TOKENS, Source
 from ullage.models import output_limit
 from ullage.models.credentials import preset_of
-from ullage.models.ollama_listing import LEAST_TOKENS
+from ullage.models.listing import LEAST_TOKENS
 from ullage.models.quotas import Quotas
 from ullage.models.services import ModelServices
-from ullage.models.truncation import TruncationWatch
 from ullage.models.window_tracker import WindowTracker
 from ullage.providers.addresses import host_of
 from ullage.providers.interface import (
@@ -32,6 +31,11 @@ _MAX_RESENDS = 4
 _SMALL_MODEL_TEMPERATURE = 0.1
 _USERS_CHOICE = (Source.CONFIG, Source.LOCKED)
 _OUTPUT_HEADER = "x-grok-max-completion-tokens"
+
+# A smaller gap than this may well be an error in our estimate, as with an image.
+_GAP_TOKENS = 2000
+# No server's window is smaller, so a lower count is a gateway's invention.
+_LEAST_WINDOW_TOKENS = 500
 
 
 class RequestSender:
@@ -131,6 +135,7 @@ class RequestSender:
     ) -> ModelRequest:
         table, tokens = self._tracker.spec.table, self._tracker.window.tokens
         hinted = not compacted and (endpoint.gateway or endpoint.provider == "xai")
+        threshold_tokens = tokens * self._tracker.threshold_percent // 100
         is_small_and_local = tokens < SMALL_WINDOW_TOKENS and endpoint.is_local
         default_temperature = _SMALL_MODEL_TEMPERATURE if is_small_and_local else None
         return ModelRequest(
@@ -139,9 +144,7 @@ class RequestSender:
             conversation_id=conversation_id,
             window_tokens=tokens,
             max_output_tokens=self.output_tokens(max_output_tokens, estimated_input),
-            compaction_at_tokens=tokens * self._tracker.threshold_percent // 100
-            if hinted
-            else None,
+            compaction_at_tokens=threshold_tokens if hinted else None,
             temperature=default_temperature if table.temperature is None else table.temperature,
             top_p=table.top_p,
             reasoning_effort=table.reasoning_effort,
@@ -204,3 +207,35 @@ class RequestSender:
         if error.out_of_memory and ours and half >= LEAST_TOKENS:
             return replace(request, window_tokens=half)
         return None
+
+
+class TruncationWatch:
+    """Detects a server that drops the start of a prompt, and answers as if it had read it all."""
+
+    def __init__(self) -> None:
+        self._reported: dict[str, int] = {}
+        self._told: set[str] = set()
+
+    def see(self, conversation_id: str, estimated: int, reported: int) -> Notice | None:
+        """Compare a prompt's estimated and reported sizes. A conversation is warned once."""
+        previous = self._reported.get(conversation_id)
+        self._reported[conversation_id] = reported
+        if conversation_id in self._told or not _was_cut(estimated, reported, previous):
+            return None
+        self._told.add(conversation_id)
+        return Notice(
+            kind="context",
+            message=f"The server read only {reported:,} of about {estimated:,} tokens, so it seems "
+            "to have truncated the conversation without saying so. Raise its context window: for "
+            'Ollama set api_backend = "ollama" in config.toml, for llama.cpp pass --ctx-size, and '
+            "in LM Studio load the model with a larger context length. Or set context_window to "
+            "the real size.",
+        )
+
+
+def _was_cut(estimated: int, reported: int, previous: int | None) -> bool:
+    if reported < _LEAST_WINDOW_TOKENS or estimated - reported < _GAP_TOKENS:
+        return False
+    # Estimates build on the last report, so they follow it down; but a full window stops growing.
+    stuck = previous is not None and reported <= previous <= estimated - _GAP_TOKENS
+    return stuck or reported * 2 <= estimated

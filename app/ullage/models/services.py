@@ -1,4 +1,4 @@
-"""What all of a catalog's models share."""
+"""What all of a catalog's models share: the HTTP client, the caches and background tasks."""
 
 import asyncio
 from collections.abc import Callable, Coroutine, Mapping
@@ -41,7 +41,7 @@ class ModelServices:
         self._tasks: dict[asyncio.Task[Any], bool] = {}
 
     async def load(self) -> None:
-        """Read what earlier runs found out, once."""
+        """Read the caches that earlier runs saved. Later calls do nothing."""
         if self._loading is None:
             self._loading = asyncio.get_running_loop().run_in_executor(None, self._load)
         await asyncio.shield(self._loading)

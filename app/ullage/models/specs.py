@@ -22,12 +22,12 @@ _CUSTOM = "xai"
 class ModelSpec:
     id: str
     table: ModelTable
-    """With whatever it inherits filled in."""
+    """The model's table, with everything that it inherits filled in."""
     usual_backend: Backend = "chat_completions"
 
     @property
     def model(self) -> str:
-        """The provider's own id."""
+        """The id by which the provider knows the model."""
         return self.table.model or self.id
 
     @property
@@ -36,7 +36,7 @@ class ModelSpec:
 
     @property
     def place(self) -> str:
-        """Where it is served from, with no password in it."""
+        """The model's file or its server's address, with any password removed."""
         return self.table.gguf or re.sub(r"//[^/]*@", "//", self.table.base_url or "")
 
     @property
@@ -45,7 +45,7 @@ class ModelSpec:
 
     @property
     def seller_url(self) -> str | None:
-        """Whose published prices apply. A server nearby may run anything under any name."""
+        """The address whose published prices apply. A local server's model names prove nothing."""
         if self.table.gguf or is_nearby(self.place):
             return None
         preset = preset_of(self.table)
@@ -61,19 +61,19 @@ class ModelSpec:
         )
 
     def is_loaded_to_order(self, entry: ListedModel | None) -> bool:
-        """Ullage tells the server how large a window to load."""
+        """Whether Ullage tells the server how large a window to load."""
         return bool(self.table.gguf) or self.backend(entry) == "ollama"
 
     def requested_name(self, entry: ListedModel | None) -> str:
         return entry.model if entry and entry.model and entry.id == self.model else self.model
 
     def name(self, entry: ListedModel | None) -> str:
-        """A table's own name is what tells it from others for the same model."""
+        """The name to show. A table's own name wins, since it tells apart tables for one model."""
         known = (entry and entry.name) or (self.built_in and self.built_in.name)
         return self.table.name or (known if known and self.id == self.model else self.id)
 
     def check(self, config: Config) -> None:
-        """Refuse a table that leaves it unsaid where the model is."""
+        """Raise `SetupError` if the table does not say where the model is."""
         provider, known = self.table.model_provider, [*config.model_providers, *presets()]
         if provider and provider not in known:
             raise SetupError(
@@ -112,7 +112,7 @@ def spec_for(config: Config, model_id: str, table: ModelTable) -> ModelSpec:
 
 
 def custom_endpoint(config: Config) -> ModelTable | None:
-    """`models_base_url`, with the key of any table that has the same address."""
+    """The table for `models_base_url`, with the key of any table that has the same address."""
     if not (base_url := config.endpoints.models_base_url):
         return None
     tables = (*config.model_providers.values(), *config.model.values())
@@ -140,7 +140,7 @@ def offered(
     *,
     keyless: bool,
 ) -> dict[str, ModelSpec]:
-    """By id: the configured models, then each source's list or, without one, the built-in list."""
+    """The configured models by id, then each server's list or, without one, the built-in list."""
     specs = {spec.id: spec for spec in configured(config)}
     others = dict(built_in_models())
     for table in sources(config, environ):

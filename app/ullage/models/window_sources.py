@@ -1,4 +1,4 @@
-"""Which window applies: the layers that set it at the start, and what corrects it afterwards."""
+"""The sources of a model's context window, and pure rules for correcting it at run time."""
 
 from dataclasses import dataclass, replace
 
@@ -8,7 +8,7 @@ from ullage.domain.frozen import Frozen
 from ullage.domain.window import Source, Window
 
 ASSUMED_TOKENS = 200_000
-# xAI's list says this of every model whose window nobody has filled in.
+# xAI lists this window for every model whose real one nobody has filled in.
 PLACEHOLDER_TOKENS = 256_000
 LESSON_LIFE_S = 7 * 24 * 3600
 # Our estimate of a refused prompt may be a few percent high.
@@ -29,16 +29,16 @@ class LearnedWindow(Frozen):
 
 @dataclass(frozen=True, kw_only=True)
 class WindowSources:
-    """All that is known of one model's window, lowest layer first."""
+    """Everything that is known of one model's window, in rising order of precedence."""
 
     assumed: int = ASSUMED_TOKENS
     built_in: int | None = None
     listed: int | None = None
     config: int | None = None
     header: int | None = None
-    """What the latest response said, whether or not it was accepted."""
+    """The window in the latest response's header, whether or not it was accepted."""
     correction: Window | None = None
-    """Made at run time, by a header or a refresh."""
+    """A correction made at run time, by a header or by a refresh of the model list."""
     lesson: LearnedWindow | None = None
     locked: int | None = None
 
@@ -68,7 +68,7 @@ class WindowSources:
 
 
 def recall(layers: WindowSources, lesson: LearnedWindow | None, now_s: float) -> WindowSources:
-    """Apply a remembered lesson, unless it has lapsed."""
+    """Apply a window that was learned earlier, unless it has expired or a source has changed."""
     holds = (
         lesson is not None
         and 0 <= now_s - lesson.at_s < LESSON_LIFE_S
@@ -79,7 +79,7 @@ def recall(layers: WindowSources, lesson: LearnedWindow | None, now_s: float) ->
 
 
 def _is_news(lesson: LearnedWindow, before: int | None, now: int | None) -> bool:
-    """Whether a source has changed its word. One that was silent may yet repeat a refuted claim."""
+    """Whether a source has changed. One that was silent may be repeating a refuted size."""
     if now is None or before is not None:
         return now not in (None, before)
     return now not in (lesson.refuted, lesson.listed, lesson.config, lesson.header)
@@ -117,7 +117,7 @@ def after_header(layers: WindowSources, reported: int) -> WindowSources:
 
 
 def after_refresh(layers: WindowSources, listed: int | None, *, gateway: bool) -> WindowSources:
-    """Take what the server lists after a pause, either way."""
+    """Raise or lower the window to what the server lists after an idle period."""
     current, heard = layers.window, after_listing(layers, listed)
     tokens = heard.trusted_listed
     # The header that raised the window would only raise it again, after a needless compaction.
@@ -134,7 +134,7 @@ def after_refresh(layers: WindowSources, listed: int | None, *, gateway: bool) -
 
 
 def after_loading(layers: WindowSources, loaded: int) -> WindowSources:
-    """A server that we told what size to load may have loaded less."""
+    """Lower the window if the server loaded a smaller one than we asked for."""
     if loaded >= layers.window.tokens:
         return layers
     return replace(layers, correction=Window(loaded, Source.REFRESH), lesson=None)

@@ -1,4 +1,4 @@
-"""Follows one model's window as its server reveals it. The rules themselves are in `sizing`."""
+"""Tracks one model's window as its server reveals it, by the rules in `window_sources`."""
 
 import asyncio
 import logging
@@ -10,7 +10,7 @@ from ullage.domain.window import Window
 from ullage.models import window_sources
 from ullage.models.built_in import input_cap
 from ullage.models.entries import ListedModel
-from ullage.models.ollama_listing import USEFUL_TOKENS
+from ullage.models.listing import USEFUL_TOKENS
 from ullage.models.provider_server import LIST_WAIT_S, ProviderServer
 from ullage.models.services import ModelServices
 from ullage.models.specs import ModelSpec
@@ -35,7 +35,7 @@ class WindowChange:
 def first_layers(
     spec: ModelSpec, entry: ListedModel | None, around: ModelServices
 ) -> WindowSources:
-    """The layers of a model as it is opened."""
+    """The sources of a model's window at the moment when it is opened."""
     # Where we say what size to load, a trained size says nothing of what fits in memory.
     to_order = spec.is_loaded_to_order(entry)
     layers = WindowSources(
@@ -97,7 +97,7 @@ class WindowTracker:
             subscriber()
 
     def follow(self, spec: ModelSpec, host: ProviderServer) -> None:
-        """Take a changed configuration."""
+        """Apply a changed configuration."""
         before, self.spec, reason = self.spec, spec, "the configuration changed"
         if host is self.host and spec.model == before.model:
             self._move(window_sources.after_config(self.layers, spec.table.context_window), reason)
@@ -152,7 +152,7 @@ class WindowTracker:
         self._move(replace(self.layers, correction=None, lesson=None), "the user cleared it")
 
     async def consult_built_in(self) -> None:
-        """This is slow the first time, so it is done only where nothing else gives the window."""
+        """Look in the built-in list. That is slow at first, so it is only a last resort."""
         if self.layers.needs_built_in and not self.spec.is_loaded_to_order(self.entry):
             await self._around.known.look_up_windows([(self.spec.place, self.spec.model)])
             built_in = self._around.known.window_tokens(self.spec.place, self.spec.model)
@@ -172,7 +172,7 @@ class WindowTracker:
         await self.consult_built_in()
 
     async def _check_loaded(self, asked_tokens: int) -> bool:
-        """Whether the server could say what size it has loaded."""
+        """Ask the server what size it has loaded, and return whether it could say."""
         await self.host.update(cached=False)
         entry = self.entry
         if entry is None or entry.loaded_tokens is None or self.host.failure:

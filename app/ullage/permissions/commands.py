@@ -9,8 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ullage.domain.modes import Mode
-from ullage.permissions.access import rules_for
-from ullage.permissions.policy import PLAN_REFUSAL, Allow, Ask, Decision, decide_read
+from ullage.permissions.policy import PLAN_REFUSAL, Allow, Ask, Decision, decide_read, rules_for
 from ullage.permissions.rules import CommandRule, Rule, SandboxLevel, rule_for
 from ullage_daemon.protocol.sandbox import Denial, NamedPaths
 from ullage_daemon.protocol.tools import BackgroundCommand
@@ -35,24 +34,24 @@ Parts = list[tuple[str, ...]]
 class CommandDecision:
     decision: Decision
     reach: SandboxLevel
-    """How far the command runs, if it does."""
+    """The sandbox level at which the command runs, if it is allowed."""
 
 
 def files_to_check(command: str, mode: Mode, cwd: str = ".") -> list[str]:
-    """Patterns for `decide_command`'s caller to look for secret files with, from the root."""
+    """Patterns, from the root, in which `decide_command`'s caller looks for secret files."""
     if mode in (Mode.PLAN, Mode.FULL):
         return []
-    from ullage.permissions.command_paths import shown_files
+    from ullage.permissions.shell import shown_files
 
     start = "" if cwd == "." else glob.escape(cwd)
     return [p if p.startswith("~") else posixpath.join(start, p) for p in shown_files(command)]
 
 
 def paths_to_check(command: str, reach: SandboxLevel) -> NamedPaths:
-    """What the daemon should find the sandbox to allow before it starts the command."""
+    """The paths that the daemon checks against the sandbox before it starts the command."""
     if reach is SandboxLevel.EVERYTHING:
         return NamedPaths()
-    from ullage.permissions.command_paths import named_paths
+    from ullage.permissions.shell import named_paths
 
     return named_paths(command)
 
@@ -81,9 +80,8 @@ def decide_command(
         reach for reach in SandboxLevel if reach >= needed and _covered(command, cwd, reach, rules)
     ]
     if granted or (mode is Mode.AUTO and needed is SandboxLevel.SANDBOX):
-        decision = _decide_secrets(
-            _parts(command, cwd) if secret_files else [], secret_files, rules
-        )
+        parts = _parts(command, cwd) if secret_files else []
+        decision = _decide_secrets(parts, secret_files, rules)
         return CommandDecision(decision, max(granted, default=needed))
     reason = "Ask mode asks before each command. It runs in the sandbox."
     if needed is SandboxLevel.EVERYTHING:
@@ -108,7 +106,7 @@ def decide_folder(
 def decide_input(target: BackgroundCommand, mode: Mode, secret_files: Sequence[str]) -> Decision:
     """What is typed into a shell or a REPL can do all that the target can.
 
-    No standing rule applies, because the same words mean something else to each program.
+    No stored rule applies, because the same words mean something else to each program.
     """
     if mode is Mode.PLAN:
         return PLAN_REFUSAL
@@ -126,18 +124,17 @@ def decide_input(target: BackgroundCommand, mode: Mode, secret_files: Sequence[s
 def decide_denial(
     command: str, reach: SandboxLevel, denial: Denial, cwd: str = "."
 ) -> CommandDecision:
-    """Always a question, and one that says whether the command has run: twice can do harm."""
+    """Ask about a denial, and say whether the command has run, since running twice can do harm."""
     kind = denial.needs[0].kind
     reason = f"At present, {denial.reason}. {_IF_GRANTED[kind]}" + f" {_RAN_ONCE}" * denial.has_run
     if kind == "outside":
-        return CommandDecision(
-            Ask(reason, _rules_for(command, cwd, SandboxLevel.EVERYTHING)), SandboxLevel.EVERYTHING
-        )
+        reach = SandboxLevel.EVERYTHING
+        return CommandDecision(Ask(reason, _rules_for(command, cwd, reach)), reach)
     return CommandDecision(Ask(reason, rules_for(denial.needs)), reach)
 
 
 def _decide_secrets(parts: Parts, files: Sequence[str], rules: Sequence[Rule]) -> Decision:
-    """For a command that is allowed otherwise. Only a rule for these very words covers it."""
+    """Decide on an allowed command that reads secret files. Only an exact rule covers it."""
     if not files:
         return Allow()
     exact = tuple(

@@ -1,4 +1,4 @@
-"""What the user has allowed for a project once and for all."""
+"""The permission rules that a user can store for a project, and which one to offer."""
 
 import shlex
 from collections.abc import Iterable
@@ -24,7 +24,7 @@ class SandboxLevel(IntEnum):
 class PathRule(Frozen):
     access: Literal["read", "edit"]
     path: str
-    """Resolved. It covers what is under it too."""
+    """The resolved path. The rule also covers everything under it."""
 
     def covers(self, access: str, path: str, *, sensitive: bool) -> bool:
         """A sensitive file is covered only by a rule that names it."""
@@ -66,7 +66,7 @@ class ToolRule(Frozen):
 
 class HostRule(Frozen):
     host: str
-    """With its port, unless that is the scheme's usual one."""
+    """The host, with its port unless that is the scheme's usual one."""
 
     def __str__(self) -> str:
         return f"fetch from {self.host}"
@@ -105,11 +105,8 @@ def rule_for(words: tuple[str, ...], reach: SandboxLevel) -> CommandRule:
     if reach is not SandboxLevel.EVERYTHING:
         if program in _ONE_JOB:
             return CommandRule(words=words[:1], any_arguments=True, reach=reach)
-        if (
-            program in _WITH_SUBCOMMANDS
-            and subcommand.isalpha()
-            and subcommand not in _RUNS_ANYTHING
-        ):
+        has_subcommand = program in _WITH_SUBCOMMANDS and subcommand.isalpha()
+        if has_subcommand and subcommand not in _RUNS_ANYTHING:
             return CommandRule(words=words[:2], any_arguments=True, reach=reach)
     return CommandRule(words=words, any_arguments=False, reach=reach)
 

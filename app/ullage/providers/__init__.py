@@ -1,4 +1,4 @@
-"""The wire: one module a protocol behind one interface, and what a provider's errors mean.
+"""Talks to model providers: one module for each protocol, one client, and error classification.
 
 May import settings and domain.
 """

@@ -33,7 +33,7 @@ def is_loopback(url: str) -> bool:
 
 @lru_cache
 def is_nearby(url: str) -> bool:
-    """On this computer or a private network, so probably run by the user."""
+    """Whether the host is on this computer or a private network, so probably the user's own."""
     name = urlsplit(url).hostname or ""
     try:
         return not ip_address(name).is_global

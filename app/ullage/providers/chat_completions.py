@@ -4,9 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from ullage.domain.live import CallBegun
 from ullage.domain.messages import AssistantMessage, Image, ToolCall
-from ullage.providers.body import RequestBody
 from ullage.providers.dialect import Dialect, Quirk
-from ullage.providers.interface import ModelRequest, StopReason, StreamItem
+from ullage.providers.interface import ModelRequest, RequestBody, StopReason, StreamItem
 from ullage.providers.reply import (
     OpenCall,
     ReplyBuilder,
@@ -25,6 +24,7 @@ from ullage.providers.wire import (
     data_url,
     function_of,
     images_in,
+    system_message,
     text_block,
     with_cache_marks,
     words_in,
@@ -93,9 +93,7 @@ def body(
     request: ModelRequest, dialect: Dialect, history: Sequence[EncodedExchange]
 ) -> RequestBody:
     prompt = request.prompt
-    system = (
-        [EncodedExchange([{"role": "system", "content": prompt.system}])] if prompt.system else []
-    )
+    system = system_message(prompt.system)
     if "claude" in request.model.lower() and Quirk.NO_CACHE_CONTROL not in dialect:
         system, history = with_cache_marks(system), with_cache_marks(history)
     limit_key = "max_completion_tokens" if Quirk.MAX_COMPLETION_TOKENS in dialect else "max_tokens"

@@ -1,4 +1,4 @@
-"""Sends requests to any provider, and keeps what makes the next one quick."""
+"""The HTTP client for every provider. It caches connections, dialects and encoded history."""
 
 import asyncio
 import json
@@ -9,10 +9,8 @@ from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any, cast
 
 from ullage.providers.addresses import host_of
-from ullage.providers.body import RequestBody
-from ullage.providers.decoder import Decoder
+from ullage.providers.decoder import Decoder, Framer
 from ullage.providers.dialect import Dialect, Quirk
-from ullage.providers.framing import Framer
 from ullage.providers.history import HistoryEncoder
 from ullage.providers.interface import (
     Accepted,
@@ -20,6 +18,7 @@ from ullage.providers.interface import (
     ErrorCode,
     ModelRequest,
     ProviderError,
+    RequestBody,
     StreamItem,
 )
 from ullage.providers.reply import ReplyBuilder
@@ -43,7 +42,7 @@ class Client:
     def __init__(self) -> None:
         self._connections: dict[str, asyncio.Future[HttpConnection]] = {}
         self._dialects: dict[Dialect, Dialect] = {}
-        """What each server has turned out to need, by what its preset says."""
+        """The dialect that each server turned out to need, keyed by its preset's dialect."""
         self._history = lru_cache(_CONVERSATIONS_KEPT)(
             lambda wire, dialect, _conversation_id: HistoryEncoder(wire, dialect)
         )
@@ -145,14 +144,11 @@ class Client:
             endpoint, url, headers, body, endpoint.effective_idle_timeout_s
         ) as response:
             yield Accepted(dict(response.headers))
-            reply, framer = (
-                ReplyBuilder(dialect.origin),
-                Framer(json_lines=endpoint.backend == "ollama"),
-            )
+            reply = ReplyBuilder(dialect.origin)
+            framer = Framer(json_lines=endpoint.backend == "ollama")
             decoder = Decoder(wire, reply, framer, host_of(url), partial(_judge, response))
-            async with aclosing(
-                cast(AsyncGenerator[bytes, None], response.aiter_bytes())
-            ) as chunks:
+            received = cast(AsyncGenerator[bytes, None], response.aiter_bytes())
+            async with aclosing(received) as chunks:
                 async for chunk in chunks:
                     for item in decoder.feed(chunk):
                         yield item
@@ -190,7 +186,7 @@ class Client:
 
 
 async def stream(endpoint: Endpoint, request: ModelRequest) -> AsyncGenerator[StreamItem, None]:
-    """One request, on a connection of its own."""
+    """Stream one request on a connection of its own."""
     client = Client()
     try:
         async with aclosing(client.stream(endpoint, request)) as items:

@@ -16,8 +16,7 @@ from urllib.parse import urlsplit
 
 from ullage import __version__
 from ullage.providers.addresses import host_of, is_loopback
-from ullage.providers.body import RequestBody
-from ullage.providers.interface import ErrorCode, ProviderError
+from ullage.providers.interface import ErrorCode, ProviderError, RequestBody
 
 # httpx otherwise loads its own command line, with click, rich and Pygments: half its import time.
 sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
@@ -61,7 +60,7 @@ class HttpConnection:
         body: RequestBody | None,
         idle_timeout_s: float | None,
     ) -> AsyncIterator[Response]:
-        """GET, or POST a body. Whatever the network does, here or while reading, is explained."""
+        """GET, or POST a body. Any network failure, even mid-read, becomes a `ProviderError`."""
         try:
             request = self._client.build_request(
                 "GET" if body is None else "POST",

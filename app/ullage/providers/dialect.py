@@ -69,7 +69,7 @@ class Dialect:
         return replace(self, quirks=self.quirks | shown)
 
     def echo_of(self, message: AssistantMessage) -> Any:
-        """What this very model asked to have sent back with the message, or None."""
+        """The provider state that this same model wants sent back with the message, or None."""
         if message.echo and message.echo.origin == self.origin and Quirk.NO_ECHO not in self:
             return message.echo.payload
         return None

@@ -13,7 +13,7 @@ from ullage.providers.reply import mended
 _MAX_CHARS = 4000
 _MAX_DEPTH = 32
 _WORDS = {"", "message", "error", "errors", "detail", "msg", "raw", "title", "error_description"}
-# These repeat the request, whose own text must not decide what an error means.
+# These fields quote the request, whose own text must not decide what an error means.
 _QUOTED = {"input", "failed_generation", "request", "body", "ctx", "flagged_input"}
 
 
@@ -22,7 +22,7 @@ class ErrorText:
     words: str
     """The sentences that were meant for a person."""
     everything: str
-    """Those, and each other field as a line `name: value`, in lower case."""
+    """Those sentences and every other field as a line `name: value`, all in lower case."""
 
 
 def read_error(body: str) -> ErrorText:

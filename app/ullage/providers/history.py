@@ -1,4 +1,4 @@
-"""Turns a conversation into a protocol's messages: valid whatever happened, and each only once."""
+"""Encodes a conversation as a protocol's messages, repairing invalid ones and caching the rest."""
 
 import hashlib
 import json
@@ -34,7 +34,7 @@ class _CachedExchange:
 
 
 class HistoryEncoder:
-    """One conversation in one dialect. It keeps the encoding of the prefix that is unchanged."""
+    """Encodes one conversation in one dialect, and caches the prefix that is unchanged."""
 
     def __init__(self, wire: WireProtocol, dialect: Dialect) -> None:
         self._wire = wire
@@ -82,7 +82,7 @@ class HistoryEncoder:
         return Exchange(reply, calls, results, said if said or results else _said(_GO_ON))
 
     def _valid(self, call: ToolCall) -> ToolCall:
-        """A call that any server takes back, though this one may be another model's mistake."""
+        """Repair a call so that any server accepts it, even if another model made it badly."""
         pattern = _SHORT_ID if Quirk.SHORT_IDS in self._dialect else _ID
         call_id = call.id
         while call_id in self._call_ids or not pattern.fullmatch(call_id):
@@ -103,7 +103,7 @@ def _speaks(message: Message) -> bool:
 
 
 def _said(message: Message) -> list[str | Image]:
-    """An image follows its name and comes before the words about it, which models read best."""
+    """Split a message into parts. Models read best an image after its name and before the text."""
     if not isinstance(message, UserMessage | Note):
         return []
     words: list[str | Image] = [message.text] if message.text.strip() else []

@@ -1,7 +1,7 @@
-"""What every wire protocol takes and gives."""
+"""The types that every protocol shares: endpoints, requests, stream items and errors."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from urllib.parse import urlsplit
@@ -22,7 +22,7 @@ _MIN_SECRET_CHARS = 8
 
 @dataclass(frozen=True, kw_only=True)
 class Endpoint:
-    """A server, and everything that is needed to be let in."""
+    """A server's address, and the credentials that it needs."""
 
     base_url: str
     backend: Backend = "chat_completions"
@@ -33,7 +33,7 @@ class Endpoint:
     """How long the server may say nothing; None chooses by the kind of server."""
     gateway: bool = False
     provider: str | None = None
-    """The preset whose habits the server has, where its address doesn't tell."""
+    """The id of the server's preset, where its address doesn't identify one."""
 
     @property
     def preset(self) -> Preset | None:
@@ -66,12 +66,12 @@ class Endpoint:
 @dataclass(frozen=True, kw_only=True)
 class ModelRequest:
     model: str
-    """The provider's own id."""
+    """The id by which the provider knows the model."""
     prompt: Prompt
     conversation_id: str
-    """Steers the provider's prompt cache."""
+    """Some providers use this id to route requests to the same prompt cache."""
     window_tokens: int
-    """For a server that is told how large a window to load."""
+    """The window to load, for a server that must be told."""
     max_output_tokens: int | None = None
     compaction_at_tokens: int | None = None
     temperature: float | None = None
@@ -92,7 +92,7 @@ class Reported:
 
     counts: TokenCounts
     cost: float | None = None
-    """In dollars, where the provider states it."""
+    """The cost in dollars, where the provider states it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -154,13 +154,27 @@ class ProviderError(UllageError):
     tools_refused: bool = False
     """The definition of a tool was at fault, or their number."""
     tool_index: int | None = None
-    """Which of them, where the server says so by its place in the request."""
+    """The refused tool's position in the request, where the server gives it."""
     unreachable: bool = False
     """No connection could be made."""
     out_of_memory: bool = False
     """The server could not load the model with a window of this size."""
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
-    """The response's, with names in lower case."""
+    """The response's headers, with names in lower case."""
 
     def __str__(self) -> str:
         return self.message
+
+
+@dataclass(frozen=True)
+class RequestBody:
+    """A request's bytes, joined only as they are sent: httpx keeps a request until the next GC."""
+
+    pieces: Sequence[bytes]
+
+    @property
+    def size_bytes(self) -> int:
+        return sum(map(len, self.pieces))
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        yield b"".join(self.pieces)

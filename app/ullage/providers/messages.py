@@ -1,4 +1,4 @@
-"""Anthropic's Messages."""
+"""Anthropic's Messages protocol: encodes its requests and reads its streams."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -7,9 +7,8 @@ from ullage.domain.live import CallBegun
 from ullage.domain.messages import Image, ToolCall, ToolResult
 from ullage.domain.tokens import TokenCounts
 from ullage.providers.addresses import versioned
-from ullage.providers.body import RequestBody
 from ullage.providers.dialect import Dialect, Quirk
-from ullage.providers.interface import ModelRequest, Reported, StopReason, StreamItem
+from ullage.providers.interface import ModelRequest, Reported, RequestBody, StopReason, StreamItem
 from ullage.providers.reply import OpenCall, ReplyBuilder, StreamError, count, in_order, latest
 from ullage.providers.wire import (
     EncodedExchange,
@@ -72,11 +71,8 @@ def body(
     request: ModelRequest, dialect: Dialect, history: Sequence[EncodedExchange]
 ) -> RequestBody:
     prompt, limit = request.prompt, request.max_output_tokens or _SAFE_OUTPUT_TOKENS
-    system = (
-        [EncodedExchange([{"content": [text_block(prompt.system)]}])]
-        if prompt.system.strip()
-        else []
-    )
+    content = [text_block(prompt.system)]
+    system = [EncodedExchange([{"content": content}])] if prompt.system.strip() else []
     if Quirk.NO_CACHE_CONTROL not in dialect:
         system, history = with_cache_marks(system), with_cache_marks(history)
     fields = {
@@ -164,10 +160,8 @@ class MessagesReader:
                 self._layout.append({"call": True, "fields": {}})
             case "thinking" | "redacted_thinking" as kind:
                 if kind == "thinking":
-                    block |= {
-                        "thinking": "".join(self._thoughts),
-                        "signature": block.get("signature") or "",
-                    }
+                    block["thinking"] = "".join(self._thoughts)
+                    block["signature"] = block.get("signature") or ""
                 self._thoughts.clear()
                 self._layout.append({"fields": block})
                 self._reply.echo = self._layout

@@ -6,9 +6,8 @@ from collections.abc import Iterator, Sequence
 from ullage.domain.live import CallBegun
 from ullage.domain.tokens import TokenCounts
 from ullage.providers.addresses import root_of
-from ullage.providers.body import RequestBody
 from ullage.providers.dialect import Dialect
-from ullage.providers.interface import ModelRequest, Reported, StopReason, StreamItem
+from ullage.providers.interface import ModelRequest, Reported, RequestBody, StopReason, StreamItem
 from ullage.providers.reply import ReplyBuilder, StreamError, count
 from ullage.providers.wire import (
     EncodedExchange,
@@ -19,6 +18,7 @@ from ullage.providers.wire import (
     function_of,
     images_in,
     present,
+    system_message,
     words_in,
 )
 
@@ -31,11 +31,8 @@ def encode(exchange: Exchange, dialect: Dialect) -> list[Json]:
     messages = []
     if reply := exchange.reply:
         calls = [
-            {
-                "id": call.id,
-                "function": {"name": call.name, "arguments": json.loads(call.arguments)},
-            }
-            for call in exchange.calls
+            {"id": c.id, "function": {"name": c.name, "arguments": json.loads(c.arguments)}}
+            for c in exchange.calls
         ]
         thinking = reply.reasoning if reply.reasoning and dialect.echo_of(reply) else None
         message = {"role": "assistant", "content": reply.text}
@@ -57,9 +54,7 @@ def body(
     request: ModelRequest, dialect: Dialect, history: Sequence[EncodedExchange]
 ) -> RequestBody:
     prompt, effort = request.prompt, request.reasoning_effort
-    system = (
-        [EncodedExchange([{"role": "system", "content": prompt.system}])] if prompt.system else []
-    )
+    system = system_message(prompt.system)
     options = {
         "num_ctx": request.window_tokens,
         "num_predict": request.max_output_tokens,

@@ -43,7 +43,7 @@ _BYTES = (
     r".{0,60}(?:bytes|\d ?[km]i?b\b)"
     r"|request exceeds the maximum (?:allowed )?size"
 )
-# Most exact first: one message often holds several numbers.
+# The most exact patterns come first, because one message often holds several numbers.
 _WINDOW = (
     rf"\bn_ctx\W{{1,4}}{_N}",
     rf"> ?{_N} max",
@@ -89,19 +89,18 @@ class OverflowSizes:
     window_tokens: int | None
     prompt_tokens: int | None
     output_counted: bool
-    """The output that was asked for counted against the window."""
+    """Whether the requested output was counted against the window."""
 
 
 def is_overflow(text: str) -> bool:
-    """A limit on one field, in characters, says nothing of the context."""
-    of_a_field = re.search(r"\b(?:characters|chars)\b", text) and not re.search(
-        r"token|context", text
-    )
-    return not of_a_field and any(re.search(pattern, text) for pattern in _OVERFLOW)
+    """Whether the context overflowed. A limit on one field, in characters, does not count."""
+    if re.search(r"\b(?:characters|chars)\b", text) and not re.search(r"token|context", text):
+        return False
+    return any(re.search(pattern, text) for pattern in _OVERFLOW)
 
 
 def states_a_window(text: str) -> bool:
-    """An overflow in so many words, whatever advice on plans and limits comes with it."""
+    """Whether the text states an overflow and a window, whatever advice on plans comes with it."""
     named = re.search(r"context[ _](?:length|window)", text)
     return bool(named) and is_overflow(text) and sizes_in(text).window_tokens is not None
 
@@ -111,7 +110,7 @@ def is_byte_limit(text: str) -> bool:
 
 
 def blames_output_limit(text: str) -> bool:
-    """The limit on output is above what the model ever writes, whatever the prompt."""
+    """Whether the output limit is above what the model ever writes, whatever the prompt."""
     too_high = (
         rf"{_EXCESS}|less than|at most|range|between|<=|above|maximum|limited to|higher than|allows"
     )

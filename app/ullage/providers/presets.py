@@ -18,7 +18,7 @@ class Preset:
     backend: Backend = "chat_completions"
     env_key: str | None = None
     local: bool = False
-    """Users run it themselves, so the address is only the usual one and a key is optional."""
+    """Whether users run it themselves, so that its address may differ and a key is optional."""
     quirks: Sequence[str] = ()
     """Its departures from the protocol, as values of `Quirk`."""
     idle_timeout_s: float | None = None

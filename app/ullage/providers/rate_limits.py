@@ -68,7 +68,7 @@ def header_count(headers: Mapping[str, str], name: str) -> int | None:
 
 
 def duration_s(text: str) -> float:
-    """Of text that matches `DURATION`, such as 6m0s."""
+    """Convert text that matches `DURATION`, such as 6m0s, to seconds."""
     return sum(float(n) * _SECONDS[unit] for n, unit in re.findall(r"([\d.]+) ?(ms|s|m|h)", text))
 
 

@@ -12,14 +12,14 @@ from ullage.domain.tokens import TokenCounts
 from ullage.providers.interface import ErrorCode, Finished, ProviderError, Reported, StopReason
 from ullage.providers.think_tags import ThinkTagSplitter, split_unopened
 
-# Only a model that is stuck in a loop makes so many.
+# Only a model that is stuck in a loop makes this many calls in one reply.
 MOST_CALLS = 1_000
-# Real ones are a few levels deep, and an event that is nested 200 deep can't be read back.
+# Real provider state is a few levels deep, and an event nested 200 deep can't be read back.
 _ECHO_MAX_DEPTH = 64
 _TICKS_A_DOLLAR = 10**10
 _MAX_COUNT = 10**10
 _MAX_AMOUNT = 10**15
-# Far above the dearest model's fullest request.
+# This is far above the cost of the most expensive model's largest request.
 _MAX_COST_DOLLARS = 10_000
 
 
@@ -57,7 +57,7 @@ class OpenCall:
     pieces_told: int = 0
 
     def add(self, piece: object) -> None:
-        """Some servers give the arguments as a value, where the protocol has text."""
+        """Add to the arguments. Some servers give a value where the protocol has text."""
         self.arguments.append(piece if isinstance(piece, str) else json.dumps(piece))
 
 
@@ -85,7 +85,7 @@ class ReplyBuilder:
         return ReasoningDelta(self.reasoning.add(text))
 
     def new_arguments(self) -> str:
-        """What the calls have gained since this was last asked."""
+        """The argument text that has arrived since the last call of this method."""
         pieces = []
         for call in self.calls:
             pieces += call.arguments[call.pieces_told :]
@@ -185,7 +185,7 @@ def amount(value: object) -> float | None:
 
 
 def latest(known: object, news: object) -> Any:
-    """Usage with a later report laid over it. That can't take back what was already counted."""
+    """Merge a later usage report into an earlier one. It can't erase what was already counted."""
     if isinstance(known, dict) and isinstance(news, dict):
         return known | {name: latest(known.get(name), value) for name, value in news.items()}
     is_figure = isinstance(news, int | float) and 0 < (amount(news) or 0) < _MAX_COUNT

@@ -1,12 +1,11 @@
-"""OpenAI's Responses, which xAI also prefers. Nothing is stored on the server."""
+"""OpenAI's Responses protocol, which xAI also prefers. Nothing is stored on the server."""
 
 from collections.abc import Iterator, Sequence
 
 from ullage.domain.live import CallBegun
 from ullage.domain.messages import Image, ToolCall, ToolResult
-from ullage.providers.body import RequestBody
 from ullage.providers.dialect import Dialect, Quirk
-from ullage.providers.interface import ModelRequest, StopReason, StreamItem
+from ullage.providers.interface import ModelRequest, RequestBody, StopReason, StreamItem
 from ullage.providers.reply import OpenCall, ReplyBuilder, StreamError, in_order, openai_usage
 from ullage.providers.wire import (
     EncodedExchange,
@@ -18,6 +17,7 @@ from ullage.providers.wire import (
     function_of,
     images_in,
     present,
+    system_message,
     words_in,
 )
 
@@ -72,17 +72,14 @@ def body(
 ) -> RequestBody:
     prompt, effort = request.prompt, request.reasoning_effort
     # The system text is an item, because xAI does not take `instructions`.
-    system = (
-        [EncodedExchange([{"role": "system", "content": prompt.system}])] if prompt.system else []
-    )
+    system = system_message(prompt.system)
     summary = "auto" if effort and Quirk.NO_REASONING_SUMMARY not in dialect else None
+    include = None if Quirk.NO_ENCRYPTED_REASONING in dialect else ["reasoning.encrypted_content"]
     fields = {
         "model": request.model,
         "stream": True,
         "store": False,
-        "include": None
-        if Quirk.NO_ENCRYPTED_REASONING in dialect
-        else ["reasoning.encrypted_content"],
+        "include": include,
         # Strict, the default here, would make every optional argument a required one.
         "tools": [{"type": "function", **function_of(t), "strict": False} for t in prompt.tools],
         "max_output_tokens": request.max_output_tokens,

@@ -24,7 +24,7 @@ class ThinkTagSplitter:
         self._is_answering = False
 
     def feed(self, piece: str) -> Iterator[tuple[bool, str]]:
-        """Give the parts that are now certain, each after whether it is reasoning."""
+        """Yield `(is_reasoning, text)` for each part whose kind is now certain."""
         self._held += piece
         while self._held:
             if self._is_answering:

@@ -8,9 +8,8 @@ from functools import cache, cached_property
 from typing import Any, Protocol, cast
 
 from ullage.domain.messages import AssistantMessage, Image, ToolCall, ToolResult, ToolSchema
-from ullage.providers.body import RequestBody
 from ullage.providers.dialect import Dialect
-from ullage.providers.interface import ModelRequest, StreamItem
+from ullage.providers.interface import ModelRequest, RequestBody, StreamItem
 from ullage.providers.reply import ReplyBuilder
 from ullage.settings.schema import Backend
 
@@ -24,7 +23,7 @@ class Exchange:
     """A reply and all that the model is told before its next one, made valid for any protocol."""
 
     reply: AssistantMessage | None
-    """None before the first reply."""
+    """The model's reply, or None for what comes before the first reply."""
     calls: Sequence[ToolCall]
     results: Sequence[ToolResult]
     said: Sequence[str | Image]
@@ -55,7 +54,7 @@ class WireProtocol(Hashable, Protocol):
 
     @property
     def reader(self) -> Callable[[ReplyBuilder], Callable[[Json], Iterator[StreamItem]]]:
-        """Makes the function that reads one stream's events into a reply."""
+        """The class whose instances read one stream's events into a reply."""
 
     def url(self, base_url: str) -> str: ...
 
@@ -68,7 +67,7 @@ class WireProtocol(Hashable, Protocol):
 
 @cache
 def wire_of(backend: Backend) -> WireProtocol:
-    """A protocol is loaded when it is first spoken, since most runs speak only one."""
+    """Import a protocol's module at its first use, since most runs need only one."""
     return cast(WireProtocol, importlib.import_module(f"ullage.providers.{backend}"))
 
 
@@ -95,6 +94,10 @@ def present(fields: Mapping[str, Any]) -> Json:
 def with_cache_marks(history: Sequence[EncodedExchange]) -> list[EncodedExchange]:
     """Mark this request's end, and the last one's: Claude looks back only 20 blocks from a mark."""
     return [*history[:-2], *(exchange.with_cache_mark() for exchange in history[-2:])]
+
+
+def system_message(text: str) -> list[EncodedExchange]:
+    return [EncodedExchange([{"role": "system", "content": text}])] if text else []
 
 
 def text_block(text: str) -> Json:

@@ -10,7 +10,7 @@ T = TypeVar("T")
 
 
 async def on_own_thread(call: Callable[[], T]) -> T:
-    """Unlike `asyncio.to_thread`, this does not keep the process from exiting."""
+    """Run `call` on a daemon thread. Unlike `asyncio.to_thread`, it can't block the exit."""
     done: Future[T] = Future()
     done.set_running_or_notify_cancel()
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 IS_BUNDLED: bool = getattr(sys, "frozen", False)
 APP_ID = "local.ullage.Ullage"
-"""For systems that want a reversed domain name. Nobody can own one under `.local`."""
+"""The app's id where a reversed domain name is wanted. Nobody can own one under `.local`."""
 
 
 def bundled_program(name: str) -> str:
@@ -19,7 +19,7 @@ def bundled_ripgrep() -> str | None:
 
 
 def module_command(module: str) -> list[str]:
-    """Runs one of the app's modules as a program."""
+    """The command that runs one of the app's modules as a program."""
     if IS_BUNDLED:
         return [bundled_program("ullage"), "--run-module", module]
     # Without -P, a `json.py` in the current folder would be imported.
@@ -31,7 +31,7 @@ def daemon_command() -> list[str]:
 
 
 def window_command() -> list[str]:
-    """Opens the window, and on Windows no console beside it."""
+    """The command that opens the window, on Windows without a console beside it."""
     if IS_BUNDLED:
         return [bundled_program("ullagew" if sys.platform == "win32" else "ullage")]
     python, *arguments = module_command("ullage")

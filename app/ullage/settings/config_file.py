@@ -1,9 +1,12 @@
 """Reads and edits config.toml. Each mistake is named by file, line and key."""
 
+import bisect
 import difflib
+import re
 import threading
 import tomllib
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -14,14 +17,18 @@ from pydantic import ValidationError
 from ullage.domain.errors import SetupError
 from ullage.settings.files import mistake, read_text_file, write_private_file
 from ullage.settings.schema import Config, Table
-from ullage.settings.toml_text import has_key, line_of, parse_toml
 
 KeyPath = tuple[str, ...]
 
-# Finding each one's line parses the file again.
+# Notices are limited, because finding each one's line parses the file again.
 _MOST_NOTICES = 20
 
 _editing = threading.Lock()
+
+# The parser's time and memory grow with the square of a key's parts. Real keys have up to five.
+MOST_KEY_PARTS = 100
+
+_PART = r"""\.[ \t]*(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*"""
 
 
 class BadValueError(SetupError):
@@ -125,3 +132,40 @@ def _place(path: Path, text: str, keys: KeyPath) -> str:
         keys = keys[:-1]
     line = line_of(text, keys)
     return f"{path}{f', line {line}' if line else ''}: {'.'.join(keys)}"
+
+
+def parse_toml(text: str) -> dict[str, Any]:
+    """Parse TOML, quickly whatever it holds. Raises `ValueError`, which says what is wrong."""
+    if re.search(f"(?:{_PART}){{{MOST_KEY_PARTS}}}", text):
+        raise ValueError(f"a key has over {MOST_KEY_PARTS} parts")
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError:
+        raise
+    except RecursionError as error:
+        raise ValueError("a value is nested too deeply") from error
+    except ValueError as error:
+        raise ValueError("a number has too many digits") from error
+
+
+def has_key(value: Any, keys: tuple[str, ...]) -> bool:
+    for key in keys:
+        if not isinstance(value, dict) or key not in value:
+            return False
+        value = value[key]
+    return True
+
+
+def line_of(text: str, keys: tuple[str, ...]) -> int | None:
+    """Find a key's line, which no parser tells: its last mention with the key unset above it."""
+    lines = text.split("\n")
+    mentions = [at for at, line in enumerate(lines) if keys and keys[-1] in line]
+
+    def is_set_above(index: int) -> bool:
+        for at in mentions[index:]:  # A mention may be inside a value of several lines.
+            with suppress(tomllib.TOMLDecodeError):
+                return has_key(tomllib.loads("\n".join(lines[:at])), keys)
+        return True
+
+    after = bisect.bisect_left(range(len(mentions)), True, key=is_set_above)
+    return mentions[after - 1] + 1 if after else None

@@ -5,12 +5,12 @@ from pathlib import Path
 
 from ullage.domain.errors import SetupError
 
-# Far more than anyone writes by hand. Anything larger is another file by mistake.
+# This is far more than anyone writes by hand, so a larger file is there by mistake.
 MAX_BYTES = 1_000_000
 
 
 def read_text_file(path: Path) -> str:
-    """A missing file is an empty one."""
+    """Read a UTF-8 file. A missing file reads as empty."""
     try:
         if path.stat().st_size > MAX_BYTES:
             raise mistake(f"{path} is over the limit of {MAX_BYTES:,} bytes.")
@@ -24,7 +24,7 @@ def read_text_file(path: Path) -> str:
 
 
 def write_private_file(path: Path, text: str) -> None:
-    """Write all or nothing, through any link, and for the owner alone: it may hold keys."""
+    """Write atomically, through any link, and readable only by its owner: it may hold keys."""
     target = path.resolve()
     draft = target.with_name(f"{target.name}.{os.getpid()}.tmp")
     try:

@@ -9,9 +9,9 @@ from typing import NamedTuple
 class Home(NamedTuple):
     config_dir: Path
     data_dir: Path
-    """What can't be made again: conversations and snapshots."""
+    """The folder for what can't be recreated: conversations and snapshots."""
     cache_dir: Path
-    """What can be fetched or worked out again."""
+    """The folder for what can be fetched or computed again."""
 
     @classmethod
     def find(cls, environ: Mapping[str, str] = os.environ) -> "Home":

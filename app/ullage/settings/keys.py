@@ -10,13 +10,13 @@ from ullage.settings.blocking import on_own_thread
 KEYRING_UNAVAILABLE = "keyring_unavailable"
 
 _SERVICE = "ullage"
-# Long enough to type a password. A locked keyring that shows no prompt never answers at all.
+# This is long enough to type a password. A locked keyring that shows no prompt never answers.
 _PATIENCE_S = 30
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 
 
 def origin_of(url: str) -> str:
-    """Scheme, host and port, written one way."""
+    """Normalise a URL to its scheme, host and port."""
     parts = urlsplit(url)
     return f"{parts.scheme}://{parts.hostname}:{parts.port or _DEFAULT_PORTS.get(parts.scheme)}"
 
@@ -31,7 +31,7 @@ async def store_key(base_url: str, key: str) -> None:
 
 
 async def keep_key(base_url: str, key: str) -> None:
-    """Store it, and fail unless the keyring then gives it back."""
+    """Store the key, and fail unless the keyring then gives it back."""
     with suppress(TimeoutError):
         async with asyncio.timeout(_PATIENCE_S):
             await store_key(base_url, key)

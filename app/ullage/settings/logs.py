@@ -19,7 +19,7 @@ MAX_FILE_BYTES = 1_000_000
 OLDER_FILES = 3
 _MAX_RECORD_CHARS = 20_000
 
-# For keys that were never made known: where they go in a request, and how vendors' keys begin.
+# This catches unregistered keys, by their place in a request or by a vendor's prefix.
 _LIKE_A_KEY = re.compile(
     r"(Bearer )[^\s'\"]+"
     r"|((?i:authorization|api-key)['\"]?(?::|(?<=['\"]),) b?['\"]?(?i:bearer |basic )?)[^\s'\"]+"
@@ -31,7 +31,7 @@ _keys: set[str] = set()
 
 
 def withhold(keys: Iterable[str | None]) -> None:
-    """Keep these out of the logs and of error reports from now on."""
+    """Keep these keys out of the logs and of error reports from now on."""
     _keys.update(filter(None, keys))
 
 
@@ -47,7 +47,7 @@ class KeylessFormatter(logging.Formatter):
 
 
 def edition() -> str:
-    """Which Ullage this is, and on what: the first line of any report."""
+    """Describe Ullage's version and platform, for the first line of a report."""
     import platform
 
     kind = "installer" if IS_BUNDLED else f"Python {platform.python_version()}"

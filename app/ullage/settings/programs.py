@@ -26,7 +26,7 @@ CHANNEL = "conda-forge"
 _WINDOWS_FOLDERS = ("Library/bin", "bin", "Scripts")
 
 Progress = Callable[[int], None]
-"""Is told how many bytes have arrived so far."""
+"""A callback that takes the number of bytes received so far."""
 
 
 @dataclass(frozen=True)

@@ -112,7 +112,7 @@ class EndpointsTable(Table):
 class PermissionsTable(Table):
     mode: Annotated[Mode, Field(strict=False)] = Mode.AUTO
     allow_env: list[str] = Field(default_factory=list)
-    """Secret-looking variables whose values the model may see."""
+    """Variables that look secret, but whose values the model may see."""
     deny_env: list[str] = Field(default_factory=list)
     """Shell patterns for the variables that commands don't get."""
 
@@ -129,9 +129,8 @@ class ContextTable(Table):
 
     @model_validator(mode="after")
     def _piece_within_limit(self) -> Self:
-        if "summary_piece_bytes" in self.model_fields_set and (
-            self.summary_piece_bytes > self.summary_piece_limit_bytes
-        ):
+        is_set = "summary_piece_bytes" in self.model_fields_set
+        if is_set and self.summary_piece_bytes > self.summary_piece_limit_bytes:
             raise ValueError(
                 "should have a summary_piece_bytes of at most summary_piece_limit_bytes, "
                 f"which is {self.summary_piece_limit_bytes:,}"
@@ -153,12 +152,12 @@ class BudgetTable(Table):
     cost_budget_per_user: NonNegativeFloat | None = None
     cost_budget_per_user_7d: NonNegativeFloat | None = None
     token_budget_per_team: Count | None = None
-    """For a gateway that reports what a team has used, and no limit."""
+    """The team's daily limit, for a gateway that reports a team's use but no limit."""
     usage_warning_threshold: Annotated[float, Field(gt=0, le=1)] = 0.8
     daily_cost_notice: NonNegativeFloat = 10.0
-    """0 switches it off."""
+    """The daily cost in dollars at which a notice is shown. 0 switches it off."""
     auto_resume: bool = False
-    """Go on by itself when a provider's quota is renewed."""
+    """Whether a paused turn resumes by itself when a provider's quota is renewed."""
 
 
 class TelemetryTable(Table):
@@ -174,7 +173,7 @@ def _command(text: str) -> str:
 class AppearanceTable(Table):
     theme: Literal["system", "light", "dark"] = "system"
     font_size: Annotated[int, Field(ge=10, le=20)] = 13
-    """In pixels, of buttons and lists. All other text grows with it."""
+    """The text size of buttons and lists, in pixels. All other text scales with it."""
     editor: Annotated[str, AfterValidator(_command)] | None = None
     """The command that opens `{path}` at `{line}`."""
 

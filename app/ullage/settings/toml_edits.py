@@ -14,7 +14,7 @@ _COMMENTS = re.compile(r"((?:^[ \t]*(?:#.*)?\n)+)(^\[.*\n)?", re.MULTILINE)
 
 
 def edited(text: str, changes: Changes) -> str | None:
-    """None where the result would not say just what was asked, as with some dotted keys."""
+    """Apply the changes, or return None if the result would be wrong, as with some dotted keys."""
     text += "\n" * (text[-1:] not in ("", "\n"))
     wanted = tomllib.loads(text)
     _apply(wanted, changes)
@@ -65,7 +65,7 @@ def _with_comments(text: str, blocks: list[tuple[str, str]]) -> str:
 
 
 def _filled(value: Any) -> Any:
-    """Without empty tables, which TOML may or may not write."""
+    """Drop empty tables, which TOML may or may not write."""
     if not isinstance(value, dict):
         return value
     return {key: inner for key, each in value.items() if (inner := _filled(each)) != {}}

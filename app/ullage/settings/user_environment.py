@@ -8,12 +8,12 @@ from ullage_daemon.protocol.login import after_login
 
 
 def needs_profile() -> bool:
-    """A launch from a terminal has the better environment already."""
+    """Whether to read the shell profile. A launch from a terminal has its variables already."""
     return sys.platform != "win32" and not (os.isatty(0) or os.isatty(2))
 
 
 def user_environment() -> dict[str, str]:
-    """Secrets included. The first call may wait for the shell profile, so make it on a thread."""
+    """The environment, with secrets. Call it on a thread, as it may wait for the shell profile."""
     return {**os.environ, **(_set_by_profile() if needs_profile() else {})}
 
 

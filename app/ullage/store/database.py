@@ -1,21 +1,27 @@
-"""One SQLite connection, on a thread of its own so that the event loop never waits for a disk."""
+"""The SQLite connection, its locks, and what happens when the file fails or is damaged.
+
+The connection has a thread of its own, so that the event loop never waits for a disk.
+"""
 
 import asyncio
+import errno
+import os
 import secrets
+import shutil
 import sqlite3
+import time
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, closing, suppress
 from functools import cached_property
+from itertools import count
 from pathlib import Path
 from typing import TypeVar
 
 from filelock import BaseFileLock, FileLock, Timeout
 
 from ullage.domain.errors import UllageError
-from ullage.store import damage
-from ullage.store.faults import StorageError, explained, is_damage
-from ullage.store.schema import migrate
+from ullage.store.schema import migrate, version_of
 
 T = TypeVar("T")
 
@@ -23,14 +29,62 @@ T = TypeVar("T")
 # This long means that it is stuck.
 _BUSY_TIMEOUT_S = 60
 
+# SQLite reports some failures on a full disk as plain I/O errors. Under this, it is taken as full.
+_FULL_BYTES = 256 * 1024
+
+
+class StorageError(UllageError):
+    """The database could not be read or written."""
+
+
+def code_of(error: BaseException) -> int:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
+
+
+def is_damage(error: BaseException) -> bool:
+    return code_of(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+def explained(error: sqlite3.DatabaseError | OSError, path: Path) -> StorageError:
+    return StorageError("storage_failed", _message(error, path))
+
+
+def _message(error: sqlite3.DatabaseError | OSError, path: Path) -> str:
+    if is_damage(error):
+        return (
+            f"Part of Ullage's database, {path}, is damaged. Export the conversations that you "
+            "need, and restart Ullage: it will keep the file aside and go on with a new one."
+        )
+    if code_of(error) == sqlite3.SQLITE_BUSY:
+        return f"Another program is holding Ullage's database, {path}. Close it, then try again."
+    folder = next(parent for parent in path.parents if os.access(parent, os.F_OK))
+    if code_of(error) == sqlite3.SQLITE_READONLY or not os.access(folder, os.W_OK):
+        return (
+            f"Ullage can't save conversations, because {path.parent} is read-only. Make it and its "
+            "files writable, or set ULLAGE_HOME to a folder that is, then try again."
+        )
+    if (
+        code_of(error) == sqlite3.SQLITE_FULL
+        or getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
+        or shutil.disk_usage(folder).free < _FULL_BYTES
+    ):
+        return (
+            f"Ullage can't save conversations, because the disk that holds {path.parent} is full. "
+            "What was saved before is safe. Free some disk space, then try again."
+        )
+    return (
+        f"Ullage can't use its database, {path}: {error}. "
+        "Check that the disk has room and that you may write to that folder."
+    )
+
 
 class Database:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.user = f"process-{secrets.token_hex(8)}"
-        """Names this user of the database, which holds a lock by that name while it is open."""
+        """This process's name, under which it holds a lock while the database is open."""
         self.notice: str | None = None
-        """What the user must be told of how it was opened."""
+        """A notice for the user if a damaged file was set aside at opening."""
         self._presence: BaseFileLock | None = None
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="database")
 
@@ -48,7 +102,7 @@ class Database:
         return asyncio.wrap_future(self._thread.submit(self._transact, work))
 
     def run_unawaited(self, work: Callable[[sqlite3.Connection], object]) -> None:
-        """For what need not succeed: if the database is failing, the next `run` will say so."""
+        """Run `work` without waiting. If the database is failing, the next `run` will say so."""
         self._thread.submit(self._transact, work)
 
     def select(self, sql: str, *parameters: object) -> asyncio.Future[list[sqlite3.Row]]:
@@ -94,7 +148,7 @@ class Database:
                 return work(connection)
         except (sqlite3.DatabaseError, OSError) as error:
             if is_damage(error):
-                damage.suspect(self.path)
+                suspect(self.path)
             raise explained(error, self.path) from error
 
     @cached_property
@@ -102,7 +156,7 @@ class Database:
         self.path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
         # One process at a time, so that none opens a file that another is moving or setting up.
         with FileLock(self.lock_file("opening"), _BUSY_TIMEOUT_S):
-            if damage.is_damaged(self.path):
+            if is_damaged(self.path):
                 self._keep_aside()
             self._presence = self._presence or self.try_lock(self.user)
             return _connect(self.path)
@@ -116,7 +170,7 @@ class Database:
                 "has it open. Close that one and try again: the file will then be kept aside.",
             )
         self.notice = (
-            f"Ullage's database was damaged. It is kept as it was in {damage.keep_aside(self.path)}"
+            f"Ullage's database was damaged. It is kept as it was in {keep_aside(self.path)}"
             ", and Ullage goes on with a new one, without earlier conversations and spend."
         )
 
@@ -157,3 +211,48 @@ async def lease(database: Database, conversation_id: str) -> AsyncIterator[None]
         yield
     finally:
         lock.release()
+
+
+def suspect(path: Path) -> None:
+    """Have the next start check the whole file, which is too slow to do at every start."""
+    with suppress(OSError):
+        _beside(path, "-suspect").touch()
+
+
+def is_damaged(path: Path) -> bool:
+    """Check the file read-only, as a writing connection would merge and delete the -wal file."""
+    if not _size(path):
+        return _size(_beside(path, "-wal")) > 0
+    with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as connection:
+        try:
+            if version_of(connection):
+                connection.execute("SELECT count(title) FROM conversations").fetchall()
+            if _beside(path, "-suspect").exists():
+                if connection.execute("PRAGMA integrity_check(1)").fetchall() != [("ok",)]:
+                    return True
+                _beside(path, "-suspect").unlink()
+        except sqlite3.DatabaseError as error:
+            return is_damage(error)
+    return False
+
+
+def keep_aside(path: Path) -> Path:
+    """Move the database to a new folder, and return that. No process may have it open."""
+    stem = time.strftime("damaged-%Y-%m-%d")
+    folders = (path.with_name(stem + f"-{number}" * (number > 1)) for number in count(1))
+    folder = next(folder for folder in folders if not folder.exists())
+    folder.mkdir(mode=0o700)
+    for file in (path, _beside(path, "-wal"), _beside(path, "-journal")):
+        with suppress(FileNotFoundError):
+            file.rename(folder / file.name)
+    for ending in ("-shm", "-suspect"):
+        _beside(path, ending).unlink(missing_ok=True)
+    return folder
+
+
+def _beside(path: Path, ending: str) -> Path:
+    return path.with_name(path.name + ending)
+
+
+def _size(path: Path) -> int:
+    return path.stat().st_size if path.exists() else 0

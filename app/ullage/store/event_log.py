@@ -1,9 +1,9 @@
-"""One conversation's append-only log."""
+"""One conversation's append-only log, and the replay of the entries that form its context."""
 
 import asyncio
 import json
 import sqlite3
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import TypeVar
@@ -13,6 +13,7 @@ from ullage.domain.events import Entry, ModeSet, QueueSet, TurnEnd, TurnStart, U
 from ullage.domain.frozen import Frozen
 from ullage.domain.messages import AssistantMessage
 from ullage.domain.modes import Mode
+from ullage.domain.rewrites import Compaction, CompactionUndone, Instructions, Mark
 from ullage.domain.titles import fork_title
 from ullage.store import ledger
 from ullage.store.database import Database
@@ -22,7 +23,7 @@ E = TypeVar("E", bound=Frozen)
 
 _NO_END = 2**62
 
-# Few enough that working through them does not stall a window.
+# A page is small enough that working through it does not stall the window.
 _PAGE_ENTRIES = 100
 
 
@@ -168,7 +169,7 @@ class EventLog:
         )
 
     def _touch(self, connection: sqlite3.Connection, title: str, entries: Sequence[Entry]) -> None:
-        """A title that is there stays, since it may be the user's. A new turn ends archiving."""
+        """Update the conversation's row. An existing title stays, and a new turn unarchives it."""
         goes_on = any(isinstance(entry.event, TurnStart) for entry in entries)
         touched = connection.execute(
             "UPDATE conversations SET updated_at_s = ?, title = iif(title = '', ?, title), "
@@ -185,3 +186,34 @@ class EventLog:
         from ullage.store.search import index_some  # The first request need not wait for it.
 
         index_some(connection, self.id)
+
+
+async def entries_in_context(log: EventLog) -> AsyncIterator[Entry]:
+    """Yield entries in order, without undone compactions or what the active one replaced."""
+    undone = await _undone(log)
+    standing = await standing_compaction(log)
+    # A fork that kept its parent's prefix needs events from both sides of the summarised span.
+    seq = standing[1].span.through_seq if standing and not standing[1].span.after_seq else 0
+    still_binding = [
+        *await log.latest(Instructions, before_seq=seq + 1, limit=1),
+        *await log.latest(TurnStart, before_seq=seq + 1, limit=1),
+        *await log.latest(Mark, before_seq=seq + 1),
+    ]
+    for entry in sorted((entry for entry, _ in still_binding), key=lambda entry: entry.seq):
+        yield entry
+    while entries := await log.after(seq):
+        for entry in entries:
+            if entry.seq not in undone:
+                yield entry
+        seq = entries[-1].seq
+
+
+async def standing_compaction(log: EventLog) -> tuple[Entry, Compaction] | None:
+    """The latest compaction that has not been undone."""
+    undone = await _undone(log)
+    latest = await log.latest(Compaction, limit=len(undone) + 1)
+    return next((found for found in latest if found[0].seq not in undone), None)
+
+
+async def _undone(log: EventLog) -> set[int]:
+    return {undo.target_seq for _, undo in await log.latest(CompactionUndone)}

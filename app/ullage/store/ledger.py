@@ -39,7 +39,7 @@ class LedgerTotals:
     day: Sum
     week: Sum
     in_flight: Sum
-    """Reserved for requests that have not ended, and in neither of the others."""
+    """What is reserved for unfinished requests. It is in neither `day` nor `week`."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Reservation:
     origin: SpendOrigin
     amount: Sum
     usage: Usage
-    """What to record if its process dies. It names the reservation."""
+    """The usage to record if the process dies. It holds the reservation's id."""
 
 
 def record(connection: sqlite3.Connection, origin: SpendOrigin, usage: Usage) -> None:
@@ -83,7 +83,7 @@ async def reserve(
 
 
 async def hold(database: Database, reservation: Reservation) -> None:
-    """With no budget there is nothing to decide, but a crash must still leave a record."""
+    """Reserve without checking a budget, so that a crash still leaves a record."""
     await database.run(lambda connection: _hold(database, connection, reservation))
 
 
@@ -119,7 +119,7 @@ async def quarters(database: Database, since_s: float) -> list[tuple[float, Sum]
 
 
 async def sums_by(database: Database, column: str, since_day: str) -> list[sqlite3.Row]:
-    """`day`, `model` or `workspace`, and then the fields of a `Spend`."""
+    """Rows of `column` (`day`, `model` or `workspace`), followed by the fields of a `Spend`."""
     return await database.select(
         f"SELECT {column}, {_SUMS} FROM spend_by_day WHERE day >= ? GROUP BY 1 ORDER BY 1",
         since_day,
@@ -127,7 +127,7 @@ async def sums_by(database: Database, column: str, since_day: str) -> list[sqlit
 
 
 async def sums_by_conversation(database: Database, since_day: str) -> list[sqlite3.Row]:
-    """Day, project, conversation, title and model, and then the fields of a `Spend`."""
+    """Rows of day, project, conversation, title and model, followed by the fields of a `Spend`."""
     return await database.select(
         f"""SELECT day, requests.workspace, conversation, coalesce(title, ''), model, {_SUMS}
         FROM spend_as_sums AS requests LEFT JOIN conversations ON id = conversation

@@ -19,7 +19,7 @@ _PROJECT_COLUMNS = (
 async def conversations(
     database: Database, *, with_archived: bool = False
 ) -> list[ConversationRow]:
-    """Newest first, and without those of sub-agents."""
+    """List conversations, newest first, without those of sub-agents."""
     clause = "parent IS NULL AND is_archived <= ? ORDER BY updated_at_s DESC"
     return await _rows(database, clause, with_archived)
 
@@ -40,7 +40,7 @@ async def set_field(
 
 
 async def delete(database: Database, conversation_id: str) -> list[str]:
-    """Return the ids that are gone: its own, and its sub-agents'."""
+    """Delete a conversation and its sub-agents' conversations, and return their ids."""
     family = await _rows(database, "? IN (id, parent)", conversation_id)
     await database.execute("DELETE FROM conversations WHERE id = ?", conversation_id)
     return [row.id for row in family]
@@ -109,7 +109,7 @@ _BODY = "iif(json_valid(body), body, '{}')"
 
 
 async def undoable_by(database: Database, conversation_id: str) -> set[str]:
-    """The ids of those conversations, or none if no turn of this one changed a file."""
+    """The ids of this conversation and its fork parents, or none if it changed no file."""
     own = f"SELECT json_extract({_BODY}, ?) FROM events WHERE conversation = ? AND type = ?"
     ends = await database.select(own, "$.changed_files", conversation_id, "turn_end")
     forks = await database.select(own, "$.parent", conversation_id, "forked")
@@ -121,7 +121,7 @@ async def undoable_by(database: Database, conversation_id: str) -> set[str]:
 
 
 async def needed(database: Database) -> set[str]:
-    """The conversations that there are, and those, deleted or not, that any was forked from."""
+    """The ids of all conversations, and of those, deleted or not, that any was forked from."""
     rows = await database.select(
         f"""SELECT id FROM conversations UNION SELECT json_extract({_BODY}, '$.parent')
         FROM conversations CROSS JOIN events ON conversation = id AND type = 'forked'"""
@@ -152,6 +152,6 @@ _LATEST = """
 
 
 async def recent_prompts(database: Database, workspace: str) -> list[str]:
-    """Newest first, and each only once. What a model asked of a sub-agent is none of them."""
+    """The project's prompts, newest first and without repeats or prompts to sub-agents."""
     rows = await database.select(_LATEST, await project_of(database, workspace), MOST_PROMPTS)
     return list(dict.fromkeys(text for (text,) in rows if text and text.strip()))

@@ -18,7 +18,7 @@ def to_row(entry: Entry) -> tuple[int, int, float, str, str]:
 
 
 def from_row(row: sqlite3.Row) -> Entry:
-    """A record that can't be read becomes a notice, so that all the others still load."""
+    """Parse a row. An unreadable one becomes a notice, so that all the others still load."""
     event: Event
     try:
         event = _classes()[row["type"]].model_validate_json(row["body"])
@@ -32,8 +32,7 @@ def from_row(row: sqlite3.Row) -> Entry:
 
 
 def type_name(kind: type[Frozen]) -> str:
-    name: str = kind.model_fields["type"].default
-    return name
+    return str(kind.model_fields["type"].default)
 
 
 @cache

@@ -25,7 +25,7 @@ WHERE conversation = ? AND seq > ? AND seq <= ? AND type != 'usage'
 
 class LogScan:
     def __init__(self, log: EventLog, sought: str, count: Callable[[Event], int]) -> None:
-        """`count` is asked, on another thread, of each event that has the text's longest word."""
+        """`count` is called, on another thread, for each event with the text's longest word."""
         self._log, self._count = log, count
         word = max(_WORD.findall(sought), key=len, default="")
         self._pattern = f"*{''.join(f'[{each}{each.swapcase()}]' for each in word)}*"

@@ -4,8 +4,7 @@ import asyncio
 import sqlite3
 from pathlib import Path
 
-from ullage.store.database import Database
-from ullage.store.faults import StorageError
+from ullage.store.database import Database, StorageError
 
 
 async def is_owed(database: Database) -> bool:
@@ -13,7 +12,7 @@ async def is_owed(database: Database) -> bool:
 
 
 async def scrub(path: Path) -> None:
-    """It rewrites the whole file, so it has a connection of its own, beside which reads go on."""
+    """Rewrite the whole file, on a separate connection so that reads go on meanwhile."""
     database = Database(path)
     try:
         await asyncio.shield(database.run(lambda connection: _scrub(connection, path)))

@@ -1,4 +1,4 @@
-"""The metrics, and their way to one collector. Slow to import, and only there with the extra."""
+"""Defines the metrics and exports them. It is slow to import, and needs the telemetry extra."""
 
 import logging
 from urllib.parse import urlsplit

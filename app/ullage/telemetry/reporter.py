@@ -1,4 +1,4 @@
-"""Chooses what a collector is told: figures and models' names, and no text from a conversation."""
+"""Reports figures and models' names to the configured collector, and no conversation text."""
 
 import asyncio
 import re
@@ -18,7 +18,7 @@ class Reporter:
     def __init__(self, instruments: "Instruments") -> None:
         self._instruments = instruments
         self._models: dict[str, str] = {}
-        """By conversation, for each turn that is under way."""
+        """The model of each turn that is under way, by conversation."""
 
     @classmethod
     async def start(cls, endpoint: str) -> Self:
@@ -76,3 +76,29 @@ def _connect(endpoint: str) -> "Instruments":
             str(error),
         ) from error
     return Instruments(endpoint)
+
+
+class TelemetryRouter:
+    def __init__(self) -> None:
+        self.notices: tuple[str, ...] = ()
+        self._endpoint: str | None = None
+        self._reporter: Reporter | None = None
+        self._switching = asyncio.Lock()
+
+    async def send_to(self, endpoint: str | None) -> None:
+        """Switch to another collector. What was counted for the last one still goes to it."""
+        async with self._switching:
+            if endpoint == self._endpoint:
+                return
+            last, self._reporter = self._reporter, None
+            self._endpoint, self.notices = endpoint, ()
+            try:
+                self._reporter = await Reporter.start(endpoint) if endpoint else None
+            except SetupError as error:
+                self.notices = (error.message,)
+            if last:
+                await last.close()
+
+    def observe(self, conversation_id: str, entry: Entry) -> None:
+        if self._reporter:
+            self._reporter.observe(conversation_id, entry)

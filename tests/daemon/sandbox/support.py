@@ -9,7 +9,7 @@ import sys
 import threading
 
 from ullage.executor import launch
-from ullage.permissions.command_paths import named_paths
+from ullage.permissions.shell import named_paths
 from ullage_daemon.workspace import state_name
 
 

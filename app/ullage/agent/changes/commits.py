@@ -19,7 +19,7 @@ from ullage.domain.errors import UllageError
 from ullage.domain.messages import Prompt, UserMessage
 from ullage.domain.modes import Mode
 from ullage.domain.text import shorten
-from ullage.permissions.access import standing_grants
+from ullage.permissions.policy import standing_grants
 from ullage.providers.interface import StopReason
 from ullage_daemon.protocol.git import Commit, CommitPlan, PlanCommit
 from ullage_daemon.protocol.review import ChangedFile

@@ -17,7 +17,7 @@ from ullage.context.state import Context
 from ullage.domain.errors import UllageError
 from ullage.domain.events import SummaryDraft
 from ullage.domain.rewrites import Compaction, CompactionUndone, Fold, Mark, Marking
-from ullage.store.replay import standing_compaction
+from ullage.store.event_log import standing_compaction
 
 P = ParamSpec("P")
 T = TypeVar("T")

@@ -15,10 +15,9 @@ from ullage.domain.errors import SetupError, UllageError
 from ullage.domain.text import one_line
 from ullage.domain.titles import MAX_TITLE_CHARS
 from ullage.store import records, scrub, search
-from ullage.store.database import Database, lease
+from ullage.store.database import Database, StorageError, lease
 from ullage.store.event_log import EventLog
-from ullage.store.faults import StorageError
-from ullage.store.terms import Excerpt, Query
+from ullage.store.search import Excerpt, Query
 
 MAX_HITS = 50
 MAX_QUERY_CHARS = 200

@@ -2,7 +2,7 @@
 
 from ullage.agent.tools.context import ToolContext
 from ullage.domain.errors import ToolError
-from ullage.permissions import access
+from ullage.permissions import policy
 from ullage_daemon.protocol.sandbox import Access, SandboxQuestion
 from ullage_daemon.protocol.tools import ToolOutput, ToolRequest
 
@@ -27,15 +27,15 @@ class SandboxQuestions:
 
     async def _answer(self, question: SandboxQuestion) -> tuple[Access, ...]:
         context = self._context
-        decision = access.decide_question(question, context.mode, context.project.rules)
-        title, subject = access.title_of(question), question.diff or question.command
+        decision = policy.decide_question(question, context.mode, context.project.rules)
+        title, subject = policy.title_of(question), question.diff or question.command
         try:
             await context.require(decision, title, subject, is_diff=bool(question.diff))
         except ToolError as refusal:
             self._refusals[str(refusal)] = None
             granted: tuple[Access, ...] = ()
         else:
-            granted = access.granted_by_yes(question)
+            granted = policy.granted_by_yes(question)
             self._granted += () if question.diff else granted
         context.show_started()
         return granted

@@ -2,6 +2,6 @@
 
 import logging
 
-# Its failures reach us as exceptions too. Logged, they would print tracebacks, and tokens in them.
+# The SDK's failures also reach us as exceptions. Its log would print tracebacks with tokens.
 logging.getLogger("mcp").addHandler(logging.NullHandler())
 logging.getLogger("mcp").propagate = False

@@ -1,6 +1,8 @@
-"""One connection to a server, from its start to its end."""
+"""One connection to an MCP server, and the conversion of its tools' results for a model."""
 
 import asyncio
+import base64
+import json
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any
@@ -17,19 +19,27 @@ from ullage.domain.errors import UllageError
 from ullage.mcp.definition import ServerAddress, ServerProgram
 from ullage.mcp.limits import MESSAGE_MAX_BYTES, MOST_TOOLS
 from ullage.mcp.listing import ListedTool, ToolListing
-from ullage.mcp.sdk.results import output_of
 from ullage.mcp.sdk.stdio import stdio_transport
 from ullage.mcp.sdk.transport_status import TransportStatus
 from ullage.mcp.sdk.web import web_transport
 from ullage.providers.addresses import host_of
+from ullage_daemon.limits import IMAGE_MAX_BYTES
 from ullage_daemon.protocol.tools import ToolOutput
 
 # A server that adds ten tools says so ten times.
 _RELIST_GAP_S = 0.05
 
+# An image's type is read from its first bytes, since providers refuse a wrongly stated one.
+_IMAGE_TYPES = {
+    b"\x89PNG": "image/png",
+    b"\xff\xd8\xff": "image/jpeg",
+    b"GIF8": "image/gif",
+    b"RIFF": "image/webp",
+}
+
 
 class McpConnection:
-    """The message of each error that it gives follows the server's name."""
+    """A connection whose error messages are predicates, to be put after the server's name."""
 
     def __init__(self, target: ServerProgram | ServerAddress, wire: TransportStatus) -> None:
         self.wire = wire
@@ -40,14 +50,14 @@ class McpConnection:
     async def run(
         self, on_listing: Callable[[ToolListing], Awaitable[None]], sign_in: bool
     ) -> None:
-        """Until `wire.end`. Cancelling it instead would cut short the SDK's clearing up."""
+        """Serve until `status.end`. Cancelling this instead would cut short the SDK's clean-up."""
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(self._serve, on_listing, sign_in)
             await asyncio.wait([self.wire.ended])
             tasks.cancel_scope.cancel()
 
     async def call(self, tool: str, arguments: dict[str, Any], timeout_s: float) -> ToolOutput:
-        """Cancelling this tells the server to stop."""
+        """Call a tool. Cancelling this tells the server to stop."""
         assert self._client
         try:
             return output_of(await self._client.call_tool(tool, arguments, timeout_s))
@@ -91,7 +101,7 @@ class McpConnection:
             self._end_for(error)
 
     async def _subscribe(self, client: Client) -> None:
-        """Older servers send their news unasked, and refuse this."""
+        """Subscribe to tool list changes. Older servers send them unasked, and refuse this."""
         if (tools := client.server_capabilities.tools) and tools.list_changed:
             with suppress(MCPError, RuntimeError, TimeoutError):
                 async with client.listen(tools_list_changed=True) as changes:
@@ -143,3 +153,47 @@ async def _listing(client: Client) -> ToolListing:
         for tool in sorted(listed, key=lambda tool: tool.name)
     )
     return ToolListing(tools=tuple(tools), instructions=client.instructions or "")
+
+
+def output_of(result: types.CallToolResult) -> ToolOutput:
+    texts, image = [], None
+    for block in result.content:
+        if isinstance(block, types.ImageContent) and not image and (image := _image(block.data)):
+            texts.append("[Image]")
+        else:
+            texts.append(_text(block))
+    has_text = any(isinstance(block, types.TextContent) for block in result.content)
+    if result.structured_content is not None and not has_text:
+        texts.append(json.dumps(result.structured_content, ensure_ascii=False))
+    image_type, image_base64 = image or (None, None)
+    return ToolOutput(
+        "\n".join(texts) or "[No output]",
+        is_error=bool(result.is_error),
+        image_type=image_type,
+        image_base64=image_base64,
+    )
+
+
+def _image(encoded: str) -> tuple[str, str] | None:
+    try:
+        data = base64.b64decode(encoded)
+    except ValueError:
+        return None
+    kind = next((kind for start, kind in _IMAGE_TYPES.items() if data.startswith(start)), None)
+    fits = len(data) <= IMAGE_MAX_BYTES
+    return (kind, base64.b64encode(data).decode()) if kind and fits else None
+
+
+def _text(block: types.ContentBlock) -> str:
+    match block:
+        case types.TextContent():
+            return block.text
+        case types.EmbeddedResource(resource=types.TextResourceContents() as resource):
+            return f"[{resource.uri}]\n{resource.text}"
+        case types.EmbeddedResource():
+            return f"[{block.resource.uri} is binary, and is left out]"
+        case types.ResourceLink():
+            return f"[Link to {block.name}: {block.uri}]"
+        case types.ImageContent():
+            return f"[An image is left out: a result has one, of {IMAGE_MAX_BYTES:,} bytes at most]"
+    return f"[Content of type {block.mime_type} is left out]"

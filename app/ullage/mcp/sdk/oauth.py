@@ -38,7 +38,7 @@ def ask_to_sign_in(wire: TransportStatus) -> None:
 async def authorisation(
     address: ServerAddress, wire: TransportStatus, sign_in: bool
 ) -> AsyncIterator[OAuthClientProvider | None]:
-    """None where the user has never signed in, so that nothing is registered behind their back."""
+    """Yield the OAuth provider, or None if the user never signed in: nothing registers unasked."""
     tokens = _Tokens(address.url, wire)
     if sign_in:
         redirect = _Redirect()
@@ -111,7 +111,7 @@ class _StoredSignIn(BaseModel):
 
 
 class _Tokens:
-    """Filed under the server's whole address, so that they never follow its name to another."""
+    """Tokens stored under the server's full URL, so that they never go to another address."""
 
     def __init__(self, url: str, wire: TransportStatus) -> None:
         self._entry = f"mcp {url}"

@@ -1,4 +1,4 @@
-"""What a transport can tell beyond the messages that it carries."""
+"""What a transport reports besides messages: warnings, secrets, and why it ended."""
 
 import asyncio
 from collections.abc import Callable
@@ -11,13 +11,13 @@ from ullage.mcp.limits import MESSAGE_MAX_BYTES
 @dataclass
 class TransportStatus:
     remark: Callable[[str], None]
-    """Reports something odd that the server survives, in words that follow its name."""
+    """Reports a warning that is not fatal, in words that follow the server's name."""
     secrets: set[str]
-    """What the transport was given to be let in, which is kept out of all that is shown."""
+    """The transport's credentials, which are masked in everything that is shown."""
     ended: asyncio.Future[UllageError] = field(default_factory=asyncio.Future)
 
     def end(self, predicate: str, detail: str = "", code: str = "mcp_failed") -> None:
-        """The first reason is the cause, and any others follow from it."""
+        """End the transport. Only the first reason is kept, since later ones follow from it."""
         if not self.ended.done():
             self.ended.set_result(UllageError(code, predicate, detail))
 

@@ -1,4 +1,4 @@
-"""Downloads a model file, going on from wherever the last attempt ended.
+"""The models that Ullage offers to download, and a download that can be resumed.
 
 huggingface-hub's own download starts afresh each time and can't be cancelled, so only its
 addresses and its client are used.
@@ -7,7 +7,10 @@ addresses and its client are used.
 import asyncio
 import hashlib
 import importlib
+import json
 import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
 from http import HTTPStatus
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,9 +18,9 @@ from typing import TYPE_CHECKING
 import filelock
 
 from ullage.domain.errors import UllageError
-from ullage.models.local.choice import LocalModel
 from ullage.settings.home import Home
 from ullage.settings.programs import Progress, size_label
+from ullage_resources import read_text
 
 if TYPE_CHECKING:
     import httpx2
@@ -25,6 +28,41 @@ if TYPE_CHECKING:
 _CHUNK_BYTES = 2**20
 _SILENCE_S = 30
 _LET_GO_S = 1  # A download that was just cancelled holds its file a moment longer.
+
+# Firmware and built-in graphics keep some memory, so a system reports less than it was sold with.
+_REPORTED_SHARE = 0.85
+
+
+@dataclass(frozen=True, kw_only=True)
+class LocalModel:
+    """One file on the Hugging Face Hub. It is pinned, since publishers rename and replace files."""
+
+    name: str
+    summary: str
+    memory_gb: int
+    """The smallest computer that runs it with room left for other work."""
+    repository: str
+    revision: str
+    file: str
+    size_bytes: int
+    sha256: str
+
+    def fits(self, memory_bytes: int) -> bool:
+        return memory_bytes >= self.memory_gb * 2**30 * _REPORTED_SHARE
+
+    def path(self, home: Home) -> Path:
+        """The file's path. The file exists only once it is complete and verified."""
+        return home.data_dir / "models" / self.file
+
+
+def local_models() -> list[LocalModel]:
+    """The models on offer, most capable first."""
+    return [LocalModel(**row) for row in json.loads(read_text("local_models.json"))]
+
+
+def recommend(models: Sequence[LocalModel], memory_bytes: int) -> LocalModel:
+    """The ablest model that fits, or else the smallest."""
+    return next((model for model in models if model.fits(memory_bytes)), models[-1])
 
 
 def saved_bytes(home: Home, model: LocalModel) -> int:

@@ -1,4 +1,4 @@
-"""From a choice of model to a saved one that is known to run on this computer."""
+"""Installs a local model: fetches it and llama.cpp, checks that it runs, and saves it."""
 
 import asyncio
 from collections.abc import Callable, Sequence
@@ -7,10 +7,9 @@ from pathlib import Path
 
 from ullage.domain.errors import SetupError
 from ullage.models.listing import list_models
-from ullage.models.local.choice import LocalModel, local_models
-from ullage.models.local.download import download_model, saved_bytes
+from ullage.models.local.download import LocalModel, download_model, local_models, saved_bytes
 from ullage.models.local.server import PACKAGE, LocalServer, check_gguf, find_server
-from ullage.models.save_model import adopt_gguf
+from ullage.models.provider_options import adopt_gguf
 from ullage.settings.home import Home
 from ullage.settings.programs import (
     CHANNEL,
@@ -24,7 +23,7 @@ from ullage.settings.programs import (
 NO_TOOLS = "model_without_tools"
 
 Report = Callable[[str, float | None], None]
-"""Is told what is going on and, where that is known, what share of it is done."""
+"""A callback that takes a status text and, where known, the fraction that is done."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,7 +48,7 @@ class Installer:
         self.server_bytes = self._plan.download_bytes
 
     async def install(self, choice: LocalModel | Path, *, needs_tools: bool) -> str:
-        """Return the id that the model was saved under."""
+        """Install the model, and return the id that it was saved under."""
         if isinstance(choice, Path):
             await asyncio.to_thread(check_gguf, choice)
         if self._plan:

@@ -30,7 +30,7 @@ def main(command: list[str]) -> int:
 
 
 def _die_with_parent() -> None:
-    """Covers this process being killed together with the app."""
+    """Kill the child even if this watchdog is killed together with the app."""
     import ctypes
 
     if sys.platform == "linux":

@@ -49,7 +49,7 @@ def find_server(home: Home) -> Path | None:
 
 
 def check_gguf(path: Path) -> None:
-    """Refuse what is plainly no model, without the wait for a server."""
+    """Refuse a file that is plainly not a model, without waiting for a server to start."""
     try:
         with path.open("rb") as file:
             magic = file.read(4)
@@ -138,7 +138,7 @@ class LocalServer:
 
 
 class _Run:
-    """One life of the server's process."""
+    """One llama-server process, from its start to its exit."""
 
     def __init__(self, home: Home, gguf: Path, window_tokens: int) -> None:
         check_gguf(gguf)

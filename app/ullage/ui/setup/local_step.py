@@ -6,8 +6,7 @@ import psutil
 from PySide6.QtWidgets import QFileDialog
 
 from ullage.domain.errors import UllageError
-from ullage.models.local.choice import LocalModel, recommend
-from ullage.models.local.download import saved_bytes
+from ullage.models.local.download import LocalModel, recommend, saved_bytes
 from ullage.models.local.install import NO_TOOLS, Downloads, Installer
 from ullage.settings.home import Home
 from ullage.settings.programs import size_label

@@ -10,12 +10,12 @@ from ullage.domain.errors import UllageError
 from ullage.models.entries import ListedModel
 from ullage.models.provider_options import (
     ProviderOption,
+    adopt_offer,
     key_in,
     list_choices,
     make_offer,
     try_model,
 )
-from ullage.models.save_model import adopt_offer
 from ullage.providers.addresses import host_of
 from ullage.providers.presets import Preset
 from ullage.settings.home import Home

@@ -13,7 +13,7 @@ from ullage.agent.tools.output_budget import Resizable
 from ullage.agent.tools.sandbox_questions import SandboxQuestions
 from ullage.domain.calls import CallDescription
 from ullage.domain.errors import ToolError
-from ullage.permissions import access, commands
+from ullage.permissions import commands, policy
 from ullage.permissions.rules import SandboxLevel
 from ullage_daemon.limits import COMMAND_DEFAULT_TIMEOUT_S
 from ullage_daemon.protocol.sandbox import Access, Denial, NamedPaths
@@ -112,7 +112,7 @@ class TerminalTool(Tool[TerminalArguments]):
                     change_set=context.changes.begin(),
                     sandboxed=reach < SandboxLevel.EVERYTHING,
                     network=reach >= SandboxLevel.NETWORK,
-                    grants=(*access.standing_grants(context.project.rules), *granted),
+                    grants=(*policy.standing_grants(context.project.rules), *granted),
                 )
             )
             context.project.executor.background.note_start(context.state.log.id, output)
