@@ -10,8 +10,7 @@ from ullage.settings import logs
 from ullage.settings.home import Home
 from ullage.ui.app_controller import AppController
 from ullage.ui.banners import Banners, BarStack, TrustBanner
-from ullage.ui.changes.switch import ChangesSwitch
-from ullage.ui.changes.worktree import WorktreeController
+from ullage.ui.changes.title_bar import ChangesSwitch, WorktreeController
 from ullage.ui.commands.standard import offer_standard_actions
 from ullage.ui.composer.draft_controller import DraftController
 from ullage.ui.composer.parts import complete_composer

@@ -32,12 +32,8 @@ class RewindController:
         self.state.tasks.spawn(self._edit(self.owner.window(), seq))
 
     def retry(self, seq: int, anchor: QWidget) -> None:
-        window = self.owner.window()
-        pick_model(
-            anchor,
-            self.state,
-            lambda model: self.state.tasks.spawn(self._retry(window, seq, model)),
-        )
+        window, spawn = self.owner.window(), self.state.tasks.spawn
+        pick_model(anchor, self.state, lambda model: spawn(self._retry(window, seq, model)))
 
     def rewind(self, seq: int) -> None:
         self.state.tasks.spawn(self._rewind(self.owner.window(), seq))
@@ -76,12 +72,8 @@ class RewindController:
             if talk and self.state.conversation is self.conversation:
                 self.state.quoted.emit(cut.said)
 
-        ask_to_rewind(
-            window,
-            plan,
-            lambda *how: self.state.tasks.spawn(rewind(*how)),
-            is_mid_turn=cut.is_mid_turn,
-        )
+        spawn = self.state.tasks.spawn
+        ask_to_rewind(window, plan, lambda *how: spawn(rewind(*how)), is_mid_turn=cut.is_mid_turn)
 
     async def _open_earlier(self, seq: int) -> None:
         """A fork from a rewind is the conversation as it was just before. One is enough."""
@@ -109,9 +101,8 @@ class RewindController:
 
     async def _plan(self, seq: int) -> tuple[Rewinder, CutPoint, list[UndoItem]]:
         if self.conversation.status is not Status.IDLE:
-            raise UllageError(
-                "busy", "The conversation can't go back during a turn. Stop it first."
-            )
+            message = "The conversation can't go back during a turn. Stop it first."
+            raise UllageError("busy", message)
         cut = await self.conversation.history.cut_at(seq)
         rewinder = self.conversation.history.rewinder()
         return rewinder, cut, await rewinder.plan(cut)

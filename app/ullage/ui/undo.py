@@ -45,6 +45,7 @@ class UndoSheet(Sheet):
         self._accept.setEnabled(files > 0)
 
 
+_CONFLICT_ADVICE = "A file with a conflict is left as it is, unless you tick it."
 _ORDER = ["conflict", "unrestorable", "restore"]
 
 
@@ -56,15 +57,10 @@ class RestoreList(LineList):
         self._plan = sorted(plan, key=lambda item: _ORDER.index(item.verdict))
         self._conflicts = {item.path for item in plan if item.verdict == "conflict"}
         self._overwrite: set[str] = set()
+        self.advice = _CONFLICT_ADVICE if self._conflicts else ""
         self.chosen.connect(self._toggle)
         self._refresh()
         self.setFixedHeight(sum(line.height for line in self.lines[:visible_lines]))
-
-    @property
-    def advice(self) -> str:
-        return "A file with a conflict is left as it is, unless you tick it." * bool(
-            self._conflicts
-        )
 
     @property
     def overwrite(self) -> list[str]:

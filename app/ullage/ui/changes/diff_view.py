@@ -16,8 +16,7 @@ from PySide6.QtGui import (
 from PySide6.QtWidgets import QAbstractScrollArea, QApplication
 
 from ullage.ui.changes.drawing import DiffRowPainter, row_height
-from ullage.ui.changes.pages import DiffPages
-from ullage.ui.changes.selection import LINE_END, DiffPosition, Selection, Side, cell_of
+from ullage.ui.changes.pages import LINE_END, DiffPages, DiffPosition, Selection, Side, cell_of
 from ullage.ui.changes.wording import heading_of
 from ullage.ui.theme.tokens import colors, keep_styled
 from ullage_daemon.protocol.review import Row
@@ -33,108 +32,16 @@ class Band(NamedTuple):
     height: int
 
 
-class DiffScroller(QAbstractScrollArea):
-    """The bar counts rows. The wheel moves by pixels, so a row taller than the view can be read."""
-
-    scrolled = Signal()
-    """Other rows may be in view."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._cut_px = 0
-        """How much of the first row is above the view."""
-        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-
-    @property
-    def row_count(self) -> int:
-        raise NotImplementedError
-
-    def heights(self) -> Callable[[int], int]:
-        """Of any row, at the present width."""
-        raise NotImplementedError
-
-    @property
-    def shown(self) -> range:
-        first = self.verticalScrollBar().value()
-        return range(first, first + sum(1 for _ in self.bands()))
-
-    def bands(self) -> Iterator[Band]:
-        row, top, height_of = self.verticalScrollBar().value(), -self._cut_px, self.heights()
-        while top < self.viewport().height():
-            yield (band := Band(row, top, height_of(row)))
-            row, top = row + 1, top + band.height
-
-    def band_at(self, y: int) -> Band:
-        """Outside the view, it is the row that would come into it next."""
-        band = Band(self.verticalScrollBar().value() - 1, y, 0)
-        if y >= 0:
-            for band in self.bands():
-                if y < band.top + band.height:
-                    return band
-            return Band(band.row + 1, y, 0)
-        return band
-
-    def reveal(self, row: int) -> None:
-        bar = self.verticalScrollBar()
-        if row <= bar.value():
-            self._go_to(row, 0)
-        elif (first := self._first_with(row)) > bar.value():
-            self._go_to(first, 0)
-
-    def scroll_by(self, px: int) -> None:
-        bar, height_of = self.verticalScrollBar(), self.heights()
-        first, cut_px = bar.value(), self._cut_px + px
-        while cut_px < 0 < first:
-            first -= 1
-            cut_px += height_of(first)
-        while first < bar.maximum() and cut_px >= height_of(first):
-            cut_px -= height_of(first)
-            first += 1
-        if first == bar.maximum():
-            cut_px = min(cut_px, height_of(first) - self.viewport().height())
-        self._go_to(first, max(0, cut_px))
-
-    def measure(self) -> None:
-        """Call it when heights may have changed. A view that is at the end stays there."""
-        bar = self.verticalScrollBar()
-        is_at_end = 0 < bar.value() == bar.maximum()
-        bar.setPageStep(self.viewport().height() // row_height())
-        bar.setMaximum(self._first_with(max(0, self.row_count - 1)))
-        if is_at_end:
-            bar.setValue(bar.maximum())
-        self.scroll_by(0)
-
-    def wheelEvent(self, event: QWheelEvent) -> None:
-        notch_px = QApplication.wheelScrollLines() * row_height()
-        self.scroll_by(-(event.pixelDelta().y() or event.angleDelta().y() * notch_px // _NOTCH))
-
-    def resizeEvent(self, event: QResizeEvent) -> None:
-        self.measure()
-
-    def scrollContentsBy(self, dx: int, dy: int) -> None:
-        self._cut_px = 0
-        self.viewport().update()
-        self.scrolled.emit()
-
-    def _go_to(self, first: int, cut_px: int) -> None:
-        self.verticalScrollBar().setValue(first)
-        self._cut_px = cut_px
-        self.viewport().update()
-        self.scrolled.emit()
-
-    def _first_with(self, last: int) -> int:
-        """The earliest first row that leaves all of this one in view."""
-        height_of = self.heights()
-        first, spare_px = last, self.viewport().height() - height_of(last)
-        while first > 0 and (spare_px := spare_px - height_of(first - 1)) >= 0:
-            first -= 1
-        return first
-
-
 Key = Qt.Key
 
 
-class DiffView(DiffScroller):
+class DiffView(QAbstractScrollArea):
+    """The scroll bar counts rows, as a row's height is known only once it is near the view.
+
+    The wheel moves by pixels, so that a row taller than the view can be read.
+    """
+
+    scrolled = Signal()
     activated = Signal()
     """To comment on lines, or to show those that a heading hides."""
     revert_wanted = Signal()
@@ -151,6 +58,8 @@ class DiffView(DiffScroller):
         self._pointer: QPoint | None = None
         self._hovered: tuple[int, int] | None = None
         self._is_dragging = False
+        self._cut_px = 0  # This much of the first row is above the view.
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.viewport().setMouseTracking(True)
         keep_styled(self, self.measure)
 
@@ -201,9 +110,8 @@ class DiffView(DiffScroller):
                     continue
                 drawing.draw(painter, at, row, QRect(0, top, drawing.width, height), self.selection)
                 if at == self.selection.caret.row and self.hasFocus():
-                    left = drawing.column_width * (
-                        self.selection.side == "new" and row.kind != "hunk"
-                    )
+                    is_on_right = self.selection.side == "new" and row.kind != "hunk"
+                    left = drawing.column_width if is_on_right else 0
                     painter.fillRect(left, top, 2, height, QColor(theme.accent))
                 side = drawing.side_at(self._pointer.x()) if self._pointer else None
                 if self.key_of(row) in self.commented:
@@ -306,6 +214,82 @@ class DiffView(DiffScroller):
             return DiffPosition(self._within(at), LINE_END)
         cell = (row := self._row_at(point)) and cell_of(row, side)
         inside = point - QPoint(0, top)
-        return DiffPosition(
-            max(0, at), self._drawing().column_at(cell, side, inside) if cell else 0
-        )
+        column = self._drawing().column_at(cell, side, inside) if cell else 0
+        return DiffPosition(max(0, at), column)
+
+    @property
+    def shown(self) -> range:
+        first = self.verticalScrollBar().value()
+        return range(first, first + sum(1 for _ in self.bands()))
+
+    def bands(self) -> Iterator[Band]:
+        row, top, height_of = self.verticalScrollBar().value(), -self._cut_px, self.heights()
+        while top < self.viewport().height():
+            yield (band := Band(row, top, height_of(row)))
+            row, top = row + 1, top + band.height
+
+    def band_at(self, y: int) -> Band:
+        """Outside the view, it is the row that would come into it next."""
+        band = Band(self.verticalScrollBar().value() - 1, y, 0)
+        if y >= 0:
+            for band in self.bands():
+                if y < band.top + band.height:
+                    return band
+            return Band(band.row + 1, y, 0)
+        return band
+
+    def reveal(self, row: int) -> None:
+        bar = self.verticalScrollBar()
+        if row <= bar.value():
+            self._go_to(row, 0)
+        elif (first := self._first_with(row)) > bar.value():
+            self._go_to(first, 0)
+
+    def scroll_by(self, px: int) -> None:
+        bar, height_of = self.verticalScrollBar(), self.heights()
+        first, cut_px = bar.value(), self._cut_px + px
+        while cut_px < 0 < first:
+            first -= 1
+            cut_px += height_of(first)
+        while first < bar.maximum() and cut_px >= height_of(first):
+            cut_px -= height_of(first)
+            first += 1
+        if first == bar.maximum():
+            cut_px = min(cut_px, height_of(first) - self.viewport().height())
+        self._go_to(first, max(0, cut_px))
+
+    def measure(self) -> None:
+        """Call it when heights may have changed. A view that is at the end stays there."""
+        bar = self.verticalScrollBar()
+        is_at_end = 0 < bar.value() == bar.maximum()
+        bar.setPageStep(self.viewport().height() // row_height())
+        bar.setMaximum(self._first_with(max(0, self.row_count - 1)))
+        if is_at_end:
+            bar.setValue(bar.maximum())
+        self.scroll_by(0)
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        notch_px = QApplication.wheelScrollLines() * row_height()
+        self.scroll_by(-(event.pixelDelta().y() or event.angleDelta().y() * notch_px // _NOTCH))
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self.measure()
+
+    def scrollContentsBy(self, dx: int, dy: int) -> None:
+        self._cut_px = 0
+        self.viewport().update()
+        self.scrolled.emit()
+
+    def _go_to(self, first: int, cut_px: int) -> None:
+        self.verticalScrollBar().setValue(first)
+        self._cut_px = cut_px
+        self.viewport().update()
+        self.scrolled.emit()
+
+    def _first_with(self, last: int) -> int:
+        """The earliest first row that leaves all of this one in view."""
+        height_of = self.heights()
+        first, spare_px = last, self.viewport().height() - height_of(last)
+        while first > 0 and (spare_px := spare_px - height_of(first - 1)) >= 0:
+            first -= 1
+        return first

@@ -16,8 +16,7 @@ from PySide6.QtGui import (
     QTextOption,
 )
 
-from ullage.ui.changes.pages import DiffPages, Tint
-from ullage.ui.changes.selection import Selection, Side, cell_of
+from ullage.ui.changes.pages import DiffPages, Selection, Side, Tint, cell_of
 from ullage.ui.changes.wording import heading_of
 from ullage.ui.theme.icons import paint_icon
 from ullage.ui.theme.tokens import SMALL_PX, XS, M, S, colors, font, mono_font, scaled

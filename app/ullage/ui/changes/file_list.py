@@ -130,9 +130,8 @@ class _FilePainter(QStyledItemDelegate):
             painter.setPen(Qt.PenStyle.NoPen)
             painter.setBrush(QColor(theme.pressed if is_marked else theme.hover))
             painter.drawRoundedRect(box, RADIUS, RADIUS)
-        icon = (
-            "file" if view.ticked is None else "box-ticked" if file.path in view.ticked else "box"
-        )
+        tick = "box-ticked" if view.ticked and file.path in view.ticked else "box"
+        icon = "file" if view.ticked is None else tick
         top = box.top() + (box.height() - ICON_PX) // 2
         paint_icon(painter, icon, theme.muted, QRectF(box.left() + S, top, ICON_PX, ICON_PX))
         free = box.adjusted(2 * S + ICON_PX, 0, -S, 0)

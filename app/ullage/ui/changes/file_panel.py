@@ -10,8 +10,7 @@ from PySide6.QtWidgets import QFrame, QMenu, QWidget
 from ullage.domain.errors import UllageError
 from ullage.ui.app_state import AppState
 from ullage.ui.changes.diff_view import DiffView
-from ullage.ui.changes.pages import DiffPages, ShownRow
-from ullage.ui.changes.selection import cell_of
+from ullage.ui.changes.pages import DiffPages, ShownRow, cell_of
 from ullage.ui.changes.sheets import CommentSheet
 from ullage.ui.changes.wording import file_title
 from ullage.ui.file_opening import open_in_editor
@@ -111,11 +110,8 @@ class FilePanel(QWidget):
             if did_more := await pages.fetch(rows) or await pages.colour(rows):
                 self.view.measure()
             return did_more
-        new, first, caret = (
-            DiffPages(wanted, await wanted.review.outline(file, wanted.opened)),
-            0,
-            0,
-        )
+        new = DiffPages(wanted, await wanted.review.outline(file, wanted.opened))
+        first = caret = 0
         if pages and pages.shown.file.path == file.path:
             first, caret = rows.start, self.view.selection.caret.row
             if pages.is_split != new.is_split:
@@ -138,9 +134,8 @@ class FilePanel(QWidget):
         if pages := self.view.pages:
             at = self.view.selection.caret.row
             below = (each.new for each in map(pages.row, range(at, at + ROWS_PAGE)) if each)
-            open_in_editor(
-                self._state, pages.shown.file.path, next((c.number for c in below if c), None)
-            )
+            line = next((cell.number for cell in below if cell), None)
+            open_in_editor(self._state, pages.shown.file.path, line)
 
     def _revert_file(self) -> None:
         if pages := self.view.pages:
@@ -148,11 +143,8 @@ class FilePanel(QWidget):
 
     def _revert_hunk(self) -> None:
         pages = self.view.pages
-        if (
-            pages
-            and (at := pages.row(self.view.selection.caret.row))
-            and (at.title or at.kind != "hunk")
-        ):
+        at = pages.row(self.view.selection.caret.row) if pages else None
+        if pages and at and (at.title or at.kind != "hunk"):
             self.revert_wanted.emit(pages.shown.file, at.hunk)
 
     async def _copy(self) -> None:

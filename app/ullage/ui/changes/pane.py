@@ -21,15 +21,14 @@ from ullage.ui.changes.sheets import CommitSheet
 from ullage.ui.changes.wording import line_counts
 from ullage.ui.overlay import is_covered
 from ullage.ui.theme.tokens import XL, XS, M, S
+from ullage.ui.transcript.controls import IconButton
 from ullage.ui.view_state import view_state
 from ullage.ui.widgets import Button, ElidedLabel, Label, column, holder, row
 from ullage.ui.wording import count
 from ullage_daemon.protocol.review import ChangedFile, Totals
 
 _VISIBLE_FILES = 5
-_NOTHING = (
-    "Files that the model edits, or that its commands change, appear here. Undone ones don't."
-)
+_EMPTY = "Files that the model edits, or that its commands change, appear here. Undone ones don't."
 _BUSY = "The model is at work. Wait for it, or stop it first."
 
 
@@ -147,7 +146,7 @@ class ChangesPane(QWidget):
         is_resized = len(files) != len(self._files.files)
         self._files.set_files(files)
         if not files:
-            self._say("No changes", " ".join(totals.gaps) or _NOTHING)
+            self._say("No changes", " ".join(totals.gaps) or _EMPTY)
             return
         self._top.totals.setText(f"{count(totals.files, 'file')}  {line_counts(totals)}")
         self._top.commit.setEnabled(True)
@@ -204,7 +203,8 @@ class ChangesPane(QWidget):
         committer = self._state.conversation.changes.committer(review, self._files.files)
         plan = await committer.plan()
         if review is self._review and not is_covered(self.window()):
-            CommitSheet(self, self._state, committer, plan).committed.connect(self._notice.tell)
+            sheet = CommitSheet(self, self._state.tasks, committer, plan)
+            sheet.committed.connect(self._notice.tell)
 
     def _count_comments(self) -> None:
         comments = count(len(self._panel.view.commented), "comment")
@@ -243,12 +243,12 @@ class TopBar(QFrame):
         self._picker.activated.connect(lambda at: self.scope_chosen.emit(self._scopes[at]))
         self.totals = ElidedLabel(kind="muted")
         self._reverts: Sequence[Reverted] = []
-        self._bring_back = _tool("Bring back something that you reverted", "redo")
+        self._bring_back = IconButton("Bring back something that you reverted", "redo")
         self._bring_back.clicked.connect(self._list_reverts)
         self._bring_back.hide()
-        self.split = _tool("Side by side", "side-by-side")
-        self.widen = _tool("Fill the window", "widen")
-        self.commit, self.leave = Button("Commit…"), _tool("Close the changes", "close")
+        self.split = IconButton("Side by side", "side-by-side")
+        self.widen = IconButton("Fill the window", "widen")
+        self.commit, self.leave = Button("Commit…"), IconButton("Close the changes", "close")
         self.split.setCheckable(True)
         self.widen.setCheckable(True)
         self.split.setChecked(bool(view_state().value(_SPLIT, False, bool)))
@@ -289,7 +289,7 @@ class NoticeBar(QFrame):
         self._act: Callable[[], object] = lambda: None
         self._button.clicked.connect(self.hide)
         self._button.clicked.connect(lambda: self._act())
-        dismiss = _tool("Dismiss", "close")
+        dismiss = IconButton("Dismiss", "close")
         dismiss.clicked.connect(self.hide)
         self.setLayout(layout := row(self._text, self._button, dismiss, spacing=XS))
         layout.setStretch(0, 1)
@@ -302,10 +302,3 @@ class NoticeBar(QFrame):
         self._button.setVisible(bool(action))
         self._act = act
         self.show()
-
-
-def _tool(name: str, icon: str) -> Button:
-    button = Button(kind="quiet", icon=icon)
-    button.setAccessibleName(name)
-    button.setToolTip(name)
-    return button

@@ -10,9 +10,9 @@ from PySide6.QtWidgets import QPlainTextEdit, QWidget
 
 from ullage.agent.api import Committer, QuotedCode
 from ullage.domain.errors import UllageError
-from ullage.ui.app_state import AppState
 from ullage.ui.changes.file_list import ChangedFileList
 from ullage.ui.overlay import Sheet
+from ullage.ui.tasks import TaskRunner
 from ullage.ui.theme.tokens import SMALL_PX, S, mono_font, scaled
 from ullage.ui.widgets import Button, Card, ElidedLabel, Label, row
 from ullage.ui.wording import count
@@ -79,10 +79,10 @@ class CommitSheet(WritingSheet):
     """Carries what to tell the user."""
 
     def __init__(
-        self, owner: QWidget, state: AppState, committer: Committer, plan: CommitPlan
+        self, owner: QWidget, tasks: TaskRunner, committer: Committer, plan: CommitPlan
     ) -> None:
         super().__init__(owner, "Commit message", height=112)
-        self._state, self._committer = state, committer
+        self._committer = committer
         self._job: asyncio.Task[Any] | None = None
         self._ticked = set(plan.paths) - set(plan.secret_paths) - committer.maybe_the_users
         self._files = ChangedFileList("Files to commit", self._ticked)
@@ -95,7 +95,7 @@ class CommitSheet(WritingSheet):
         self._trouble.setFixedHeight(scaled(76))
         self.editor.setPlaceholderText("The model is drafting a message. Or write your own.")
         self.editor.textChanged.connect(self._refresh)
-        self.accept_button.clicked.connect(lambda: state.tasks.spawn(self._instead(self._commit)))
+        self.accept_button.clicked.connect(lambda: tasks.spawn(self._instead(self._commit)))
         self._refresh()
         self.present(
             ElidedLabel(f"Commit to {plan.branch or 'no branch'}", "heading"),
@@ -107,7 +107,7 @@ class CommitSheet(WritingSheet):
             focus=self.editor,
         )
         self._trouble.hide()
-        state.tasks.spawn(self._instead(self._draft))
+        tasks.spawn(self._instead(self._draft))
 
     def dismiss(self) -> None:
         if self._job:
@@ -122,9 +122,8 @@ class CommitSheet(WritingSheet):
     def _refresh(self) -> None:
         files = sum(file.path in self._ticked for file in self._files.files)
         is_committing = self.editor.isReadOnly()
-        self.accept_button.present(
-            "Committing…" if is_committing else f"Commit {count(files, 'file')}"
-        )
+        label = "Committing…" if is_committing else f"Commit {count(files, 'file')}"
+        self.accept_button.present(label)
         self.accept_button.setEnabled(bool(files and self.text) and not is_committing)
 
     async def _instead(self, work: Callable[[], Coroutine[Any, Any, None]]) -> None:

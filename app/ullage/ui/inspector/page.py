@@ -20,6 +20,7 @@ from ullage.ui.meter.gauge import ContextGauge, color_of
 from ullage.ui.meter.meter import reading
 from ullage.ui.overlay import Sheet, is_covered
 from ullage.ui.page import Columns, Page, PageButton, section
+from ullage.ui.tasks import TaskRunner
 from ullage.ui.theme.tokens import SMALL_PX, XL, XS, M, S, colors, font, scaled
 from ullage.ui.transcript.controls import CopyButton
 from ullage.ui.transcript.listings import listing
@@ -42,24 +43,15 @@ from ullage.ui.wording import capitalised
 
 class InspectorPage(Page):
     def __init__(self, window: QWidget, state: AppState, conversation: Conversation) -> None:
-        compact = PageButton(
-            "Compact…", "compact", lambda: state.tasks.spawn(preview_summary(window, state))
-        )
-        super().__init__(
-            state,
-            "Context",
-            compact,
-            PageButton("Memory…", "file", lambda: state.tasks.spawn(edit_memory(window, state))),
-            PageButton(
-                "View request",
-                "search",
-                lambda: state.tasks.spawn(show_request(window, conversation)),
-            ),
-            PageButton("Turn usage", "chart", lambda: state.page_wanted.emit("turns")),
-        )
+        run = state.tasks.spawn
+        compact = PageButton("Compact…", "compact", lambda: run(preview_summary(window, state)))
+        memory = PageButton("Memory…", "file", lambda: run(edit_memory(window, state)))
+        view = PageButton("View request", "search", lambda: run(show_request(window, conversation)))
+        turns = PageButton("Turn usage", "chart", lambda: state.page_wanted.emit("turns"))
+        super().__init__(state, "Context", compact, memory, view, turns)
         self._conversation, self._compact = conversation, compact
-        self._holdings, self._size = ContextBreakdown(), SizeForm(state, conversation)
-        self._items, self._layers = LargestItems(state, conversation), LayerList()
+        self._holdings, self._size = ContextBreakdown(), SizeForm(state.tasks, conversation)
+        self._items, self._layers = LargestItems(state.tasks, conversation), LayerList()
         self._history, self._rewrites = HistoryChart(), ElidedLabel(kind="caption")
         sections = [
             Card(self._holdings, self._size),
@@ -80,7 +72,7 @@ class InspectorPage(Page):
         self._compact.setEnabled(not self.state.is_busy)
         self._holdings.present(occupancy, ContextGauge.of(inspector))
         self._size.present(occupancy.window)
-        self._items.present(inspector.largest_items())
+        self._items.present(inspector.largest_items(), is_busy=self.state.is_busy)
         self._layers.present(inspector.metered.model.layers, inspector.metered.model.changes)
         self._history.present(await inspector.timeline(), inspector.room)
         self._rewrites.setText(self._history.legend)
@@ -115,28 +107,28 @@ _SHOWN = 6
 
 
 class LargestItems(QWidget):
-    def __init__(self, state: AppState, conversation: Conversation) -> None:
+    def __init__(self, tasks: TaskRunner, conversation: Conversation) -> None:
         super().__init__()
-        self._lines = [_ItemLine(state, conversation) for _ in range(_SHOWN)]
+        self._lines = [_ItemLine(tasks, conversation) for _ in range(_SHOWN)]
         self._empty = Label(
             "Nothing yet. Messages and tool results will be listed here.", "muted", wrap=True
         )
         self.setLayout(column(self._empty, *self._lines, spacing=2))
 
-    def present(self, items: Sequence[ContextItem]) -> None:
+    def present(self, items: Sequence[ContextItem], *, is_busy: bool) -> None:
         self._empty.setVisible(not items)
         for index, line in enumerate(self._lines):
             line.setVisible(index < len(items))
         for line, item in zip(self._lines, items, strict=False):
-            line.present(item)
+            line.present(item, is_busy=is_busy)
 
 
 class _ItemLine(QWidget):
     _item: ContextItem
 
-    def __init__(self, state: AppState, conversation: Conversation) -> None:
+    def __init__(self, tasks: TaskRunner, conversation: Conversation) -> None:
         super().__init__()
-        self._state, self._conversation = state, conversation
+        self._tasks, self._conversation = tasks, conversation
         self._label, self._size = ElidedLabel(), Label(kind="muted")
         self._size.setContentsMargins(S, 0, S, 0)
         self._pin, self._leave = Button("Pin", "quiet"), Button("Leave out", "quiet")
@@ -148,15 +140,13 @@ class _ItemLine(QWidget):
         self._fold.setToolTip("Send one line in place of this call. The model can recall the rest.")
         self._pin.clicked.connect(lambda is_on: self._mark("pinned" if is_on else None))
         self._leave.clicked.connect(lambda is_on: self._mark("left_out" if is_on else None))
-        self._fold.clicked.connect(
-            lambda: state.tasks.spawn(conversation.context.fold(self._item.seq))
-        )
+        self._fold.clicked.connect(lambda: tasks.spawn(conversation.context.fold(self._item.seq)))
         layout = row(self._label, self._size, self._pin, self._leave, self._fold, spacing=XS)
         layout.setStretch(0, 1)
         self.setLayout(layout)
         self.hide()
 
-    def present(self, item: ContextItem) -> None:
+    def present(self, item: ContextItem, *, is_busy: bool) -> None:
         self._item = item
         self._label.setText(item.label)
         self._label.setToolTip(plain_tip(item.label))
@@ -166,12 +156,12 @@ class _ItemLine(QWidget):
         self._leave.setChecked(item.left_out)
         for button in (self._pin, self._leave, self._fold):
             button.setAccessibleName(f"{button.text()} {item.label}")
-            button.setEnabled(not self._state.is_busy)
+            button.setEnabled(not is_busy)
         if not item.is_call or item.pinned or item.left_out:
             self._fold.setEnabled(False)
 
     def _mark(self, marking: Marking | None) -> None:
-        self._state.tasks.spawn(self._conversation.context.mark(self._item.seq, marking))
+        self._tasks.spawn(self._conversation.context.mark(self._item.seq, marking))
 
 
 _BAR_HEIGHT, _LINE_HEIGHT = 20, 20
@@ -249,13 +239,11 @@ class _LargeBar(QWidget):
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             self._gauge.paint(painter, QRectF(0, XS, self.width(), _BAR_HEIGHT))
             painter.setFont(font(SMALL_PX))
-            end = self.width()
+            end, line_px = self.width(), scaled(_LINE_HEIGHT)
             for name, fraction in reversed(self._gauge.marks.items()):
                 text = f"{name} {fraction:.0%}"
                 width = painter.fontMetrics().horizontalAdvance(text)
                 left = max(0, min(round(self.width() * fraction - width / 2), end - width))
-                free = QRect(
-                    left, self.height() - scaled(_LINE_HEIGHT), end - left, scaled(_LINE_HEIGHT)
-                )
+                free = QRect(left, self.height() - line_px, end - left, line_px)
                 write_line(painter, free, text, colors().muted)
                 end = left - 2 * S

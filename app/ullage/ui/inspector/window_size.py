@@ -9,8 +9,8 @@ from ullage.agent.api import Conversation
 from ullage.domain.window import Source, Window, parse_tokens
 from ullage.models.window_sources import WindowSources
 from ullage.models.window_tracker import WindowChange
-from ullage.ui.app_state import AppState
 from ullage.ui.meter.meter import source_of
+from ullage.ui.tasks import TaskRunner
 from ullage.ui.theme.tokens import M, S, scaled
 from ullage.ui.widgets import Button, ElidedLabel, Label, column, holder, refill, row
 
@@ -28,9 +28,9 @@ _NAMES = {
 
 
 class SizeForm(QWidget):
-    def __init__(self, state: AppState, conversation: Conversation) -> None:
+    def __init__(self, tasks: TaskRunner, conversation: Conversation) -> None:
         super().__init__()
-        self._state, self._conversation = state, conversation
+        self._tasks, self._conversation = tasks, conversation
         self._source = Label(kind="muted", wrap=True)
         self._size = QLineEdit(placeholderText="Size, such as 128k")
         self._size.setFixedWidth(scaled(144))
@@ -63,7 +63,7 @@ class SizeForm(QWidget):
     def _set(self, tokens: int | None) -> None:
         self._mistake.hide()
         self._size.clear()
-        self._state.tasks.spawn(self._conversation.set_window(tokens))
+        self._tasks.spawn(self._conversation.set_window(tokens))
 
 
 class LayerList(QWidget):

@@ -56,10 +56,8 @@ class Meter(QAbstractButton):
         self.update()
 
     def sizeHint(self) -> QSize:
-        return QSize(
-            QFontMetrics(font(SMALL_PX)).horizontalAdvance(self.text()) + _BAR_WIDTH + 28,
-            scaled(28),
-        )
+        text_width = QFontMetrics(font(SMALL_PX)).horizontalAdvance(self.text())
+        return QSize(text_width + _BAR_WIDTH + 28, scaled(28))
 
     def minimumSizeHint(self) -> QSize:
         return self.sizeHint() - QSize(_BAR_WIDTH - _LEAST_BAR_WIDTH, 0)
@@ -96,9 +94,8 @@ _GUESSED = "is a guess: just under a request that the provider refused as too la
 
 
 def source_of(window: Window) -> str:
-    return f"The window of {window.tokens:,} tokens " + (
-        _GUESSED if window.guessed else _SOURCES[window.source]
-    )
+    origin = _GUESSED if window.guessed else _SOURCES[window.source]
+    return f"The window of {window.tokens:,} tokens {origin}"
 
 
 def reading(occupancy: Occupancy) -> str:

@@ -13,7 +13,7 @@ from ullage.ui.theme.tokens import CARD_RADIUS, SMALL_PX, XS, L, M, S, colors, f
 from ullage.ui.transcript.calls import diff_body
 from ullage.ui.transcript.listings import DiffRow, listing
 from ullage.ui.transcript.row import Panel, TranscriptRow, WidgetRow
-from ullage.ui.widgets import Button, ButtonKind, Icon, Label, column, row, write_line
+from ullage.ui.widgets import Button, ButtonKind, Icon, Label, column, holder, row, write_line
 
 _PANEL = Panel("surface", "accent", CARD_RADIUS)
 # A click or a key that was meant for whatever was there before must not answer the prompt.
@@ -43,9 +43,7 @@ def _question(request: ApprovalRequest) -> QWidget:
     title = row(Icon("shield", "accent"), Label(request.title, "strong", wrap=True))
     layout = column(title, Label(request.reason, "muted", wrap=True), spacing=XS)
     layout.setContentsMargins(L, M, L, M)
-    widget = QWidget()
-    widget.setLayout(layout)
-    return widget
+    return holder(layout)
 
 
 class _KeyedButton(Button):
@@ -78,14 +76,13 @@ class _ApprovalButtons(QWidget):
         self._reason.returnPressed.connect(self._refuse)
         refuse = Button("Send refusal")
         refuse.clicked.connect(self._refuse)
-        self._refusal = QWidget()
-        self._refusal.setLayout(row(self._reason, refuse))
+        self._refusal = holder(row(self._reason, refuse))
 
-        once = self._choice("Allow once", 1, lambda: self._give(Verdict.ONCE))
+        once = self._choice("Allow once", 1, lambda: answer(Answer(Verdict.ONCE)))
         buttons = row(once)
         if request.always:
             always = "Always for this project"
-            buttons.addWidget(self._choice(always, 2, lambda: self._give(Verdict.ALWAYS)))
+            buttons.addWidget(self._choice(always, 2, lambda: answer(Answer(Verdict.ALWAYS))))
         buttons.addWidget(self._choice("No…", 3, self._ask_why))
         buttons.addStretch()
         layout = column(buttons, self._refusal)
@@ -109,18 +106,11 @@ class _ApprovalButtons(QWidget):
         self._reason.setFocus(Qt.FocusReason.OtherFocusReason)
 
     def _refuse(self) -> None:
-        self._give(Verdict.NO, self._reason.text().strip())
-
-    def _give(self, verdict: Verdict, reason: str = "") -> None:
-        self._answer(Answer(verdict, reason))
+        self._answer(Answer(Verdict.NO, self._reason.text().strip()))
 
 
-class QuestionCard:
-    def __init__(self, question: Question, answer: Callable[[Answer], None]) -> None:
-        self._rows = [WidgetRow(lambda: _QuestionForm(question, answer), M, _PANEL)]
-
-    def rows(self) -> Sequence[TranscriptRow]:
-        return self._rows
+def question_card(question: Question, answer: Callable[[Answer], None]) -> TranscriptRow:
+    return WidgetRow(lambda: _QuestionForm(question, answer), M, _PANEL)
 
 
 class _QuestionForm(QWidget):

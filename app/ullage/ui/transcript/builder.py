@@ -20,6 +20,7 @@ from ullage.domain.events import (
 from ullage.domain.messages import AssistantMessage, ToolResult, UserMessage
 from ullage.domain.rewrites import Compaction, CompactionUndone, Rewound
 from ullage.domain.window import Occupancy
+from ullage.ui.theme.tokens import M
 from ullage.ui.transcript.commands import TranscriptActions
 from ullage.ui.transcript.messages import AssistantMessageItem, UserMessageItem
 from ullage.ui.transcript.notices import (
@@ -27,10 +28,10 @@ from ullage.ui.transcript.notices import (
     ErrorCard,
     NoticeItem,
     PauseCard,
-    RewindDivider,
+    rewind_divider,
     warning,
 )
-from ullage.ui.transcript.row import Markable, TranscriptItem
+from ullage.ui.transcript.row import Markable, TranscriptItem, WidgetRow
 from ullage.ui.transcript.tool_card import ToolCard
 from ullage.ui.transcript.turn_status import TurnFooter
 from ullage.ui.wording import count
@@ -116,7 +117,8 @@ class TimelineBuilder:
                 verb, icon = ("Brought back", "redo") if is_back else ("Reverted", "undo")
                 return [NoticeItem(f"{verb} the changes to {what}.", icon, "muted")]
             case Rewound():
-                return [RewindDivider(partial(commands.going_back.open_earlier, seq))]
+                open_earlier = partial(commands.going_back.open_earlier, seq)
+                return [WidgetRow(partial(rewind_divider, open_earlier), M)]
             case Compaction():
                 divider = CompactionDivider(event, commands, commands.undo_compaction)
                 self._undone_compactions.watch(seq, divider.set_undone)
@@ -148,9 +150,8 @@ class TimelineBuilder:
             return [stretch.error]
         items = stretch.items
         last = items[-1].item if items else None
-        if isinstance(last, ErrorCard) or (
-            isinstance(last, NoticeItem) and last.text == event.message
-        ):
+        says_the_same = isinstance(last, NoticeItem) and last.text == event.message
+        if isinstance(last, ErrorCard) or says_the_same:
             items.pop()
         is_repeat = stretch.ends_with(PauseCard, TurnFooter)
         detail = last.detail if isinstance(last, ErrorCard) else ""

@@ -43,8 +43,8 @@ class ControlsRow(TranscriptRow):
 
     gap = 2
 
-    def __init__(self) -> None:
-        self.controls: Sequence[Control] = ()
+    def __init__(self, controls: Sequence[Control]) -> None:
+        self.controls = controls
         self.caption = ""
         self.is_lit = False
         """The pointer is over its message."""

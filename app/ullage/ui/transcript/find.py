@@ -46,13 +46,11 @@ class FindBar(Card):
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)  # A click on a button leaves the caret here.
         self.setFocusProxy(self._field)
         self._count = Label(kind="caption")
-        self._steps = [
-            IconButton("Previous match", "chevron-up"),
-            IconButton("Next match", "chevron-down"),
-        ]
-        close = IconButton("Close find", "close")
-        self._steps[0].clicked.connect(lambda: self.step(-1))
-        self._steps[1].clicked.connect(lambda: self.step(1))
+        previous = IconButton("Previous match", "chevron-up")
+        following = IconButton("Next match", "chevron-down")
+        self._steps, close = [previous, following], IconButton("Close find", "close")
+        previous.clicked.connect(lambda: self.step(-1))
+        following.clicked.connect(lambda: self.step(1))
         close.clicked.connect(self.dismiss)
         self._count.setContentsMargins(0, 0, S, 0)
         self.body.addLayout(row(self._field, self._count, *self._steps, close, spacing=0))
@@ -252,9 +250,8 @@ def _texts(event: Event) -> Iterator[str]:
             yield text
         case AssistantMessage():
             yield from map(_shown, [event.reasoning, event.text])
-            yield from (
-                each.detail or each.subject for each in map(describe_call, event.tool_calls)
-            )
+            calls = map(describe_call, event.tool_calls)
+            yield from (call.detail or call.subject for call in calls)
         case ToolResult():
             yield output_of(event)
         case Failure():

@@ -84,15 +84,13 @@ def _blocks(node: SyntaxTreeNode, indent: int) -> Iterator[MarkdownBlock]:
         case "paragraph":
             yield MarkdownBlock("paragraph", node.children[0].content, indent=indent)
         case "heading":
-            yield MarkdownBlock(
-                "heading", node.children[0].content, int(node.tag[1]), indent=indent
-            )
+            level = int(node.tag[1])
+            yield MarkdownBlock("heading", node.children[0].content, level, indent=indent)
         case "fence" | "code_block":
             language = next(iter(node.info.split()), "")
             yield MarkdownBlock("code_header", language=language, indent=indent)
-            yield MarkdownBlock(
-                "code", node.content.removesuffix("\n"), language=language, indent=indent
-            )
+            code = node.content.removesuffix("\n")
+            yield MarkdownBlock("code", code, language=language, indent=indent)
         case "bullet_list" | "ordered_list":
             yield from (block for item in _items(node, indent + 1) for block in item.blocks)
         case "blockquote":
@@ -223,9 +221,8 @@ class MarkdownStream:
         if not self._is_plain:
             lines, _, rest = self._open_text.rpartition("\n")
             self._parse(lines)
-            self.blocks.append(
-                MarkdownBlock("code_header", language="too long to format from here on")
-            )
+            note = "too long to format from here on"
+            self.blocks.append(MarkdownBlock("code_header", language=note))
             self._settled, self._is_plain = len(self.blocks), True
             self._open_text = rest.removeprefix(_GUARD)
         blocks = cut(MarkdownBlock("code", self._open_text, first=False))

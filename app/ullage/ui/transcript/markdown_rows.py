@@ -30,7 +30,7 @@ from ullage.ui.transcript.listings import write_spans
 from ullage.ui.transcript.markdown import MarkdownBlock, MarkdownStream
 from ullage.ui.transcript.row import Panel, TranscriptRow
 from ullage.ui.transcript.text_row import END, LinkedText, TextRow, TextWidget
-from ullage.ui.widgets import Label, row
+from ullage.ui.widgets import Label, holder, row
 
 _HEADING_PX = {1: 20, 2: 17, 3: 15}
 
@@ -103,9 +103,8 @@ class ProseRow(TextRow):
             painter.setPen(QColor(colors().muted))
             width = painter.fontMetrics().horizontalAdvance(self.block.marker)
             baseline = widget.document.begin().layout().lineAt(0).ascent()
-            painter.drawText(
-                QPointF(max(0, self._text_left() - S - width), baseline), self.block.marker
-            )
+            left = max(0, self._text_left() - S - width)
+            painter.drawText(QPointF(left, baseline), self.block.marker)
         elif self.block.quoted:
             painter.fillRect(QRect(S, 0, 3, widget.height() - XS), line)
 
@@ -175,11 +174,9 @@ class CodeHeaderRow(TranscriptRow):
         self.block, self.indent, self.stale = block, marker_width() * block.indent, True
 
     def create(self) -> QWidget:
-        widget = QWidget()
         layout = row(Label(kind="caption"), None, CopyButton(self._code, "Copy code"))
         layout.setContentsMargins(M, XS, XS, 0)
-        widget.setLayout(layout)
-        return widget
+        return holder(layout)
 
     def fill(self, widget: QWidget) -> None:
         for label in widget.findChildren(Label):

@@ -34,10 +34,8 @@ class _BubbleRow(TextRow):
         widest = column_width // 6
         if not self.is_whole:
             return widest
-        text = self.text.expandtabs(4)
-        return max(
-            widest, column_width - QFontMetrics(self.font()).size(0, text).width() - 2 * L - 2
-        )
+        text_width = QFontMetrics(self.font()).size(0, self.text.expandtabs(4)).width()
+        return max(widest, column_width - text_width - 2 * L - 2)
 
 
 class UserMessageItem(Markable):
@@ -46,8 +44,7 @@ class UserMessageItem(Markable):
     def __init__(self, message: UserMessage, controls: Sequence[Control]) -> None:
         text = message.text
         self.controls = [*controls, _copy_control("Copy the message", text)] if text else controls
-        self._under = ControlsRow()
-        self._under.controls = self.controls
+        self._under = ControlsRow(self.controls)
         parts = pieces(text)
         self._rows: list[TranscriptRow] = []
         if message.attachments:

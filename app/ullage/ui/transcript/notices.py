@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Protocol
 
 from PySide6.QtCore import QMargins, QRectF, QTimer
 from PySide6.QtGui import QFont, QHideEvent, QPainter, QShowEvent
@@ -14,16 +13,18 @@ from ullage.domain.events import Failure, Paused
 from ullage.domain.rewrites import Compaction
 from ullage.ui.theme.icons import ICON_PX, paint_icon
 from ullage.ui.theme.tokens import L, M, S, colors, font
+from ullage.ui.transcript.commands import TranscriptActions
 from ullage.ui.transcript.fold_header import FoldRow, Heading
 from ullage.ui.transcript.listings import listing
-from ullage.ui.transcript.row import ButtonRow, ItemHost, Panel, TranscriptRow, WidgetRow
+from ullage.ui.transcript.row import ItemHost, Panel, TranscriptRow, WidgetRow, button_row
 from ullage.ui.transcript.text_row import TextRow, TextWidget
 from ullage.ui.widgets import Button, Icon, Label, column, holder, row
 from ullage.ui.wording import duration
 from ullage.usage.labels import compaction_label
 
 _TEXT_LEFT = M + ICON_PX + S
-WARNING = Panel("warning_soft", "warning_soft")
+_BUTTON_PADDING = QMargins(_TEXT_LEFT, 0, M, M)
+_WARNING = Panel("warning_soft", "warning_soft")
 _ERROR = Panel("danger_soft", "danger_soft")
 
 
@@ -36,9 +37,8 @@ class NoticeItem(TextRow):
         super().__init__(text)
         self._icon, self._icon_color, self.panel = icon, icon_color, panel
         self.color = "text" if panel else "muted"
-        self.padding = (
-            QMargins(_TEXT_LEFT, M, M, M - 1) if panel else QMargins(ICON_PX + S, 0, 0, 0)
-        )
+        inside_panel = QMargins(_TEXT_LEFT, M, M, M - 1)
+        self.padding = inside_panel if panel else QMargins(ICON_PX + S, 0, 0, 0)
 
     def font(self) -> QFont:
         return font()
@@ -47,12 +47,9 @@ class NoticeItem(TextRow):
         box = QRectF(self.padding.left() - ICON_PX - S, self.padding.top(), ICON_PX, ICON_PX)
         paint_icon(painter, self._icon, getattr(colors(), self._icon_color), box)
 
-    def rows(self) -> Sequence[TranscriptRow]:
-        return [self]
-
 
 def warning(message: str) -> NoticeItem:
-    return NoticeItem(message, "warning", "warning", WARNING)
+    return NoticeItem(message, "warning", "warning", _WARNING)
 
 
 def quotation(text: str, panel: Panel) -> Sequence[TranscriptRow]:
@@ -69,13 +66,9 @@ class ErrorCard:
 
     def __init__(self, failure: Failure, try_again: Callable[[], None]) -> None:
         self.can_retry, self.detail = False, failure.detail
-        self._rows = [
-            NoticeItem(failure.message, "warning", "danger", _ERROR),
-            *quotation(failure.detail, _ERROR),
-        ]
-        self._button = ButtonRow(
-            "Try again", "retry", try_again, _ERROR, QMargins(_TEXT_LEFT, 0, M, M)
-        )
+        message = NoticeItem(failure.message, "warning", "danger", _ERROR)
+        self._rows = [message, *quotation(failure.detail, _ERROR)]
+        self._button = button_row("Try again", "retry", try_again, _ERROR, _BUTTON_PADDING)
 
     def rows(self) -> Sequence[TranscriptRow]:
         return [*self._rows, self._button] if self.can_retry else self._rows
@@ -95,53 +88,42 @@ class CommandReply:
 _HOUR_S = 3600
 
 
-class ResumeActions(Protocol):
-    @property
-    def resumes_by_itself(self) -> bool: ...
-    def set_resumes_by_itself(self, is_on: bool) -> None: ...
-    def try_again(self) -> None: ...
-    def edit_budget(self, key: str | None) -> None: ...
-    def go_on_unpriced(self) -> None: ...
-
-
 class PauseCard:
     def __init__(
-        self, pause: Paused, detail: str, resumer: ResumeActions, *, is_repeat: bool
+        self, pause: Paused, detail: str, actions: TranscriptActions, *, is_repeat: bool
     ) -> None:
         self.can_retry = False
-        message = NoticeItem(
-            "It can't go on yet. " * is_repeat + pause.message, "pause", "warning", WARNING
-        )
-        self._rows = [message, *quotation(detail, WARNING)]
-        self._choices = WidgetRow(lambda: _PauseButtons(pause, resumer), 0, WARNING)
+        text = "It can't go on yet. " * is_repeat + pause.message
+        self._rows = [NoticeItem(text, "pause", "warning", _WARNING), *quotation(detail, _WARNING)]
+        self._choices = WidgetRow(lambda: _PauseButtons(pause, actions), 0, _WARNING)
 
     def rows(self) -> Sequence[TranscriptRow]:
         return [*self._rows, self._choices] if self.can_retry else self._rows
 
 
 class _PauseButtons(QWidget):
-    def __init__(self, pause: Paused, resumer: ResumeActions) -> None:
+    def __init__(self, pause: Paused, actions: TranscriptActions) -> None:
         super().__init__()
         resume = Button("Resume", "primary" if pause.cause in ("quota", "stuck") else "normal")
-        resume.clicked.connect(resumer.try_again)
+        resume.clicked.connect(actions.try_again)
         buttons = row(resume, None)
         layout = column(buttons, spacing=M)
         if pause.cause == "budget":
             raise_limit = Button("Raise the limit…", "primary")
-            raise_limit.clicked.connect(lambda: resumer.edit_budget(pause.setting))
+            raise_limit.clicked.connect(lambda: actions.edit_budget(pause.setting))
             buttons.insertWidget(0, raise_limit)
         elif pause.cause == "no_price":
             go_on = Button("Go on without a price", "primary")
-            go_on.clicked.connect(resumer.go_on_unpriced)
+            go_on.clicked.connect(actions.go_on_unpriced)
             buttons.insertWidget(0, go_on)
         elif pause.frees_at_s is not None:
             switch = QCheckBox("Resume by itself when a quota is renewed")
-            switch.setChecked(resumer.resumes_by_itself)
-            switch.toggled.connect(resumer.set_resumes_by_itself)
+            switch.setChecked(actions.resumes_by_itself)
+            switch.toggled.connect(actions.set_resumes_by_itself)
             layout.addWidget(switch)
         if pause.frees_at_s is not None:
             buttons.addWidget(_Countdown(pause.frees_at_s))
-        layout.setContentsMargins(M + ICON_PX + S, 0, M, M)
+        layout.setContentsMargins(_BUTTON_PADDING)
         self.setLayout(layout)
 
 
@@ -182,7 +164,7 @@ class CompactionDivider:
         heading = Heading("compact", label, marks=((note, "muted"),))
         self._fold = FoldRow(heading, host.unfold, self._body, L, _SUMMARY)
         self._summary = listing(summary_note(compaction).text, _SUMMARY)
-        self._undo = ButtonRow("Undo compaction", "undo", undo, _SUMMARY, QMargins(M, 0, M, M))
+        self._undo = button_row("Undo compaction", "undo", undo, _SUMMARY, QMargins(M, 0, M, M))
 
     def set_undone(self, is_undone: bool) -> None:
         self._fold.show(replace(self._fold.heading, marks=(("undone", "muted"),)))
@@ -194,17 +176,10 @@ class CompactionDivider:
         return [*self._summary, self._undo] if self.can_undo else self._summary
 
 
-class RewindDivider(WidgetRow):
-    def __init__(self, open_earlier: Callable[[], None]) -> None:
-        def create() -> QWidget:
-            button, rule = Button("Open the earlier version", "quiet"), QFrame()
-            button.clicked.connect(lambda: open_earlier())
-            rule.setObjectName("transcript_rule")
-            layout = row(Icon("rewind"), Label("Went back to here", "caption"), rule, button)
-            layout.setStretchFactor(rule, 1)
-            return holder(layout)
-
-        super().__init__(create, M)
-
-    def rows(self) -> Sequence[TranscriptRow]:
-        return [self]
+def rewind_divider(open_earlier: Callable[[], None]) -> QWidget:
+    button, rule = Button("Open the earlier version", "quiet"), QFrame()
+    button.clicked.connect(lambda: open_earlier())
+    rule.setObjectName("transcript_rule")
+    layout = row(Icon("rewind"), Label("Went back to here", "caption"), rule, button)
+    layout.setStretchFactor(rule, 1)
+    return holder(layout)

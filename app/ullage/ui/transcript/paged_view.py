@@ -57,7 +57,7 @@ class Pager:
 
     def __init__(self, commands: TranscriptActions) -> None:
         self._commands, self._conversation = commands, commands.conversation
-        self._log = commands.conversation.history
+        self._history = commands.conversation.history
         self.timeline = Timeline(commands)
         self.has_earlier = self.has_later = False
         self._first_seq = 1
@@ -90,11 +90,11 @@ class Pager:
     async def _open(self, around_seq: int | None) -> None:
         timeline, later = Timeline(self._commands), []
         if around_seq:  # What is said of these entries may lie on pages that are never read.
-            timeline.learn(await self._log.of_kinds(Undone, CompactionUndone))
+            timeline.learn(await self._history.of_kinds(Undone, CompactionUndone))
         with self._collecting() as arrived:
-            earlier = await self._conversation.history.before(around_seq, PAGE_ENTRIES)
+            earlier = await self._history.before(around_seq, PAGE_ENTRIES)
             if around_seq:
-                later = await self._log.after(around_seq - 1, PAGE_ENTRIES)
+                later = await self._history.after(around_seq - 1, PAGE_ENTRIES)
         self.timeline = timeline
         self._first_seq = earlier[0].seq if earlier else 1
         self.has_earlier = len(earlier) == PAGE_ENTRIES
@@ -104,7 +104,7 @@ class Pager:
     async def read_earlier(self) -> None:
         async with self._reading:
             if self.has_earlier:
-                entries = await self._conversation.history.before(self._first_seq, PAGE_ENTRIES)
+                entries = await self._history.before(self._first_seq, PAGE_ENTRIES)
                 self.timeline.prepend(entries)
                 self._first_seq = entries[0].seq if entries else 1
                 self.has_earlier = len(entries) == PAGE_ENTRIES
@@ -113,7 +113,7 @@ class Pager:
         async with self._reading:
             if self.has_later:
                 with self._collecting() as arrived:
-                    entries = await self._log.after(self.timeline.last_seq, PAGE_ENTRIES)
+                    entries = await self._history.after(self.timeline.last_seq, PAGE_ENTRIES)
                 self._append(entries, arrived if len(entries) < PAGE_ENTRIES else None)
 
     @contextmanager
@@ -168,10 +168,6 @@ class PagedView(TranscriptView):
     @property
     def is_at_end(self) -> bool:
         return self.following and not self._pager.has_later
-
-    @property
-    def has_unread_pages(self) -> bool:
-        return self._pager.has_earlier or self._pager.has_later
 
     def detach(self) -> None:
         self._save_place()

@@ -94,7 +94,7 @@ class TranscriptPane(PagedView):
             super().keyPressEvent(event)
 
     def copy(self) -> None:
-        if self.is_all_selected and self.has_unread_pages:
+        if self.is_all_selected and (self._pager.has_earlier or self._pager.has_later):
             self._state.tasks.spawn(self._copy_everything())
         else:
             super().copy()
@@ -117,14 +117,11 @@ class TranscriptPane(PagedView):
         runs_on = False
         for index, widget in enumerate(self.widgets.values(), self.anchor[0]):
             item = self.timeline.item_at(index)
-            is_unseen = isinstance(item, Markable) and item.standing not in (
-                None,
-                ContextStatus.PINNED,
-            )
+            status = item.standing if isinstance(item, Markable) else None
+            is_unseen = status not in (None, ContextStatus.PINNED)
             if is_unseen:
-                spans.append(
-                    (spans.pop()[0] if runs_on else widget.y(), widget.geometry().bottom())
-                )
+                top = spans.pop()[0] if runs_on else widget.y()
+                spans.append((top, widget.geometry().bottom()))
             runs_on = is_unseen
         if spans != self._unseen:
             self._unseen = spans
@@ -135,14 +132,8 @@ class TranscriptPane(PagedView):
         while entries := await self._conversation.history.after(seq):
             page = Timeline(self.commands)
             page.prepend(entries)
-            texts.append(
-                "".join(
-                    copied(
-                        (row, 0, END)
-                        for row in await whole(partial(page.rows, is_busy=False, is_last=False))
-                    )
-                )
-            )
+            rows = await whole(partial(page.rows, is_busy=False, is_last=False))
+            texts.append("".join(copied((row, 0, END) for row in rows)))
             seq = entries[-1].seq
         QGuiApplication.clipboard().setText("\n\n".join(filter(None, texts)))
 

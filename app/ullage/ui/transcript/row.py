@@ -13,7 +13,7 @@ from PySide6.QtWidgets import QWidget
 from ullage.context.state import Context
 from ullage.ui.theme.tokens import RADIUS, colors
 from ullage.ui.transcript.links import FileReference
-from ullage.ui.widgets import Button, row
+from ullage.ui.widgets import Button, holder, row
 
 T = TypeVar("T")
 
@@ -48,6 +48,10 @@ class TranscriptRow:
     def fill(self, widget: QWidget) -> None:
         """Make a widget from `create` show the row as it is now."""
 
+    def rows(self) -> "Sequence[TranscriptRow]":
+        """A row can stand as an item by itself."""
+        return [self]
+
     def findable(self) -> str:
         """The text in it that Find looks through."""
         return ""
@@ -67,21 +71,19 @@ class WidgetRow(TranscriptRow):
         return self._create()
 
 
-class ButtonRow(TranscriptRow):
-    """One button, at the foot of a panel."""
+def button_row(
+    text: str, icon: str, press: Callable[[], None], panel: Panel, padding: QMargins
+) -> TranscriptRow:
+    """Return a row with one button, for the foot of a panel."""
 
-    def __init__(
-        self, text: str, icon: str, press: Callable[[], None], panel: Panel, padding: QMargins
-    ) -> None:
-        self._text, self._icon, self._press = text, icon, press
-        self.panel, self._padding = panel, padding
-
-    def create(self) -> QWidget:
-        button, widget = Button(self._text, icon=self._icon), QWidget()
-        button.clicked.connect(lambda: self._press())
-        widget.setLayout(row(button, None))
-        widget.setContentsMargins(self._padding)
+    def create() -> QWidget:
+        button = Button(text, icon=icon)
+        button.clicked.connect(lambda: press())
+        widget = holder(row(button, None))
+        widget.setContentsMargins(padding)
         return widget
+
+    return WidgetRow(create, 0, panel)
 
 
 class TranscriptItem(Protocol):

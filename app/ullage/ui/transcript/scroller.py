@@ -229,9 +229,8 @@ class RowScroller(QAbstractScrollArea):
 
 
 def _height_of(widget: QWidget, width: int) -> int:
-    return (
-        widget.heightForWidth(width) if widget.hasHeightForWidth() else widget.sizeHint().height()
-    )
+    wraps = widget.hasHeightForWidth()
+    return widget.heightForWidth(width) if wraps else widget.sizeHint().height()
 
 
 def _paint_panel(painter: QPainter, row: TranscriptRow, box: QRectF) -> None:

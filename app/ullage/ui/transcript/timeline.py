@@ -10,7 +10,7 @@ from ullage.domain import live
 from ullage.domain.events import Entry, TurnEnd
 from ullage.domain.messages import ToolResult
 from ullage.domain.rewrites import Rewrite
-from ullage.ui.transcript.approval import ApprovalCard, QuestionCard
+from ullage.ui.transcript.approval import ApprovalCard, question_card
 from ullage.ui.transcript.builder import PlacedItem, TimelineBuilder, TimelinePage
 from ullage.ui.transcript.commands import TranscriptActions
 from ullage.ui.transcript.fold_header import FoldRow
@@ -19,6 +19,7 @@ from ullage.ui.transcript.row import TranscriptItem, TranscriptRow, standing_of
 from ullage.ui.transcript.tool_card import ToolCard
 from ullage.ui.transcript.turn_status import ActivityRow
 
+_CallUpdate = live.ToolStarted | live.ToolOutputDelta | live.ApprovalRequest | live.Question
 _SEQ = attrgetter("seq")
 
 
@@ -46,9 +47,8 @@ class Timeline:
         # One question at a time, so that a shortcut can mean only one thing.
         approval = next(iter(self._approvals.values()), None)
         waiting = approval or (self._activity if is_busy and is_last else None)
-        tail = [
-            PlacedItem(self.last_seq + 1, each) for each in (self._latest.reply, waiting) if each
-        ]
+        live_items = filter(None, (self._latest.reply, waiting))
+        tail = [PlacedItem(self.last_seq + 1, each) for each in live_items]
         rows: list[TranscriptRow] = []
         self._owners = []
         for placed in [*self._latest.items, *tail]:
@@ -125,22 +125,15 @@ class Timeline:
             case live.Retrying():
                 self._latest.reply = None
                 self._activity.count_down(update)
-            case (
-                live.ToolStarted()
-                | live.ToolOutputDelta()
-                | live.ApprovalRequest()
-                | live.Question()
-            ):
+            case _ if isinstance(update, _CallUpdate):
                 self._apply_to_call(update)
 
-    def _apply_to_call(
-        self, update: live.ToolStarted | live.ToolOutputDelta | live.ApprovalRequest | live.Question
-    ) -> None:
+    def _apply_to_call(self, update: _CallUpdate) -> None:
         answer = partial(self._answer, update.call_id)
         if isinstance(update, live.ApprovalRequest):
             self._approvals[update.call_id] = ApprovalCard(update, answer)
         elif isinstance(update, live.Question):
-            self._approvals[update.call_id] = QuestionCard(update, answer)
+            self._approvals[update.call_id] = question_card(update, answer)
         elif isinstance(update, live.ToolStarted):  # A command may print while it waits.
             self._approvals.pop(update.call_id, None)
         if card := self._latest.cards.get(update.call_id):

@@ -3,6 +3,7 @@
 import base64
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from PySide6.QtCore import QMargins, QRectF, QSize, Qt
 from PySide6.QtGui import QImage, QPainter, QPaintEvent
@@ -36,9 +37,8 @@ _GLIMPSE_LINES, _GLIMPSE_WIDTH_CHARS = 5, 160
 class ToolCard(Markable):
     def __init__(self, call: ToolCall, host: ItemHost, *, is_first: bool) -> None:
         self._text, self._host = describe_call(call), host
-        heading = Heading(
-            self._text.icon, self._text.verb, shorten(self._text.subject, _SUBJECT_CHARS)
-        )
+        subject = shorten(self._text.subject, _SUBJECT_CHARS)
+        heading = Heading(self._text.icon, self._text.verb, subject)
         self._fold = FoldRow(heading, host.unfold, self._body, M if is_first else XS, _PANEL)
         self._fold.is_findable = not self._text.detail
         self._report = MarkdownRows(host.redraw) if tool_named(call.name) == "sub_agent" else None
@@ -113,7 +113,8 @@ class ToolCard(Markable):
             rows = listing(text, _PANEL, _kind_of_rows(result))
             if preamble and rows:
                 rows[0].padding.setTop(0)
-            picture = [picture_row(result.image, _PANEL)] if result and result.image else []
+            image = result.image if result else None
+            picture = [WidgetRow(partial(_Picture, image), 0, _PANEL)] if image else []
             self._settled_rows = [*preamble, *rows, *picture]
         return [*self._settled_rows, *(self._report.rows() if self._report else ())]
 
@@ -137,13 +138,10 @@ _MAX_HEIGHT = 320
 _SIGNATURES = (b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"RIFF")
 
 
-def picture_row(image: Image, panel: Panel) -> TranscriptRow:
-    return WidgetRow(lambda: _Picture(base64.b64decode(image.base64)), 0, panel)
-
-
 class _Picture(QWidget):
-    def __init__(self, data: bytes) -> None:
+    def __init__(self, image: Image) -> None:
         super().__init__()
+        data = base64.b64decode(image.base64)
         self._image = QImage.fromData(data) if data.startswith(_SIGNATURES) else QImage()
         self.setAccessibleName(f"Image, {self._image.width()} by {self._image.height()}")
 

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from PySide6.QtCore import QRectF, Qt, QTimer
 from PySide6.QtGui import QColor, QPainter, QPaintEvent, QPen
@@ -44,9 +44,6 @@ class ActivityRow(TranscriptRow):
             return self._text
         left_s = math.ceil(self._retry_at_s - time.monotonic())
         return f"{self._text} in {left_s} s." if left_s > 0 else f"{self._text}…"
-
-    def rows(self) -> list[TranscriptRow]:
-        return [self]
 
     def create(self) -> QWidget:
         return _ActivityLine(self)
@@ -105,9 +102,6 @@ class TurnFooter(TranscriptRow):
 
     def set_undone(self, is_undone: bool) -> None:
         self.is_undone, self.stale = is_undone, True
-
-    def rows(self) -> Sequence[TranscriptRow]:
-        return [self]
 
     def create(self) -> QWidget:
         return _FooterLine(self)

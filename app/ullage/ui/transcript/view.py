@@ -161,9 +161,8 @@ class TranscriptView(RowScroller):
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
         if event.button() is Qt.MouseButton.LeftButton:
             self._third_click_until_s = time.monotonic() + QApplication.doubleClickInterval() / 1000
-            self._select_around(
-                event.position().toPoint(), QTextCursor.SelectionType.WordUnderCursor
-            )
+            point = event.position().toPoint()
+            self._select_around(point, QTextCursor.SelectionType.WordUnderCursor)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.matches(QKeySequence.StandardKey.Copy):
@@ -200,9 +199,8 @@ class TranscriptView(RowScroller):
         has_selection = self._selection is not None and self._selection[0] != self._selection[1]
         menu.addAction("Copy", self.copy).setEnabled(has_selection)
         if link := self._link_at(event.pos()):
-            name, text = (
-                ("Copy path", file.path) if (file := file_at(link)) else ("Copy link", link)
-            )
+            file = file_at(link)
+            name, text = ("Copy path", file.path) if file else ("Copy link", link)
             menu.addAction(name, lambda: QGuiApplication.clipboard().setText(text))
         menu.addAction("Select all", self.select_all)
         if row := self.row_at(event.pos().y()):

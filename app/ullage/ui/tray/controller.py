@@ -38,9 +38,7 @@ class TrayController(QObject):
 
             self._tray = tray = Tray(self._window, agent)
             Notifier(self._window, tray)
-        elif (
-            self._window.state.failure
-        ):  # Started in the background, it has no icon to be found by.
+        elif self._window.state.failure:  # Started in the background, it has no icon to click.
             self._window.show()
 
     def _stay(self, event: QCloseEvent) -> None:

@@ -37,13 +37,9 @@ class Tray(QSystemTrayIcon):
         self._on_click: Callable[[], None] = window.come_forward
         self.messageClicked.connect(lambda: self._on_click())
         self.activated.connect(self._activate)
-        self._state.watch(
-            self._draw,
-            self._state.status_changed,
-            self._state.occupancy_changed,
-            self._state.model_changed,
-            self._state.listed,
-        )
+        state = self._state
+        changes = state.status_changed, state.occupancy_changed, state.model_changed, state.listed
+        state.watch(self._draw, *changes)
         self._state.spent.connect(self._count_soon)
         window.closed.connect(self.hide)
         self._draw()

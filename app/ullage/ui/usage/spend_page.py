@@ -127,11 +127,8 @@ class DayChart(Plot):
         today = date.fromisoformat(QDate.currentDate().toString(Qt.DateFormat.ISODate))
         # A change of time zone can leave spend on what is still tomorrow here.
         last = min(max([today, *map(date.fromisoformat, by_day)]), today + timedelta(1))
-        first = (
-            today - timedelta(days - 1)
-            if days
-            else date.fromisoformat(min(by_day, default=f"{today}"))
-        )
+        earliest = date.fromisoformat(min(by_day, default=f"{today}"))
+        first = today - timedelta(days - 1) if days else earliest
         length = min(max((last - first).days + 1, _LEAST_DAYS), _MOST_DAYS) if by_day else 0
         dates = [last - timedelta(back) for back in reversed(range(length))]
         self._days = [(day, by_day.get(day.isoformat(), Spend())) for day in dates]
@@ -164,9 +161,8 @@ class DayChart(Plot):
             box = QRectF(self.x_of(slot + 0.5) - width / 2, top, width, self.area.bottom() - top)
             if not self._in_dollars or spend.known_cost is not None:
                 painter.setPen(Qt.PenStyle.NoPen)
-                painter.setBrush(
-                    QColor(theme.accent_hover if slot == self.hovered else theme.accent)
-                )
+                color = theme.accent_hover if slot == self.hovered else theme.accent
+                painter.setBrush(QColor(color))
                 painter.drawRoundedRect(box, 2, 2)
             if self._in_dollars and spend.unpriced:  # An unknown cost must not look like none.
                 painter.setPen(QColor(theme.muted))
@@ -194,8 +190,8 @@ class SpendPage(Page):
         edit = Button("Set budgets…")
         edit.clicked.connect(lambda: BudgetSheet(self, state, agent))
         self._period.choose("30 days")
-        self._period.on_choice(self.refresh)
-        self._unit.on_choice(self.refresh)
+        self._period.group.buttonClicked.connect(self.refresh)
+        self._unit.group.buttonClicked.connect(self.refresh)
         by_model = section("By model", self._models, None)
         by_project = section("By project", self._projects, None)
         halves = Columns(by_model, by_project, least_px=240, most=2, spacing=L)
@@ -207,9 +203,8 @@ class SpendPage(Page):
         usage_reports, days = self._agent.usage_reports, _PERIODS[self._period.chosen]
         report, budgets = await usage_reports.report(days), await usage_reports.gauges()
         if not self._unit.is_users:
-            self._unit.choose(
-                "Tokens" if report.total.total and not report.total.cost else "Dollars"
-            )
+            is_free = report.total.total and not report.total.cost
+            self._unit.choose("Tokens" if is_free else "Dollars")
         in_dollars = self._unit.chosen == "Dollars"
         self._tiles.present(report.total)
         self._days.present(report.by_day, days, in_dollars=in_dollars)
@@ -236,15 +231,13 @@ class SpendPage(Page):
         ]
 
     def _ask_where(self) -> None:
-        agent, state, days = self._agent, self.state, _PERIODS[self._period.chosen]
+        agent, tasks, days = self._agent, self.state.tasks, _PERIODS[self._period.chosen]
         dialog = QFileDialog(self.window(), "Export spend", str(Path.home()), "CSV (*.csv)")
         dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
         dialog.setDefaultSuffix("csv")
         dialog.selectFile("ullage-spend.csv")
-        dialog.fileSelected.connect(
-            lambda name: state.tasks.spawn(_export(agent, days, Path(name)))
-        )
+        dialog.fileSelected.connect(lambda name: tasks.spawn(_export(agent, days, Path(name))))
         dialog.open()
 
 
@@ -266,11 +259,11 @@ class _Choice(QWidget):
         self.is_users = False
         """The user has made the choice."""
         self._buttons = {name: Button(name, "quiet") for name in names}
-        self._group = QButtonGroup(self)
+        self.group = QButtonGroup(self)
         for button in self._buttons.values():
             button.setCheckable(True)
-            self._group.addButton(button)
-        self._group.buttonClicked.connect(lambda: setattr(self, "is_users", True))
+            self.group.addButton(button)
+        self.group.buttonClicked.connect(lambda: setattr(self, "is_users", True))
         self.setLayout(row(*self._buttons.values(), spacing=2))
 
     @property
@@ -279,6 +272,3 @@ class _Choice(QWidget):
 
     def choose(self, name: str) -> None:
         self._buttons[name].setChecked(True)
-
-    def on_choice(self, act: Callable[[], None]) -> None:
-        self._group.buttonClicked.connect(act)

@@ -18,19 +18,14 @@ class Tiles(Columns):
         about, rate = "~" * bool(spend.estimated), spend.cache_hit_rate
         requests = count(spend.requests, "request")
         if spend.unpriced and spend.known_cost is not None:
-            cost.present(
-                cost_label(spend._replace(unpriced=0)),
-                f"+ {count(spend.unpriced, 'request')} of unknown cost",
-            )
+            unknown = f"+ {count(spend.unpriced, 'request')} of unknown cost"
+            cost.present(cost_label(spend._replace(unpriced=0)), unknown)
         else:
             cost.present(cost_label(spend), f"{requests}{' with no price' * bool(spend.unpriced)}")
-        tokens.present(
-            f"{about}{short_number(spend.total)}",
-            f"{short_number(spend.input)} in, {short_number(spend.output)} out",
-        )
-        cache.present(
-            "–" if rate is None else f"{rate:.0%}", f"{short_number(spend.cached_input)} from cache"
-        )
+        split = f"{short_number(spend.input)} in, {short_number(spend.output)} out"
+        tokens.present(f"{about}{short_number(spend.total)}", split)
+        cached = f"{short_number(spend.cached_input)} from cache"
+        cache.present("–" if rate is None else f"{rate:.0%}", cached)
         saved = spend.folded_tokens
         folding.present(f"~{short_number(saved)}" if saved else "0", "tokens, an estimate")
 

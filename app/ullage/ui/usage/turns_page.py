@@ -29,6 +29,7 @@ _COLUMNS: dict[str, Callable[[TurnUsage], str]] = {
     "First token": lambda t: "–" if t.first_render_ms is None else f"{t.first_render_ms:,} ms",
 }
 _ROW_HEIGHT, _VISIBLE_ROWS = 32, 14
+_EMPTY = "No turns yet. Send a message, and its usage will be here."
 _ABOUT = "Summaries, retries and stopped requests are counted."
 
 
@@ -38,13 +39,9 @@ class TurnsPage(Page):
         super().__init__(state, "Turn usage", context)
         self._conversation = conversation
         self._tiles, self._turns = Tiles(), _Turns()
-        self._empty = Label(
-            "No turns yet. Send a message, and its usage will be here.", "muted", wrap=True
-        )
-        self._table = table = _Table(self._turns)
-        card = section(
-            "Turns, latest first", self._empty, table, Label(_ABOUT, "caption", wrap=True)
-        )
+        self._empty, self._table = Label(_EMPTY, "muted", wrap=True), _Table(self._turns)
+        about = Label(_ABOUT, "caption", wrap=True)
+        card = section("Turns, latest first", self._empty, self._table, about)
         add_parts(self.body, [self._tiles, card])
 
     async def load(self) -> None:

@@ -1,4 +1,4 @@
-"""Opens and closes the review pane, and keeps the title bar's count of changed lines."""
+"""The title bar's two git buttons: one opens the review pane, one names a worktree's branch."""
 
 import asyncio
 import importlib
@@ -7,13 +7,17 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QEvent, QObject, QTimer
+from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QWidget
 
 from ullage.domain.errors import UllageError
+from ullage.domain.text import shorten
 from ullage.ui.actions import add_action
+from ullage.ui.conversations import start_conversation
+from ullage.ui.sidebar.sidebar import ask_for_folder
 from ullage.ui.theme.tokens import scaled
 from ullage.ui.view_state import view_state
-from ullage.ui.widgets import Button, add_parts
+from ullage.ui.widgets import Button, add_parts, plain_tip
 from ullage.ui.window import MainWindow
 from ullage.ui.wording import count
 
@@ -145,3 +149,66 @@ class ChangesSwitch(QObject):
                 self._button.setAccessibleName(f"Review changes: {files} {lines}".strip())
                 self._button.setToolTip(f"Review the changes to {files}")
                 self._button.setVisible(totals.files > 0)
+
+
+_BRANCH_MAX_CHARS = 24
+
+
+class WorktreeController(QObject):
+    def __init__(self, window: MainWindow) -> None:
+        super().__init__(window)
+        self._window, self._state = window, window.state
+        self._branch = ""
+        self._button = Button(kind="quiet", icon="worktree")
+        self._button.clicked.connect(lambda: QGuiApplication.clipboard().setText(self._branch))
+        self._button.hide()
+        window.title_bar.tools.insertWidget(0, self._button)
+        self._action = add_action(
+            window, "File", "New conversation in a worktree", self._begin, "Ctrl+Shift+N"
+        )
+        self._state.switched.connect(self._follow_switch)
+        self._state.updated.connect(self._follow_update)
+
+    def _begin(self) -> None:
+        if conversation := self._state.conversation:
+            self._action.setEnabled(False)
+            self._button.present("Making a worktree…", "worktree")
+            self._button.show()
+            self._state.tasks.spawn(self._create(conversation.workspace))
+        else:
+            ask_for_folder(self._window, self._state)
+
+    async def _create(self, workspace: str) -> None:
+        try:
+            await start_conversation(self._state, workspace, worktree=True)
+        except UllageError:
+            self._follow_switch()
+            raise
+        finally:
+            self._action.setEnabled(True)
+
+    def _follow_switch(self) -> None:
+        self._button.hide()
+        if conversation := self._state.conversation:
+            self._state.tasks.spawn(self._name_branch(conversation))
+
+    def _follow_update(self, conversation: "Conversation", update: "Update") -> None:
+        if self._button.isHidden() or conversation is not self._state.conversation:
+            return
+        from ullage.domain.events import Entry, TurnEnd
+
+        if isinstance(update, Entry) and isinstance(update.event, TurnEnd):
+            # The model may have switched the branch during the turn.
+            self._state.tasks.spawn(self._name_branch(conversation))
+
+    async def _name_branch(self, conversation: "Conversation") -> None:
+        if (folder := conversation.workspace) == conversation.files.origin:
+            return
+        with suppress(UllageError):  # A folder that has gone is told of when it is worked in.
+            branch = await conversation.files.branch()
+            if conversation is self._state.conversation:
+                self._branch = branch or ""
+                self._button.present(shorten(branch or "no branch", _BRANCH_MAX_CHARS), "worktree")
+                self._button.setAccessibleName(f"Copy the branch's name: {self._branch}")
+                self._button.setToolTip(plain_tip(f"In {folder}\nClick to copy the branch's name."))
+                self._button.show()
