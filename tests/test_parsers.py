@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ullage.agent.attachments.captions import speech
-from ullage.agent.rules.imports import mentions_in
-from ullage.agent.skills.skill import BrokenSkillError, parse_skill
+from ullage.agent.rules.rules import mentions_in
+from ullage.agent.skills.loader import BrokenSkillError, parse_skill
 from ullage.domain.errors import SetupError
 from ullage.mcp.definition import ServerDefinition, resolve
 from ullage.permissions.shell import shown_files, simple_commands

@@ -10,8 +10,7 @@ from hypothesis import strategies as st
 from tests.agent.scripts import SUMMARY, printing, turn_requests, words, work
 from tests.fakes.provider import call, calls
 from tests.harness import text_of
-from ullage.agent.skills.loader import listing
-from ullage.agent.skills.skill import BrokenSkillError, Skill, parse_skill
+from ullage.agent.skills.loader import BrokenSkillError, Skill, listing, parse_skill
 from ullage.agent.slash.commands import COMMANDS, list_commands
 from ullage.domain.events import Notice
 from ullage.domain.messages import ToolResult

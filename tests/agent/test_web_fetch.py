@@ -11,7 +11,7 @@ import trustme
 
 from tests.fakes.provider import FakeProvider, Raw, call, calls
 from tests.harness import until
-from ullage.agent.web import download
+from ullage.agent.tools import web_page
 from ullage.domain.live import Answer, ApprovalRequest, ToolStarted, Verdict
 from ullage.domain.messages import ToolResult
 from ullage.domain.modes import Mode
@@ -112,7 +112,7 @@ async def test_a_long_page_comes_in_parts_from_one_download(chat, provider, serv
 
 
 async def test_a_huge_page_is_cut_even_if_it_is_sent_small(chat, provider, serve):
-    huge = b"a" * (download.MAX_BYTES * 4)
+    huge = b"a" * (web_page.MAX_BYTES * 4)
     site = serve(
         plain=page(huge, "text/plain"),
         zipped=page(gzip.compress(huge, 1), "text/plain", content_encoding="gzip"),
@@ -141,7 +141,7 @@ async def test_a_silent_site_is_given_up_on_or_stopped(chat, provider, monkeypat
         await chat.stop()
         assert chat.seen.outcome == "cancelled"
 
-        monkeypatch.setattr(download, "TIMEOUT_S", 0.05)
+        monkeypatch.setattr(web_page, "TIMEOUT_S", 0.05)
         [result] = await fetch(chat, provider, url)
 
     assert "did not send the page within" in result.text

@@ -52,7 +52,7 @@ class Agent:
         """The conversations that a front end has opened, and has not released."""
         self._telemetry = TelemetryRouter()
         self._opening = asyncio.Lock()
-        self._leaving = AsyncExitStack()
+        self._exit_stack = AsyncExitStack()
 
     @classmethod
     async def start(cls, *, locked_window_tokens: int | None = None) -> Self:
@@ -113,9 +113,8 @@ class Agent:
         if not (spec.resume or spec.continue_last):
             assert spec.folder
             folder = await self._add_worktree(spec.folder) if spec.worktree else spec.folder
-            conversation = await self._adopt(
-                ConversationState(self._new_log(folder), describe_call), spec
-            )
+            state = ConversationState(self._new_log(folder), describe_call)
+            conversation = await self._register(state, spec)
         elif spec.fork:
             parent = await self.open(replace(spec, fork=False))
             await parent.sync()
@@ -135,7 +134,7 @@ class Agent:
         """Copy a conversation up to the cut, or else all that it has finished."""
         state = await parent.history.copy_into(self._new_log(parent.workspace), cut)
         spec = spec or ConversationSpec(mode=parent.mode, attended=parent.is_attended)
-        return self._use(await self._adopt(state, spec))
+        return self._use(await self._register(state, spec))
 
     def release(self, conversation: Conversation) -> None:
         """Say that the front end no longer shows it. Its work goes on, and it can be opened again.
@@ -148,7 +147,7 @@ class Agent:
     async def close(self) -> None:
         await asyncio.gather(*(each.close() for each in self._conversations.values()))
         await asyncio.gather(*(each.close() for each in self._projects.values()))
-        await self._leaving.aclose()
+        await self._exit_stack.aclose()
         await asyncio.gather(self.catalog.close(), self.mcp.close())
         await self._database.close()
         await self._telemetry.send_to(None)
@@ -188,11 +187,10 @@ class Agent:
                 await conversation.switch_model(spec.model)
             return conversation
         log = EventLog(self._database, row.id, row.workspace, row.parent)
-        return await self._adopt(
-            ConversationState(log, describe_call, row.title, is_new=False), spec
-        )
+        state = ConversationState(log, describe_call, row.title, is_new=False)
+        return await self._register(state, spec)
 
-    async def _adopt(self, state: ConversationState, spec: ConversationSpec) -> Conversation:
+    async def _register(self, state: ConversationState, spec: ConversationSpec) -> Conversation:
         log = state.log
         is_stored = state.is_stored
         starts = await log.latest(TurnStart, limit=1) if is_stored else []
@@ -224,7 +222,7 @@ class Agent:
         self, parent: EventLog, call_id: str, title: str
     ) -> AsyncIterator[Conversation]:
         state = ConversationState(self._new_log(parent.workspace, parent.id), describe_call, title)
-        child = await self._adopt(state, ConversationSpec())
+        child = await self._register(state, ConversationSpec())
         try:
             with child.working_for(self._conversations[parent.id], call_id):
                 yield child
@@ -240,11 +238,11 @@ class Agent:
             made = await add_worktree(self._database, origin)
         finally:
             self._stop_if_unused(origin.location)
-        self._leaving.push_async_callback(release_worktree, self._database, made, None)
+        self._exit_stack.push_async_callback(release_worktree, self._database, made, None)
         return made
 
-    def _new_log(self, project: str, parent_id: str | None = None) -> EventLog:
-        return EventLog(self._database, secrets.token_hex(6), project, parent_id)
+    def _new_log(self, workspace: str, parent_id: str | None = None) -> EventLog:
+        return EventLog(self._database, secrets.token_hex(6), workspace, parent_id)
 
     async def _project(self, location: str) -> Project:
         origin = await records.project_of(self._database, location)

@@ -15,11 +15,11 @@ from ullage.agent.metered_model import MeteredModel
 from ullage.agent.project import Project, ProjectFiles
 from ullage.agent.queue import MessageQueue
 from ullage.agent.rules.instruction_files import find_instruction_files
-from ullage.agent.skills.loader import read_skills
-from ullage.agent.skills.skill import Skill
+from ullage.agent.skills.loader import Skill, read_skills
 from ullage.agent.state import ConversationState, Listener
 from ullage.agent.tools.approvals import Approvals
-from ullage.agent.tools.registry import Delegate, ToolRegistry
+from ullage.agent.tools.builtin.sub_agent import Delegate
+from ullage.agent.tools.registry import ToolRegistry
 from ullage.agent.turn_runner import TurnRunner
 from ullage.domain import live
 from ullage.domain.conversations import Plan, Status, When
@@ -284,10 +284,8 @@ class Conversation:
     @contextmanager
     def working_for(self, parent: "Conversation", call_id: str) -> Iterator[None]:
         """Work as part of another's turn: in its mode, under its budgets, and undone with it."""
-        self._budget_guard.payer, self._runner.parent_changes = (
-            parent._budget_guard,
-            parent._runner.changes,
-        )
+        self._budget_guard.payer = parent._budget_guard
+        self._runner.parent_changes = parent._runner.changes
         self._approvals.asker = (parent._approvals, call_id)
         try:
             yield

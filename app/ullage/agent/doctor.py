@@ -10,6 +10,7 @@ from collections.abc import AsyncIterator
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum, auto
+from functools import partial
 from pathlib import Path
 
 from ullage.domain.errors import UllageError
@@ -43,11 +44,16 @@ class CheckLevel(StrEnum):
 class CheckResult:
     level: CheckLevel
     subject: str
-    words: str
+    message: str
 
     @property
     def line(self) -> str:
-        return printable(f"{self.level:<8} {self.subject:<10} {self.words}\n")
+        return printable(f"{self.level:<8} {self.subject:<10} {self.message}\n")
+
+
+_ok = partial(CheckResult, CheckLevel.OK)
+_warning = partial(CheckResult, CheckLevel.WARNING)
+_problem = partial(CheckResult, CheckLevel.PROBLEM)
 
 
 def run_checks(*, fix: bool = False, channel: str = CHANNEL) -> AsyncIterator[CheckResult]:
@@ -66,12 +72,12 @@ class _Checks:
         try:
             loaded = load_config(self.home.config_file)
         except UllageError as error:
-            yield CheckResult(CheckLevel.PROBLEM, "config", error.message)
+            yield _problem("config", error.message)
         else:
             config = loaded.config
-            yield CheckResult(CheckLevel.OK, "config", str(self.home.config_file))
+            yield _ok("config", str(self.home.config_file))
             for notice in loaded.notices:
-                yield CheckResult(CheckLevel.WARNING, "config", notice)
+                yield _warning("config", notice)
         for finding in await self._project():
             yield finding
         yield await asyncio.to_thread(_undo_stores, self.home)
@@ -85,30 +91,26 @@ class _Checks:
         try:
             welcome = await _welcome(self.home)
         except UllageError as error:
-            return [_problem("daemon", error)]
+            return [_from_error("daemon", error)]
         reason = welcome.no_sandbox_reason
         return [
             await self._program("ripgrep", "The model can't search", welcome.has_ripgrep),
-            CheckResult(
-                CheckLevel.WARNING if reason else CheckLevel.OK, "sandbox", reason or "Available."
-            ),
+            _warning("sandbox", reason) if reason else _ok("sandbox", "Available."),
         ]
 
     async def _program(self, package: str, loss: str, is_there: bool) -> CheckResult:
         if is_there:
-            return CheckResult(CheckLevel.OK, package, "Installed.")
+            return _ok(package, "Installed.")
         if not self.fix:
             advice = f"{loss} without it. Run `ullage doctor --fix` to fetch it."
-            return CheckResult(CheckLevel.PROBLEM, package, advice)
+            return _problem(package, advice)
         try:
             plan = await plan_fetch(self.home, package, channel=self.channel)
             sys.stderr.write(f"Fetching {package}, {size_label(plan.download_bytes)}…\n")
             await fetch_program(self.home, plan)
         except UllageError as error:
-            return _problem(package, error)
-        return CheckResult(
-            CheckLevel.OK, package, f"Fetched into {self.home.programs_dir / package}."
-        )
+            return _from_error(package, error)
+        return _ok(package, f"Fetched into {self.home.programs_dir / package}.")
 
     async def _models(self, config: Config) -> list[CheckResult]:
         """Each configured model, and the first model of each other provider that has a key."""
@@ -122,17 +124,13 @@ class _Checks:
             if named or all(spec.place != other.place for other in chosen):
                 chosen.append(spec)
         if not chosen:
-            return [
-                CheckResult(
-                    CheckLevel.PROBLEM, "model", "None is set up. Run `ullage` to choose one."
-                )
-            ]
-        around = ModelServices(self.home, os.environ, None, time.time, config.budget)
-        findings = await asyncio.gather(*(_model(spec, config, around) for spec in chosen))
-        await around.close()
+            return [_problem("model", "None is set up. Run `ullage` to choose one.")]
+        services = ModelServices(self.home, os.environ, None, time.time, config.budget)
+        findings = await asyncio.gather(*(_model(spec, config, services) for spec in chosen))
+        await services.close()
         if default and default not in offered:
-            words = f"The default, {default}, has no table.{suggest(default, list(offered))}"
-            findings.append(CheckResult(CheckLevel.WARNING, "model", words))
+            message = f"The default, {default}, has no table.{suggest(default, list(offered))}"
+            findings.append(_warning("model", message))
         if any(spec.table.gguf for spec in chosen):
             is_there = server.find_server(self.home) is not None
             findings.append(await self._program(server.PACKAGE, "A model file can't run", is_there))
@@ -156,9 +154,7 @@ def _undo_stores(home: Home) -> CheckResult:
             size_bytes += file.stat().st_size if file.is_file() else 0
     stores = {file.parent for file in folder.glob("*/undo-*")}
     projects = "1 project" if len(stores) == 1 else f"{len(stores)} projects"
-    return CheckResult(
-        CheckLevel.OK, "undo", f"{size_label(size_bytes)} for {projects}, in {folder}"
-    )
+    return _ok("undo", f"{size_label(size_bytes)} for {projects}, in {folder}")
 
 
 def _keyring() -> CheckResult:
@@ -166,18 +162,16 @@ def _keyring() -> CheckResult:
 
     backend = keyring.get_keyring()
     if backend.priority > 0:
-        return CheckResult(CheckLevel.OK, "keyring", f"{backend.name}.")
+        return _ok("keyring", f"{backend.name}.")
     advice = "There is none. Keep keys in environment variables, or install one."
-    return CheckResult(CheckLevel.WARNING, "keyring", advice)
+    return _warning("keyring", advice)
 
 
 async def _tray() -> CheckResult:
     """Only a Qt application can tell, and it aborts if it can't start, so a child is asked."""
     screens = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
     if sys.platform == "linux" and not any(map(os.environ.get, screens)):
-        return CheckResult(
-            CheckLevel.WARNING, "tray", "There is no display. `ullage --print` needs none."
-        )
+        return _warning("tray", "There is no display. `ullage --print` needs none.")
     probe = await asyncio.create_subprocess_exec(
         *module_command("ullage.ui.setup.tray_probe"),
         stdin=subprocess.DEVNULL,
@@ -190,22 +184,20 @@ async def _tray() -> CheckResult:
     except TimeoutError:
         probe.kill()
         await probe.wait()
-        return CheckResult(CheckLevel.WARNING, "tray", "The desktop does not answer.")
+        return _warning("tray", "The desktop does not answer.")
     if probe.returncode:
-        words = " ".join(complaint.decode(errors="replace").split())
-        return CheckResult(CheckLevel.PROBLEM, "tray", f"The window can't open. Qt says: {words}")
+        message = " ".join(complaint.decode(errors="replace").split())
+        return _problem("tray", f"The window can't open. Qt says: {message}")
     if answer.strip() == b"True":
-        return CheckResult(CheckLevel.OK, "tray", "Available.")
-    return CheckResult(
-        CheckLevel.WARNING, "tray", "This desktop has none. Ullage works without it."
-    )
+        return _ok("tray", "Available.")
+    return _warning("tray", "This desktop has none. Ullage works without it.")
 
 
-async def _model(spec: specs.ModelSpec, config: Config, around: ModelServices) -> CheckResult:
+async def _model(spec: specs.ModelSpec, config: Config, services: ModelServices) -> CheckResult:
     """Asks only for the server's list, so that a check costs no tokens."""
 
-    def finding(level: CheckLevel, words: str) -> CheckResult:
-        return CheckResult(level, "model", f"{spec.id}: {words}")
+    def finding(level: CheckLevel, message: str) -> CheckResult:
+        return CheckResult(level, "model", f"{spec.id}: {message}")
 
     place = host_of(spec.place)
     try:
@@ -213,7 +205,7 @@ async def _model(spec: specs.ModelSpec, config: Config, around: ModelServices) -
         if spec.table.gguf:
             server.check_gguf(await asyncio.to_thread(Path(spec.table.gguf).expanduser))
             return finding(CheckLevel.OK, spec.table.gguf)
-        host = ProviderServer(spec.table, around)
+        host = ProviderServer(spec.table, services)
         await host.update(cached=False)
         if host.failure:
             raise host.failure
@@ -222,7 +214,7 @@ async def _model(spec: specs.ModelSpec, config: Config, around: ModelServices) -
             return finding(
                 CheckLevel.WARNING, f"{place} answers, but has no list of models to check."
             )
-        return finding(CheckLevel.PROBLEM, _problem("model", error).words)
+        return finding(CheckLevel.PROBLEM, _from_error("model", error).message)
     listing = host.listing or ModelListing()
     if listing.find(spec.model):
         return finding(CheckLevel.OK, f"{place} lists it.")
@@ -230,8 +222,6 @@ async def _model(spec: specs.ModelSpec, config: Config, around: ModelServices) -
     return finding(CheckLevel.WARNING, f"{place} answers, but does not list {spec.model}.{hint}")
 
 
-def _problem(subject: str, error: UllageError) -> CheckResult:
+def _from_error(subject: str, error: UllageError) -> CheckResult:
     detail = " ".join(error.detail.split())
-    return CheckResult(
-        CheckLevel.PROBLEM, subject, error.message + (f" ({detail})" if detail else "")
-    )
+    return _problem(subject, error.message + (f" ({detail})" if detail else ""))

@@ -15,8 +15,7 @@ from ullage.context.window_budget import WindowBudget
 from ullage.domain.events import Entry, TurnEnd, Usage
 from ullage.domain.rewrites import Compaction, Fold
 from ullage.domain.window import Occupancy
-from ullage.usage.spend import uncached_cost
-from ullage.usage.turns import TurnUsage, turn_usages
+from ullage.usage.spend import TurnUsage, turn_usages, uncached_cost
 
 # Less than this costs a few cents at most, and is not worth a line beside the composer.
 _LARGE_TOKENS = 20_000

@@ -50,11 +50,8 @@ class Project:
             secrets=config_store.catalog.secrets,
             on_background=self._set_background,
         )
-        self._config_store, self._database, self._rules_by_origin = (
-            config_store,
-            database,
-            rules_by_origin,
-        )
+        self._config_store, self._database = config_store, database
+        self._rules_by_origin = rules_by_origin
         self.home, self.secrets = config_store.home, config_store.catalog.secrets
         self._is_undo_prepared = self._is_identified = False
         self._starting: asyncio.Task[None] | None = None

@@ -12,7 +12,7 @@ from ullage.agent.metered_model import MeteredModel
 from ullage.agent.project import Project
 from ullage.agent.state import ConversationState
 from ullage.agent.tools.registry import ToolRegistry
-from ullage.context.compaction import newest_lines
+from ullage.context.compaction_planner import newest_lines
 from ullage.context.window_budget import WindowBudget
 from ullage.context.wording import rules_note
 from ullage.domain.errors import UllageError
@@ -59,9 +59,8 @@ class SystemPromptBuilder:
                 return context.instructions, [*notices]
             # New rules are appended, which keeps the cache, unless there is no room for both.
             note = rules_note(rules)
-            if not planner.room.is_short(
-                planner.used_tokens + planner.calibration.text_tokens(note.text)
-            ):
+            note_tokens = planner.calibration.text_tokens(note.text)
+            if not planner.room.is_short(planner.used_tokens + note_tokens):
                 return context.instructions, [note, *notices]
         instructions = await self._compose(metered, rules)
         return instructions, [instructions, *notices]
@@ -92,15 +91,14 @@ class SystemPromptBuilder:
 
     async def _compose(self, metered: MeteredModel, rules: str) -> Instructions:
         memory_chars = self._memory_chars(metered.room)
+        memory = await self._memory.accepted() if memory_chars else ""
         role = read_text("prompts/sub_agent.md") if self._state.log.parent else ""
         system = system_prompt(is_basic=self.registry.is_basic(metered.room))
         return Instructions(
             system=f"{system}\n{role}".strip(),
             rules=rules,
             skills=self.registry.skills_listed(metered.room),
-            memory=newest_lines([await self._memory.accepted()], memory_chars)
-            if memory_chars
-            else "",
+            memory=newest_lines([memory], memory_chars),
             memory_chars=memory_chars,
             tools=self.registry.offer(metered),
         )

@@ -4,8 +4,7 @@ import asyncio
 import time
 
 from ullage.agent.attachments.texts import masked
-from ullage.agent.auto_resume import AutoResumer
-from ullage.agent.budget_guard import BudgetGuard
+from ullage.agent.budget_guard import AutoResumer, BudgetGuard
 from ullage.agent.compaction.auto_compactor import AutoCompactor
 from ullage.agent.compaction.compactor import Compactor
 from ullage.agent.compaction.memory import Memory
@@ -57,12 +56,8 @@ class TurnRunner:
         self._opening: list[asyncio.Future[None]] = []
         """The latest turn has been opened, or has failed to, once one of these is done."""
         self._state, self._project, self._config_store = state, project, config_store
-        self._job_lock, self._choice, self._approvals, self._budget_guard = (
-            job_lock,
-            choice,
-            approvals,
-            budget_guard,
-        )
+        self._job_lock, self._choice = job_lock, choice
+        self._approvals, self._budget_guard = approvals, budget_guard
         self._registry = registry
         self._prompt_builder = SystemPromptBuilder(state, project, config_store, registry, memory)
         self._auto_compactor = AutoCompactor(

@@ -5,25 +5,31 @@ import secrets
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from ullage.agent.api import (
-    Agent,
-    CheckLevel,
-    CheckResult,
-    Conversation,
-    ConversationSpec,
-    run_checks,
-)
+from ullage.agent.api import Agent, CheckLevel, CheckResult, Conversation, run_checks
 from ullage.cli.status import ExitStatus
 from ullage.domain.events import Entry, Failure, Paused, Usage
 from ullage.domain.live import ReasoningDelta, TextDelta, Update
 from ullage.domain.messages import AssistantMessage, ToolResult
 from ullage.domain.modes import Mode
+from ullage.domain.options import ConversationSpec
 from ullage.domain.window import Source, Window
 from ullage.usage.labels import spend_label
 from ullage.usage.spend import total
+
+T = TypeVar("T")
+# Some providers cache no prompt under 4,096 tokens. A line is about 10.
+_PADDING_LINES = 400
+# Two are needed. A model that goes on past these is stopped, to keep the check cheap.
+_MOST_REQUESTS = 4
+_TASK = "Call read_file on word.txt. Then write two short sentences that quote its word."
+
+_ok = partial(CheckResult, CheckLevel.OK)
+_warning = partial(CheckResult, CheckLevel.WARNING)
+_problem = partial(CheckResult, CheckLevel.PROBLEM)
 
 
 async def run_doctor(*, fix: bool) -> int:
@@ -33,39 +39,25 @@ async def run_doctor(*, fix: bool) -> int:
         sys.stdout.write(finding.line)
         sys.stdout.flush()
         if finding.level is CheckLevel.PROBLEM:
-            status = max(
-                status, ExitStatus.BAD_SETUP if finding.subject == "config" else ExitStatus.FAILED
-            )
+            is_config = finding.subject == "config"
+            status = max(status, ExitStatus.BAD_SETUP if is_config else ExitStatus.FAILED)
     return status
-
-
-T = TypeVar("T")
-
-# Some providers cache no prompt under 4,096 tokens. A line is about 10.
-_PADDING_LINES = 400
-# Two are needed. A model that goes on past these is stopped, to keep the check cheap.
-_MOST_REQUESTS = 4
-_TASK = "Call read_file on word.txt. Then write two short sentences that quote its word."
 
 
 async def run_live_check(model_id: str) -> int:
     agent = await Agent.start()
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         try:
-            findings = await _run_checks(
-                agent, model_id, await asyncio.to_thread(Path(folder).resolve)
-            )
+            resolved = await asyncio.to_thread(Path(folder).resolve)
+            findings = await _live_findings(agent, model_id, resolved)
         finally:
             await agent.close()
     sys.stdout.writelines(finding.line for finding in findings)
-    return (
-        ExitStatus.FAILED
-        if any(f.level is CheckLevel.PROBLEM for f in findings)
-        else ExitStatus.DONE
-    )
+    has_problem = any(finding.level is CheckLevel.PROBLEM for finding in findings)
+    return ExitStatus.FAILED if has_problem else ExitStatus.DONE
 
 
-async def _run_checks(agent: Agent, model_id: str, folder: Path) -> list[CheckResult]:
+async def _live_findings(agent: Agent, model_id: str, folder: Path) -> list[CheckResult]:
     if agent.config_error:
         raise agent.config_error
     word = secrets.token_hex(4)
@@ -81,7 +73,7 @@ async def _run_checks(agent: Agent, model_id: str, folder: Path) -> list[CheckRe
     finally:
         if conversation.turn:
             await agent.library.delete(conversation.id)
-    spent = CheckResult(CheckLevel.OK, "spent", spend_label(total(turn.spend for turn in turns)))
+    spent = _ok("spent", spend_label(total(turn.spend for turn in turns)))
     return [*_findings(seen, word), _window(model.window), spent]
 
 
@@ -102,11 +94,9 @@ async def _take_turn(conversation: Conversation, padding_lines: int) -> list[obj
 
 def _findings(seen: Sequence[object], word: str) -> Iterator[CheckResult]:
     for failure in _all(seen, Failure):
-        yield CheckResult(
-            CheckLevel.PROBLEM, "request", f"{failure.message} {failure.detail}".strip()
-        )
+        yield _problem("request", f"{failure.message} {failure.detail}".strip())
     for paused in _all(seen, Paused):
-        yield CheckResult(CheckLevel.PROBLEM, "request", paused.message)
+        yield _problem("request", paused.message)
     if usages := [usage for usage in _all(seen, Usage) if usage.purpose == "reply"]:
         yield _streaming(len(_all(seen, TextDelta) + _all(seen, ReasoningDelta)), len(usages))
         yield _tool_call(seen, word)
@@ -116,51 +106,39 @@ def _findings(seen: Sequence[object], word: str) -> Iterator[CheckResult]:
 
 def _streaming(pieces: int, replies: int) -> CheckResult:
     if pieces > replies:
-        return CheckResult(CheckLevel.OK, "streaming", f"The text came in {pieces} pieces.")
-    return CheckResult(CheckLevel.WARNING, "streaming", "The text came in one piece.")
+        return _ok("streaming", f"The text came in {pieces} pieces.")
+    return _warning("streaming", "The text came in one piece.")
 
 
 def _tool_call(seen: Sequence[object], word: str) -> CheckResult:
     if not any(word in result.text for result in _all(seen, ToolResult)):
-        return CheckResult(
-            CheckLevel.PROBLEM, "tools", "The model did not read the file. Try another."
-        )
+        return _problem("tools", "The model did not read the file. Try another.")
     if not any(word in reply.text for reply in _all(seen, AssistantMessage)):
-        return CheckResult(
-            CheckLevel.WARNING, "tools", "The model read the file, but did not quote it."
-        )
-    return CheckResult(CheckLevel.OK, "tools", "The model read a file, and quoted it.")
+        return _warning("tools", "The model read the file, but did not quote it.")
+    return _ok("tools", "The model read a file, and quoted it.")
 
 
 def _usage(usage: Usage) -> CheckResult:
     if usage.is_estimated:
-        return CheckResult(
-            CheckLevel.WARNING, "usage", "None is reported, so the meter shows estimates."
-        )
+        return _warning("usage", "None is reported, so the meter shows estimates.")
     words = f"{usage.counts.input:,} input tokens; Ullage had estimated {usage.estimated_input:,}."
-    return CheckResult(CheckLevel.OK, "usage", words)
+    return _ok("usage", words)
 
 
 def _caching(usages: Sequence[Usage]) -> CheckResult:
     if len(usages) == 1:
-        return CheckResult(CheckLevel.WARNING, "caching", "Not tried: there was no second request.")
+        return _warning("caching", "Not tried: there was no second request.")
     last = usages[-1].counts
     if last.cache_read:
-        return CheckResult(
-            CheckLevel.OK, "caching", f"{last.cache_read:,} of {last.input:,} were cached."
-        )
-    return CheckResult(
-        CheckLevel.WARNING, "caching", "No tokens were reported as read from a cache."
-    )
+        return _ok("caching", f"{last.cache_read:,} of {last.input:,} were cached.")
+    return _warning("caching", "No tokens were reported as read from a cache.")
 
 
 def _window(window: Window) -> CheckResult:
     if window.source is Source.ASSUMED:
         words = f"None is listed, so {window.tokens:,} is assumed. Set context_window."
-        return CheckResult(CheckLevel.WARNING, "window", words)
-    return CheckResult(
-        CheckLevel.OK, "window", f"{window.tokens:,} tokens; source: {window.source}."
-    )
+        return _warning("window", words)
+    return _ok("window", f"{window.tokens:,} tokens; source: {window.source}.")
 
 
 def _all(seen: Sequence[object], kind: type[T]) -> list[T]:

@@ -4,9 +4,8 @@ from contextlib import AsyncExitStack
 
 from ullage.agent.api import Agent, Conversation
 from ullage.cli.arguments import Print
-from ullage.cli.attaching import attachments, piped_input
 from ullage.cli.json_output import JsonOutput
-from ullage.cli.prompts import prompts
+from ullage.cli.prompts import attachments, piped_input, prompts
 from ullage.cli.status import ExitStatus
 from ullage.cli.text_output import TextOutput
 from ullage.domain.errors import UllageError

@@ -1,15 +1,25 @@
-"""The prompts of a `--print` run, from its argument or from standard input."""
+"""The input of a `--print` run: its prompts, the files of `--attach`, and what is piped in."""
 
+import asyncio
 import json
 import os
+import stat
 import sys
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import AnyStr
 
-from ullage.agent.api import on_own_thread
+from ullage.agent.api import check_count, on_own_thread
 from ullage.domain.errors import SetupError
+from ullage.domain.events import Notice
+from ullage.domain.messages import Attachment
 
 # Several times the largest window there is.
 MAX_PROMPT_CHARS = 20_000_000
+# A script or an editor may leave standard input open, and never write to it.
+SILENCE_S = 2
+_CHUNK_BYTES = 2**20
 
 
 async def prompts(argument: str | None) -> AsyncIterator[str | SetupError]:
@@ -55,8 +65,49 @@ def _bad(message: str) -> SetupError:
     return SetupError("bad_prompt", message)
 
 
-async def _read(read: Callable[[int], str]) -> str:
+async def _read(read: Callable[[int], AnyStr], size: int = MAX_PROMPT_CHARS + 1) -> AnyStr:
     try:
-        return await on_own_thread(lambda: read(MAX_PROMPT_CHARS + 1))
+        return await on_own_thread(lambda: read(size))
     except OSError as error:
         raise _bad(f"Standard input can't be read: {error.strerror}.") from error
+
+
+async def attachments(paths: Sequence[str], show: Callable[[Notice], None]) -> list[Attachment]:
+    """All of them or an error, so that no turn runs without a file that it was meant to have."""
+    if not paths:
+        return []
+    from ullage.agent.api import read_attachment
+
+    check_count(len(paths))
+    read = await on_own_thread(lambda: [read_attachment(Path(path)) for path in paths])
+    return [_announced(each, show) for each in read]
+
+
+async def piped_input(window_tokens: int, show: Callable[[Notice], None]) -> list[Attachment]:
+    """Standard input, if it is a pipe or a file. Once it has begun, it is read to its end."""
+    if sys.stdin is None or stat.S_ISCHR(os.fstat(sys.stdin.fileno()).st_mode):
+        return []
+    read = partial(os.read, sys.stdin.fileno())
+    try:
+        data = bytearray(await asyncio.wait_for(_read(read, _CHUNK_BYTES), SILENCE_S))
+    except TimeoutError:
+        message = (
+            f"Standard input was silent for {SILENCE_S} s, so it is not sent. Save a slow "
+            "command's output and use --attach, or add </dev/null to skip this wait."
+        )
+        show(Notice(kind="attachment", message=message))
+        return []
+    if not data:
+        return []
+    from ullage.agent.api import TEXT_MAX_BYTES, piped_attachment
+
+    while len(data) <= TEXT_MAX_BYTES and (chunk := await _read(read, _CHUNK_BYTES)):
+        data += chunk
+    return [_announced(piped_attachment(bytes(data), window_tokens), show)] if data.strip() else []
+
+
+def _announced(attachment: Attachment, show: Callable[[Notice], None]) -> Attachment:
+    if attachment.is_cut:
+        message = f"{attachment.name}: {attachment.extent}. The model can recall the rest."
+        show(Notice(kind="attachment", message=message))
+    return attachment

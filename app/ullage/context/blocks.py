@@ -1,11 +1,9 @@
-"""The units of a context that are never parted, and the messages that they are sent as."""
+"""Blocks, each a message with its calls and results, and how they are sent whole or folded."""
 
 from collections.abc import Iterable, Iterator, Set
 from dataclasses import dataclass, field
 from itertools import groupby
 
-from ullage.context.attached import as_sent
-from ullage.context.call_summaries import ToolCallSummary
 from ullage.context.token_features import (
     TokenFeatures,
     measure_call,
@@ -13,6 +11,7 @@ from ullage.context.token_features import (
     measure_words,
     total,
 )
+from ullage.context.wording import as_sent
 from ullage.domain.messages import (
     AssistantMessage,
     Attachment,
@@ -23,10 +22,43 @@ from ullage.domain.messages import (
     UserMessage,
 )
 from ullage.domain.rewrites import KeptMessage
+from ullage.domain.text import shorten
 
+# Enough to recognise a call by. Hundreds of these lines ride along in every request.
+_COMMAND_CHARS = 48
+_SUBJECT_CHARS = 200
+_ERROR_CHARS = 80
 _FOLDED = "Folded calls, by recall id:"
 _LEFT_OUT = "[left out by the user]"
 _NO_IMAGE = "[The image is no longer sent: the provider refused it.]"
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCallSummary:
+    seq: int
+    """Of the result; `recall` takes it as the id."""
+    tool: str
+    subject: str
+    path: str | None
+    failed: bool
+    line: str
+    """What was done, and how it ended."""
+
+
+def summarise_call(seq: int, subject: str, result: ToolResult) -> ToolCallSummary:
+    subject = shorten(subject, _SUBJECT_CHARS)
+    # The start of a command tells most about it, but of a path the end does.
+    shown = subject if result.seen or result.diff else shorten(subject, _COMMAND_CHARS)
+    line = f"{seq} {result.name} {shown}: {_ending(result)}"
+    return ToolCallSummary(seq, result.name, subject, result.path, result.is_error, line)
+
+
+def _ending(result: ToolResult) -> str:
+    if result.exit_code:
+        return f"exit {result.exit_code}"
+    if result.is_error:
+        return f"failed, {shorten(result.text, _ERROR_CHARS)}"
+    return "ok, cut" if result.truncated else "ok"
 
 
 @dataclass(frozen=True, slots=True)
@@ -129,9 +161,9 @@ def _fold_note(run: list[ContextBlock], left_out: Set[int]) -> Note:
         if block.folded_by and block.message.text.strip() and block.seq not in left_out:
             lines.append(f"You said: {block.message.text}")
         lines += (
-            _LEFT_OUT if call_summary.seq in left_out else call_summary.line
-            for call_summary in block.call_summaries
-            if call_summary.seq in left_out or call_summary.seq not in block.whole
+            _LEFT_OUT if call.seq in left_out else call.line
+            for call in block.call_summaries
+            if call.seq in left_out or call.seq not in block.whole
         )
     return Note(text="\n".join(lines))
 

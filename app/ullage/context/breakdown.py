@@ -85,12 +85,9 @@ def largest_items(context: Context, calibration: Calibration) -> list[ContextIte
             items.append(item(block.seq, f"{who}: {text}", measure_text(text), is_call=False))
         items += (
             item(
-                call_summary.seq,
-                f"{call_summary.tool} {call_summary.subject}",
-                block.whole[call_summary.seq].measure,
-                is_call=True,
+                call.seq, f"{call.tool} {call.subject}", block.whole[call.seq].measure, is_call=True
             )
-            for call_summary in block.call_summaries
-            if call_summary.seq in block.whole
+            for call in block.call_summaries
+            if call.seq in block.whole
         )
     return sorted(items, key=lambda item: -item.tokens)

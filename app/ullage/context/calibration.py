@@ -97,11 +97,8 @@ class Calibration:
     def learn(self, measure: TokenFeatures, reported_tokens: int) -> "Calibration":
         """Take in that a prompt, or the difference between two, came to `reported_tokens`."""
         usual, size = _dot(_USUAL, measure), bulk(measure)
-        if (
-            not (_LEAST_OF_USUAL - 1) * size
-            <= reported_tokens - usual
-            <= (_MOST_OF_USUAL - 1) * size
-        ):
+        excess = reported_tokens - usual
+        if not (_LEAST_OF_USUAL - 1) * size <= excess <= (_MOST_OF_USUAL - 1) * size:
             return self
         reach = [_dot(row, measure) for row in self.covariance]
         doubt = self.stddev_tokens(measure) ** 2

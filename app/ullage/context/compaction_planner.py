@@ -1,18 +1,22 @@
-"""Decides whether and what to summarise, so that room is made in time and never in a loop."""
+"""Decides whether and what to summarise, and what a compaction carries over from its span.
 
+Room is to be made in time, and never in a loop.
+"""
+
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, islice
 
-from ullage.context import compaction
+from ullage.context.blocks import ContextBlock, rendered_blocks
 from ullage.context.calibration import Calibration
-from ullage.context.compaction import Summary
+from ullage.context.history_text import message_text
 from ullage.context.state import Context
-from ullage.context.token_features import measure_message
+from ullage.context.token_features import TokenFeatures, measure_message, total
 from ullage.context.window_budget import WindowBudget
 from ullage.context.wording import summary_note
-from ullage.domain.messages import AssistantMessage, UserMessage
-from ullage.domain.rewrites import Compaction, Span, Strategy
+from ullage.domain.messages import AssistantMessage, Note, UserMessage
+from ullage.domain.rewrites import Compaction, FileActivity, KeptMessage, Span, Strategy
 
 # Where the last turn is too long to keep, its last steps get this much of the window.
 _RECENT_STEPS_PERCENT = 25
@@ -21,6 +25,15 @@ _RECENT_STEPS_PERCENT = 25
 _WORTHWHILE_PERCENT_OF_CONTEXT = 20
 _WORTHWHILE_PERCENT_OF_WINDOW = 25
 _LEAST_PERCENT_OF_WINDOW = 5
+
+
+@dataclass(frozen=True)
+class Summary:
+    span: Span
+    text: str
+    model: str | None
+    """None when no model wrote it."""
+    facts: str = ""
 
 
 @dataclass(frozen=True)
@@ -59,7 +72,7 @@ class CompactionPlanner:
     @property
     def results_tokens(self) -> int:
         """What the next step's results may take together."""
-        kept = compaction.kept_measure(self.context)
+        kept = _kept_measure(self.context)
         floor_tokens = self.calibration.tokens(self.context.preamble.plus(kept))
         return self.room.results_tokens(self.used_tokens, floor_tokens)
 
@@ -97,18 +110,13 @@ class CompactionPlanner:
         return span if freed >= self.used_tokens * _WORTHWHILE_PERCENT_OF_CONTEXT else None
 
     def compaction(self, summary: Summary, strategy: Strategy, waited_ms: int) -> Compaction:
-        sizes = {
-            "before": self.used_tokens,
-            "after": self.tokens_after(summary),
-            "waited_ms": waited_ms,
-        }
-        return compaction.unmeasured(summary, self.context, self.room, strategy).model_copy(
-            update=sizes
-        )
+        event = _unsized_compaction(summary, self.context, self.room, strategy)
+        sizes = {"before": self.used_tokens, "after": self.tokens_after(summary)}
+        return event.model_copy(update=sizes | {"waited_ms": waited_ms})
 
     def tokens_after(self, summary: Summary) -> int:
-        note = summary_note(compaction.unmeasured(summary, self.context, self.room, "manual"))
-        remainder = compaction.remainder(self.context, summary.span)
+        note = summary_note(_unsized_compaction(summary, self.context, self.room, "manual"))
+        remainder = _remainder(self.context, summary.span)
         return self.calibration.tokens(remainder.plus(measure_message(note)))
 
     def _span(self, target_tokens: int) -> Span | None:
@@ -131,9 +139,7 @@ class CompactionPlanner:
             return Span(after_seq=after_seq, through_seq=blocks[end - 1].last_seq)
 
         spare_tokens = target_tokens - self._most_tokens_after(up_to(len(blocks)))
-        sizes = (
-            self.calibration.tokens(compaction.measure_of([b], self.context)) for b in blocks[::-1]
-        )
+        sizes = (self.calibration.tokens(_measure_of([b], self.context)) for b in blocks[::-1])
         from_here_on = [*reversed(list(accumulate(sizes))), 0]
 
         # The last turn is the latest that has a reply, and it stays whole if it fits.
@@ -163,9 +169,103 @@ class CompactionPlanner:
         return max(estimated, last_tokens if self.room.at_threshold(last_tokens) else 0)
 
     def _remainder_tokens(self, span: Span) -> int:
-        return self.calibration.tokens(compaction.remainder(self.context, span))
+        return self.calibration.tokens(_remainder(self.context, span))
 
     @cached_property
     def _likely_note_tokens(self) -> int:
         last_tokens = self.calibration.text_tokens(self.context.summary_text)
         return max(last_tokens, self.room.summary_tokens // 2)
+
+
+def _unsized_compaction(
+    summary: Summary, context: Context, room: WindowBudget, strategy: Strategy
+) -> Compaction:
+    """The event, but for its sizes and its wait."""
+    earlier = context.compaction
+    return Compaction(
+        span=summary.span,
+        summary=summary.text,
+        facts=newest_lines([earlier.facts if earlier else "", summary.facts], room.memory_chars),
+        activity=_activity(context, summary.span, room.activity_chars),
+        kept=_kept(context, summary.span),
+        seen=context.seen.snapshot(),
+        before=0,
+        after=0,
+        model=summary.model,
+        strategy=strategy,
+        waited_ms=0,
+    )
+
+
+def newest_lines(texts: Iterable[str], max_chars: int) -> str:
+    """The texts' lines, each once, and of those the last that fit."""
+    lines = [line for text in texts for line in text.splitlines() if line.strip()]
+    return "\n".join(_newest(lines, max_chars))
+
+
+def _remainder(context: Context, span: Span) -> TokenFeatures:
+    """All that a compaction leaves, but for its own note."""
+    before = [block for block in context.blocks if block.seq <= span.after_seq]
+    after = [block for block in context.blocks if block.seq > span.through_seq]
+    rewritten = _measure_of([*map(ContextBlock.of_kept, _kept(context, span)), *after], context)
+    return total(
+        [context.preamble, _measure_of(before, context), rewritten._replace(reasoning_tokens=0)]
+    )
+
+
+def _kept_measure(context: Context) -> TokenFeatures:
+    """Of what no compaction can take."""
+    everything = Span(after_seq=0, through_seq=context.changed_seq)
+    return _measure_of(map(ContextBlock.of_kept, _kept(context, everything)), context)
+
+
+def _measure_of(blocks: Iterable[ContextBlock], context: Context) -> TokenFeatures:
+    return total(each.measure for each in rendered_blocks(blocks, context.left_out))
+
+
+def _kept(context: Context, span: Span) -> tuple[KeptMessage, ...]:
+    """Pinned items, standing notes, and the request in hand with all that has steered it."""
+    wanted = sorted(filter(span.holds, context.pinned.union(context.request_seqs)))
+    found = ((seq, context.block_at(seq)) for seq in wanted)
+    kept = {
+        seq: KeptMessage(seq=seq, turn=block.turn, message=_quoted(block, seq))
+        for seq, block in found
+        if block and block.is_whole(seq)
+    }
+    kept |= {note.seq: note for note in context.standing.notes.values() if span.holds(note.seq)}
+    return tuple(kept[seq] for seq in sorted(kept))
+
+
+def _quoted(block: ContextBlock, seq: int) -> UserMessage | Note:
+    if exchange := block.whole.get(seq):
+        call = message_text(AssistantMessage(text="", tool_calls=(exchange.call,)))
+        return Note(text=f"The user pinned this:\n{call}\n{message_text(exchange.result)}")
+    if isinstance(block.message, AssistantMessage):
+        return Note(text=f"The user pinned this reply of yours:\n{block.message.text}")
+    return block.message
+
+
+def _activity(context: Context, span: Span, max_chars: int) -> FileActivity:
+    earlier = context.compaction.activity if context.compaction else FileActivity()
+    blocks = (block for block in context.blocks if span.holds(block.seq))
+    calls = [c for block in blocks for c in block.call_summaries if c.seq not in context.left_out]
+
+    def subjects(*tools: str) -> list[str]:
+        return [call.subject for call in calls if call.tool in tools and not call.failed]
+
+    commands = [call.subject for call in calls if call.tool == "terminal"]
+    changed = subjects("write_file", "edit_file", "apply_patch")
+    return FileActivity(
+        read=_newest([*earlier.read, *subjects("read_file")], max_chars // 3),
+        changed=_newest([*earlier.changed, *changed], max_chars // 3),
+        commands=_newest([*earlier.commands, *commands], max_chars // 3),
+    )
+
+
+def _newest(items: list[str], max_chars: int) -> tuple[str, ...]:
+    chosen = []
+    for item in dict.fromkeys(reversed(items)):
+        if len(item) <= max_chars:
+            chosen.append(item)
+            max_chars -= len(item) + 1
+    return tuple(reversed(chosen))

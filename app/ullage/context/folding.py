@@ -38,7 +38,7 @@ class CachePrices:
 class _Call:
     seq: int
     block: ContextBlock
-    saving_tokens: int
+    saved_tokens: int
     spared_until_step: int
 
 
@@ -55,16 +55,16 @@ class FoldPlanner:
         """Fold from whichever call on gains most, since an earlier start breaks more cache."""
         if not self._dead:
             return None
-        rendered_blocks = reversed(self._context.rendered_blocks)
-        rendered_block = next(rendered_blocks, None)
+        newest_first = reversed(self._context.rendered_blocks)
+        block = next(newest_first, None)
         resent_tokens, rent, best_gain, best_start = 0, 0.0, 0.0, None
         for start, call in reversed(list(enumerate(self._dead))):
-            while rendered_block and rendered_block.last_seq >= call.block.seq:
-                resent_tokens += self._calibration.tokens(rendered_block.measure)
-                rendered_block = next(rendered_blocks, None)
-            resent_tokens -= call.saving_tokens
+            while block and block.last_seq >= call.block.seq:
+                resent_tokens += self._calibration.tokens(block.measure)
+                block = next(newest_first, None)
+            resent_tokens -= call.saved_tokens
             requests_dead = self._context.step - call.spared_until_step + 1
-            rent += call.saving_tokens * requests_dead * prices.read
+            rent += call.saved_tokens * requests_dead * prices.read
             gain = rent - resent_tokens * (prices.write - prices.read)
             if gain >= best_gain:
                 best_gain, best_start = gain, start
@@ -76,7 +76,7 @@ class FoldPlanner:
 
     def for_room(self, room: WindowBudget) -> Fold | None:
         """All that is dead and, oldest first, as many spared calls as the window can't afford."""
-        fold = self.to_free(sum(call.saving_tokens for call in self._calls) - room.spared_tokens)
+        fold = self.to_free(sum(call.saved_tokens for call in self._calls) - room.spared_tokens)
         fold = fold or self.for_free()
         worthwhile = fold and fold.saved_tokens * 100 >= room.window_tokens * _WORTHWHILE_PERCENT
         return fold if worthwhile else None
@@ -93,7 +93,7 @@ class FoldPlanner:
             wanted = tokens > 0 or call.spared_until_step <= step
             if wanted and call.seq > after_seq and call.block.step < step:
                 chosen.append(call)
-                tokens -= call.saving_tokens
+                tokens -= call.saved_tokens
         return _fold(chosen)
 
     def _whole_calls(self) -> Iterator[_Call]:
@@ -102,40 +102,34 @@ class FoldPlanner:
         if not holding:
             return
         recent = [block for block in context.blocks if block.seq >= holding[0].seq]
-        touched = {
-            call_summary.path: block.step
-            for block in recent
-            for call_summary in block.call_summaries
-        }
+        touched = {call.path: block.step for block in recent for call in block.call_summaries}
         latest_reads = {
-            call_summary.path: call_summary.seq
+            call.path: call.seq
             for block in recent
-            for call_summary in block.call_summaries
-            if call_summary.tool == "read_file" and call_summary.path and not call_summary.failed
+            for call in block.call_summaries
+            if call.tool == "read_file" and call.path and not call.failed
         }
         spared_steps = self._spared_steps()
         standing = (note.seq for note in context.standing.notes.values())
         untouchable = context.pinned.union(context.left_out, standing)
         for block in holding:
-            for call_summary in block.call_summaries:
-                if call_summary.seq not in block.whole or call_summary.seq in untouchable:
+            for call in block.call_summaries:
+                if call.seq not in block.whole or call.seq in untouchable:
                     continue
                 until_step = block.step + spared_steps
-                if latest_reads.get(call_summary.path or "") == call_summary.seq:
-                    until_step = max(until_step, touched[call_summary.path] + FILE_IN_USE_STEPS)
-                if (
-                    call_summary.tool == "skill"
-                ):  # It is followed until the task that it is for has ended.
+                if latest_reads.get(call.path or "") == call.seq:
+                    until_step = max(until_step, touched[call.path] + FILE_IN_USE_STEPS)
+                if call.tool == "skill":  # A skill is followed until its task has ended.
                     turn_ends = max(b.step for b in recent if b.turn == block.turn)
                     until_step = turn_ends + spared_steps
-                whole_tokens = self._calibration.tokens(block.whole[call_summary.seq].measure)
-                saving_tokens = whole_tokens - len(call_summary.line) // 3
-                yield _Call(call_summary.seq, block, saving_tokens, until_step)
+                whole_tokens = self._calibration.tokens(block.whole[call.seq].measure)
+                saved_tokens = whole_tokens - len(call.line) // 3
+                yield _Call(call.seq, block, saved_tokens, until_step)
 
     def _spared_steps(self) -> int:
         since_step = self._context.step - FILE_IN_USE_STEPS
         recalls = sum(
-            any(call_summary.tool == "recall" for call_summary in block.call_summaries)
+            any(call.tool == "recall" for call in block.call_summaries)
             for block in self._context.blocks[-FILE_IN_USE_STEPS * 2 :]
             if block.step > since_step
         )
@@ -143,7 +137,7 @@ class FoldPlanner:
 
 
 def _fold(calls: list[_Call]) -> Fold | None:
-    saved_tokens = sum(call.saving_tokens for call in calls)
+    saved_tokens = sum(call.saved_tokens for call in calls)
     if saved_tokens <= 0:
         return None
     return Fold(results=tuple(sorted(call.seq for call in calls)), saved_tokens=saved_tokens)

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from ullage.context.attached import in_full
 from ullage.context.blocks import rendered_blocks
 from ullage.context.calibration import Calibration
 from ullage.context.state import Context
 from ullage.context.truncation import head
+from ullage.context.wording import in_full
 from ullage.domain.messages import AssistantMessage, Message, Note, ToolResult, UserMessage
 from ullage.domain.rewrites import Span
 from ullage.domain.text import shorten
@@ -21,8 +21,8 @@ def history_text(context: Context, span: Span) -> str:
     blocks = [block for block in context.blocks if span.holds(block.seq)]
     return "\n\n".join(
         message_text(message)
-        for rendered_block in rendered_blocks(blocks, context.left_out)
-        for message in rendered_block.messages
+        for each in rendered_blocks(blocks, context.left_out)
+        for message in each.messages
     )
 
 

@@ -1,15 +1,20 @@
 """What the model is sent, as a function of the event log that is updated one event at a time."""
 
 from bisect import bisect_right
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import groupby
 from operator import attrgetter
 
 from ullage.context import wording
-from ullage.context.blocks import CallAndResult, ContextBlock, RenderedBlock, rendered_blocks
-from ullage.context.call_summaries import summarise_call
+from ullage.context.blocks import (
+    CallAndResult,
+    ContextBlock,
+    RenderedBlock,
+    rendered_blocks,
+    summarise_call,
+)
 from ullage.context.persistent_notes import PersistentNotes
-from ullage.context.seen_files import SeenFiles
 from ullage.context.token_features import TokenFeatures, measure_preamble, total
 from ullage.domain.calls import DescribeCall
 from ullage.domain.events import Entry, Event, Forked, Usage
@@ -22,6 +27,46 @@ from ullage.domain.rewrites import (
     Instructions,
     Mark,
 )
+from ullage_daemon.protocol.seen import SeenFile
+
+
+class SeenFiles:
+    """A read counts from the model's next reply, since a write beside it was made without it."""
+
+    def __init__(self) -> None:
+        self._by_path: dict[str, SeenFile] = {}
+        self._unsent: list[SeenFile] = []
+
+    def of(self, paths: Iterable[str]) -> tuple[SeenFile, ...]:
+        return tuple(self._by_path[path] for path in paths if path in self._by_path)
+
+    def add(self, result: ToolResult) -> None:
+        if result.name == "read_file":
+            self._unsent += result.seen
+            return
+        written = {seen.path: seen for seen in result.seen}
+        self._by_path |= written
+        self._unsent = [seen for seen in self._unsent if seen.path not in written]
+
+    def begin_reply(self) -> None:
+        _add_pages(self._by_path, self._unsent)
+        self._unsent.clear()
+
+    def snapshot(self) -> tuple[SeenFile, ...]:
+        """For a compaction, after which the results that it replaces are not read again."""
+        by_path = dict(self._by_path)
+        _add_pages(by_path, self._unsent)
+        return tuple(by_path.values())
+
+    def restore(self, snapshot: Iterable[SeenFile]) -> None:
+        """What is known already came later than the snapshot."""
+        later, self._by_path = self._by_path, {seen.path: seen for seen in snapshot}
+        _add_pages(self._by_path, later.values())
+
+
+def _add_pages(by_path: dict[str, SeenFile], pages: Iterable[SeenFile]) -> None:
+    for page in pages:
+        by_path[page.path] = page.after(by_path.get(page.path))
 
 
 @dataclass(frozen=True)
@@ -90,9 +135,8 @@ class Context:
         """The block that holds this message or result, if it is still in the context."""
         index = self._index_of(seq)
         block = self.blocks[index] if index >= 0 else None
-        return (
-            block if block and seq in (block.seq, *(d.seq for d in block.call_summaries)) else None
-        )
+        seqs = (block.seq, *(call.seq for call in block.call_summaries)) if block else ()
+        return block if seq in seqs else None
 
     def cache_expires_at_s(self, model: str, lifetime_s: float) -> float:
         """Until when the provider is likely to hold the last prompt; 0 if it was another's."""
@@ -229,9 +273,7 @@ class Context:
         start = self._index_of(self.rendered_blocks[-1].last_seq) + 1 if self.rendered_blocks else 0
         fresh = list(rendered_blocks(self.blocks[start:], self.left_out))
         del self._messages[len(self._messages) - sum(len(p.messages) for p in stale) :]
-        self._messages += (
-            message for rendered_block in fresh for message in rendered_block.messages
-        )
+        self._messages += (message for each in fresh for message in each.messages)
         self.rendered_blocks += fresh
         change = total(p.measure for p in fresh).minus(total(p.measure for p in stale))
         self.measure = self.measure.plus(change)

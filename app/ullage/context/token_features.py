@@ -6,7 +6,7 @@ import string
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from ullage.context.attached import as_sent
+from ullage.context.wording import as_sent
 from ullage.domain.messages import (
     AssistantMessage,
     Message,

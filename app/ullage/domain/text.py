@@ -40,3 +40,9 @@ def spell_out_hidden(text: str, *, keep_lines: bool = False) -> str:
 def fix_surrogates(text: str) -> str:
     """Half a character, as a terminal or a clipboard can give, could be neither stored nor sent."""
     return text.encode(errors="replace").decode()
+
+
+def first_word(text: str) -> tuple[str, str]:
+    """Split a command into its first word, in lower case, and the rest."""
+    word, rest = (*text.split(maxsplit=1), "", "")[:2]
+    return word.lower(), rest.strip()

@@ -5,25 +5,14 @@ import io
 from collections.abc import Iterable, Mapping, Sequence
 
 from ullage.usage.labels import cost_label
-from ullage.usage.spend import Spend
-from ullage.usage.turns import TurnUsage
+from ullage.usage.spend import Spend, TurnUsage
 
 CSV_KEYS = ("day", "project", "conversation", "title", "model")
+_COUNT_HEADINGS = ("prompt", "cached", "completion", "total")
 
 
 def turns_table(turns: Sequence[TurnUsage]) -> str:
-    head = [
-        "turn",
-        "prompt",
-        "cached",
-        "completion",
-        "total",
-        "window",
-        "cost",
-        "outcome",
-        "first token",
-        "",
-    ]
+    head = ["turn", *_COUNT_HEADINGS, "window", "cost", "outcome", "first token", ""]
     rows = (
         [
             str(turn.turn),
@@ -40,7 +29,7 @@ def turns_table(turns: Sequence[TurnUsage]) -> str:
 
 
 def spend_table(by: str, spends: Mapping[str, Spend]) -> str:
-    head = [by, "requests", "prompt", "cached", "completion", "total", "cost", ""]
+    head = [by, "requests", *_COUNT_HEADINGS, "cost", ""]
     rows = (
         [name, f"{s.requests:,}", *_counts(s), cost_label(s), "est." if s.estimated else ""]
         for name, s in spends.items()

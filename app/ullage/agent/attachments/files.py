@@ -9,6 +9,7 @@ from ullage.agent.attachments import captions
 from ullage.agent.attachments.texts import keeping_end, keeping_start
 from ullage.domain.errors import SetupError
 from ullage.domain.messages import Attachment
+from ullage.domain.text import fix_surrogates
 from ullage.settings.home import Home
 from ullage_daemon.protocol import sensitive
 
@@ -22,7 +23,7 @@ _PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,10}-----\
 
 
 def read_attachment(path: Path) -> Attachment:
-    name = path.name.encode(errors="replace").decode() or str(path)
+    name = fix_surrogates(path.name) or str(path)
     data = _read(path, name)
     if path.suffix.lower() in _IMAGE_SUFFIXES or _IMAGE_START.match(data):
         _check_size(name, data, IMAGE_FILE_MAX_BYTES)

@@ -17,6 +17,8 @@ CHARS_PER_TOKEN = 4
 _BUDGET_CHARS = BUDGET_TOKENS * CHARS_PER_TOKEN
 # A cut falls between lines, unless that would waste more of the budget than this.
 _SLACK_CHARS = 1_000
+# With more images than this in a request, Anthropic lowers the size that it accepts.
+MAX_ATTACHMENTS = 20
 
 
 def keeping_start(name: str, text: str) -> Attachment:
@@ -39,10 +41,6 @@ def pasted(text: str, window_tokens: int | None) -> Attachment:
     if window_tokens and len(text) > window_tokens * CHARS_PER_TOKEN:
         return keeping_start(name, text)
     return Attachment(name=name, text=text)
-
-
-# With more images than this in a request, Anthropic lowers the size that it accepts.
-MAX_ATTACHMENTS = 20
 
 
 def check_count(attachments: int) -> None:

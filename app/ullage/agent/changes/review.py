@@ -14,7 +14,7 @@ from ullage.domain.errors import UllageError
 from ullage.domain.events import Reverted
 from ullage.domain.messages import Note
 from ullage.executor.client import Executor
-from ullage_daemon.protocol import review as asked
+from ullage_daemon.protocol import review as protocol
 from ullage_daemon.protocol.review import ChangedFile, DiffOutline, FileInReview, Row, Totals
 from ullage_daemon.protocol.undo import Standing, Undo
 
@@ -53,40 +53,42 @@ class Review:
         self.turns = changing if scope is None else changing[-1:] if scope == "last" else [scope]
         sets = await standing_changes(self._state.log, self.turns)
         is_past = self.turns[-1:] < changing[-1:]
-        return await self._call(asked.OpenReview(self._name, sets, is_past))
+        return await self._call(protocol.OpenReview(self._name, sets, is_past))
 
     async def aclose(self) -> None:
-        await self._call(asked.CloseReview(self._name))
+        await self._call(protocol.CloseReview(self._name))
 
     async def files(self) -> list[ChangedFile]:
         files: list[ChangedFile] = []
-        while page := await self._call(asked.ListChanged(self._name, len(files))):
+        while page := await self._call(protocol.ListChanged(self._name, len(files))):
             files += page
         return files
 
     async def outline(self, file: ChangedFile, opened: Sequence[int] = ()) -> DiffOutline:
-        return await self._call(asked.OutlineDiff(self._named(file), list(opened)))
+        return await self._call(protocol.OutlineDiff(self._named(file), list(opened)))
 
     async def rows(
         self, file: ChangedFile, offset: int, opened: Sequence[int] = (), *, is_split: bool
     ) -> list[Row]:
-        return await self._call(asked.ReadRows(self._named(file), list(opened), is_split, offset))
+        return await self._call(
+            protocol.ReadRows(self._named(file), list(opened), is_split, offset)
+        )
 
     async def pages(
         self, file: ChangedFile, wanted: range, opened: Sequence[int] = (), *, is_split: bool
     ) -> AsyncIterator[list[Row]]:
-        for offset in wanted[:: asked.ROWS_PAGE]:
+        for offset in wanted[:: protocol.ROWS_PAGE]:
             yield (await self.rows(file, offset, opened, is_split=is_split))[: wanted.stop - offset]
 
     async def patch(self, paths: Sequence[str], max_chars: int) -> str:
-        return (await self._call(asked.ReadPatch(self._name, list(paths), max_chars))).text
+        return (await self._call(protocol.ReadPatch(self._name, list(paths), max_chars))).text
 
     async def quote(self, file: ChangedFile, rows: Sequence[Row]) -> QuotedCode:
         new = [row.new.number for row in rows if row.new]
         first, *more = new or [row.old.number for row in rows if row.old]
         place = f"{file.path}:{first}" + (f"-{more[-1]}" if more else "")
         lines = [line for row in rows for line in _signed(row)][:_QUOTED_MAX_LINES]
-        code = (await self._call(asked.MaskExcerpt(file.paths, "\n".join(lines)))).text
+        code = (await self._call(protocol.MaskExcerpt(file.paths, "\n".join(lines)))).text
         return QuotedCode(place if new else f"{place}, before the change", code)
 
     async def revert(self, file: ChangedFile, hunk: int | None = None) -> Reverted:
@@ -94,7 +96,7 @@ class Review:
 
         @unstoppable
         async def job() -> Reverted:
-            what = await self._call(asked.Revert(self._named(file), hunk, name))
+            what = await self._call(protocol.Revert(self._named(file), hunk, name))
             reverted = Reverted(change_set=name, path=file.path, what=what)
             await self._record(reverted)
             return reverted

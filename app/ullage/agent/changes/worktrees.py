@@ -17,23 +17,25 @@ async def add_worktree(database: Database, origin: Project) -> str:
     return location
 
 
-async def release_worktree(database: Database, location: str, opened: Project | None) -> str | None:
+async def release_worktree(
+    database: Database, location: str, project: Project | None
+) -> str | None:
     """If it is a worktree that no conversation uses. Returns what was kept, and why."""
-    project = await records.project_of(database, location)
-    if project == location:
+    origin = await records.project_of(database, location)
+    if origin == location:
         return None
     rows = await records.conversations(database, with_archived=True)
     if any(row.workspace == location for row in rows):
         return None
-    if opened:
-        await opened.close()
+    if project:
+        await project.close()
     # The project need not be open: the command line deletes without opening anything.
-    origin = Executor(
-        project, Home.find(), allow_env=(), secrets=tuple, on_background=lambda _: None
+    executor = Executor(
+        origin, Home.find(), allow_env=(), secrets=tuple, on_background=lambda _: None
     )
     try:
-        return await origin.call(RemoveWorktree(folder_of(location)))
+        return await executor.call(RemoveWorktree(folder_of(location)))
     except UllageError as error:
         return f"The worktree {location} was kept. {error.message}"
     finally:
-        await origin.close()
+        await executor.close()

@@ -130,13 +130,11 @@ class AutoCompactor:
 
     def _timely_fold(self, metered: MeteredModel) -> Fold | None:
         context, model = self._state.context, metered.model
-        fold_planner = FoldPlanner(context, metered.calibration)
-        if self._planner(metered).is_short and (fold := fold_planner.for_room(metered.room)):
+        folds = FoldPlanner(context, metered.calibration)
+        if self._planner(metered).is_short and (fold := folds.for_room(metered.room)):
             return fold
         cached = time.time() <= context.cache_expires_at_s(model.id, model.cache_lifetime_s)
-        return (
-            fold_planner.when_it_pays(metered.cache_prices) if cached else fold_planner.for_free()
-        )
+        return folds.when_it_pays(metered.cache_prices) if cached else folds.for_free()
 
     async def _fold(self, fold: Fold | None) -> None:
         if fold and self._config_store.config.context.folding:
@@ -149,10 +147,8 @@ class AutoCompactor:
             if self._failed_in_turn != turn or not planner.fits:
                 await self._compact(metered, planner, span, "threshold")
             return
-        fold_planner = FoldPlanner(planner.context, planner.calibration)
-        await self._fold(
-            fold_planner.to_free(planner.used_tokens - planner.room.threshold_tokens + 1)
-        )
+        folds = FoldPlanner(planner.context, planner.calibration)
+        await self._fold(folds.to_free(planner.used_tokens - planner.room.threshold_tokens + 1))
         planner = self._planner(metered)
         if planner.fits and self._futile_in_turn != turn:
             self._futile_in_turn = turn
@@ -184,10 +180,8 @@ class AutoCompactor:
             # More may have been added meanwhile than the plan allowed for.
             planner = self._planner(metered)
             excess_tokens = planner.tokens_after(summary) - planner.target_tokens
-            fold_planner = FoldPlanner(planner.context, planner.calibration)
-            await self._fold(
-                fold_planner.to_free(excess_tokens, after_seq=summary.span.through_seq)
-            )
+            folds = FoldPlanner(planner.context, planner.calibration)
+            await self._fold(folds.to_free(excess_tokens, after_seq=summary.span.through_seq))
             await self._compactor.apply(summary, planner, "speculative", waited_since_s)
 
     async def _report_failure(self, error: UllageError) -> None:

@@ -10,8 +10,7 @@ from ullage.agent.compaction.summariser import Summariser
 from ullage.agent.config_store import ConfigStore
 from ullage.agent.metered_model import MeteredModel
 from ullage.agent.state import ConversationState
-from ullage.context.compaction import Summary
-from ullage.context.compaction_planner import CompactionPlanner
+from ullage.context.compaction_planner import CompactionPlanner, Summary
 from ullage.context.history_text import history_text, without_a_model
 from ullage.context.window_budget import WindowBudget
 from ullage.domain.events import Notice

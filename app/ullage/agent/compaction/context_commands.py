@@ -12,7 +12,7 @@ from ullage.agent.inspector import ContextInspector
 from ullage.agent.job_lock import JobLock
 from ullage.agent.metered_model import MeteredModel
 from ullage.agent.state import ConversationState
-from ullage.context.compaction import Summary
+from ullage.context.compaction_planner import Summary
 from ullage.context.state import Context
 from ullage.domain.errors import UllageError
 from ullage.domain.events import SummaryDraft

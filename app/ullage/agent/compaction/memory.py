@@ -9,7 +9,7 @@ import hashlib
 from contextlib import suppress
 from pathlib import Path
 
-from ullage.context.compaction import newest_lines
+from ullage.context.compaction_planner import newest_lines
 from ullage.context.window_budget import MEMORY_MAX_CHARS
 from ullage.domain.errors import UllageError
 from ullage.domain.events import Notice

@@ -1,23 +1,28 @@
 """All the conversations: searching, renaming, archiving, exporting and deleting them."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+import sys
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from ullage.agent.changes.worktrees import release_worktree
 from ullage.agent.conversation import Conversation
 from ullage.agent.library.export import Form, exported
-from ullage.agent.library.project_cleanup import remove_leftovers
 from ullage.agent.project import Project
 from ullage.domain.conversations import ConversationRow
 from ullage.domain.errors import SetupError, UllageError
+from ullage.domain.locations import folder_of, is_remote, on_same_machine
 from ullage.domain.text import one_line
 from ullage.domain.titles import MAX_TITLE_CHARS
+from ullage.executor.client import Executor
+from ullage.settings.home import Home
 from ullage.store import records, scrub, search
 from ullage.store.database import Database, StorageError, lease
 from ullage.store.event_log import EventLog
 from ullage.store.search import Excerpt, Query
+from ullage_daemon.protocol.undo import ForgetChanges
 
 MAX_HITS = 50
 MAX_QUERY_CHARS = 200
@@ -143,9 +148,9 @@ class ConversationLibrary:
         is_last = all(other.workspace != row.workspace for other in others)
         if not (unneeded or is_last) and row.project == row.workspace:
             return None
-        opened = self._projects.get(row.workspace)
-        return await remove_leftovers(
-            self._database, row.workspace, unneeded, opened, is_last=is_last
+        project = self._projects.get(row.workspace)
+        return await _remove_leftovers(
+            self._database, row.workspace, unneeded, project, is_last=is_last
         )
 
     async def owes_scrub(self) -> bool:
@@ -172,3 +177,42 @@ class ConversationLibrary:
         self._database.lock_file(conversation_id).unlink(missing_ok=True)
         for draft in self._database.path.with_name("drafts").glob(f"{conversation_id}.*"):
             draft.unlink(missing_ok=True)
+
+
+async def _remove_leftovers(
+    database: Database,
+    location: str,
+    authors: Collection[str],
+    project: Project | None,
+    *,
+    is_last: bool,
+) -> str | None:
+    """The undo copies of `authors`, and a worktree no longer used. Returns what stays, and why.
+
+    With the last conversation of a location goes its whole undo store.
+    """
+    copies = None
+    if authors or is_last:
+        prefixes = [f"{id_}:" for id_ in authors]
+        request = ForgetChanges(folder_of(location), prefixes, is_last)
+        copies = await _forget_changes(location, request, project)
+    return await release_worktree(database, location, project) or copies
+
+
+async def _forget_changes(
+    location: str, request: ForgetChanges, project: Project | None
+) -> str | None:
+    if project and project.executor.is_running:
+        with suppress(UllageError):
+            await project.executor.call(request)
+            return None
+    # The project's folder may be gone, but the top of its file system is not.
+    top = on_same_machine(location, "/" if is_remote(location) else Path(sys.executable).anchor)
+    own = Executor(top, Home.find(), allow_env=(), secrets=tuple, on_background=lambda _: None)
+    try:
+        await own.call(request)
+    except UllageError as error:
+        return f"The conversation is deleted, but not its undo copies of files. {error.message}"
+    finally:
+        await own.close()
+    return None

@@ -1,15 +1,24 @@
-"""One call of a server's tool: asks where the permissions say so, and caps the result."""
+"""The tools through which the model calls MCP servers.
+
+`ServerTool` is one tool of a server: it asks where the permissions say so, and caps the result.
+`find_tools` and `use_tool` stand in for any number of those. A schema that is found arrives as a
+result, so the list of tools and the provider's cache stay as they were, and the schema is folded
+away once it is old.
+"""
 
 import json
-from collections.abc import Callable
+import re
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from pydantic import ConfigDict
+from pydantic import ConfigDict, Field, NonNegativeInt
 
 from ullage.agent.mcp.tool_schemas import McpToolEntry
-from ullage.agent.tools.base import Arguments, Tool
+from ullage.agent.tools.base import Arguments, Concurrency, Tool
 from ullage.agent.tools.context import ToolContext
+from ullage.agent.tools.output_budget import Resizable
 from ullage.domain.errors import ToolError
 from ullage.domain.events import Notice
 from ullage.domain.messages import ToolSchema
@@ -22,6 +31,10 @@ from ullage_daemon.limits import READ_MAX_BYTES
 from ullage_daemon.protocol.tools import ToolOutput
 
 _GAP = "\n[truncated: true. The middle is left out: ask for less at a time]\n"
+_SCHEMAS_SHOWN = 5
+# For the names in `find_tools`' description, which tell the model what is worth looking for.
+_INDEX_MAX_CHARS = 1_200
+_LEAST_INDEX_CHARS = 150
 
 
 class ServerArguments(Arguments):
@@ -81,3 +94,97 @@ def _capped(output: ToolOutput) -> ToolOutput:
     half = (READ_MAX_BYTES - len(_GAP)) // 2
     head, tail = (part.decode(errors="ignore") for part in (data[:half], data[-half:]))
     return replace(output, text=head + _GAP + tail, truncated=True)
+
+
+class _FindArguments(Arguments):
+    query: str = ""
+    offset: NonNegativeInt = 0
+
+
+class _UseArguments(Arguments):
+    name: str
+    arguments: dict[str, Any] = Field(default_factory=dict)
+
+
+@dataclass
+class FindTools(Tool[_FindArguments]):
+    entries: Sequence[McpToolEntry]
+    spare_tokens: int
+    name = "find_tools"
+    arguments = _FindArguments
+    concurrency = Concurrency.READS
+
+    @property
+    def schema(self) -> ToolSchema:
+        max_chars = min(_INDEX_MAX_CHARS, max(_LEAST_INDEX_CHARS, self.spare_tokens))
+        return ToolSchema(
+            self.name,
+            "Get MCP tools' schemas, for use_tool, by name or keywords. No query lists them all. "
+            f"Servers: {_index(self.entries, max_chars)}",
+            {"type": "object", "properties": {"query": {"type": "string"}}},
+        )
+
+    async def run(self, arguments: _FindArguments, context: ToolContext) -> Resizable:
+        found = ranked(self.entries, arguments.query)
+        lines = [_described(entry.schema) for entry in found[:_SCHEMAS_SHOWN]]
+        if rest := found[_SCHEMAS_SHOWN:] if found else self.entries:
+            heading = "These match too" if found else "No schema matches. The tools are"
+            lines.append(f"{heading}: {', '.join(entry.schema.name for entry in rest)}")
+        text = "\n".join(lines) or "There are no MCP tools."
+        return Resizable.of_text(text, arguments.offset, context.max_bytes)
+
+
+@dataclass
+class UseTool(Tool[_UseArguments]):
+    tools: Mapping[str, ServerTool]
+
+    name = "use_tool"
+    description = "Call a tool that find_tools gave."
+    arguments = _UseArguments
+
+    async def run(self, arguments: _UseArguments, context: ToolContext) -> ToolOutput:
+        name, given = arguments.name, arguments.arguments
+        named = [t for t in self.tools.values() if name in (t.schema.name, t.entry.tool.name)]
+        if len(named) != 1:
+            raise ToolError(f"{len(named)} tools are named {name[:80]!r}. Use find_tools.")
+        required = named[0].schema.parameters.get("required")
+        if isinstance(required, list) and any(str(key) not in given for key in required):
+            raise ToolError(f"Nothing ran: an argument is missing. {_described(named[0].schema)}")
+        return await named[0].use(given, context)
+
+
+def ranked(entries: Sequence[McpToolEntry], query: str) -> list[McpToolEntry]:
+    """Those that the query names. Otherwise the best matches: rare words, and names, count most."""
+    names = set(re.findall(r"[\w.-]+", query))
+    exact = [e for e in entries if e.schema.name in names or e.tool.name == query.strip()]
+    if exact:
+        return exact
+    texts = [
+        (f"{e.server} {e.tool.name}".casefold(), e.tool.description.casefold()) for e in entries
+    ]
+    scores = [0.0] * len(entries)
+    for word in sorted(
+        {word.removesuffix("s") for word in re.findall(r"[^\W_]{2,}", query.casefold())}
+    ):
+        hits = [3 * (word in name) + (word in description) for name, description in texts]
+        holders = sum(map(bool, hits)) or 1
+        scores = [score + hit / holders for score, hit in zip(scores, hits, strict=True)]
+    order = sorted(range(len(entries)), key=lambda index: -scores[index])
+    return [entries[index] for index in order if scores[index]]
+
+
+def _described(schema: ToolSchema) -> str:
+    return json.dumps(vars(schema), ensure_ascii=False, separators=(",", ":"))
+
+
+def _index(entries: Sequence[McpToolEntry], max_chars: int) -> str:
+    """Each server has an equal share of the room for its tools' names."""
+    counts = Counter(entry.server for entry in entries)
+    parts = []
+    for server, count in counts.items():
+        names = ", ".join(entry.tool.name for entry in entries if entry.server == server)
+        heading = f"{server} ({count})"
+        room = max(0, max_chars // len(counts) - len(heading) - len(": …; "))
+        shown = names if len(names) <= room else names[:room].rpartition(" ")[0] + "…"
+        parts.append(f"{heading}: {shown}")
+    return "; ".join(parts).encode()[:max_chars].decode(errors="ignore")

@@ -5,8 +5,8 @@ import asyncio
 from ullage.agent.conversation import Conversation
 from ullage.agent.mcp.tool_schemas import catalogue, schema_tokens
 from ullage.agent.mcp.toolset import WINDOW_PERCENT, is_on_demand
-from ullage.agent.slash.parsing import first_word, misuse
-from ullage.domain.text import spell_out_hidden
+from ullage.agent.slash.parsing import misuse
+from ullage.domain.text import first_word, spell_out_hidden
 from ullage.mcp.definition import target_of
 from ullage.mcp.limits import PROJECT_FILE
 from ullage.mcp.project import ProjectServer, ProjectServers

@@ -6,8 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from ullage.agent.mcp.calls import ServerTool
-from ullage.agent.mcp.on_demand import FindTools, UseTool
+from ullage.agent.mcp.calls import FindTools, ServerTool, UseTool
 from ullage.agent.mcp.tool_schemas import McpToolEntry, catalogue, naming_remarks, schema_tokens
 from ullage.agent.metered_model import MeteredModel
 from ullage.agent.tools.base import Tool
@@ -77,9 +76,8 @@ class McpToolset:
         if not self._tools:
             return ()
         if model in self._refusing or is_on_demand(len(self._tools), self._tokens, window_tokens):
-            return FindTools(self._entries, window_tokens * WINDOW_PERCENT // 100), UseTool(
-                self._tools
-            )
+            spare_tokens = window_tokens * WINDOW_PERCENT // 100
+            return FindTools(self._entries, spare_tokens), UseTool(self._tools)
         return [tool for name, tool in self._tools.items() if name not in self._withdrawn[model]]
 
     def find(self, name: str) -> Tool[Any] | None:

@@ -7,9 +7,7 @@ from pathlib import Path
 from ullage.agent.metered_model import MeteredModel
 from ullage.agent.project import Project
 from ullage.agent.rules.instruction_files import files_named, read_document
-from ullage.agent.skills.loader import listing, read_skills
-from ullage.agent.skills.skill import Skill
-from ullage.agent.slash.parsing import first_word
+from ullage.agent.skills.loader import Skill, listing, read_skills
 from ullage.agent.state import ConversationState
 from ullage.agent.tools.output_budget import OutputBudget, Resizable
 from ullage.context.persistent_notes import SKILL, SKILL_HEADING
@@ -19,6 +17,7 @@ from ullage.domain.errors import ToolError
 from ullage.domain.events import Notice
 from ullage.domain.locations import is_remote
 from ullage.domain.messages import Note
+from ullage.domain.text import first_word
 from ullage_daemon.limits import CHANGE_MAX_BYTES
 from ullage_daemon.protocol.workspace import Document
 

@@ -12,6 +12,7 @@ from ullage_daemon.limits import DIFF_MAX_BYTES
 from ullage_daemon.protocol.undo import UndoItem
 
 _LISTED_FILES = 200
+_REWIND_OPTIONS = ("files", "both", "preview", "force")
 
 
 async def diff_command(conversation: Conversation, text: str) -> str:
@@ -86,17 +87,14 @@ def _report(turn: int, items: list[UndoItem], done: set[str], participle: str) -
     extent = "not " if not done else "partly " if left else ""
     return [
         f"Turn {turn} was {extent}{participle}.",
-        *(f"{'deleted' if item.deletes else 'restored'}: {item.path}" for item in changed),
+        *map(_restored_line, changed),
         *(f"{'lost' if i.is_lost else 'left as it is'}: {i.path}: {i.detail}" for i in left),
     ]
 
 
-_WORDS = ("files", "both", "preview", "force")
-
-
 async def rewind_command(conversation: Conversation, text: str) -> str:
     words = text.lower().split()
-    number = " ".join(word for word in words if word not in _WORDS)
+    number = " ".join(word for word in words if word not in _REWIND_OPTIONS)
     turn = number_in(number, "a turn's number, which /usage lists") if number else None
     await conversation.sync()
     undos_before = len(await conversation.history.of_kinds(Undone))
@@ -112,11 +110,7 @@ async def rewind_command(conversation: Conversation, text: str) -> str:
     kept = [item for item in plan if item.path not in restored]
     lines = [
         f"{'Went' if talk else 'The files went'} back to before turn {cut.first_turn}.",
-        *(
-            f"{'deleted' if i.deletes else 'restored'}: {i.path}"
-            for i in plan
-            if i.path in restored
-        ),
+        *(_restored_line(item) for item in plan if item.path in restored),
         *(f"left as it is: {item.path}: {item.detail}" for item in kept),
     ]
     entries = (await conversation.history.of_kinds(Undone))[undos_before:]
@@ -125,3 +119,7 @@ async def rewind_command(conversation: Conversation, text: str) -> str:
         redos = ", then ".join(f"/redo {each.target_turn}" for each in reversed(undone))
         lines.append(f"To bring the files back: {redos}")
     return "\n".join(lines)
+
+
+def _restored_line(item: UndoItem) -> str:
+    return f"{'deleted' if item.deletes else 'restored'}: {item.path}"

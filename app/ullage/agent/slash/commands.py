@@ -1,4 +1,7 @@
-"""The table of commands. A turn has no need of it, so `--print` imports it on first use."""
+"""The table of slash commands, and the commands themselves except those in `changes`.
+
+A turn has no need of this module, so `--print` imports it on first use.
+"""
 
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -6,11 +9,19 @@ from dataclasses import dataclass
 from functools import partial
 
 from ullage.agent.conversation import Conversation
-from ullage.agent.slash import context, project
 from ullage.agent.slash.changes import commit_command, diff_command, rewind_command, undo_command
-from ullage.agent.slash.parsing import first_word
-from ullage.agent.slash.project import mcp_command, trust_command
+from ullage.agent.slash.parsing import misuse, number_in
+from ullage.context.persistent_notes import PLAN
+from ullage.domain.conversations import Plan
 from ullage.domain.errors import UllageError
+from ullage.domain.rewrites import Marking
+from ullage.domain.text import first_word
+from ullage.usage.labels import spend_label, turn_label
+from ullage.usage.spend import total
+from ullage.usage.tables import turns_table
+
+_LISTED_ITEMS = 15
+_AN_ID = "an item's id, which /context lists"
 
 
 @dataclass(frozen=True)
@@ -41,30 +52,139 @@ async def _help(conversation: Conversation, _: str) -> str:
     return "\n".join(f"{name} {takes}".strip() + f": {does}" for name, (takes, does) in commands)
 
 
+async def _compact(conversation: Conversation, text: str) -> str:
+    match first_word(text):
+        case "undo", "":
+            await conversation.context.undo_compaction()
+            return "The compaction is undone."
+        case "preview", focus:
+            return await conversation.context.draft(focus)
+        case ("apply", "" as edited) | ("apply:", edited):
+            await conversation.context.apply_draft(edited or None)
+        case _:
+            await conversation.context.compact(text)
+    return ""
+
+
+async def _context(conversation: Conversation, _: str) -> str:
+    inspector = await conversation.context.inspect()
+    items = inspector.largest_items()[:_LISTED_ITEMS]
+    occupancy = inspector.occupancy
+    left_tokens = max(0, inspector.room.threshold_tokens - occupancy.used_tokens)
+    return "\n".join(
+        [
+            turn_label(occupancy),
+            *(f"  ~{tokens:<7} {kind}" for kind, tokens in inspector.parts().items() if tokens),
+            f"{left_tokens} left before compaction; window source: {occupancy.window.source}",
+            *(["The largest items, by id:"] if items else []),
+            *(
+                f"  {item.seq:<6} ~{item.tokens:<7} {item.label}"
+                + (" (pinned)" if item.pinned else " (left out)" if item.left_out else "")
+                for item in items
+            ),
+        ]
+    )
+
+
+async def _usage(conversation: Conversation, _: str) -> str:
+    turns = await (await conversation.context.inspect()).turns()
+    if not turns:
+        return "This conversation has no turns yet. With --print, add --continue."
+    return f"{turns_table(turns)}\n{spend_label(total(turn.spend for turn in turns))}"
+
+
+async def _fold(conversation: Conversation, text: str) -> str:
+    seq = number_in(text, _AN_ID)
+    await conversation.context.fold(seq)
+    return f"Item {seq} is folded."
+
+
+async def _mark(mark: Marking, done: str, conversation: Conversation, text: str) -> str:
+    seq = number_in(text, _AN_ID)
+    await conversation.context.mark(seq, mark)
+    return f"Item {seq} {done}."
+
+
+async def _unmark(mark: Marking, done: str, conversation: Conversation, text: str) -> str:
+    seq = number_in(text, _AN_ID)
+    await conversation.context.unmark(seq, mark)
+    return f"Item {seq} {done}."
+
+
+async def _memory(conversation: Conversation, text: str) -> str:
+    memory = conversation.context.memory
+    match text.lower():
+        case "accept":
+            await memory.accept(f"{await memory.accepted()}\n{await memory.proposed()}".strip())
+        case "reject":
+            await memory.accept(await memory.accepted())
+        case "clear":
+            await memory.accept("")
+        case "":
+            pass
+        case _:
+            raise misuse("/memory takes accept, reject, clear or nothing.")
+    return (
+        f"Remembered, in {memory.accepted_file}:\n{await memory.accepted() or '(nothing)'}\n\n"
+        f"Proposed, until /memory accept or reject:\n{await memory.proposed() or '(nothing)'}"
+    )
+
+
+async def _plan(conversation: Conversation, _: str) -> str:
+    await conversation.sync()
+    return str(Plan.parse(conversation.context.current.standing.text(PLAN)))
+
+
+async def _approve(conversation: Conversation, text: str) -> str:
+    await conversation.approve_plan(text)
+    return ""
+
+
+async def _permissions(conversation: Conversation, text: str) -> str:
+    if text.lower() == "clear":
+        await conversation.files.forget_rules()
+    elif text:
+        raise misuse("/permissions takes clear or nothing.")
+    rules = "\n".join(f"  {rule}" for rule in conversation.files.rules) or "  (nothing)"
+    return f"Mode: {conversation.mode}. Always allowed in this project:\n{rules}"
+
+
+async def _mcp(conversation: Conversation, text: str) -> str:
+    none = "There are no MCP servers. Add one in Settings, or under [mcp_servers] in config.toml."
+    if not (servers := await conversation.files.mcp_servers()):
+        return none
+    from ullage.agent.mcp import commands
+
+    return await commands.mcp(conversation, servers, text) or none
+
+
+async def _trust(conversation: Conversation, text: str) -> str:
+    nothing = "Nothing in this project is waiting for your trust."
+    if not (servers := await conversation.files.mcp_servers()):
+        return nothing
+    from ullage.agent.mcp import commands
+
+    return await commands.trust(servers, text) or nothing
+
+
 COMMANDS = {
     "/compact": SlashCommand(
         "[INSTRUCTIONS] | preview [INSTRUCTIONS] | apply[: TEXT] | undo",
         "summarise older history now, or see and edit the summary first",
-        context.compact_command,
+        _compact,
     ),
-    "/context": SlashCommand("", "show what fills the window", context.context_command),
-    "/usage": SlashCommand("", "show each turn's tokens and cost", context.usage_command),
-    "/fold": SlashCommand("ID", "replace a tool call by a line", context.fold_command),
-    "/pin": SlashCommand(
-        "ID", "keep an item word for word", partial(context.mark_command, "pinned", "is pinned")
-    ),
-    "/exclude": SlashCommand(
-        "ID", "leave an item out", partial(context.mark_command, "left_out", "is left out")
-    ),
+    "/context": SlashCommand("", "show what fills the window", _context),
+    "/usage": SlashCommand("", "show each turn's tokens and cost", _usage),
+    "/fold": SlashCommand("ID", "replace a tool call by a line", _fold),
+    "/pin": SlashCommand("ID", "keep an item word for word", partial(_mark, "pinned", "is pinned")),
+    "/exclude": SlashCommand("ID", "leave an item out", partial(_mark, "left_out", "is left out")),
     "/unpin": SlashCommand(
-        "ID", "take back a pin", partial(context.unmark_command, "pinned", "is no longer pinned")
+        "ID", "take back a pin", partial(_unmark, "pinned", "is no longer pinned")
     ),
     "/include": SlashCommand(
-        "ID", "send an item again", partial(context.unmark_command, "left_out", "is sent again")
+        "ID", "send an item again", partial(_unmark, "left_out", "is sent again")
     ),
-    "/memory": SlashCommand(
-        "[accept | reject | clear]", "review what is remembered", project.memory_command
-    ),
+    "/memory": SlashCommand("[accept | reject | clear]", "review what is remembered", _memory),
     "/diff": SlashCommand("[TURN | last]", "show what changed in files", diff_command),
     "/commit": SlashCommand(
         "[MESSAGE | auto]", "draft a commit of that, or make it", commit_command
@@ -80,16 +200,12 @@ COMMANDS = {
         "go back to before a turn: the conversation, the files or both",
         rewind_command,
     ),
-    "/plan": SlashCommand("", "show the model's checklist", project.plan_command),
-    "/approve": SlashCommand(
-        "[REMARKS]", "leave plan mode and start on the plan", project.approve_command
-    ),
-    "/permissions": SlashCommand(
-        "[clear]", "list or forget what is always allowed", project.permissions_command
-    ),
-    "/mcp": SlashCommand("[NAME | restart NAME | login NAME]", "show the MCP servers", mcp_command),
+    "/plan": SlashCommand("", "show the model's checklist", _plan),
+    "/approve": SlashCommand("[REMARKS]", "leave plan mode and start on the plan", _approve),
+    "/permissions": SlashCommand("[clear]", "list or forget what is always allowed", _permissions),
+    "/mcp": SlashCommand("[NAME | restart NAME | login NAME]", "show the MCP servers", _mcp),
     "/trust": SlashCommand(
-        "[CODE | revoke]", "see what the project asks to run, and trust it", trust_command
+        "[CODE | revoke]", "see what the project asks to run, and trust it", _trust
     ),
     "/help": SlashCommand("", "list these commands", _help),
 }

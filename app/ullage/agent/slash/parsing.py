@@ -3,11 +3,6 @@
 from ullage.domain.errors import SetupError
 
 
-def first_word(text: str) -> tuple[str, str]:
-    word, rest = (*text.split(maxsplit=1), "", "")[:2]
-    return word.lower(), rest.strip()
-
-
 def number_in(text: str, meaning: str) -> int:
     if not text.isdecimal() or len(text) > 15:
         raise misuse(f"That command takes {meaning}.")

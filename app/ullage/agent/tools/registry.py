@@ -1,6 +1,5 @@
 """The tools that one conversation has: Ullage's own, and those of its skills and MCP servers."""
 
-from collections.abc import Awaitable, Callable
 from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
@@ -16,20 +15,16 @@ from ullage.agent.tools.builtin.ask_user import AskUserTool
 from ullage.agent.tools.builtin.catalog import BUILTIN_TOOLS, is_listed
 from ullage.agent.tools.builtin.plan import PlanTool
 from ullage.agent.tools.builtin.skill import SkillTool
-from ullage.agent.tools.builtin.sub_agent import SubAgentTool
+from ullage.agent.tools.builtin.sub_agent import Delegate, SubAgentTool
 from ullage.agent.tools.builtin.web_fetch import WebFetchTool
 from ullage.context.state import Context
 from ullage.context.window_budget import WindowBudget
 from ullage.domain.events import Notice
 from ullage.domain.messages import ToolSchema, UserMessage
 from ullage.providers.interface import ErrorCode, ProviderError
-from ullage_daemon.protocol.tools import ToolOutput
 
 if TYPE_CHECKING:
     from ullage.agent.mcp.toolset import McpToolset
-
-Delegate = Callable[[str, str, str, str | None], Awaitable[ToolOutput]]
-"""Has a sub-agent do a task. It takes the call's id, a title, the task and a model."""
 
 # A sub-agent has no sub-agents of its own, shows no plan, and does not speak to the user.
 _NOT_FOR_SUB_AGENTS = (PlanTool, SubAgentTool, AskUserTool)
@@ -92,10 +87,8 @@ class ToolRegistry:
             if is_listed(tool, room.window_tokens, is_basic=is_basic)
             and (self._skills.has_any or not isinstance(tool, SkillTool))
         )
-        return (
-            *schemas,
-            *(tool.schema for tool in (self._mcp.tools(metered) if self._mcp else ())),
-        )
+        mcp_tools = self._mcp.tools(metered) if self._mcp else ()
+        return (*schemas, *(tool.schema for tool in mcp_tools))
 
     def find(self, name: str) -> Tool[Any] | None:
         return self._builtin.get(name) or (self._mcp.find(name) if self._mcp else None)

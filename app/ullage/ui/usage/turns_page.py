@@ -13,8 +13,7 @@ from ullage.ui.theme.tokens import SMALL_PX, M, S, font, keep_styled, scaled
 from ullage.ui.usage.tiles import Tiles
 from ullage.ui.widgets import Label, add_parts
 from ullage.usage.labels import cost_label
-from ullage.usage.spend import total
-from ullage.usage.turns import TurnUsage
+from ullage.usage.spend import TurnUsage, total
 
 _Index = QModelIndex | QPersistentModelIndex
 _COLUMNS: dict[str, Callable[[TurnUsage], str]] = {

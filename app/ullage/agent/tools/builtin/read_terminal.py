@@ -6,10 +6,9 @@ from typing import Annotated
 from pydantic import Field, NonNegativeInt
 
 from ullage.agent.tools.base import Arguments, Id, Tool
-from ullage.agent.tools.builtin.terminal import reprintable, secret_files
+from ullage.agent.tools.builtin.terminal import SandboxQuestions, reprintable, secret_files
 from ullage.agent.tools.context import ToolContext
 from ullage.agent.tools.output_budget import Resizable
-from ullage.agent.tools.sandbox_questions import SandboxQuestions
 from ullage.context.window_budget import OPTIONAL_TOOLS_TOKENS
 from ullage.domain.calls import CallDescription
 from ullage.domain.errors import ToolError

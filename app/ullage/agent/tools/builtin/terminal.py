@@ -1,4 +1,4 @@
-"""The `terminal` tool."""
+"""The `terminal` tool, and the questions that the sandbox puts to the user as a command runs."""
 
 import re
 import shlex
@@ -10,14 +10,13 @@ from pydantic import Field
 from ullage.agent.tools.base import Arguments, Text, Tool
 from ullage.agent.tools.context import ToolContext
 from ullage.agent.tools.output_budget import Resizable
-from ullage.agent.tools.sandbox_questions import SandboxQuestions
 from ullage.domain.calls import CallDescription
 from ullage.domain.errors import ToolError
 from ullage.permissions import commands, policy
 from ullage.permissions.rules import SandboxLevel
 from ullage_daemon.limits import COMMAND_DEFAULT_TIMEOUT_S
-from ullage_daemon.protocol.sandbox import Access, Denial, NamedPaths
-from ullage_daemon.protocol.tools import Reprint, Terminal, ToolOutput
+from ullage_daemon.protocol.sandbox import Access, Denial, NamedPaths, SandboxQuestion
+from ullage_daemon.protocol.tools import Reprint, Terminal, ToolOutput, ToolRequest
 from ullage_daemon.protocol.workspace import FindSecretFiles, ResolvedPath
 
 
@@ -174,3 +173,37 @@ def _shortest_name(folder: ResolvedPath) -> str:
 
 def _with_folder(command: str, cwd: str) -> str:
     return command if cwd in ("", ".") else f"cd {shlex.quote(cwd)} && {command}"
+
+
+class SandboxQuestions:
+    """For one call."""
+
+    def __init__(self, context: ToolContext, granted: list[Access]) -> None:
+        """What the user allows is added to `granted`."""
+        self._context, self._granted = context, granted
+        self._refusals: dict[str, None] = {}
+
+    @property
+    def note(self) -> str:
+        """For the end of the result: why the answer was no."""
+        return "".join(f"\n{refusal}" for refusal in self._refusals)
+
+    async def send(self, request: ToolRequest) -> ToolOutput:
+        context = self._context
+        context.show_started()
+        return await context.project.executor.call(request, context.show_output, self._answer)
+
+    async def _answer(self, question: SandboxQuestion) -> tuple[Access, ...]:
+        context = self._context
+        decision = policy.decide_question(question, context.mode, context.project.rules)
+        title, subject = policy.title_of(question), question.diff or question.command
+        try:
+            await context.require(decision, title, subject, is_diff=bool(question.diff))
+        except ToolError as refusal:
+            self._refusals[str(refusal)] = None
+            granted: tuple[Access, ...] = ()
+        else:
+            granted = policy.granted_by_yes(question)
+            self._granted += () if question.diff else granted
+        context.show_started()
+        return granted

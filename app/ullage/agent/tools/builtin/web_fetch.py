@@ -22,8 +22,8 @@ _PAGE_BYTES = 28_000
 
 _KEPT_PAGES = 4
 
-# The first knows how to load httpx quickly.
-_SLOW_MODULES = ("ullage.providers.connection", "ullage.agent.web.page_text")
+# `providers.connection` comes first, because it loads httpx faster than a plain import does.
+_SLOW_MODULES = ("ullage.providers.connection", "ullage.agent.tools.web_page")
 
 
 class WebFetchArguments(Arguments):
@@ -60,9 +60,9 @@ class WebFetchTool(Tool[WebFetchArguments]):
 async def _fetch(address: str, context: ToolContext) -> str:
     for name in _SLOW_MODULES:
         await asyncio.to_thread(importlib.import_module, name)
-    from ullage.agent.web import download, page_text
+    from ullage.agent.tools import web_page
 
-    url, approved = download.checked_url(address), set[str]()
+    url, approved = web_page.checked_url(address), set[str]()
     for redirects in range(MOST_REDIRECTS + 1):
         if (host := url.netloc.decode()) not in approved:
             decision = decide_fetch(host, context.mode, context.project.rules)
@@ -70,9 +70,9 @@ async def _fetch(address: str, context: ToolContext) -> str:
             await context.require(decision, title, str(url))
             approved.add(host)
             context.show_started()
-        answer = await download.get(url)
-        if isinstance(answer, download.DownloadedPage):
-            text = await asyncio.to_thread(page_text.page_text, answer)
+        answer = await web_page.get(url)
+        if isinstance(answer, web_page.DownloadedPage):
+            text = await asyncio.to_thread(web_page.page_text, answer)
             moved = f"[Redirected to {url}]\n" if redirects else ""
             return moved + text
         url = answer

@@ -1,1 +1,0 @@
-"""Downloads a web page and turns it into text, for the `web_fetch` tool."""
