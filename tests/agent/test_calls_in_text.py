@@ -11,7 +11,7 @@ from tests.harness import text_of
 from ullage.agent.tools.call_text import CallTextFilter, find_calls, read_object
 from ullage.domain.live import ReasoningDelta, TextDelta
 from ullage.domain.messages import AssistantMessage, ToolResult
-from ullage.providers.think_tags import ThinkTagSplitter
+from ullage.providers.reply import ThinkTagSplitter
 
 TOUCH = '{"name": "terminal", "arguments": {"command": "touch ran"}}'
 QWEN = "<function=terminal>\n<parameter=command>\ntouch ran\n</parameter>\n</function>"

@@ -1,23 +1,37 @@
-"""One model, ready for requests, with a window that follows whatever its server reveals."""
+"""One open model: sends its requests, and learns from each response or refusal."""
 
 import math
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
+from contextlib import aclosing
+from dataclasses import replace
 
 from ullage.domain.events import Notice
 from ullage.domain.gauge import Gauge
 from ullage.domain.messages import Prompt
-from ullage.domain.window import Window
+from ullage.domain.window import SMALL_WINDOW_TOKENS, Source, Window
 from ullage.models.credentials import preset_of
-from ullage.models.output_limit import USUAL_TOKENS, fitted
+from ullage.models.listing import LEAST_TOKENS
+from ullage.models.output_limit import USUAL_TOKENS, fitted, lowered
 from ullage.models.prices import FREE, price_in
 from ullage.models.provider_server import ProviderServer
-from ullage.models.sender import RequestSender
+from ullage.models.quotas import Quotas
 from ullage.models.services import ModelServices
 from ullage.models.specs import ModelSpec
+from ullage.models.truncation import TruncationWatch
 from ullage.models.window_sources import WindowSources
 from ullage.models.window_tracker import WindowChange, WindowTracker
-from ullage.providers.addresses import is_loopback
-from ullage.providers.interface import StreamItem
+from ullage.providers.addresses import host_of, is_loopback
+from ullage.providers.interface import (
+    Accepted,
+    Endpoint,
+    ErrorCode,
+    Finished,
+    ModelRequest,
+    ProviderError,
+    Reported,
+    StreamItem,
+)
+from ullage.providers.rate_limits import header_count
 from ullage.settings.schema import Price
 
 # With back-off from 2 s, this many retries outlast a rate limit that is counted by the minute.
@@ -25,6 +39,11 @@ _MAX_RETRIES = 6
 _CLAUDE_CACHE_S = 300
 # This errs long, because taking a live cache for expired costs more than the opposite mistake.
 _UNKNOWN_CACHE_S = 3600
+_MAX_RESENDS = 4
+# Local servers default to 0.8, which is meant for chat. At that, a small model garbles its calls.
+_SMALL_MODEL_TEMPERATURE = 0.1
+_USERS_CHOICE = (Source.CONFIG, Source.LOCKED)
+_OUTPUT_HEADER = "x-grok-max-completion-tokens"
 
 
 class Model:
@@ -38,7 +57,12 @@ class Model:
         self.id = spec.id
         self._tracker = WindowTracker(spec, host, around)
         self._around = around
-        self._sender = RequestSender(self._tracker, around)
+        self._quotas = self._new_quotas()
+        self._truncation = TruncationWatch()
+        self._stated_output: int | None = None
+        self._output_cap: int | None = None
+        self._answered = False
+        self._missed = False
         self._write_window = write_window
 
     @property
@@ -73,12 +97,12 @@ class Model:
     @property
     def quotas(self) -> Sequence[Gauge]:
         """The provider's and the team's limits, as they were last reported."""
-        return self._sender.quotas.gauges
+        return self._quotas.gauges
 
     @property
     def balance(self) -> str | None:
         """Describe prepaid credit, which has no limit and so no gauge: "¥12.30 left"."""
-        return self._sender.quotas.account.statement.balance
+        return self._quotas.account.statement.balance
 
     @property
     def one_slot(self) -> bool:
@@ -115,11 +139,12 @@ class Model:
 
     def reconfigure(self, spec: ModelSpec, host: ProviderServer) -> None:
         if spec != self.spec:
-            self._sender.forget_output_limits()
+            self._stated_output = self._output_cap = None
             moved = host is not self._tracker.host or spec.model != self.spec.model
             self._tracker.follow(spec, host)
             if moved:
-                self._sender.change_account()
+                self._quotas.close()
+                self._quotas = self._new_quotas()
                 self._tracker.announce()
 
     async def set_window(self, tokens: int | None) -> None:
@@ -130,7 +155,8 @@ class Model:
 
     async def prepare(self) -> None:
         """Get ready for a turn. Raises `SetupError` if a key is missing."""
-        await self._sender.begin_turn()
+        self._missed = False
+        await self._endpoint()
         await self._tracker.before_turn()
         if self.spec.seller_url and self.price_at(0) is None:
             await self._around.known.look_up_rates(self.spec.seller_url, self.spec.model)
@@ -139,14 +165,16 @@ class Model:
         self, prompt: Prompt, *, conversation_id: str, estimated_input: int, compacted: bool
     ) -> str:
         """The JSON that `stream` would send. Keys go in headers, so it has none."""
-        return await self._sender.preview(prompt, conversation_id, estimated_input, compacted)
+        endpoint = self._with_backend(self._tracker.host.at_hand())
+        request = self._request(endpoint, prompt, conversation_id, estimated_input, compacted, None)
+        return await self._around.client.preview(endpoint, request)
 
     def most_output_tokens(self, asked: int | None, estimated_input: int) -> int:
         """The output limit for a request that must have one. A budget can only lower it."""
-        limit = self._sender.output_tokens(asked, estimated_input)
+        limit = self._output_tokens(asked, estimated_input)
         return limit or fitted(USUAL_TOKENS, self.window.tokens, estimated_input)
 
-    def stream(
+    async def stream(
         self,
         prompt: Prompt,
         *,
@@ -155,9 +183,135 @@ class Model:
         compacted: bool = False,
         max_output_tokens: int | None = None,
     ) -> AsyncGenerator[StreamItem | Notice, None]:
-        """One attempt. A refusal that a changed request gets around is dealt with here."""
+        """Make one attempt. A refused request is resent here if changing it may help."""
         price = self.price_at(estimated_input)
         free = price is not None and not (price.input or price.output)
-        return self._sender.stream(
-            prompt, conversation_id, estimated_input, compacted, max_output_tokens, free=free
+        await self._quotas.check(free=free)
+        endpoint, tokens = await self._endpoint(), self.window.tokens
+        request = self._request(
+            endpoint, prompt, conversation_id, estimated_input, compacted, max_output_tokens
         )
+        for resends_left in range(_MAX_RESENDS, -1, -1):
+            begun = False
+            try:
+                async with aclosing(self._send(endpoint, request, estimated_input)) as items:
+                    async for item in items:
+                        begun = not isinstance(item, Accepted)
+                        if not begun and request.window_tokens < tokens:
+                            self._tracker.loaded(request.window_tokens, "memory is short")
+                        yield item
+                return
+            except ProviderError as error:
+                self._quotas.see(error.headers)
+                amended = None
+                if resends_left and not begun:
+                    amended = await self._amended(endpoint, request, error, estimated_input)
+                await self._learn(error, estimated_input, resending=amended is not None)
+                if amended is None:
+                    await self._quotas.explain(error)
+                    raise
+                endpoint, request = await self._endpoint(), amended
+            finally:
+                self._tracker.last_request_s = self._around.clock()
+
+    def _output_tokens(self, asked: int | None, estimated_input: int) -> int | None:
+        """The limit on a reply. None leaves it to the server, which knows its model best."""
+        spec, entry = self.spec, self._tracker.entry
+        if chosen := self._stated_output or spec.table.max_completion_tokens:
+            limits = [asked, chosen]
+        else:
+            # Groq counts the limit that is asked for against a small allowance a minute.
+            is_groq = (preset := preset_of(spec.table)) and preset.id == "groq"
+            listed = entry.output_tokens if entry and not is_groq else None
+            needs_one = listed or spec.backend(entry) == "messages"
+            limits = [asked or (USUAL_TOKENS if needs_one else None), listed]
+        wanted = min(filter(None, [*limits, self._output_cap]), default=None)
+        return wanted and fitted(wanted, self.window.tokens, estimated_input)
+
+    def _new_quotas(self) -> Quotas:
+        account, name = self._tracker.host.account, host_of(self.spec.place)
+        return Quotas(account, name, self._around, self._tracker.announce)
+
+    def _request(
+        self,
+        endpoint: Endpoint,
+        prompt: Prompt,
+        conversation_id: str,
+        estimated_input: int,
+        compacted: bool,
+        max_output_tokens: int | None,
+    ) -> ModelRequest:
+        table, tokens = self.spec.table, self.window.tokens
+        hinted = not compacted and (endpoint.gateway or endpoint.provider == "xai")
+        threshold_tokens = tokens * self.threshold_percent // 100
+        is_small_and_local = tokens < SMALL_WINDOW_TOKENS and endpoint.is_local
+        default_temperature = _SMALL_MODEL_TEMPERATURE if is_small_and_local else None
+        return ModelRequest(
+            model=self.spec.requested_name(self._tracker.entry),
+            prompt=prompt,
+            conversation_id=conversation_id,
+            window_tokens=tokens,
+            max_output_tokens=self._output_tokens(max_output_tokens, estimated_input),
+            compaction_at_tokens=threshold_tokens if hinted else None,
+            temperature=default_temperature if table.temperature is None else table.temperature,
+            top_p=table.top_p,
+            reasoning_effort=table.reasoning_effort,
+        )
+
+    async def _endpoint(self) -> Endpoint:
+        host = self._tracker.host
+        host.ordered_tokens = self._around.locked_tokens or self.spec.table.context_window
+        return self._with_backend(await host.endpoint())
+
+    def _with_backend(self, endpoint: Endpoint) -> Endpoint:
+        return replace(endpoint, backend=self.spec.backend(self._tracker.entry))
+
+    async def _send(
+        self, endpoint: Endpoint, request: ModelRequest, estimated_input: int
+    ) -> AsyncGenerator[StreamItem | Notice, None]:
+        reported = 0
+        async with aclosing(self._around.client.stream(endpoint, request)) as items:
+            async for item in items:
+                match item:
+                    case Accepted(headers):
+                        self._answered = True
+                        self._tracker.accepted(headers, request.window_tokens)
+                        self._quotas.see(headers)
+                        stated = header_count(headers, _OUTPUT_HEADER)
+                        self._stated_output = stated or self._stated_output
+                    case Reported(counts):
+                        reported = counts.input
+                    case Finished():
+                        sizes = estimated_input, reported
+                        if reported and (
+                            notice := self._truncation.see(request.conversation_id, *sizes)
+                        ):
+                            yield notice
+                        for notice in self._quotas.warnings():
+                            yield notice
+                yield item
+
+    async def _learn(self, error: ProviderError, estimated_input: int, *, resending: bool) -> None:
+        # While a resend may yet succeed, only a window that is stated is believed.
+        overflow = error.code is ErrorCode.CONTEXT_TOO_LARGE and not error.byte_limit
+        if overflow and (error.window_tokens or not resending):
+            await self._tracker.overflowed(error, estimated_input)
+        # A server that has never answered is more likely off than restarting: it gets one retry.
+        if error.unreachable and not self._answered:
+            error.retryable, self._missed = not self._missed, True
+
+    async def _amended(
+        self, endpoint: Endpoint, request: ModelRequest, error: ProviderError, estimated_input: int
+    ) -> ModelRequest | None:
+        """The request to send in place of a refused one, if there is any."""
+        if error.code is ErrorCode.AUTH_REJECTED:
+            return request if await self._tracker.host.has_other_key(endpoint) else None
+        if limit := lowered(request.max_output_tokens, error, estimated_input):
+            if error.code is not ErrorCode.CONTEXT_TOO_LARGE:
+                self._output_cap = limit
+            return replace(request, max_output_tokens=limit)
+        half = request.window_tokens // 2
+        ours = endpoint.backend == "ollama" and self.window.source not in _USERS_CHOICE
+        if error.out_of_memory and ours and half >= LEAST_TOKENS:
+            return replace(request, window_tokens=half)
+        return None

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from ullage.domain.errors import SetupError
 from ullage.models.built_in import KnownModels
-from ullage.models.learned_windows import LearnedWindows
+from ullage.models.window_sources import LearnedWindows
 from ullage.providers.client import Client
 from ullage.settings.home import Home
 from ullage.settings.schema import BudgetTable

@@ -1,11 +1,14 @@
-"""The sources of a model's context window, and pure rules for correcting it at run time."""
+"""The sources of a model's context window, the rules that correct it, and what is learned."""
 
+import asyncio
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from pydantic import PositiveInt
 
 from ullage.domain.frozen import Frozen
 from ullage.domain.window import Source, Window
+from ullage.models.json_cache import read_saved, save
 
 ASSUMED_TOKENS = 200_000
 # xAI lists this window for every model whose real one nobody has filled in.
@@ -157,3 +160,44 @@ def after_overflow(
         header=layers.header or header,
     )
     return replace(layers, lesson=lesson)
+
+
+class _SavedWindows(Frozen):
+    lessons: dict[str, LearnedWindow]
+
+
+class LearnedWindows:
+    """Windows learned from refusals, kept for each endpoint and model across restarts."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._lessons: dict[str, LearnedWindow] = {}
+        self._writing = asyncio.Lock()
+
+    def load(self) -> None:
+        self._lessons = self._read()
+
+    def get(self, key: str) -> LearnedWindow | None:
+        return self._lessons.get(key)
+
+    def keep(self, key: str, lesson: LearnedWindow | None) -> None:
+        """Remember a window, or forget one if given None. `flush` writes that to disk."""
+        self._lessons = _with(self._lessons, key, lesson)
+
+    async def flush(self, key: str) -> None:
+        async with self._writing:
+            await asyncio.to_thread(self._write, key, self.get(key))
+
+    def _read(self) -> dict[str, LearnedWindow]:
+        return (read_saved(self._path, _SavedWindows) or _SavedWindows(lessons={})).lessons
+
+    def _write(self, key: str, lesson: LearnedWindow | None) -> None:
+        # Read again, to keep what another Ullage has learned meanwhile.
+        save(self._path, _SavedWindows(lessons=_with(self._read(), key, lesson)))
+
+
+def _with(
+    lessons: dict[str, LearnedWindow], key: str, lesson: LearnedWindow | None
+) -> dict[str, LearnedWindow]:
+    others = {name: kept for name, kept in lessons.items() if name != key}
+    return others | {key: lesson} if lesson else others

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from ullage.domain.live import CallBegun
 from ullage.domain.messages import AssistantMessage, Image, ToolCall
+from ullage.providers import wire
 from ullage.providers.dialect import Dialect, Quirk
 from ullage.providers.interface import ModelRequest, RequestBody, StopReason, StreamItem
 from ullage.providers.reply import (
@@ -15,20 +16,7 @@ from ullage.providers.reply import (
     mended,
     openai_usage,
 )
-from ullage.providers.wire import (
-    EncodedExchange,
-    Exchange,
-    Json,
-    as_messages,
-    assemble,
-    data_url,
-    function_of,
-    images_in,
-    system_message,
-    text_block,
-    with_cache_marks,
-    words_in,
-)
+from ullage.providers.wire import EncodedExchange, Exchange, Json
 
 _REASONS = {
     "length": StopReason.LENGTH,
@@ -50,7 +38,9 @@ def encode(exchange: Exchange, dialect: Dialect) -> list[Json]:
         messages.append({"role": "tool", "tool_call_id": result.call_id, "content": result.text})
         if result.image:  # A tool's message can hold only text.
             images += [f"The image from tool call {result.call_id}:", result.image]
-    groups = [images, *as_messages(exchange.said)] if images else as_messages(exchange.said)
+    groups = (
+        [images, *wire.as_messages(exchange.said)] if images else wire.as_messages(exchange.said)
+    )
     if groups and Quirk.ALTERNATE_ROLES in dialect:
         groups = [[*images, *exchange.said]]
         if exchange.results:
@@ -59,12 +49,12 @@ def encode(exchange: Exchange, dialect: Dialect) -> list[Json]:
 
 
 def _content(parts: Sequence[str | Image]) -> str | list[Json]:
-    if not images_in(parts):
-        return words_in(parts)
+    if not wire.images_in(parts):
+        return wire.words_in(parts)
     return [
-        text_block(part)
+        wire.text_block(part)
         if isinstance(part, str)
-        else {"type": "image_url", "image_url": {"url": data_url(part)}}
+        else {"type": "image_url", "image_url": {"url": wire.data_url(part)}}
         for part in parts
     ]
 
@@ -93,15 +83,17 @@ def body(
     request: ModelRequest, dialect: Dialect, history: Sequence[EncodedExchange]
 ) -> RequestBody:
     prompt = request.prompt
-    system = system_message(prompt.system)
+    system = wire.system_message(prompt.system)
     if "claude" in request.model.lower() and Quirk.NO_CACHE_CONTROL not in dialect:
-        system, history = with_cache_marks(system), with_cache_marks(history)
+        system, history = wire.with_cache_marks(system), wire.with_cache_marks(history)
     limit_key = "max_completion_tokens" if Quirk.MAX_COMPLETION_TOKENS in dialect else "max_tokens"
     fields = {
         "model": request.model,
         "stream": True,
         "stream_options": None if Quirk.NO_STREAM_OPTIONS in dialect else {"include_usage": True},
-        "tools": [{"type": "function", "function": function_of(tool)} for tool in prompt.tools],
+        "tools": [
+            {"type": "function", "function": wire.function_of(tool)} for tool in prompt.tools
+        ],
         limit_key: request.max_output_tokens,
         "temperature": request.temperature,
         "top_p": request.top_p,
@@ -109,7 +101,7 @@ def body(
         "prompt_cache_key": request.conversation_id if Quirk.CACHE_KEY in dialect else None,
         "session_id": request.conversation_id if Quirk.SESSION_ID in dialect else None,
     }
-    return assemble(fields, "messages", [*system, *history])
+    return wire.assemble(fields, "messages", [*system, *history])
 
 
 class ChatCompletionsReader:

@@ -6,19 +6,12 @@ from collections.abc import Iterator, Sequence
 from ullage.domain.live import CallBegun
 from ullage.domain.messages import Image, ToolCall, ToolResult
 from ullage.domain.tokens import TokenCounts
+from ullage.providers import wire
 from ullage.providers.addresses import versioned
 from ullage.providers.dialect import Dialect, Quirk
 from ullage.providers.interface import ModelRequest, Reported, RequestBody, StopReason, StreamItem
 from ullage.providers.reply import OpenCall, ReplyBuilder, StreamError, count, in_order, latest
-from ullage.providers.wire import (
-    EncodedExchange,
-    Exchange,
-    Json,
-    assemble,
-    present,
-    text_block,
-    with_cache_marks,
-)
+from ullage.providers.wire import EncodedExchange, Exchange, Json
 
 # The protocol requires a limit, and every model allows this one.
 _SAFE_OUTPUT_TOKENS = 4096
@@ -50,12 +43,12 @@ def _block(part: str | ToolCall | None, fields: Json) -> Json:
     if isinstance(part, ToolCall):
         arguments = json.loads(part.arguments)
         return {"type": "tool_use", "id": part.id, "name": part.name, "input": arguments}
-    return fields if part is None else text_block(part)
+    return fields if part is None else wire.text_block(part)
 
 
 def _told(part: str | Image) -> Json:
     if isinstance(part, str):
-        return text_block(part)
+        return wire.text_block(part)
     source = {"type": "base64", "media_type": part.media_type, "data": part.base64}
     return {"type": "image", "source": source}
 
@@ -71,10 +64,10 @@ def body(
     request: ModelRequest, dialect: Dialect, history: Sequence[EncodedExchange]
 ) -> RequestBody:
     prompt, limit = request.prompt, request.max_output_tokens or _SAFE_OUTPUT_TOKENS
-    content = [text_block(prompt.system)]
+    content = [wire.text_block(prompt.system)]
     system = [EncodedExchange([{"content": content}])] if prompt.system.strip() else []
     if Quirk.NO_CACHE_CONTROL not in dialect:
-        system, history = with_cache_marks(system), with_cache_marks(history)
+        system, history = wire.with_cache_marks(system), wire.with_cache_marks(history)
     fields = {
         "model": request.model,
         "stream": True,
@@ -88,7 +81,7 @@ def body(
         "top_p": request.top_p,
         **_thinking(request.reasoning_effort, limit, dialect),
     }
-    return assemble(fields, "messages", history)
+    return wire.assemble(fields, "messages", history)
 
 
 def _thinking(effort: str | None, limit: int, dialect: Dialect) -> Json:
@@ -135,7 +128,9 @@ class MessagesReader:
         if block.get("type") == "tool_use":
             self._calls[index] = self._reply.begin_call(block.get("id"), block.get("name"))
             yield CallBegun(self._calls[index].name)
-        yield from self._add(index, present({key: block.get(key) for key in ("text", "thinking")}))
+        yield from self._add(
+            index, wire.present({key: block.get(key) for key in ("text", "thinking")})
+        )
 
     def _add(self, index: object, delta: Json) -> Iterator[StreamItem]:
         if text := delta.get("text"):

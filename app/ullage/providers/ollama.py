@@ -5,22 +5,12 @@ from collections.abc import Iterator, Sequence
 
 from ullage.domain.live import CallBegun
 from ullage.domain.tokens import TokenCounts
+from ullage.providers import wire
 from ullage.providers.addresses import root_of
 from ullage.providers.dialect import Dialect
 from ullage.providers.interface import ModelRequest, Reported, RequestBody, StopReason, StreamItem
 from ullage.providers.reply import ReplyBuilder, StreamError, count
-from ullage.providers.wire import (
-    EncodedExchange,
-    Exchange,
-    Json,
-    as_messages,
-    assemble,
-    function_of,
-    images_in,
-    present,
-    system_message,
-    words_in,
-)
+from ullage.providers.wire import EncodedExchange, Exchange, Json
 
 
 def url(base_url: str) -> str:
@@ -36,17 +26,19 @@ def encode(exchange: Exchange, dialect: Dialect) -> list[Json]:
         ]
         thinking = reply.reasoning if reply.reasoning and dialect.echo_of(reply) else None
         message = {"role": "assistant", "content": reply.text}
-        messages.append(present({**message, "thinking": thinking, "tool_calls": calls}))
+        messages.append(wire.present({**message, "thinking": thinking, "tool_calls": calls}))
     names = {call.id: call.name for call in exchange.calls}
     for result in exchange.results:
         answered = {"tool_call_id": result.call_id, "tool_name": names.get(result.call_id, "")}
         images = result.image and [result.image.base64]
         messages.append(
-            present({"role": "tool", "content": result.text, **answered, "images": images})
+            wire.present({"role": "tool", "content": result.text, **answered, "images": images})
         )
-    for parts in as_messages(exchange.said):
-        shown = [image.base64 for image in images_in(parts)]
-        messages.append(present({"role": "user", "content": words_in(parts), "images": shown}))
+    for parts in wire.as_messages(exchange.said):
+        shown = [image.base64 for image in wire.images_in(parts)]
+        messages.append(
+            wire.present({"role": "user", "content": wire.words_in(parts), "images": shown})
+        )
     return messages
 
 
@@ -54,7 +46,7 @@ def body(
     request: ModelRequest, dialect: Dialect, history: Sequence[EncodedExchange]
 ) -> RequestBody:
     prompt, effort = request.prompt, request.reasoning_effort
-    system = system_message(prompt.system)
+    system = wire.system_message(prompt.system)
     options = {
         "num_ctx": request.window_tokens,
         "num_predict": request.max_output_tokens,
@@ -68,10 +60,12 @@ def body(
         "truncate": False,
         "shift": False,
         "think": False if effort == "none" else effort,
-        "tools": [{"type": "function", "function": function_of(tool)} for tool in prompt.tools],
-        "options": present(options),
+        "tools": [
+            {"type": "function", "function": wire.function_of(tool)} for tool in prompt.tools
+        ],
+        "options": wire.present(options),
     }
-    return assemble(fields, "messages", [*system, *history])
+    return wire.assemble(fields, "messages", [*system, *history])
 
 
 class OllamaReader:

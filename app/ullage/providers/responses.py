@@ -4,22 +4,11 @@ from collections.abc import Iterator, Sequence
 
 from ullage.domain.live import CallBegun
 from ullage.domain.messages import Image, ToolCall, ToolResult
+from ullage.providers import wire
 from ullage.providers.dialect import Dialect, Quirk
 from ullage.providers.interface import ModelRequest, RequestBody, StopReason, StreamItem
 from ullage.providers.reply import OpenCall, ReplyBuilder, StreamError, in_order, openai_usage
-from ullage.providers.wire import (
-    EncodedExchange,
-    Exchange,
-    Json,
-    as_messages,
-    assemble,
-    data_url,
-    function_of,
-    images_in,
-    present,
-    system_message,
-    words_in,
-)
+from ullage.providers.wire import EncodedExchange, Exchange, Json
 
 
 def url(base_url: str) -> str:
@@ -34,16 +23,18 @@ def encode(exchange: Exchange, dialect: Dialect) -> list[Json]:
             parts.pop()
         items += [_item(part, fields) for part, fields in parts]
     items += map(_output, exchange.results)
-    return items + [{"role": "user", "content": _content(p)} for p in as_messages(exchange.said)]
+    return items + [
+        {"role": "user", "content": _content(p)} for p in wire.as_messages(exchange.said)
+    ]
 
 
 def _content(parts: Sequence[str | Image]) -> str | list[Json]:
-    if not images_in(parts):
-        return words_in(parts)
+    if not wire.images_in(parts):
+        return wire.words_in(parts)
     return [
         {"type": "input_text", "text": part}
         if isinstance(part, str)
-        else {"type": "input_image", "image_url": data_url(part), "detail": "auto"}
+        else {"type": "input_image", "image_url": wire.data_url(part), "detail": "auto"}
         for part in parts
     ]
 
@@ -72,7 +63,7 @@ def body(
 ) -> RequestBody:
     prompt, effort = request.prompt, request.reasoning_effort
     # The system text is an item, because xAI does not take `instructions`.
-    system = system_message(prompt.system)
+    system = wire.system_message(prompt.system)
     summary = "auto" if effort and Quirk.NO_REASONING_SUMMARY not in dialect else None
     include = None if Quirk.NO_ENCRYPTED_REASONING in dialect else ["reasoning.encrypted_content"]
     fields = {
@@ -81,14 +72,16 @@ def body(
         "store": False,
         "include": include,
         # Strict, the default here, would make every optional argument a required one.
-        "tools": [{"type": "function", **function_of(t), "strict": False} for t in prompt.tools],
+        "tools": [
+            {"type": "function", **wire.function_of(t), "strict": False} for t in prompt.tools
+        ],
         "max_output_tokens": request.max_output_tokens,
         "temperature": request.temperature,
         "top_p": request.top_p,
-        "reasoning": present({"effort": effort, "summary": summary}),
+        "reasoning": wire.present({"effort": effort, "summary": summary}),
         "prompt_cache_key": request.conversation_id,
     }
-    return assemble(fields, "input", [*system, *history])
+    return wire.assemble(fields, "input", [*system, *history])
 
 
 class ResponsesReader:
@@ -127,7 +120,7 @@ class ResponsesReader:
 
     def _end_item(self, event: Json) -> Iterator[StreamItem]:
         item, reply = event["item"], self._reply
-        fields = present({key: item.get(key) for key in ("id", "phase")})
+        fields = wire.present({key: item.get(key) for key in ("id", "phase")})
         match item.get("type"):
             case "function_call":
                 if item.get("call_id") not in self._calls:

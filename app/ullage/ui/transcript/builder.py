@@ -102,7 +102,9 @@ class TimelineBuilder:
                 return [request]
             case AssistantMessage():
                 return self._reply(event, seq, stretch)
-            case Notice(kind="trust"):  # The banner above the composer says the same, with a button.
+            case Notice(
+                kind="trust"
+            ):  # The banner above the composer says the same, with a button.
                 return []
             case Notice(message=message):
                 return [warning(message)]
