@@ -14,8 +14,7 @@ from benchmarks.daemon import executor_for, row
 from ullage.executor.launch import env_rules, local_route
 from ullage.settings.home import Home
 from ullage_daemon.environment import Environment
-from ullage_daemon.masking.project import ProjectSecrets
-from ullage_daemon.masking.results import ResultMasker
+from ullage_daemon.masking.project import ProjectSecrets, ResultMasker
 from ullage_daemon.protocol.tools import Terminal, ToolOutput
 from ullage_daemon.snapshots.history import History
 from ullage_daemon.workspace import Workspace

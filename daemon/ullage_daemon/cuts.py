@@ -20,8 +20,8 @@ def as_text(data: bytes) -> str:
     return data.decode(errors="replace")
 
 
-def cap(asked_bytes: int, most_bytes: int) -> int:
-    return max(limits.RESULT_MIN_BYTES, min(asked_bytes, most_bytes))
+def cap(asked_bytes: int, limit_bytes: int) -> int:
+    return max(limits.RESULT_MIN_BYTES, min(asked_bytes, limit_bytes))
 
 
 def head(data: bytes, max_bytes: int, render: Render = as_text) -> tuple[str, int]:

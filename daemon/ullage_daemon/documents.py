@@ -1,8 +1,11 @@
-"""Files that the app reads for itself, such as a project's rules: their text, with no notes."""
+"""Files that the app reads for itself: the text of documents such as a project's rules, and the
+digests that tell whether a program has changed since the user trusted it.
+"""
 
 import contextlib
 import dataclasses
 import functools
+import hashlib
 import os
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
@@ -21,14 +24,14 @@ from ullage_daemon.protocol.workspace import (
 from ullage_daemon.tools.textfile import Encoding, open_regular, read_bounded
 from ullage_daemon.workspace import Workspace
 
+_PIECE_BYTES = 2**20
+
 
 def read_documents(
     workspace: Workspace, secrets: ProjectSecrets, request: ReadDocuments
 ) -> list[Document]:
     workspace.require_root()
-    root = workspace.root
-    repository = workspace.repository()
-    top = repository.top if repository else root
+    root, top = workspace.root, workspace.checkout
     folders = [folder for folder in (*reversed(root.parents), root) if folder.is_relative_to(top)]
     folders = folders if request.inherited else [root]
     secrets.refresh(wait_s=0)
@@ -55,14 +58,14 @@ def read_documents(
     ]
 
 
-def with_ruled_folders(workspace: Workspace, place: ResolvedPath) -> ResolvedPath:
+def with_rules_folders(workspace: Workspace, place: ResolvedPath) -> ResolvedPath:
     path = PurePosixPath(place.relative or ".")
     folders = [str(folder) for folder in (*reversed(path.parents), path)][1:]
-    ruled = tuple(folder for folder in folders if _is_ruled(workspace.root / folder))
+    ruled = tuple(folder for folder in folders if _has_rules_file(workspace.root / folder))
     return dataclasses.replace(place, ruled_folders=ruled)
 
 
-def _is_ruled(folder: Path) -> bool:
+def _has_rules_file(folder: Path) -> bool:
     try:
         return _lists_rules(folder, folder.stat().st_mtime_ns)
     except OSError:
@@ -111,3 +114,30 @@ def _text(workspace: Workspace, name: str, within: Path) -> str:
     if encoding is None:
         raise RefusedError(f"{name} is not text: it may hold a NUL character. Save it as UTF-8.")
     return document_text(name, data[len(encoding.mark) :], encoding.name)
+
+
+def file_digest(workspace: Workspace, name: str) -> str:
+    try:
+        path = workspace.resolve(name)
+        status = path.stat()
+        if not path.is_relative_to(workspace.checkout):
+            return str(path)  # It is not the project's to change, nor to have read.
+        # Each turn asks. A file's owner can set its mtime back, but not its ctime.
+        is_large = status.st_size > _PIECE_BYTES
+        stamp = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+        return _cached_digest(path, stamp) if is_large else _digest(path)
+    except (OSError, ValueError, RefusedError):
+        return ""
+
+
+@functools.lru_cache(maxsize=64)
+def _cached_digest(path: Path, _stamp: tuple[int, ...]) -> str:
+    return _digest(path)
+
+
+def _digest(path: Path) -> str:
+    digest = hashlib.sha256()
+    with open_regular(path, path.name) as file:
+        while piece := file.read(_PIECE_BYTES):
+            digest.update(piece)
+    return digest.hexdigest()

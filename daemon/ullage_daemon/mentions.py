@@ -35,22 +35,22 @@ class FileList:
         if (ripgrep := self._find_ripgrep()) is None:
             raise RefusedError("Files can't be listed: install ripgrep (rg) where the project is.")
         with self._listing:
-            names, is_whole = _list(ripgrep, self._root)
+            names, is_complete = _list(ripgrep, self._root)
             # Ordering a large list holds up the searches meanwhile, and it has seldom changed.
             if (fingerprint := sum(map(hash, names))) != self._fingerprint:
                 file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115 - kept until the next one
                 file.write("".join(f"{path}\n" for path in _with_folders(names)).encode())
                 self._keep((ripgrep, file))
                 self._fingerprint = fingerprint
-        return is_whole
+        return is_complete
 
     def find(self, request: FindFiles) -> list[str]:
         query = unicodedata.normalize("NFC", request.query[:_QUERY_MAX_CHARS]).replace("\\", "/")
         letters = list(map(_spellings, query))
-        whole = "".join(letters)
+        contiguous = "".join(letters)
         found: set[str] = set()
         # A closer kind of match need be sought only if the looser had too many to give them all.
-        patterns = (".*".join(letters), whole, whole and f"{whole}[^/]*/?$")
+        patterns = (".*".join(letters), contiguous, contiguous and f"{contiguous}[^/]*/?$")
         for pattern in dict.fromkeys(patterns):
             found.update(matches := self._matching(pattern))
             if len(matches) < _CANDIDATES:
@@ -91,12 +91,12 @@ def _list(ripgrep: str, root: Path) -> tuple[list[str], bool]:
             timeout=_LIST_TIMEOUT_S,
             check=False,
         )
-        output, is_whole = done.stdout, True
+        output, is_complete = done.stdout, True
     except subprocess.TimeoutExpired as expired:
-        output, is_whole = expired.stdout or b"", False
+        output, is_complete = expired.stdout or b"", False
     names = output.decode(errors="replace").split("\0")[:-1]
     # A name that is not text, or not one line, could not be written in a message.
-    return [name for name in names if "\n" not in name and "\ufffd" not in name], is_whole
+    return [name for name in names if "\n" not in name and "\ufffd" not in name], is_complete
 
 
 def _with_folders(files: list[str]) -> list[str]:

@@ -6,6 +6,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from ullage_daemon.git.index import small_file
+
 CONTROL_NAMES = ("hooks", "config", "config.worktree", "commondir")
 # `core.hooksPath` and `include.path` move hooks and settings out of `.git`.
 _POINTER = re.compile(
@@ -99,7 +101,4 @@ def _leads_to(base: Path, text: str) -> Path:
 
 
 def _text(path: Path) -> str:
-    try:
-        return os.fsdecode(path.read_bytes()) if path.is_file() else ""
-    except OSError:
-        return ""
+    return os.fsdecode(small_file(path))

@@ -30,25 +30,25 @@ Handlers = Mapping[type[Request[Any]], Callable[[Any, Call], object]]
 RESTART_ADVICE = "That happens when Ullage is updated while it is open. Restart Ullage."
 
 # Long enough for a write under way to land, short enough that quitting feels immediate.
-_LAST_ANSWERS_S = 2
+_SHUTDOWN_WAIT_S = 2
 _PIECE_BYTES = 32_768
 
 
 class Server:
     def __init__(self, incoming: BinaryIO, outgoing: BinaryIO) -> None:
-        self.heard_at_s = time.monotonic()
+        self.last_received_s = time.monotonic()
         """When the app last sent anything, on the monotonic clock."""
         self._incoming = incoming
         self._outgoing = outgoing
         self._sending = threading.Lock()
         self._routes: dict[str, tuple[type, Callable[[Any, Call], object]]] = {}
-        self._seldom_used: Callable[[], Handlers] = dict
+        self._lazy_handlers: Callable[[], Handlers] = dict
         self._running: dict[int | str, tuple[Call, threading.Thread]] = {}
 
-    def route(self, handlers: Handlers, seldom_used: Callable[[], Handlers] = dict) -> None:
+    def route(self, handlers: Handlers, lazy_handlers: Callable[[], Handlers] = dict) -> None:
         """The seldom used are loaded by the first request that is none of the others."""
         self._routes = {kind.method: (kind, handler) for kind, handler in handlers.items()}
-        self._seldom_used = seldom_used
+        self._lazy_handlers = lazy_handlers
 
     def notify(self, method: str, **params: object) -> None:
         self._send(method=method, params=params)
@@ -70,13 +70,13 @@ class Server:
             for call, _ in running:
                 call.cancelled.set()
             for _, thread in running:
-                thread.join(_LAST_ANSWERS_S)
+                thread.join(_SHUTDOWN_WAIT_S)
 
     def _lines(self) -> Iterator[bytearray]:
         """Read in pieces, so that a long message on a slow link doesn't pass for silence."""
         line = bytearray()
         while piece := self._incoming.readline(_PIECE_BYTES):
-            self.heard_at_s = time.monotonic()
+            self.last_received_s = time.monotonic()
             if len(line) <= limits.MESSAGE_MAX_BYTES:
                 line += piece
             if piece.endswith(b"\n"):
@@ -100,7 +100,7 @@ class Server:
 
     def _start(self, request_id: int | str, method: str, params: object) -> None:
         if method not in self._routes:
-            self.route({**dict(self._routes.values()), **self._seldom_used()})
+            self.route({**dict(self._routes.values()), **self._lazy_handlers()})
         if method not in self._routes:
             known = ", ".join(self._routes)
             self._fail(request_id, wire.METHOD_NOT_FOUND, f"The methods now are: {known}.")

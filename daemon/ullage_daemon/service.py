@@ -11,15 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from ullage_daemon import cuts, limits
-from ullage_daemon.digests import digest_of
-from ullage_daemon.documents import read_documents, with_ruled_folders
+from ullage_daemon.documents import file_digest, read_documents, with_rules_folders
 from ullage_daemon.drafts import note_drafts_in
 from ullage_daemon.environment import Environment
 from ullage_daemon.errors import RefusedError, explain
-from ullage_daemon.folder_identity import folder_id
 from ullage_daemon.git.checkout import read_checkout
-from ullage_daemon.masking.project import ProjectSecrets
-from ullage_daemon.masking.results import ResultMasker
+from ullage_daemon.masking.project import ProjectSecrets, ResultMasker
 from ullage_daemon.mentions import FileList
 from ullage_daemon.processes.command import find_shell
 from ullage_daemon.processes.table import CommandTable
@@ -51,14 +48,15 @@ from ullage_daemon.protocol.workspace import (
     ReadDocuments,
     Resolve,
 )
+from ullage_daemon.sandbox.downloads import remove_idle_folders
 from ullage_daemon.sandbox.sandbox import Sandbox
 from ullage_daemon.server import RESTART_ADVICE, Call, Handlers, Server
 from ullage_daemon.snapshots.history import History
 from ullage_daemon.tools.lookalikes import as_on_disk
-from ullage_daemon.tools.read import page_text, read_bytes, read_file
+from ullage_daemon.tools.read import read_bytes, read_file, text_page
 from ullage_daemon.tools.search import RipgrepSearch
 from ullage_daemon.tools.terminal import TerminalRunner
-from ullage_daemon.workspace import Workspace
+from ullage_daemon.workspace import Workspace, folder_id
 
 Tool = Callable[[Any, Call], ToolOutput]
 
@@ -67,7 +65,7 @@ _FIND_RIPGREP_S = 0.5
 
 # The first snapshot keeps a core busy, so it lets the app's first request to the model get away.
 _PREPARE_AFTER_S = 0.02
-_TIDY_AFTER_S = 0.05
+_CLEAN_UP_AFTER_S = 0.05
 
 
 class Service:
@@ -89,10 +87,10 @@ class Service:
         scratch_dir = Path(tempfile.mkdtemp(prefix=prefix)).resolve()
         self._cleanup.callback(shutil.rmtree, scratch_dir, ignore_errors=True)
         if sys.platform != "win32" and hello.client_id and hello.silence_limit_s:
-            from ullage_daemon import lifetime  # Only a daemon on another machine needs it.
+            from ullage_daemon import remote_lifetime  # Only a daemon on another machine needs it.
 
-            lifetime.end_after_silence(self._server, hello.silence_limit_s)
-            lifetime.take_over(scratch_dir, prefix)
+            remote_lifetime.end_after_silence(self._server, hello.silence_limit_s)
+            remote_lifetime.take_over(scratch_dir, prefix)
         note_drafts_in(scratch_dir)
         workspace = Workspace(hello, scratch_dir)
         environment = Environment(hello)
@@ -130,10 +128,10 @@ class Service:
         self._cleanup.callback(files.close)
 
         # The user has approved what these do to a guarded file.
-        trusted = sandbox.trusting()
+        trusted = sandbox.accepting_changes()
         tools: dict[type, Tool] = {
             ReadFile: lambda request, _: read_file(workspace, request),
-            PageText: lambda request, _: page_text(request),
+            PageText: lambda request, _: text_page(request.text, request),
             **dict.fromkeys(
                 (WriteFile, EditFile, ApplyPatch),
                 trusted(lambda request, _: _change_files(workspace, history, request)),
@@ -145,24 +143,24 @@ class Service:
         }
         self._server.route(
             {
-                **dict.fromkeys(tools, _for_the_model(tools, workspace, results)),
+                **dict.fromkeys(tools, _as_model_tool(tools, workspace, results)),
                 ReadBytes: lambda request, _: read_bytes(workspace, request),
                 AnswerQuestion: lambda request, _: sandbox.questions.answer(request),
                 ReadCheckout: lambda _, call: read_checkout(workspace, environment, call.cancelled),
                 ListFiles: lambda *_: files.refresh(),
                 FindFiles: lambda request, _: files.find(request),
                 SetEnvRules: lambda request, _: environment.set_rules(request),
-                Resolve: lambda request, _: with_ruled_folders(
-                    workspace, workspace.place(as_on_disk(workspace, request.path))
+                Resolve: lambda request, _: with_rules_folders(
+                    workspace, workspace.describe_path(as_on_disk(workspace, request.path))
                 ),
                 FindSecretFiles: lambda request, _: workspace.secret_files(request.patterns),
-                DigestFiles: lambda request, _: [digest_of(workspace, p) for p in request.paths],
+                DigestFiles: lambda request, _: [file_digest(workspace, p) for p in request.paths],
                 ReadDocuments: lambda request, _: read_documents(workspace, secrets, request),
                 PrepareUndo: lambda *_: _in_background(history.prepare, _PREPARE_AFTER_S),
             },
-            lambda: _seldom_used(workspace, environment, secrets, history, sandbox),
+            lambda: _lazy_handlers(workspace, environment, secrets, history, sandbox),
         )
-        welcome = InitializeResult(
+        result = InitializeResult(
             root=str(workspace.root),
             home=str(workspace.home),
             platform=sys.platform,
@@ -172,9 +170,9 @@ class Service:
             holds_home=workspace.holds_home,
             folder_id=folder_id(workspace.root),
         )
-        _in_background(history.remove_idle_stores, _TIDY_AFTER_S)
-        _in_background(sandbox.remove_idle_downloads, _TIDY_AFTER_S)
-        return welcome
+        _in_background(history.remove_idle_stores, _CLEAN_UP_AFTER_S)
+        _in_background(lambda: remove_idle_folders(workspace.cache_dir), _CLEAN_UP_AFTER_S)
+        return result
 
 
 def _in_background(job: Callable[[], None], delay_s: float) -> None:
@@ -195,7 +193,7 @@ def _change_files(
     return patch.apply_patch(workspace, history, request)
 
 
-def _seldom_used(
+def _lazy_handlers(
     workspace: Workspace,
     environment: Environment,
     secrets: ProjectSecrets,
@@ -208,11 +206,11 @@ def _seldom_used(
 
     reviews = Reviews(workspace, secrets, history)
     undo = dict(undo_routes(history))
-    undo[Undo] = sandbox.trusting()(undo[Undo])
+    undo[Undo] = sandbox.accepting_changes()(undo[Undo])
     return {**reviews.routes(), **undo, **git_routes(workspace, environment, sandbox)}
 
 
-def _for_the_model(tools: dict[type, Tool], workspace: Workspace, results: ResultMasker) -> Tool:
+def _as_model_tool(tools: dict[type, Tool], workspace: Workspace, results: ResultMasker) -> Tool:
     """Makes a tool's failure an answer that the model can act on, and masks every answer."""
 
     def run(request: ToolRequest, call: Call) -> ToolOutput:

@@ -1,4 +1,4 @@
-"""The open folder, and where the paths that requests name really lead."""
+"""The open folder: where the paths that requests name really lead, and the folder's lasting id."""
 
 import contextlib
 import errno
@@ -6,8 +6,10 @@ import glob
 import hashlib
 import os
 import shutil
+import struct
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path, PurePath
 
 from ullage_daemon.errors import RefusedError
@@ -17,6 +19,10 @@ from ullage_daemon.protocol.workspace import ResolvedPath
 from ullage_daemon.repository import CONTROL_NAMES, Repository
 
 _PROGRAM_SUFFIX = ".exe" if os.name == "nt" else ""
+_AT_FDCWD = -100
+_STATX_BTIME = 0x800
+_STATX_BYTES = 256
+_BTIME_OFFSET = 80
 
 
 def real_path(path: Path) -> Path:
@@ -87,7 +93,7 @@ class Workspace:
         return path
 
     def is_private(self, path: Path) -> bool:
-        return self._private.hold(path)
+        return self._private.contains(path)
 
     def holds_secrets(self, path: str) -> bool:
         return self._holds_secrets(self._as_named(path), self.resolve(path))
@@ -102,7 +108,7 @@ class Workspace:
                         found[name] = None
         return sorted(found)
 
-    def place(self, path: str) -> ResolvedPath:
+    def describe_path(self, path: str) -> ResolvedPath:
         named, real = self._as_named(path), self.resolve(path)
         relative = self.relative(real)
         control = map(PurePath, self.control_paths(self.repository()))
@@ -112,7 +118,7 @@ class Workspace:
             holds_secrets=self._holds_secrets(named, real),
             runs_later=sensitive.is_control_path(Path(relative or real))
             or self._is_setting_of_home(real)
-            or sensitive.PathSet(control).hold(real),
+            or sensitive.PathSet(control).contains(real),
             is_scratch=real.is_relative_to(self.sandbox_temp_dir),
         )
 
@@ -171,3 +177,24 @@ class Workspace:
         if named.drive.startswith("\\\\") and named.drive.lower() != self.root.drive.lower():
             raise RefusedError(f"{path} is on a network share. Map it to a drive letter first.")
         return named
+
+
+def folder_id(folder: Path) -> str:
+    """An inode's number is reused, so its time of birth goes with it. Empty if that is unknown."""
+    with suppress(OSError, AttributeError):
+        return f"{folder.stat().st_ino}-{_birth_time(folder)}"
+    return ""
+
+
+def _birth_time(folder: Path) -> str:
+    if sys.platform != "linux":
+        status = folder.stat()
+        # Before Python 3.12, Windows gives the time of creation as `st_ctime`.
+        return str(getattr(status, "st_birthtime", status.st_ctime))
+    from ullage_daemon.sandbox.linux import libc
+
+    answer = bytes(_STATX_BYTES)
+    libc.call("statx", _AT_FDCWD, bytes(folder), 0, _STATX_BTIME, answer)
+    if not struct.unpack_from("I", answer)[0] & _STATX_BTIME:
+        raise OSError("This file system keeps no time of birth.")
+    return "{}.{}".format(*struct.unpack_from("qI", answer, _BTIME_OFFSET))

@@ -2,5 +2,5 @@
 
 `discovery` finds the files of secrets, and `parsing` and `values` take the secrets from them.
 `detection` finds secrets in a text, and `source` clears what is only source. `project` joins these
-parts, and `results` applies them to the tools' answers.
+parts and applies them to the tools' answers.
 """

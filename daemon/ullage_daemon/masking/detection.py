@@ -90,7 +90,7 @@ class Detector:
             yield from self._weak_values(data)
         yield from unknown_secrets(data)
 
-    def may_go_on(self, ending: bytes) -> bool:
+    def is_secret_prefix(self, ending: bytes) -> bool:
         at = bisect_left(self._values, ending + b"\0")
         return any(value.startswith(ending) for value in self._values[at : at + 1])
 

@@ -1,15 +1,18 @@
-"""The project's secrets as they are known now, and the masker that hides them in one result."""
+"""The project's secrets as they are known now, and the maskers that hide them in tools' answers."""
 
+import dataclasses
 import os
 import re
 import threading
 import time
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from ullage_daemon import cuts, limits
 from ullage_daemon.environment import Environment
+from ullage_daemon.errors import RefusedError
 from ullage_daemon.masking import parsing, values
 from ullage_daemon.masking.detection import Detector, printed_alone, unknown_secrets
 from ullage_daemon.masking.discovery import SecretFiles
@@ -18,12 +21,24 @@ from ullage_daemon.masking.values import Secret, Strength
 from ullage_daemon.protocol.decodings import Span
 from ullage_daemon.protocol.secrets import Finding, Masker, as_bytes, findings, looks_random, merged
 from ullage_daemon.protocol.sensitive import is_of_secret_kind, is_template
+from ullage_daemon.protocol.tools import (
+    ChangeRequest,
+    PathRequest,
+    ReadTerminal,
+    Reprint,
+    Terminal,
+    ToolOutput,
+    ToolRequest,
+)
 from ullage_daemon.snapshots.history import History
 from ullage_daemon.workspace import Workspace
 
 _FILE_MAX_BYTES = 4 * 2**20
 # With one of these, a command can print a value from a file without the name before it.
 _EXTRACTS = re.compile(r"\b(cut|awk|sed|jq|yq|cat|grep|rg|tr|xargs|perl|python[\d.]*|node)\b")
+# Far more than can be running, or have their output kept, at one time.
+_COMMANDS_KEPT = 256
+_COMMAND_CHARS = 10_000
 
 
 @dataclass(frozen=True)
@@ -80,13 +95,15 @@ class ProjectSecrets:
         One that never `searches` is always quick, and masks what is not yet known to be source.
         """
         known = self._known
-        sought = [
+        weak_values = [
             as_bytes(secret.value)
             for secret, file_name in (known.weak.items() if command else ())
             if _mentions(command, secret.name)
             or (_mentions(command, file_name) and _EXTRACTS.search(command))
         ]
-        return _ProjectMasker(known, self._source, self._unknown_baseline, file, sought, searches)
+        return _ProjectMasker(
+            known, self._source, self._unknown_baseline, file, weak_values, searches
+        )
 
     def note_written(self, text: str) -> None:
         """What only has the shape of a secret is none if the model wrote it, as into a test."""
@@ -118,7 +135,7 @@ class ProjectSecrets:
             # A template that is made from this file later can't turn its secrets into placeholders.
             new -= set() if is_git_settings else _placeholders(path.parent)
             public = _public_values(text, found)
-            self._secrets |= {_weakened(secret, public): path.name for secret in new}
+            self._secrets |= {_weakened_if_public(secret, public): path.name for secret in new}
 
     def _rebuild(self) -> None:
         environment = self._environment
@@ -149,17 +166,17 @@ class _ProjectMasker(Masker):
         source: SourceSearch,
         unknown_baseline: Baseline,
         file: Path | None,
-        sought: Collection[bytes],
+        weak_values: Collection[bytes],
         searches: bool,
     ) -> None:
         self._known, self._source, self._unknown_baseline = known, source, unknown_baseline
-        self._file, self._sought, self._searches = file, sought, searches
+        self._file, self._weak_values, self._searches = file, weak_values, searches
 
     def spans(self, data: bytes) -> list[Span]:
         found = findings(data, self._known.detector.find)
         found = [each for each in found if data[each.start : each.end] not in self._known.shown]
         found += self._weak_beside(found, data) if found and not self._file else ()
-        found += (finding for value in self._sought for finding in printed_alone(data, value))
+        found += (finding for value in self._weak_values for finding in printed_alone(data, value))
         if found and self._file and is_source_file(self._file) and self._file.is_file():
             # Even in a library, or any other ignored file, a word beside a name is only code.
             known = self._known.baselines
@@ -179,8 +196,8 @@ class _ProjectMasker(Masker):
         weak = {as_bytes(s.value) for s, file in self._known.weak.items() if file in files}
         return [each for value in weak for each in printed_alone(data, value) if not each.quotes]
 
-    def may_go_on(self, ending: bytes) -> bool:
-        return self._known.detector.may_go_on(ending)
+    def is_secret_prefix(self, ending: bytes) -> bool:
+        return self._known.detector.is_secret_prefix(ending)
 
 
 def _quotes(finding: Finding) -> Iterable[Quote]:
@@ -217,7 +234,77 @@ def _public_values(text: str, secrets: Collection[Secret]) -> set[str]:
     }
 
 
-def _weakened(secret: Secret, public: Collection[str]) -> Secret:
+def _weakened_if_public(secret: Secret, public: Collection[str]) -> Secret:
     """A password that is also the database's name can't be hidden everywhere."""
     is_public = secret.value in public and not looks_random(secret.value)
     return secret._replace(strength=Strength.WORD) if is_public else secret
+
+
+class ResultMasker:
+    """Masks the answer to a tool's request, knowing which file or command it came from."""
+
+    def __init__(self, workspace: Workspace, secrets: ProjectSecrets) -> None:
+        self._workspace = workspace
+        self._secrets = secrets
+        self._lock = threading.Lock()
+        self._commands: dict[int, str] = {}
+        """The text of each command, with what has been typed into it."""
+
+    def answer(self, request: ToolRequest, run: Callable[[ToolRequest], ToolOutput]) -> ToolOutput:
+        """Carry out a request with `run`, which must also take a `Reprint`."""
+        if not isinstance(request, Terminal):  # A command does this itself, after its snapshot.
+            self._secrets.refresh()
+        output = run(request)
+        if isinstance(request, Terminal) or output.command_id is not None:
+            self._secrets.refresh(for_command=True)
+        if isinstance(request, ChangeRequest) and not output.is_error:
+            self._secrets.note_written("\n".join(_strings(dataclasses.astuple(request))))
+        command = self._command_text(request, output)
+        masker = self._secrets.masker(file=self._file(request), command=command)
+        masked = masker.output(output)
+        number, is_read = output.command_id, not isinstance(request, ChangeRequest)
+        most = limits.READ_MAX_BYTES if number is None else limits.TERMINAL_MAX_BYTES
+        cap = cuts.cap(request.max_bytes, most)
+        # The mask is longer than a short password, so a full result may have to be made again.
+        while is_read and masked.text != output.text and _size(masked) > cap:
+            smaller = _size(output) * cap // _size(masked) - 1
+            if smaller < limits.RESULT_MIN_BYTES:
+                break
+            again = request if number is None else Reprint(id=number)
+            output, size = run(dataclasses.replace(again, max_bytes=smaller)), _size(output)
+            masked = masker.output(output)
+            if _size(output) >= size:
+                break
+        return masked
+
+    def _file(self, request: ToolRequest) -> Path | None:
+        with suppress(RefusedError, OSError, ValueError):  # The tool has already said so.
+            if isinstance(request, PathRequest):
+                return self._workspace.resolve(request.path)
+        return None
+
+    def _command_text(self, request: ToolRequest, output: ToolOutput) -> str:
+        if (number := output.command_id) is None:
+            return ""
+        with self._lock:
+            text = self._commands.pop(number, "")
+            if isinstance(request, Terminal):
+                text = request.command
+            elif isinstance(request, ReadTerminal) and request.input:
+                text = f"{text}\n{request.input}"[-_COMMAND_CHARS:]
+            self._commands[number] = text
+            if len(self._commands) > _COMMANDS_KEPT:
+                del self._commands[next(iter(self._commands))]
+        return text
+
+
+def _size(output: ToolOutput) -> int:
+    return len(as_bytes(output.text))
+
+
+def _strings(fields: tuple[object, ...]) -> Iterator[str]:
+    for value in fields:
+        if isinstance(value, tuple):
+            yield from _strings(value)
+        elif isinstance(value, str):
+            yield value

@@ -25,23 +25,9 @@ _FILE_CLOCK_LAG_NS = 20_000_000
 _SOURCE_ENDINGS = (
     *(".py", ".pyi", ".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".vue", ".svelte", ".rb", ".go"),
     *(".rs", ".java", ".kt", ".kts", ".scala", ".groovy", ".gradle", ".cs", ".swift", ".dart"),
-    *(
-        ".c",
-        ".h",
-        ".cc",
-        ".cpp",
-        ".hpp",
-        ".php",
-        ".ex",
-        ".exs",
-        ".erl",
-        ".clj",
-        ".lua",
-        ".pl",
-        ".r",
-    ),
+    *(".c", ".h", ".cc", ".cpp", ".hpp", ".php", ".ex", ".exs", ".erl", ".clj", ".lua", ".pl"),
     *(".sh", ".ps1", ".sql", ".tf", ".html", ".md", ".rst", ".yml", ".yaml", ".toml"),
-    *("dockerfile", "makefile"),
+    *(".r", "dockerfile", "makefile"),
 )
 # With these, no setting in the repository can make git run a program or call a remote.
 _GIT_OPTIONS = ("--literal-pathspecs", "-c", "core.fsmonitor=", "-c", "submodule.recurse=false")

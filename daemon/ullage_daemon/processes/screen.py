@@ -90,7 +90,7 @@ class Screen:
         pieces = iter(_CODE.split(text))
         self._write(next(pieces))
         for code, piece in zip(pieces, pieces, strict=True):
-            self._obey(code)
+            self._apply_code(code)
             self._write(piece)
 
     def _write(self, text: str) -> None:
@@ -141,7 +141,7 @@ class Screen:
                 self._lines.insert(self._row, last)
                 self._row += 1
 
-    def _obey(self, code: str) -> None:
+    def _apply_code(self, code: str) -> None:
         if code == "\r":
             self._column = 0
         elif code == "\b":

@@ -45,9 +45,11 @@ def after_login() -> Mapping[str, str]:
 
 def merge_paths(inherited: str, login: str) -> str:
     """Some profiles start PATH afresh. What the launcher put first, such as a venv, stays first."""
-    ours, theirs = inherited.split(os.pathsep), login.split(os.pathsep)
-    leading = itertools.takewhile(lambda folder: folder not in theirs, ours)
-    return os.pathsep.join(dict.fromkeys(filter(None, (*leading, *theirs, *ours))))
+    inherited_folders, login_folders = inherited.split(os.pathsep), login.split(os.pathsep)
+    leading = itertools.takewhile(lambda folder: folder not in login_folders, inherited_folders)
+    return os.pathsep.join(
+        dict.fromkeys(filter(None, (*leading, *login_folders, *inherited_folders)))
+    )
 
 
 def _login_environment() -> dict[str, str]:

@@ -161,7 +161,7 @@ class Masker:
         """The parts to mask, in order and with no overlap."""
         return merged(findings(data, self._needles.find) if self._values else [])
 
-    def may_go_on(self, ending: bytes) -> bool:
+    def is_secret_prefix(self, ending: bytes) -> bool:
         """Whether a secret starts with this, and is longer."""
         at = bisect_left(self._values, ending + b"\0")
         return any(value.startswith(ending) for value in self._values[at : at + 1])
@@ -232,4 +232,6 @@ class MaskedStream:
         earliest = max(shown, len(data) - _CONTEXT_BYTES)
         word = re.split(rb"[^\w+/=-]", data[earliest:])[-1]
         cut = len(data) - len(word) * bool(len(word) >= 8 and re.search(rb"[\d_]", word))
-        return next((at for at in range(earliest, cut) if self._masker.may_go_on(data[at:])), cut)
+        return next(
+            (at for at in range(earliest, cut) if self._masker.is_secret_prefix(data[at:])), cut
+        )

@@ -106,7 +106,7 @@ class PathSet:
     def __init__(self, paths: Iterable[PurePath]) -> None:
         self._prefixes = tuple(map(_prefix, paths))
 
-    def hold(self, path: PurePath) -> bool:
+    def contains(self, path: PurePath) -> bool:
         return _prefix(path).startswith(self._prefixes)
 
 

@@ -55,19 +55,19 @@ class Confinement:
         self._started_s = time.monotonic()
         self._own_settings = self._list_own_settings()
 
-    def foresee(self, named: NamedPaths) -> Denial | None:
+    def predict_denial(self, named: NamedPaths) -> Denial | None:
         """What the command's words show it to need."""
-        return self.denials.foresee(named) or self.denials.foresee_for_git()
+        return self.denials.predict_denial(named) or self.denials.predict_git_denial()
 
     def launch(
         self, arguments: list[str], env: dict[str, str], terminal: int | None
     ) -> "subprocess.Popen[bytes]":
-        entrance = self.enter(env, terminal=terminal)
-        command = [*entrance.prefix, *arguments]
+        spec = self.enter(env, terminal=terminal)
+        command = [*spec.prefix, *arguments]
         root = self._parts.workspace.root
         try:
-            return entrance.supervise(
-                lambda: launch_in(root, command, entrance.env, terminal, entrance.descriptors)
+            return spec.supervise(
+                lambda: launch_in(root, command, spec.env, terminal, spec.descriptors)
             )
         except BaseException:
             self.finish()
@@ -78,14 +78,14 @@ class Confinement:
     ) -> LaunchSpec:
         """Call `finish` when all that was started through the entrance has gone."""
         parts, env = self._parts, _QUIET_TOOLS | dict(env) | self._parts.toolchains.variables
-        entrance = parts.backend.enter(
+        spec = parts.backend.enter(
             self.policy, env, self.gate, terminal=terminal, supervised=supervised
         )
-        self._cleanup.callback(entrance.close)
+        self._cleanup.callback(spec.close)
         mounted = [access.target for access in self._layout.protected if access.kind == "guarded"]
         self._writer = SandboxedWriter(self.policy, self._terms.granted("guarded"), mounted)
         parts.guarded_files.add_writer(self._writer, self._layout.guarded)
-        return entrance
+        return spec
 
     def finish(self) -> None:
         """All of the command's processes have gone."""
@@ -99,11 +99,11 @@ class Confinement:
             self._parts.guarded_files.hold_back_changes()
 
     @contextlib.contextmanager
-    def attended_by(self, call: Call) -> Iterator[None]:
+    def asking_through(self, call: Call) -> Iterator[None]:
         """Let questions go with a call about the command. End the block with `settle`."""
         self._calls.append(call)
         try:
-            with self._parts.questions.attended_by(call, self.gate):
+            with self._parts.questions.asking_through(call, self.gate):
                 yield
         finally:
             self._calls.remove(call)
@@ -137,9 +137,9 @@ class Confinement:
         before, self._own_settings = self._own_settings, self._list_own_settings()
         if made := sorted(self._own_settings - before):
             notes.append(f"{self.denials.names(made)} was made in the sandbox's own home only")
-        told = self._parts.told_once
-        notes += (links := [n for n in self.denials.hidden_dotenv_links() if n not in told])
-        told.update(links)
+        shown = self._parts.shown_notes
+        notes += (links := [n for n in self.denials.hidden_dotenv_links() if n not in shown])
+        shown.update(links)
         return notes
 
     def diagnose(self, output: str, *, failed: bool) -> tuple[Denial | None, list[str]]:

@@ -44,7 +44,7 @@ _UNREACHABLE = re.compile(
 _NOT_CONNECTED = re.compile(r"refused|not permitted|(to|n't|not) connect", re.IGNORECASE)
 _NO_LOGIN = r"\b40[13]\b|unauthori[sz]ed|eneedauth|authentication (failed|required)"
 # What a tool says, the file in the home whose absence explains it, and the reason to give.
-_NEEDS_TO_LEAVE = (
+_UNSANDBOXED_CAUSES = (
     (r"no new privileges|sudo: .*(setuid|owned by uid)", "", "the sandbox grants no privileges"),
     (r"failed to sign the data|couldn't load public key", "", "signing keys are hidden"),
     (r"failed to connect to bus", "", "the desktop's and the system's services are hidden"),
@@ -98,11 +98,11 @@ class DenialFinder:
         """Where the command starts."""
         return str(self.terms.folder)
 
-    def foresee(self, named: NamedPaths) -> Denial | None:
+    def predict_denial(self, named: NamedPaths) -> Denial | None:
         removed = [self._resolve(p, follow=False) for p in self._expand(named.removed)]
         written = [*map(self._resolve, self._expand(named.written)), *removed]
         if outside := [path for path in written if self._is_written_outside(path)]:
-            return Denial((Access("outside"),), self._is_outside(outside), has_run=False)
+            return Denial((Access("outside"),), self._outside_reason(outside), has_run=False)
         held = [access for access in self.protected if is_within_any(access.target, removed)]
         if denial := self._protected([*held, *self._protecting(written)], has_run=False):
             return denial
@@ -112,7 +112,7 @@ class DenialFinder:
         hidden = map(self._installation_of, filter(self._is_hidden, read))
         return self._hidden(list(hidden), has_run=False)
 
-    def foresee_for_git(self) -> Denial | None:
+    def predict_git_denial(self) -> Denial | None:
         """Git would leave a read-only file as it is, switch the rest, and report success."""
         uncopied = [access for access in self.protected if access.kind == "uncopied"]
         if not (uncopied and _REWRITES_CHECKOUT.search(self.terms.command)):
@@ -136,16 +136,18 @@ class DenialFinder:
         if not failed:
             return None
         if gate.wanted_ssh:
-            return _must_leave("SSH keys are hidden in the sandbox")
+            return _needs_unsandboxed("SSH keys are hidden in the sandbox")
         missing = self._paths_near(lines, _MISSING)
         created = self._paths_near(lines, _CREATING, nearby=0)
         outside = [p for p in (*unwritable, *created) if self._is_kept_from_writing(p, missing)]
         if outside:
-            return _must_leave(self._is_outside(outside[:1]))
+            return _needs_unsandboxed(self._outside_reason(outside[:1]))
         if remotes := self._unwritable_remotes(output):
-            return _must_leave(self._is_outside(remotes))
+            return _needs_unsandboxed(self._outside_reason(remotes))
         sought = [*missing, *self._referred_to(output, missing)]
-        hidden = [path for path in sought if self._is_hidden(path) and not self._is_on_way(path)]
+        hidden = [
+            path for path in sought if self._is_hidden(path) and not self._is_above_mount(path)
+        ]
         return (
             self._hidden(list(map(self._project_of, hidden)))
             or self._missing_service(output, gate)
@@ -186,21 +188,23 @@ class DenialFinder:
         if _UNREACHABLE.search(output) and not gate.has_met_error:
             carried = "what goes through its HTTP proxy" if gate.is_proxy_only else "TCP"
             if gate.is_proxy_only or "unreach" in output.lower():
-                return _must_leave(f"the sandbox's network carries only {carried}")
+                return _needs_unsandboxed(f"the sandbox's network carries only {carried}")
         if _NO_DISPLAY.search(output) and os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY"}:
-            return _must_leave("the desktop is hidden in the sandbox")
-        for pattern, name, reason in _NEEDS_TO_LEAVE:
+            return _needs_unsandboxed("the desktop is hidden in the sandbox")
+        for pattern, name, reason in _UNSANDBOXED_CAUSES:
             is_explained = os.path.exists(f"{self.policy.home}/{name}")
             if pattern is _NO_LOGIN and not gate.has_connected:
                 continue
             if is_explained and re.search(pattern, output, re.IGNORECASE):
-                return _must_leave(reason if "sandbox" in reason else f"{reason} in the sandbox")
+                return _needs_unsandboxed(
+                    reason if "sandbox" in reason else f"{reason} in the sandbox"
+                )
         return None
 
     def _hint(self, output: str, missing: list[str]) -> str | None:
         for path in missing:
             folder = os.path.dirname(path)
-            if self._is_hidden(folder) and not self._is_on_way(folder):
+            if self._is_hidden(folder) and not self._is_above_mount(folder):
                 return f"{self.names([folder])} is hidden in the sandbox"
         if _CROSSES_MOUNTS.search(output) and self._shares_disk_with_temp():
             return (
@@ -237,7 +241,7 @@ class DenialFinder:
         verb = "is" if len(paths) == 1 else "are"
         return Denial(needs, f"{self.names(paths)} {verb} hidden in the sandbox", has_run)
 
-    def _is_outside(self, paths: list[str]) -> str:
+    def _outside_reason(self, paths: list[str]) -> str:
         return (
             f"the sandbox lets nothing outside the project be written, such as {self.names(paths)}"
         )
@@ -247,12 +251,14 @@ class DenialFinder:
 
     def _named_alone(self, lines: list[str]) -> list[Access]:
         """After a `cd`, a message names a protected file from elsewhere. SQLite names none."""
-        said = "\n".join(filter(_UNWRITABLE.search, lines))
-        if "readonly database" in said:
+        error_lines = "\n".join(filter(_UNWRITABLE.search, lines))
+        if "readonly database" in error_lines:
             return [access for access in self.protected if access.kind == "uncopied"]
-        words = {part for word in _words(said) if word[0] != "/" for part in word.split("/")}
+        words = {part for word in _words(error_lines) if word[0] != "/" for part in word.split("/")}
         # A program that walks a folder names only the last part of the path.
-        bare = {name for name in _QUOTED.findall(said) if "/" not in name and name.strip(".")}
+        bare = {
+            name for name in _QUOTED.findall(error_lines) if "/" not in name and name.strip(".")
+        }
         words |= {"config"} if git_settings.MOUNT_POINT in bare else set()
         return [
             access
@@ -269,7 +275,7 @@ class DenialFinder:
         is_plain = os.path.isfile(path) or os.path.isdir(path)
         return is_plain and not is_own and path != "/" and os.access(path, os.R_OK)
 
-    def _is_on_way(self, folder: str) -> bool:
+    def _is_above_mount(self, folder: str) -> bool:
         """A folder that leads to something visible is there in the sandbox too."""
         return any(is_within(path, folder) for path in (*self.policy.mounts, self.policy.home))
 
@@ -296,12 +302,12 @@ class DenialFinder:
     def _project_of(self, path: str) -> str:
         """A command that misses one file of a project or an installation will want the rest."""
         folder = os.path.dirname(path)
-        is_manifest = os.path.basename(path) in _MANIFESTS and not self._is_on_way(folder)
+        is_manifest = os.path.basename(path) in _MANIFESTS and not self._is_above_mount(folder)
         return folder if is_manifest else self._installation_of(path)
 
     def _installation_of(self, path: str) -> str:
         tops = installation_of(os.path.dirname(path))
-        return next((top for top in tops if not self._is_on_way(top)), path)
+        return next((top for top in tops if not self._is_above_mount(top)), path)
 
     def _paths_near(
         self, lines: list[str], error: re.Pattern[str], nearby: int = _NEARBY_LINES
@@ -348,7 +354,7 @@ class DenialFinder:
         return ", ".join(names) + (" and more" if len(paths) > _MAX_NAMED else "")
 
 
-def _must_leave(reason: str) -> Denial:
+def _needs_unsandboxed(reason: str) -> Denial:
     return Denial((Access("outside"),), reason)
 
 

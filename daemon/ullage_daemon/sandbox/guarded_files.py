@@ -102,7 +102,7 @@ class GuardedFiles:
     def add_writer(self, writer: SandboxedWriter, entries: Iterable[str]) -> None:
         with self._lock:
             if self._tips is None:
-                self._tips = (self._look("rev-parse", "--all") or "").split()[:_MAX_TIPS]
+                self._tips = (self._query_git("rev-parse", "--all") or "").split()[:_MAX_TIPS]
             self._expected = set(entries)
             for entry in [each for each in self._known if not os.path.lexists(each)]:
                 del self._known[entry]
@@ -125,7 +125,7 @@ class GuardedFiles:
             self.save_harmless_settings()
             self._compare(self._writers)
 
-    def look(self) -> dict[str, _Files]:
+    def snapshot(self) -> dict[str, _Files]:
         """The files in each entry that may have changed, as they are now."""
         with self._lock:
             entries = filter(os.path.lexists, self._candidates())
@@ -133,7 +133,7 @@ class GuardedFiles:
 
     def accept_changes_since(self, earlier: dict[str, _Files]) -> None:
         with self._lock:
-            for entry, files in self.look().items():
+            for entry, files in self.snapshot().items():
                 known = self._known.get(entry, {})
                 before = {path: version for path, (_, version) in earlier.get(entry, known).items()}
                 changed = {
@@ -200,9 +200,8 @@ class GuardedFiles:
             target = os.fsdecode(new.content).removeprefix("gitdir:").strip()
             return "/.git/" in os.path.realpath(os.path.join(folder, target))
         if name == "commondir":
-            return new.content.strip() == b"../.." and os.path.dirname(folder).endswith(
-                "/worktrees"
-            )
+            is_in_worktree = os.path.dirname(folder).endswith("/worktrees")
+            return is_in_worktree and new.content.strip() == b"../.."
         if name.startswith("config") and is_within(os.path.realpath(path), folder):
             text = _version_of(os.path.realpath(path)).content
             return self._adds_only_harmless(path, old.content if old else b"", text)
@@ -210,11 +209,13 @@ class GuardedFiles:
 
     def _was_committed(self, path: str) -> bool:
         """Whether git had this version before the first command, as after a switch of branch."""
-        blob = self._tips and not os.path.islink(path) and self._look("hash-object", "--", path)
+        blob = (
+            self._tips and not os.path.islink(path) and self._query_git("hash-object", "--", path)
+        )
         if not blob:
             return False
         search = ["log", "-1", "--format=%H", f"--find-object={blob}", *(self._tips or ())]
-        return bool(self._look(*search, "--", f":(literal){path}"))
+        return bool(self._query_git(*search, "--", f":(literal){path}"))
 
     def _adds_only_harmless(self, path: str, old: bytes, new: bytes) -> bool:
         before, after = self._settings_in(old) or set(), self._settings_in(new)
@@ -227,12 +228,12 @@ class GuardedFiles:
         with tempfile.NamedTemporaryFile(dir=self._scratch) as file:
             file.write(text)
             file.flush()
-            listing = self._look("config", "--file", file.name, "--list", "-z")
+            listing = self._query_git("config", "--file", file.name, "--list", "-z")
         if listing is None or len(text) >= _FILE_MAX_BYTES:
             return None
         return {entry.partition("\n")[::2] for entry in listing.split("\0") if entry}
 
-    def _look(self, *arguments: str) -> str | None:
+    def _query_git(self, *arguments: str) -> str | None:
         with contextlib.suppress(RefusedError, OSError):
             return self._git().find(*arguments)
         return None

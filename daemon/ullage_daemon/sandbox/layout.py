@@ -40,7 +40,7 @@ class SandboxParts:
     toolchains: Toolchains
     guarded_files: GuardedFiles
     questions: QuestionBroker
-    told_once: set[str] = field(default_factory=set)
+    shown_notes: set[str] = field(default_factory=set)
     """The notes that the model has had, of those that would be the same for every command."""
 
 
@@ -161,7 +161,5 @@ def _secret_files_in(top: str) -> Iterator[str]:
                 if entry.is_dir(follow_symlinks=False):
                     is_dependency = entry.name in ("node_modules", ".git", ".venv", "target")
                     folders += [] if is_dependency else [entry.path]
-                elif sensitive.is_of_secret_kind(entry.name) and not sensitive.is_template(
-                    entry.name
-                ):
+                elif sensitive.has_secret_name(Path(entry.name)):
                     yield entry.path

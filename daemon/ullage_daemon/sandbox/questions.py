@@ -34,7 +34,7 @@ class QuestionBroker:
         self._open: dict[int, _OpenQuestion] = {}
 
     @contextlib.contextmanager
-    def attended_by(self, call: Call, asker: object) -> Iterator[None]:
+    def asking_through(self, call: Call, asker: object) -> Iterator[None]:
         with self._lock:
             self._calls[call] = asker
             self._send_waiting()

@@ -43,7 +43,7 @@ class Sandbox:
         self.unavailable: str | None = None
         """Why there is no sandbox, and what to do about it."""
         try:
-            self._try()
+            self._probe()
         except RefusedError as error:
             self.unavailable = str(error)
         except OSError as error:
@@ -58,7 +58,7 @@ class Sandbox:
         with self._lock:
             if self._parts and not self._parts.backend.is_usable:  # Something has killed a part.
                 self._close()
-                self._try()
+                self._probe()
             self._parts = self._parts or self._assemble()
             return self._parts
 
@@ -71,20 +71,17 @@ class Sandbox:
             return Confinement(parts, terms)
 
     @contextlib.contextmanager
-    def trusting(self) -> Iterator[None]:
+    def accepting_changes(self) -> Iterator[None]:
         """Keep what changes meanwhile from being put down to a command in the background."""
         parts = self._parts
         if parts is None or not parts.guarded_files.has_writers:
             yield
             return
-        before = parts.guarded_files.look()
+        before = parts.guarded_files.snapshot()
         try:
             yield
         finally:
             parts.guarded_files.accept_changes_since(before)
-
-    def remove_idle_downloads(self) -> None:
-        downloads.remove_idle_folders(self._workspace.cache_dir)
 
     def close(self) -> None:
         with self._lock:
@@ -94,7 +91,7 @@ class Sandbox:
         self._parts = None
         self._cleanup.close()
 
-    def _try(self) -> None:
+    def _probe(self) -> None:
         if sys.platform == "linux":
             from ullage_daemon.sandbox.linux.namespaces import Namespaces
 

@@ -17,7 +17,7 @@ class FileGlob:
         self._leaves_out = glob.startswith("!")
         body = (glob.lower() if ignore_case else glob).removeprefix("!")
         body = body.removeprefix(".") if body.startswith("./") else body
-        self._globs = _spelled_out(body + "**" if body.endswith("/") else body)
+        self._globs = _expand_braces(body + "**" if body.endswith("/") else body)
         self._patterns = parse_patterns("\n".join(self._globs))
 
     def options(self) -> list[str]:
@@ -27,17 +27,17 @@ class FileGlob:
             return []
         return [*(f"--type-add=asked:{name}" for name in sorted(names)), "--type=asked"]
 
-    def admits(self, *ways: tuple[str, ...]) -> bool:
+    def admits(self, *paths: tuple[str, ...]) -> bool:
         """Each way is the names that lead to one file, from a folder that the glob may start in."""
         if self._ignores_case:
-            ways = tuple(tuple(map(str.lower, way)) for way in ways)
+            paths = tuple(tuple(map(str.lower, names)) for names in paths)
         if self._leaves_out:
-            ways = tuple(way[:end] for way in ways for end in range(1, len(way) + 1))
-        matches = any(pattern.matches(way) for pattern in self._patterns for way in ways)
+            paths = tuple(names[:end] for names in paths for end in range(1, len(names) + 1))
+        matches = any(pattern.matches(names) for pattern in self._patterns for names in paths)
         return matches != self._leaves_out
 
 
-def _spelled_out(glob: str) -> list[str]:
+def _expand_braces(glob: str) -> list[str]:
     done: list[str] = []
     pending = [glob]
     while pending:

@@ -77,7 +77,7 @@ def translate_indents(
         return None
     increases = [*_increases(old), *_increases(new)]
     unit = _unit(actual, file_text) or next(iter(increases), "    ")
-    translate = _agreed(known, unit, increases)
+    translate = _agreed_translator(known, unit, increases)
     for indent in {line.indent for line in new} - known.keys():
         if (translated := translate(indent)) is None:
             return None
@@ -100,16 +100,18 @@ def _is_reindented(old: list[IndentedLine], new: list[IndentedLine], known: dict
     return (same_words and moves) or new[0].indent not in known
 
 
-def _agreed(known: dict[str, str], unit: str, increases: list[str]) -> Callable[[str], str | None]:
+def _agreed_translator(
+    known: dict[str, str], unit: str, increases: list[str]
+) -> Callable[[str], str | None]:
     (quoted_base, actual_base), deepest = next(iter(known.items())), next(reversed(known))
-    readings = [_IndentMapping(step, unit, quoted_base, actual_base) for step in _STEPS]
-    readings = [r for r in readings if all(r.translate(q) == real for q, real in known.items())]
+    mappings = [_IndentMapping(step, unit, quoted_base, actual_base) for step in _STEPS]
+    mappings = [r for r in mappings if all(r.translate(q) == real for q, real in known.items())]
     # The model's own lines show its step, wherever one is indented under another.
     steps = {len(increase) for increase in increases}
-    readings = [reading for reading in readings if reading.step in steps][:1] or readings
+    mappings = [mapping for mapping in mappings if mapping.step in steps][:1] or mappings
 
     def translate(indent: str) -> str | None:
-        results = {r.translate(indent) for r in readings if r.is_plausible(indent, deepest)}
+        results = {r.translate(indent) for r in mappings if r.is_plausible(indent, deepest)}
         results.discard(None)
         return results.pop() if len(results) == 1 else None
 

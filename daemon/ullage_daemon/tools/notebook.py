@@ -26,7 +26,7 @@ def is_notebook(name: str, text: str) -> bool:
     return name.lower().endswith(NOTEBOOK_SUFFIX) and _cells(text) is not None
 
 
-def is_spoiled(name: str, old: str, new: str) -> bool:
+def would_be_corrupted(name: str, old: str, new: str) -> bool:
     """A notebook that is broken already, as by a merge conflict, may be mended a bit at a time."""
     was_sound = not old or is_notebook(name, old)
     return name.lower().endswith(NOTEBOOK_SUFFIX) and was_sound and not is_notebook(name, new)

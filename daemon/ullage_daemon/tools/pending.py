@@ -87,7 +87,7 @@ class PendingFile:
                 f"Nothing was written: {next(iter(notices))} is a note from a tool, and not part "
                 "of the file. To change part of a file, use edit_file."
             )
-        if notebook.is_spoiled(self.name, old, text):
+        if notebook.would_be_corrupted(self.name, old, text):
             raise RefusedError(
                 f"{self.name} would not be a notebook, which is JSON with a list of cells. To "
                 "change a cell, use edit_file with that cell's text."
@@ -201,11 +201,11 @@ def _load(path: Path, name: str) -> tuple[bytes | None, int | None]:
     with _explaining(name):
         try:
             with open_regular(path, name) as file:
-                data, is_whole = read_bounded(file)
+                data, is_complete = read_bounded(file)
                 mode = stat.S_IMODE(os.fstat(file.fileno()).st_mode)
         except FileNotFoundError:
             return None, None
-    if not is_whole:
+    if not is_complete:
         raise RefusedError(f"{name} is {_TOO_LARGE}")
     # Renaming over a file needs no right to the file itself.
     if not os.access(path, os.W_OK):

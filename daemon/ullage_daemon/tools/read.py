@@ -15,7 +15,6 @@ from ullage_daemon.protocol.seen import SeenFile
 from ullage_daemon.protocol.tools import (
     MediaFile,
     PageRequest,
-    PageText,
     ReadBytes,
     ReadFile,
     ToolOutput,
@@ -52,7 +51,7 @@ _NOT_UTF8 = "\n[Not valid UTF-8: other bytes show as \ufffd]"
 def read_file(workspace: Workspace, request: ReadFile) -> ToolOutput:
     path = workspace.resolve(request.path)
     if path.is_dir():
-        return _text_page(_listing(workspace, path) or "[Empty folder]", request)
+        return text_page(_listing(workspace, path) or "[Empty folder]", request)
     refuse_lookalike(workspace, path)
     _refuse_missing(workspace, path, request.path)
     with open_regular(path, request.path) as file:
@@ -66,23 +65,19 @@ def read_file(workspace: Workspace, request: ReadFile) -> ToolOutput:
             return ToolOutput(f"Binary file: {_media_type(path)}, {status.st_size:,} bytes.")
         is_document = encoding is None or suffix == NOTEBOOK_SUFFIX
         most = limits.DOCUMENT_MAX_BYTES if is_document else limits.CHANGE_MAX_BYTES
-        rest, is_whole = read_bounded(file, most - len(start))
-        if encoding and not is_whole and not is_document:
+        rest, is_complete = read_bounded(file, most - len(start))
+        if encoding and not is_complete and not is_document:
             if encoding.name != "utf-8":
                 raise RefusedError(f"{request.path} is large and {encoding.name}: use iconv.")
             file.seek(len(encoding.mark))
             return _page(file, request, "")[0]
-    if not is_whole:
+    if not is_complete:
         raise _too_large(request.path)
     if encoding is None:
-        from ullage_daemon.tools import word  # Few runs need zipfile and the XML parser.
+        from ullage_daemon.tools import docx  # Few runs need zipfile and the XML parser.
 
-        return _text_page(word.as_text(request.path, start + rest) or "[No text]", request)
+        return text_page(docx.as_text(request.path, start + rest) or "[No text]", request)
     return _file_page(path, start + rest, encoding, request)
-
-
-def page_text(request: PageText) -> ToolOutput:
-    return _text_page(request.text, request)
 
 
 def read_bytes(workspace: Workspace, request: ReadBytes) -> str:
@@ -159,7 +154,7 @@ def _file_page(path: Path, data: bytes, encoding: Encoding, request: PageRequest
     return replace(output, digest=seen.digest, seen=(seen,))
 
 
-def _text_page(text: str, request: PageRequest) -> ToolOutput:
+def text_page(text: str, request: PageRequest) -> ToolOutput:
     data = text.encode(errors="replace")
     return _page(io.BytesIO(data), request, _of_total(data))[0]
 

@@ -1,4 +1,7 @@
-"""Runs the ripgrep program: its options for a request, and its complaints in the tool's terms."""
+"""Runs the ripgrep program: its options for a request, its output and its error messages.
+
+The output is read as it comes, and no more of a long line is held than is shown.
+"""
 
 import contextlib
 import re
@@ -6,10 +9,10 @@ import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 from ullage_daemon import cuts
 from ullage_daemon.protocol.tools import Ripgrep
@@ -24,36 +27,40 @@ _OUTPUTS = {
 _PATTERN_PART = re.compile(r"(\\n|\n)|\\.|\[\^?\]?(?:\[:\w+:\]|\\.|[^\]\\])*\]", re.DOTALL)
 _UNREADABLE = re.compile(r"^(?:rg: )?(?:\./)?(.+?): [^:\n]*\(os error ", re.MULTILINE)
 _IGNORED = re.compile(r" ignoring (?:\.[/\\])?(.+?): Ignore\(IgnoreMatch\(Gitignore")
-_COMPLAINT_MAX_BYTES = 2**20
+_STDERR_MAX_BYTES = 2**20
 _FLAG = re.compile(r"(?<![\w-])--[a-z]")
+_PIECE_BYTES = 65_536
+_OUTPUT_LINE = re.compile(rb"([^\0]+)\0(\d+)(?::(\d+):|-)")
+_COUNT = re.compile(rb"([^\0]+)\0(\d+)\r?\n")
+_BINARY = re.compile(rb"(.+?)(?:: |\0)(?:WARNING: stopped searching )?binary file ")
 
 
 @dataclass
 class RipgrepRun:
     output: IO[bytes]
     timed_out: bool = False
-    complaint: str = ""
+    stderr: str = ""
     """What the program printed as errors. It is set once the run is over."""
 
     @property
     def unreadable_file(self) -> str | None:
-        found = _UNREADABLE.search(self.complaint)
+        found = _UNREADABLE.search(self.stderr)
         return found[1] if found else None
 
     @property
     def ignored_paths(self) -> list[str]:
         """With `--debug`, the files and folders that it passed over because of an ignore file."""
-        return _IGNORED.findall(self.complaint)
+        return _IGNORED.findall(self.stderr)
 
     @property
     def was_refused(self) -> bool:
         """ripgrep exits alike for a bad pattern, an unreadable file and a glob with no files."""
-        is_about_files = "(os error " in self.complaint or "No files were" in self.complaint
-        return bool(self.complaint) and not is_about_files
+        is_about_files = "(os error " in self.stderr or "No files were" in self.stderr
+        return bool(self.stderr) and not is_about_files
 
     @property
     def needs_pcre2(self) -> bool:
-        return self.was_refused and "--pcre2" in self.complaint
+        return self.was_refused and "--pcre2" in self.stderr
 
 
 def options(request: Ripgrep) -> list[str]:
@@ -84,9 +91,9 @@ def running(
     """The program is ended at the time limit, on cancellation, or when the block is left."""
     over = threading.Event()
     with (
-        tempfile.TemporaryFile() as complaints,
+        tempfile.TemporaryFile() as stderr_file,
         subprocess.Popen(
-            arguments, cwd=cwd, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=complaints
+            arguments, cwd=cwd, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=stderr_file
         ) as process,
     ):
         assert process.stdout is not None
@@ -104,17 +111,17 @@ def running(
         finally:
             process.kill()
             over.set()
-        complaints.seek(0)
-        run.complaint = cuts.as_text(complaints.read(_COMPLAINT_MAX_BYTES)).strip()
+        stderr_file.seek(0)
+        run.stderr = cuts.as_text(stderr_file.read(_STDERR_MAX_BYTES)).strip()
 
 
-def explain_refusal(complaint: str, request: Ripgrep) -> str:
+def explain_refusal(stderr: str, request: Ripgrep) -> str:
     """The program's advice names its own flags, which the tool does not take."""
-    if "unrecognized file type" in complaint:
+    if "unrecognized file type" in stderr:
         return f'file_type "{request.file_type}" is unknown. Use glob, as in "*.py".'
-    if "is not allowed in a regex" in complaint:
+    if "is not allowed in a regex" in stderr:
         return "The pattern matches a line break. Set multiline to true."
-    lines = complaint.removeprefix("rg: ").partition("\n\n")[0].splitlines()
+    lines = stderr.removeprefix("rg: ").partition("\n\n")[0].splitlines()
     errors = [line.removeprefix("error: ") for line in lines if line.startswith("error: ")]
     reason = " ".join(errors or [line for line in lines if not _FLAG.search(line)])[:300]
     if "glob" in reason:
@@ -127,3 +134,89 @@ def explain_refusal(complaint: str, request: Ripgrep) -> str:
 def _escaped(text: str) -> str:
     """`re.escape` also escapes characters, such as a space, that ripgrep 13 takes only bare."""
     return re.sub(r"[\\.+*?()|\[\]{}^$]", r"\\\g<0>", text.replace("\r\n", "\n"))
+
+
+class NumberedLine(NamedTuple):
+    number: int
+    text: str
+
+
+class Hit(NamedTuple):
+    path: bytes
+    line: int = 0
+    """0 for a file as a whole."""
+    text: str = ""
+    context: tuple[NumberedLine, ...] = ()
+
+
+def listed_files(stream: IO[bytes]) -> Iterator[Hit]:
+    """For `--null` with `--files` or `--files-with-matches`."""
+    rest = b""
+    while piece := stream.read1(_PIECE_BYTES):  # type: ignore[attr-defined]
+        *paths, rest = (rest + piece).split(b"\0")
+        yield from map(Hit, paths)
+
+
+def counted_files(stream: IO[bytes]) -> Iterator[Hit]:
+    """For `--null --with-filename --count`. The count is each hit's text."""
+    piece = b""
+    for more in stream:
+        piece += more
+        if match := _COUNT.match(piece):
+            yield Hit(match[1], 0, match[2].decode())
+            piece = b""
+
+
+def matching_lines(
+    stream: IO[bytes], line_max_bytes: int, before: int, after: int
+) -> Iterator[Hit]:
+    """For `--null --with-filename --line-number --column --no-context-separator`."""
+    lines = _printed_lines(stream, line_max_bytes)
+    return _with_context(lines, after) if before or after else (hit for hit, _ in lines)
+
+
+def _printed_lines(stream: IO[bytes], line_max_bytes: int) -> Iterator[tuple[Hit, bool]]:
+    """Each line, and whether it is a match rather than context."""
+    piece = b""
+    while more := stream.readline(_PIECE_BYTES):
+        piece += more
+        if match := _OUTPUT_LINE.match(piece):
+            text = _excerpt(piece[match.end() :], int(match[3] or 1) - 1, stream, line_max_bytes)
+            yield Hit(match[1], int(match[2]), text), bool(match[3])
+        elif match := _BINARY.match(piece):
+            yield Hit(match[1], 0, "[binary file matches]"), True
+        else:
+            continue  # The file's name has a line break in it.
+        piece = b""
+
+
+def _with_context(lines: Iterable[tuple[Hit, bool]], after: int) -> Iterator[Hit]:
+    """A line of context goes to the match above it if that is near enough, or else to the next."""
+    held: Hit | None = None
+    context: list[NumberedLine] = []
+    for hit, is_match in lines:
+        if held and (is_match or hit.path != held.path or hit.line > held.line + after):
+            yield held._replace(context=tuple(context))
+            held, context = None, []
+        if is_match:
+            held = hit
+        else:
+            context.append(NumberedLine(hit.line, hit.text))
+    if held:
+        yield held._replace(context=tuple(context))
+
+
+def _excerpt(piece: bytes, column: int, stream: IO[bytes], most: int) -> str:
+    # Each line of a match that spans several is given the column at which the first one matched.
+    column = 0 if piece.endswith(b"\n") and column >= len(piece) else column
+    start = max(0, column - most)
+    kept, seen = piece[start : column + 2 * most], len(piece)
+    while not piece.endswith(b"\n") and (piece := stream.readline(_PIECE_BYTES)):
+        kept += piece[max(0, start - seen) : max(0, column + 2 * most - seen)]
+        seen += len(piece)
+    kept = kept.rstrip(b"\r\n")
+    if not start and len(kept) <= most:
+        return cuts.as_text(kept)
+    before, back = cuts.tail(kept[: column - start], most // 3)
+    after, ahead = cuts.head(kept[column - start :], most - back)
+    return "…" * (back < column) + before + after + "…" * (column - start + ahead < len(kept))

@@ -18,21 +18,15 @@ from ullage_daemon.protocol.tools import Ripgrep, ToolOutput
 from ullage_daemon.tools import rg, skipped
 from ullage_daemon.tools.file_glob import FileGlob
 from ullage_daemon.tools.lookalikes import refuse_lookalike
-from ullage_daemon.tools.matches import (
-    Hit,
-    NumberedLine,
-    counted_files,
-    listed_files,
-    matching_lines,
-)
+from ullage_daemon.tools.rg import Hit, NumberedLine, counted_files, listed_files, matching_lines
 from ullage_daemon.tools.textfile import require_regular
 from ullage_daemon.workspace import Workspace
 
 _NOTES_BYTES = 150
 _QUERIES_KEPT = 32
 # After an empty result the search is repeated: in a large folder, for no longer than this.
-_SECOND_LOOK_S = 1
-_SECOND_LOOK_FILES = 50
+_RETRY_TIMEOUT_S = 1
+_RETRY_MAX_FILES = 50
 
 Key = tuple[bytes, int]
 
@@ -103,7 +97,7 @@ class RipgrepSearch:
         if cancelled.is_set():
             raise RefusedError("The search was stopped.")
         if run.was_refused and not query.hits:
-            raise RefusedError(rg.explain_refusal(run.complaint, request))
+            raise RefusedError(rg.explain_refusal(run.stderr, request))
         if len(self._shown) >= _QUERIES_KEPT:
             self._shown.pop(next(iter(self._shown)), None)
         self._shown[key] = shown + [hit[:2] for hit in query.hits]
@@ -189,11 +183,11 @@ class RipgrepSearch:
         options = [*rg.options(replace(request, output="names")), "--binary"]
         # Ignored folders can be huge, so beside a large project they are only named.
         options.append("--no-ignore" if survey.is_small or request.glob == "*" else "--debug")
-        timeout_s = self._timeout_s if survey.is_small else _SECOND_LOOK_S
+        timeout_s = self._timeout_s if survey.is_small else _RETRY_TIMEOUT_S
         with self._running(query, options, timeout_s) as run:
             hits = listed_files(run.output)
             hits = self._matching(hits, glob, query.target) if glob and is_listing else hits
-            found = list(itertools.islice(self._allowed(hits, query), _SECOND_LOOK_FILES))
+            found = list(itertools.islice(self._allowed(hits, query), _RETRY_MAX_FILES))
         admitted = list(self._matching(found, glob, query.target)) if glob else found
         hidden = skipped.hidden_results(
             self._workspace.root,

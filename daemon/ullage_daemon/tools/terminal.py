@@ -15,8 +15,7 @@ from ullage_daemon import cuts, limits
 from ullage_daemon.environment import Environment
 from ullage_daemon.errors import MASK_REFUSAL, RefusedError
 from ullage_daemon.masking.project import ProjectSecrets
-from ullage_daemon.processes.command import Command
-from ullage_daemon.processes.disk_guard import guard_disks
+from ullage_daemon.processes.command import Command, guard_disks
 from ullage_daemon.processes.launch import Invocation, launch_in
 from ullage_daemon.processes.output import OutputView
 from ullage_daemon.processes.table import CommandTable
@@ -34,8 +33,8 @@ from ullage_daemon.protocol.tools import (
 from ullage_daemon.sandbox.sandbox import Sandbox
 from ullage_daemon.server import Call
 from ullage_daemon.snapshots.history import History, Recording
-from ullage_daemon.tools import printout, prompts
-from ullage_daemon.tools.waiting import OutputWatch
+from ullage_daemon.tools import output_pages
+from ullage_daemon.tools.input_prompts import OutputWatch, wanted_input
 from ullage_daemon.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -48,7 +47,7 @@ _BACKGROUND_START_S = 1.0
 _FOLLOW_S = 5.0
 # A program that has taken no input for this long is not reading it.
 _TYPING_S = 2.0
-_SYMPTOM_BYTES = 16_384
+_DIAGNOSIS_BYTES = 16_384
 _PROMPT_BYTES = 2000
 # Enough for the end of a traceback or a test summary. The rest is one `read_terminal` away.
 _EXIT_REPORT_BYTES = 1000
@@ -118,9 +117,13 @@ class TerminalRunner:
             if call.cancelled.is_set():
                 raise RefusedError("Stopped before the command began.")
             confinement = self._confine(request, folder, recording) if request.sandboxed else None
-            if confinement and (denial := confinement.foresee(request.named_paths)):
+            if confinement and (denial := confinement.predict_denial(request.named_paths)):
                 return ToolOutput(f"Nothing ran: {denial.reason}.", is_error=True, denial=denial)
-            with confinement.attended_by(call) if confinement else self._sandbox.trusting():
+            with (
+                confinement.asking_through(call)
+                if confinement
+                else self._sandbox.accepting_changes()
+            ):
                 command = self._start(request, folder, confinement)
                 recording.follow(command.begin_span())
                 self._await_result(request, command, timeout_s, call)
@@ -133,7 +136,8 @@ class TerminalRunner:
         denial, causes = _diagnose(command, confinement, view)
         notes += causes
         notes = notes or _advice(request, command, state, view, folder)
-        if withheld := self._environment.withheld_in(request.command, _complaint(command, view)):
+        error_output = view.ending(_PROMPT_BYTES) if command.exit_code else ""
+        if withheld := self._environment.withheld_in(request.command, error_output):
             notes.append(
                 f"{withheld[0]} is set for the user, but Ullage withholds it from commands"
             )
@@ -162,7 +166,9 @@ class TerminalRunner:
             notes = ["nothing was typed, since it had already exited"]
         else:
             confinement = self._confinements.get(command)
-            attending = confinement.attended_by(call) if confinement else contextlib.nullcontext()
+            attending = (
+                confinement.asking_through(call) if confinement else contextlib.nullcontext()
+            )
             with self._recording(command, request.change_set), attending:
                 notes = _type(command, request.input) if request.input else []
                 notes += self._follow(command, request, before, call)
@@ -248,10 +254,10 @@ class TerminalRunner:
         in_background = request.background or request.interactive
         if request.interactive:
             watch = OutputWatch(command.given)
-            self._attend(command, command.exited, _FOLLOW_S, call, watch, watch.has_answered)
+            self._stream_until(command, command.exited, _FOLLOW_S, call, watch, watch.has_answered)
         else:
             wait_s = _BACKGROUND_START_S if in_background else timeout_s
-            self._attend(command, command.exited, wait_s, call)
+            self._stream_until(command, command.exited, wait_s, call)
         if call.cancelled.is_set() or not (in_background or command.exited.is_set()):
             command.stop()
 
@@ -282,7 +288,7 @@ class TerminalRunner:
         # Once the shell has gone, the wait is for what it left running.
         end = command.finished if command.exited.is_set() else command.exited
         started_s = time.monotonic()
-        self._attend(command, end, wait_s, call, watch, is_over)
+        self._stream_until(command, end, wait_s, call, watch, is_over)
         notes = []
         if request.until and not watch.has_found():
             waited = "" if end.is_set() else f" in {time.monotonic() - started_s:.0f} s"
@@ -291,7 +297,7 @@ class TerminalRunner:
             notes.append("Enter was not pressed: to send a line, type a newline")
         return notes
 
-    def _attend(
+    def _stream_until(
         self,
         command: Command,
         end: threading.Event,
@@ -312,7 +318,7 @@ class TerminalRunner:
             if not end.wait(min(left_s, _UPDATE_S)) and live is None:
                 masker = self._secrets.masker(command=command.listing.command, searches=False)
                 stream = MaskedStream(masker, call.show)
-                live = printout.LiveOutput(command.given, stream.write)
+                live = output_pages.LiveOutput(command.given, stream.write)
             if watch:
                 watch.update(command.output.view())
             if live:
@@ -339,7 +345,7 @@ class TerminalRunner:
             name = _shortened(masker.text(command.listing.command))
             lines = [f"Background command id={command.id} ({name}) has ended."]
             # The report reaches the model in the app's voice, which the output must not borrow.
-            if ending := masker.text(printout.tail(view, 0, _EXIT_REPORT_BYTES)[0]):
+            if ending := masker.text(output_pages.tail(view, 0, _EXIT_REPORT_BYTES)[0]):
                 lines.append("Its last output, quoted:")
                 lines += (f"> {line}" for line in ending.splitlines()[-_EXIT_REPORT_LINES:])
             self._on_exit(CommandExit(command.id, state, "\n".join([*lines, f"[{status}]"])))
@@ -399,11 +405,7 @@ def _diagnose(
 ) -> tuple[Denial | None, list[str]]:
     if confinement is None or command.exit_code is None:
         return None, []
-    return confinement.diagnose(view.ending(_SYMPTOM_BYTES), failed=command.exit_code != 0)
-
-
-def _complaint(command: Command, view: OutputView) -> str:
-    return view.ending(_PROMPT_BYTES) if command.exit_code else ""
+    return confinement.diagnose(view.ending(_DIAGNOSIS_BYTES), failed=command.exit_code != 0)
 
 
 def _advice(
@@ -412,7 +414,7 @@ def _advice(
     if request.interactive:
         return ["type into it with read_terminal's input"] if state == "running" else []
     failed = command.was_stopped or bool(command.exit_code)
-    if prompts.wanted_input(request.command, folder, view.ending(_PROMPT_BYTES), failed=failed):
+    if wanted_input(request.command, folder, view.ending(_PROMPT_BYTES), failed=failed):
         how = "pipe the answers into it" if sys.platform == "win32" else _HOW_TO_TYPE
         return [f"it had no input. To answer a prompt or use a REPL, {how}"]
     return []
@@ -441,8 +443,10 @@ def _unread(command: Command, view: OutputView, status: str, outcome: ToolOutput
 
     def printer(max_bytes: int) -> ToolOutput:
         room = max(max_bytes - len(status.encode()) - 3, 0)
-        text, truncated = printout.head_and_tail(view, start, room, command.id)
-        return replace(outcome, text=f"{printout.ending_line(text)}[{status}]", truncated=truncated)
+        text, truncated = output_pages.head_and_tail(view, start, room, command.id)
+        return replace(
+            outcome, text=f"{output_pages.ending_line(text)}[{status}]", truncated=truncated
+        )
 
     return printer
 
@@ -454,10 +458,10 @@ def _page(
 
     def printer(max_bytes: int) -> ToolOutput:
         room = max_bytes - len(status.encode()) - 3
-        text, end, truncated = printout.page(view, offset, room, command.id)
+        text, end, truncated = output_pages.page(view, offset, room, command.id)
         command.given = view.up_to(end)
         if is_news or not truncated:
-            text = f"{printout.ending_line(text)}[{status}]"
+            text = f"{output_pages.ending_line(text)}[{status}]"
         return replace(outcome, text=text, truncated=truncated)
 
     return printer

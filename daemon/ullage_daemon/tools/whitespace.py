@@ -105,9 +105,9 @@ def _adapted(source: SourceText, match: Match, old: str, new: str) -> Replacemen
     later = [line.indent for line in lines_after_breaks(old)]
     if indent and not lead and later == [e.indent for e in lines_after_breaks(text[start:end])]:
         return attempt(start, "")
-    whole = attempt(match.start - len(indent), "\n")
-    if whole or lead or not indent:
-        return whole
+    from_line_start = attempt(match.start - len(indent), "\n")
+    if from_line_start or lead or not indent:
+        return from_line_start
     return attempt(start, "") if later and all(later) else None
 
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from ullage_daemon import cuts
 from ullage_daemon.errors import RefusedError
-from ullage_daemon.processes.spool import Spool
+from ullage_daemon.processes.output import Spool
 from ullage_daemon.protocol.session import Initialize
 from ullage_daemon.protocol.tools import ReadFile
 from ullage_daemon.tools import diff, rewrite

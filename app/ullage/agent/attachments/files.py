@@ -64,7 +64,7 @@ def _read(path: Path, name: str) -> bytes:
 def _holds_secrets(path: Path) -> bool:
     stores = [Path.home() / store for store in sensitive.CREDENTIAL_STORES]
     guarded = sensitive.PathSet(each.resolve() for each in (*stores, Home.find().config_file))
-    return any(sensitive.has_secret_name(p) or guarded.hold(p) for p in (path, path.resolve()))
+    return any(sensitive.has_secret_name(p) or guarded.contains(p) for p in (path, path.resolve()))
 
 
 def _text(name: str, data: bytes, errors: str = "strict") -> str:

@@ -15,7 +15,9 @@ import subprocess
 import sys
 import threading
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
+from ullage_daemon.git.index import small_file
 from ullage_daemon.protocol.sandbox import Access
 from ullage_daemon.sandbox.backend import LaunchSpec, Start
 from ullage_daemon.sandbox.connections import ConnectionGate, accept_each, relay, stop_listening
@@ -181,8 +183,10 @@ class Bubblewrap:
 
     def _write_name_files(self) -> dict[str, str]:
         """Send every name but the machine's own to the sandbox's name server."""
-        own_names = re.findall(r"(?m)^\s*(?:127\.|::1\s).*\n?", _text_of("/etc/hosts"))
-        other_lookups = re.sub(r"(?m)^hosts:.*", "", _text_of("/etc/nsswitch.conf"))
+        hosts = os.fsdecode(small_file(Path("/etc/hosts")))
+        lookups = os.fsdecode(small_file(Path("/etc/nsswitch.conf")))
+        own_names = re.findall(r"(?m)^\s*(?:127\.|::1\s).*\n?", hosts)
+        other_lookups = re.sub(r"(?m)^hosts:.*", "", lookups)
         texts = {
             "hosts": "".join(own_names),
             "nsswitch.conf": f"{other_lookups}\nhosts: files dns\n",
@@ -194,12 +198,6 @@ class Bubblewrap:
                 copy.write(os.fsencode(text))
             copies[f"/etc/{name}"] = copy.name
         return copies
-
-
-def _text_of(path: str) -> str:
-    with contextlib.suppress(OSError), open(path, "rb") as file:
-        return os.fsdecode(file.read())
-    return ""
 
 
 def _options(path: str, exposure: Exposure, source: str) -> list[str]:

@@ -32,11 +32,11 @@ class NamespaceHelper:
     def __init__(self, enter: Sequence[str]) -> None:
         """`enter` is the start of a command line that runs a program in the namespaces."""
         self._lock = threading.Lock()
-        self._channel, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
-        with theirs:
+        self._channel, helper_end = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        with helper_end:
             self._process = subprocess.Popen(
                 [*enter, *python_call("sandbox.linux.helper", "serve")],
-                stdin=theirs.fileno(),
+                stdin=helper_end.fileno(),
                 stdout=subprocess.DEVNULL,
                 start_new_session=True,
             )

@@ -93,9 +93,9 @@ class Namespaces:
             with process:
                 assert process.stdout is not None
                 if not process.stdout.readline():
-                    complaint = cuts.as_text(process.communicate()[1]).strip()
+                    stderr = cuts.as_text(process.communicate()[1]).strip()
                     advice = f" {_ADVICE}" if bwrap[0] == self.bwrap else ""
-                    raise RefusedError(f"The sandbox can't start ({complaint}).{advice}")
+                    raise RefusedError(f"The sandbox can't start ({stderr}).{advice}")
                 yield json.loads(info.read(4096))["child-pid"]
 
 

@@ -18,7 +18,6 @@ from ullage_daemon.protocol.sandbox import Access
 from ullage_daemon.sandbox.connections import ConnectionGate, relay
 from ullage_daemon.sandbox.linux import seccomp
 from ullage_daemon.sandbox.linux.helper import NamespaceHelper
-from ullage_daemon.sandbox.linux.names import OWN_ADDRESS, NameServer
 from ullage_daemon.sandbox.linux.ports import PublishedPorts, listening_ports
 from ullage_daemon.sandbox.policy import SHOWS_REAL, Policy
 
@@ -37,12 +36,19 @@ _BROWSERS_OWN_HOST = re.compile(
     r"|(update|safebrowsing|content-autofill|[\w-]+-pa|www)\.googleapis\.com"
 )
 
+# The range is reserved for benchmarks, so no real host has an address in it.
+_ADDRESSES = ipaddress.IPv4Network("198.18.0.0/15")
+_OWN_ADDRESS = str(_ADDRESSES[1])
+_HEADER_BYTES, _TYPE_A, _NO_SUCH_NAME = 12, 1, 3
+_ANSWER_FLAGS = 0x8180
+_NEVER_EXIST = (".invalid", ".example", ".arpa")
+
 
 class Network:
     def __init__(self, helper: NamespaceHelper, process_inside: int) -> None:
         self._helper = helper
         # With no address but 127.0.0.1, the C library takes it that there is no IPv4 to look up.
-        helper.add_address(OWN_ADDRESS)
+        helper.add_address(_OWN_ADDRESS)
         self._names = NameServer(helper.open_socket(socket.AF_INET, socket.SOCK_DGRAM, _DNS_PORT))
         self.ports = PublishedPorts(helper, process_inside)
 
@@ -75,14 +81,14 @@ class Network:
         self.ports.sweep()
 
     def _listen(self, call: seccomp.HeldCall, gate: ConnectionGate) -> None:
-        with call.take_socket() as theirs:
-            if not _is_tcp(theirs):
+        with call.take_socket() as command_socket:
+            if not _is_tcp(command_socket):
                 return call.proceed()
             try:
-                self.ports.listen(theirs, min(call.arguments[1], socket.SOMAXCONN))
+                self.ports.listen(command_socket, min(call.arguments[1], socket.SOMAXCONN))
                 number = 0
             except OSError as error:
-                number, port = error.errno or errno.EINVAL, theirs.getsockname()[1]
+                number, port = error.errno or errno.EINVAL, command_socket.getsockname()[1]
                 if number == errno.EADDRINUSE and port not in self.ports:
                     gate.note(f"port {port} is taken by a program outside the sandbox")
         return call.finish(number)
@@ -98,10 +104,10 @@ class Network:
         ip = ipaddress.ip_address(address[4:8] if family == socket.AF_INET else address[8:24])
         ip = getattr(ip, "ipv4_mapped", None) or ip
         is_local = ip.is_loopback or ip.is_unspecified
-        if str(ip) == OWN_ADDRESS or (is_local and port in self.ports):
+        if str(ip) == _OWN_ADDRESS or (is_local and port in self.ports):
             return call.proceed()
-        with call.take_socket() as theirs:
-            if not _is_tcp(theirs) or _is_connected(theirs):
+        with call.take_socket() as command_socket:
+            if not _is_tcp(command_socket) or _is_connected(command_socket):
                 return call.proceed()
             if is_local and port not in listening_ports():
                 return call.proceed()
@@ -112,24 +118,24 @@ class Network:
                 outside = gate.connect(host, port)
             except OSError as error:
                 return call.finish(error.errno or errno.EHOSTUNREACH)
-            inside = self._join(theirs, call)
+            inside = self._join(command_socket, call)
         # The relay outlasts the call, and must not keep the listener open.
         threading.Thread(target=relay, args=(inside, outside), daemon=True).start()
         return None
 
-    def _join(self, theirs: socket.socket, call: seccomp.HeldCall) -> socket.socket:
+    def _join(self, command_socket: socket.socket, call: seccomp.HeldCall) -> socket.socket:
         """Connect a command's socket to a new one of the daemon's, and let the command go on."""
-        with self._helper.open_socket(theirs.family, socket.SOCK_STREAM) as entrance:
-            is_ipv4 = theirs.family == socket.AF_INET
-            is_ipv6_only = not is_ipv4 and theirs.getsockopt(
+        with self._helper.open_socket(command_socket.family, socket.SOCK_STREAM) as listener:
+            is_ipv4 = command_socket.family == socket.AF_INET
+            is_ipv6_only = not is_ipv4 and command_socket.getsockopt(
                 socket.IPPROTO_IPV6, socket.IPV6_V6ONLY
             )
             loopback = "127.0.0.1" if is_ipv4 else "::1" if is_ipv6_only else "::ffff:127.0.0.1"
-            entrance.bind((loopback, 0))
-            entrance.listen()
-            entrance.settimeout(_JOIN_S)
-            call.finish(theirs.connect_ex(entrance.getsockname()))
-            return entrance.accept()[0]
+            listener.bind((loopback, 0))
+            listener.listen()
+            listener.settimeout(_JOIN_S)
+            call.finish(command_socket.connect_ex(listener.getsockname()))
+            return listener.accept()[0]
 
 
 def _connect_unix(call: seccomp.HeldCall, name: str, policy: Policy, gate: ConnectionGate) -> None:
@@ -143,8 +149,8 @@ def _connect_unix(call: seccomp.HeldCall, name: str, policy: Policy, gate: Conne
         return call.proceed()
     if not os.access(path, os.W_OK) or not gate.permit(Access("socket", path)):
         return call.finish(errno.EACCES)
-    with call.take_socket() as theirs:
-        return call.finish(theirs.connect_ex(path))
+    with call.take_socket() as command_socket:
+        return call.finish(command_socket.connect_ex(path))
 
 
 def outside_sockets() -> set[str]:
@@ -159,17 +165,69 @@ def _is_listened_on_outside(path: str) -> bool:
     return any(not os.path.isabs(name) or os.path.realpath(name) == path for name in alike)
 
 
-def _is_tcp(theirs: socket.socket) -> bool:
-    is_internet = theirs.family in (socket.AF_INET, socket.AF_INET6)
-    return is_internet and theirs.type == socket.SOCK_STREAM
+def _is_tcp(command_socket: socket.socket) -> bool:
+    is_internet = command_socket.family in (socket.AF_INET, socket.AF_INET6)
+    return is_internet and command_socket.type == socket.SOCK_STREAM
 
 
-def _is_connected(theirs: socket.socket) -> bool:
+def _is_connected(command_socket: socket.socket) -> bool:
     with contextlib.suppress(OSError):
-        return bool(theirs.getpeername())
+        return bool(command_socket.getpeername())
     return False
 
 
 def _is_browser_calling_home(call: seccomp.HeldCall, host: str) -> bool:
     program = os.path.basename(os.readlink(f"/proc/{call.thread}/exe"))
     return bool(_BROWSER.search(program) and _BROWSERS_OWN_HOST.fullmatch(host))
+
+
+class NameServer:
+    """The sandbox's DNS server, which makes up an address for each name and asks nobody.
+
+    A real lookup could carry data out in the name. It is made only after the host has been granted,
+    and the made-up address tells the daemon which host a connection is meant for.
+    """
+
+    def __init__(self, server: socket.socket) -> None:
+        self._server = server
+        self._addresses: dict[str, str] = {socket.gethostname().lower(): "127.0.0.1"}
+        self._names: dict[str, str] = {}
+        threading.Thread(target=self._serve, daemon=True).start()
+
+    def name_of(self, address: str) -> str:
+        """An address that was not given out here is its own name."""
+        return self._names.get(address, address)
+
+    def close(self) -> None:
+        with contextlib.suppress(OSError):
+            self._server.shutdown(socket.SHUT_RDWR)
+
+    def _serve(self) -> None:
+        with self._server:
+            while (received := self._server.recvfrom(512))[1]:
+                with contextlib.suppress(OSError, ValueError, IndexError, struct.error):
+                    self._server.sendto(self._answer(received[0]), received[1])
+
+    def _answer(self, query: bytes) -> bytes:
+        labels, at = [], _HEADER_BYTES
+        while length := query[at]:
+            labels.append(query[at + 1 : at + 1 + length].decode("ascii"))
+            at += 1 + length
+        name, (kind,) = ".".join(labels).lower(), struct.unpack_from("!H", query, at + 1)
+        flags, record = _ANSWER_FLAGS, b""
+        if name.endswith(_NEVER_EXIST):
+            flags |= _NO_SUCH_NAME
+        elif kind == _TYPE_A:
+            # The record points back to the name in the question, and lasts a minute.
+            record = struct.pack("!HHHIH", 0xC000 | _HEADER_BYTES, _TYPE_A, 1, 60, 4)
+            record += socket.inet_aton(self._address_of(name))
+        counts = struct.pack("!HHHHH", flags, 1, bool(record), 0, 0)
+        return query[:2] + counts + query[_HEADER_BYTES : at + 5] + record
+
+    def _address_of(self, name: str) -> str:
+        if f".{name}".endswith(".localhost"):
+            return "127.0.0.1"
+        if name not in self._addresses:
+            address = self._addresses[name] = str(_ADDRESSES[len(self._addresses) + 1])
+            self._names[address] = name
+        return self._addresses[name]

@@ -65,11 +65,11 @@ def _drop_outdated(changes: str, real: str) -> None:
     with contextlib.suppress(OSError), os.scandir(changes) as entries:
         for entry in entries:
             with contextlib.suppress(OSError):
-                theirs = os.lstat(f"{real}/{entry.name}")
+                real_status = os.lstat(f"{real}/{entry.name}")
                 is_folder = entry.is_dir(follow_symlinks=False)
                 if is_folder and not _hides_real_folder(entry.path):
                     _drop_outdated(entry.path, f"{real}/{entry.name}")
-                elif theirs.st_ctime_ns > entry.stat(follow_symlinks=False).st_ctime_ns:
+                elif real_status.st_ctime_ns > entry.stat(follow_symlinks=False).st_ctime_ns:
                     (shutil.rmtree if is_folder else os.unlink)(entry.path)
 
 

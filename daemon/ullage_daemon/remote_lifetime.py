@@ -29,7 +29,7 @@ _PREDECESSOR_S = 15
 
 def end_after_silence(server: Server, limit_s: float) -> None:
     def watch() -> None:
-        while (left_s := server.heard_at_s + limit_s - time.monotonic()) > 0:
+        while (left_s := server.last_received_s + limit_s - time.monotonic()) > 0:
             time.sleep(left_s)
         _end(os.getpid(), lambda: False)
 
