@@ -9,7 +9,7 @@ import time
 
 from benchmarks.headless import scratch
 from ullage.agent.config_store import ConfigStore
-from ullage.agent.usage_reports import UsageReports, since
+from ullage.agent.usage_reports import UsageReports, period_starts
 from ullage.settings.home import Home
 from ullage.store import ledger
 from ullage.store.database import Database
@@ -41,7 +41,7 @@ async def main() -> None:
         usage_reports = UsageReports(database, ConfigStore(home, database, None))
         rows = {
             "a budget check": (
-                lambda: ledger.reserve(database, since(time.time()), lambda _: (0, None)),
+                lambda: ledger.reserve(database, period_starts(time.time()), lambda _: (0, None)),
                 500,
             ),
             "the report for 30 days": (lambda: usage_reports.report(30), 9),

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Self
 from ullage.agent.config_store import ConfigStore
 from ullage.agent.conversation import Conversation
 from ullage.agent.project import Project
-from ullage.agent.state import ConversationState, tell_each
+from ullage.agent.state import ConversationState, notify_each
 from ullage.agent.sub_agents import SubAgents
 from ullage.agent.tools.builtin.catalog import describe_call
 from ullage.agent.usage_reports import UsageReports
@@ -271,7 +271,7 @@ class Agent:
             project.stop()
 
     def _relay(self, conversation: Conversation, update: Update) -> None:
-        tell_each(self._listeners, conversation, update)
+        notify_each(self._listeners, conversation, update)
         may_be_done = isinstance(update, StatusChanged | ProjectChanged)
         if may_be_done and conversation.id not in self._in_use:
             self._stop_if_unused(conversation.workspace)

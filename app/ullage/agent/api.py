@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     from ullage.agent.changes.rewind import FileRestore, Rewinder
     from ullage.agent.doctor import CheckLevel, CheckResult, run_checks
     from ullage.agent.grok_import import GrokEntry, copy_items, grok_config, read_items
-    from ullage.agent.library.export import Form, described
+    from ullage.agent.library.export import ExportFormat, row_fields
     from ullage.agent.library.library import (
         MAX_HITS,
         MAX_QUERY_CHARS,
@@ -56,7 +56,7 @@ else:
         "changes.rewind": "FileRestore Rewinder",
         "doctor": "CheckResult CheckLevel run_checks",
         "grok_import": "GrokEntry copy_items grok_config read_items",
-        "library.export": "Form described",
+        "library.export": "ExportFormat row_fields",
         "library.library": "MAX_HITS MAX_QUERY_CHARS SearchHit ConversationLibrary",
         "mcp.commands": "server_summary server_tools servers_cost start_server",
         "slash.commands": "COMMANDS list_commands",

@@ -59,7 +59,7 @@ class RequestAttempt:
         try:
             async with aclosing(stream):
                 async for item in stream:
-                    self._take(item)
+                    self._record(item)
                     if on_delta and isinstance(item, Delta):
                         await on_delta(item)
         except asyncio.CancelledError:
@@ -87,12 +87,14 @@ class RequestAttempt:
         model = self.metered.model
         input_tokens = self.estimate.most_tokens(self.metered.calibration)
         wanted = model.most_output_tokens(max_output_tokens, self.estimate.tokens)
-        quote = CostEstimate(input_tokens, wanted, model.price_at(input_tokens))
-        allowed = await self.budget_guard.reserve(self._reservation, quote, self._usage("failed"))
+        cost_estimate = CostEstimate(input_tokens, wanted, model.price_at(input_tokens))
+        allowed = await self.budget_guard.reserve(
+            self._reservation, cost_estimate, self._usage("failed")
+        )
         self.cut_short_by_budget = allowed < wanted
         return allowed
 
-    def _take(self, item: StreamItem | Notice) -> None:
+    def _record(self, item: StreamItem | Notice) -> None:
         match item:
             case TextDelta():
                 self.text.append(item.text)

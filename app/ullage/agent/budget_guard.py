@@ -13,7 +13,7 @@ from functools import reduce
 
 from ullage.agent.config_store import ConfigStore
 from ullage.agent.state import ConversationState
-from ullage.agent.usage_reports import midnight_s, since, spent_of
+from ullage.agent.usage_reports import midnight_s, period_starts, spent_of
 from ullage.domain.errors import UllageError
 from ullage.domain.events import Notice, Paused, TurnStart, Usage
 from ullage.domain.gauge import Gauge
@@ -26,7 +26,7 @@ from ullage.usage.warnings import spend_warnings
 
 _POLL_S = 0.2
 # Timers stand still while a computer sleeps, so the clock is read again this often.
-_LOOK_EVERY_S = 60
+_CLOCK_CHECK_S = 60
 
 
 class PausedError(UllageError):
@@ -47,7 +47,7 @@ class BudgetGuard:
         self._turn = Amount()
         self._unwarned = Amount()
         self._held: dict[str, Amount] = {}
-        self._one_at_a_time = asyncio.Lock()
+        self._reserving = asyncio.Lock()
 
     @property
     def gauges(self) -> list[Gauge]:
@@ -66,16 +66,16 @@ class BudgetGuard:
         self.payer._held[name] = Amount()
         await ledger.hold(self._database, ledger.Reservation(self._origin(), Amount(), at_least))
 
-    async def reserve(self, name: str, quote: CostEstimate, at_least: Usage) -> int:
+    async def reserve(self, name: str, estimate: CostEstimate, at_least: Usage) -> int:
         """Return the limit on output that the budgets allow. `at_least` is recorded after a crash.
 
         Where only requests under way stand in the way, this waits: they rarely use their worst.
         """
-        if quote.price is None and at_least.model not in self.payer.unpriced_allowed:
+        if estimate.price is None and at_least.model not in self.payer.unpriced_allowed:
             _require_no_dollar_limit(self._budgets, at_least.model)
         for tries in itertools.count():
-            async with self.payer._one_at_a_time:  # Summaries and sub-agents share the budget.
-                if output_tokens := await self._try_to_reserve(name, quote, at_least):
+            async with self.payer._reserving:  # Summaries and sub-agents share the budget.
+                if output_tokens := await self._try_to_reserve(name, estimate, at_least):
                     break
             if not tries:
                 self._state.publish(Queued())
@@ -100,7 +100,7 @@ class BudgetGuard:
         if not self._budgets and not (latest.dollars and table.daily_cost_notice):
             return []
         self._unwarned = Amount()
-        totals = await ledger.totals(self._database, since(time.time()))
+        totals = await ledger.totals(self._database, period_starts(time.time()))
         return spend_warnings(table, spent_of(totals, self._turn), latest)
 
     @property
@@ -111,7 +111,7 @@ class BudgetGuard:
         state = self._state
         return ledger.SpendOrigin(time.time(), state.log.id, state.turn, state.log.workspace)
 
-    async def _try_to_reserve(self, name: str, quote: CostEstimate, at_least: Usage) -> int:
+    async def _try_to_reserve(self, name: str, estimate: CostEstimate, at_least: Usage) -> int:
         """0 if it has to wait."""
         now_s, budgets, origin = time.time(), self._budgets, self._origin()
         turn = self.payer._turn
@@ -121,31 +121,31 @@ class BudgetGuard:
         def decide(totals: ledger.LedgerTotals) -> tuple[policy.Ruling, ledger.Reservation | None]:
             others = Amount(*totals.in_flight)
             in_flight: Spent = {"turn": own_in_flight, "day": others, "week": others}
-            ruling = policy.rule(budgets, spent_of(totals, turn), in_flight, quote)
+            ruling = policy.rule(budgets, spent_of(totals, turn), in_flight, estimate)
             if not isinstance(ruling, policy.Granted):
                 return ruling, None
             return ruling, ledger.Reservation(origin, ruling.amount, at_least)
 
-        match await ledger.reserve(self._database, since(now_s), decide):
+        match await ledger.reserve(self._database, period_starts(now_s), decide):
             case policy.Granted(output_tokens, amount):
                 self.payer._held[name] = amount
                 return output_tokens
             case policy.Exhausted(budget, gauge):
-                raise PausedError(await self._pause(budget, gauge, quote, now_s))
+                raise PausedError(await self._pause(budget, gauge, estimate, now_s))
         return 0
 
     async def _pause(
-        self, budget: Budget, gauge: Gauge, quote: CostEstimate, now_s: float
+        self, budget: Budget, gauge: Gauge, estimate: CostEstimate, now_s: float
     ) -> Paused:
         quarters = await ledger.quarters(self._database, now_s - policy.WEEK_S)
         week = [(at_s, Amount(*amount)) for at_s, amount in quarters]
-        needed = amount_label(quote.least.in_unit(budget.unit), budget.unit)
+        needed = amount_label(estimate.least.in_unit(budget.unit), budget.unit)
         return Paused(
             cause="budget",
             message=f"Paused at the {gauge_label(gauge)}. The next request could take {needed}. "
             f"Raise the limit ({budget.setting}) to go on from here.",
             setting=budget.setting,
-            frees_at_s=policy.frees_at_s(budget, quote, week, midnight_s(now_s, days_on=1)),
+            frees_at_s=policy.frees_at_s(budget, estimate, week, midnight_s(now_s, days_on=1)),
         )
 
 
@@ -191,7 +191,7 @@ class AutoResumer:
     async def _resume_when_lifted(self, paused: Paused, limit: float) -> None:
         while self._limit(paused) <= limit and (wait_s := self._wait_s(paused)) > 0:
             with suppress(TimeoutError):
-                async with asyncio.timeout(min(wait_s, _LOOK_EVERY_S)):
+                async with asyncio.timeout(min(wait_s, _CLOCK_CHECK_S)):
                     await self._config_store.reconfigured.wait()
         with suppress(UllageError):  # It stays paused, and Resume will say what is wrong.
             if await self._open_pause():

@@ -189,7 +189,7 @@ class Conversation:
         return self._find_command(text) is not None
 
     async def submit(
-        self, said: UserMessage | str, when: When = When.NOW, *, is_last: bool = False
+        self, content: UserMessage | str, when: When = When.NOW, *, is_last: bool = False
     ) -> str | None:
         """Run a slash command and return its answer, or take a message and return None.
 
@@ -197,7 +197,7 @@ class Conversation:
         model's question, steers the turn or joins the queue. With `is_last`, no summary is begun
         that only a later turn could use.
         """
-        message = as_message(said) if isinstance(said, str) else said
+        message = as_message(content) if isinstance(content, str) else content
         if command := self._find_command(message.text):
             return await command(self)
         if self.status is Status.IDLE:

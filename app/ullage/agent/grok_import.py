@@ -52,43 +52,43 @@ def grok_config(environ: Mapping[str, str]) -> Path | None:
 def read_items(path: Path, home: Home) -> list[GrokEntry]:
     """Each is judged alone, so that one faulty table keeps no other out."""
     try:
-        theirs = parse_toml(read_text_file(path))
+        grok = parse_toml(read_text_file(path))
     except ValueError as error:
         raise mistake(f"{path} is not valid TOML: {error}. Correct that line.") from error
-    ours = load_config(home.config_file).config
-    return [_item(place, theirs, ours) for place in _places(theirs)]
+    ullage = load_config(home.config_file).config
+    return [_item(place, grok, ullage) for place in _key_paths(grok)]
 
 
 async def copy_items(home: Home, items: Sequence[GrokEntry], *, plain_text: bool = False) -> str:
     """Return the model that this made the default, or nothing. Keys go to the keyring."""
-    ours = (await asyncio.to_thread(load_config, home.config_file)).config
-    items = [item for item in items if item.value and not _is_taken(item.path, ours)]
+    ullage = (await asyncio.to_thread(load_config, home.config_file)).config
+    items = [item for item in items if item.value and not _is_taken(item.path, ullage)]
     changes: dict[KeyPath, Any] = {item.path: item.value for item in items}
     for item in items:
         if item.key and plain_text:
             changes[item.path] = item.value | {"api_key": item.key}
         elif item.key:
-            await _keep(item.value["base_url"], item.key)
+            await _store_key(item.value["base_url"], item.key)
             changes[item.path] = item.value | {"env_key": []}
     models = [item for item in items if item.path[0] == "model"]
     default = ""
-    if models and not (ours.models.default or ours.model):
+    if models and not (ullage.models.default or ullage.model):
         default = changes["models", "default"] = max(models, key=lambda m: m.is_default).path[1]
     await asyncio.to_thread(edit_config, home.config_file, changes)
     return default
 
 
-async def _keep(base_url: str, key: str) -> None:
+async def _store_key(base_url: str, key: str) -> None:
     if await stored_key(base_url) not in (None, key):
         raise SetupError(KEYRING_UNAVAILABLE, f"The keyring has another key for {base_url}.")
     await keep_key(base_url, key)
 
 
-def _places(theirs: dict[str, Any]) -> Iterator[KeyPath]:
-    yield from (("model", name) for name in _table(theirs, "model"))
-    if "models_base_url" in _table(theirs, "endpoints"):
+def _key_paths(grok: dict[str, Any]) -> Iterator[KeyPath]:
+    yield from (("model", name) for name in _table(grok, "model"))
+    if "models_base_url" in _table(grok, "endpoints"):
         yield "endpoints", "models_base_url"
-    yield from (("mcp_servers", name) for name in _table(theirs, "mcp_servers"))
+    yield from (("mcp_servers", name) for name in _table(grok, "mcp_servers"))
 
 
 def _table(parent: Any, key: str) -> dict[str, Any]:
@@ -96,20 +96,20 @@ def _table(parent: Any, key: str) -> dict[str, Any]:
     return child if isinstance(child, dict) else {}
 
 
-def _is_taken(path: KeyPath, ours: Config) -> bool:
-    return path[1] in _table(ours.model_dump(exclude_none=True), path[0])
+def _is_taken(path: KeyPath, ullage: Config) -> bool:
+    return path[1] in _table(ullage.model_dump(exclude_none=True), path[0])
 
 
-def _item(path: KeyPath, theirs: dict[str, Any], ours: Config) -> GrokEntry:
+def _item(path: KeyPath, grok: dict[str, Any], ullage: Config) -> GrokEntry:
     kind, name = path
-    if _is_taken(path, ours):
+    if _is_taken(path, ullage):
         return GrokEntry(path, about="Not copied: Ullage has one of this name already.")
-    part = {kind: {name: theirs[kind][name]}}
+    part = {kind: {name: grok[kind][name]}}
     if kind == "model":
-        provider = str(_table(theirs[kind], name).get("model_provider"))
-        if shared := _table(_table(theirs, "model_providers"), provider):
+        provider = str(_table(grok[kind], name).get("model_provider"))
+        if shared := _table(_table(grok, "model_providers"), provider):
             part["model_providers"] = {provider: shared}
-        part["endpoints"] = _table(theirs, "endpoints")
+        part["endpoints"] = _table(grok, "endpoints")
     try:
         config = Config.model_validate(part)
     except ValidationError as error:
@@ -118,23 +118,23 @@ def _item(path: KeyPath, theirs: dict[str, Any], ours: Config) -> GrokEntry:
         return GrokEntry(path, about=spell_out_hidden(f"Not copied: {first['loc'][-1]} {problem}."))
     if kind == "model":
         return _model(
-            name, config, ours, is_default=_table(theirs, "models").get("default") == name
+            name, config, ullage, is_default=_table(grok, "models").get("default") == name
         )
     if kind == "endpoints":
         url = config.endpoints.models_base_url
-        return _described(path, url, f"Every model that {url} lists", config.endpoints)
+        return _entry_with_warnings(path, url, f"Every model that {url} lists", config.endpoints)
     table: McpServerTable = config.mcp_servers[name]
-    return _described(path, _known(table), target_of(table), table)
+    return _entry_with_warnings(path, _known_fields(table), target_of(table), table)
 
 
-def _model(name: str, theirs: Config, ours: Config, *, is_default: bool) -> GrokEntry:
+def _model(name: str, grok: Config, ullage: Config, *, is_default: bool) -> GrokEntry:
     """With its provider's keys written out, so that it takes none from a table of Ullage's."""
-    spec = spec_for(theirs, name, theirs.model[name])
-    value = _known(spec.table)
+    spec = spec_for(grok, name, grok.model[name])
+    value = _known_fields(spec.table)
     if "base_url" not in value and "model_provider" in value:
         return GrokEntry(("model", name), about="Not copied: its model_provider has no base_url.")
     value.setdefault("base_url", presets()["xai"].base_url)
-    if value.get("model_provider") not in presets().keys() - ours.model_providers.keys():
+    if value.get("model_provider") not in presets().keys() - ullage.model_providers.keys():
         value.pop("model_provider", None)
     key = value.pop("api_key", None)
     if variable := VARIABLE.fullmatch(key or ""):
@@ -142,14 +142,14 @@ def _model(name: str, theirs: Config, ours: Config, *, is_default: bool) -> Grok
     about = f"{spec.model} at {value['base_url']}" + (
         ". Its key goes to the keyring" if key else ""
     )
-    return _described(("model", name), value, about, spec.table, key, is_default)
+    return _entry_with_warnings(("model", name), value, about, spec.table, key, is_default)
 
 
-def _known(table: Table) -> dict[str, Any]:
+def _known_fields(table: Table) -> dict[str, Any]:
     return table.model_dump(include=set(type(table).model_fields), exclude_unset=True)
 
 
-def _described(
+def _entry_with_warnings(
     path: KeyPath,
     value: Any,
     about: str,

@@ -126,7 +126,7 @@ class ConversationState:
             self.live.append(update)
             if isinstance(update, ToolOutputDelta) and len(self.live) > _LIVE_OUTPUT_DELTAS:
                 self.live.remove(next(u for u in self.live if isinstance(u, ToolOutputDelta)))
-        tell_each(self._listeners, update)
+        notify_each(self._listeners, update)
 
     @property
     def deferred(self) -> Sequence[Event]:
@@ -142,7 +142,7 @@ class ConversationState:
     async def append(self, *events: Event) -> None:
         """Store the events, all or none, and show them. Stop can't come between the two."""
         if events or self._deferred:
-            await _take_despite_stop(self._appending, lambda: self._append(events))
+            await _run_locked_despite_stop(self._appending, lambda: self._append(events))
 
     async def _append(self, events: Sequence[Event]) -> None:
         deferred = len(self._deferred)
@@ -158,7 +158,7 @@ class ConversationState:
             await saving
             self.title = self.title or title  # It may have been renamed meanwhile.
             del self._deferred[:deferred]
-            await self._take(entries)
+            await self._apply(entries)
             for entry in entries:
                 self.on_stored(entry)
 
@@ -175,7 +175,7 @@ class ConversationState:
         async with self._catching_up:
             await self.load()
             while entries := await self.log.after(self.last_seq):
-                await self._take(entries)
+                await self._apply(entries)
 
     async def load(self) -> None:
         """Read what is in context, unless that has been done."""
@@ -224,7 +224,7 @@ class ConversationState:
             if call.id not in answered
         ]
 
-    async def _take(self, entries: list[Entry]) -> None:
+    async def _apply(self, entries: list[Entry]) -> None:
         for entry in entries:
             self._position = self._position.after(entry)
             self.context.apply(entry)
@@ -236,7 +236,7 @@ class ConversationState:
         self.announce()
 
 
-def tell_each(listeners: Iterable[Callable[P, None]], *arguments: P.args, **_: P.kwargs) -> None:
+def notify_each(listeners: Iterable[Callable[P, None]], *arguments: P.args, **_: P.kwargs) -> None:
     """A listener that raises harms neither the other listeners nor the turn."""
     for listener in tuple(listeners):
         try:
@@ -245,7 +245,7 @@ def tell_each(listeners: Iterable[Callable[P, None]], *arguments: P.args, **_: P
             logging.getLogger(__name__).exception("A listener failed.")
 
 
-async def _take_despite_stop(lock: asyncio.Lock, work: Callable[[], Awaitable[None]]) -> None:
+async def _run_locked_despite_stop(lock: asyncio.Lock, work: Callable[[], Awaitable[None]]) -> None:
     """Do the work under the lock. A Stop that comes while it waits takes effect afterwards."""
     try:
         await lock.acquire()

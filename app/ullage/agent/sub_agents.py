@@ -26,14 +26,14 @@ _LINE_CHARS = 80
 class SubAgents:
     def __init__(self, state: ConversationState, spawn: Spawn) -> None:
         self._state, self._spawn = state, spawn
-        self._places = asyncio.Semaphore(MOST_AT_ONCE)
+        self._slots = asyncio.Semaphore(MOST_AT_ONCE)
 
     async def delegate(self, call_id: str, title: str, task: str, model: str | None) -> ToolOutput:
         assert self._state.turn_start
         async with self._spawn(call_id, shorten(title, _LINE_CHARS)) as child:
             await child.switch_model(model or self._state.turn_start.model)
             await self._state.append(Delegated(call_id=call_id, conversation=child.id))
-            async with self._places:
+            async with self._slots:
                 return await self._run(child, call_id, task)
 
     async def _run(self, child: Conversation, call_id: str, task: str) -> ToolOutput:
@@ -54,15 +54,15 @@ class _Watcher:
 
     parent: ConversationState
     call_id: str
-    said: str = ""
+    last_reply: str = ""
     trouble: str = "The user stopped it."
     has_finished: bool = False
 
     @property
     def report(self) -> ToolOutput:
         if self.has_finished:
-            return ToolOutput(self.said or "The sub-agent ended without a report.")
-        last_words = f"\nIts last words: {self.said}" if self.said else ""
+            return ToolOutput(self.last_reply or "The sub-agent ended without a report.")
+        last_words = f"\nIts last words: {self.last_reply}" if self.last_reply else ""
         text = f"The sub-agent did not finish. {self.trouble}{last_words}"
         return ToolOutput(text, is_error=True)
 
@@ -71,7 +71,7 @@ class _Watcher:
             case Usage() as usage:
                 self.parent.defer(_as_delegated(usage))
             case AssistantMessage() as reply:
-                self.said = reply.text.strip() or self.said
+                self.last_reply = reply.text.strip() or self.last_reply
                 for call in reply.tool_calls:
                     line = shorten(f"{call.name} {describe_call(call).subject}", _LINE_CHARS)
                     self.parent.publish(ToolOutputDelta(self.call_id, f"{line}\n"))

@@ -35,7 +35,7 @@ class SystemPromptBuilder:
         self._state, self._config_store = state, config_store
         self._environment = EnvironmentNotes(state, project)
         self._memory = memory
-        self._told: list[Notice] = []
+        self._reported: list[Notice] = []
         self._room: WindowBudget | None = None
         """What the rules were fitted to."""
         self.registry = registry
@@ -53,8 +53,8 @@ class SystemPromptBuilder:
         self._room = metered.room
         rules, cuts = self.registry.rules.always(self._room)
         notices += cuts
-        notices, self._told = [n for n in notices if n not in self._told], notices
-        if self._suits(metered):
+        notices, self._reported = [n for n in notices if n not in self._reported], notices
+        if self._is_up_to_date(metered):
             if rules == context.rules:
                 return context.instructions, [*notices]
             # New rules are appended, which keeps the cache, unless there is no room for both.
@@ -71,14 +71,14 @@ class SystemPromptBuilder:
         if metered.room != self._room:
             self._room = metered.room
             rules, cuts = self.registry.rules.always(self._room)
-        if rules != self._state.context.rules or not self._suits(metered):
-            fresh = [notice for notice in cuts if notice not in self._told]
-            self._told += fresh
+        if rules != self._state.context.rules or not self._is_up_to_date(metered):
+            fresh = [notice for notice in cuts if notice not in self._reported]
+            self._reported += fresh
             await self._state.append(await self._compose(metered, rules), *fresh)
         await self.registry.add_notes(metered)
         await self._state.append(*self._environment.ready())
 
-    def _suits(self, metered: MeteredModel) -> bool:
+    def _is_up_to_date(self, metered: MeteredModel) -> bool:
         current = self._state.context.instructions
         return (current.tools, current.skills, current.memory_chars) == (
             self.registry.offer(metered),

@@ -3,7 +3,7 @@
 import asyncio
 import time
 
-from ullage.agent.attachments.texts import masked
+from ullage.agent.attachments.texts import mask_attachments
 from ullage.agent.budget_guard import AutoResumer, BudgetGuard
 from ullage.agent.compaction.auto_compactor import AutoCompactor
 from ullage.agent.compaction.compactor import Compactor
@@ -94,10 +94,10 @@ class TurnRunner:
         """Give the running turn a message at its next step. If it has just ended, start one."""
         await self._opened()
         if (turn := self.turn) and not turn.is_over:
-            said = await self._masked(message)
-            await self.check_size(said)
+            masked = await self._masked(message)
+            await self.check_size(masked)
             if not turn.is_over:
-                turn.steering.append(said)
+                turn.steering.append(masked)
                 self._state.announce()
                 return
         await self._job_lock.wait()
@@ -163,7 +163,9 @@ class TurnRunner:
             self._auto_compactor.summarise_while_idle(metered)
 
     async def _masked(self, message: UserMessage) -> UserMessage:
-        return await masked(message, self._project.executor, self._config_store.catalog.secrets)
+        return await mask_attachments(
+            message, self._project.executor, self._config_store.catalog.secrets
+        )
 
 
 def _too_large(

@@ -41,12 +41,12 @@ class UsageReports:
         if not budgets:
             return []
         now_s = time.time()
-        spent = spent_of(await ledger.totals(self._database, since(now_s)), Amount())
+        spent = spent_of(await ledger.totals(self._database, period_starts(now_s)), Amount())
         tomorrow_s = midnight_s(now_s, days_on=1)
         return [b.gauge(spent, tomorrow_s if b.period == "day" else None) for b in budgets]
 
 
-def since(now_s: float) -> ledger.PeriodStarts:
+def period_starts(now_s: float) -> ledger.PeriodStarts:
     return ledger.PeriodStarts(midnight_s(now_s), now_s - WEEK_S)
 
 

@@ -4,7 +4,7 @@ import json
 import sys
 from datetime import datetime
 
-from ullage.agent.api import MAX_HITS, Agent, ConversationLibrary, SearchHit, described
+from ullage.agent.api import MAX_HITS, Agent, ConversationLibrary, SearchHit, row_fields
 from ullage.cli.arguments import Conversations
 from ullage.cli.status import ExitStatus
 from ullage.domain.conversations import ConversationRow
@@ -27,14 +27,14 @@ async def run_conversations(request: Conversations) -> int:
 
 async def _list(library: ConversationLibrary, request: Conversations) -> None:
     rows = [row for row in await library.everything() if row.is_archived == request.archived]
-    _write(request, list(map(described, rows)), "".join(map(_line, rows)))
+    _write(request, list(map(row_fields, rows)), "".join(map(_line, rows)))
     if not rows:
         sys.stderr.write(f"There are no {'archived ' * request.archived}conversations.\n")
 
 
 async def _search(library: ConversationLibrary, request: Conversations) -> None:
     hits = await library.search(" ".join(request.words))
-    _write(request, list(map(_described, hits)), "".join(map(_lines, hits)))
+    _write(request, list(map(_hit_fields, hits)), "".join(map(_lines, hits)))
     if not hits:
         sys.stderr.write("Nothing matches. Try fewer words.\n")
     elif len(hits) == MAX_HITS:
@@ -60,7 +60,7 @@ async def _change(library: ConversationLibrary, request: Conversations) -> None:
         else:
             await library.set_archived(row.id, request.verb == "archive")
         row = await library.row(row.id)
-    _write(request, described(row), f"{request.verb.capitalize()}d: {row.title}\n")
+    _write(request, row_fields(row), f"{request.verb.capitalize()}d: {row.title}\n")
 
 
 async def _confirm(row: ConversationRow) -> None:
@@ -76,8 +76,8 @@ def _write(request: Conversations, value: object, text: str) -> None:
     sys.stdout.write(f"{json.dumps(value)}\n" if request.as_json else printable(text))
 
 
-def _described(hit: SearchHit) -> dict[str, object]:
-    return described(hit.row) | {"seq": hit.seq, "excerpt": hit.excerpt and str(hit.excerpt)}
+def _hit_fields(hit: SearchHit) -> dict[str, object]:
+    return row_fields(hit.row) | {"seq": hit.seq, "excerpt": hit.excerpt and str(hit.excerpt)}
 
 
 def _line(row: ConversationRow) -> str:

@@ -22,12 +22,12 @@ _STATUSES = {
 
 async def run_print(request: Print) -> int:
     output = JsonOutput() if request.as_json else TextOutput()
-    async with AsyncExitStack() as leaving:
-        leaving.callback(output.finish)
+    async with AsyncExitStack() as exit_stack:
+        exit_stack.callback(output.finish)
         try:
             attached = await attachments(request.attach, output.show_event)
             agent = await Agent.start(locked_window_tokens=request.options.context_window)
-            leaving.push_async_callback(agent.close)
+            exit_stack.push_async_callback(agent.close)
             conversation = await _conversation(agent, request, output)
             status = await _run_all(conversation, request.prompt, attached, output)
         except UllageError as error:

@@ -40,7 +40,7 @@ class TextOutput:
     def show(self, update: Update) -> None:
         match update:
             case Entry(event=event):
-                self._account(event)
+                self._tally(event)
                 self.show_event(event, update)
             case TextDelta(text) if self._streams:
                 self._mid_line = True
@@ -61,8 +61,8 @@ class TextOutput:
             case Notice():
                 self._progress(f"warning: {event.message}")
             case Failure():
-                said = f"\n{event.detail}" if event.detail else ""
-                self._progress(f"error: {event.message} [{event.code}]{said}")
+                detail = f"\n{event.detail}" if event.detail else ""
+                self._progress(f"error: {event.message} [{event.code}]{detail}")
             case Paused(frees_at_s=float() as at_s):
                 lifts = time.strftime("%Y-%m-%d %H:%M", time.localtime(at_s))
                 self._progress(f"The limit lifts at {lifts}. Go on with --continue.")
@@ -82,7 +82,7 @@ class TextOutput:
         if self._conversation and self._conversation.turn:
             self._progress(f"conversation {self._conversation.id}")
 
-    def _account(self, event: Event) -> None:
+    def _tally(self, event: Event) -> None:
         if isinstance(event, Usage):
             self._spend = total([self._spend, Spend.of(event)])
             if event.purpose in ("reply", "failed"):

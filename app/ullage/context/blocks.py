@@ -112,11 +112,11 @@ class ContextBlock:
         return seq == self.seq or seq in self.whole
 
     def drop_images(self) -> None:
-        if isinstance(said := self.message, UserMessage):
+        if isinstance(old := self.message, UserMessage):
             left = (
-                Attachment(name=a.name, text=_NO_IMAGE) if a.image else a for a in said.attachments
+                Attachment(name=a.name, text=_NO_IMAGE) if a.image else a for a in old.attachments
             )
-            self.message = UserMessage(text=said.text, attachments=tuple(left))
+            self.message = UserMessage(text=old.text, attachments=tuple(left))
         for seq, exchange in self.whole.items():
             if exchange.result.image:
                 change = {"image": None, "text": f"{exchange.result.text}\n{_NO_IMAGE}"}
@@ -150,7 +150,7 @@ def rendered_blocks(blocks: Iterable[ContextBlock], left_out: Set[int]) -> Itera
             note = _fold_note(run, left_out)
             yield RenderedBlock(run[-1].last_seq, (note,), measure_message(note))
         else:
-            yield _whole_passage(first, left_out)
+            yield _render_unfolded(first, left_out)
 
 
 def _fold_note(run: list[ContextBlock], left_out: Set[int]) -> Note:
@@ -168,7 +168,7 @@ def _fold_note(run: list[ContextBlock], left_out: Set[int]) -> Note:
     return Note(text="\n".join(lines))
 
 
-def _whole_passage(block: ContextBlock, left_out: Set[int]) -> RenderedBlock:
+def _render_unfolded(block: ContextBlock, left_out: Set[int]) -> RenderedBlock:
     message = block.message
     if isinstance(message, UserMessage):
         message = (
@@ -182,11 +182,11 @@ def _whole_passage(block: ContextBlock, left_out: Set[int]) -> RenderedBlock:
     if isinstance(message, AssistantMessage) and calls != message.tool_calls:
         message = message.model_copy(update={"tool_calls": calls, "echo": None})
     words = message.gist if isinstance(message, UserMessage) else message.text
-    said = [message] if calls or words.strip() else []
+    own = [message] if calls or words.strip() else []
     notes = [_fold_note([block], left_out)] if len(sent) < len(block.call_summaries) else []
-    measures = [*map(measure_words, said + notes), *(exchange.measure for exchange in sent)]
+    measures = [*map(measure_words, own + notes), *(exchange.measure for exchange in sent)]
     return RenderedBlock(
         block.last_seq,
-        (*said, *(exchange.result for exchange in sent), *notes),
+        (*own, *(exchange.result for exchange in sent), *notes),
         total([TokenFeatures(reasoning_tokens=block.reasoning_tokens), *measures]),
     )

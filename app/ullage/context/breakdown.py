@@ -77,10 +77,12 @@ def largest_items(context: Context, calibration: Calibration) -> list[ContextIte
 
     items = []
     for block in context.blocks:
-        said = block.message
-        if isinstance(said, UserMessage) and said.attachments:
-            items.append(item(block.seq, f"you: {said.gist}", measure_words(said), is_call=False))
-        elif text := said.text:
+        message = block.message
+        if isinstance(message, UserMessage) and message.attachments:
+            items.append(
+                item(block.seq, f"you: {message.gist}", measure_words(message), is_call=False)
+            )
+        elif text := message.text:
             who = {UserMessage: "you", AssistantMessage: "model"}.get(type(block.message), "Ullage")
             items.append(item(block.seq, f"{who}: {text}", measure_text(text), is_call=False))
         items += (

@@ -33,7 +33,7 @@ _USUAL = TokenFeatures(
     schema_bytes=0.33,
     prompts=20,
 )
-_SPREAD = TokenFeatures(
+_PRIOR_STDDEV = TokenFeatures(
     words=0.2,
     letters=0.05,
     long_runs=1,
@@ -52,8 +52,8 @@ _SPREAD = TokenFeatures(
 )
 
 # No set of prices fits every text: this is how far one text may be off, as a part of its size.
-_MISFIT = 0.05
-_MISFIT_TOKENS = 3
+_NOISE = 0.05
+_NOISE_TOKENS = 3
 
 # Doubt that each report adds back, so that the filter follows a server that changes its model.
 _DRIFT = 0.002
@@ -75,13 +75,13 @@ def _diagonal(values: Sequence[float]) -> tuple[Vector, ...]:
     )
 
 
-_FIRST_DOUBT = _diagonal([spread**2 for spread in _SPREAD])
+_PRIOR_COVARIANCE = _diagonal([stddev**2 for stddev in _PRIOR_STDDEV])
 
 
 @dataclass(frozen=True)
 class Calibration:
     prices: Vector = _USUAL
-    covariance: tuple[Vector, ...] = _FIRST_DOUBT
+    covariance: tuple[Vector, ...] = _PRIOR_COVARIANCE
 
     def tokens(self, measure: TokenFeatures) -> int:
         return round(_dot(self.prices, measure))
@@ -92,7 +92,7 @@ class Calibration:
     def stddev_tokens(self, measure: TokenFeatures) -> float:
         """The standard deviation of `tokens`."""
         of_prices = _dot([_dot(row, measure) for row in self.covariance], measure)
-        return math.sqrt(max(0, of_prices) + (bulk(measure) * _MISFIT + _MISFIT_TOKENS) ** 2)
+        return math.sqrt(max(0, of_prices) + (bulk(measure) * _NOISE + _NOISE_TOKENS) ** 2)
 
     def learn(self, measure: TokenFeatures, reported_tokens: int) -> "Calibration":
         """Take in that a prompt, or the difference between two, came to `reported_tokens`."""
@@ -100,16 +100,20 @@ class Calibration:
         excess = reported_tokens - usual
         if not (_LEAST_OF_USUAL - 1) * size <= excess <= (_MOST_OF_USUAL - 1) * size:
             return self
-        reach = [_dot(row, measure) for row in self.covariance]
-        doubt = self.stddev_tokens(measure) ** 2
-        surprise = (reported_tokens - _dot(self.prices, measure)) / doubt
-        prices = (max(0.0, p + r * surprise) for p, r in zip(self.prices, reach, strict=True))
+        cross_covariance = [_dot(row, measure) for row in self.covariance]
+        variance = self.stddev_tokens(measure) ** 2
+        step = (reported_tokens - _dot(self.prices, measure)) / variance
+        prices = (
+            max(0.0, p + r * step) for p, r in zip(self.prices, cross_covariance, strict=True)
+        )
         covariance = (
             tuple(
-                (value - across * down / doubt) * (1 - _DRIFT) + first * _DRIFT
-                for value, across, first in zip(row, reach, first_row, strict=True)
+                (value - across * down / variance) * (1 - _DRIFT) + first * _DRIFT
+                for value, across, first in zip(row, cross_covariance, first_row, strict=True)
             )
-            for row, down, first_row in zip(self.covariance, reach, _FIRST_DOUBT, strict=True)
+            for row, down, first_row in zip(
+                self.covariance, cross_covariance, _PRIOR_COVARIANCE, strict=True
+            )
         )
         return Calibration(tuple(prices), tuple(covariance))
 

@@ -88,14 +88,14 @@ class CompactionPlanner:
         after_tokens, window_tokens = self._likely_tokens_after(self.span), self.room.window_tokens
         freed = (self.used_tokens - after_tokens) * 100
         if not self.fits:
-            mends = (
+            is_enough = (
                 self.room.fits(after_tokens) and freed >= window_tokens * _LEAST_PERCENT_OF_WINDOW
             )
         elif self.room.at_threshold(after_tokens):
-            mends = freed >= window_tokens * _WORTHWHILE_PERCENT_OF_WINDOW
+            is_enough = freed >= window_tokens * _WORTHWHILE_PERCENT_OF_WINDOW
         else:
-            mends = freed >= self.used_tokens * _WORTHWHILE_PERCENT_OF_CONTEXT
-        return self.span if mends else None
+            is_enough = freed >= self.used_tokens * _WORTHWHILE_PERCENT_OF_CONTEXT
+        return self.span if is_enough else None
 
     def span_to_speculate_on(self) -> Span | None:
         """Where room is short, a span whose summary would mend that."""

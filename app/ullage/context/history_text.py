@@ -52,8 +52,8 @@ def without_a_model(context: Context, span: Span, calibration: Calibration, max_
     def lines() -> Iterator[str]:
         yield "No summary could be made. Use `recall` for what is missing."
         for block in reversed(context.blocks):
-            is_told = span.holds(block.seq) and block.seq not in context.left_out
-            if is_told and isinstance(block.message, UserMessage):
+            is_included = span.holds(block.seq) and block.seq not in context.left_out
+            if is_included and isinstance(block.message, UserMessage):
                 yield f"{block.seq} The user asked: {shorten(block.message.gist, _REQUEST_CHARS)}"
         if context.compaction:
             yield f"Before that: {context.compaction.summary}"

@@ -159,14 +159,14 @@ class Context:
             case Instructions() | ImagesDropped() | CompactionUndone() as event:
                 self._start_over(event)
             case _:
-                self._take_note(entry)
+                self._track(entry)
                 return
         self.changed_seq = entry.seq
         self.has_withheld_text = self.has_withheld_text or _withholds_text(entry.event)
         if isinstance(entry.event, UserMessage | Mark | Compaction | Instructions):
             self.compacted_to_tokens = None
 
-    def _take_note(self, entry: Entry) -> None:
+    def _track(self, entry: Entry) -> None:
         """Of the events that leave the prompt as it is."""
         match entry.event:
             case Usage(purpose="reply") as usage:  # Always stored just before its reply.

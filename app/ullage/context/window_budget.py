@@ -68,7 +68,7 @@ class WindowBudget:
         return min(9_000, self.window_tokens // 5) if self.has_optional_tools else 0
 
     @property
-    def standing_chars(self) -> int:
+    def persistent_chars(self) -> int:
         """For folders' rules, and again for skills in use: an eighth, since nothing takes them."""
         return self.window_tokens // 2
 

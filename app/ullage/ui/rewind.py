@@ -50,7 +50,7 @@ class RewindController:
         def resend(text: str, restore: FileRestore | None) -> Awaitable[None]:
             return rewinder.resend(cut, restore, text=text)
 
-        ask_to_edit(window, self.state, cut.said.text, plan, resend)
+        ask_to_edit(window, self.state, cut.required_message.text, plan, resend)
 
     async def _retry(self, window: QWidget, seq: int, model_id: str) -> None:
         rewinder, cut, plan = await self._plan(seq)
@@ -68,9 +68,9 @@ class RewindController:
         rewinder, cut, plan = await self._plan(seq)
 
         async def rewind(talk: bool, restore: FileRestore | None) -> None:
-            await rewinder.rewind(cut, restore, talk=talk)
+            await rewinder.rewind(cut, restore, messages=talk)
             if talk and self.state.conversation is self.conversation:
-                self.state.quoted.emit(cut.said)
+                self.state.quoted.emit(cut.required_message)
 
         spawn = self.state.tasks.spawn
         ask_to_rewind(window, plan, lambda *how: spawn(rewind(*how)), is_mid_turn=cut.is_mid_turn)

@@ -110,41 +110,43 @@ class Exhausted(NamedTuple):
 Ruling = Granted | Exhausted | None
 
 
-def rule(budgets: Sequence[Budget], spent: Spent, in_flight: Spent, quote: CostEstimate) -> Ruling:
+def rule(
+    budgets: Sequence[Budget], spent: Spent, in_flight: Spent, estimate: CostEstimate
+) -> Ruling:
     """None means not yet: only what is reserved for requests under way leaves too little."""
-    if budget := _blocking(budgets, spent, quote):
+    if budget := _blocking(budgets, spent, estimate):
         return Exhausted(budget, budget.gauge(spent))
     committed = {period: amount.plus(in_flight[period]) for period, amount in spent.items()}
-    if _blocking(budgets, committed, quote):
+    if _blocking(budgets, committed, estimate):
         return None
-    output_tokens = _affordable_output(budgets, committed, quote)
-    return Granted(output_tokens, quote.amount(output_tokens))
+    output_tokens = _affordable_output(budgets, committed, estimate)
+    return Granted(output_tokens, estimate.amount(output_tokens))
 
 
-def _blocking(budgets: Iterable[Budget], spent: Spent, quote: CostEstimate) -> Budget | None:
+def _blocking(budgets: Iterable[Budget], spent: Spent, estimate: CostEstimate) -> Budget | None:
     """A budget with no room for the request, even with the least output. What is free has room."""
-    least = quote.least
+    least = estimate.least
     charged = (budget for budget in budgets if least.in_unit(budget.unit))
     return next((b for b in charged if b.used(spent) + least.in_unit(b.unit) > b.limit), None)
 
 
-def _affordable_output(budgets: Iterable[Budget], spent: Spent, quote: CostEstimate) -> int:
+def _affordable_output(budgets: Iterable[Budget], spent: Spent, estimate: CostEstimate) -> int:
     """The limit on output that keeps the request within every budget."""
-    bare = quote.amount(0)
-    each = quote.amount(1_000_000).plus(bare, -1)
+    bare = estimate.amount(0)
+    each = estimate.amount(1_000_000).plus(bare, -1)
     limits = [
         int((b.limit - b.used(spent) - bare.in_unit(b.unit)) * 1_000_000 / each.in_unit(b.unit))
         for b in budgets
         if each.in_unit(b.unit)
     ]
-    return max(1, min([quote.output_tokens, *limits]))
+    return max(1, min([estimate.output_tokens, *limits]))
 
 
 def frees_at_s(
-    budget: Budget, quote: CostEstimate, week: Sequence[tuple[float, Amount]], midnight_s: float
+    budget: Budget, estimate: CostEstimate, week: Sequence[tuple[float, Amount]], midnight_s: float
 ) -> float | None:
     """When time will have made room. `week` is its spend, oldest first, each by its latest time."""
-    room = budget.limit - quote.least.in_unit(budget.unit)
+    room = budget.limit - estimate.least.in_unit(budget.unit)
     if budget.period == "turn" or room < 0:
         return None
     if budget.period == "day":

@@ -44,11 +44,11 @@ def spend_csv(rows: Iterable[tuple[Sequence[str], Spend]]) -> str:
     writer.writerow([*CSV_KEYS, *Spend._fields])
     for keys, spend in rows:
         cost = "" if spend.known_cost is None else f"{spend.cost:.6f}"
-        writer.writerow([*map(_inert, keys), *(spend._asdict() | {"cost": cost}).values()])
+        writer.writerow([*map(_escape_formula, keys), *(spend._asdict() | {"cost": cost}).values()])
     return text.getvalue()
 
 
-def _inert(text: str) -> str:
+def _escape_formula(text: str) -> str:
     """A spreadsheet runs a cell that begins like a formula, unless an apostrophe comes first."""
     return f"'{text}" if text.lstrip().startswith(tuple("=+-@＝＋－＠")) else text  # noqa: RUF001
 

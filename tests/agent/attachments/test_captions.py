@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from ullage.agent.attachments.captions import speech
 from ullage.agent.attachments.files import read_attachment
-from ullage.agent.attachments.texts import keeping_end, keeping_start
+from ullage.agent.attachments.texts import attach_end, attach_start
 
 ZOOM = """WEBVTT
 
@@ -131,7 +131,7 @@ def test_every_spoken_line_comes_out_once_and_in_order(lines, is_numbered):
 def test_a_cut_keeps_one_end_and_uses_the_budget_without_passing_it(word, line_chars, chars):
     line = (word * line_chars)[:line_chars] + "\n"
     text = (line * (chars // len(line) + 1))[:chars]
-    newest, first = keeping_end("a", text), keeping_start("a", text)
+    newest, first = attach_end("a", text), attach_start("a", text)
 
     assert text.endswith(newest.sent_text)
     assert text.startswith(first.sent_text)
@@ -144,6 +144,6 @@ def test_a_cut_keeps_one_end_and_uses_the_budget_without_passing_it(word, line_c
 def test_the_budget_is_exact_and_a_cut_falls_between_lines():
     full = "123456789\n" * 4799 + "1234567890"
 
-    assert not keeping_end("a", full).is_cut
-    assert keeping_end("a", "x\n" + full).sent_text == full
-    assert keeping_end("a", full + "!").sent_text == full[10:] + "!"
+    assert not attach_end("a", full).is_cut
+    assert attach_end("a", "x\n" + full).sent_text == full
+    assert attach_end("a", full + "!").sent_text == full[10:] + "!"

@@ -8,7 +8,7 @@ from tests.fakes.provider import call, error
 from tests.harness import is_summary, text_of
 from tests.store.logs import files_with
 from ullage.agent.attachments.images import image_attachment
-from ullage.agent.attachments.texts import keeping_end, keeping_start
+from ullage.agent.attachments.texts import attach_end, attach_start
 from ullage.domain.errors import UllageError
 from ullage.domain.events import Notice, Usage
 from ullage.domain.messages import Attachment, ToolResult, UserMessage
@@ -57,7 +57,7 @@ async def test_a_model_that_takes_no_images_goes_on_without_them(chat, start, pr
         assert NOTES.text in sent
 
 
-@pytest.mark.parametrize("cut", [keeping_end, keeping_start])
+@pytest.mark.parametrize("cut", [attach_end, attach_start])
 async def test_the_model_is_told_of_a_cut_and_can_recall_the_rest(chat, provider, cut):
     attachment = cut("call.vtt", LINES)
     provider.script("Read.")
@@ -87,7 +87,7 @@ async def test_a_message_that_is_left_out_takes_its_attachments_with_it(chat, pr
 
 async def test_a_summary_reads_the_texts_and_only_the_names_of_images(chat, provider):
     provider.respond_with(lambda _: "Noted.")
-    await chat.ask(BOTH.model_copy(update={"attachments": (SHOT, keeping_end("call.vtt", LINES))}))
+    await chat.ask(BOTH.model_copy(update={"attachments": (SHOT, attach_end("call.vtt", LINES))}))
     await chat.ask("Next.")
 
     await chat.conversation.context.compact()
@@ -117,7 +117,7 @@ def test_the_command_line_attaches_files_and_tells_of_a_cut(ullage, provider, ho
     assert "Line 1 of" in sent
 
 
-@pytest.mark.parametrize("cut", [keeping_end, keeping_start])
+@pytest.mark.parametrize("cut", [attach_end, attach_start])
 async def test_secrets_in_an_attached_text_are_neither_sent_nor_stored(
     start, provider, home, project, cut
 ):

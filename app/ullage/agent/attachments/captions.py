@@ -10,7 +10,7 @@ SUFFIXES = (".vtt", ".srt")
 
 _TIME = r"(?:\d{1,4}:)?\d{1,2}:\d{1,2}(?:[.,]\d{1,3})?"
 _TIMING = re.compile(rf"\s*({_TIME})\s*-->\s*({_TIME})")
-_ASIDE = re.compile(r"(NOTE|STYLE|REGION)(\s|$)")
+_NON_CUE_BLOCK = re.compile(r"(NOTE|STYLE|REGION)(\s|$)")
 _VOICE = re.compile(r"<v(?:\.[^\s<>]*)?\s([^<>]*)>")
 # Only the tags that the formats have, since SubRip does not escape a spoken `List<String>`.
 _MARKUP = re.compile(
@@ -40,9 +40,9 @@ def speech(captions: str) -> str:
         before, *parts = map(_plain, _VOICE.split(line))
         if before:
             spoken.append(before)
-        for name, said in zip(parts[::2], parts[1::2], strict=True):
-            if said or name != voice:
-                spoken.append(said if name == voice else f"{name}: {said}".rstrip())
+        for name, words in zip(parts[::2], parts[1::2], strict=True):
+            if words or name != voice:
+                spoken.append(words if name == voice else f"{name}: {words}".rstrip())
             voice = name
     return "\n".join(spoken)
 
@@ -56,12 +56,12 @@ def _cues(lines: list[str]) -> Iterator[_Cue]:
         is_apart = len(body) > 1 and not body[-2].strip()
         if end < len(lines) and body and (is_apart or body[-1].strip().isdigit()):
             body.pop()
-        yield _Cue(_seconds(timing[1]), _seconds(timing[2]), list(_before_asides(body)))
+        yield _Cue(_seconds(timing[1]), _seconds(timing[2]), list(_cue_lines(body)))
 
 
-def _before_asides(body: list[str]) -> Iterator[str]:
+def _cue_lines(body: list[str]) -> Iterator[str]:
     for previous, line in pairwise(["-->", *body]):
-        if not previous.strip() and _ASIDE.match(line):
+        if not previous.strip() and _NON_CUE_BLOCK.match(line):
             return
         if _plain(line):
             yield line

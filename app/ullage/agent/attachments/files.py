@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 from ullage.agent.attachments import captions
-from ullage.agent.attachments.texts import keeping_end, keeping_start
+from ullage.agent.attachments.texts import attach_end, attach_start
 from ullage.domain.errors import SetupError
 from ullage.domain.messages import Attachment
 from ullage.domain.text import fix_surrogates
@@ -33,10 +33,10 @@ def read_attachment(path: Path) -> Attachment:
     _check_size(name, data, TEXT_MAX_BYTES)
     text = _text(name, data)
     if path.suffix.lower() not in captions.SUFFIXES:
-        return keeping_start(name, text)
+        return attach_start(name, text)
     if not (speech := captions.speech(text)):
         raise _refusal(name, "it has no timed speech in it. If it is plain text, name it .txt.")
-    return keeping_end(name, speech)
+    return attach_end(name, speech)
 
 
 def piped_attachment(data: bytes, window_tokens: int) -> Attachment:
@@ -44,7 +44,7 @@ def piped_attachment(data: bytes, window_tokens: int) -> Attachment:
     name = "Standard input"
     _check_size(name, data, TEXT_MAX_BYTES)
     # A third of the window, if a token is three characters.
-    return keeping_end(name, _text(name, data, errors="replace"), max_chars=window_tokens)
+    return attach_end(name, _text(name, data, errors="replace"), max_chars=window_tokens)
 
 
 def _read(path: Path, name: str) -> bytes:

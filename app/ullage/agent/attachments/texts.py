@@ -21,14 +21,14 @@ _SLACK_CHARS = 1_000
 MAX_ATTACHMENTS = 20
 
 
-def keeping_start(name: str, text: str) -> Attachment:
+def attach_start(name: str, text: str) -> Attachment:
     if len(text) <= _BUDGET_CHARS:
         return Attachment(name=name, text=text)
     line_end = text.rfind("\n", _BUDGET_CHARS - _SLACK_CHARS, _BUDGET_CHARS + 1)
     return Attachment(name=name, text=text, sent_to=line_end if line_end > 0 else _BUDGET_CHARS)
 
 
-def keeping_end(name: str, text: str, max_chars: int = _BUDGET_CHARS) -> Attachment:
+def attach_end(name: str, text: str, max_chars: int = _BUDGET_CHARS) -> Attachment:
     if (over := len(text) - max_chars) <= 0:
         return Attachment(name=name, text=text)
     line_start = text.find("\n", over - 1, over + _SLACK_CHARS) + 1
@@ -39,7 +39,7 @@ def pasted(text: str, window_tokens: int | None) -> Attachment:
     """Whole, like what is typed, unless it is more than the window could ever hold."""
     name, text = "Pasted text", fix_surrogates(text)
     if window_tokens and len(text) > window_tokens * CHARS_PER_TOKEN:
-        return keeping_start(name, text)
+        return attach_start(name, text)
     return Attachment(name=name, text=text)
 
 
@@ -51,7 +51,7 @@ def check_count(attachments: int) -> None:
         )
 
 
-async def masked(
+async def mask_attachments(
     message: UserMessage, executor: Executor, keys: Callable[[], Iterable[str]]
 ) -> UserMessage:
     """Without the secrets that a tool's output would lose. What was typed stays as it is."""
@@ -59,17 +59,17 @@ async def masked(
         return message
     check_count(len(message.attachments))
     masker = Masker(keys())
-    attachments = [await _masked(each, executor, masker) for each in message.attachments]
+    attachments = [await _mask_attachment(each, executor, masker) for each in message.attachments]
     return message.model_copy(update={"attachments": tuple(attachments)})
 
 
-async def _masked(attachment: Attachment, executor: Executor, keys: Masker) -> Attachment:
+async def _mask_attachment(attachment: Attachment, executor: Executor, keys: Masker) -> Attachment:
     if attachment.image:
         return attachment
     keyless = await asyncio.to_thread(keys.text, attachment.text)  # No daemon gets a key.
     text = (await executor.call(MaskExcerpt(paths=[], text=keyless))).text
     if attachment.sent_from:
-        return keeping_end(attachment.name, text, len(attachment.sent_text))
+        return attach_end(attachment.name, text, len(attachment.sent_text))
     if attachment.is_cut:
-        return keeping_start(attachment.name, text)
+        return attach_start(attachment.name, text)
     return Attachment(name=attachment.name, text=text)

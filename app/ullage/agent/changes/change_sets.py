@@ -16,7 +16,9 @@ E = TypeVar("E", bound=Frozen)
 
 async def changing_turns(state: ConversationState) -> list[int]:
     """Those that may have changed files, oldest first. One that has not ended may yet."""
-    turns = {entry.turn for entry, end in await every(state.log, TurnEnd) if end.changed_files}
+    turns = {
+        entry.turn for entry, end in await all_of_kind(state.log, TurnEnd) if end.changed_files
+    }
     return sorted(turns | ({state.turn} if state.turn_is_open else set()))
 
 
@@ -34,16 +36,16 @@ class ChangeSets:
 
     @classmethod
     async def of(cls, log: EventLog) -> Self:
-        forks = [(e, await _author(log, e.seq - 1)) for e, _ in await every(log, Forked)]
+        forks = [(e, await _author(log, e.seq - 1)) for e, _ in await all_of_kind(log, Forked)]
         reversals = defaultdict(list)
-        for entry, undone in await every(log, Undone):
+        for entry, undone in await all_of_kind(log, Undone):
             reversals[undone.target_turn].append((entry, undone))
         return cls(log.id, forks, reversals)
 
     def is_undone(self, turn: int) -> bool:
         return any(not undone.redo for _, undone in self._reversals[turn][-1:])
 
-    def standing(self, turn: int, *, redo: bool = False) -> Standing:
+    def in_effect(self, turn: int, *, redo: bool = False) -> Standing:
         """An undo takes back the turn, and a redo its first undo, as far as either still stands."""
         since = [
             Reversal(
@@ -65,14 +67,14 @@ class ChangeSets:
 
 async def _author(log: EventLog, seq: int) -> str:
     """The parent may itself have inherited the entry."""
-    later = [fork for entry, fork in await every(log, Forked) if entry.seq > seq]
+    later = [fork for entry, fork in await all_of_kind(log, Forked) if entry.seq > seq]
     return await _author(replace(log, id=later[0].parent), seq) if later else log.id
 
 
-async def every(log: EventLog, kind: type[E]) -> list[tuple[Entry, E]]:
+async def all_of_kind(log: EventLog, kind: type[E]) -> list[tuple[Entry, E]]:
     """Oldest first, with those that were rewound: they happened to the files all the same."""
     return [(e, e.event) for e in await log.of_kinds(kind) if isinstance(e.event, kind)]
 
 
-async def standing_changes(log: EventLog, turns: list[int]) -> list[Standing]:
-    return list(map((await ChangeSets.of(log)).standing, turns))
+async def changes_in_effect(log: EventLog, turns: list[int]) -> list[Standing]:
+    return list(map((await ChangeSets.of(log)).in_effect, turns))

@@ -51,7 +51,7 @@ class Committer:
         return self._approvals.mode is not Mode.FULL and not (welcome and welcome.no_sandbox_reason)
 
     @property
-    def maybe_the_users(self) -> set[str]:
+    def possible_user_edits(self) -> set[str]:
         """The paths that are committed only if the user ticks them."""
         return {path for file in self.files if file.may_be_the_users for path in file.paths}
 

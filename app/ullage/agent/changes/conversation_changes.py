@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ullage.agent.budget_guard import BudgetGuard
-from ullage.agent.changes.change_sets import changing_turns, standing_changes
+from ullage.agent.changes.change_sets import changes_in_effect, changing_turns
 from ullage.agent.changes.commits import Committer
 from ullage.agent.changes.review import Review
 from ullage.agent.changes.undo import Undoer
@@ -31,7 +31,7 @@ class ConversationChanges(Undoer):
 
     async def count(self) -> Totals:
         """The daemon is not asked unless a turn may have changed files."""
-        if sets := await standing_changes(self._state.log, await changing_turns(self._state)):
+        if sets := await changes_in_effect(self._state.log, await changing_turns(self._state)):
             return await self._executor.call(CountChanges(sets))
         return Totals()
 

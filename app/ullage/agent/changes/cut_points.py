@@ -23,7 +23,7 @@ class CutPoint:
     """The user's message that comes straight after it."""
 
     @property
-    def said(self) -> UserMessage:
+    def required_message(self) -> UserMessage:
         if self.message is None:
             raise UllageError("no_such_message", "No message of yours follows that place.")
         return self.message
@@ -61,21 +61,21 @@ async def last_turn_end(log: EventLog) -> CutPoint:
 async def _before_turn(log: EventLog, starts: list[tuple[Entry, TurnStart]]) -> CutPoint:
     """Before the message that set the first of these going. A resumed turn has none of its own."""
     for start, _ in starts:
-        if (first := await _first_word(log, start.seq)) and isinstance(first.event, UserMessage):
+        if (first := await _first_message(log, start.seq)) and isinstance(first.event, UserMessage):
             return await _before(log, first, first.event)
     raise UllageError("no_such_turn", "There is no such turn to go back to.")
 
 
 async def _before(log: EventLog, entry: Entry, message: UserMessage) -> CutPoint:
     for start, _ in await log.latest(TurnStart, before_seq=entry.seq, limit=1):
-        if await _first_word(log, start.seq) == entry:
+        if await _first_message(log, start.seq) == entry:
             return CutPoint(start.seq - 1, entry.turn, message=message)
     return CutPoint(entry.seq - 1, entry.turn + 1, is_mid_turn=True, message=message)
 
 
-async def _first_word(log: EventLog, turn_start_seq: int) -> Entry | None:
-    spoken = UserMessage | AssistantMessage | TurnEnd
-    return next((e for e in await log.after(turn_start_seq) if isinstance(e.event, spoken)), None)
+async def _first_message(log: EventLog, turn_start_seq: int) -> Entry | None:
+    kinds = UserMessage | AssistantMessage | TurnEnd
+    return next((e for e in await log.after(turn_start_seq) if isinstance(e.event, kinds)), None)
 
 
 async def _after(log: EventLog, reply: Entry) -> CutPoint:

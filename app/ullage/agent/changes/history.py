@@ -41,9 +41,9 @@ class ConversationHistory:
         """All the entries of these kinds, oldest first, with those that were rewound."""
         return await self._log.of_kinds(*kinds)
 
-    def scan(self, sought: str, count: Callable[[Event], int]) -> LogScan:
+    def scan(self, text: str, count: Callable[[Event], int]) -> LogScan:
         """Start to look for a text in all of it. `count` says how often an event holds it."""
-        return LogScan(self._log, sought, count)
+        return LogScan(self._log, text, count)
 
     async def recent_prompts(self) -> list[str]:
         """What the user has asked in any of the project's conversations, newest first."""

@@ -6,8 +6,8 @@ from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from ullage.agent.changes.change_sets import changing_turns, every, standing_changes
-from ullage.agent.changes.undo import unstoppable
+from ullage.agent.changes.change_sets import all_of_kind, changes_in_effect, changing_turns
+from ullage.agent.changes.undo import uncancellable
 from ullage.agent.job_lock import JobLock
 from ullage.agent.state import ConversationState
 from ullage.domain.errors import UllageError
@@ -51,7 +51,7 @@ class Review:
     async def compare(self, scope: Scope) -> Totals:
         changing = self.changing_turns = await changing_turns(self._state)
         self.turns = changing if scope is None else changing[-1:] if scope == "last" else [scope]
-        sets = await standing_changes(self._state.log, self.turns)
+        sets = await changes_in_effect(self._state.log, self.turns)
         is_past = self.turns[-1:] < changing[-1:]
         return await self._call(protocol.OpenReview(self._name, sets, is_past))
 
@@ -87,14 +87,14 @@ class Review:
         new = [row.new.number for row in rows if row.new]
         first, *more = new or [row.old.number for row in rows if row.old]
         place = f"{file.path}:{first}" + (f"-{more[-1]}" if more else "")
-        lines = [line for row in rows for line in _signed(row)][:_QUOTED_MAX_LINES]
+        lines = [line for row in rows for line in _diff_lines(row)][:_QUOTED_MAX_LINES]
         code = (await self._call(protocol.MaskExcerpt(file.paths, "\n".join(lines)))).text
         return QuotedCode(place if new else f"{place}, before the change", code)
 
     async def revert(self, file: ChangedFile, hunk: int | None = None) -> Reverted:
         name = f"{self._state.log.id}:revert:{secrets.token_hex(6)}"
 
-        @unstoppable
+        @uncancellable
         async def job() -> Reverted:
             what = await self._call(protocol.Revert(self._named(file), hunk, name))
             reverted = Reverted(change_set=name, path=file.path, what=what)
@@ -104,7 +104,7 @@ class Review:
         return await self._job_lock.do(job)
 
     async def bring_back(self, reverted: Reverted) -> None:
-        @unstoppable
+        @uncancellable
         async def job() -> None:
             name = reverted.change_set
             outcome = await self._call(Undo([Standing(name)], [f"{name}:back"], overwrite=[]))
@@ -117,7 +117,7 @@ class Review:
 
     async def reverts(self) -> list[Reverted]:
         """Those that have not been brought back, newest first."""
-        found = await every(self._state.log, Reverted)
+        found = await all_of_kind(self._state.log, Reverted)
         latest = {each.change_set: each for _, each in found}
         return [each for each in reversed(latest.values()) if not each.is_back]
 
@@ -130,7 +130,7 @@ class Review:
         return FileInReview(self._name, file.path, file.version)
 
 
-def _signed(row: Row) -> list[str]:
+def _diff_lines(row: Row) -> list[str]:
     """A line that was cut is left out, since part of a secret would not be known for one."""
     cells = [(" ", row.new)] if row.kind == "same" else [("-", row.old), ("+", row.new)]
     return [sign + ("[a long line]" if cell.is_cut else cell.text) for sign, cell in cells if cell]

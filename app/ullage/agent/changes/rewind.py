@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from ullage.agent.changes.change_sets import every
+from ullage.agent.changes.change_sets import all_of_kind
 from ullage.agent.changes.cut_points import CutPoint
-from ullage.agent.changes.undo import Undoer, UndoResult, listed, unstoppable
+from ullage.agent.changes.undo import Undoer, UndoResult, path_list, uncancellable
 from ullage.agent.job_lock import JobLock
 from ullage.agent.state import ConversationState
 from ullage.agent.turn_runner import TurnRunner
@@ -41,10 +41,10 @@ class Rewinder:
         return await self._undoer.plan_from(cut.first_turn)
 
     async def rewind(
-        self, cut: CutPoint, restore: FileRestore | None, *, talk: bool = True
+        self, cut: CutPoint, restore: FileRestore | None, *, messages: bool = True
     ) -> list[str]:
-        """Return the paths restored. Without `talk`, only files go back."""
-        return await self._job_lock.do(lambda: self._rewind(cut, restore, talk=talk))
+        """Return the paths restored. Without `messages`, only files go back."""
+        return await self._job_lock.do(lambda: self._rewind(cut, restore, messages=messages))
 
     async def resend(
         self, cut: CutPoint, restore: FileRestore | None, *, text: str | None = None
@@ -52,27 +52,30 @@ class Rewinder:
         """Go back and send the message again. Nothing is taken back for one that is too large."""
 
         async def go_back() -> None:
-            await self._rewind(cut, restore, talk=True)
+            await self._rewind(cut, restore, messages=True)
             if (job := asyncio.current_task()) and job.cancelling():
                 raise UllageError("cancelled", "Stopped after going back. Nothing was sent.")
 
         if text is not None and not text.strip():
             raise UllageError("empty_message", "The message is empty. Say what you want done.")
-        said = cut.said
-        message = said if text is None else said.model_copy(update={"text": fix_surrogates(text)})
+        message = cut.required_message
+        if text is not None:
+            message = message.model_copy(update={"text": fix_surrogates(text)})
         await self._runner.check_size(message)
         await self._job_lock.do(go_back)
         await self._runner.start(message)
 
-    @unstoppable
-    async def _rewind(self, cut: CutPoint, restore: FileRestore | None, *, talk: bool) -> list[str]:
+    @uncancellable
+    async def _rewind(
+        self, cut: CutPoint, restore: FileRestore | None, *, messages: bool
+    ) -> list[str]:
         state, done = self._state, UndoResult([], [], [])
         if self._planned_at_turn not in (None, state.turn):
             raise UllageError("moved_on", "There has been another turn meanwhile. Try again.")
         if restore:
             done = await self._undoer.undo_from(cut.first_turn, restore.overwrite)
             await state.append(*done.events, *done.notes)
-        if talk:
+        if messages:
             notes = await self.notes_on_files(cut)
             await state.append(Rewound(to_seq=cut.through_seq))
             await state.close_cut_turn()
@@ -86,10 +89,10 @@ class Rewinder:
         with suppress(UllageError):  # The folder may be out of reach, which a turn will say.
             plan = await self._undoer.plan_from(cut.first_turn - cut.is_mid_turn)
             paths.update(item.path for item in plan)
-        for entry, undone in await every(self._state.log, Undone):
+        for entry, undone in await all_of_kind(self._state.log, Undone):
             if entry.seq > cut.through_seq and undone.target_turn < cut.first_turn:
                 paths.update(undone.paths)
-        reverts = await every(self._state.log, Reverted)
+        reverts = await all_of_kind(self._state.log, Reverted)
         paths.update(each.path for entry, each in reverts if entry.seq > cut.through_seq)
-        text = f"These files have been changed: {listed(sorted(paths))}"
+        text = f"These files have been changed: {path_list(sorted(paths))}"
         return [Note(text=text)] if paths else []

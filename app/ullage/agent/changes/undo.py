@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
-from ullage.agent.changes.change_sets import ChangeSets, changing_turns, every
+from ullage.agent.changes.change_sets import ChangeSets, all_of_kind, changing_turns
 from ullage.agent.job_lock import JobLock
 from ullage.agent.state import ConversationState
 from ullage.domain.events import Event, Notice, TurnEnd, Undone
@@ -21,7 +21,7 @@ T = TypeVar("T")
 _PATHS_CHARS = 600
 
 
-def unstoppable(work: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, Coroutine[Any, Any, T]]:
+def uncancellable(work: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, Coroutine[Any, Any, T]]:
     """The daemon writes the files regardless, and without their record there is no way back."""
 
     @wraps(work)
@@ -55,7 +55,7 @@ class Undoer:
     async def plan_undo(self, turn: int, *, redo: bool | None = None) -> list[UndoItem]:
         sets = await ChangeSets.of(self._state.log)
         redo = sets.is_undone(turn) if redo is None else redo
-        return await self._executor.call(PlanUndo([sets.standing(turn, redo=redo)]))
+        return await self._executor.call(PlanUndo([sets.in_effect(turn, redo=redo)]))
 
     async def undo(
         self, turn: int, overwrite: Sequence[str] = (), *, redo: bool | None = None
@@ -63,7 +63,7 @@ class Undoer:
         """Return the paths restored."""
         return await self._job_lock.do(lambda: self._undo(turn, overwrite, redo))
 
-    @unstoppable
+    @uncancellable
     async def _undo(self, turn: int, overwrite: Sequence[str], redo: bool | None) -> list[str]:
         sets = await ChangeSets.of(self._state.log)
         redo = sets.is_undone(turn) if redo is None else redo
@@ -75,7 +75,7 @@ class Undoer:
         """Undo goes back through the turns that changed files, and redo forward again."""
         log = self._state.log
         ends = [entry for entry, end in await log.latest(TurnEnd) if end.changed_files]
-        reversals = (await every(log, Undone))[::-1]
+        reversals = (await all_of_kind(log, Undone))[::-1]
         is_undone = {undone.target_turn: not undone.redo for _, undone in reversed(reversals)}
         turns = sorted(
             (e.turn for e in ends if is_undone.get(e.turn, False) == redo), reverse=not redo
@@ -91,7 +91,7 @@ class Undoer:
         if not (turns := await self._changing_from(first_turn)):
             return []
         sets = await ChangeSets.of(self._state.log)
-        return await self._executor.call(PlanUndo(list(map(sets.standing, turns))))
+        return await self._executor.call(PlanUndo(list(map(sets.in_effect, turns))))
 
     async def undo_from(self, first_turn: int, overwrite: Sequence[str] = ()) -> UndoResult:
         """Stores nothing. Each turn then counts as undone, and can be redone by itself."""
@@ -107,7 +107,7 @@ class Undoer:
     ) -> UndoResult:
         outcome = await self._executor.call(
             Undo(
-                [sets.standing(turn, redo=redo) for turn in turns],
+                [sets.in_effect(turn, redo=redo) for turn in turns],
                 [sets.next_reversal(turn) for turn in turns],
                 list(overwrite),
             )
@@ -118,12 +118,14 @@ class Undoer:
             if paths
         ]
         if outcome.failed:
-            message = f"These could not be written, and are as they were: {listed(outcome.failed)}."
+            message = (
+                f"These could not be written, and are as they were: {path_list(outcome.failed)}."
+            )
             events.append(Notice(kind="undo", message=message))
         restored = sorted({path for paths in outcome.restored for path in paths})
-        told = f"The user {'restored' if redo else 'undid'} your changes to: {listed(restored)}"
-        return UndoResult(restored, events, [Note(text=told)] if restored else [])
+        text = f"The user {'restored' if redo else 'undid'} your changes to: {path_list(restored)}"
+        return UndoResult(restored, events, [Note(text=text)] if restored else [])
 
 
-def listed(paths: Sequence[str]) -> str:
+def path_list(paths: Sequence[str]) -> str:
     return shorten(", ".join(paths), _PATHS_CHARS)

@@ -125,7 +125,7 @@ class AutoCompactor:
             await self._adopt(metered, waited_since_s=time.monotonic())
         if not (planner := self._planner(metered)).at_threshold:
             return planner
-        await self._relieve(metered, planner)
+        await self._shrink_at_threshold(metered, planner)
         return self._planner(metered)
 
     def _timely_fold(self, metered: MeteredModel) -> Fold | None:
@@ -140,7 +140,7 @@ class AutoCompactor:
         if fold and self._config_store.config.context.folding:
             await self._state.append(fold)
 
-    async def _relieve(self, metered: MeteredModel, planner: CompactionPlanner) -> None:
+    async def _shrink_at_threshold(self, metered: MeteredModel, planner: CompactionPlanner) -> None:
         """At the threshold."""
         turn = self._state.turn
         if span := planner.span_to_wait_for():
@@ -152,7 +152,7 @@ class AutoCompactor:
         planner = self._planner(metered)
         if planner.fits and self._futile_in_turn != turn:
             self._futile_in_turn = turn
-            message = f"Compacting can't make much more room. {_account(planner)}"
+            message = f"Compacting can't make much more room. {_usage_sentence(planner)}"
             await self._state.append(Notice(kind="context", message=message))
 
     async def _compact(
@@ -195,11 +195,11 @@ class AutoCompactor:
 
 def _require_room(planner: CompactionPlanner) -> None:
     if not planner.fits:
-        message = f"There is no room left for a reply. {_account(planner)}"
+        message = f"There is no room left for a reply. {_usage_sentence(planner)}"
         raise UllageError(ErrorCode.CONTEXT_TOO_LARGE, message)
 
 
-def _account(planner: CompactionPlanner) -> str:
+def _usage_sentence(planner: CompactionPlanner) -> str:
     return (
         f"About {planner.used_tokens:,} of {planner.room.window_tokens:,} tokens are taken: "
         f"{what_fills(planner.context, planner.calibration, planner.used_tokens)}. "

@@ -102,10 +102,10 @@ class ContextCommands:
 
     @_as_job
     async def undo_compaction(self) -> None:
-        standing = await standing_compaction(self._state.log)
-        if standing is None:
+        latest = await standing_compaction(self._state.log)
+        if latest is None:
             raise UllageError("nothing_to_undo", "There is no compaction to undo.")
-        await self._state.append(CompactionUndone(target_seq=standing[0].seq))
+        await self._state.append(CompactionUndone(target_seq=latest[0].seq))
 
     @_as_job
     async def mark(self, seq: int, mark: Marking | None) -> None:

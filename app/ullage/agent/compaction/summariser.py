@@ -62,12 +62,12 @@ class Summariser:
 
     async def _shortened(self, summary: str) -> str:
         """A model that overshoots is asked once to do better, which beats cutting its words."""
-        if self._within(summary, self._limit_tokens) is not summary:
+        if self._cut_to(summary, self._limit_tokens) is not summary:
             with suppress(UllageError):
                 summary, _ = await self._extend("", summary)
-        return self._within(summary, self._limit_tokens)
+        return self._cut_to(summary, self._limit_tokens)
 
-    def _within(self, summary: str, max_tokens: int) -> str:
+    def _cut_to(self, summary: str, max_tokens: int) -> str:
         """Its end stays, since that says what is to be done next."""
         return head_and_tail(summary, _GAP, self.metered.calibration, max_tokens, SUMMARY_MAX_BYTES)
 
@@ -98,7 +98,7 @@ class Summariser:
             raise _failed("The summary was cut off.")
         if not summary:
             raise _failed("The summary came back empty.")
-        return self._within(summary, self._output_tokens), facts
+        return self._cut_to(summary, self._output_tokens), facts
 
     def _prompt(self, summary: str, piece: str) -> Prompt:
         # A word is under two tokens, which leaves room for a model that overshoots.

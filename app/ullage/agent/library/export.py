@@ -14,12 +14,12 @@ from ullage.domain.rewrites import Compaction
 from ullage.domain.text import shorten
 from ullage.store.event_log import EventLog
 
-Form = Literal["markdown", "json"]
+ExportFormat = Literal["markdown", "json"]
 
 _SUBJECT_CHARS = 200
 
 
-def described(row: ConversationRow) -> dict[str, Any]:
+def row_fields(row: ConversationRow) -> dict[str, Any]:
     return {
         "id": row.id,
         "title": row.title,
@@ -31,7 +31,7 @@ def described(row: ConversationRow) -> dict[str, Any]:
     }
 
 
-def exported(row: ConversationRow, log: EventLog, form: Form) -> AsyncIterator[str]:
+def exported(row: ConversationRow, log: EventLog, form: ExportFormat) -> AsyncIterator[str]:
     return _as_json(row, log) if form == "json" else _as_markdown(row, log)
 
 
@@ -44,7 +44,7 @@ async def _pages(log: EventLog) -> AsyncIterator[list[Entry]]:
 
 
 async def _as_json(row: ConversationRow, log: EventLog) -> AsyncIterator[str]:
-    yield json.dumps(described(row), ensure_ascii=False).removesuffix("}") + ', "events": ['
+    yield json.dumps(row_fields(row), ensure_ascii=False).removesuffix("}") + ', "events": ['
     comma = ""
     async for entries in _pages(log):
         if entries:
@@ -84,7 +84,7 @@ def _blocks(event: Event) -> Iterator[str]:
             yield re.sub(r"(?<=\S)\n(?=[^\n])", "  \n", _escaped(event.text.strip()))
             yield from map(_attached, event.attachments)
         case AssistantMessage():
-            yield _folded("Reasoning", event.reasoning)
+            yield _collapsed("Reasoning", event.reasoning)
             yield _with_fence_closed(event.text.strip())
             for call in event.tool_calls:
                 subject = shorten(describe_call(call).subject, _SUBJECT_CHARS)
@@ -92,16 +92,16 @@ def _blocks(event: Event) -> Iterator[str]:
         case ToolResult(diff=str(diff)) if diff:
             yield _fenced(diff, "diff")
         case ToolResult():
-            yield _folded("Error" if event.is_error else "Output", event.text)
+            yield _collapsed("Error" if event.is_error else "Output", event.text)
         case Compaction():
-            yield _folded("The model was given this summary of earlier messages", event.summary)
+            yield _collapsed("The model was given this summary of earlier messages", event.summary)
         case Notice() | Failure():
             yield f"> {_escaped(' '.join(event.message.split()))}"
 
 
 def _attached(attachment: Attachment) -> str:
     line = f"Attached: {_code(attachment.name)} ({attachment.extent})"
-    return f"{line}\n\n{_folded('Text', attachment.text)}".rstrip()
+    return f"{line}\n\n{_collapsed('Text', attachment.text)}".rstrip()
 
 
 def _escaped(text: str) -> str:
@@ -109,7 +109,7 @@ def _escaped(text: str) -> str:
     return re.sub(r"(?m)^( *)(#|>|[-=]+ *$)", r"\1\\\2", text)
 
 
-def _folded(summary: str, text: str) -> str:
+def _collapsed(summary: str, text: str) -> str:
     if not text.strip():
         return ""
     return f"<details><summary>{summary}</summary>\n\n{_fenced(text)}\n\n</details>"

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ullage.agent.changes.worktrees import release_worktree
 from ullage.agent.conversation import Conversation
-from ullage.agent.library.export import Form, exported
+from ullage.agent.library.export import ExportFormat, exported
 from ullage.agent.project import Project
 from ullage.domain.conversations import ConversationRow
 from ullage.domain.errors import SetupError, UllageError
@@ -103,13 +103,13 @@ class ConversationLibrary:
     async def set_unread(self, conversation_id: str, is_unread: bool) -> None:
         await records.set_field(self._database, conversation_id, "is_unread", is_unread)
 
-    async def export(self, conversation_id: str, form: Form) -> AsyncIterator[str]:
+    async def export(self, conversation_id: str, form: ExportFormat) -> AsyncIterator[str]:
         """In pieces, so that a long one takes neither much memory nor the loop for long."""
         row = await self.row(conversation_id)
         async for piece in exported(row, EventLog(self._database, row.id, row.workspace), form):
             yield piece
 
-    async def save(self, conversation_id: str, form: Form, path: Path) -> None:
+    async def save(self, conversation_id: str, form: ExportFormat, path: Path) -> None:
         """A file that is there already stays until the new one is whole."""
         draft = path.with_name(f".{conversation_id}.part")
         try:

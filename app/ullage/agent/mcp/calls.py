@@ -45,7 +45,7 @@ class ServerArguments(Arguments):
 class ServerTool(Tool[ServerArguments]):
     entry: McpToolEntry
     servers: ProjectServers
-    news: Callable[[], list[Notice]]
+    new_notices: Callable[[], list[Notice]]
 
     arguments = ServerArguments
 
@@ -74,7 +74,7 @@ class ServerTool(Tool[ServerArguments]):
         try:
             return _capped(await (await self._server(context)).call(tool.name, arguments))
         finally:
-            context.state.defer(*self.news())
+            context.state.defer(*self.new_notices())
 
     async def _server(self, context: ToolContext) -> McpServer:
         member = self.servers.member(self.entry.server)
@@ -126,7 +126,7 @@ class FindTools(Tool[_FindArguments]):
 
     async def run(self, arguments: _FindArguments, context: ToolContext) -> Resizable:
         found = ranked(self.entries, arguments.query)
-        lines = [_described(entry.schema) for entry in found[:_SCHEMAS_SHOWN]]
+        lines = [_schema_json(entry.schema) for entry in found[:_SCHEMAS_SHOWN]]
         if rest := found[_SCHEMAS_SHOWN:] if found else self.entries:
             heading = "These match too" if found else "No schema matches. The tools are"
             lines.append(f"{heading}: {', '.join(entry.schema.name for entry in rest)}")
@@ -149,7 +149,7 @@ class UseTool(Tool[_UseArguments]):
             raise ToolError(f"{len(named)} tools are named {name[:80]!r}. Use find_tools.")
         required = named[0].schema.parameters.get("required")
         if isinstance(required, list) and any(str(key) not in given for key in required):
-            raise ToolError(f"Nothing ran: an argument is missing. {_described(named[0].schema)}")
+            raise ToolError(f"Nothing ran: an argument is missing. {_schema_json(named[0].schema)}")
         return await named[0].use(given, context)
 
 
@@ -173,7 +173,7 @@ def ranked(entries: Sequence[McpToolEntry], query: str) -> list[McpToolEntry]:
     return [entries[index] for index in order if scores[index]]
 
 
-def _described(schema: ToolSchema) -> str:
+def _schema_json(schema: ToolSchema) -> str:
     return json.dumps(vars(schema), ensure_ascii=False, separators=(",", ":"))
 
 

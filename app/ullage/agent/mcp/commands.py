@@ -17,15 +17,15 @@ async def mcp(conversation: Conversation, servers: ProjectServers, text: str) ->
     verb, name = first_word(text)
     if verb in ("restart", "login") and name:
         await start_server(servers, name, sign_in=verb == "login").settled()
-        return _described(_member(servers, name))
+        return _server_text(_member(servers, name))
     await asyncio.gather(*(m.server.wait_for_tools() for m in servers.members if m.server))
     if text:
         member = _member(servers, text)
         tools = (f"  {name}: {about}" for name, about in server_tools(member))
-        return "\n".join([_described(member), *tools])
+        return "\n".join([_server_text(member), *tools])
     occupancy = conversation.occupancy
     cost = servers_cost(servers, occupancy.window.tokens) if occupancy else ""
-    return "\n".join([*map(_described, servers.members), *servers.problems, cost]).strip()
+    return "\n".join([*map(_server_text, servers.members), *servers.problems, cost]).strip()
 
 
 def start_server(servers: ProjectServers, name: str, *, sign_in: bool) -> McpServer:
@@ -59,7 +59,7 @@ def _member(servers: ProjectServers, name: str) -> ProjectServer:
     raise misuse(f"There is no MCP server named {name!r}. /mcp lists them.")
 
 
-def _described(member: ProjectServer) -> str:
+def _server_text(member: ProjectServer) -> str:
     lines = [
         f"{member.definition.name}: {server_summary(member)}",
         target_of(member.definition.table),

@@ -33,18 +33,18 @@ def catalogue(members: Sequence[ProjectServer]) -> list[McpToolEntry]:
     """A server's instructions go with the first of its tools."""
     listed = {(m.definition.name, tool.name): tool for m in members for tool in m.tools}
     claims = Counter(_usual_name(*key) for key in listed)
-    guides = {m.definition.name: m.instructions[:DESCRIPTION_MAX_CHARS] for m in members}
+    instructions = {m.definition.name: m.instructions[:DESCRIPTION_MAX_CHARS] for m in members}
     entries = []
     for (server, name), tool in listed.items():
         usual = _usual_name(server, name)
         is_renamed = claims[usual] > 1 or len(usual) > NAME_MAX_CHARS
         description = tool.description[:DESCRIPTION_MAX_CHARS].strip()
-        if guide := guides.pop(server, ""):
-            description += f"\n\nAbout all the tools of {server}: {guide}"
+        if text := instructions.pop(server, ""):
+            description += f"\n\nAbout all the tools of {server}: {text}"
         parameters = {"properties": {}, **tool.parameters, "type": "object"}
         parameters.pop("$schema", None)
         schema = ToolSchema(
-            _own_name(server, name) if is_renamed else usual, description, parameters
+            _hashed_name(server, name) if is_renamed else usual, description, parameters
         )
         entries.append(McpToolEntry(server, tool, schema, is_renamed))
     return entries
@@ -76,7 +76,7 @@ def _usual_name(server: str, tool: str) -> str:
     return re.sub(r"[^A-Za-z0-9_-]", "_", f"mcp__{server}__{tool}")
 
 
-def _own_name(server: str, tool: str) -> str:
+def _hashed_name(server: str, tool: str) -> str:
     mark = hashlib.sha256(f"{server}\0{tool}".encode()).hexdigest()[:8]
     start = _usual_name(server[:_SHORT_SERVER_CHARS], tool)[: NAME_MAX_CHARS - len(mark) - 1]
     return f"{start}_{mark}"

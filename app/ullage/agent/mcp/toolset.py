@@ -37,7 +37,7 @@ class McpToolset:
         self._tools: dict[str, ServerTool] = {}
         self._entries: list[McpToolEntry] = []
         self._tokens = 0
-        self._told: set[str] = set()
+        self._reported: set[str] = set()
         self._withdrawn = defaultdict[str, set[str]](set)
         """By the model's id."""
         self._refusing: set[str] = set()
@@ -49,15 +49,17 @@ class McpToolset:
         members = servers.members
         self._entries = catalogue(members)
         self._tokens = schema_tokens([entry.schema for entry in self._entries])
-        self._tools = {e.schema.name: ServerTool(e, servers, self.news) for e in self._entries}
+        self._tools = {
+            e.schema.name: ServerTool(e, servers, self.new_notices) for e in self._entries
+        }
         late = [
             f"The MCP server {m.definition.name} is still starting. It joins at a later turn."
             for m in members
             if m.server and not m.server.listing and not m.server.problem
         ]
-        return self.news(*late, *naming_remarks(members, self._entries))
+        return self.new_notices(*late, *naming_remarks(members, self._entries))
 
-    def news(self, *remarks: str) -> list[Notice]:
+    def new_notices(self, *remarks: str) -> list[Notice]:
         """Each thing is told once in a conversation."""
         servers = self._servers
         troubles = [trouble for member in servers.members for trouble in member.troubles]
@@ -66,9 +68,9 @@ class McpToolset:
             skipped = f"These servers in {PROJECT_FILE} are skipped until you trust them"
             messages.append(("trust", f"{skipped}: {untrusted}. /trust shows what they would do."))
         fresh = [
-            Notice(kind=kind, message=text) for kind, text in messages if text not in self._told
+            Notice(kind=kind, message=text) for kind, text in messages if text not in self._reported
         ]
-        self._told.update(text for _, text in messages)
+        self._reported.update(text for _, text in messages)
         return fresh
 
     def tools(self, metered: MeteredModel) -> Sequence[Tool[Any]]:
@@ -88,12 +90,15 @@ class McpToolset:
     def withdraw(
         self, metered: MeteredModel, error: ProviderError, sent: Sequence[ToolSchema]
     ) -> Notice | None:
-        model, ours = metered.model.id, [each.name for each in sent if each.name in self._tools]
+        model, mcp_names = (
+            metered.model.id,
+            [each.name for each in sent if each.name in self._tools],
+        )
         words = set(re.findall(r"[\w-]+", error.detail))
-        blamed = [name for name in ours if name in words]
+        blamed = [name for name in mcp_names if name in words]
         if not blamed and error.tool_index is not None and error.tool_index < len(sent):
-            blamed = [name for name in ours if name == sent[error.tool_index].name]
-        if not blamed and not (ours and error.tools_refused):
+            blamed = [name for name in mcp_names if name == sent[error.tool_index].name]
+        if not blamed and not (mcp_names and error.tools_refused):
             return None
         if blamed and len(self._withdrawn[model]) < _MOST_WITHDRAWN:
             self._withdrawn[model].update(blamed)

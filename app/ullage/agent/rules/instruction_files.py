@@ -20,7 +20,7 @@ from ullage_daemon.protocol.workspace import (
     document_text,
 )
 
-_SHELVES = (".agents/skills", ".claude/skills")
+_SKILL_FOLDERS = (".agents/skills", ".claude/skills")
 
 
 class InstructionFiles(NamedTuple):
@@ -32,14 +32,16 @@ class InstructionFiles(NamedTuple):
 
 
 async def find_instruction_files(project: Project) -> InstructionFiles:
-    names = [*RULES_FILES, PROJECT_FILE, *(f"{shelf}/*/{SKILL_FILE}" for shelf in _SHELVES)]
-    theirs, (own_rules, own_skills) = await asyncio.gather(
+    names = [*RULES_FILES, PROJECT_FILE, *(f"{root}/*/{SKILL_FILE}" for root in _SKILL_FOLDERS)]
+    documents, (own_rules, own_skills) = await asyncio.gather(
         project.executor.call(ReadDocuments(names, READ_MAX_BYTES, inherited=True)),
-        asyncio.to_thread(_own, project.home.config_dir, list(project.secrets())),
+        asyncio.to_thread(_read_user_files, project.home.config_dir, list(project.secrets())),
     )
 
     def named(*wanted: str) -> list[Document]:
-        return [d for d in theirs if posixpath.basename(d.name).lower() in map(str.lower, wanted)]
+        return [
+            d for d in documents if posixpath.basename(d.name).lower() in map(str.lower, wanted)
+        ]
 
     skills = sorted(named(SKILL_FILE), key=lambda document: document.name.count("../"))
     return InstructionFiles(
@@ -47,9 +49,9 @@ async def find_instruction_files(project: Project) -> InstructionFiles:
     )
 
 
-def _own(config_dir: Path, secrets: list[str]) -> list[list[Document]]:
-    shelves = [config_dir / "skills", *(Path.home() / shelf for shelf in _SHELVES)]
-    folders = (folder for shelf in shelves for folder in files_named(shelf))
+def _read_user_files(config_dir: Path, secrets: list[str]) -> list[list[Document]]:
+    roots = [config_dir / "skills", *(Path.home() / root for root in _SKILL_FOLDERS)]
+    folders = (folder for root in roots for folder in files_named(root))
     skills = [path for folder in folders for path in files_named(folder, SKILL_FILE)]
     return [
         [read_document(path, READ_MAX_BYTES, secrets) for path in paths]
@@ -67,7 +69,7 @@ def files_named(folder: Path, *names: str) -> list[Path]:
     return named if names else listed
 
 
-def is_own(document: Document) -> bool:
+def is_user_file(document: Document) -> bool:
     """A project's are named from its root."""
     return Path(document.name).is_absolute()
 

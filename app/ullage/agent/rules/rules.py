@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ullage.agent.fixed_prompt import least_instructions
 from ullage.agent.project import Project
-from ullage.agent.rules.instruction_files import is_own, read_document
+from ullage.agent.rules.instruction_files import is_user_file, read_document
 from ullage.agent.state import ConversationState
 from ullage.context.rules_text import rules_text
 from ullage.context.window_budget import WindowBudget
@@ -35,7 +35,7 @@ class Rules:
         self._always: list[Document] = []
         self._to_read: dict[str, None] = {}
         self._read: set[str] = set()
-        self._told: set[Notice] = set()
+        self._reported: set[Notice] = set()
 
     async def begin_turn(self, found: list[Document]) -> list[Notice]:
         self._read.clear()
@@ -65,13 +65,13 @@ class Rules:
         earlier = joined.pop(folder, None)
         text, cuts = rules_text(documents, room, least_instructions(room))
         note = folder_rules_note(folder, text, topic)
-        if documents and sum(map(len, [note.text, *joined.values()])) > room.standing_chars:
+        if documents and sum(map(len, [note.text, *joined.values()])) > room.persistent_chars:
             name = documents[0].name
             note = rules_elsewhere_note(name, topic)
             message = f"There is no room to keep {name} in view, so the model is told to read it."
             cuts = [Notice(kind="rules", message=message)]
-        events: list[Event] = [notice for notice in notices + cuts if notice not in self._told]
-        self._told.update(notices, cuts)
+        events: list[Event] = [notice for notice in notices + cuts if notice not in self._reported]
+        self._reported.update(notices, cuts)
         if note.text != earlier and (documents or earlier):
             events.append(note)
         await self._state.append(*events)
@@ -127,12 +127,12 @@ def mentions_in(text: str) -> list[str]:
 async def _mentioned(document: Document, project: Project) -> list[Document]:
     targets, folder = mentions_in(document.text), posixpath.dirname(document.name)
 
-    def own(target: str) -> Document:
+    def read_user_file(target: str) -> Document:
         path = Path(os.path.normpath(Path(folder, os.path.expanduser(target))))  # noqa: PTH111
         return read_document(path, READ_MAX_BYTES, secrets)
 
-    if is_own(document):
+    if is_user_file(document):
         secrets = list(project.secrets())
-        return await asyncio.to_thread(lambda: [own(target) for target in targets])
+        return await asyncio.to_thread(lambda: [read_user_file(target) for target in targets])
     names = [posixpath.join(folder, target) for target in targets if target[0] not in "/~"]
     return await project.executor.call(ReadDocuments(names, READ_MAX_BYTES)) if names else []

@@ -63,7 +63,7 @@ class Skills:
         if not skill.is_own:  # Through the daemon, and under the permissions, like any other file.
             raise ToolError(f"Use read_file on {posixpath.join(skill.folder, file)}.")
         secrets = list(self._project.secrets())
-        return await asyncio.to_thread(_beside, Path(skill.folder), file, secrets)
+        return await asyncio.to_thread(_read_skill_file, Path(skill.folder), file, secrets)
 
     async def answer(self, command: str, metered: MeteredModel) -> None:
         """Follow a message that starts with a skill's name by that skill."""
@@ -81,7 +81,7 @@ class Skills:
 
     async def release_surplus(self, room: WindowBudget) -> None:
         """The newest skills stay in view. In place of those that can't, a reminder does."""
-        room_chars = room.standing_chars
+        room_chars = room.persistent_chars
         for name, text in reversed(self._in_use.items()):
             reminder = skill_elsewhere_note(name, SKILL + name)
             if text == reminder.text:
@@ -110,7 +110,7 @@ class Skills:
         return f"{SKILL_HEADING}{skill.name}. Its other files {where}]\n{skill.body}"
 
 
-def _beside(folder: Path, name: str, secrets: list[str]) -> str:
+def _read_skill_file(folder: Path, name: str, secrets: list[str]) -> str:
     """A file of one of the user's own skills, or the list of a folder of it."""
     try:
         folder = folder.resolve()

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import PurePosixPath
 
-from ullage.agent.rules.instruction_files import is_own
+from ullage.agent.rules.instruction_files import is_user_file
 from ullage.domain.events import Notice
 from ullage.domain.text import fix_surrogates, shorten
 from ullage_daemon.limits import READ_MAX_BYTES
@@ -101,8 +101,10 @@ def _as_text(value: object) -> str:
 async def read_skills(documents: list[Document]) -> tuple[dict[str, Skill], list[Notice]]:
     """By name. Of two with one name, the first is used."""
     # A project's link to one of the user's own can't be followed, and need not be.
-    own = {_folder_name(document) for document in documents if is_own(document)}
-    documents = [d for d in documents if is_own(d) or not d.problem or _folder_name(d) not in own]
+    own = {_folder_name(document) for document in documents if is_user_file(document)}
+    documents = [
+        d for d in documents if is_user_file(d) or not d.problem or _folder_name(d) not in own
+    ]
     found = await asyncio.to_thread(lambda: [*map(_skill, documents), _init()])
     skills: dict[str, Skill] = {}
     for skill in found:
@@ -144,7 +146,7 @@ def _skill(document: Document) -> Skill | Notice:
             raise BrokenSkillError(
                 f"it is over {READ_MAX_BYTES:,} bytes. Move parts to other files"
             )
-        return parse_skill(document.name, document.text, is_own=is_own(document))
+        return parse_skill(document.name, document.text, is_own=is_user_file(document))
     except BrokenSkillError as error:
         return Notice(kind="skill", message=f"The skill {document.name} is not used: {error}.")
 

@@ -32,13 +32,13 @@ async def commit_command(conversation: Conversation, text: str) -> str:
         await review.compare(None)
         committer = conversation.changes.committer(review, await review.files())
         plan = await committer.plan()
-        users = sorted(committer.maybe_the_users.intersection(plan.paths))
-        left_out = {*plan.secret_paths, *users}
+        user_edits = sorted(committer.possible_user_edits.intersection(plan.paths))
+        left_out = {*plan.secret_paths, *user_edits}
         paths = [path for path in plan.paths if path not in left_out]
         lines = [f"  {path}" for path in paths[:_LISTED_FILES]]
         lines += [f"  and {len(paths) - _LISTED_FILES:,} more"] * (len(paths) > _LISTED_FILES)
         lines += [f"Left out, as it may hold secrets: {path}" for path in plan.secret_paths]
-        lines += [f"Left out, as it may be your own edit: {path}" for path in users]
+        lines += [f"Left out, as it may be your own edit: {path}" for path in user_edits]
         if not paths:
             return "\n".join(lines)
         message = await committer.draft(paths) if text.lower() in ("", "auto") else text
@@ -99,17 +99,19 @@ async def rewind_command(conversation: Conversation, text: str) -> str:
     await conversation.sync()
     undos_before = len(await conversation.history.of_kinds(Undone))
     cut = await conversation.history.cut_before_turn(turn)
-    talk, files = "files" not in words, "files" in words or "both" in words
+    messages, files = "files" not in words, "files" in words or "both" in words
     rewinder = conversation.history.rewinder()
     plan = await rewinder.plan(cut) if files else []
     if "preview" in words:
         lines = [f"{item.verdict}: {item.path}: {item.detail}" for item in plan]
         return "\n".join([f"This would go back to before turn {cut.first_turn}.", *lines])
     conflicts = [item.path for item in plan if item.verdict == "conflict" and "force" in words]
-    restored = set(await rewinder.rewind(cut, FileRestore(conflicts) if files else None, talk=talk))
+    restored = set(
+        await rewinder.rewind(cut, FileRestore(conflicts) if files else None, messages=messages)
+    )
     kept = [item for item in plan if item.path not in restored]
     lines = [
-        f"{'Went' if talk else 'The files went'} back to before turn {cut.first_turn}.",
+        f"{'Went' if messages else 'The files went'} back to before turn {cut.first_turn}.",
         *(_restored_line(item) for item in plan if item.path in restored),
         *(f"left as it is: {item.path}: {item.detail}" for item in kept),
     ]

@@ -84,7 +84,7 @@ class CommitSheet(WritingSheet):
         super().__init__(owner, "Commit message", height=112)
         self._committer = committer
         self._job: asyncio.Task[Any] | None = None
-        self._ticked = set(plan.paths) - set(plan.secret_paths) - committer.maybe_the_users
+        self._ticked = set(plan.paths) - set(plan.secret_paths) - committer.possible_user_edits
         self._files = ChangedFileList("Files to commit", self._ticked)
         pending = set(plan.paths)
         self._files.set_files([f for f in committer.files if f.path in pending])

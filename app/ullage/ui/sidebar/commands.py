@@ -19,7 +19,7 @@ from ullage.ui.overlay import Sheet, confirm
 from ullage.ui.widgets import Button, Label
 
 if TYPE_CHECKING:
-    from ullage.agent.api import Form
+    from ullage.agent.api import ExportFormat
     from ullage.domain.conversations import ConversationRow
 
 # In Chinese, this many still fit the 255 bytes that a file's name may have.
@@ -81,7 +81,7 @@ class ConversationActions:
             conversations.set_archived(self.state, subject, not subject.is_archived)
         )
 
-    def export(self, form: "Form", subject: "ConversationRow") -> None:
+    def export(self, form: "ExportFormat", subject: "ConversationRow") -> None:
         suffix, kind = ("json", "JSON") if form == "json" else ("md", "Markdown")
         name = " ".join(re.sub(r'[\\/:*?"<>|…]', " ", subject.title).split()).lstrip(".")
         folder = QStandardPaths.writableLocation(QStandardPaths.StandardLocation.DocumentsLocation)

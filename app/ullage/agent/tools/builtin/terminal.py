@@ -129,8 +129,8 @@ class TerminalTool(Tool[TerminalArguments]):
                     note = f"\nAll else that it did stands, and it was not run again. {refusal}"
                     break
                 if context.is_attended or not _is_for_reading(denial):
-                    said = "Nothing ran." if denial.reason in str(refusal) else output.text
-                    raise ToolError(f"{said} {refusal}") from None
+                    outcome = "Nothing ran." if denial.reason in str(refusal) else output.text
+                    raise ToolError(f"{outcome} {refusal}") from None
                 # With nobody to ask, the rest of the command may still be of use.
                 output = await send(replace(request, named_paths=NamedPaths()))
                 note = f"\n{denial.reason}. To read there needs the user's approval."
