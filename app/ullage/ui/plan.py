@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 _LINE_PX = 24
 
-# The most that the open list takes from the conversation.
+# The open checklist takes at most this share of the window's height.
 _PERCENT_OF_WINDOW = 18
 
 
@@ -25,12 +25,12 @@ class Checklist(Card):
     def __init__(self, state: AppState) -> None:
         self._toggle = Button(kind="quiet")
         self._count = Label(kind="caption")
-        self._in_hand = ElidedLabel()
+        self._current_step = ElidedLabel()
         self._steps = QScrollArea(widgetResizable=True)
         self._steps.setAccessibleName("Steps of the plan")
         self._steps.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self._steps.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        heading = row(self._toggle, self._in_hand, self._count)
+        heading = row(self._toggle, self._current_step, self._count)
         heading.setStretch(1, 1)
         heading.setContentsMargins(0, 0, S, 0)
         super().__init__(heading, self._steps, margin=XS)
@@ -38,7 +38,7 @@ class Checklist(Card):
         self._state = state
         self._plan: Plan | None = None
         self._is_open = False
-        self._toggle.clicked.connect(self._flip)
+        self._toggle.clicked.connect(self._toggle_open)
         state.watch(self._refresh, state.plan_changed)
         keep_styled(self, self._show)
 
@@ -48,7 +48,7 @@ class Checklist(Card):
             self._plan = plan
             self._show()
 
-    def _flip(self) -> None:
+    def _toggle_open(self) -> None:
         self._is_open = not self._is_open
         self._show()
 
@@ -59,7 +59,7 @@ class Checklist(Card):
         self._toggle.present("Plan", "chevron-down" if self._is_open else "chevron-right")
         self._toggle.setAccessibleName("Hide the plan" if self._is_open else "Show the plan")
         self._count.setText(f"{plan.done} of {len(plan.steps)} done")
-        self._in_hand.setText("" if self._is_open else "".join(plan.steps[plan.done :][:1]))
+        self._current_step.setText("" if self._is_open else "".join(plan.steps[plan.done :][:1]))
         self._steps.setVisible(self._is_open)
         if self._is_open:
             line_px = scaled(_LINE_PX)
@@ -97,7 +97,7 @@ class _Bar(Card):
         button.clicked.connect(lambda: act())
         self.hide()
 
-    def _say(self, text: str) -> None:
+    def _show_message(self, text: str) -> None:
         self._message.setText(text)
         self.setVisible(bool(text))
 
@@ -111,7 +111,7 @@ class PlanApproval(_Bar):
         conversation, text = self._state.conversation, ""
         if conversation and conversation.awaits_approval and not self._state.is_busy:
             text = f"Start on this plan in {conversation.working_mode} mode, or say what to change."
-        self._say(text)
+        self._show_message(text)
 
     def _approve(self) -> None:
         if conversation := self._state.conversation:
@@ -130,11 +130,13 @@ class SubAgentBar(_Bar):
 
     def _refresh(self) -> None:
         if not (parent_id := self._parent_id):
-            self._say("")
+            self._show_message("")
         elif self._state.status_of(parent_id) == "waiting":
-            self._say("This is a sub-agent's work. A question waits for you in its conversation.")
+            self._show_message(
+                "This is a sub-agent's work. A question waits for you in its conversation."
+            )
         else:
-            self._say("This is a sub-agent's work. Only its last message goes back.")
+            self._show_message("This is a sub-agent's work. Only its last message goes back.")
 
     def _go_back(self) -> None:
         if parent_id := self._parent_id:

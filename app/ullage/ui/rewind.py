@@ -76,7 +76,7 @@ class RewindController:
         ask_to_rewind(window, plan, lambda *how: spawn(rewind(*how)), is_mid_turn=cut.is_mid_turn)
 
     async def _open_earlier(self, seq: int) -> None:
-        """A fork from a rewind is the conversation as it was just before. One is enough."""
+        """Open the conversation as it was before a rewind, reusing the fork if there is one."""
         key = f"conversations/{self.conversation.id}/earlier/{seq}"
         if (made := str(view_state().value(key))) in self.state.rows:
             await open_conversation(self.state, made)
@@ -84,7 +84,7 @@ class RewindController:
             view_state().setValue(key, fork_id)
 
     async def _fork(self, seq: int) -> str | None:
-        """Return its id, unless it is being made already, as after a double click."""
+        """Return a new fork's id, or None if that fork is under way, as after a double click."""
         place, agent = (self.conversation.id, seq), self.state.agent
         if agent is None or place in _being_forked:
             return None
@@ -112,7 +112,7 @@ _KEPT = "What came after leaves the conversation. You can still open it as an ea
 
 
 class FilesChoice(QWidget):
-    """Whether the files go back too. It takes no room when none has changed."""
+    """The choice of whether to restore files too. It is hidden if none has changed."""
 
     def __init__(self, plan: Sequence[UndoItem], visible_lines: int) -> None:
         super().__init__()
@@ -142,7 +142,7 @@ def ask_to_edit(
     plan: Sequence[UndoItem],
     resend: Callable[[str, FileRestore | None], Awaitable[None]],
 ) -> None:
-    if is_covered(owner):  # As after a double click.
+    if is_covered(owner):  # A double click must not open a second sheet.
         return
     sheet, files = (
         EditingSheet(owner, state.tasks, "Edit and resend", _KEPT, text),
@@ -167,7 +167,7 @@ def ask_to_rewind(
     *,
     is_mid_turn: bool,
 ) -> None:
-    """`rewind` is told whether the conversation goes back, and how the files do."""
+    """Ask what to rewind. `rewind` gets whether to cut the messages, and the files' restore."""
     talk = QCheckBox("Take back this message, and all that came after it")
     talk.setChecked(True)
     files, accept = FilesChoice(plan, 5), Button("Rewind", "primary")

@@ -25,7 +25,7 @@ _NOTCH = 120
 
 
 class Band(NamedTuple):
-    """Where a row is in the view."""
+    """The vertical position and the height of a row in the viewport."""
 
     row: int
     top: int
@@ -43,9 +43,9 @@ class DiffView(QAbstractScrollArea):
 
     scrolled = Signal()
     activated = Signal()
-    """To comment on lines, or to show those that a heading hides."""
+    """The user wants to comment on the selected lines, or to show those that a heading hides."""
     revert_wanted = Signal()
-    """Both are about the selection."""
+    """The user wants to revert the hunk that the caret is in."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -54,7 +54,7 @@ class DiffView(QAbstractScrollArea):
         self.pages: DiffPages | None = None
         self.selection = Selection()
         self.commented: set[tuple[str, int | None, int | None]] = set()
-        """Each a path, and a row's numbers in the two versions."""
+        """The rows that have a comment, each as a path and its old and new line numbers."""
         self._pointer: QPoint | None = None
         self._hovered: tuple[int, int] | None = None
         self._is_dragging = False
@@ -68,6 +68,7 @@ class DiffView(QAbstractScrollArea):
         return self.pages.row_count if self.pages else 0
 
     def heights(self) -> Callable[[int], int]:
+        """Return a function that gives any row's height at the present width."""
         return self._drawing().height_of if self.pages else lambda _: row_height()
 
     def show_pages(self, pages: DiffPages | None, first_row: int = 0, caret_row: int = 0) -> None:
@@ -83,8 +84,10 @@ class DiffView(QAbstractScrollArea):
         if row := self.pages and self.pages.row(selection.caret.row):
             cell = cell_of(row, selection.side)
             kind = "Line" if row.kind == "same" else "Added" if cell is row.new else "Removed"
-            said = f"{kind} {cell.number}: {cell.text}" if cell else " ".join(heading_of(row))
-            self.setAccessibleDescription(said)
+            description = (
+                f"{kind} {cell.number}: {cell.text}" if cell else " ".join(heading_of(row))
+            )
+            self.setAccessibleDescription(description)
         self.viewport().update()
 
     def select_all(self) -> None:
@@ -93,7 +96,7 @@ class DiffView(QAbstractScrollArea):
             self.select(self.selection._replace(anchor=DiffPosition(0, 0), caret=end))
 
     def point_at(self, point: QPoint) -> None:
-        """Move the caret there, unless that row is selected already."""
+        """Move the caret to `point`, unless the row there is selected already."""
         if self.pages:
             side = self._drawing().side_at(point.x())
             place = self._place(point, side)
@@ -123,7 +126,7 @@ class DiffView(QAbstractScrollArea):
     def key_of(self, row: Row) -> tuple[str, int | None, int | None]:
         assert self.pages
         old, new = (cell.number if cell else None for cell in (row.old, row.new))
-        return self.pages.shown.file.path, None if new else old, new
+        return self.pages.spec.file.path, None if new else old, new
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         self._is_dragging = False
@@ -144,7 +147,7 @@ class DiffView(QAbstractScrollArea):
             self.select(Selection(self.selection.anchor if extends else place, place, side))
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
-        """A word. On a button it does nothing, since another hunk may be there by now."""
+        """Select a word. On a button do nothing, since another hunk may be there by now."""
         point, (at, column) = event.position().toPoint(), self.selection.caret
         row = self._row_at(point)
         if row and not self._is_on_button(point) and (cell := cell_of(row, self.selection.side)):
@@ -229,7 +232,7 @@ class DiffView(QAbstractScrollArea):
             row, top = row + 1, top + band.height
 
     def band_at(self, y: int) -> Band:
-        """Outside the view, it is the row that would come into it next."""
+        """Return the row at `y` or, outside the view, the row that would scroll in next."""
         band = Band(self.verticalScrollBar().value() - 1, y, 0)
         if y >= 0:
             for band in self.bands():
@@ -259,7 +262,7 @@ class DiffView(QAbstractScrollArea):
         self._go_to(first, max(0, cut_px))
 
     def measure(self) -> None:
-        """Call it when heights may have changed. A view that is at the end stays there."""
+        """Update the scroll bar after heights have changed. A view at the end stays there."""
         bar = self.verticalScrollBar()
         is_at_end = 0 < bar.value() == bar.maximum()
         bar.setPageStep(self.viewport().height() // row_height())
@@ -287,7 +290,7 @@ class DiffView(QAbstractScrollArea):
         self.scrolled.emit()
 
     def _first_with(self, last: int) -> int:
-        """The earliest first row that leaves all of this one in view."""
+        """Return the earliest top row that leaves the whole of row `last` in view."""
         height_of = self.heights()
         first, spare_px = last, self.viewport().height() - height_of(last)
         while first > 0 and (spare_px := spare_px - height_of(first - 1)) >= 0:

@@ -23,18 +23,18 @@ from ullage.ui.theme.tokens import SMALL_PX, XS, M, S, colors, font, mono_font, 
 from ullage.ui.widgets import write_line
 from ullage_daemon.protocol.review import Cell, Row
 
-# Those that would break the line, hide in it, or show it in another order than it is read in.
-_UNSEEN = [*range(9), *range(10, 32), 0x85, *range(0x2028, 0x202F), *range(0x2066, 0x206A)]
-_VISIBLY = dict.fromkeys(_UNSEEN, "\ufffd")
+# These characters would break a line, hide in it, or reorder it on screen.
+_INVISIBLE = [*range(9), *range(10, 32), 0x85, *range(0x2028, 0x202F), *range(0x2066, 0x206A)]
+_REPLACEMENTS = dict.fromkeys(_INVISIBLE, "\ufffd")
 
 
 class WrappedLine:
     def __init__(
         self, text: str, font: QFont, width: int, pitch: int, tints: Sequence[Tint] = ()
     ) -> None:
-        """`pitch` is the height of each row."""
+        """Wrap one line of code to `width`, in rows that are each `pitch` pixels high."""
         self._text, self._pitch = text, pitch
-        self.layout, option = QTextLayout(text.translate(_VISIBLY), font), QTextOption()
+        self.layout, option = QTextLayout(text.translate(_REPLACEMENTS), font), QTextOption()
         option.setWrapMode(QTextOption.WrapMode.WrapAtWordBoundaryOrAnywhere)
         option.setTextDirection(Qt.LayoutDirection.LeftToRight)
         option.setTabStopDistance(4 * QFontMetricsF(font).horizontalAdvance("0"))
@@ -52,7 +52,7 @@ class WrappedLine:
         self.layout.endLayout()
 
     def boxes(self, span: tuple[int, int]) -> Iterator[QRectF]:
-        """Those that some characters fill."""
+        """Yield the rectangles that a span of characters covers, one for each wrapped row."""
         start, end = map(self._units, span)
         for at, line in enumerate(self.lines):
             ends = max(start, line.textStart()), min(end, line.textStart() + line.textLength())
@@ -75,7 +75,7 @@ class WrappedLine:
         return span
 
     def _units(self, characters: int) -> int:
-        """Qt counts in UTF-16, where an emoji is two."""
+        """Convert a count of characters to Qt's UTF-16 units, of which an emoji has two."""
         return len(self._text[:characters].encode("utf-16-le")) // 2
 
 
@@ -98,7 +98,7 @@ _Fill = tuple[tuple[int, int], QColor]
 
 
 class DiffRowPainter:
-    """Made anew for each paint or click, so it has the theme and the sizes of that moment."""
+    """A painter is made for each paint or click, so it has the current theme and sizes."""
 
     def __init__(self, pages: DiffPages, width: int) -> None:
         self._pages, self.width = pages, width
@@ -112,7 +112,7 @@ class DiffRowPainter:
         self._text_width = max(row_height(), self.column_width - self._gutter_width - XS - S)
 
     def height_of(self, at: int) -> int:
-        """That of one line, until the row has been fetched."""
+        """Return a row's height, which is that of one line until the row has been fetched."""
         row = self._pages.row(at)
         cells = [cell for side in self.sides if row and (cell := cell_of(row, side))]
         needed = (rows_needed(cell.text, self._mono, self._text_width) for cell in cells)
@@ -133,7 +133,7 @@ class DiffRowPainter:
         return row.hidden_lines > 0 and x < end
 
     def column_at(self, cell: Cell, side: Side | None, point: QPoint) -> int:
-        """`point` is from the row's top left corner."""
+        """Return the column of text at `point`, measured from the row's top left corner."""
         wrapped = WrappedLine(cell.text, self._mono, self._text_width, row_height())
         return wrapped.column_at(point - QPoint(self._text_left(self._left(side)), 0))
 

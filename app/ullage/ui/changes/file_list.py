@@ -1,4 +1,4 @@
-"""The changed files, of which only those in view cost anything."""
+"""The list of changed files, which paints only the lines that are in view."""
 
 from collections.abc import Sequence
 
@@ -26,7 +26,7 @@ _Index = QModelIndex | QPersistentModelIndex
 
 
 class ChangedFileList(QListView):
-    """With `ticked`, it is a list to choose several from."""
+    """A list with one current file or, if it is given `ticked`, with a tick box for each."""
 
     chosen = Signal(object)
     """Carries the `ChangedFile` that is now the current one, or that was ticked or unticked."""
@@ -90,7 +90,7 @@ class _Files(QAbstractListModel):
         self.files: Sequence[ChangedFile] = []
 
     def replace(self, files: Sequence[ChangedFile]) -> None:
-        """A reset would lose the place that was scrolled to."""
+        """Replace the files without a model reset, which would lose the scroll position."""
         was, now = len(self.files), len(files)
         if now > was:
             self.beginInsertRows(QModelIndex(), was, now - 1)

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QFrame, QMenu, QWidget
 from ullage.domain.errors import UllageError
 from ullage.ui.app_state import AppState
 from ullage.ui.changes.diff_view import DiffView
-from ullage.ui.changes.pages import DiffPages, ShownRow, cell_of
+from ullage.ui.changes.pages import DiffPages, DiffSpec, cell_of
 from ullage.ui.changes.sheets import CommentSheet
 from ullage.ui.changes.wording import file_title
 from ullage.ui.file_opening import open_in_editor
@@ -27,7 +27,7 @@ class FilePanel(QWidget):
     def __init__(self, state: AppState) -> None:
         super().__init__()
         self._state = state
-        self._wanted: ShownRow | None = None
+        self._wanted: DiffSpec | None = None
         self._is_loading = False
         self.view = DiffView()
         self._title, self._notes = ElidedLabel(kind="strong"), Label(kind="muted", wrap=True)
@@ -56,8 +56,8 @@ class FilePanel(QWidget):
         self._offer("Open in editor", self._open_in_editor, "Ctrl+E")
         self._offer("Revert this hunk", self._revert_hunk, "Ctrl+Backspace")
 
-    def show_file(self, wanted: ShownRow | None) -> None:
-        """What is shown stays until the new one is ready."""
+    def show_file(self, wanted: DiffSpec | None) -> None:
+        """Show a file's diff. The old diff stays on screen until the new one is ready."""
         if wanted and self._wanted and wanted.file == self._wanted.file:
             wanted = wanted._replace(opened=self._wanted.opened)
         self._wanted = wanted
@@ -66,7 +66,7 @@ class FilePanel(QWidget):
         self._load()
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        """By the second click of two, the next file may be the one that is shown."""
+        """Drop a double click on Revert, since the next file may be shown by its second click."""
         return event.type() is QEvent.Type.MouseButtonDblClick
 
     def _offer(
@@ -88,10 +88,10 @@ class FilePanel(QWidget):
     def _load(self) -> None:
         if self._wanted and not self._is_loading:
             self._is_loading = True
-            self._state.tasks.spawn(self._catch_up())
+            self._state.tasks.spawn(self._load_wanted())
 
-    async def _catch_up(self) -> None:
-        """One request at a time, each for what is wanted by then: a fast scroll skips pages."""
+    async def _load_wanted(self) -> None:
+        """Fetch what is in view, one request at a time, so that a fast scroll skips pages."""
         try:
             while wanted := self._wanted:
                 try:
@@ -104,15 +104,15 @@ class FilePanel(QWidget):
         finally:
             self._is_loading = False
 
-    async def _advance(self, wanted: ShownRow) -> bool:
+    async def _advance(self, wanted: DiffSpec) -> bool:
         pages, rows, file = self.view.pages, self.view.shown, wanted.file
-        if pages and pages.shown == wanted:
+        if pages and pages.spec == wanted:
             if did_more := await pages.fetch(rows) or await pages.colour(rows):
                 self.view.measure()
             return did_more
         new = DiffPages(wanted, await wanted.review.outline(file, wanted.opened))
         first = caret = 0
-        if pages and pages.shown.file.path == file.path:
+        if pages and pages.spec.file.path == file.path:
             first, caret = rows.start, self.view.selection.caret.row
             if pages.is_split != new.is_split:
                 first = caret = first * new.row_count // max(1, pages.row_count)
@@ -135,17 +135,17 @@ class FilePanel(QWidget):
             at = self.view.selection.caret.row
             below = (each.new for each in map(pages.row, range(at, at + ROWS_PAGE)) if each)
             line = next((cell.number for cell in below if cell), None)
-            open_in_editor(self._state, pages.shown.file.path, line)
+            open_in_editor(self._state, pages.spec.file.path, line)
 
     def _revert_file(self) -> None:
         if pages := self.view.pages:
-            self.revert_wanted.emit(pages.shown.file, None)
+            self.revert_wanted.emit(pages.spec.file, None)
 
     def _revert_hunk(self) -> None:
         pages = self.view.pages
         at = pages.row(self.view.selection.caret.row) if pages else None
         if pages and at and (at.title or at.kind != "hunk"):
-            self.revert_wanted.emit(pages.shown.file, at.hunk)
+            self.revert_wanted.emit(pages.spec.file, at.hunk)
 
     async def _copy(self) -> None:
         selection, pages = self.view.selection, self.view.pages
@@ -162,7 +162,7 @@ class FilePanel(QWidget):
             return
         first, *others = self.view.selection.rows[:2]
         if not others and (at := pages.row(first)) and at.hidden_lines:
-            self._wanted = pages.shown._replace(opened=(*pages.shown.opened, at.hunk))
+            self._wanted = pages.spec._replace(opened=(*pages.spec.opened, at.hunk))
             self._load()
         else:
             self._state.tasks.spawn(self._ask_for_comment(pages))
@@ -171,12 +171,12 @@ class FilePanel(QWidget):
         selection = self.view.selection
         found = [r async for page in pages.between(selection.rows[:ROWS_PAGE]) for r in page]
         rows = [each for each in found if cell_of(each, selection.side)]
-        if selection.side == "old":  # The other column is not what was pointed at.
+        if selection.side == "old":  # The comment is only about the column that was clicked.
             rows = [each if each.kind == "same" else replace(each, new=None) for each in rows]
         elif selection.side == "new":
             rows = [replace(each, old=None) for each in rows]
         if rows and self._wanted:
-            quote = await pages.shown.review.quote(pages.shown.file, rows)
+            quote = await pages.spec.review.quote(pages.spec.file, rows)
             key = self.view.key_of(rows[-1])
 
             def add(comment: str) -> None:

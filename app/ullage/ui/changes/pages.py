@@ -31,11 +31,11 @@ class Selection(NamedTuple):
     anchor: DiffPosition = DiffPosition(0, 0)
     caret: DiffPosition = DiffPosition(0, 0)
     side: Side | None = None
-    """None where the two versions are one column."""
+    """The column that holds the selection, or None if both versions share one column."""
 
     @property
     def rows(self) -> range:
-        """Without a last row of which nothing is taken."""
+        """The selected rows, leaving out a last row of which no character is selected."""
         start, end = sorted((self.anchor, self.caret))
         return range(start.row, max(start.row + 1, end.row + (end.column > 0)))
 
@@ -62,13 +62,16 @@ def cell_of(row: Row, side: Side | None) -> Cell | None:
 
 
 Tint = tuple[int, int, str]
-"""Where some characters start and end, and the name of their colour in the theme."""
+"""A run of characters in a line: its start, its end and the name of its theme colour."""
 Tints = dict[tuple[Side, int], list[Tint]]
-"""By version, and the number of the line in it."""
+"""The tints of each line, keyed by the file's version and the line's number in it."""
 
 
 def tints_of(path: str, rows: Sequence[Row]) -> Tints:
-    """Each version of each hunk is read by itself, so one that starts in a string may be off."""
+    """Find the syntax colours of some rows. It can be slow, so call it off the event loop.
+
+    Each version of each hunk is lexed alone, so one that starts inside a string may be off.
+    """
     tints: Tints = {}
     sides: list[Side] = ["old", "new"] if (language := _language(PurePosixPath(path).name)) else []
     for side in sides:
@@ -99,11 +102,11 @@ def _language(name: str) -> str:
     return aliases[0] if aliases else ""
 
 
-# Several screens, however tall.
+# This many pages fill several screens, however tall the screen is.
 _PAGES_KEPT = 8
 
 
-class ShownRow(NamedTuple):
+class DiffSpec(NamedTuple):
     review: Review
     file: ChangedFile
     is_split: bool
@@ -118,14 +121,14 @@ class _Page:
 
 @dataclass
 class DiffPages:
-    shown: ShownRow
+    spec: DiffSpec
     outline: DiffOutline
     _pages: dict[int, _Page] = field(default_factory=dict)
 
     @property
     def is_split(self) -> bool:
         """A file with only one version has one column."""
-        return self.shown.is_split and self.shown.file.status in ("modified", "renamed")
+        return self.spec.is_split and self.spec.file.status in ("modified", "renamed")
 
     @property
     def row_count(self) -> int:
@@ -139,15 +142,15 @@ class DiffPages:
         return self._pages[at // ROWS_PAGE].tints or {}
 
     def between(self, wanted: range) -> AsyncIterator[list[Row]]:
-        """Page by page, and not kept."""
-        review, file, _, opened = self.shown
+        """Yield the wanted rows a page at a time, without caching them."""
+        review, file, _, opened = self.spec
         return review.pages(file, wanted, opened, is_split=self.is_split)
 
     async def fetch(self, in_view: range) -> bool:
-        """Get one page that is missing for these rows. False if none is."""
+        """Fetch one missing page of these rows. Return False if none is missing."""
         for number in self._numbers(in_view):
             if number not in self._pages:
-                review, file, _, opened = self.shown
+                review, file, _, opened = self.spec
                 rows = await review.rows(file, number * ROWS_PAGE, opened, is_split=self.is_split)
                 self._pages[number] = _Page(rows)
                 if len(self._pages) > _PAGES_KEPT:
@@ -156,10 +159,10 @@ class DiffPages:
         return False
 
     async def colour(self, in_view: range) -> bool:
-        """Colour one page of these rows. False if all are coloured."""
+        """Colour one page of these rows. Return False if all are coloured already."""
         for page in map(self._pages.get, self._numbers(in_view)):
             if page and page.tints is None:
-                page.tints = await asyncio.to_thread(tints_of, self.shown.file.path, page.rows)
+                page.tints = await asyncio.to_thread(tints_of, self.spec.file.path, page.rows)
                 return True
         return False
 

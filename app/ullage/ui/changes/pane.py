@@ -16,7 +16,7 @@ from ullage.domain.text import shorten
 from ullage.ui.app_state import AppState
 from ullage.ui.changes.file_list import ChangedFileList
 from ullage.ui.changes.file_panel import FilePanel
-from ullage.ui.changes.pages import ShownRow
+from ullage.ui.changes.pages import DiffSpec
 from ullage.ui.changes.sheets import CommitSheet
 from ullage.ui.changes.wording import line_counts
 from ullage.ui.overlay import is_covered
@@ -44,7 +44,7 @@ class ChangesPane(QWidget):
         self._comparing, self._is_due = asyncio.Lock(), False
         self._acting = asyncio.Lock()
         self._commented_turn = 0
-        self._told_gaps: list[str] = []
+        self._reported_gaps: list[str] = []
         self._fits_beside = True
         self._top, self._notice = TopBar(), NoticeBar()
         self._files, self._panel = ChangedFileList("Changed files"), FilePanel(state)
@@ -72,12 +72,12 @@ class ChangesPane(QWidget):
         self._files.chosen.connect(self._show_file)
         self._panel.revert_wanted.connect(lambda *what: self._when_idle(self._revert, *what))
         self._panel.commented.connect(self._count_comments)
-        state.tasks.failed.connect(self._relay)
+        state.tasks.failed.connect(self._show_task_error)
         state.watch(self._follow_status, state.status_changed, state.listed)
 
     @property
     def covers(self) -> bool:
-        """It stands in the conversation's place."""
+        """Whether the pane hides the conversation, and does not stand beside it."""
         return self._top.widen.isChecked() or not self._fits_beside
 
     def set_room(self, *, fits_beside: bool) -> None:
@@ -86,8 +86,8 @@ class ChangesPane(QWidget):
 
     def show_turn(self, conversation: Conversation, turn: int | None) -> None:
         self._review = self._review or conversation.changes.review()
-        self._say("Comparing…", "")
-        self._told_gaps = []
+        self._show_placeholder("Comparing…", "")
+        self._reported_gaps = []
         self._follow_status()
         self._choose(turn)
         self.setFocus()
@@ -98,10 +98,10 @@ class ChangesPane(QWidget):
             self._state.tasks.spawn(self._compare())
 
     def leave(self) -> None:
-        """Hide, and keep nothing of the review."""
+        """Hide the pane, and close its review."""
         if review := self._review:
             self._review = None
-            self._state.tasks.spawn(self._forget(review))
+            self._state.tasks.spawn(self._close_review(review))
         self.hide()
         self._notice.hide()
         self._top.offer_reverts([])
@@ -121,7 +121,7 @@ class ChangesPane(QWidget):
         self.refresh()
 
     async def _compare(self) -> None:
-        """One at a time, and once more if anything happened meanwhile."""
+        """Recompute the changes. One comparison runs at a time, and at most one more waits."""
         async with self._comparing:
             self._is_due = False
             if (review := self._review) is None:
@@ -130,14 +130,14 @@ class ChangesPane(QWidget):
                 totals, files = await review.compare(self._scope), await review.files()
                 reverts = await review.reverts()
             except UllageError as error:
-                self._say("The changes can't be shown", error.message)
+                self._show_placeholder("The changes can't be shown", error.message)
                 return
         if review is self._review:
             self._top.offer(review.changing_turns, self._scope)
             self._top.offer_reverts(reverts)
             self._show(totals, files)
 
-    async def _forget(self, review: Review) -> None:
+    async def _close_review(self, review: Review) -> None:
         async with self._comparing:
             with suppress(UllageError):
                 await review.aclose()
@@ -146,14 +146,14 @@ class ChangesPane(QWidget):
         is_resized = len(files) != len(self._files.files)
         self._files.set_files(files)
         if not files:
-            self._say("No changes", " ".join(totals.gaps) or _EMPTY)
+            self._show_placeholder("No changes", " ".join(totals.gaps) or _EMPTY)
             return
         self._top.totals.setText(f"{count(totals.files, 'file')}  {line_counts(totals)}")
         self._top.commit.setEnabled(True)
         self._body.setCurrentWidget(self._divider)
-        if totals.gaps and totals.gaps != self._told_gaps:
-            self._told_gaps = totals.gaps
-            self._notice.tell(" ".join(totals.gaps))
+        if totals.gaps and totals.gaps != self._reported_gaps:
+            self._reported_gaps = totals.gaps
+            self._notice.show_message(" ".join(totals.gaps))
         if is_resized:
             height = self._files.height_for(_VISIBLE_FILES)
             self._divider.setSizes([height, self._body.height() - height])
@@ -161,7 +161,7 @@ class ChangesPane(QWidget):
             self._files.setFocus()
         self._show_file()
 
-    def _say(self, heading: str, advice: str) -> None:
+    def _show_placeholder(self, heading: str, advice: str) -> None:
         self._heading.setText(heading)
         self._advice.setText(advice)
         self._top.totals.clear()
@@ -173,30 +173,30 @@ class ChangesPane(QWidget):
 
     def _show_file(self) -> None:
         if self._review and (file := self._files.current):
-            self._panel.show_file(ShownRow(self._review, file, self._top.split.isChecked()))
+            self._panel.show_file(DiffSpec(self._review, file, self._top.split.isChecked()))
 
     def _when_idle(self, work: Callable[..., Awaitable[None]], *arguments: object) -> None:
-        async def telling_of_failure(review: Review) -> None:
+        async def run_and_report(review: Review) -> None:
             try:
                 async with self._acting:
                     await work(review, *arguments)
             except UllageError as error:
-                self._notice.tell(error.message)
+                self._notice.show_message(error.message)
             self.refresh()
 
         if self._state.is_busy and not self._acting.locked():
-            self._notice.tell(_BUSY)
+            self._notice.show_message(_BUSY)
         elif self._review:
-            self._state.tasks.spawn(telling_of_failure(self._review))
+            self._state.tasks.spawn(run_and_report(self._review))
 
     async def _revert(self, review: Review, file: ChangedFile, hunk: int | None) -> None:
         reverted = await review.revert(file, hunk)
         bring_back = partial(self._when_idle, self._bring_back, reverted)
-        self._notice.tell(f"Reverted {reverted.what}.", "Bring it back", bring_back)
+        self._notice.show_message(f"Reverted {reverted.what}.", "Bring it back", bring_back)
 
     async def _bring_back(self, review: Review, reverted: Reverted) -> None:
         await review.bring_back(reverted)
-        self._notice.tell(f"Brought back {reverted.what}.")
+        self._notice.show_message(f"Brought back {reverted.what}.")
 
     async def _plan_commit(self, review: Review) -> None:
         assert self._state.conversation
@@ -204,27 +204,31 @@ class ChangesPane(QWidget):
         plan = await committer.plan()
         if review is self._review and not is_covered(self.window()):
             sheet = CommitSheet(self, self._state.tasks, committer, plan)
-            sheet.committed.connect(self._notice.tell)
+            sheet.committed.connect(self._notice.show_message)
 
     def _count_comments(self) -> None:
         comments = count(len(self._panel.view.commented), "comment")
-        self._notice.tell(f"{comments} added to your message.", "Go to it", self.closed.emit)
+        self._notice.show_message(
+            f"{comments} added to your message.", "Go to it", self.closed.emit
+        )
 
-    def _relay(self, error: UllageError | None) -> None:
+    def _show_task_error(self, error: UllageError | None) -> None:
         if error and self.covers and self._review:
-            self._notice.tell(error.message)
+            self._notice.show_message(error.message)
 
     def _follow_status(self) -> None:
         if self._review is None or self._state.conversation is None:
             return
         if (turn := self._state.conversation.turn) != self._commented_turn:
             self._commented_turn = turn
-            self._panel.view.commented.clear()  # They went with the message.
+            self._panel.view.commented.clear()  # The comments were sent with the message.
         if self.covers and self._state.status == "waiting":
-            self._notice.tell("The model is waiting for your answer.", "Go to it", self.closed.emit)
+            self._notice.show_message(
+                "The model is waiting for your answer.", "Go to it", self.closed.emit
+            )
 
 
-# Any earlier one can be opened from the transcript.
+# The picker lists this many turns. Earlier ones can be opened from the transcript.
 _LISTED_TURNS = 50
 _LISTED_REVERTS, _REVERT_CHARS = 50, 80
 _SPLIT = "changes/side_by_side"
@@ -296,7 +300,9 @@ class NoticeBar(QFrame):
         layout.setContentsMargins(M, XS, S, XS)
         self.hide()
 
-    def tell(self, text: str, action: str = "", act: Callable[[], object] = lambda: None) -> None:
+    def show_message(
+        self, text: str, action: str = "", act: Callable[[], object] = lambda: None
+    ) -> None:
         self._text.setText(text)
         self._button.present(action)
         self._button.setVisible(bool(action))

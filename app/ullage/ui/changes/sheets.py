@@ -43,7 +43,7 @@ class WritingSheet(Sheet):
         return super().eventFilter(watched, event)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        """A stray click beside it does not throw away what was written."""
+        """Ignore a click beside the sheet once there is text, so that the text is not lost."""
         if not self.text:
             super().mousePressEvent(event)
 
@@ -76,7 +76,7 @@ _VISIBLE_FILES = 4
 
 class CommitSheet(WritingSheet):
     committed = Signal(str)
-    """Carries what to tell the user."""
+    """Carries the message that confirms the commit to the user."""
 
     def __init__(
         self, owner: QWidget, tasks: TaskRunner, committer: Committer, plan: CommitPlan
@@ -90,24 +90,24 @@ class CommitSheet(WritingSheet):
         self._files.set_files([f for f in committer.files if f.path in pending])
         self._files.setFixedHeight(self._files.height_for(_VISIBLE_FILES))
         self._files.chosen.connect(self._refresh)
-        self._trouble = QPlainTextEdit(readOnly=True, tabChangesFocus=True)
-        self._trouble.setObjectName("git_trouble")
-        self._trouble.setFixedHeight(scaled(76))
+        self._error = QPlainTextEdit(readOnly=True, tabChangesFocus=True)
+        self._error.setObjectName("git_trouble")
+        self._error.setFixedHeight(scaled(76))
         self.editor.setPlaceholderText("The model is drafting a message. Or write your own.")
         self.editor.textChanged.connect(self._refresh)
-        self.accept_button.clicked.connect(lambda: tasks.spawn(self._instead(self._commit)))
+        self.accept_button.clicked.connect(lambda: tasks.spawn(self._replace_job(self._commit)))
         self._refresh()
         self.present(
             ElidedLabel(f"Commit to {plan.branch or 'no branch'}", "heading"),
             Label(_about(plan, committer), "muted", wrap=True),
             self._files,
             self.editor,
-            self._trouble,
+            self._error,
             self.buttons,
             focus=self.editor,
         )
-        self._trouble.hide()
-        tasks.spawn(self._instead(self._draft))
+        self._error.hide()
+        tasks.spawn(self._replace_job(self._draft))
 
     def dismiss(self) -> None:
         if self._job:
@@ -126,8 +126,8 @@ class CommitSheet(WritingSheet):
         self.accept_button.present(label)
         self.accept_button.setEnabled(bool(files and self.text) and not is_committing)
 
-    async def _instead(self, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
-        """Of whatever is under way, which is a draft that the user did not wait for."""
+    async def _replace_job(self, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
+        """Cancel the running job, a draft that the user did not wait for, and run `work`."""
         earlier, self._job = self._job, asyncio.current_task()
         if earlier:
             earlier.cancel()
@@ -138,7 +138,7 @@ class CommitSheet(WritingSheet):
         try:
             message = await self._committer.draft(self._paths)
         except UllageError as error:
-            self._complain(f"No message was drafted, so write your own. {error.message}")
+            self._show_error(f"No message was drafted, so write your own. {error.message}")
         else:
             if not self.text:
                 self.editor.setPlainText(message)
@@ -150,7 +150,7 @@ class CommitSheet(WritingSheet):
             commit_id = await self._committer.commit(self._paths, self.text)
         except UllageError as error:
             self._set_committing(False)
-            self._complain(error.message)
+            self._show_error(error.message)
         else:
             self._job = None
             self.committed.emit(f"Committed {commit_id}: {self.text.splitlines()[0]}")
@@ -159,13 +159,13 @@ class CommitSheet(WritingSheet):
     def _set_committing(self, is_committing: bool) -> None:
         self.editor.setReadOnly(is_committing)
         self._files.setEnabled(not is_committing)
-        self._trouble.hide()
+        self._error.hide()
         self._refresh()
 
-    def _complain(self, message: str) -> None:
-        self._trouble.setPlainText(message)
-        self._trouble.setAccessibleName(message)
-        self._trouble.show()
+    def _show_error(self, message: str) -> None:
+        self._error.setPlainText(message)
+        self._error.setAccessibleName(message)
+        self._error.show()
 
 
 def _about(plan: CommitPlan, committer: Committer) -> str:

@@ -26,10 +26,10 @@ if TYPE_CHECKING:
     from ullage.domain.live import Update
     from ullage.ui.changes.pane import ChangesPane
 
-# With less than this for the two, the pane takes the conversation's place.
+# In less width than this, the pane replaces the conversation and does not stand beside it.
 _BESIDE_MIN_WIDTH = 880
-# Lets a conversation open first, and makes one comparison of a burst of calls.
-_SETTLE_MS = 200
+# This delay lets a conversation open first, and makes one comparison of a burst of calls.
+_REFRESH_DELAY_MS = 200
 _SHARE = "changes/share"
 
 
@@ -38,13 +38,13 @@ class ChangesSwitch(QObject):
         super().__init__(window)
         self._window, self._state, self._panes = window, window.state, window.panes
         self._pane: ChangesPane | None = None
-        """While it is open."""
+        """This is the review pane while it is open, and None while it is closed."""
         self._button = Button(kind="quiet", icon="changes")
         self._button.clicked.connect(self._toggle)
         self._button.hide()
         add_parts(window.title_bar.tools, [self._button])
-        self._settling = QTimer(self, singleShot=True, interval=_SETTLE_MS)
-        self._settling.timeout.connect(self._refresh)
+        self._refresh_timer = QTimer(self, singleShot=True, interval=_REFRESH_DELAY_MS)
+        self._refresh_timer.timeout.connect(self._refresh)
         add_action(window, "View", "Review changes", self._toggle, "Ctrl+D")
         self._state.changes_wanted.connect(self._open)
         self._state.switched.connect(self._follow_switch)
@@ -53,8 +53,8 @@ class ChangesSwitch(QObject):
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() is QEvent.Type.Resize:
             self._place()
-        elif event.type() is QEvent.Type.WindowActivate and self._pane:  # After an editor, say.
-            self._settling.start()
+        elif event.type() is QEvent.Type.WindowActivate and self._pane:  # Files may be edited.
+            self._refresh_timer.start()
         return False
 
     def _toggle(self) -> None:
@@ -68,9 +68,9 @@ class ChangesSwitch(QObject):
             self._state.tasks.spawn(self._show(conversation, turn))
 
     async def _show(self, conversation: "Conversation", turn: int | None) -> None:
-        """Importing, making and laying out the pane would be a stall if they were one step."""
+        """Open the pane in steps. To import, build and lay it out at once would stall the UI."""
         await asyncio.to_thread(importlib.import_module, "ullage.ui.changes.pane")
-        pane = self._made
+        pane = self._built_pane
         await asyncio.sleep(0)
         if conversation is self._state.conversation:
             self._state.page_wanted.emit("")
@@ -79,7 +79,7 @@ class ChangesSwitch(QObject):
             pane.show_turn(conversation, turn)
 
     @cached_property
-    def _made(self) -> "ChangesPane":
+    def _built_pane(self) -> "ChangesPane":
         from ullage.ui.changes.pane import ChangesPane
 
         pane = ChangesPane(self._state)
@@ -118,18 +118,18 @@ class ChangesSwitch(QObject):
     def _follow_switch(self) -> None:
         self._close()
         self._button.hide()
-        self._settling.start()
+        self._refresh_timer.start()
 
     def _follow_update(self, conversation: "Conversation", update: "Update") -> None:
-        """With the pane closed, a step costs the daemon nothing."""
+        """Refresh after files change. While the pane is closed, tool results cause no refresh."""
         from ullage.domain.events import Entry, Reverted, TurnEnd, Undone
         from ullage.domain.messages import ToolResult
 
         if isinstance(update, Entry) and conversation is self._state.conversation:
             is_step = self._pane and isinstance(update.event, ToolResult)
             is_due = is_step or isinstance(update.event, TurnEnd | Undone | Reverted)
-            if is_due and not self._settling.isActive():
-                self._settling.start()
+            if is_due and not self._refresh_timer.isActive():
+                self._refresh_timer.start()
 
     def _refresh(self) -> None:
         if self._pane:
@@ -141,7 +141,7 @@ class ChangesSwitch(QObject):
     async def _count(self, conversation: "Conversation") -> None:
         from ullage.ui.changes.wording import line_counts
 
-        with suppress(UllageError):  # No one asked. The pane says what is wrong when it is opened.
+        with suppress(UllageError):  # The pane reports the failure if the user opens it.
             totals = await conversation.changes.count()
             if conversation is self._state.conversation:
                 files, lines = count(totals.files, "file"), line_counts(totals)
@@ -204,7 +204,7 @@ class WorktreeController(QObject):
     async def _name_branch(self, conversation: "Conversation") -> None:
         if (folder := conversation.workspace) == conversation.files.origin:
             return
-        with suppress(UllageError):  # A folder that has gone is told of when it is worked in.
+        with suppress(UllageError):  # A missing folder is reported when work is done in it.
             branch = await conversation.files.branch()
             if conversation is self._state.conversation:
                 self._branch = branch or ""

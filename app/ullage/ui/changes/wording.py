@@ -1,11 +1,11 @@
-"""How changes are summed up."""
+"""The labels for changed files, hunk headings and counts of changed lines."""
 
 from ullage.ui.wording import count
 from ullage_daemon.protocol.review import ChangedFile, Row, Totals
 
 
 def signed_counts(changed: ChangedFile | Totals) -> list[tuple[str, str]]:
-    """Those that are not nought, each with the name of its colour."""
+    """Return the added and removed counts that are not zero, each with its colour's name."""
     counts = [("+", changed.added, "added"), ("−", changed.removed, "danger")]
     return [(f"{sign}{lines:,}", color) for sign, lines, color in counts if lines]
 

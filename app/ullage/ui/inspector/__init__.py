@@ -1,1 +1,4 @@
-"""The context inspector: what the next request holds, how it came to, and the window's size."""
+"""The Context page: what the next request holds, how the context grew, and the window's size.
+
+It loads when the page is opened, so it may import `agent.api`.
+"""

@@ -15,9 +15,9 @@ from ullage.domain.window import Occupancy
 from ullage.ui.app_state import AppState
 from ullage.ui.context_sheets import edit_memory, preview_summary
 from ullage.ui.inspector.history import HistoryChart
-from ullage.ui.inspector.window_size import LayerList, SizeForm
+from ullage.ui.inspector.window_size import SizeForm, WindowSourceList
 from ullage.ui.meter.gauge import ContextGauge, color_of
-from ullage.ui.meter.meter import reading
+from ullage.ui.meter.meter import occupancy_label
 from ullage.ui.overlay import Sheet, is_covered
 from ullage.ui.page import Columns, Page, PageButton, section
 from ullage.ui.tasks import TaskRunner
@@ -50,14 +50,14 @@ class InspectorPage(Page):
         turns = PageButton("Turn usage", "chart", lambda: state.page_wanted.emit("turns"))
         super().__init__(state, "Context", compact, memory, view, turns)
         self._conversation, self._compact = conversation, compact
-        self._holdings, self._size = ContextBreakdown(), SizeForm(state.tasks, conversation)
-        self._items, self._layers = LargestItems(state.tasks, conversation), LayerList()
+        self._breakdown, self._size = ContextBreakdown(), SizeForm(state.tasks, conversation)
+        self._items, self._sources = LargestItems(state.tasks, conversation), WindowSourceList()
         self._history, self._rewrites = HistoryChart(), ElidedLabel(kind="caption")
         sections = [
-            Card(self._holdings, self._size),
+            Card(self._breakdown, self._size),
             section("Largest items", self._items),
             section("Over the conversation", self._history, beside=self._rewrites),
-            section("Where the window's size comes from", self._layers),
+            section("Where the window's size comes from", self._sources),
         ]
         add_parts(self.body, sections)
 
@@ -66,14 +66,14 @@ class InspectorPage(Page):
         inspector, occupancy = conversation.context.inspector, conversation.occupancy
         if inspector is None or occupancy is None:
             self.state.page_wanted.emit("")
-            await conversation.model()  # It says what is missing.
+            await conversation.model()  # This raises an error that says what is missing.
             return
         self._compact.rename("Working…" if self.state.is_busy else "Compact…")
         self._compact.setEnabled(not self.state.is_busy)
-        self._holdings.present(occupancy, ContextGauge.of(inspector))
+        self._breakdown.present(occupancy, ContextGauge.of(inspector))
         self._size.present(occupancy.window)
         self._items.present(inspector.largest_items(), is_busy=self.state.is_busy)
-        self._layers.present(inspector.metered.model.layers, inspector.metered.model.changes)
+        self._sources.present(inspector.metered.model.layers, inspector.metered.model.changes)
         self._history.present(await inspector.timeline(), inspector.room)
         self._rewrites.setText(self._history.legend)
 
@@ -85,10 +85,12 @@ async def show_request(window: QWidget, conversation: Conversation) -> None:
     if (inspector := conversation.context.inspector) is None:
         return
     body = await inspector.next_request()
-    indented = await asyncio.to_thread(_indented, body)
+    indented = await asyncio.to_thread(
+        lambda: json.dumps(json.loads(body), indent=2, ensure_ascii=False)
+    )
     if is_covered(window):
         return
-    # It can run to megabytes, and this view lays out only what is on screen.
+    # A request can run to megabytes, and this view lays out only what is on screen.
     sheet, view, close = Sheet(window, 812), TranscriptView(), Button("Close")
     view.setAccessibleName("Request")
     view.setFixedHeight(min(window.height() - 240, 640))
@@ -97,10 +99,6 @@ async def show_request(window: QWidget, conversation: Conversation) -> None:
     heading = row(Label("The next request", "heading"), None, CopyButton(lambda: body, "Copy it"))
     sheet.present(heading, Label(_ABOUT, "muted", wrap=True), view, row(None, close), focus=view)
     view.set_rows(listing(indented, Panel("sunken", "border")))
-
-
-def _indented(body: str) -> str:
-    return json.dumps(json.loads(body), indent=2, ensure_ascii=False)
 
 
 _SHOWN = 6
@@ -172,7 +170,7 @@ class ContextBreakdown(QWidget):
         super().__init__()
         self._reading, self._left = Label(kind="heading"), Label(kind="muted", wrap=True)
         self._left.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
-        self._bar, self._whose = _LargeBar(), Label(kind="caption", wrap=True)
+        self._bar, self._accuracy_note = _LargeBar(), Label(kind="caption", wrap=True)
         self._sizes = {kind: Label(kind="muted") for kind in PartKind}
         keys = (_key(kind, size) for kind, size in self._sizes.items())
         legend = Columns(*keys, least_px=160, most=3, spacing=XL)
@@ -180,18 +178,18 @@ class ContextBreakdown(QWidget):
         legend.setContentsMargins(0, 0, 0, XS)
         heading = row(self._reading, self._left)
         heading.setStretch(1, 1)
-        self.setLayout(column(heading, self._bar, legend, self._whose))
+        self.setLayout(column(heading, self._bar, legend, self._accuracy_note))
 
     def present(self, occupancy: Occupancy, gauge: ContextGauge) -> None:
         left = gauge.room.threshold_tokens - occupancy.used_tokens
         about = "~" * occupancy.estimated
-        self._reading.setText(reading(occupancy))
+        self._reading.setText(occupancy_label(occupancy))
         self._left.setText(
             f"{about}{left:,} tokens left before compaction"
             if left > 0
             else "The next request compacts first"
         )
-        self._whose.setText(
+        self._accuracy_note.setText(
             "All of these figures are estimates, until the provider counts the next request."
             if occupancy.estimated
             else "The total is as the provider counted it. Its split into parts is an estimate."

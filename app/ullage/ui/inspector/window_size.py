@@ -1,4 +1,4 @@
-"""The window's size: a way to set it, and what each source says it is."""
+"""The form that sets the context window's size, and the list of each source's figure for it."""
 
 import time
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ from ullage.agent.api import Conversation
 from ullage.domain.window import Source, Window, parse_tokens
 from ullage.models.window_sources import WindowSources
 from ullage.models.window_tracker import WindowChange
-from ullage.ui.meter.meter import source_of
+from ullage.ui.meter.meter import window_source_label
 from ullage.ui.tasks import TaskRunner
 from ullage.ui.theme.tokens import M, S, scaled
 from ullage.ui.widgets import Button, ElidedLabel, Label, column, holder, refill, row
@@ -41,63 +41,61 @@ class SizeForm(QWidget):
         reset.clicked.connect(lambda: self._set(None))
         reset.setToolTip("Forget the size that was set or learned for this model")
         self._controls = holder(row(self._size, apply, reset))
-        self._mistake = Label(
-            "Write a number of tokens, such as 32768 or 128k.", "danger", wrap=True
-        )
-        self._mistake.hide()
+        self._error = Label("Write a number of tokens, such as 32768 or 128k.", "danger", wrap=True)
+        self._error.hide()
         line = row(self._source, self._controls, spacing=M)
         line.setStretch(0, 1)
-        self.setLayout(column(line, self._mistake))
+        self.setLayout(column(line, self._error))
         self.setContentsMargins(0, S, 0, 0)
 
     def present(self, window: Window) -> None:
-        self._source.setText(source_of(window))
+        self._source.setText(window_source_label(window))
         self._controls.setVisible(window.source is not Source.LOCKED)
 
     def _submit(self) -> None:
         if tokens := parse_tokens(self._size.text()):
             self._set(tokens)
         else:
-            self._mistake.show()
+            self._error.show()
 
     def _set(self, tokens: int | None) -> None:
-        self._mistake.hide()
+        self._error.hide()
         self._size.clear()
         self._tasks.spawn(self._conversation.set_window(tokens))
 
 
-class LayerList(QWidget):
+class WindowSourceList(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self._shown: object = None
         self._column = column()
         self.setLayout(self._column)
 
-    def present(self, layers: WindowSources, changes: Sequence[WindowChange]) -> None:
-        if (layers, changes) == self._shown:
+    def present(self, sources: WindowSources, changes: Sequence[WindowChange]) -> None:
+        if (sources, changes) == self._shown:
             return
-        self._shown = layers, changes
-        sizes, used = _sizes(layers), layers.window.source
-        lines = [_layer(name, sizes.get(s), is_used=s is used) for s, name in _NAMES.items()]
+        self._shown = sources, changes
+        sizes, used = _sizes(sources), sources.window.source
+        lines = [_source_line(name, sizes.get(s), is_used=s is used) for s, name in _NAMES.items()]
         if len(changes) > 1:
             lines += map(_change, changes[-_CHANGES_SHOWN:])
         refill(self._column, lines)
 
 
-def _sizes(layers: WindowSources) -> dict[Source, int | None]:
+def _sizes(sources: WindowSources) -> dict[Source, int | None]:
     sizes = {
-        Source.LOCKED: layers.locked,
-        Source.ERROR: layers.lesson.tokens if layers.lesson else None,
-        Source.HEADER: layers.header,
-        Source.CONFIG: layers.config,
-        Source.LISTED: layers.listed,
-        Source.BUILT_IN: layers.built_in,
-        Source.ASSUMED: layers.assumed,
+        Source.LOCKED: sources.locked,
+        Source.ERROR: sources.lesson.tokens if sources.lesson else None,
+        Source.HEADER: sources.header,
+        Source.CONFIG: sources.config,
+        Source.LISTED: sources.listed,
+        Source.BUILT_IN: sources.built_in,
+        Source.ASSUMED: sources.assumed,
     }
-    return sizes | {w.source: w.tokens for w in (layers.correction, layers.window) if w}
+    return sizes | {w.source: w.tokens for w in (sources.correction, sources.window) if w}
 
 
-def _layer(name: str, tokens: int | None, *, is_used: bool) -> QWidget:
+def _source_line(name: str, tokens: int | None, *, is_used: bool) -> QWidget:
     size = f"in use · {tokens:,}" if is_used else f"{tokens:,}" if tokens else "–"
     if is_used:
         return holder(row(ElidedLabel(name, "strong"), None, Label(size, "strong")))

@@ -1,1 +1,3 @@
-"""How full the context window is, and where its size came from."""
+"""The meter of how full the context window is. `meter` is painted before the agent loads,
+so only `gauge` may import `agent.api`.
+"""

@@ -1,4 +1,4 @@
-"""The context as a bar: a segment for each kind of part, and the marks where room is made."""
+"""Paints the context as a bar, with a segment for each kind of part and compaction's marks."""
 
 from dataclasses import dataclass
 
@@ -27,7 +27,7 @@ class ContextGauge:
 
     @property
     def marks(self) -> dict[str, float]:
-        """Each as a fraction of the window."""
+        """The points at which compaction starts and blocks, as fractions of the window."""
         return {
             "summarising starts": max(0, self.room.speculate_percent) / 100,
             "work waits": self.room.threshold_tokens / self.room.window_tokens,

@@ -43,9 +43,9 @@ class Meter(QAbstractButton):
     def _refresh(self) -> None:
         conversation = self._state.conversation
         occupancy = self._occupancy = conversation.occupancy if conversation else None
-        self.setText(reading(occupancy) if occupancy else "– / –")
+        self.setText(occupancy_label(occupancy) if occupancy else "– / –")
         self.setAccessibleName(f"Context: {self.text()}")
-        self.setToolTip(plain_tip(source_of(occupancy.window) if occupancy else ""))
+        self.setToolTip(plain_tip(window_source_label(occupancy.window) if occupancy else ""))
         self.setEnabled(occupancy is not None)
         self._gauge = None
         if conversation and (inspector := conversation.context.inspector):
@@ -93,13 +93,15 @@ _SOURCES = {
 _GUESSED = "is a guess: just under a request that the provider refused as too large."
 
 
-def source_of(window: Window) -> str:
+def window_source_label(window: Window) -> str:
     origin = _GUESSED if window.guessed else _SOURCES[window.source]
     return f"The window of {window.tokens:,} tokens {origin}"
 
 
-def reading(occupancy: Occupancy) -> str:
+def occupancy_label(occupancy: Occupancy) -> str:
     window = occupancy.window
-    doubt = " assumed" if window.source is Source.ASSUMED else " guessed" if window.guessed else ""
+    qualifier = (
+        " assumed" if window.source is Source.ASSUMED else " guessed" if window.guessed else ""
+    )
     about = "~" if occupancy.estimated else ""
-    return f"{about}{occupancy.used_tokens:,} / {window.tokens:,}{doubt} · {occupancy.percent}%"
+    return f"{about}{occupancy.used_tokens:,} / {window.tokens:,}{qualifier} · {occupancy.percent}%"

@@ -1,6 +1,6 @@
-"""The conversation as it is read.
+"""The conversation as the user reads it. It loads after the agent, and may import `agent.api`.
 
-`pager` reads the part that is looked at, `timeline` turns it into items, an item is a list of rows,
-and `scroller` makes a widget only for each row on screen. To show a new kind of event, write an
-`Item` and add a case to `Builder._items`.
+`paged_view` reads the entries in view, `timeline` turns them into items, an item is a list of rows,
+and `scroller` makes a widget only for each row on screen. To show a new kind of event, write a
+`TranscriptItem` and add a case to `TimelineBuilder._items`.
 """

@@ -47,7 +47,7 @@ def _question(request: ApprovalRequest) -> QWidget:
 
 
 class _KeyedButton(Button):
-    """Shows its shortcut, quietly, after its name."""
+    """A button that shows its keyboard shortcut, dimmed, after its name."""
 
     def __init__(self, text: str, kind: ButtonKind, keys: QKeySequence) -> None:
         super().__init__(text, kind)
@@ -66,7 +66,7 @@ class _KeyedButton(Button):
 
 
 class _ApprovalButtons(QWidget):
-    """It never takes the focus, and its shortcuts need a modifier, so typing can't answer it."""
+    """The buttons never take the focus and their shortcuts need Ctrl, so typing can't answer."""
 
     def __init__(self, request: ApprovalRequest, answer: Callable[[Answer], None]) -> None:
         super().__init__()
@@ -146,7 +146,7 @@ class _QuestionForm(QWidget):
 
 
 class _ChoiceButton(Button):
-    """Its text is a label, which unlike a button's own can wrap."""
+    """A button whose text is a label, because a button's own text can't wrap."""
 
     def __init__(self, text: str, keys: QKeySequence) -> None:
         super().__init__()

@@ -39,7 +39,7 @@ from ullage.ui.wording import count
 
 class PlacedItem(NamedTuple):
     seq: int
-    """Of the entry that brought the item. A card's is that of its call."""
+    """The `seq` of the entry that brought the item. A tool card has that of its call."""
     item: TranscriptItem
 
 
@@ -49,11 +49,11 @@ class TimelinePage:
 
     items: list[PlacedItem] = field(default_factory=list)
     cards: dict[str, ToolCard] = field(default_factory=dict)
-    """The latest message's calls."""
+    """The cards of the latest message's tool calls, by call id."""
     orphans: list[Entry] = field(default_factory=list)
     """Results whose calls lie on an older page."""
     reply: AssistantMessageItem | None = None
-    """The one that is streaming."""
+    """The reply that is still streaming, if there is one."""
     error: ErrorCard | PauseCard | None = None
     """Why the latest turn failed or paused, if it did."""
 
@@ -66,21 +66,21 @@ class TimelineBuilder:
         self._commands = commands
         self.dividers: list[CompactionDivider] = []
         self.markables: dict[int, Markable] = {}
-        # By turn:
-        self._occupancies = Facts[Occupancy]()
-        self._answers = Facts[tuple[int, str]]()
-        self._undone_turns = Facts[bool]()
-        # By seq:
-        self._undone_compactions = Facts[bool]()
+        # These facts are keyed by turn.
+        self._occupancies = LatestFacts[Occupancy]()
+        self._answers = LatestFacts[tuple[int, str]]()
+        self._undone_turns = LatestFacts[bool]()
+        # These are keyed by the `seq` of the compaction.
+        self._undone_compactions = LatestFacts[bool]()
 
-    def add(self, entry: Entry, stretch: TimelinePage) -> None:
+    def add(self, entry: Entry, page: TimelinePage) -> None:
         self.learn(entry)
         if isinstance(event := entry.event, ToolResult | Delegated):
-            self._add_to_card(event, entry, stretch)
-        elif isinstance(event, TurnStart) and stretch.error:
-            stretch.error.can_retry, stretch.error = False, None
+            self._add_to_card(event, entry, page)
+        elif isinstance(event, TurnStart) and page.error:
+            page.error.can_retry, page.error = False, None
         else:
-            stretch.items += [PlacedItem(entry.seq, item) for item in self._items(entry, stretch)]
+            page.items += [PlacedItem(entry.seq, item) for item in self._items(entry, page)]
 
     def learn(self, entry: Entry) -> None:
         match event := entry.event:
@@ -93,7 +93,7 @@ class TimelineBuilder:
             case CompactionUndone(target_seq=seq):
                 self._undone_compactions.learn(seq, entry.seq, True)
 
-    def _items(self, entry: Entry, stretch: TimelinePage) -> Sequence[TranscriptItem]:
+    def _items(self, entry: Entry, page: TimelinePage) -> Sequence[TranscriptItem]:
         commands, seq = self._commands, entry.seq
         match event := entry.event:
             case UserMessage():
@@ -101,17 +101,14 @@ class TimelineBuilder:
                 self._make_markable(request, seq)
                 return [request]
             case AssistantMessage():
-                return self._reply(event, seq, stretch)
-            case Notice(
-                kind="trust"
-            ):  # The banner above the composer says the same, with a button.
-                return []
-            case Notice(message=message):
-                return [warning(message)]
+                return self._reply(event, seq, page)
+            case Notice(kind=kind, message=message):
+                # A banner above the composer says what a trust notice does, with a button.
+                return [] if kind == "trust" else [warning(message)]
             case Failure() | Paused():
-                return self._halt(event, stretch)
+                return self._error_items(event, page)
             case TurnEnd():
-                is_empty = stretch.error and stretch.ends_with(TurnFooter)
+                is_empty = page.error and page.ends_with(TurnFooter)
                 return [] if is_empty else [self._footer(event, entry)]
             case Undone():
                 return [_undone(event)]
@@ -119,7 +116,7 @@ class TimelineBuilder:
                 verb, icon = ("Brought back", "redo") if is_back else ("Reverted", "undo")
                 return [NoticeItem(f"{verb} the changes to {what}.", icon, "muted")]
             case Rewound():
-                open_earlier = partial(commands.going_back.open_earlier, seq)
+                open_earlier = partial(commands.rewinding.open_earlier, seq)
                 return [WidgetRow(partial(rewind_divider, open_earlier), M)]
             case Compaction():
                 divider = CompactionDivider(event, commands, commands.undo_compaction)
@@ -129,44 +126,42 @@ class TimelineBuilder:
         return []
 
     def _reply(
-        self, message: AssistantMessage, seq: int, stretch: TimelinePage
+        self, message: AssistantMessage, seq: int, page: TimelinePage
     ) -> Sequence[TranscriptItem]:
-        reply, stretch.reply = stretch.reply or AssistantMessageItem(self._commands), None
+        reply, page.reply = page.reply or AssistantMessageItem(self._commands), None
         reply.finish(message, self._commands.fork_control(seq))
         self._make_markable(reply, seq)
-        follows_card = stretch.ends_with(ToolCard)
+        follows_card = page.ends_with(ToolCard)
         joins_run = follows_card and not (message.text.strip() or message.reasoning.strip())
-        stretch.cards = {
+        page.cards = {
             call.id: ToolCard(call, self._commands, is_first=index == 0 and not joins_run)
             for index, call in enumerate(message.tool_calls)
         }
-        return [reply, *stretch.cards.values()]
+        return [reply, *page.cards.values()]
 
-    def _halt(self, event: Failure | Paused, stretch: TimelinePage) -> Sequence[TranscriptItem]:
+    def _error_items(self, event: Failure | Paused, page: TimelinePage) -> Sequence[TranscriptItem]:
         """A pause takes the place of a notice or a failure just before it, which says the same.
 
         After a Resume that got nowhere, it takes the place of the last pause too.
         """
         if isinstance(event, Failure):
-            stretch.error = ErrorCard(event, self._commands.try_again)
-            return [stretch.error]
-        items = stretch.items
+            page.error = ErrorCard(event, self._commands.try_again)
+            return [page.error]
+        items = page.items
         last = items[-1].item if items else None
         says_the_same = isinstance(last, NoticeItem) and last.text == event.message
         if isinstance(last, ErrorCard) or says_the_same:
             items.pop()
-        is_repeat = stretch.ends_with(PauseCard, TurnFooter)
+        is_repeat = page.ends_with(PauseCard, TurnFooter)
         detail = last.detail if isinstance(last, ErrorCard) else ""
-        stretch.error = card = PauseCard(event, detail, self._commands, is_repeat=is_repeat)
+        page.error = card = PauseCard(event, detail, self._commands, is_repeat=is_repeat)
         if is_repeat:
             items[-2] = items[-2]._replace(item=card)
         return [] if is_repeat else [card]
 
-    def _add_to_card(
-        self, event: ToolResult | Delegated, entry: Entry, stretch: TimelinePage
-    ) -> None:
-        if (card := stretch.cards.get(event.call_id)) is None:
-            stretch.orphans.append(entry)
+    def _add_to_card(self, event: ToolResult | Delegated, entry: Entry, page: TimelinePage) -> None:
+        if (card := page.cards.get(event.call_id)) is None:
+            page.orphans.append(entry)
         elif isinstance(event, Delegated):
             card.offer_conversation(partial(self._commands.open_conversation, event.conversation))
         else:
@@ -192,7 +187,7 @@ def _undone(event: Undone) -> NoticeItem:
 T = TypeVar("T")
 
 
-class Facts(Generic[T]):
+class LatestFacts(Generic[T]):
     """The latest word on each subject.
 
     Pages are read from the newest back, so a fact can arrive before its subject or after it.

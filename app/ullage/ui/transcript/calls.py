@@ -1,4 +1,4 @@
-"""A tool's result as its card shows it."""
+"""Extracts from a tool's result the text or the diff that its card shows."""
 
 import re
 

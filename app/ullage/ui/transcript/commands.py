@@ -1,4 +1,4 @@
-"""What the user can ask for from inside the transcript."""
+"""The actions that the transcript's buttons and menus call, such as undo, fork and retry."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -31,17 +31,17 @@ class TranscriptActions:
     unfold: Callable[[], None]
 
     @property
-    def going_back(self) -> RewindController:
+    def rewinding(self) -> RewindController:
         return RewindController(self.owner, self.state, self.conversation)
 
     def fork_control(self, seq: int) -> Control:
-        return Control("Fork from here", "fork", partial(self.going_back.fork, seq))
+        return Control("Fork from here", "fork", partial(self.rewinding.fork, seq))
 
     def request_controls(self, seq: int) -> list[Control]:
         return [
-            Control("Edit and resend", "edit", partial(self.going_back.edit, seq)),
+            Control("Edit and resend", "edit", partial(self.rewinding.edit, seq)),
             self.fork_control(seq),
-            Control("Rewind to here…", "rewind", partial(self.going_back.rewind, seq)),
+            Control("Rewind to here…", "rewind", partial(self.rewinding.rewind, seq)),
         ]
 
     def open_file(self, file: FileReference) -> None:
@@ -49,9 +49,6 @@ class TranscriptActions:
 
     def open_conversation(self, conversation_id: str) -> None:
         self.state.tasks.spawn(open_conversation(self.state, conversation_id))
-
-    def review(self, turn: int) -> None:
-        self.state.changes_wanted.emit(turn)
 
     def answer(self, call_id: str, answer: Answer) -> None:
         self.conversation.answer(call_id, answer)

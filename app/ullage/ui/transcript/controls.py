@@ -26,7 +26,7 @@ class IconButton(Button):
 
 
 class HoverButton(IconButton):
-    """It keeps its place and takes Tab, but shows only when focused or when `is_lit` says so."""
+    """A button that keeps its space and takes Tab, but is painted only if focused or lit."""
 
     def __init__(self, control: Control, is_lit: Callable[[], bool]) -> None:
         super().__init__(control.name, control.icon)
@@ -39,7 +39,7 @@ class HoverButton(IconButton):
 
 
 class ControlsRow(TranscriptRow):
-    """The line under the user's message."""
+    """The row of buttons under the user's message."""
 
     gap = 2
 
@@ -47,7 +47,7 @@ class ControlsRow(TranscriptRow):
         self.controls = controls
         self.caption = ""
         self.is_lit = False
-        """The pointer is over its message."""
+        """Whether the pointer is over the message that the row belongs to."""
 
     def create(self) -> QWidget:
         widget = QWidget()

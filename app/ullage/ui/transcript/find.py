@@ -25,7 +25,7 @@ from ullage.ui.transcript.fold_header import FoldRow
 from ullage.ui.transcript.inline import plain
 from ullage.ui.transcript.paged_view import PagedView
 from ullage.ui.transcript.pieces import pieces
-from ullage.ui.transcript.row import TranscriptRow, whole
+from ullage.ui.transcript.row import TranscriptRow, all_rows
 from ullage.ui.widgets import Card, Label, row
 
 MAX_CHARS = 500
@@ -80,7 +80,7 @@ class FindBar(Card):
             self._spawn(self._stepping, partial(finder.step, direction))
 
     def end(self) -> None:
-        """Stop looking."""
+        """Cancel the search, and stop following the conversation's updates."""
         self._typing.stop()
         for task in self._tasks:
             task.cancel()
@@ -96,11 +96,11 @@ class FindBar(Card):
 
     def _start(self) -> None:
         self.end()
-        self._view.mark(sought := self._field.text())
-        if sought:
-            self._finder = Finder(self._view, sought)
+        self._view.mark(query := self._field.text())
+        if query:
+            self._finder = Finder(self._view, query)
             self._unsubscribe = self._commands.conversation.subscribe(self._receive)
-            self._count_on()
+            self._count_new()
         self._refresh()
 
     def _receive(self, update: Update) -> None:
@@ -108,9 +108,9 @@ class FindBar(Card):
             case Entry(event=Rewound()):
                 self.dismiss()
             case Entry(event=UserMessage() | AssistantMessage() | ToolResult() | TurnEnd()):
-                self._count_on()
+                self._count_new()
 
-    def _count_on(self) -> None:
+    def _count_new(self) -> None:
         if (finder := self._finder) is not None:
             self._spawn(self._counting, partial(finder.count, self._refresh))
 
@@ -147,12 +147,12 @@ _SLICE_S = 0.01
 
 
 class Finder:
-    """A match is an entry's `seq` and an index. A tool's result counts with its call."""
+    """Steps through matches, each an entry's `seq` and an index. A result counts as its call."""
 
-    def __init__(self, view: PagedView, sought: str) -> None:
-        self._view, self.sought = view, sought
+    def __init__(self, view: PagedView, query: str) -> None:
+        self._view, self.query = view, query
         history = view.commands.conversation.history
-        self._scan = history.scan(sought, partial(count_in_event, sought=sought))
+        self._scan = history.scan(query, partial(count_in_event, query=query))
         self._counts = Counter[int]()
         self._current: tuple[int, int] | None = None
         self._is_counting = True
@@ -172,7 +172,7 @@ class Finder:
         return bool(self._counts)
 
     async def count(self, progressed: Callable[[], None]) -> None:
-        """Count in what has not been read yet, and stop at the match that is nearest above."""
+        """Count the matches in unread entries. The first count also shows the nearest above."""
         view = self._view
         here = view.timeline.place_of(view.anchor[0] + len(view.widgets) - 1)[0]
         is_first = self._is_counting
@@ -187,7 +187,7 @@ class Finder:
         progressed()
 
     async def step(self, direction: int) -> None:
-        """1 is down, and -1 up. Either goes round at the end."""
+        """Go to the next match (1) or the previous one (-1), wrapping round at either end."""
         seq, index = self._current or (0, -1)
         is_inside = 0 <= index + direction < self._counts[seq]
         if not (is_inside and await self._show(seq, index + direction)):
@@ -202,7 +202,7 @@ class Finder:
         self._current = None
 
     async def _show(self, seq: int, index: int) -> bool:
-        """False if the entry's rows turn out to have no such match."""
+        """Scroll to a match. Return False if the entry's rows turn out not to have it."""
         view = self._view
         await view.reach(seq)
         matches = await self._matches_in(seq)
@@ -216,14 +216,14 @@ class Finder:
         if fold:
             fold.open()
         view.unfold()
-        view.mark(self.sought, (row, index_in_row))
+        view.mark(self.query, (row, index_in_row))
         return True
 
     async def _matches_in(self, seq: int) -> list[tuple[TranscriptRow, int, FoldRow | None]]:
-        """Each with its row, its index there, and the closed fold that hides it."""
+        """Return an entry's matches, each as its row, its index there and any closed fold."""
         matches, until_s = [], time.monotonic() + _SLICE_S
-        for found, fold in await whole(partial(self._view.timeline.rows_within, seq)):
-            count = count_in(found.findable(), self.sought)
+        for found, fold in await all_rows(partial(self._view.timeline.rows_within, seq)):
+            count = count_in(found.findable(), self.query)
             matches += [(found, each, fold) for each in range(count)]
             if time.monotonic() > until_s:
                 await asyncio.sleep(0)
@@ -235,13 +235,13 @@ _FENCE = re.compile(r"^[ >]{0,20}(?:```|~~~).*$", re.MULTILINE)
 _LINE_MARKUP = re.compile(r"^[ >]{0,20}(?:#{1,6} |[-*+] |\d{1,9}[.)] |[-|: ]+$)", re.MULTILINE)
 
 
-def count_in(text: str, sought: str) -> int:
-    return text.lower().count(sought.lower())
+def count_in(text: str, query: str) -> int:
+    return text.lower().count(query.lower())
 
 
-def count_in_event(event: Event, sought: str) -> int:
-    """For Markdown it is an estimate, which its rows correct once they are looked at."""
-    return sum(count_in(text, sought) for text in _texts(event))
+def count_in_event(event: Event, query: str) -> int:
+    """Count an event's matches. For Markdown it is an estimate, which its rows later correct."""
+    return sum(count_in(text, query) for text in _texts(event))
 
 
 def _texts(event: Event) -> Iterator[str]:
@@ -249,7 +249,7 @@ def _texts(event: Event) -> Iterator[str]:
         case UserMessage(text=text) | Notice(message=text) | Paused(message=text):
             yield text
         case AssistantMessage():
-            yield from map(_shown, [event.reasoning, event.text])
+            yield from map(_visible_text, [event.reasoning, event.text])
             calls = map(describe_call, event.tool_calls)
             yield from (call.detail or call.subject for call in calls)
         case ToolResult():
@@ -260,8 +260,8 @@ def _texts(event: Event) -> Iterator[str]:
             yield summary_note(event).text
 
 
-def _shown(markdown: str) -> str:
-    """A piece at a time, because a pattern that runs on a thread still holds up the window."""
+def _visible_text(markdown: str) -> str:
+    """Strip markup a piece at a time, because a long regex on a thread still stalls the UI."""
     parts, is_code = [], False
     for piece in pieces(markdown):
         for index, part in enumerate(_FENCE.split(piece)):

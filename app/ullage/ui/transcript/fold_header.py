@@ -1,4 +1,4 @@
-"""The one line that stands for something folded away, and opens it."""
+"""The header line of a collapsible section, such as a tool call, which opens it on a click."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -29,7 +29,7 @@ class Heading:
 
 class FoldRow(TranscriptRow):
     is_findable = True
-    """False where its body repeats its subject."""
+    """Whether Find looks in the heading. It does not if the body repeats the subject."""
 
     def __init__(
         self,
@@ -53,7 +53,7 @@ class FoldRow(TranscriptRow):
             self.heading, self.stale = heading, True
 
     def offer(self, control: Control, text: str = "") -> None:
-        """Give it a button. One without text shows only under the pointer, or with the focus."""
+        """Add a button to the header. One without text shows only on hover or with the focus."""
         self.control, self.control_text, self.stale = control, text, True
 
     def open(self) -> None:
@@ -83,7 +83,7 @@ class FoldHeader(QAbstractButton):
         super().__init__()
         self._row = row
         self._button: HoverButton | None = None
-        self._sought = SearchHighlight()
+        self._search = SearchHighlight()
         self.setCheckable(True)
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.setCursor(Qt.CursorShape.PointingHandCursor)
@@ -103,9 +103,9 @@ class FoldHeader(QAbstractButton):
         self.setContentsMargins(0, 0, ICON_PX + M + marks_width, 0)
         self.update()
 
-    def mark(self, sought: SearchHighlight) -> None:
-        if sought != self._sought:
-            self._sought = sought
+    def mark(self, search: SearchHighlight) -> None:
+        if search != self._search:
+            self._search = search
             self.update()
 
     def sizeHint(self) -> QSize:
@@ -142,14 +142,14 @@ class FoldHeader(QAbstractButton):
 
     def _paint_matches(self, painter: QPainter, line: QRect) -> None:
         text, metrics = self._row.findable(), painter.fontMetrics()
-        pattern = re.escape(self._sought.text) or "(?!)"
+        pattern = re.escape(self._search.text) or "(?!)"
         matches = list(re.finditer(pattern, text, re.IGNORECASE))
         painter.setClipRect(line)
         for index, found in enumerate(matches):
             left = line.left() + metrics.horizontalAdvance(text[: found.start()])
             top = line.top() + (line.height() - metrics.height() + 1) // 2
             box = QRect(left, top, metrics.horizontalAdvance(found[0]), metrics.height())
-            fill, ink = match_colors(is_current=self._sought.is_current(index, len(matches)))
+            fill, ink = match_colors(is_current=self._search.is_current(index, len(matches)))
             painter.fillRect(box, QColor(colors().surface))
             painter.fillRect(box, fill)
             write_line(painter, box, found[0], ink.name())

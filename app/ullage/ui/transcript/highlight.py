@@ -1,4 +1,4 @@
-"""Finds the colours of a piece of code."""
+"""Syntax highlighting with Pygments, in the theme's colours."""
 
 from functools import cache, lru_cache
 
@@ -23,7 +23,7 @@ _COLORS = {kind: color for color, kinds in _KINDS for kind in kinds}
 
 
 def highlight(code: str, language: str) -> list[Span]:
-    """Spans that join up to `code`, or none if the language is unknown."""
+    """Return spans that join up to `code`, or no spans if the language is unknown."""
     if (lexer := lexer_for(language)) is None:
         return []
     spans = [(text, _color(kind)) for _, kind, text in lexer.get_tokens_unprocessed(code + "\n")]
@@ -40,7 +40,7 @@ def _color(kind: _TokenType) -> str:
 
 @lru_cache(maxsize=64)
 def lexer_for(language: str) -> Lexer | None:
-    """A language's first use is slow: make it off the loop."""
+    """Return a language's lexer. Its first load is slow, so make that off the event loop."""
     try:
         return get_lexer_by_name(language)
     except ClassNotFound:

@@ -23,7 +23,7 @@ _DUNDER = re.compile(r"(?<![\w\\])__[a-z][a-z_\d]{0,40}__(?!\w)")
 
 class _Parser(MarkdownIt):
     def validateLink(self, url: str) -> bool:  # noqa: N802
-        """Any address is a link. `is_openable` decides what is done with it."""
+        """Accept any address as a link, since `is_openable` decides what is done with it."""
         return True
 
 
@@ -65,7 +65,7 @@ def inline_html(source: str) -> str:
 
 
 def plain(source: str) -> str:
-    """Nearly what `inline_html` shows, and quick enough to search a whole conversation with."""
+    """Return nearly the text that `inline_html` shows, fast enough to search a whole log."""
     return _MARKUP.sub(lambda found: found[1] or plain(found[2] or "") or found[3] or "", source)
 
 

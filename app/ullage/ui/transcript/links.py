@@ -10,7 +10,7 @@ _MAIL_FIELD = re.compile(r"(to|cc|bcc|subject|body)=[^?]*$", re.IGNORECASE)
 _ELSEWHERE = re.compile(r"[a-z][a-z\d+.-]+:|[/\\]{2}|www\.", re.IGNORECASE)
 _FILE_SCHEME = re.compile(r"^file://(?:localhost)?(?:/(?=[a-z]:)|(?=/))", re.IGNORECASE)
 _PLACE = re.compile(r"(?::|#L)(\d{1,9})(?:[-:CL]{1,2}\d+){0,3}$|#[^#]*$")
-_URL_CHAR = r'[^\s<>"()`\u2018-\u201f\u3000-\u303f\uff00-\uff65]'  # Nor Chinese punctuation.
+_URL_CHAR = r'[^\s<>"()`\u2018-\u201f\u3000-\u303f\uff00-\uff65]'  # CJK punctuation ends it.
 _IN_TEXT = re.compile(
     rf"(?P<web>https?://(?:{_URL_CHAR}|\({_URL_CHAR}*\))+(?<![.,;:!?\]']))"
     r"""|(?<=File\ ")(?P<traced>[^"<\n]{1,300})(?=",\ line\ (?P<traced_line>\d{1,9}))"""
@@ -19,7 +19,7 @@ _IN_TEXT = re.compile(
     re.ASCII,  # Chinese and Japanese put no space between a name and the words around it.
 )
 _ANY_SCRIPT = re.compile(_IN_TEXT.pattern)
-# `self.name` and `example.com:80` look just like files, but for their ends.
+# Only the suffix tells a file's name from `self.name` or `example.com:80`.
 _SUFFIXES = re.compile(
     r"pyi?|ipynb|[cm]?[jt]sx?|vue|svelte|rs|go|java|kts?|swift|[ch](pp)?|cc|cs|rb|php|exs?|lua|sh"
     r"|ps1|sql|dart|scala|zig|html|[sq]?css|qss|mdx?|rst|txt|csv|jsonl?|toml|ya?ml|xml|ini|cfg|lock"
@@ -43,7 +43,7 @@ def is_web(address: str) -> bool:
 
 
 def safe_to_open(address: str) -> str:
-    """Some mail programs attach whatever file a link names, so only a letter's own fields stay."""
+    """Drop all but a mail link's usual fields, as some mail programs attach a file it names."""
     start, _, query = address.partition("?")
     if not start.lower().startswith("mailto:"):
         return address

@@ -30,13 +30,13 @@ _NOTE = re.compile(r"\[.*\]$|[A-Z]\w* .*\.$|--$")
 class ListingRow(TextRow):
     line_spacing = 4
     is_sunken = False
-    """Set off from the rest of its panel."""
+    """Whether the row has a darker background than the rest of its panel."""
 
     def font(self) -> QFont:
         return mono_font(SMALL_PX)
 
     def follow(self, above: Self | None) -> None:
-        """Take what it needs to know from the piece above it."""
+        """Carry over any state that this row needs from the piece of the listing above it."""
 
     def decorate(self, painter: QPainter, widget: TextWidget) -> None:
         if self.is_sunken:

@@ -24,7 +24,7 @@ _CELL_PADDING, _WIDEST_CELL = 5, 40
 class MarkdownBlock:
     kind: Literal["paragraph", "heading", "code_header", "code", "table", "rule"]
     text: str = ""
-    """Inline Markdown, or code."""
+    """The block's inline Markdown or, in a code block, its code."""
     level: int = 0
     language: str = ""
     cells: tuple[tuple[str, ...], ...] = ()
@@ -33,16 +33,16 @@ class MarkdownBlock:
     widths: tuple[int, ...] = ()
     """Each column's share of a table that is in pieces, so that they line up."""
     indent: int = 0
-    """How many lists and quotes it lies in."""
+    """The number of lists and quotes that the block lies in."""
     quoted: bool = False
     marker: str = ""
     """The bullet or number, on the first block of a list item."""
     first: bool = True
     last: bool = True
-    """With `first`, its place among the pieces of one long paragraph, listing or table."""
+    """`first` and `last` give the block's place among the pieces of a long text or table."""
 
 
-class Part(NamedTuple):
+class _Section(NamedTuple):
     """A place from which parsing can start again: a top-level block, or an item of such a list."""
 
     node: SyntaxTreeNode
@@ -54,16 +54,16 @@ class Part(NamedTuple):
         return self.node.map or (0, 0)
 
 
-def parts_of(root: SyntaxTreeNode, first_number: int | None) -> Iterator[Part]:
-    """Their blocks are not cut yet."""
+def _sections_of(root: SyntaxTreeNode, first_number: int | None) -> Iterator[_Section]:
+    """Yield the document's top-level sections, whose long blocks are not yet cut into pieces."""
     for index, node in enumerate(root.children):
         if node.type.endswith("_list"):
             yield from _items(node, 1, None if index else first_number)
         else:
-            yield Part(node, None, list(_blocks(node, 0)))
+            yield _Section(node, None, list(_blocks(node, 0)))
 
 
-def cut(block: MarkdownBlock) -> list[MarkdownBlock]:
+def _cut(block: MarkdownBlock) -> list[MarkdownBlock]:
     if len(block.cells) > TABLE_ROWS:
         columns = zip(*block.cells[:TABLE_ROWS], strict=True)
         widths = tuple(_CELL_PADDING + min(max(map(len, each)), _WIDEST_CELL) for each in columns)
@@ -105,7 +105,7 @@ def _inside(node: SyntaxTreeNode, indent: int) -> list[MarkdownBlock]:
     return [block for child in node.children for block in _blocks(child, indent)]
 
 
-def _items(node: SyntaxTreeNode, indent: int, start: int | None = None) -> Iterator[Part]:
+def _items(node: SyntaxTreeNode, indent: int, start: int | None = None) -> Iterator[_Section]:
     for number, item in enumerate(node.children, start or int(node.attrs.get("start", 1))):
         blocks = _inside(item, indent)
         if not blocks or blocks[0].marker or blocks[0].kind != "paragraph":
@@ -116,11 +116,11 @@ def _items(node: SyntaxTreeNode, indent: int, start: int | None = None) -> Itera
         elif text[:4] in _TASKS:
             text, marker = text[4:], _TASKS[text[:4]]
         blocks[0] = replace(blocks[0], text=text, marker=marker)
-        yield Part(item, number, blocks)
+        yield _Section(item, number, blocks)
 
 
 def _table(node: SyntaxTreeNode, indent: int) -> MarkdownBlock:
-    """Only the header's cells have nodes around their text."""
+    """Build a table's block. Only header cells have a node, as `td` tokens are dropped."""
     head, *body = [row.children for section in node.children for row in section.children]
     rows = [[cell.children[0] for cell in head], *body]
     cells = tuple(tuple(cell.content for cell in row) for row in rows)
@@ -132,13 +132,13 @@ def _table(node: SyntaxTreeNode, indent: int) -> MarkdownBlock:
 
 # One quote or list item that is longer than this goes on as a new one.
 MAX_OPEN_CHARS = 16_000
-# More than any model writes at once. The rest is shown as written, in far fewer blocks.
+# No model writes this much at once. Text past it is shown unformatted, in far fewer blocks.
 MAX_FORMATTED_CHARS = 600_000
 # A little deeper than this, the parser drops text. No real document comes near.
 _MAX_NESTING = 90
 _LINE_END = re.compile(r"\r\n?")
 _FENCE = re.compile(r"^(?:> ?| {0,3})(?:```|~~~).*\n", re.MULTILINE)
-# Before the rest of a paragraph, so that its first word can't be taken for a bullet or the like.
+# This goes before the rest of a cut paragraph, so its first word isn't parsed as a bullet.
 _GUARD = "\N{WORD JOINER}"
 # Inline markup is parsed later, for the blocks on screen. Link definitions stay visible as text.
 _PARSER = MarkdownIt("js-default").disable(["inline", "text_join", "reference"])
@@ -148,7 +148,7 @@ class MarkdownStream:
     def __init__(self) -> None:
         self.blocks: list[MarkdownBlock] = []
         self._settled = 0
-        """So many blocks will never change. The others come of the open text."""
+        """This many blocks are final. The rest are parsed again from the open text."""
         self._open_text = ""
         self._open_number: int | None = None
         self._ended_in_return = False
@@ -159,7 +159,7 @@ class MarkdownStream:
         """Add `text`, and return the index of the first block that may have changed."""
         changed = self._settled
         if len(self._open_text) > MAX_OPEN_CHARS:
-            self._start_afresh()
+            self._restart_parse()
         if text:
             rest = text.removeprefix("\n") if self._ended_in_return else text
             self._open_text += _LINE_END.sub("\n", rest)
@@ -179,23 +179,23 @@ class MarkdownStream:
         below = islice(self.blocks, header_index + 1, None)
         return "".join(each.text for each in takewhile(lambda block: block.kind == "code", below))
 
-    def _parse(self, text: str) -> list[Part]:
+    def _parse(self, text: str) -> list[_Section]:
         """Put the blocks of `text` in place of the open ones."""
         tokens = _PARSER.parse(text)
         if any(token.level >= _MAX_NESTING for token in tokens):
-            self.blocks[self._settled :] = cut(MarkdownBlock("paragraph", text))
+            self.blocks[self._settled :] = _cut(MarkdownBlock("paragraph", text))
             return []
         tokens = [token for token in tokens if token.tag != "td"]  # The tree is slow to build.
-        parts = list(parts_of(SyntaxTreeNode(tokens), self._open_number))
+        parts = list(_sections_of(SyntaxTreeNode(tokens), self._open_number))
         if parts and self._settled and not (before := self.blocks[self._settled - 1]).last:
             parts[0].blocks[:] = [_resumed(parts[0].blocks[-1], before)]
         for part in parts:
-            part.blocks[:] = [piece for block in part.blocks for piece in cut(block)]
+            part.blocks[:] = [piece for block in part.blocks for piece in _cut(block)]
         self.blocks[self._settled :] = [block for part in parts for block in part.blocks]
         return parts
 
-    def _settle_inside(self, part: Part) -> bool:
-        """Of a long paragraph, listing or table, keep open only the pieces that may change."""
+    def _settle_inside(self, part: _Section) -> bool:
+        """Settle the early pieces of a long paragraph, listing or table. Return True if any."""
         # A piece with one row may vanish, when that line turns out to be something else.
         kept = 1 if part.blocks and len(part.blocks[-1].cells) > 1 else 2
         done = [block for block in part.blocks[:-kept] if block.kind != "code_header"]
@@ -225,11 +225,11 @@ class MarkdownStream:
             self.blocks.append(MarkdownBlock("code_header", language=note))
             self._settled, self._is_plain = len(self.blocks), True
             self._open_text = rest.removeprefix(_GUARD)
-        blocks = cut(MarkdownBlock("code", self._open_text, first=False))
+        blocks = _cut(MarkdownBlock("code", self._open_text, first=False))
         self.blocks[self._settled :] = blocks
         self._settled, self._open_text = len(self.blocks) - 1, blocks[-1].text
 
-    def _start_afresh(self) -> None:
+    def _restart_parse(self) -> None:
         """Settle every whole line. Code that they end in goes on under a fence of its own."""
         end = self._open_text.rfind("\n", MAX_OPEN_CHARS // 2) + 1 or len(self._open_text)
         text = self._open_text[:end]
@@ -238,7 +238,7 @@ class MarkdownStream:
         self._open_text = (fences[-1] if len(fences) % 2 else "") + self._open_text[end:]
         self._settled, self._open_number = len(self.blocks), None
 
-    def _text_from(self, part: Part) -> str:
+    def _text_from(self, part: _Section) -> str:
         return self._open_text.split("\n", part.lines[0])[-1]
 
 

@@ -160,7 +160,7 @@ class TableRow(ProseRow):
 
 CODE_PANEL = Panel("sunken", "border")
 _RECOLOUR_S = 0.08
-"""How often code that is still growing is coloured."""
+"""Code that is still streaming is coloured again at this interval."""
 
 
 class CodeHeaderRow(TranscriptRow):
@@ -216,7 +216,7 @@ class CodeRow(TextRow):
         write_spans(document, [*spans, (rest, "text")])
 
     async def _lex(self, code: str, language: str) -> None:
-        """Only the loading is on a thread, where it makes each of Qt's calls into Python wait."""
+        """Colour the code. Only the lexer loads on a thread, since a busy thread stalls Qt."""
         await asyncio.to_thread(lexer_for, language)
         self._spans, self._lexed, self.stale = highlight(code, language), (code, language), True
         self._redraw()
@@ -252,7 +252,7 @@ class MarkdownRows:
         self._unparsed += text
 
     def finish(self, text: str) -> None:
-        """Settle on the whole text, which is usually just what was added."""
+        """Set the final text, which is usually the same as what was streamed."""
         if text != "".join(self._parts):
             self._stream, self._rows, self._unparsed = MarkdownStream(), [], text
         self._parts, self._is_finished = [], True

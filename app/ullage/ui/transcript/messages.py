@@ -1,4 +1,4 @@
-"""What the user and the model said."""
+"""The transcript's items for the user's messages and the model's replies."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -28,11 +28,11 @@ from ullage.ui.widgets import Label, holder, row
 
 class _BubbleRow(TextRow):
     panel = Panel("hover", "hover", radius=L)
-    is_whole = False
+    is_one_piece = False
 
     def left(self, column_width: int) -> int:
         widest = column_width // 6
-        if not self.is_whole:
+        if not self.is_one_piece:
             return widest
         text_width = QFontMetrics(self.font()).size(0, self.text.expandtabs(4)).width()
         return max(widest, column_width - text_width - 2 * L - 2)
@@ -53,7 +53,7 @@ class UserMessageItem(Markable):
             last = index == len(parts) - 1
             bubble = _BubbleRow(part, last=last)
             bubble.gap = 0 if index else XS if message.attachments else L
-            bubble.is_whole = len(parts) == 1
+            bubble.is_one_piece = len(parts) == 1
             bubble.padding = QMargins(L, 0 if index else M, L, S - 1 if last else 0)
             self._rows.append(bubble)
         self._rows.append(self._under)
@@ -61,9 +61,9 @@ class UserMessageItem(Markable):
     def light(self, *, is_lit: bool) -> None:
         self._under.is_lit, self._under.stale = is_lit, True
 
-    def set_standing(self, standing: ContextStatus | None) -> None:
-        super().set_standing(standing)
-        self._under.caption, self._under.stale = standing or "", True
+    def set_context_status(self, context_status: ContextStatus | None) -> None:
+        super().set_context_status(context_status)
+        self._under.caption, self._under.stale = context_status or "", True
 
     def rows(self) -> Sequence[TranscriptRow]:
         return self._rows
@@ -90,11 +90,11 @@ class AssistantMessageItem(Markable):
         self._has_reasoning = bool(message.reasoning.strip())
         self.controls = [fork, _copy_control("Copy the reply as Markdown", message.text)]
 
-    def set_standing(self, standing: ContextStatus | None) -> None:
-        """Only the user's own marks get words. A summary covers too many replies for that."""
-        super().set_standing(standing)
-        is_marked = standing in (ContextStatus.PINNED, ContextStatus.LEFT_OUT)
-        self._caption = [WidgetRow(partial(Label, str(standing), "caption"), XS)] * is_marked
+    def set_context_status(self, context_status: ContextStatus | None) -> None:
+        """Caption only pinned and left-out replies. A summary covers too many to caption each."""
+        super().set_context_status(context_status)
+        is_marked = context_status in (ContextStatus.PINNED, ContextStatus.LEFT_OUT)
+        self._caption = [WidgetRow(partial(Label, str(context_status), "caption"), XS)] * is_marked
 
     def rows(self) -> Sequence[TranscriptRow]:
         reasoning = self._fold.rows() if self._has_reasoning else ()

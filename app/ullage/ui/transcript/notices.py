@@ -53,7 +53,7 @@ def warning(message: str) -> NoticeItem:
 
 
 def quotation(text: str, panel: Panel) -> Sequence[TranscriptRow]:
-    """Another program's own words, under a remark."""
+    """Return rows that quote another program's own words under a notice."""
     rows = listing(text, panel)
     for index, each in enumerate(rows):
         each.color = "muted"
@@ -75,7 +75,7 @@ class ErrorCard:
 
 
 class CommandReply:
-    """What a slash command answered. It is not stored."""
+    """The reply of a slash command, which is shown but not stored in the log."""
 
     def __init__(self, command: str, reply: str) -> None:
         self._rows = listing(f"{command}\n{reply}", Panel("sunken", "border"))
@@ -128,7 +128,7 @@ class _PauseButtons(QWidget):
 
 
 class _Countdown(Label):
-    """It ticks only while it is in sight, and no faster than its text changes."""
+    """A countdown that ticks only while it is visible, and no faster than its text changes."""
 
     def __init__(self, until_s: float) -> None:
         super().__init__(kind="muted")
@@ -153,7 +153,7 @@ _SUMMARY = Panel("accent_soft", "accent_soft")
 
 
 class CompactionDivider:
-    """It opens to show what the model sees instead."""
+    """The line that marks a compaction. It opens to show the summary that the model sees."""
 
     def __init__(self, compaction: Compaction, host: ItemHost, undo: Callable[[], None]) -> None:
         self.compaction, self.can_undo = compaction, False

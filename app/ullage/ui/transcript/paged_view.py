@@ -25,13 +25,13 @@ from ullage.ui.view_state import view_state
 class ScrollPosition(NamedTuple):
     seq: int
     row: int
-    """Among the rows that show that entry."""
+    """The row's index among the rows that show the entry."""
     y: int
-    """Where that row begins, from the top of the view."""
+    """The distance from the top of the view to the top of the row."""
 
 
 def saved_place(conversation_id: str) -> ScrollPosition | None:
-    """None if it was left at its end."""
+    """Return a conversation's saved scroll position, or None if it was left at its end."""
     try:
         return ScrollPosition(*map(int, str(view_state().value(_key(conversation_id))).split()))
     except (TypeError, ValueError):
@@ -53,7 +53,7 @@ PAGE_ENTRIES = 100
 
 
 class Pager:
-    """It holds one unbroken run of entries, and takes updates only if that reaches the end."""
+    """Holds one unbroken run of entries, and applies updates only if it reaches the log's end."""
 
     def __init__(self, commands: TranscriptActions) -> None:
         self._commands, self._conversation = commands, commands.conversation
@@ -62,13 +62,13 @@ class Pager:
         self.has_earlier = self.has_later = False
         self._first_seq = 1
         self._is_open = False
-        """False until the first page is read, and again after a rewind."""
+        """This is False until the first page is read, and again after a rewind."""
         self._reading = asyncio.Lock()
         self._arrived: list[Entry] | None = None
-        """What is stored while a page that may be the last is read."""
+        """The entries that are stored while a page that may be the last is being read."""
 
     def holds(self, seq: int | None) -> bool:
-        """That entry and the results of its calls, or else the last entry."""
+        """Whether an entry and its calls' results are loaded. None stands for the last entry."""
         is_inside = seq is not None and seq + PAGE_ENTRIES // 4 <= self.timeline.last_seq
         is_too_early = seq is not None and seq < self._first_seq and self.has_earlier
         return self._is_open and not is_too_early and (is_inside or not self.has_later)
@@ -78,18 +78,18 @@ class Pager:
             self._is_open = False
         if self._arrived is not None and isinstance(update, Entry):
             self._arrived.append(update)
-        if self.holds(None):  # Even under a read, which may be cancelled.
+        if self.holds(None):  # This applies during a read too, since that may be cancelled.
             self.timeline.apply(update)
 
     async def reach(self, seq: int | None) -> None:
-        """Unless it holds that entry, start afresh around it."""
+        """Load the pages around an entry in place of the present ones, unless it is loaded."""
         async with self._reading:
             if not self.holds(seq):
                 await self._open(seq)
 
     async def _open(self, around_seq: int | None) -> None:
         timeline, later = Timeline(self._commands), []
-        if around_seq:  # What is said of these entries may lie on pages that are never read.
+        if around_seq:  # An undo of these entries may lie on a page that is never read.
             timeline.learn(await self._history.of_kinds(Undone, CompactionUndone))
         with self._collecting() as arrived:
             earlier = await self._history.before(around_seq, PAGE_ENTRIES)
@@ -125,7 +125,7 @@ class Pager:
             self._arrived = None
 
     def _append(self, entries: list[Entry], arrived: list[Entry] | None) -> None:
-        """`arrived` is None unless the entries were the last there were."""
+        """Add entries at the end. `arrived` is None unless they were the last in the log."""
         self.has_later = arrived is None
         rest = [] if arrived is None else [*arrived, *self._conversation.live]
         self.timeline.append([*entries, *rest])
@@ -134,7 +134,7 @@ class Pager:
 # Updates are drawn together, so that a fast stream costs no more than a slow one. With the time
 # that a frame takes, this keeps pace with a 60 Hz screen.
 _FRAME_MS = 10
-_AT_REST_MS = 500
+_SAVE_DELAY_MS = 500
 
 
 class PagedView(TranscriptView):
@@ -143,31 +143,27 @@ class PagedView(TranscriptView):
         self.commands = TranscriptActions(self, state, conversation, self.redraw, self.unfold)
         self._state, self._conversation = state, conversation
         self._pager = Pager(self.commands)
-        self._first_reply = FirstReply(conversation.rendered)
+        self._first_paint = FirstPaintTracker(conversation.rendered)
         self._reads = 0
         self._saved_place = saved_place(conversation.id)
         self._frame = QTimer(self, singleShot=True)
         self._frame.timeout.connect(self.draw)
-        self._at_rest = QTimer(self, singleShot=True, interval=_AT_REST_MS)
-        self._at_rest.timeout.connect(self._save_place)
+        self._save_timer = QTimer(self, singleShot=True, interval=_SAVE_DELAY_MS)
+        self._save_timer.timeout.connect(self._save_place)
         self._unsubscribe = conversation.subscribe(self._receive)
         self.is_detached = False
         # Qt slides what it has painted only if that is opaque, and no splitter's handle is over it.
         self.setViewportMargins(XS, 0, 0, 0)
         self.viewport().setBackgroundRole(QPalette.ColorRole.Window)
         self.viewport().setAutoFillBackground(True)
-        self.laid_out.connect(self._read_on)
-        self.laid_out.connect(self._at_rest.start)
-        self.verticalScrollBar().sliderReleased.connect(self._read_on)
+        self.laid_out.connect(self._read_more)
+        self.laid_out.connect(self._save_timer.start)
+        self.verticalScrollBar().sliderReleased.connect(self._read_more)
         self._spawn_read(lambda: self._open_at(self._saved_place))
 
     @property
     def timeline(self) -> Timeline:
         return self._pager.timeline
-
-    @property
-    def is_at_end(self) -> bool:
-        return self.following and not self._pager.has_later
 
     def detach(self) -> None:
         self._save_place()
@@ -185,7 +181,7 @@ class PagedView(TranscriptView):
 
     def draw(self) -> None:
         if not self.is_detached:
-            self._first_reply.drawn()
+            self._first_paint.drawn()
             is_busy = self._conversation.status is not Status.IDLE
             self.set_rows(self.timeline.rows(is_busy=is_busy, is_last=not self._pager.has_later))
 
@@ -206,14 +202,14 @@ class PagedView(TranscriptView):
             self.scroll_to(self.timeline.index_of(place.seq, place.row), place.y)
 
     async def reach(self, seq: int | None) -> bool:
-        """Have that entry, or else the last, among the rows. False if the view has gone."""
+        """Load the rows of an entry, or of the last if None. Return False if the view has gone."""
         await self._pager.reach(seq)
         self.draw()
         return not self.is_detached
 
     def paintEvent(self, event: QPaintEvent) -> None:
         super().paintEvent(event)
-        self._first_reply.painted()
+        self._first_paint.painted()
 
     def hideEvent(self, event: QHideEvent) -> None:
         self._save_place()
@@ -226,9 +222,9 @@ class PagedView(TranscriptView):
             self.following = True
             self.draw()
 
-    def _read_on(self) -> None:
+    def _read_more(self) -> None:
         bar = self.verticalScrollBar()
-        # Not under a drag of the scroll bar, where each page would at once call for the next.
+        # No page is read while the scroll bar is dragged, or each would at once call for the next.
         if self._reads or bar.isSliderDown():
             return
         if self._pager.has_earlier and bar.value() < self.height():
@@ -238,7 +234,7 @@ class PagedView(TranscriptView):
 
     async def _read_later(self) -> None:
         await self._pager.read_later()
-        self.following = False  # It was the end of a page that had come into view.
+        self.following = False  # Only the end of a page had come into view.
 
     def _spawn_read(self, read: Callable[[], Awaitable[None]]) -> None:
         async def read_and_draw() -> None:
@@ -253,7 +249,7 @@ class PagedView(TranscriptView):
 
     def _receive(self, update: Update) -> None:
         event = update.event if isinstance(update, Entry) else update
-        if self._first_reply.begins_with(event, self._is_in_sight):
+        if self._first_paint.begins_with(event, self._is_in_sight):
             QTimer.singleShot(0, self, self.draw)  # The first word does not wait for a frame.
         self._pager.receive(update)
         if isinstance(event, UserMessage | Rewound):
@@ -271,39 +267,40 @@ class PagedView(TranscriptView):
         if self.is_detached or self._reads or not self.rows:
             return
         index, y = self.anchor
-        place = None if self.is_at_end else ScrollPosition(*self.timeline.place_of(index), y)
+        is_at_end = self.following and not self._pager.has_later
+        place = None if is_at_end else ScrollPosition(*self.timeline.place_of(index), y)
         if place != self._saved_place:
             self._saved_place = place
             save_place(self._conversation.id, place)
 
 
-class _Stage(Enum):
+class _ReplyProgress(Enum):
     AWAITED = auto()
     RECEIVED = auto()
     DRAWN = auto()
     DONE = auto()
-    """It has been painted, or came out of sight, where a paint says nothing of speed."""
+    """The reply was painted, or it arrived out of sight, where a paint says nothing of speed."""
 
 
-class FirstReply:
+class FirstPaintTracker:
     def __init__(self, rendered: Callable[[], None]) -> None:
         self._rendered = rendered
-        self._stage = _Stage.DONE
+        self._progress = _ReplyProgress.DONE
 
     def begins_with(self, event: object, is_in_sight: Callable[[], bool]) -> bool:
         is_reply = isinstance(event, TextDelta | ReasoningDelta | CallBegun | AssistantMessage)
         if isinstance(event, TurnStart):
-            self._stage = _Stage.AWAITED
-        elif is_reply and self._stage is _Stage.AWAITED:
-            self._stage = _Stage.RECEIVED if is_in_sight() else _Stage.DONE
+            self._progress = _ReplyProgress.AWAITED
+        elif is_reply and self._progress is _ReplyProgress.AWAITED:
+            self._progress = _ReplyProgress.RECEIVED if is_in_sight() else _ReplyProgress.DONE
             return True
         return False
 
     def drawn(self) -> None:
-        if self._stage is _Stage.RECEIVED:
-            self._stage = _Stage.DRAWN
+        if self._progress is _ReplyProgress.RECEIVED:
+            self._progress = _ReplyProgress.DRAWN
 
     def painted(self) -> None:
-        if self._stage is _Stage.DRAWN:
-            self._stage = _Stage.DONE
+        if self._progress is _ReplyProgress.DRAWN:
+            self._progress = _ReplyProgress.DONE
             self._rendered()

@@ -25,10 +25,16 @@ from ullage.ui.transcript.find import FindBar
 from ullage.ui.transcript.messages import AssistantMessageItem, UserMessageItem
 from ullage.ui.transcript.notices import CommandReply
 from ullage.ui.transcript.paged_view import PagedView
-from ullage.ui.transcript.row import ContextStatus, Markable, TranscriptItem, TranscriptRow, whole
+from ullage.ui.transcript.row import (
+    ContextStatus,
+    Markable,
+    TranscriptItem,
+    TranscriptRow,
+    all_rows,
+)
 from ullage.ui.transcript.text_row import END
 from ullage.ui.transcript.timeline import Timeline
-from ullage.ui.transcript.view import copied
+from ullage.ui.transcript.view import copied_text
 from ullage.ui.widgets import Button
 
 _MARKINGS: dict[ContextStatus | None, dict[str, Marking | None]] = {
@@ -43,12 +49,12 @@ _USUAL_MARKINGS: dict[str, Marking | None] = {
 
 
 class TranscriptPane(PagedView):
-    """Switching to another conversation makes a new pane."""
+    """The transcript of one conversation. Switching to another makes a new pane."""
 
     def __init__(self, state: AppState, conversation: Conversation) -> None:
         super().__init__(state, conversation)
         self._lit: UserMessageItem | None = None
-        self._unseen: list[tuple[int, int]] = []
+        self._dotted_lines: list[tuple[int, int]] = []
         """The top and the bottom of each dotted line."""
         self._find_bar: FindBar | None = None
         self._actions: list[QAction] = []
@@ -57,7 +63,7 @@ class TranscriptPane(PagedView):
         self._jump.clicked.connect(self.follow)
         self._jump.hide()
         self.laid_out.connect(self._place_jump)
-        self.laid_out.connect(self._mark_unseen)
+        self.laid_out.connect(self._place_dotted_lines)
         self.menu_opening.connect(self._extend_menu)
         self.hovered.connect(self._light_controls)
         self.file_clicked.connect(self.commands.open_file)
@@ -75,9 +81,11 @@ class TranscriptPane(PagedView):
 
     def showEvent(self, event: QShowEvent) -> None:
         self._actions = self._actions or [
-            add_action(self, "Edit", "Find…", lambda: self._finding().present(), "Ctrl+F"),
-            add_action(self, "Edit", "Find next", lambda: self._finding().step(1), "F3"),
-            add_action(self, "Edit", "Find previous", lambda: self._finding().step(-1), "Shift+F3"),
+            add_action(self, "Edit", "Find…", lambda: self._get_find_bar().present(), "Ctrl+F"),
+            add_action(self, "Edit", "Find next", lambda: self._get_find_bar().step(1), "F3"),
+            add_action(
+                self, "Edit", "Find previous", lambda: self._get_find_bar().step(-1), "Shift+F3"
+            ),
         ]
         for action in self._actions:
             action.setEnabled(True)
@@ -89,7 +97,7 @@ class TranscriptPane(PagedView):
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() == Qt.Key.Key_Escape and self._find_bar and self._find_bar.isVisible():
-            self._find_bar.dismiss()  # And not the turn, which the next Esc would stop.
+            self._find_bar.dismiss()  # The turn goes on. A second Esc would stop it.
         else:
             super().keyPressEvent(event)
 
@@ -105,26 +113,26 @@ class TranscriptPane(PagedView):
         x = self.column().left() - M
         with QPainter(self.viewport()) as painter:
             painter.setPen(QPen(QColor(colors().border_strong), 2, Qt.PenStyle.DotLine))
-            for top, bottom in self._unseen:
+            for top, bottom in self._dotted_lines:
                 painter.drawLine(x, top, x, bottom)
 
-    def _finding(self) -> FindBar:
+    def _get_find_bar(self) -> FindBar:
         self._find_bar = self._find_bar or FindBar(self)
         return self._find_bar
 
-    def _mark_unseen(self) -> None:
+    def _place_dotted_lines(self) -> None:
         spans: list[tuple[int, int]] = []
         runs_on = False
         for index, widget in enumerate(self.widgets.values(), self.anchor[0]):
             item = self.timeline.item_at(index)
-            status = item.standing if isinstance(item, Markable) else None
-            is_unseen = status not in (None, ContextStatus.PINNED)
-            if is_unseen:
+            status = item.context_status if isinstance(item, Markable) else None
+            is_dotted = status not in (None, ContextStatus.PINNED)
+            if is_dotted:
                 top = spans.pop()[0] if runs_on else widget.y()
                 spans.append((top, widget.geometry().bottom()))
-            runs_on = is_unseen
-        if spans != self._unseen:
-            self._unseen = spans
+            runs_on = is_dotted
+        if spans != self._dotted_lines:
+            self._dotted_lines = spans
             self.viewport().update(self.column().left() - 2 * M, 0, 2 * M, self.height())
 
     async def _copy_everything(self) -> None:
@@ -132,8 +140,8 @@ class TranscriptPane(PagedView):
         while entries := await self._conversation.history.after(seq):
             page = Timeline(self.commands)
             page.prepend(entries)
-            rows = await whole(partial(page.rows, is_busy=False, is_last=False))
-            texts.append("".join(copied((row, 0, END) for row in rows)))
+            rows = await all_rows(partial(page.rows, is_busy=False, is_last=False))
+            texts.append("".join(copied_text((row, 0, END) for row in rows)))
             seq = entries[-1].seq
         QGuiApplication.clipboard().setText("\n\n".join(filter(None, texts)))
 
@@ -176,6 +184,6 @@ class TranscriptPane(PagedView):
                 menu.addAction(control.name, control.act)
         if isinstance(item, Markable) and item.seq:
             menu.addSeparator()
-            for text, marking in _MARKINGS.get(item.standing, _USUAL_MARKINGS).items():
+            for text, marking in _MARKINGS.get(item.context_status, _USUAL_MARKINGS).items():
                 action = menu.addAction(text, partial(self.commands.mark, item.seq, marking))
                 action.setEnabled(not self._state.is_busy)

@@ -11,7 +11,7 @@ _TOP_LEVEL_LINE = re.compile(r"\n\n(?=\S)")
 
 
 def pieces(text: str) -> list[str]:
-    """Pieces that join up to `text`, cut between lines or else between words where possible."""
+    """Cut `text` into pieces that join up to it, between lines or else words where possible."""
     result, start = [], 0
     while start < len(text):
         length = _first_length(text[start : start + MAX_CHARS + 1])
@@ -27,6 +27,6 @@ def _first_length(text: str) -> int:
     if len(text) <= limit and text.count("\n") < MAX_LINES:
         return len(text)
     if lines := _LINES.match(text, endpos=limit):
-        calm = _TOP_LEVEL_LINE.search(text, lines.end() // 2, lines.end())
-        return (calm or lines).end()
+        top_level = _TOP_LEVEL_LINE.search(text, lines.end() // 2, lines.end())
+        return (top_level or lines).end()
     return max(text.rfind(end, 0, limit) for end in " 。") + 1 or limit

@@ -34,11 +34,11 @@ class TranscriptRow:
     """One strip of the transcript. It has a widget only while it is on screen."""
 
     gap = 0
-    """The space above it."""
+    """The space above the row, in pixels."""
     indent = 0
     panel: Panel | None = None
     height = 32
-    """An estimate, until it has been on screen."""
+    """The row's height, which is an estimate until it has been on screen."""
     stale = False
     """Set this after a change, and the view will call `fill` and measure it again."""
 
@@ -53,11 +53,11 @@ class TranscriptRow:
         return [self]
 
     def findable(self) -> str:
-        """The text in it that Find looks through."""
+        """Return the row's text that Find looks through."""
         return ""
 
     def left(self, column_width: int) -> int:
-        """How far from the column's left edge it starts."""
+        """Return how far from the column's left edge the row starts."""
         return min(self.indent, column_width // 2)
 
 
@@ -90,11 +90,11 @@ class TranscriptItem(Protocol):
     """One thing that happened, such as a message or a tool call."""
 
     def rows(self) -> Sequence[TranscriptRow]:
-        """Asked for at each redraw. An unchanged row must be the same object each time."""
+        """Return the item's rows, at each redraw. An unchanged row must be the same object."""
 
 
-async def whole(rows: Callable[[], Sequence[T]]) -> Sequence[T]:
-    """All that `rows` will give. A huge reply has more each time that it is asked."""
+async def all_rows(rows: Callable[[], Sequence[T]]) -> Sequence[T]:
+    """Call `rows` until it stops growing, since a huge reply is parsed a slice at each call."""
     count = -1
     while len(result := rows()) != count:
         count = len(result)
@@ -109,7 +109,7 @@ class ItemHost(Protocol):
         """Show the rows as they are now, soon."""
 
     def unfold(self) -> None:
-        """Likewise, but keep what is on screen in place, because the user opened something."""
+        """Redraw now, keeping what is on screen in place, because the user opened something."""
 
     def open_file(self, file: FileReference) -> None: ...
 
@@ -124,14 +124,14 @@ class SearchHighlight(NamedTuple):
 
 
 def match_colors(*, is_current: bool) -> tuple[QColor, QColor]:
-    """The background of a match, and its text."""
+    """Return the background colour and the text colour of a match."""
     fill = QColor(colors().accent)
     fill.setAlphaF(1 if is_current else 0.28)
     return fill, QColor(colors().on_accent if is_current else colors().text)
 
 
 class ContextStatus(StrEnum):
-    """Each value is what the user is told."""
+    """How the model sees a message, if not as written. Each value is shown to the user."""
 
     PINNED = "pinned"
     LEFT_OUT = "left out of the context"
@@ -139,7 +139,7 @@ class ContextStatus(StrEnum):
     SUMMARISED = "summarised"
 
 
-def standing_of(context: Context, seq: int) -> ContextStatus | None:
+def context_status_of(context: Context, seq: int) -> ContextStatus | None:
     if seq in context.pinned:
         return ContextStatus.PINNED
     if (block := context.block_at(seq)) is None:
@@ -154,8 +154,8 @@ class Markable:
     """An item that the model is sent, which the user can pin or leave out."""
 
     seq: int | None = None
-    """Its place in the log, once it is stored."""
-    standing: ContextStatus | None = None
+    """The `seq` of the item's entry, or None until it is stored."""
+    context_status: ContextStatus | None = None
 
-    def set_standing(self, standing: ContextStatus | None) -> None:
-        self.standing = standing
+    def set_context_status(self, context_status: ContextStatus | None) -> None:
+        self.context_status = context_status

@@ -27,7 +27,7 @@ class RowScroller(QAbstractScrollArea):
         self.widgets: dict[TranscriptRow, QWidget] = {}
         """The rows on screen, from the top."""
         self.following = True
-        """The end stays in view as rows are added."""
+        """Whether the view keeps to the end as rows are added."""
         self._anchor_index, self._anchor_y = 0, 0
         self._tops: dict[TranscriptRow, int] = {}
         self._parked: dict[TranscriptRow, QWidget] = {}
@@ -94,7 +94,7 @@ class RowScroller(QAbstractScrollArea):
         return super().event(event)
 
     def _restyle(self) -> None:
-        """Documents hold the old theme's colours and sizes."""
+        """Refill the rows on screen, whose documents hold the old theme's colours and sizes."""
         for row in self.widgets:
             row.stale = True
         self._lay_out()
@@ -107,7 +107,7 @@ class RowScroller(QAbstractScrollArea):
         before = {row: widget.geometry() for row, widget in self.widgets.items()}
         if self.following:
             self._anchor_at_end()
-        if self._place() < self._floor() and (self._anchor_index, self._anchor_y) != (0, 0):
+        if self._place() < self._bottom_y() and (self._anchor_index, self._anchor_y) != (0, 0):
             self.following = True  # The end has come into view, with room to spare.
             self._anchor_at_end()
             self._place()
@@ -117,12 +117,12 @@ class RowScroller(QAbstractScrollArea):
         self._laying_out = False
         self.laid_out.emit()
 
-    def _floor(self) -> int:
-        """Where the last row ends when it is followed."""
+    def _bottom_y(self) -> int:
+        """Return the y at which the last row ends while the view follows the end."""
         return self.viewport().height() - L
 
     def _anchor_at_end(self) -> None:
-        self._anchor_index, self._anchor_y = len(self.rows), self._floor()
+        self._anchor_index, self._anchor_y = len(self.rows), self._bottom_y()
 
     def _place(self) -> int:
         """Find the rows on screen and their places, and return where the last one ends."""
@@ -135,7 +135,7 @@ class RowScroller(QAbstractScrollArea):
             y -= rows[index].gap + rows[index].height
         y = min(y, 0)
         if index < len(rows) and -y < 2 * height + rows[index].height:
-            self._measure(rows[index], column)  # Or a place deep in it might pass for its end.
+            self._measure(rows[index], column)  # A low estimate could skip the anchor row.
         while index < len(rows) - 1 and y + rows[index].gap + rows[index].height <= 0:
             y += rows[index].gap + rows[index].height
             index += 1
@@ -152,7 +152,7 @@ class RowScroller(QAbstractScrollArea):
         """Move the widgets into place. What has only slid up or down is not painted again."""
         viewport, column = self.viewport(), self.column()
         slide = next((y - before[row].y() for row, y in self._tops.items() if row in before), 0)
-        viewport.scroll(0, slide)  # Before any resize, after which Qt would paint it all afresh.
+        viewport.scroll(0, slide)  # Scroll first, as Qt repaints everything after a resize.
         boxes = {row: box.translated(0, slide) for row, box in before.items()}
         for row, widget in self.widgets.items():
             left = row.left(column.width())
@@ -200,7 +200,7 @@ class RowScroller(QAbstractScrollArea):
         heights = [row.gap + row.height for row in self.rows]
         bar = self.verticalScrollBar()
         bar.setPageStep(self.viewport().height())
-        bar.setRange(0, max(0, sum(heights) - self._floor()))
+        bar.setRange(0, max(0, sum(heights) - self._bottom_y()))
         bar.setValue(sum(heights[: self._anchor_index]) - self._anchor_y)
         bar.setEnabled(bar.maximum() > 0)
 

@@ -36,15 +36,15 @@ class TextRow(TranscriptRow):
     color = "text"
     line_spacing = 5
     prefix = ""
-    """What a copy has in place of anything that `decorate` paints."""
+    """The text that a copy has in place of what `decorate` paints, such as a bullet."""
     is_verbatim = True
-    """Its document has just its text, in which paths and addresses can be clicked."""
+    """Whether the document is the plain text, in which paths and addresses can be clicked."""
 
     def __init__(self, text: str, *, last: bool = True) -> None:
         self.set_text(text, last=last)
 
     def set_text(self, text: str, *, last: bool = True) -> None:
-        """`text` is a piece of a longer text unless it is the `last`."""
+        """Set the row's text. Unless it is the `last`, the next row continues it."""
         self.text = text if last else text.removesuffix("\n")
         self.runs_on = not last and not text.endswith("\n")
         self.height = 22 * (1 + text.count("\n") + len(text) // 120)
@@ -114,9 +114,9 @@ class TextWidget(QWidget):
         self.row = row
         self.document: QTextDocument
         self._size = (-1, 0)
-        """The width that it was last laid out for, and the height that it came to."""
+        """The width that the text was last laid out for, and the height that it came to."""
         self._selected = self._emphasised = (0, 0)
-        self._sought = SearchHighlight()
+        self._search = SearchHighlight()
         self.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
 
     def present(self, document: QTextDocument) -> None:
@@ -124,16 +124,16 @@ class TextWidget(QWidget):
         self.setAccessibleName(document.toPlainText())
         self.update()
 
-    def mark(self, sought: SearchHighlight) -> None:
-        if sought != self._sought:
-            self._sought = sought
+    def mark(self, search: SearchHighlight) -> None:
+        if search != self._search:
+            self._search = search
             self.update()
 
     def current_match_y(self) -> int:
         matches = self._matches()
-        if not matches or self._sought.current is None:
+        if not matches or self._search.current is None:
             return 0
-        return self.y_of(matches[min(self._sought.current, len(matches) - 1)].position())
+        return self.y_of(matches[min(self._search.current, len(matches) - 1)].position())
 
     def y_of(self, position: int) -> int:
         """The top of the line that a position is in."""
@@ -193,7 +193,7 @@ class TextWidget(QWidget):
             self.document.documentLayout().draw(painter, context)
 
     def _matches(self) -> list[QTextCursor]:
-        matches, position, text = [], 0, self._sought.text
+        matches, position, text = [], 0, self._search.text
         while text and not (found := self.document.find(text, position)).isNull():
             matches.append(found)
             position = found.selectionEnd()
@@ -202,7 +202,7 @@ class TextWidget(QWidget):
     def _highlights(self) -> list[QAbstractTextDocumentLayout.Selection]:
         highlights, matches = [], self._matches()
         for index, cursor in enumerate(matches):
-            is_current = self._sought.is_current(index, len(matches))
+            is_current = self._search.is_current(index, len(matches))
             highlights.append(_highlight(cursor, *match_colors(is_current=is_current)))
         if self._selected[0] != self._selected[1]:
             cursor = cursor_over(self.document, *self._selected)
@@ -245,12 +245,12 @@ class LinkedText(TextWidget):
     focused_link: Link | None = None
 
     def offer_focus(self) -> None:
-        """Take Tab only if there is a link. It is asked at the press, to keep streaming quick."""
+        """Accept Tab only if the text has a link. This runs at the key press, not at each draw."""
         policy = Qt.FocusPolicy
         self.setFocusPolicy(policy.TabFocus if self._links() else policy.NoFocus)
 
     def step(self, *, forward: bool) -> bool:
-        """Go to the next link, or the one before. False if there is none."""
+        """Focus the next link, or the previous one. Return False if there is none."""
         links, here = self._links()[:: 1 if forward else -1], self.focused_link
         if here:
             links = [

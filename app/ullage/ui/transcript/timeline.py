@@ -15,7 +15,7 @@ from ullage.ui.transcript.builder import PlacedItem, TimelineBuilder, TimelinePa
 from ullage.ui.transcript.commands import TranscriptActions
 from ullage.ui.transcript.fold_header import FoldRow
 from ullage.ui.transcript.messages import AssistantMessageItem
-from ullage.ui.transcript.row import TranscriptItem, TranscriptRow, standing_of
+from ullage.ui.transcript.row import TranscriptItem, TranscriptRow, context_status_of
 from ullage.ui.transcript.tool_card import ToolCard
 from ullage.ui.transcript.turn_status import ActivityRow
 
@@ -30,48 +30,48 @@ class Timeline:
         self._latest = TimelinePage()
         self._approvals: dict[str, TranscriptItem] = {}
         self._activity = ActivityRow(commands.conversation.stop)
-        self._owners: list[PlacedItem] = []
-        """Of each row, as they were last given."""
+        self._row_items: list[PlacedItem] = []
+        """The item that each row belongs to, as of the last call of `rows`."""
         self.last_seq = 0
-        self._judged_by: Context | None = None
-        """The context that the items' standings were taken from, while they are up to date."""
+        self._statuses_from: Context | None = None
+        """The context that the items' statuses were taken from, or None if they are out of date."""
 
     def rows(self, *, is_busy: bool, is_last: bool) -> list[TranscriptRow]:
-        """`is_last` says that no page comes after these."""
+        """Return all the rows. `is_last` says that no page comes after the loaded ones."""
         context = self._commands.conversation.context.current
-        self._judge(context)
+        self._update_statuses(context)
         if self._latest.error:
             self._latest.error.can_retry = is_last and not is_busy
         for divider in self._builder.dividers:
             divider.can_undo = not is_busy and divider.compaction == context.compaction
-        # One question at a time, so that a shortcut can mean only one thing.
+        # Only one prompt is shown at a time, so that a shortcut can mean only one thing.
         approval = next(iter(self._approvals.values()), None)
         waiting = approval or (self._activity if is_busy and is_last else None)
         live_items = filter(None, (self._latest.reply, waiting))
         tail = [PlacedItem(self.last_seq + 1, each) for each in live_items]
         rows: list[TranscriptRow] = []
-        self._owners = []
+        self._row_items = []
         for placed in [*self._latest.items, *tail]:
             rows += placed.item.rows()
-            self._owners += [placed] * (len(rows) - len(self._owners))
+            self._row_items += [placed] * (len(rows) - len(self._row_items))
         return rows
 
     def item_at(self, index: int) -> TranscriptItem | None:
-        return self._owners[index].item if index < len(self._owners) else None
+        return self._row_items[index].item if index < len(self._row_items) else None
 
     def place_of(self, index: int) -> tuple[int, int]:
         """The `seq` of the entry that a row shows, and which of that entry's rows it is."""
-        if not 0 <= index < len(self._owners):
+        if not 0 <= index < len(self._row_items):
             return self.last_seq, 0
-        seq = self._owners[index].seq
-        return seq, index - bisect_left(self._owners, seq, key=_SEQ)
+        seq = self._row_items[index].seq
+        return seq, index - bisect_left(self._row_items, seq, key=_SEQ)
 
     def index_of(self, seq: int, row: int) -> int:
-        """The reverse. An entry with no rows of its own leads to its card, or else to the next."""
+        """Invert `place_of`. An entry with no rows leads to its tool card, or else to the next."""
         if isinstance(card := self._builder.markables.get(seq), ToolCard):
-            return next(index for index, each in enumerate(self._owners) if each.item is card)
-        first = bisect_left(self._owners, seq, key=_SEQ)
-        return max(first, min(first + row, bisect_right(self._owners, seq, key=_SEQ) - 1))
+            return next(index for index, each in enumerate(self._row_items) if each.item is card)
+        first = bisect_left(self._row_items, seq, key=_SEQ)
+        return max(first, min(first + row, bisect_right(self._row_items, seq, key=_SEQ) - 1))
 
     def rows_within(self, seq: int) -> list[tuple[TranscriptRow, FoldRow | None]]:
         """All the rows of an entry, each with the closed fold that hides it, if one does."""
@@ -84,12 +84,12 @@ class Timeline:
         return found
 
     def learn(self, entries: Iterable[Entry]) -> None:
-        """Take in what these say of other entries, without showing them."""
+        """Take in what these entries say of other entries, without showing them."""
         for entry in entries:
             self._builder.learn(entry)
 
     def add_aside(self, item: TranscriptItem) -> None:
-        """Add what is not in the log."""
+        """Add an item that is not in the log, such as a slash command's reply."""
         self._latest.items.append(PlacedItem(self.last_seq, item))
 
     def prepend(self, entries: Sequence[Entry]) -> None:
@@ -98,14 +98,14 @@ class Timeline:
         for entry in [*entries, *self._latest.orphans]:
             self._builder.add(entry, older)
         self._latest.items[:0] = older.items
-        self._judged_by = None
+        self._statuses_from = None
         self._latest.orphans = older.orphans
 
     def append(self, updates: Iterable[live.Update]) -> None:
         """Add the page that comes after all the others."""
         for update in updates:
             self.apply(update)
-        self._judged_by = None
+        self._statuses_from = None
 
     def apply(self, update: live.Update) -> None:
         match update:
@@ -117,11 +117,13 @@ class Timeline:
             case live.ReasoningDelta(text):
                 self._streaming("Thinking…").add_reasoning(text)
             case live.CallBegun(name):
-                self._activity.say(f"Preparing a call to {name[:40]}…")
+                self._activity.set_text(f"Preparing a call to {name[:40]}…")
             case live.Summarising():
-                self._activity.say("Summarising the conversation to make room…")
+                self._activity.set_text("Summarising the conversation to make room…")
             case live.Queued():
-                self._activity.say("Waiting for another request, which has reserved the budget…")
+                self._activity.set_text(
+                    "Waiting for another request, which has reserved the budget…"
+                )
             case live.Retrying():
                 self._latest.reply = None
                 self._activity.count_down(update)
@@ -146,25 +148,25 @@ class Timeline:
             self._commands.answer(call_id, answer)
 
     def _streaming(self, activity: str) -> AssistantMessageItem:
-        self._activity.say(activity)
+        self._activity.set_text(activity)
         self._latest.reply = self._latest.reply or AssistantMessageItem(self._commands)
         return self._latest.reply
 
     def _settle(self, entry: Entry) -> None:
         """Drop what was live, now that an entry has taken its place."""
-        self._activity.say("Working…")
+        self._activity.set_text("Working…")
         self.last_seq = entry.seq
         if isinstance(entry.event, Rewrite):
-            self._judged_by = None
+            self._statuses_from = None
         if isinstance(entry.event, ToolResult):
             self._approvals.pop(entry.event.call_id, None)
         elif isinstance(entry.event, TurnEnd):
             self._approvals.clear()
             self._latest.reply = None
 
-    def _judge(self, context: Context) -> None:
-        if context is not self._judged_by:
-            self._judged_by = context
+    def _update_statuses(self, context: Context) -> None:
+        if context is not self._statuses_from:
+            self._statuses_from = context
             for seq, item in self._builder.markables.items():
-                if (standing := standing_of(context, seq)) != item.standing:
-                    item.set_standing(standing)
+                if (context_status := context_status_of(context, seq)) != item.context_status:
+                    item.set_context_status(context_status)

@@ -31,7 +31,7 @@ from ullage.ui.transcript.row import (
 _PANEL = Panel("surface", "border")
 _SUBJECT_CHARS = 200
 _LIVE_CHARS = 3000
-_GLIMPSE_LINES, _GLIMPSE_WIDTH_CHARS = 5, 160
+_PREVIEW_LINES, _PREVIEW_WIDTH_CHARS = 5, 160
 
 
 class ToolCard(Markable):
@@ -56,8 +56,8 @@ class ToolCard(Markable):
     def set_waiting(self, is_waiting: bool) -> None:
         self._show([("waiting for you", "warning") if is_waiting else ("running", "accent")])
 
-    def set_standing(self, standing: ContextStatus | None) -> None:
-        super().set_standing(standing)
+    def set_context_status(self, context_status: ContextStatus | None) -> None:
+        super().set_context_status(context_status)
         self._show(self._state)
 
     def add_output(self, text: str) -> None:
@@ -89,13 +89,13 @@ class ToolCard(Markable):
         self._show(marks)
 
     def rows(self) -> Sequence[TranscriptRow]:
-        """While it runs, even a closed card shows its last lines."""
+        """Return the card's rows. While the tool runs, even a closed card shows its last lines."""
         if not self._output:
             return self._fold.rows()
         text = self._output.rstrip("\n")
         if not self._fold.is_open:
-            lines = text.split("\n")[-1 if self._report else -_GLIMPSE_LINES :]
-            text = "\n".join(line[:_GLIMPSE_WIDTH_CHARS] for line in lines)
+            lines = text.split("\n")[-1 if self._report else -_PREVIEW_LINES :]
+            text = "\n".join(line[:_PREVIEW_WIDTH_CHARS] for line in lines)
         if self._live is None:
             self._live = ListingRow("")
             self._live.panel, self._live.color = _PANEL, "muted"
@@ -123,7 +123,7 @@ class ToolCard(Markable):
 
     def _show(self, state: list[Mark]) -> None:
         self._state = state
-        marks = [(self.standing.value, "muted"), *state] if self.standing else state
+        marks = [(self.context_status.value, "muted"), *state] if self.context_status else state
         self._fold.show(replace(self._fold.heading, marks=tuple(marks)))
 
 
@@ -134,7 +134,7 @@ def _kind_of_rows(result: ToolResult | None) -> type[ListingRow]:
 
 
 _MAX_HEIGHT = 320
-# Not SVG, which can name other files to load.
+# These are the image formats that are shown. SVG is not, since it can name other files to load.
 _SIGNATURES = (b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"RIFF")
 
 

@@ -26,13 +26,13 @@ class ActivityRow(TranscriptRow):
     def __init__(self, stop: Callable[[], None]) -> None:
         self.stop = stop
         self._retry_at_s: float | None = None
-        self.say("Working…")
+        self.set_text("Working…")
 
-    def say(self, text: str) -> None:
+    def set_text(self, text: str) -> None:
         self._text, self._retry_at_s, self.stale = text, None, True
 
     def count_down(self, retry: Retrying) -> None:
-        self.say(f"{retry.reason} Retry {retry.attempt} of {retry.max_attempts}")
+        self.set_text(f"{retry.reason} Retry {retry.attempt} of {retry.max_attempts}")
         self._retry_at_s = time.monotonic() + retry.delay_s
 
     @property
@@ -115,16 +115,16 @@ class _FooterLine(QWidget):
     def __init__(self, footer: TurnFooter) -> None:
         super().__init__()
         self._footer = footer
-        commands, going_back = footer.commands, footer.commands.going_back
+        commands, rewinding = footer.commands, footer.commands.rewinding
         self._label, self._undo = ElidedLabel(kind="caption"), None
         self._fork, retry = IconButton("Fork from here", "fork"), IconButton("Retry…", "retry")
         self._copy = CopyButton(lambda: footer.answer, "Copy the reply")
-        self._fork.clicked.connect(lambda: going_back.fork(footer.answer_seq))
-        retry.clicked.connect(lambda: going_back.retry(footer.seq, retry))
+        self._fork.clicked.connect(lambda: rewinding.fork(footer.answer_seq))
+        retry.clicked.connect(lambda: rewinding.retry(footer.seq, retry))
         layout = row(self._label, None, spacing=0)
         if footer.end.changed_files:
             review, self._undo = Button("Review", "quiet", icon="changes"), Button(kind="quiet")
-            review.clicked.connect(lambda: commands.review(footer.turn))
+            review.clicked.connect(lambda: commands.state.changes_wanted.emit(footer.turn))
             self._undo.clicked.connect(lambda: commands.undo(footer.turn, footer.is_undone))
             add_parts(layout, [review, self._undo])
         add_parts(layout, [retry, self._fork, self._copy])

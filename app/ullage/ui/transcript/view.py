@@ -30,8 +30,8 @@ Range = tuple[TranscriptRow, int, int]
 _SLICE_S = 0.015
 
 
-def copied(ranges: Iterable[Range]) -> Iterator[str]:
-    """Their text as it reads, a row at a time."""
+def copied_text(ranges: Iterable[Range]) -> Iterator[str]:
+    """Yield the text of the ranges as it reads on screen, a row at a time."""
     runs_on = True
     for row, start, end in ranges:
         if isinstance(row, TextRow):
@@ -40,7 +40,7 @@ def copied(ranges: Iterable[Range]) -> Iterator[str]:
 
 
 class ClipboardFiller(QObject):
-    """Megabytes of Markdown take seconds to turn into text, so the window runs between slices."""
+    """Copies in time slices, because megabytes of Markdown take seconds to turn into text."""
 
     def __init__(self, owner: QObject) -> None:
         super().__init__(owner)
@@ -79,7 +79,7 @@ class TranscriptView(RowScroller):
         super().__init__()
         self._selection: tuple[Place, Place] | None = None
         self.is_all_selected = False
-        self._sought = ""
+        self._query = ""
         self._current_match: tuple[TranscriptRow, int] | None = None
         self._pressed_at: QPoint | None = None
         self._pressed_link = ""
@@ -92,7 +92,7 @@ class TranscriptView(RowScroller):
         self.laid_out.connect(self._show_highlights)
 
     def selected_text(self) -> str:
-        return "".join(copied(self._selected_ranges()))
+        return "".join(copied_text(self._selected_ranges()))
 
     def selected_line(self) -> str:
         """The selection, if it is no more than a part of one line."""
@@ -106,11 +106,11 @@ class TranscriptView(RowScroller):
             self.is_all_selected = True
 
     def copy(self) -> None:
-        self._clipboard.fill(copied(self._selected_ranges()))
+        self._clipboard.fill(copied_text(self._selected_ranges()))
 
     def mark(self, text: str, current: tuple[TranscriptRow, int] | None = None) -> None:
         """Highlight `text` wherever it is, and bring one of a row's matches into view."""
-        self._sought, self._current_match = text, current
+        self._query, self._current_match = text, current
         if current and current[0] in self.rows:
             row, third = current[0], self.height() // 3
             was_in_sight = row in self.widgets
@@ -245,7 +245,7 @@ class TranscriptView(RowScroller):
         current_row, current = self._current_match or (None, None)
         for row, widget in self.widgets.items():
             if isinstance(widget, TextWidget | FoldHeader):
-                widget.mark(SearchHighlight(self._sought, current if row is current_row else None))
+                widget.mark(SearchHighlight(self._query, current if row is current_row else None))
             if isinstance(widget, TextWidget):
                 widget.select(*selected.get(row, (0, 0)))
 

@@ -1,1 +1,3 @@
-"""The tray's gauge and menu, and how the user is told of what they are not looking at."""
+"""The tray's icon and menu, and notifications. `controller` loads before the agent,
+so only `tray` may import `agent.api`.
+"""

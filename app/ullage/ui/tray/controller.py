@@ -22,7 +22,7 @@ class TrayController(QObject):
         self._tray: Tray | None = None
         self._has_explained = False
         window.state.switched.connect(self._enter_tray)
-        window.closing.connect(self._stay)
+        window.closing.connect(self._hide_to_tray)
         if sys.platform == "darwin" and isinstance(app := QApplication.instance(), QApplication):
             # There a second launch starts no process, and only makes this one active.
             app.applicationStateChanged.connect(self._return_if_active)
@@ -33,15 +33,14 @@ class TrayController(QObject):
 
     def _enter_tray(self) -> None:
         if self._tray is None and (agent := self._window.state.agent):
-            from ullage.ui.tray.notifier import Notifier  # They import the agent.
-            from ullage.ui.tray.tray import Tray
+            from ullage.ui.tray.tray import Notifier, Tray  # It imports the agent.
 
             self._tray = tray = Tray(self._window, agent)
             Notifier(self._window, tray)
         elif self._window.state.failure:  # Started in the background, it has no icon to click.
             self._window.show()
 
-    def _stay(self, event: QCloseEvent) -> None:
+    def _hide_to_tray(self, event: QCloseEvent) -> None:
         """Only the window's own close button hides it. Ctrl+Q, Quit and signals end the app."""
         has_tray = QSystemTrayIcon.isSystemTrayAvailable()
         if self._tray and has_tray and event.spontaneous() and self._can_be_raised():

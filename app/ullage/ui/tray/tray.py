@@ -1,27 +1,32 @@
-"""The tray's icon and menu."""
+"""The tray's icon and menu, and notifications, which are banners where there is no tray."""
 
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 
-from PySide6.QtCore import QRectF, Qt, QTimer
+from PySide6.QtCore import QEvent, QObject, QRectF, Qt, QTimer
 from PySide6.QtGui import QColor, QIcon, QPainter, QPainterPath, QPen, QPixmap
-from PySide6.QtWidgets import QMenu, QSystemTrayIcon
+from PySide6.QtWidgets import QApplication, QMenu, QSystemTrayIcon
 
 from ullage.agent.api import Agent, Conversation, Status, midnight_s
+from ullage.domain.events import Entry, Failure, Notice, Outcome, Paused, TurnEnd, TurnStart
 from ullage.domain.gauge import Gauge
+from ullage.domain.live import ApprovalRequest, Question, Update
+from ullage.ui.banners import Banner
 from ullage.ui.conversations import open_conversation
-from ullage.ui.theme.tokens import level_color
+from ullage.ui.theme.tokens import L, level_color
+from ullage.ui.widgets import Button
 from ullage.ui.window import MainWindow
 from ullage.ui.wording import capitalised
 from ullage.usage.labels import cost_label
 
-_TITLE_CHARS = 48
-_SETTLE_MS = 200
+_MENU_TITLE_CHARS = 48
+_RECOUNT_DELAY_MS = 200
 
 
 class Tray(QSystemTrayIcon):
-    """It is shown even where there is no tray, since Qt adds it to one that appears later."""
+    """The icon is shown even without a tray, since Qt adds it to a tray that appears later."""
 
     def __init__(self, window: MainWindow, agent: Agent) -> None:
         super().__init__(window)
@@ -55,7 +60,7 @@ class Tray(QSystemTrayIcon):
         inert = text.replace("<", "\N{SINGLE LEFT-POINTING ANGLE QUOTATION MARK}")
         self.showMessage(title, inert, kinds.Warning if is_warning else kinds.Information)
 
-    def lead_to(self, conversation_id: str, page: str) -> None:
+    def show_conversation(self, conversation_id: str, page: str) -> None:
         self._window.come_forward()
         self._state.tasks.spawn(open_conversation(self._state, conversation_id, page))
 
@@ -64,8 +69,8 @@ class Tray(QSystemTrayIcon):
             self._window.come_forward()
 
     def _count_soon(self) -> None:
-        if not 0 <= self._next_count.remainingTime() <= _SETTLE_MS:
-            self._next_count.start(_SETTLE_MS)
+        if not 0 <= self._next_count.remainingTime() <= _RECOUNT_DELAY_MS:
+            self._next_count.start(_RECOUNT_DELAY_MS)
 
     def _recount(self) -> None:
         if self._state.agent:
@@ -85,7 +90,7 @@ class Tray(QSystemTrayIcon):
         return [*self._agent.running, *filter(None, [self._state.conversation])]
 
     def _gauges(self) -> list[Gauge]:
-        """The budget of a turn that is over limits nothing."""
+        """Return the limits that apply now, leaving out the budgets of turns that have ended."""
         return self._budgets + [
             gauge
             for each in self._watched()
@@ -94,7 +99,7 @@ class Tray(QSystemTrayIcon):
         ]
 
     def _nearest_limit(self) -> tuple[int, str]:
-        """Its percent and its name."""
+        """Return the percent used and the name of the limit that is nearest to being reached."""
         limits = [(int(gauge.fraction * 100), gauge.name) for gauge in self._gauges()]
         contexts = filter(None, (each.occupancy for each in self._watched()))
         return max([*limits, *((c.percent, "context") for c in contexts)], default=(0, "context"))
@@ -119,7 +124,7 @@ class Tray(QSystemTrayIcon):
         menu.addAction(nearest, partial(self._show_page, page))
         menu.addSeparator()
         for conversation_id, text in running:
-            menu.addAction(text, partial(self.lead_to, conversation_id, ""))
+            menu.addAction(text, partial(self.show_conversation, conversation_id, ""))
         menu.addAction("Stop all", self._stop_all).setEnabled(bool(running))
         menu.addSeparator()
         menu.addAction("Quit", self._window.close)
@@ -135,7 +140,7 @@ class Tray(QSystemTrayIcon):
 
 def _menu_text(conversation: Conversation) -> str:
     state = "Needs you" if conversation.status is Status.WAITING else "Running"
-    title = " ".join(conversation.title[:_TITLE_CHARS].split())
+    title = " ".join(conversation.title[:_MENU_TITLE_CHARS].split())
     return f"{state}: {title}".replace("&", "&&")
 
 
@@ -170,3 +175,111 @@ def _paint(painter: QPainter, fraction: float, tile: QColor) -> None:
     painter.strokePath(glass, QPen(QColor("white"), 5, c=Qt.PenCapStyle.RoundCap))
     painter.setClipRect(QRectF(0, _BOTTOM - (_BOTTOM - _TOP) * fraction, 64, 64))
     painter.fillPath(glass, QColor(255, 255, 255, 190))
+
+
+_TITLE_CHARS, _MESSAGE_CHARS = 60, 300
+_BANNER_WIDTH, _BANNER_TOP = 440, 56
+# A shorter turn ends before anyone has turned to something else.
+LONG_TURN_S = 30
+_WARNINGS = {
+    "context": "Context warning",
+    "budget": "Budget warning",
+    "quota": "Quota warning",
+    "spend": "Today's spend",
+}
+
+
+@dataclass(frozen=True)
+class Alert:
+    title: str
+    message: str
+    is_warning: bool = False
+    """A warning is given even if the user is looking at its conversation."""
+    page: str = ""
+    """The page of that conversation that a click on the notification opens."""
+
+
+def alert_for(update: Update, turn_began_at_s: float | None) -> Alert | None:
+    match update:
+        case ApprovalRequest(title=question):
+            return Alert("Approval needed", question)
+        case Question(text=question):
+            return Alert("The model has a question", question)
+        case Entry(event=Notice(kind=kind, message=message)) if kind in _WARNINGS:
+            page = "context" if kind == "context" else "spend"
+            return Alert(_WARNINGS[kind], message, is_warning=True, page=page)
+        case Entry(event=Paused(message=message)):
+            return Alert("Paused", message)
+        case Entry(event=Failure(message=message)):
+            return Alert("A turn failed", message)
+        case Entry(at_s=at_s, event=TurnEnd(outcome=Outcome.COMPLETED)):
+            if turn_began_at_s is not None and at_s - turn_began_at_s >= LONG_TURN_S:
+                return Alert("Finished", "The reply is ready.")
+    return None
+
+
+class Notifier(QObject):
+    def __init__(self, window: MainWindow, tray: Tray) -> None:
+        super().__init__(window)
+        self._window, self._state, self._tray = window, window.state, tray
+        self._began_at_s: dict[str, float] = {}
+        self._due: list[tuple[Conversation, Alert]] = []
+        self._on_banner: tuple[Conversation, Alert] | None = None
+        show = Button("Show")
+        show.clicked.connect(self._show_banner_conversation)
+        self._banner = Banner(show)
+        self._banner.setParent(window)
+        self._banner.setObjectName("floating")
+        window.installEventFilter(self)
+        self._state.updated.connect(self._queue_alert)
+        self._state.switched.connect(self._drop_if_seen)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() is QEvent.Type.Resize:
+            self._place_banner()
+        return False
+
+    def _queue_alert(self, conversation: Conversation, update: Update) -> None:
+        if isinstance(update, Entry) and isinstance(update.event, TurnStart):
+            self._began_at_s[conversation.id] = update.at_s
+        if alert := alert_for(update, self._began_at_s.get(conversation.id)):
+            if isinstance(update, Entry) and isinstance(update.event, Paused):
+                # A pause is stored with a notice or a failure that says the same.
+                self._due = [due for due in self._due if due[0] is not conversation]
+            self._due.append((conversation, alert))
+            QTimer.singleShot(0, self, self._announce_due)
+
+    def _announce_due(self) -> None:
+        while self._due:
+            self._announce(*self._due.pop(0))
+
+    def _announce(self, conversation: Conversation, alert: Alert) -> None:
+        window = self._window
+        is_in_front = conversation is self._state.conversation and window.composer.isVisible()
+        if is_in_front and window.isActiveWindow() and not alert.is_warning:
+            return
+        QApplication.alert(window)
+        text = f"“{conversation.title[:_TITLE_CHARS]}”\n{alert.message[:_MESSAGE_CHARS]}"
+        if QSystemTrayIcon.isSystemTrayAvailable():
+            on_click = partial(self._tray.show_conversation, conversation.id, alert.page)
+            self._tray.notify(alert.title, text, on_click, is_warning=alert.is_warning)
+        elif not is_in_front:  # For the one in front, the transcript shows it.
+            self._on_banner = conversation, alert
+            self._banner.say(f"{alert.title}: {text}", again=True)
+            self._place_banner()
+
+    def _show_banner_conversation(self) -> None:
+        self._banner.hide()
+        if self._on_banner:
+            conversation, alert = self._on_banner
+            self._tray.show_conversation(conversation.id, alert.page)
+
+    def _drop_if_seen(self) -> None:
+        if self._on_banner and self._on_banner[0] is self._state.conversation:
+            self._banner.hide()
+
+    def _place_banner(self) -> None:
+        left = self._window.width() - _BANNER_WIDTH - L
+        height = self._banner.heightForWidth(_BANNER_WIDTH)
+        self._banner.setGeometry(left, _BANNER_TOP, _BANNER_WIDTH, height)
+        self._banner.raise_()

@@ -1,1 +1,1 @@
-"""What was spent and what may be: the spend page, each turn's usage, and the budgets."""
+"""The Spend page, the Turn usage page and the budget form. They may import `agent.api`."""

@@ -33,7 +33,7 @@ class BudgetSheet(Sheet):
     def __init__(
         self, owner: QWidget, state: AppState, agent: Agent, key: str | None = None
     ) -> None:
-        """The caret starts in the field of this `key` under `[budget]`."""
+        """The caret starts in the field for `key`, a setting under `[budget]`."""
         super().__init__(owner)
         self._state, self._budget = state, agent.config.budget
         self._fields: dict[str, QLineEdit] = {}
@@ -50,8 +50,8 @@ class BudgetSheet(Sheet):
         grid.addWidget(self._field(_NOTICE, "The daily warning", "Never"), 4, 1)
         self._auto_resume = QCheckBox("Resume by itself when a provider's quota is renewed")
         self._auto_resume.setChecked(self._budget.auto_resume)
-        self._mistake = Label(kind="danger", wrap=True)
-        self._mistake.hide()
+        self._error = Label(kind="danger", wrap=True)
+        self._error.hide()
         cancel, submit = Button("Cancel"), Button("Save", "primary")
         cancel.clicked.connect(self.dismiss)
         submit.clicked.connect(self._submit)
@@ -61,7 +61,7 @@ class BudgetSheet(Sheet):
             Label(ABOUT_BUDGETS, "muted", wrap=True),
             grid,
             self._auto_resume,
-            self._mistake,
+            self._error,
             row(None, cancel, submit),
             focus=first,
         )
@@ -105,7 +105,7 @@ class BudgetSheet(Sheet):
             await save(self._state, {("budget", key): value for key, value in changed.items()})
         except UllageError as error:
             self.setEnabled(True)
-            self._mistake.setText(error.message)
-            self._mistake.show()
+            self._error.setText(error.message)
+            self._error.show()
         else:
             self.dismiss()

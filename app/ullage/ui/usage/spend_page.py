@@ -66,7 +66,7 @@ class BarList(QWidget):
 def shares(
     spends: Mapping[str, Spend], name_of: Callable[[str], str], *, in_dollars: bool
 ) -> list[NamedBar]:
-    """The largest first, and the smallest together."""
+    """Return a bar for each share of the spend, largest first, with the smallest in one bar."""
 
     def size(spend: Spend) -> float:
         return spend.cost if in_dollars else spend.total
@@ -74,9 +74,9 @@ def shares(
     def bar(name: str, key: str, spend: Spend) -> NamedBar:
         tokens = f"{'~' * bool(spend.estimated)}{short_number(spend.total)} tokens"
         figure = cost_label(spend) if in_dollars else tokens
-        return NamedBar(name, figure, size(spend) / whole, tip=f"{key}\n{spend_label(spend)}")
+        return NamedBar(name, figure, size(spend) / total_size, tip=f"{key}\n{spend_label(spend)}")
 
-    whole = size(total(spends.values())) or 1
+    total_size = size(total(spends.values())) or 1
     keys = sorted(spends, key=lambda key: -size(spends[key]))
     rest = keys[_SHARES_SHOWN - 1 :] if len(keys) > _SHARES_SHOWN else []
     bars = [bar(name_of(key), key, spends[key]) for key in keys[: len(keys) - len(rest)]]
@@ -123,7 +123,7 @@ class DayChart(Plot):
         self._in_dollars = True
 
     def present(self, by_day: Mapping[str, Spend], days: int | None, *, in_dollars: bool) -> None:
-        """The last `days`, or with None all since the first spend."""
+        """Show the last `days` or, if that is None, every day since the first spend."""
         today = date.fromisoformat(QDate.currentDate().toString(Qt.DateFormat.ISODate))
         # A change of time zone can leave spend on what is still tomorrow here.
         last = min(max([today, *map(date.fromisoformat, by_day)]), today + timedelta(1))
@@ -202,7 +202,7 @@ class SpendPage(Page):
     async def load(self) -> None:
         usage_reports, days = self._agent.usage_reports, _PERIODS[self._period.chosen]
         report, budgets = await usage_reports.report(days), await usage_reports.gauges()
-        if not self._unit.is_users:
+        if not self._unit.was_clicked:
             is_free = report.total.total and not report.total.cost
             self._unit.choose("Tokens" if is_free else "Dollars")
         in_dollars = self._unit.chosen == "Dollars"
@@ -244,7 +244,7 @@ class SpendPage(Page):
 async def _export(agent: Agent, days: int | None, path: Path) -> None:
     text = await agent.usage_reports.csv(days)
     try:
-        # Without the mark, Excel reads a title in any other script as nonsense.
+        # Without a byte order mark, Excel garbles any title that is not ASCII.
         await asyncio.to_thread(path.write_text, text, encoding="utf-8-sig", newline="")
     except OSError as error:
         message = f"{path} can't be written: {error.strerror}. Choose another place."
@@ -256,8 +256,8 @@ class _Choice(QWidget):
 
     def __init__(self, *names: str) -> None:
         super().__init__()
-        self.is_users = False
-        """The user has made the choice."""
+        self.was_clicked = False
+        """Whether the user has clicked one of the buttons."""
         self._buttons = {name: Button(name, "quiet") for name in names}
         self.group = QButtonGroup(self)
         for button in self._buttons.values():

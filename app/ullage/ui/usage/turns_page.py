@@ -1,4 +1,4 @@
-"""A row for each turn of one conversation."""
+"""The Turn usage page: a table with a row for each turn of one conversation."""
 
 from collections.abc import Callable, Sequence
 
@@ -82,7 +82,7 @@ class _Table(QTableView):
         self._fit()
 
     def _fit(self) -> None:
-        """Each column gets what it needs, and an equal share of what is over."""
+        """Give each column the width that it needs, and an equal share of what is left over."""
         header, model, metrics = self.horizontalHeader(), self.model(), self.fontMetrics()
         rows = min(model.rowCount(), _VISIBLE_ROWS)
         self.setFixedHeight(header.sizeHint().height() + rows * scaled(_ROW_HEIGHT) + M)
