@@ -1,4 +1,4 @@
-"""Conversations at work: their owner, the turn loop, tool dispatch and retries.
+"""Runs conversations: the turn loop, tools, compaction and budgets. Front ends use `api` alone.
 
 Plain asyncio. May import everything but the two front ends.
 """

@@ -49,7 +49,7 @@ class Agent:
         self._rules_by_origin: dict[str, list[Rule]] = {}
         self._conversations: dict[str, Conversation] = {}
         self._in_use: set[str] = set()
-        """The conversations that a front end has opened, and has not released."""
+        """These are the ids of the conversations that a front end has opened and not released."""
         self._telemetry = TelemetryRouter()
         self._opening = asyncio.Lock()
         self._exit_stack = AsyncExitStack()
@@ -107,8 +107,8 @@ class Agent:
         await self._telemetry.send_to(self.config.telemetry.otlp_endpoint)
 
     async def open(self, spec: ConversationSpec) -> Conversation:
-        """A new conversation is stored with its first message. An earlier one can be read at once,
-        however long it is, and its context is built when that is first needed.
+        """Open a conversation. A new one is stored with its first message. An old one can be read
+        at once, however long it is, and its context is built when that is first needed.
         """
         if not (spec.resume or spec.continue_last):
             assert spec.folder
@@ -137,7 +137,7 @@ class Agent:
         return self._use(await self._register(state, spec))
 
     def release(self, conversation: Conversation) -> None:
-        """Say that the front end no longer shows it. Its work goes on, and it can be opened again.
+        """Mark a conversation as no longer shown. Its work goes on, and it can be opened again.
 
         Once nothing uses its project, that project's daemon and MCP servers are stopped.
         """
@@ -230,7 +230,7 @@ class Agent:
             self._forget(child)
 
     async def _add_worktree(self, folder: str) -> str:
-        """The new checkout is removed again at `close` if nothing was said in it."""
+        """Make a git worktree, which `close` removes again if no message was sent in it."""
         from ullage.agent.changes.worktrees import add_worktree, release_worktree
 
         origin = await self._project(await records.project_of(self._database, folder))

@@ -28,7 +28,7 @@ class RequestAttempt:
     estimate: Estimate
     folded_tokens: int = 0
     cut_short_by_budget: bool = False
-    """The limit on output is lower than it would have been without the budgets."""
+    """Whether the budgets lowered the request's limit on output."""
     accepted: bool = False
     began_a_call: bool = False
     text: list[str] = field(default_factory=list)
@@ -48,7 +48,7 @@ class RequestAttempt:
         max_output_tokens: int | None = None,
         on_delta: Callable[[Delta], Awaitable[None]] | None = None,
     ) -> Finished:
-        """Follow it with `settle`, whether or not it raises."""
+        """Stream the request. The caller must call `settle` afterwards, even if this raises."""
         stream = self.metered.model.stream(
             prompt,
             conversation_id=conversation_id,
@@ -69,7 +69,7 @@ class RequestAttempt:
         return self.finished
 
     def settle(self, purpose: Purpose) -> list[Usage]:
-        """The event to store, unless the server never took the request."""
+        """Settle the reservation. Return the usage to store, unless the server took no request."""
         usage = self._usage(purpose) if self.accepted else None
         self.budget_guard.settle(self._reservation, usage)
         return [usage] if usage else []
@@ -148,7 +148,7 @@ async def send_side_request(
     max_output_tokens: int,
     on_usage: Callable[[Usage], None],
 ) -> Finished:
-    """The request counts as spend however it ends, but leaves the context's meter as it was."""
+    """Send a one-off request. It counts as spend however it ends, but not in the context meter."""
     attempt = RequestAttempt(metered, budget_guard, estimate_of(prompt, metered))
     try:
         return await attempt.send(

@@ -40,7 +40,7 @@ class BudgetGuard:
         self.unpriced_allowed: set[str] = set()
         """The models that the user lets run under a dollar limit without a price."""
         self.payer = self
-        """Whose turn the requests count against: for a sub-agent, its parent's."""
+        """The requests count against this guard's turn. For a sub-agent it is the parent's."""
         self._state = state
         self._database = state.log.database
         self._config_store = config_store
@@ -62,7 +62,7 @@ class BudgetGuard:
         self._turn = Amount()
 
     async def note(self, name: str, at_least: Usage) -> None:
-        """In place of `reserve`, where no budget is set."""
+        """Record a request in the ledger. This takes the place of `reserve` if no budget is set."""
         self.payer._held[name] = Amount()
         await ledger.hold(self._database, ledger.Reservation(self._origin(), Amount(), at_least))
 
@@ -83,7 +83,7 @@ class BudgetGuard:
         return output_tokens
 
     def settle(self, name: str, usage: Usage | None) -> None:
-        """With None, the request was never made, or never taken."""
+        """Replace a reservation with what was used. `usage` is None if no request was taken."""
         amount = Amount.of(usage) if usage else Amount()
         payer = self.payer
         payer._turn, payer._unwarned = payer._turn.plus(amount), payer._unwarned.plus(amount)
@@ -95,7 +95,7 @@ class BudgetGuard:
             ledger.settle(self._database, usage, amount)
 
     async def warnings(self) -> list[Notice]:
-        """For the marks crossed since this was last asked."""
+        """Return a warning for each spending threshold crossed since the last call."""
         table, latest = self._config_store.config.budget, self._unwarned
         if not self._budgets and not (latest.dollars and table.daily_cost_notice):
             return []
@@ -112,7 +112,7 @@ class BudgetGuard:
         return ledger.SpendOrigin(time.time(), state.log.id, state.turn, state.log.workspace)
 
     async def _try_to_reserve(self, name: str, estimate: CostEstimate, at_least: Usage) -> int:
-        """0 if it has to wait."""
+        """Return the output tokens that were granted, or 0 if the request has to wait."""
         now_s, budgets, origin = time.time(), self._budgets, self._origin()
         turn = self.payer._turn
         own_in_flight = reduce(Amount.plus, self.payer._held.values(), Amount())
@@ -178,7 +178,7 @@ class AutoResumer:
             self._task = asyncio.create_task(self._resume_when_lifted(paused, self._limit(paused)))
 
     async def watch_earlier_pause(self) -> None:
-        """After a restart. A limit that lifted meanwhile resumes nothing: opening is not asking."""
+        """Watch an earlier run's pause. A limit that lifted meanwhile must not start a turn."""
         if paused := await self._open_pause():
             if paused.frees_at_s and paused.frees_at_s < time.time():
                 paused = paused.model_copy(update={"frees_at_s": None})
@@ -199,7 +199,7 @@ class AutoResumer:
                 await self._resume()
 
     async def _open_pause(self) -> Paused | None:
-        """The last turn's pause. Another process may have gone on since, or the user gone back."""
+        """Return the last turn's pause, unless another process or a rewind has moved on since."""
         for entry, paused in await self._state.log.latest(Paused, limit=1):
             starts = await self._state.log.latest(TurnStart, limit=1)
             return paused if starts and entry.seq > starts[0][0].seq else None

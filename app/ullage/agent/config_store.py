@@ -34,11 +34,11 @@ class ConfigStore:
 
     @property
     def config_has_changed(self) -> bool:
-        """Since it was last read."""
+        """Whether config.toml has changed since it was last read."""
         return self._config_stamp() != self._read_stamp
 
     async def reload_config(self) -> None:
-        """A file with a mistake leaves the last good configuration in force."""
+        """Read config.toml again. If it has a mistake, the last good configuration stays."""
         self._read_stamp = self._config_stamp()
         try:
             loaded = await asyncio.to_thread(load_config, self.home.config_file)
@@ -53,7 +53,7 @@ class ConfigStore:
             self.reconfigured.clear()
 
     async def open(self, model_id: str | None) -> MeteredModel:
-        """None opens the default model."""
+        """Open a model, or the default model if `model_id` is None."""
         if self.config_has_changed:
             await self.reload_config()
         model_id = model_id or self.catalog.default_id
@@ -88,15 +88,15 @@ class ModelChoice:
         self, state: ConversationState, config_store: ConfigStore, model_id: str | None
     ) -> None:
         self.id = model_id
-        """None is the default model."""
+        """The id is None for the default model."""
         self.metered: MeteredModel | None = None
-        """None while that model can't be opened."""
+        """This is None while the chosen model can't be opened."""
         self._state = state
         self._config_store = config_store
         self.unwatch: Callable[[], None] = lambda: None
 
     async def current(self) -> MeteredModel:
-        """As the configuration now has it, or else a `SetupError` that says what to do."""
+        """Open the chosen model as it is now configured, or raise `SetupError`."""
         await self._state.load()
         return await self.switch(self.id)
 

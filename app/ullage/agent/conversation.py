@@ -72,7 +72,7 @@ class Conversation:
         self.context = ContextCommands(
             state, self._job_lock, self._choice, self._runner.compactor, memory
         )
-        """What the model is sent: to inspect, to compact, and to pin or leave out."""
+        """This lets a front end inspect and compact what the model is sent, and pin or omit items."""
         self.files = ProjectFiles(project)
         """The project's files, background commands, standing permissions and MCP servers."""
         self.queue = MessageQueue(state, self._job_lock, self._runner)
@@ -81,7 +81,7 @@ class Conversation:
 
     @cached_property
     def changes(self) -> "ConversationChanges":
-        """What its turns did to files: to review, to undo and to commit."""
+        """The changes that this conversation's turns made to files, to review, undo and commit."""
         from ullage.agent.changes.conversation_changes import ConversationChanges
 
         return ConversationChanges(
@@ -95,7 +95,7 @@ class Conversation:
 
     @cached_property
     def history(self) -> "ConversationHistory":
-        """What has been said: to read, and to go back in."""
+        """The conversation's stored entries, to read and to rewind."""
         from ullage.agent.changes.history import ConversationHistory
 
         return ConversationHistory(self._state, self._project, self._job_lock, self._runner)
@@ -123,7 +123,7 @@ class Conversation:
 
     @property
     def turn(self) -> int:
-        """The number of its latest turn. Until it has had one, it is not stored."""
+        """The latest turn's number. A conversation is not stored until it has had a turn."""
         return self._state.turn
 
     @property
@@ -178,7 +178,7 @@ class Conversation:
 
     @property
     def live(self) -> Sequence[Update]:
-        """What has been shown and is not stored yet, for whoever starts to listen now."""
+        """The updates that are shown but not stored yet, for a listener that starts now."""
         return self._state.live
 
     def subscribe(self, listener: Listener) -> Callable[[], None]:

@@ -1,4 +1,4 @@
-"""Checks all that Ullage relies on, and says what to do about each lack."""
+"""Checks everything that Ullage relies on, and says what to do about each problem."""
 
 import asyncio
 import os
@@ -57,7 +57,7 @@ _problem = partial(CheckResult, CheckLevel.PROBLEM)
 
 
 def run_checks(*, fix: bool = False, channel: str = CHANNEL) -> AsyncIterator[CheckResult]:
-    """Each finding as it is made. Only with `fix` is anything changed or fetched."""
+    """Yield each result as it is found. Only with `fix` is anything changed or fetched."""
     return _Checks(Home.find(), fix, channel).findings()
 
 
@@ -113,7 +113,7 @@ class _Checks:
         return _ok(package, f"Fetched into {self.home.programs_dir / package}.")
 
     async def _models(self, config: Config) -> list[CheckResult]:
-        """Each configured model, and the first model of each other provider that has a key."""
+        """Check each configured model, and the first model of each other provider with a key."""
         offered = specs.offered(config, os.environ, lambda _: None, keyless=False)
         default = config.models.default
         if default and (spec := specs.spec_for(config, default, ModelTable())).place:
@@ -168,7 +168,7 @@ def _keyring() -> CheckResult:
 
 
 async def _tray() -> CheckResult:
-    """Only a Qt application can tell, and it aborts if it can't start, so a child is asked."""
+    """Check for a tray in a child process, since Qt is needed and aborts if it can't start."""
     screens = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
     if sys.platform == "linux" and not any(map(os.environ.get, screens)):
         return _warning("tray", "There is no display. `ullage --print` needs none.")
@@ -194,7 +194,7 @@ async def _tray() -> CheckResult:
 
 
 async def _model(spec: specs.ModelSpec, config: Config, services: ModelServices) -> CheckResult:
-    """Asks only for the server's list, so that a check costs no tokens."""
+    """Check a model against its server's list, which costs no tokens."""
 
     def finding(level: CheckLevel, message: str) -> CheckResult:
         return CheckResult(level, "model", f"{spec.id}: {message}")

@@ -23,7 +23,7 @@ from ullage_daemon.protocol.secrets import MASK, Masker, secret_variables
 
 _KINDS = {"model": "Model", "mcp_servers": "MCP server", "endpoints": "Endpoint"}
 _NAMED_VALUES = ("env", "headers", "http_headers", "extra_headers", "query_params")
-# As in `--api-key VALUE`, `--header "Authorization: Bearer VALUE"` and `?token=VALUE`.
+# This matches `--api-key VALUE`, `--header "Authorization: Bearer VALUE"` and `?token=VALUE`.
 _NAME_AND_VALUE = re.compile(r"(?=(?<![\w-])([\w-]+)(?:[= ]|: ?)(?:Bearer )?([^\s&]+))")
 
 
@@ -32,11 +32,11 @@ class GrokEntry:
     path: KeyPath
     value: Any = field(default=None, repr=False)
     about: str = ""
-    """What is copied, with no secret in it; or else why nothing can be."""
+    """This describes what is copied, without secrets, or says why nothing can be."""
     key: str | None = field(default=None, repr=False)
-    """A model's, for the keyring."""
+    """This is a model's API key, which goes to the keyring."""
     has_plain_secret: bool = False
-    """Copying it would put one in config.toml."""
+    """Whether copying the entry would put a secret in config.toml."""
     is_default: bool = False
 
     @property
@@ -50,7 +50,7 @@ def grok_config(environ: Mapping[str, str]) -> Path | None:
 
 
 def read_items(path: Path, home: Home) -> list[GrokEntry]:
-    """Each is judged alone, so that one faulty table keeps no other out."""
+    """Read the entries, and validate each alone so that a faulty table keeps no other out."""
     try:
         grok = parse_toml(read_text_file(path))
     except ValueError as error:
@@ -128,7 +128,7 @@ def _item(path: KeyPath, grok: dict[str, Any], ullage: Config) -> GrokEntry:
 
 
 def _model(name: str, grok: Config, ullage: Config, *, is_default: bool) -> GrokEntry:
-    """With its provider's keys written out, so that it takes none from a table of Ullage's."""
+    """Make a model's entry with its provider's settings inline, so it inherits none of ours."""
     spec = spec_for(grok, name, grok.model[name])
     value = _known_fields(spec.table)
     if "base_url" not in value and "model_provider" in value:

@@ -17,7 +17,7 @@ from ullage.domain.rewrites import Compaction, Fold
 from ullage.domain.window import Occupancy
 from ullage.usage.spend import TurnUsage, turn_usages, uncached_cost
 
-# Less than this costs a few cents at most, and is not worth a line beside the composer.
+# A smaller context costs a few cents to send uncached, which is not worth a warning.
 _LARGE_TOKENS = 20_000
 
 
@@ -55,12 +55,12 @@ class ContextInspector:
 
     @property
     def cache_expires_at_s(self) -> float:
-        """0 if this model has none of the conversation cached."""
+        """When the provider's cache expires, or 0 if this model has nothing cached."""
         model = self.metered.model
         return self._state.context.cache_expires_at_s(model.id, model.cache_lifetime_s)
 
     def parts(self) -> dict[PartKind, int]:
-        """They add up to the meter."""
+        """Return the tokens of each kind of content. They add up to the meter's figure."""
         return breakdown.parts(self.context, self.metered.calibration, self.occupancy.used_tokens)
 
     def largest_items(self) -> list[ContextItem]:
@@ -72,7 +72,7 @@ class ContextInspector:
         return tokens(measure), self.room.fits(tokens(self.context.preamble) + tokens(measure))
 
     def cold_send(self) -> ColdSend | None:
-        """None unless the context is large and its cache has gone. Folding may yet lower it."""
+        """Price the next send if the context is large and uncached. Folding may yet lower it."""
         if time.time() <= self.cache_expires_at_s:
             return None
         tokens = self.metered.next_request(self._state.context).tokens

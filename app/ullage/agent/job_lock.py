@@ -16,7 +16,7 @@ T = TypeVar("T")
 class JobLock:
     def __init__(self, state: ConversationState) -> None:
         self.job: asyncio.Task[Any] | None = None
-        """What the user asked for and can stop, while it runs."""
+        """This is the running job, which the user asked for and can stop."""
         self._state = state
         self._lock = asyncio.Lock()
         self._has_lease = False
@@ -81,7 +81,7 @@ class JobLock:
         return result_of(job)
 
     def stop(self) -> None:
-        """Only once: a second cancellation would interrupt the job's tidying up."""
+        """Cancel the job, but only once: a second cancellation would interrupt its clean-up."""
         if self.job and not self.job.cancelling():
             self.job.cancel()
 

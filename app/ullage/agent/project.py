@@ -37,7 +37,7 @@ class Project:
     ) -> None:
         self.location = location
         self.origin = origin
-        """The same or, for a worktree, the project whose memory, rules and trust it shares."""
+        """This is `location`, or the project whose memory, rules and trust a worktree shares."""
         self.welcome: InitializeResult | None = None
         self.background: tuple[BackgroundCommand, ...] = ()
         self.watchers: list[Callable[[], None]] = []
@@ -118,7 +118,7 @@ class Project:
             await self.load_rules()
 
     async def mcp_servers(self) -> "ProjectServers | None":
-        """As the files have them now. None if there have never been any."""
+        """Return the MCP servers as now configured, or None if there have never been any."""
         return await self._config_store.mcp.refresh(self.location, self.origin, self.executor)
 
     async def load_rules(self) -> None:
@@ -167,7 +167,7 @@ class ProjectFiles:
 
     @property
     def rules(self) -> list[Rule]:
-        """What the user has allowed for good."""
+        """The permission rules that the user has chosen to allow always."""
         return self._project.rules
 
     async def refresh_list(self) -> bool:
@@ -193,7 +193,7 @@ def _exchange_name(record: Path, location: str) -> str | None:
 
 
 def _denied_variables(config: Config) -> list[str]:
-    """The user's list, and those named for a model's key, which a profile may set."""
+    """List the variables to withhold: `deny_env`, and models' keys, which a profile may set."""
     named = (table.env_key for table in (*config.model.values(), *config.model_providers.values()))
     keys = [name for each in named for name in ([each] if isinstance(each, str) else each or ())]
     return [*config.permissions.deny_env, *keys]

@@ -16,7 +16,7 @@ from ullage.domain.messages import UserMessage
 
 
 class MessageQueue:
-    """A message was written for a turn that would end well. After any other end, it is held."""
+    """Sends each message after a turn that ends well. After any other end, it holds them."""
 
     def __init__(self, state: ConversationState, job_lock: JobLock, runner: TurnRunner) -> None:
         self.items: tuple[QueuedMessage, ...] = ()
@@ -43,7 +43,7 @@ class MessageQueue:
         self.release(self.items[-1].id)
 
     def add_held(self, messages: Iterable[UserMessage]) -> None:
-        """Add those of an earlier run. Opening a conversation is not asking to send them."""
+        """Add an earlier run's messages as held, since opening a conversation sends nothing."""
         self.items += tuple(QueuedMessage(next(self._ids), each, is_held=True) for each in messages)
         self._state.announce()
 
@@ -72,7 +72,7 @@ class MessageQueue:
             self.add_held(stored.messages)
 
     def store_if_changed(self) -> None:
-        """What steers a turn is not in the log until its next step, so that is stored here too."""
+        """Store the queue, with the steering messages that are not in the log until next step."""
         waiting = (*self.steering, *(item.message for item in self.items))
         if waiting != self._stored:
             self._stored = waiting

@@ -9,15 +9,15 @@ from ullage.providers.interface import ProviderError
 FIRST_DELAY_S = 2
 LONGEST_DELAY_S = 30
 
-# Each must have taught a smaller size, so more than this means that the server is lying.
+# Each overflow must teach a smaller window, so more than this means that the server is wrong.
 MOST_OVERFLOWS = 3
 
-# A server that asks for more has run out of quota. That is for the user to know, not to sit out.
+# A server that asks for a longer wait is out of quota, which the user should be told at once.
 LONGEST_ASKED_DELAY_S = 600
 
 
 def delay_s(error: ProviderError, retries: int, max_retries: int, jitter: float) -> float | None:
-    """None when it is not to be sent again. `jitter`, from 0 to 1, keeps clients out of step."""
+    """Return the wait before a retry, or None. `jitter`, 0 to 1, keeps clients out of step."""
     if not error.retryable or retries >= max_retries:
         return None
     if error.retry_after_s is not None:
@@ -27,7 +27,7 @@ def delay_s(error: ProviderError, retries: int, max_retries: int, jitter: float)
 
 
 class RetryPolicy:
-    """Those of one request."""
+    """Counts the retries of one request, and decides on each."""
 
     def __init__(self, max_retries: int, announce: Callable[[Retrying], None]) -> None:
         self._max_retries = max_retries

@@ -36,7 +36,7 @@ _INTERRUPTED = (
 class LogPosition(NamedTuple):
     last_seq: int = 0
     turn: int = 0
-    """The highest so far. A rewind does not lower it."""
+    """This is the highest turn number so far. A rewind does not lower it."""
     turn_start: TurnStart | None = None
     open_turn: int | None = None
     """After a rewind into the middle of a turn, this is lower than `turn`."""
@@ -65,11 +65,11 @@ class ConversationState:
         self._describe_call = describe_call
         self.context = Context(describe_call)
         self.is_loaded = is_new
-        """Until it is, neither the context nor the position says anything of the log."""
+        """Until the log is loaded, neither the context nor the position reflects it."""
         self.live: list[Update] = []
-        """What has been shown, and that no entry has replaced yet."""
+        """These updates have been shown, and no stored entry has replaced them yet."""
         self.on_stored: Callable[[Entry], None] = lambda _: None
-        """Told only of what this process stores, unlike a listener."""
+        """Unlike a listener, this is called only for entries that this process stores."""
         self.announce: Callable[[], None] = lambda: None
         """Any part calls this when it may have changed the conversation's state."""
         self._deferred: list[Event] = []
@@ -107,7 +107,7 @@ class ConversationState:
 
     @property
     def ends_with_a_proposal(self) -> bool:
-        """Whether the model's last word was a whole reply, made in plan mode."""
+        """Whether the conversation ends with a complete reply that was made in plan mode."""
         if self.turn_is_open or not self.turn_start or self.turn_start.mode is not Mode.PLAN:
             return False
         match [block.message for block in self.context.blocks[-1:] if block.ends_with_a_reply]:
@@ -133,7 +133,7 @@ class ConversationState:
         return self._deferred
 
     def defer(self, *events: Event) -> None:
-        """Have them stored with whatever comes next: for work that may not, or can't, wait."""
+        """Store the events with the next append. This is for callers that can't wait for one."""
         self._deferred += events
 
     async def flush(self) -> None:
@@ -193,7 +193,7 @@ class ConversationState:
         try:
             await self.append(*self._missing_results(), *filter(None, ending))
         except StorageError as error:
-            # The one thing that is shown without being stored. The next turn closes this one.
+            # Only this failure is shown without being stored. The next turn closes this one.
             for entry in self.number(Failure.of(error), TurnEnd(outcome=Outcome.FAILED)):
                 self.publish(entry)
 

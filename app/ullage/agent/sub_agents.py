@@ -17,7 +17,7 @@ from ullage_daemon.protocol.tools import ToolOutput
 Spawn = Callable[[str, str], AbstractAsyncContextManager[Conversation]]
 """Makes a sub-agent's conversation from a call's id and a title, and lets it go afterwards."""
 
-# More would mostly wait on the provider's rate limit. The rest start as these end.
+# More sub-agents would mostly wait on the provider's rate limit. The rest start as these end.
 MOST_AT_ONCE = 4
 
 _LINE_CHARS = 80
@@ -82,7 +82,7 @@ class _Watcher:
 
 
 def _as_delegated(usage: Usage) -> Usage:
-    """With the same figures, which for a request that failed depend on its purpose."""
+    """Copy a usage for the parent's log, with counts that don't change along with its purpose."""
     reported = usage.reported
     if reported and usage.is_estimated:
         reported = reported.model_copy(update={"output": 0})

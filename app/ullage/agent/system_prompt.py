@@ -37,7 +37,7 @@ class SystemPromptBuilder:
         self._memory = memory
         self._reported: list[Notice] = []
         self._room: WindowBudget | None = None
-        """What the rules were fitted to."""
+        """This is the window budget that the rules were last cut to fit."""
         self.registry = registry
 
     async def for_new_turn(self, metered: MeteredModel) -> tuple[Instructions, list[Event]]:
@@ -66,7 +66,7 @@ class SystemPromptBuilder:
         return instructions, [instructions, *notices]
 
     async def refresh(self, metered: MeteredModel) -> None:
-        """Before each request: the window or the tools may have changed, or a note be due."""
+        """Update the prompt before a request, in case the window, tools or notes have changed."""
         rules, cuts = self._state.context.rules, list[Notice]()
         if metered.room != self._room:
             self._room = metered.room

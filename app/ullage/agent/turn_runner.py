@@ -54,7 +54,7 @@ class TurnRunner:
             state, config_store, lambda: self.start(None), attended=approvals.is_attended
         )
         self._opening: list[asyncio.Future[None]] = []
-        """The latest turn has been opened, or has failed to, once one of these is done."""
+        """One of these is done once the latest turn's start is stored, or has failed."""
         self._state, self._project, self._config_store = state, project, config_store
         self._job_lock, self._choice = job_lock, choice
         self._approvals, self._budget_guard = approvals, budget_guard

@@ -20,7 +20,7 @@ class UsageReports:
         self._config_store = config_store
 
     async def report(self, days: int | None = None) -> SpendReport:
-        """Of the last `days`, today included, or of all time."""
+        """Report the spend of the last `days`, today included, or of all time."""
         await ledger.settle_for_the_dead(self._database)
         by_day, by_model, by_project = [
             _spends(await ledger.sums_by(self._database, column, _first_day(days)))

@@ -22,7 +22,7 @@ class OpenWindow(NamedTuple):
 
 class Print(NamedTuple):
     prompt: str | None
-    """None takes a prompt from each JSON line of standard input."""
+    """If this is None, each JSON line of standard input gives a prompt."""
     options: LaunchOptions
     as_json: bool
     attach: Sequence[str] = ()
@@ -35,7 +35,7 @@ class ListModels(NamedTuple):
 
 class ShowUsage(NamedTuple):
     form: str
-    """text, json or csv."""
+    """The form is "text", "json" or "csv"."""
     days: int | None
 
 
@@ -67,7 +67,7 @@ other commands:
 
 
 def parse(argv: Sequence[str]) -> OpenWindow | Headless:
-    """Exits with status 2, and says why, if the arguments make no sense."""
+    """Parse the arguments. If they make no sense, say why and exit with status 2."""
     match argv:
         case ["models", *rest]:
             parser = argparse.ArgumentParser("ullage models", allow_abbrev=False)

@@ -21,9 +21,9 @@ from ullage.usage.labels import spend_label
 from ullage.usage.spend import total
 
 T = TypeVar("T")
-# Some providers cache no prompt under 4,096 tokens. A line is about 10.
+# The prompt is padded, since some providers cache none under 4,096 tokens. A line is about 10.
 _PADDING_LINES = 400
-# Two are needed. A model that goes on past these is stopped, to keep the check cheap.
+# The task needs two requests. A model that goes past this many is stopped, to keep the check cheap.
 _MOST_REQUESTS = 4
 _TASK = "Call read_file on word.txt. Then write two short sentences that quote its word."
 

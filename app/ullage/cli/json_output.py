@@ -12,7 +12,7 @@ from ullage.domain.rewrites import Compaction, Instructions
 
 
 class JsonOutput(TextOutput):
-    """Standard error still has the progress, as for a person."""
+    """Writes events to standard output as JSON. Standard error still shows the progress."""
 
     def __init__(self) -> None:
         super().__init__()

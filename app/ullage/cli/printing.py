@@ -56,7 +56,7 @@ async def _conversation(agent: Agent, request: Print, output: TextOutput) -> Con
 async def _run_all(
     conversation: Conversation, prompt: str | None, attached: list[Attachment], output: TextOutput
 ) -> ExitStatus:
-    """One that fails does not stop the rest, and the first failure gives the status."""
+    """Run every prompt. A failure does not stop the rest, and the first gives the exit status."""
     status = ExitStatus.DONE
     async for text in prompts(prompt):
         try:
@@ -77,7 +77,7 @@ async def _run_one(
     *,
     argument: str | None,
 ) -> ExitStatus:
-    """The first message takes what is attached. A slash command may need no model, and no input."""
+    """Run one prompt. The first message takes the attachments. A command may need no model."""
     if not conversation.is_command(text):
         model = (await conversation.model()).model
         await model.prepare()  # A missing key is a mistake in the set-up.

@@ -15,7 +15,7 @@ from ullage.domain.errors import SetupError
 from ullage.domain.events import Notice
 from ullage.domain.messages import Attachment
 
-# Several times the largest window there is.
+# This is several times the largest window that any model has.
 MAX_PROMPT_CHARS = 20_000_000
 # A script or an editor may leave standard input open, and never write to it.
 SILENCE_S = 2
@@ -23,11 +23,11 @@ _CHUNK_BYTES = 2**20
 
 
 async def prompts(argument: str | None) -> AsyncIterator[str | SetupError]:
-    """A line that holds no prompt gives an error in its place."""
+    """Yield each prompt, or an error in place of a line that holds none."""
     if argument not in (None, "-"):
         yield _checked(argument)
         return
-    # A reader of our own, since Python can't exit while a thread is reading `sys.stdin`.
+    # Standard input is opened anew, since Python can't exit while a thread reads `sys.stdin`.
     stdin = os.fdopen(sys.stdin.fileno(), encoding="utf-8-sig", errors="replace", closefd=False)
     if argument == "-":
         yield _checked(await _read(stdin.read))
@@ -73,7 +73,7 @@ async def _read(read: Callable[[int], AnyStr], size: int = MAX_PROMPT_CHARS + 1)
 
 
 async def attachments(paths: Sequence[str], show: Callable[[Notice], None]) -> list[Attachment]:
-    """All of them or an error, so that no turn runs without a file that it was meant to have."""
+    """Read every file or raise, so that no turn runs without a file that it was meant to have."""
     if not paths:
         return []
     from ullage.agent.api import read_attachment

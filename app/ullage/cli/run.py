@@ -38,14 +38,14 @@ def run_headless(command: Coroutine[Any, Any, int]) -> int:
 
 
 async def _until_terminated(command: Coroutine[Any, Any, int]) -> int:
-    """asyncio turns Ctrl-C into a cancellation, which stops work in good order. So does this."""
+    """Run the command, and cancel it on SIGTERM as asyncio does on Ctrl-C, so it stops cleanly."""
     task, loop = asyncio.create_task(command), asyncio.get_running_loop()
     signal.signal(signal.SIGTERM, lambda *_: loop.call_soon_threadsafe(task.cancel))
     return await task
 
 
 def load_command(request: Headless) -> Coroutine[Any, Any, int]:
-    """Each command imports only what it needs."""
+    """Import only the module that this command needs, and return its coroutine."""
     match request:
         case Print():
             from ullage.cli.printing import run_print

@@ -24,7 +24,7 @@ from ullage.domain.messages import (
 from ullage.domain.rewrites import KeptMessage
 from ullage.domain.text import shorten
 
-# Enough to recognise a call by. Hundreds of these lines ride along in every request.
+# These are enough to recognise a call by. Hundreds of such lines go with every request.
 _COMMAND_CHARS = 48
 _SUBJECT_CHARS = 200
 _ERROR_CHARS = 80
@@ -36,7 +36,7 @@ _NO_IMAGE = "[The image is no longer sent: the provider refused it.]"
 @dataclass(frozen=True, slots=True)
 class ToolCallSummary:
     seq: int
-    """Of the result; `recall` takes it as the id."""
+    """This is the result's `seq`, which `recall` takes as the id."""
     tool: str
     subject: str
     path: str | None
@@ -86,7 +86,7 @@ class ContextBlock:
     reasoning_tokens: int = 0
     call_summaries: list[ToolCallSummary] = field(default_factory=list)
     whole: dict[int, CallAndResult] = field(default_factory=dict)
-    """By the result's `seq`. A deed that is not here is folded."""
+    """These are the unfolded calls, by their result's `seq`. Any other call is folded."""
     folded_by: int | None = None
     """The `seq` of the fold that took its last whole call."""
 
@@ -100,7 +100,7 @@ class ContextBlock:
 
     @property
     def ends_with_a_reply(self) -> bool:
-        """Which leaves the model nothing to answer."""
+        """Whether this is a reply without calls, which leaves the model nothing to answer."""
         return isinstance(self.message, AssistantMessage) and not self.call_summaries
 
     @property
@@ -125,7 +125,7 @@ class ContextBlock:
                 )
 
     def forget_reasoning(self) -> None:
-        """Signed reasoning is valid only after the very prompt that it was made for."""
+        """Drop the reasoning, since signed reasoning is valid only after its original prompt."""
         message = self.message
         if isinstance(message, AssistantMessage) and (message.echo or message.reasoning):
             self.message = message.model_copy(update={"echo": None, "reasoning": ""})
@@ -142,7 +142,7 @@ class RenderedBlock:
 
 
 def rendered_blocks(blocks: Iterable[ContextBlock], left_out: Set[int]) -> Iterator[RenderedBlock]:
-    """Runs from different folds stay apart, so that a fold never changes an earlier one's note."""
+    """Render the blocks. Each fold's run stays apart, so no fold changes an earlier one's note."""
     for _, group in groupby(blocks, key=lambda block: block.folded_by or block.seq):
         run = list(group)
         first = run[0]

@@ -1,4 +1,4 @@
-"""Names what fills a context."""
+"""Breaks a context down by kind of content, and lists its largest items."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -14,7 +14,7 @@ _LABEL_CHARS = 60
 
 
 class PartKind(StrEnum):
-    """In the order in which a request holds them."""
+    """The kinds of content, in the order in which a request holds them."""
 
     SYSTEM = "system prompt"
     TOOLS = "tool schemas"
@@ -32,10 +32,10 @@ class ContextItem:
     label: str
     tokens: int
     is_call: bool
-    """Only these can be folded."""
+    """Only a call can be folded."""
     pinned: bool
     left_out: bool
-    """Then `tokens` is what it would take."""
+    """For an item that is left out, `tokens` is what it would take."""
 
 
 def parts(context: Context, calibration: Calibration, used_tokens: int) -> dict[PartKind, int]:

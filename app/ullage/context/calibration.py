@@ -1,7 +1,7 @@
 """Learns what one model's tokenizer charges for each thing that a measure counts.
 
 Every reported prompt size is one linear equation in those prices, so this is a Kalman filter.
-It keeps how unsure it is of each: a first page of Chinese moves the price of a Chinese
+It keeps each price's variance: a first page of Chinese moves the price of a Chinese
 character a long way, and leaves what it has learned about English alone.
 """
 
@@ -15,7 +15,7 @@ from ullage.context.token_features import TokenFeatures, measure_text
 
 Vector = tuple[float, ...]
 
-# Tokens for each, and how far that varies, among common tokenizers and chat templates.
+# These are each feature's tokens, and their spread, among common tokenizers and chat templates.
 _USUAL = TokenFeatures(
     words=0.5,
     letters=0.12,
@@ -55,7 +55,7 @@ _PRIOR_STDDEV = TokenFeatures(
 _NOISE = 0.05
 _NOISE_TOKENS = 3
 
-# Doubt that each report adds back, so that the filter follows a server that changes its model.
+# Each report adds back this much variance, so that the filter follows a server that changes model.
 _DRIFT = 0.002
 
 # A report further than these from the usual is a cut prompt or a broken server, not a tokenizer.

@@ -38,7 +38,7 @@ class Summary:
 
 @dataclass(frozen=True)
 class CompactionPlanner:
-    """One context at one moment, as it is about to be sent."""
+    """Plans the compaction of one context at one moment, as it is about to be sent."""
 
     context: Context
     calibration: Calibration
@@ -59,7 +59,7 @@ class CompactionPlanner:
 
     @property
     def is_mid_turn(self) -> bool:
-        """The model's last reply made calls, so there are results that it has yet to answer."""
+        """Whether the model's last reply made calls, whose results it has yet to answer."""
         replies = (
             b for b in reversed(self.context.blocks) if isinstance(b.message, AssistantMessage)
         )
@@ -82,7 +82,7 @@ class CompactionPlanner:
         return self._span(self.target_tokens)
 
     def span_to_wait_for(self) -> Span | None:
-        """At the threshold: the span, unless summarising it would be futile."""
+        """Return the span to summarise at the threshold, unless that would free too little."""
         if self.span is None:
             return None
         after_tokens, window_tokens = self._likely_tokens_after(self.span), self.room.window_tokens
@@ -98,7 +98,7 @@ class CompactionPlanner:
         return self.span if is_enough else None
 
     def span_to_speculate_on(self) -> Span | None:
-        """Where room is short, a span whose summary would mend that."""
+        """Return a span to summarise in the background, if room is short and that would help."""
         if not self.is_short:
             return None
         # Work goes on meanwhile, at most up to the threshold.
@@ -120,7 +120,7 @@ class CompactionPlanner:
         return self.calibration.tokens(remainder.plus(measure_message(note)))
 
     def _span(self, target_tokens: int) -> Span | None:
-        """A fork first tries to keep the prefix that it shares with its parent, for the cache."""
+        """Choose the span. A fork tries to keep the cached prefix shared with its parent."""
         if inherited_seq := self.context.inherited_seq:
             span = self._span_after(inherited_seq, target_tokens)
             if span and not self.room.is_short(self._most_tokens_after(span)):
@@ -163,7 +163,7 @@ class CompactionPlanner:
         return self._remainder_tokens(span) + self.room.note_tokens
 
     def _likely_tokens_after(self, span: Span) -> int:
-        """If the last compaction still left it at the threshold, the next will do no better."""
+        """Estimate the size afterwards. It is no less than a last result still at the threshold."""
         last_tokens = self.context.compacted_to_tokens or 0
         estimated = self._remainder_tokens(span) + self._likely_note_tokens
         return max(estimated, last_tokens if self.room.at_threshold(last_tokens) else 0)
@@ -180,7 +180,7 @@ class CompactionPlanner:
 def _unsized_compaction(
     summary: Summary, context: Context, room: WindowBudget, strategy: Strategy
 ) -> Compaction:
-    """The event, but for its sizes and its wait."""
+    """Build the compaction event, with its sizes and its wait left at zero."""
     earlier = context.compaction
     return Compaction(
         span=summary.span,
@@ -204,7 +204,7 @@ def newest_lines(texts: Iterable[str], max_chars: int) -> str:
 
 
 def _remainder(context: Context, span: Span) -> TokenFeatures:
-    """All that a compaction leaves, but for its own note."""
+    """Measure all that a compaction leaves, apart from its own summary note."""
     before = [block for block in context.blocks if block.seq <= span.after_seq]
     after = [block for block in context.blocks if block.seq > span.through_seq]
     rewritten = _measure_of([*map(ContextBlock.of_kept, _kept(context, span)), *after], context)
@@ -214,7 +214,7 @@ def _remainder(context: Context, span: Span) -> TokenFeatures:
 
 
 def _kept_measure(context: Context) -> TokenFeatures:
-    """Of what no compaction can take."""
+    """Measure the messages that no compaction can remove."""
     everything = Span(after_seq=0, through_seq=context.changed_seq)
     return _measure_of(map(ContextBlock.of_kept, _kept(context, everything)), context)
 
@@ -224,7 +224,7 @@ def _measure_of(blocks: Iterable[ContextBlock], context: Context) -> TokenFeatur
 
 
 def _kept(context: Context, span: Span) -> tuple[KeptMessage, ...]:
-    """Pinned items, standing notes, and the request in hand with all that has steered it."""
+    """Return the pinned items, the persistent notes, and the current request with its steering."""
     wanted = sorted(filter(span.holds, context.pinned.union(context.request_seqs)))
     found = ((seq, context.block_at(seq)) for seq in wanted)
     kept = {

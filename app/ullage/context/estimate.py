@@ -22,7 +22,7 @@ class Estimate:
         return cls(known_tokens, unknown, max(1, known_tokens + calibration.tokens(unknown)))
 
     def most_tokens(self, calibration: Calibration) -> int:
-        """For a hard limit: three standard deviations over."""
+        """Return an upper bound for a hard limit: three standard deviations over the estimate."""
         return self.tokens + round(3 * calibration.stddev_tokens(self.unknown))
 
     def confirmed(self, calibration: Calibration, reported_input: int) -> Calibration:
@@ -35,7 +35,7 @@ def next_request(context: Context, model: str, calibration: Calibration) -> Esti
     if (anchor := context.anchor) and anchor.usage.model == model:
         change = context.measure.minus(anchor.prompt)
         credible = can_build_on(anchor.usage, calibration.tokens(anchor.prompt))
-        # The error grows with what is estimated: after a large fold, what is left is the less.
+        # The error grows with the amount estimated, so after a large fold the whole is estimated.
         if credible and bulk(change) < bulk(context.measure):
             known_tokens, unknown = anchor.usage.counts.input, change
     return Estimate.of(unknown, calibration, known_tokens)

@@ -18,7 +18,7 @@ from ullage.domain.rewrites import Fold
 SPARED_STEPS = 10
 FILE_IN_USE_STEPS = 30
 
-# Each recall after the first in that time says that folding is too eager for this work.
+# Each recall after the first in the last 30 steps shows that folding is too eager for this work.
 _MORE_STEPS_A_RECALL = 5
 _MOST_SPARED_STEPS = 40
 
@@ -28,7 +28,7 @@ _WORTHWHILE_PERCENT = 5
 
 @dataclass(frozen=True)
 class CachePrices:
-    """As multiples of the input price. The defaults are the commonest among providers."""
+    """Cache prices, as multiples of the input price. The defaults are the commonest ones."""
 
     read: float = 0.1
     write: float = 1.25
@@ -43,7 +43,7 @@ class _Call:
 
 
 class FoldPlanner:
-    """Looks at one context at one moment."""
+    """Plans folds for one context at one moment. A call is dead once it is no longer spared."""
 
     def __init__(self, context: Context, calibration: Calibration) -> None:
         self._context = context
@@ -71,18 +71,18 @@ class FoldPlanner:
         return None if best_start is None else _fold(self._dead[best_start:])
 
     def for_free(self) -> Fold | None:
-        """There is no cache to break."""
+        """Fold every dead call, for when there is no cache to break."""
         return _fold(self._dead)
 
     def for_room(self, room: WindowBudget) -> Fold | None:
-        """All that is dead and, oldest first, as many spared calls as the window can't afford."""
+        """Fold the dead calls and, oldest first, the spared ones that the window can't afford."""
         fold = self.to_free(sum(call.saved_tokens for call in self._calls) - room.spared_tokens)
         fold = fold or self.for_free()
         worthwhile = fold and fold.saved_tokens * 100 >= room.window_tokens * _WORTHWHILE_PERCENT
         return fold if worthwhile else None
 
     def to_free(self, tokens: int, after_seq: int = 0) -> Fold | None:
-        """All that is dead and then spared calls, oldest first, until that much is freed.
+        """Fold the dead calls and then spared ones, oldest first, until `tokens` are freed.
 
         The model has yet to see the last step's results, so those stay.
         """

@@ -47,7 +47,7 @@ def split_facts(reply: str) -> tuple[str, str]:
 
 
 def without_a_model(context: Context, span: Span, calibration: Calibration, max_tokens: int) -> str:
-    """What stands for a span when no summary can be had: the last one, and what was asked since."""
+    """Make a stand-in for a summary without a model: the last summary, and the requests since."""
 
     def lines() -> Iterator[str]:
         yield "No summary could be made. Use `recall` for what is missing."

@@ -5,13 +5,13 @@ from ullage.domain.messages import Note, ToolResult
 from ullage.domain.rewrites import Compaction, KeptMessage
 
 PLAN = "plan"
-"""The name of the tool, and the topic of its latest result."""
+"""This is the plan tool's name, and the topic of its latest result."""
 
 SKILL = "skill:"
-"""With its name, the topic of a skill in use."""
+"""This prefix and a skill's name make the topic of a skill in use."""
 
 SKILL_HEADING = "[Skill "
-"""With its name and a full stop, the start of a result that loads one."""
+"""A result that loads a skill starts with this, the skill's name and a full stop."""
 
 # A skill's work goes on while the user answers its questions, or says to go on after a pause.
 SKILL_TURNS = 3
@@ -27,7 +27,7 @@ class PersistentNotes:
         return self.notes[topic].message.text if topic in self.notes else ""
 
     def texts(self, prefix: str) -> dict[str, str]:
-        """By the rest of each topic that starts so, the oldest first."""
+        """Return the texts whose topic has this prefix, by the rest of the topic, oldest first."""
         notes = sorted(self.notes.items(), key=lambda item: item[1].seq)
         return {t.removeprefix(prefix): k.message.text for t, k in notes if t.startswith(prefix)}
 

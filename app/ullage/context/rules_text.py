@@ -9,7 +9,7 @@ from ullage.domain.events import Notice
 from ullage.domain.rewrites import Instructions
 from ullage_daemon.protocol.workspace import Document
 
-# About 16,000 tokens in every request, and several times what projects write.
+# This is about 16,000 tokens in every request, and several times what projects write.
 FILE_MAX_BYTES = 65_536
 _ALL_MAX_BYTES = 2 * FILE_MAX_BYTES
 
@@ -47,7 +47,7 @@ def _fit_whole(encoded: list[bytes], room: WindowBudget, fixed: Instructions) ->
         return False
     if sum(sizes_bytes) <= room.window_tokens:
         return True
-    # At the usual prices. Those learned from a model drift, and would move the cut.
+    # The default calibration is used, since a learned one drifts and would move the cut.
     measure = measure_preamble(fixed.system + b"".join(encoded).decode(), fixed.tools)
     return Calibration().tokens(measure) * 100 <= room.window_tokens * _FIXED_PERCENT
 

@@ -31,7 +31,7 @@ from ullage_daemon.protocol.seen import SeenFile
 
 
 class SeenFiles:
-    """A read counts from the model's next reply, since a write beside it was made without it."""
+    """The files that the model has seen. A read counts from its next reply, which first saw it."""
 
     def __init__(self) -> None:
         self._by_path: dict[str, SeenFile] = {}
@@ -53,13 +53,13 @@ class SeenFiles:
         self._unsent.clear()
 
     def snapshot(self) -> tuple[SeenFile, ...]:
-        """For a compaction, after which the results that it replaces are not read again."""
+        """Return the record for a compaction to store, since its span is not read again."""
         by_path = dict(self._by_path)
         _add_pages(by_path, self._unsent)
         return tuple(by_path.values())
 
     def restore(self, snapshot: Iterable[SeenFile]) -> None:
-        """What is known already came later than the snapshot."""
+        """Merge a compaction's snapshot under what is known already, which is newer."""
         later, self._by_path = self._by_path, {seen.path: seen for seen in snapshot}
         _add_pages(self._by_path, later.values())
 
@@ -96,9 +96,9 @@ class Context:
         self.seen = SeenFiles()
         self.compaction: Compaction | None = None
         self.compacted_to_tokens: int | None = None
-        """What the first request after it came to, until the user changes something."""
+        """This is the size of the first request after a compaction, until the user intervenes."""
         self.rules = ""
-        """The project's latest, which may have come as a note after the instructions."""
+        """These are the latest rules, which may have come as a note after the instructions."""
         self.inherited_seq = 0
         """The end of what a fork still shares with its parent."""
         self.anchor: LastReport | None = None
@@ -167,7 +167,7 @@ class Context:
             self.compacted_to_tokens = None
 
     def _track(self, entry: Entry) -> None:
-        """Of the events that leave the prompt as it is."""
+        """Keep track of an event that leaves the prompt as it is."""
         match entry.event:
             case Usage(purpose="reply") as usage:  # Always stored just before its reply.
                 self.last_usage, self._last_usage_at_s = usage, entry.at_s

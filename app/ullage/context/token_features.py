@@ -25,7 +25,7 @@ class TokenFeatures(NamedTuple):
     """Runs of letters, and each hump inside one, as in `camelCase`."""
     letters: float = 0
     long_runs: float = 0
-    """Each 12 letters in a row, which no vocabulary holds as one word."""
+    """This counts each 12 letters in a row, which no vocabulary holds as one word."""
     digits: float = 0
     symbols: float = 0
     symbol_runs: float = 0
@@ -39,7 +39,7 @@ class TokenFeatures(NamedTuple):
     """The template's markers around a message or a call."""
     images: float = 0
     reasoning_tokens: float = 0
-    """Sent back to the provider, which may or may not count it."""
+    """This reasoning is sent back to the provider, which may or may not count it."""
     schema_bytes: float = 0
     prompts: float = 0
     """One for a whole prompt: the template's own preamble."""
@@ -105,13 +105,13 @@ def measure_call(call: ToolCall) -> TokenFeatures:
 
 
 def measure_message(message: Message) -> TokenFeatures:
-    """All but its reasoning, whose size only the request that made it can tell."""
+    """Measure a message without its reasoning, whose size only its request's usage can tell."""
     calls = message.tool_calls if isinstance(message, AssistantMessage) else ()
     return total([measure_words(message), *map(measure_call, calls)])
 
 
 def measure_words(message: Message) -> TokenFeatures:
-    """Without its calls."""
+    """Measure a message without its tool calls."""
     if isinstance(message, UserMessage):
         sent = as_sent(message, 0)
         text = measure_text(" ".join([sent.text, *(image.name for image in sent.attachments)]))

@@ -21,7 +21,7 @@ class WindowBudget:
 
     @property
     def reply_tokens(self) -> int:
-        """Always kept free, whatever the threshold."""
+        """This much is always kept free for the reply, whatever the threshold."""
         return min(8_192, self._part(10))
 
     @property
@@ -43,12 +43,12 @@ class WindowBudget:
 
     @property
     def activity_chars(self) -> int:
-        """For the lists of files and commands beside a summary."""
+        """The room for the lists of files and commands beside a summary."""
         return min(6_000, self.threshold_tokens // 14)
 
     @property
     def memory_chars(self) -> int:
-        """In a few steps, since a change of this rewrites the prompt's prefix."""
+        """The room for memory. It has few sizes, since a change rewrites the prompt's prefix."""
         if self.window_tokens >= 32_000:
             return MEMORY_MAX_CHARS
         return 800 if self.has_optional_tools else 0
@@ -64,12 +64,12 @@ class WindowBudget:
 
     @property
     def skills_chars(self) -> int:
-        """For the list of skills: about 5% of the window, and 2,300 tokens at most."""
+        """The room for the list of skills: about 5% of the window, and 2,300 tokens at most."""
         return min(9_000, self.window_tokens // 5) if self.has_optional_tools else 0
 
     @property
     def persistent_chars(self) -> int:
-        """For folders' rules, and again for skills in use: an eighth, since nothing takes them."""
+        """Folder rules and skills each get an eighth of the window, as compaction keeps them."""
         return self.window_tokens // 2
 
     @property
@@ -90,16 +90,16 @@ class WindowBudget:
         return self._reaches(used_tokens, self.threshold_percent) or not self.fits(used_tokens)
 
     def is_short(self, used_tokens: int) -> bool:
-        """Time to fold, and failing that to start on a summary."""
+        """Whether it is time to fold and, failing that, to start on a summary."""
         return self._reaches(used_tokens, self.speculate_percent)
 
     def target_tokens(self, *, mid_turn: bool) -> int:
-        """Where a compaction ends at most: well under any threshold, so that it lasts."""
+        """The most that a compaction leaves: well under any threshold, so that it lasts."""
         percent = MID_TURN_PERCENT if mid_turn else BETWEEN_TURNS_PERCENT
         return self._part(min(percent, self.threshold_percent * percent // 85))
 
     def results_tokens(self, used_tokens: int, floor_tokens: int) -> int:
-        """For one step's results together. `floor_tokens` is what no compaction can take.
+        """The room for one step's results. `floor_tokens` is what no compaction can take.
 
         They get no more than is left, and no more than a compaction could keep. Where that is next
         to nothing, they get up to half of what lies above the floor, so that two steps fit.

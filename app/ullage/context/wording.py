@@ -65,7 +65,7 @@ def _sections(opening: str, *sections: tuple[str, str]) -> str:
 
 
 def as_sent(message: UserMessage, seq: int) -> UserMessage:
-    """The attached texts follow what was typed, and only the images are still attachments.
+    """Put attached texts after what was typed, so that only images remain as attachments.
 
     `seq` is the message's id, by which the model can recall what was cut.
     """
@@ -82,7 +82,7 @@ def as_sent(message: UserMessage, seq: int) -> UserMessage:
 
 
 def in_full(message: UserMessage) -> str:
-    """As a text with nothing cut. The offsets that the model is given count into this."""
+    """Write a message with nothing cut. The offsets that the model is given count into this."""
     texts = (_start(each) + each.text + _END for each in message.attachments if not each.image)
     images = (f"[An image: {each.name}]" for each in message.attachments if each.image)
     return _GAP.join([_typed(message), *texts, *images])

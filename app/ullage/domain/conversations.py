@@ -35,9 +35,9 @@ class When(StrEnum):
     """When a message is to reach the model, if a turn is running."""
 
     NOW = auto()
-    """At that turn's next step."""
+    """The message steers the running turn, at its next step."""
     AFTER_TURN = auto()
-    """In a turn of its own, once that one has ended well."""
+    """The message gets a turn of its own, once the running one has ended well."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class QueuedMessage:
     id: int
     message: UserMessage
     is_held: bool = False
-    """It is sent only when the user says so again."""
+    """A held message is sent only when the user says so again."""
     problem: str = ""
     """Why it could not be sent."""
 
@@ -60,7 +60,7 @@ class Plan:
 
     @classmethod
     def parse(cls, text: str) -> "Plan":
-        """What the model sees is the only copy, so a fork or a rewind has the right one."""
+        """Read a plan from the model's text, the only copy, so forks and rewinds get it right."""
         found = _PLAN_STEP.findall(text)
         return cls(tuple(step for _, step in found), sum(mark == "x" for mark, _ in found))
 

@@ -1,4 +1,4 @@
-"""The one kind of failure that is shown to people as it stands."""
+"""The foreseen failures, whose messages are shown unchanged to the user or to the model."""
 
 
 class UllageError(Exception):

@@ -20,7 +20,7 @@ class TurnStart(Frozen):
 
 
 Purpose = Literal["reply", "failed", "summary", "delegated"]
-"""What is delegated is a copy from a sub-agent's log, through which the ledger already has it."""
+"""A "delegated" usage is a copy from a sub-agent's log, and the ledger has counted it already."""
 
 
 class Usage(Frozen):
@@ -30,24 +30,24 @@ class Usage(Frozen):
     model: str
     reported: TokenCounts | None
     estimated_input: int
-    """Made before the request was sent."""
+    """This estimate was made before the request was sent."""
     estimated_output: int
     window: Window
     cost: float | None
-    """In dollars."""
+    """The cost is in dollars, and None if it is not known."""
     purpose: Purpose = "reply"
-    """All of them are spend, but only a reply's figures describe the context."""
+    """Every request counts as spend, but only a reply's figures describe the context."""
 
     folded_tokens: int = 0
     """An estimate of how much larger the prompt would have been without folding."""
     reservation: str | None = None
-    """What was set aside for it under the budgets, which storing this frees."""
+    """This names the request's reservation under the budgets, which storing the event frees."""
     keeps_reasoning: bool = False
     """Whether the reply's reasoning is sent back with the next request, and so fills the window."""
 
     @property
     def is_estimated(self) -> bool:
-        """The server reported nothing, or only the input, as it does before a stream breaks."""
+        """Whether the server reported nothing, or only the input, as when a stream breaks."""
         if self.reported is None:
             return True
         unfinished = self.purpose == "failed" or self.reported.output == 0
@@ -104,7 +104,7 @@ class TurnEnd(Frozen):
     changed_files: bool = False
     """The turn ran a tool that may have changed files, so there may be something to undo."""
     first_render_ms: int | None = None
-    """From the message being sent until the first of the reply was on screen."""
+    """This is the time from sending the message until the reply began to show on screen."""
 
 
 class Paused(Frozen):
@@ -149,7 +149,7 @@ class Reverted(Frozen):
     change_set: str
     path: str
     what: str
-    """In words."""
+    """This describes the file or the hunk for people."""
     is_back: bool = False
 
 

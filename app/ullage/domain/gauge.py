@@ -9,7 +9,7 @@ class Gauge:
     kind: Literal["budget", "quota"]
     """A budget is the user's own limit, and a quota a provider's or a team's."""
     name: str
-    """In lower case, to stand inside a sentence: "daily cost budget"."""
+    """The name is in lower case, to stand inside a sentence: "daily cost budget"."""
     unit: Literal["tokens", "requests", "dollars"]
     used: float
     limit: float

@@ -123,7 +123,7 @@ class ModelChanged:
 @dataclass(frozen=True)
 class OccupancyChanged:
     occupancy: Occupancy | None
-    """None while there is no model, or the conversation is still being read."""
+    """This is None while there is no model, or the conversation is still being read."""
 
 
 @dataclass(frozen=True)
@@ -173,7 +173,7 @@ Update = (
 
 
 def outlasts(update: Update, event: Event) -> bool:
-    """Whether it is still to be shown once the event is stored. Sub-agents store them any time."""
+    """Whether an update is still shown once the event is stored, which may happen mid-stream."""
     match update, event:
         case _, TurnEnd():
             return False

@@ -16,10 +16,10 @@ class Image(Frozen):
 
 class ToolCall(Frozen):
     id: str
-    """Unique within its message."""
+    """The id is unique within its message."""
     name: str
     arguments: str
-    """As the model wrote them, so not always valid JSON, and not always in our tools' terms."""
+    """These are as the model wrote them: not always valid JSON, nor in our tools' terms."""
 
 
 class ProviderState(Frozen):
@@ -35,9 +35,9 @@ class Attachment(Frozen):
     name: str
     image: Image | None = None
     thumbnail: Image | None = None
-    """For the user alone."""
+    """The thumbnail is shown to the user, and never sent to the model."""
     text: str = ""
-    """All of it, even if the model is sent only a part."""
+    """This is the full text, even if the model is sent only a part."""
     sent_from: int = 0
     sent_to: int | None = None
 
@@ -77,7 +77,7 @@ class Note(Frozen):
     type: Literal["note"] = "note"
     text: str
     rules: str | None = None
-    """Where it announces new rules for the project, those rules."""
+    """If the note announces new rules for the project, these are those rules."""
     topic: str | None = None
     """The latest note on each topic is kept through compaction."""
 

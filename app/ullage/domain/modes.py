@@ -4,7 +4,7 @@ from enum import StrEnum
 
 
 class Mode(StrEnum):
-    """Each allows more than the one before."""
+    """Each mode allows more than the one before it."""
 
     PLAN = "plan"
     ASK = "ask"

@@ -27,7 +27,6 @@ class Fold(Frozen):
     results: tuple[int, ...]
     """The `seq` of each call's result."""
     saved_tokens: int
-    """An estimate."""
 
 
 class Span(Frozen):

@@ -16,7 +16,7 @@ def printable(text: str) -> str:
 
 
 def one_line(text: str) -> str:
-    """The same on one line, with single spaces."""
+    """Put the text on one line, with single spaces and no control codes."""
     return " ".join(_CONTROL_CODES.sub(" ", text).split())
 
 
@@ -27,7 +27,7 @@ def shorten(text: str, max_chars: int) -> str:
 
 
 def spell_out_hidden(text: str, *, keep_lines: bool = False) -> str:
-    """For what the user approves: each invisible or reordering character is shown as its code."""
+    """Show each invisible or reordering character as its code, for text that the user approves."""
 
     def spelled(character: str) -> str:
         is_visible = character.isprintable() and not _BLANK.match(character)
@@ -38,7 +38,7 @@ def spell_out_hidden(text: str, *, keep_lines: bool = False) -> str:
 
 
 def fix_surrogates(text: str) -> str:
-    """Half a character, as a terminal or a clipboard can give, could be neither stored nor sent."""
+    """Replace lone surrogates, as from a terminal or clipboard, which can't be stored or sent."""
     return text.encode(errors="replace").decode()
 
 

@@ -31,7 +31,7 @@ _FORK = r" \(fork(?: \d+)?\)$"
 
 
 def title_of(message: str) -> str:
-    """Its first sentence, without markup. Never empty."""
+    """Return a message's first sentence, without markup. The title is never empty."""
     start = message.lstrip()[:_READ_CHARS].replace("\r\n", "\n")
     prose = re.sub(_FENCE, "", start)
     if not prose.strip():
@@ -51,7 +51,7 @@ def fork_title(title: str, taken: Container[str]) -> str:
 
 
 def _capitalised(sentence: str) -> str:
-    """A name such as `main.py` or `iOS` stays as it is."""
+    """Capitalise the first word, unless it is a name such as `main.py` or `iOS`."""
     first = sentence.partition(" ")[0]
     is_word = len(first) > 1 and first.isalpha() and first.islower()
     return sentence[0].upper() + sentence[1:] if is_word else sentence

@@ -71,7 +71,7 @@ _SETTINGS: Mapping[str, tuple[Period, Unit]] = {
 
 
 def budgets_of(table: BudgetTable) -> list[Budget]:
-    """Those that are set."""
+    """Return the budgets that the configuration sets."""
     limits = {setting: getattr(table, setting) for setting in _SETTINGS}
     return [Budget(s, *_SETTINGS[s], limit) for s, limit in limits.items() if limit is not None]
 
@@ -113,7 +113,7 @@ Ruling = Granted | Exhausted | None
 def rule(
     budgets: Sequence[Budget], spent: Spent, in_flight: Spent, estimate: CostEstimate
 ) -> Ruling:
-    """None means not yet: only what is reserved for requests under way leaves too little."""
+    """Grant or refuse a request. None means that it must wait for other requests' reservations."""
     if budget := _blocking(budgets, spent, estimate):
         return Exhausted(budget, budget.gauge(spent))
     committed = {period: amount.plus(in_flight[period]) for period, amount in spent.items()}
@@ -124,7 +124,7 @@ def rule(
 
 
 def _blocking(budgets: Iterable[Budget], spent: Spent, estimate: CostEstimate) -> Budget | None:
-    """A budget with no room for the request, even with the least output. What is free has room."""
+    """Find a budget without room for the request's least output. A free request always fits."""
     least = estimate.least
     charged = (budget for budget in budgets if least.in_unit(budget.unit))
     return next((b for b in charged if b.used(spent) + least.in_unit(b.unit) > b.limit), None)
@@ -145,7 +145,7 @@ def _affordable_output(budgets: Iterable[Budget], spent: Spent, estimate: CostEs
 def frees_at_s(
     budget: Budget, estimate: CostEstimate, week: Sequence[tuple[float, Amount]], midnight_s: float
 ) -> float | None:
-    """When time will have made room. `week` is its spend, oldest first, each by its latest time."""
+    """When the budget will have room again. `week` is the spend, oldest first, by latest time."""
     room = budget.limit - estimate.least.in_unit(budget.unit)
     if budget.period == "turn" or room < 0:
         return None

@@ -9,7 +9,7 @@ _BAR_CELLS = 6
 
 
 def turn_label(occupancy: Occupancy) -> str:
-    """Such as `tokens 1234/8000 (15%)`, with `~` for an estimate and a bar when nearly full."""
+    """Write `tokens 1234/8000 (15%)`, with `~` for an estimate and a bar when nearly full."""
     used = f"{_tilde(occupancy.estimated)}{occupancy.used_tokens}"
     label = f"tokens {used}/{occupancy.window.tokens} ({occupancy.percent}%)"
     if occupancy.percent < BAR_FROM_PERCENT:
@@ -32,7 +32,7 @@ def spend_label(spend: Spend) -> str:
 
 
 def cost_label(spend: Spend) -> str:
-    """An unknown cost never reads as zero."""
+    """Write the cost, so that an unknown cost never reads as zero."""
     if spend.known_cost is None:
         return "unknown"
     known = f"{_tilde(spend.estimated > 0)}{dollars_label(spend.cost)}"
@@ -40,7 +40,7 @@ def cost_label(spend: Spend) -> str:
 
 
 def dollars_label(dollars: float) -> str:
-    """With the digits that a small sum needs."""
+    """Write a sum of dollars, with more digits if it is small."""
     if 0 < dollars < 0.0001:
         return "under $0.0001"
     return f"${dollars:.4f}" if 0 < dollars < 0.1 else f"${dollars:,.2f}"
@@ -51,7 +51,7 @@ def amount_label(amount: float, unit: str) -> str:
 
 
 def gauge_label(gauge: Gauge) -> str:
-    """Such as `daily cost budget: $4.10 of $5.00 used, $0.90 left`."""
+    """Write a gauge as `daily cost budget: $4.10 of $5.00 used, $0.90 left`."""
     amounts = (gauge.used, gauge.limit, gauge.left)
     if gauge.unit == "dollars":  # All to one precision, so that they are seen to add up.
         used, limit, left = (f"${n:,.{4 if gauge.limit < 1 else 2}f}" for n in amounts)

@@ -17,9 +17,9 @@ class Spend(NamedTuple):
     cached_input: int = 0
     output: int = 0
     cost: float = 0.0
-    """In dollars, of the requests whose cost is known."""
+    """This is the cost in dollars of the requests whose cost is known."""
     unpriced: int = 0
-    """How many requests' cost is not."""
+    """This counts the requests whose cost is not known."""
     estimated: int = 0
     """How many requests' tokens are our own figures."""
     folded_tokens: int = 0
@@ -45,7 +45,7 @@ class Spend(NamedTuple):
 
     @property
     def known_cost(self) -> float | None:
-        """None where there were requests, and no cost is known for any."""
+        """The cost, or None if there were requests and none has a known cost."""
         return None if self.requests and self.unpriced == self.requests else self.cost
 
     @property
@@ -61,13 +61,13 @@ def total(spends: Iterable[Spend]) -> Spend:
 class SpendReport:
     total: Spend
     by_day: Mapping[str, Spend]
-    """Oldest first, by the ISO date that it was where the request was made."""
+    """The keys are ISO dates, oldest first, in the time zone where each request was made."""
     by_model: Mapping[str, Spend]
     by_project: Mapping[str, Spend]
 
 
 def cost_of(counts: TokenCounts, price: Price) -> float:
-    """In dollars."""
+    """Return the cost of a request in dollars."""
     return (
         counts.fresh_input * price.input
         + counts.cache_read * price.for_cache_read
@@ -86,16 +86,16 @@ def uncached_cost(input_tokens: int, price: Price) -> float:
 class TurnUsage:
     turn: int
     spend: Spend
-    """Of all its requests: replies, summaries, sub-agents', and any that failed or stopped."""
+    """This covers all the turn's requests: replies, summaries, sub-agents' and failed ones."""
     context: Occupancy | None
-    """What its last request for a reply came to."""
+    """This is how full the window was at the turn's last request for a reply."""
     outcome: Outcome | None
-    """None while it runs."""
+    """The outcome is None while the turn runs."""
     first_render_ms: int | None
 
 
 def turn_usages(entries: Iterable[Entry]) -> list[TurnUsage]:
-    """From entries in order, of which only `Usage` and `TurnEnd` are needed."""
+    """Sum each turn's usage from ordered entries, of which only `Usage` and `TurnEnd` matter."""
     usages: dict[int, list[Usage]] = defaultdict(list)
     ends: dict[int, TurnEnd] = {}
     for entry in entries:

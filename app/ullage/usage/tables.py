@@ -38,7 +38,7 @@ def spend_table(by: str, spends: Mapping[str, Spend]) -> str:
 
 
 def spend_csv(rows: Iterable[tuple[Sequence[str], Spend]]) -> str:
-    """Each row has the values of `CSV_KEYS`. Where no request's cost is known, it is left empty."""
+    """Write rows keyed by `CSV_KEYS` as CSV. A cost that is not known is left empty."""
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow([*CSV_KEYS, *Spend._fields])

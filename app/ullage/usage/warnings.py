@@ -1,4 +1,4 @@
-"""Warnings. Each is given as its mark is crossed, and so only once."""
+"""Warnings about spend and context. Each is given once, as its threshold is crossed."""
 
 from ullage.domain.events import Notice
 from ullage.domain.window import Occupancy
@@ -8,7 +8,7 @@ from ullage.usage.labels import BAR_FROM_PERCENT, dollars_label, gauge_label
 
 
 def spend_warnings(table: BudgetTable, spent: Spent, latest: Amount) -> list[Notice]:
-    """For the marks that the `latest` part of what is `spent` has crossed."""
+    """Warn of each threshold that the `latest` part of what is `spent` has crossed."""
     notices = []
     for budget in budgets_of(table):
         used, mark = budget.used(spent), budget.limit * table.usage_warning_threshold

@@ -23,7 +23,7 @@ _ENTITY = re.compile(r"&#?\w{1,8};")
 
 # Rolling captions show a line again in a cue that follows with no pause.
 _ROLL_S = 0.05
-# In YouTube's, every other cue carries a line over. In others, one may by chance.
+# In YouTube's captions every other cue repeats a line. In others, a cue may do so by chance.
 _ROLLING_SHARE = 0.25
 
 
@@ -34,7 +34,7 @@ class _Cue(NamedTuple):
 
 
 def speech(captions: str) -> str:
-    """A line for each line of the captions. A voice is named when it changes."""
+    """Return the spoken text, line for line. A speaker is named when the voice changes."""
     spoken, voice = [], ""
     for line in _without_repeats(list(_cues(captions.split("\n")))):
         before, *parts = map(_plain, _VOICE.split(line))
@@ -68,7 +68,7 @@ def _cue_lines(body: list[str]) -> Iterator[str]:
 
 
 def _without_repeats(cues: list[_Cue]) -> Iterator[str]:
-    """Only captions that roll lose lines: elsewhere, what is there twice was said twice."""
+    """Drop the lines that rolling captions repeat. In other captions, a repeat was spoken."""
     shown = [[_plain(line) for line in cue.lines] for cue in cues]
     carried = sum(len(now) > 1 and before[-1:] == now[:1] for before, now in pairwise(shown))
     times_words = any(_WORD_TIME.search(line) for cue in cues for line in cue.lines)
@@ -76,7 +76,7 @@ def _without_repeats(cues: list[_Cue]) -> Iterator[str]:
     for at, cue in enumerate(cues):
         repeated = 0
         if rolls and at and cue.start_s - cues[at - 1].end_s <= _ROLL_S:
-            # They have three rows at most, and the last of several is new.
+            # Rolling captions have three rows at most, and the last of several is new.
             sizes = (2, 1) if len(cue.lines) > 2 else (1,)
             repeated = next((n for n in sizes if shown[at - 1][-n:] == shown[at][:n]), 0)
         yield from cue.lines[repeated:]

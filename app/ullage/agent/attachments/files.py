@@ -13,7 +13,7 @@ from ullage.domain.text import fix_surrogates
 from ullage.settings.home import Home
 from ullage_daemon.protocol import sensitive
 
-# All of a text is stored, to be recalled. A day's call is a twentieth of this.
+# All of a text is stored, so that it can be recalled. A day-long call's transcript is 5% of this.
 TEXT_MAX_BYTES = 10_000_000
 IMAGE_FILE_MAX_BYTES = 50_000_000
 
@@ -40,10 +40,10 @@ def read_attachment(path: Path) -> Attachment:
 
 
 def piped_attachment(data: bytes, window_tokens: int) -> Attachment:
-    """It is usually a log, which may hold any bytes, and has what matters at its end."""
+    """Attach the end of standard input, which is usually a log and may hold any bytes."""
     name = "Standard input"
     _check_size(name, data, TEXT_MAX_BYTES)
-    # A third of the window, if a token is three characters.
+    # This many characters fill a third of the window, if a token is three characters.
     return attach_end(name, _text(name, data, errors="replace"), max_chars=window_tokens)
 
 

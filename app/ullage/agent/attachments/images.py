@@ -1,4 +1,4 @@
-"""Makes any picture one that every provider accepts."""
+"""Converts any picture to a size and a format that every provider accepts."""
 
 import base64
 import io
@@ -14,15 +14,15 @@ from ullage.domain.messages import Attachment, Image
 
 # Providers shrink a larger image themselves, and Anthropic refuses one when there are many.
 MAX_SIDE_PX = 1568
-# Twice a phone's largest ordinary photo. Decoded, it takes 400 MB.
+# This is twice a phone's largest ordinary photo, and takes 400 MB once decoded.
 MAX_PIXELS = 100_000_000
 
-# Every later request carries it again, so a picture that is larger as a PNG goes as a JPEG.
+# Every later request carries the image again, so one that is larger as a PNG goes as a JPEG.
 _PNG_MAX_BYTES = 1_000_000
 _THUMBNAIL_PX = 96
 _FORMATS = ("PNG", "JPEG", "GIF", "WEBP", "BMP", "TIFF")
 
-# The limit above applies instead, and refuses where Pillow's would only warn.
+# `MAX_PIXELS` applies instead, and refuses an image where Pillow's limit would only warn.
 Pillow.MAX_IMAGE_PIXELS = None
 
 
@@ -41,7 +41,7 @@ class SizedImage(NamedTuple):
 
 
 def image_attachment(name: str, data: bytes) -> Attachment:
-    """Upright, on white, and with no metadata, which may say where a photo was taken."""
+    """Attach an image upright, on white, and without metadata, which may hold a location."""
     try:
         with _opened(data) as opened:
             picture = _flattened(opened)

@@ -10,7 +10,7 @@ from ullage.executor.client import Executor
 from ullage_daemon.protocol.review import MaskExcerpt
 from ullage_daemon.protocol.secrets import Masker
 
-# About an hour of speech, or a thousand lines of code. Every later request pays for it again.
+# This is an hour of speech, or a thousand lines of code. Every later request pays for it again.
 BUDGET_TOKENS = 12_000
 CHARS_PER_TOKEN = 4
 
@@ -36,7 +36,7 @@ def attach_end(name: str, text: str, max_chars: int = _BUDGET_CHARS) -> Attachme
 
 
 def pasted(text: str, window_tokens: int | None) -> Attachment:
-    """Whole, like what is typed, unless it is more than the window could ever hold."""
+    """Attach pasted text in full, unless it is more than the window could ever hold."""
     name, text = "Pasted text", fix_surrogates(text)
     if window_tokens and len(text) > window_tokens * CHARS_PER_TOKEN:
         return attach_start(name, text)
@@ -54,7 +54,7 @@ def check_count(attachments: int) -> None:
 async def mask_attachments(
     message: UserMessage, executor: Executor, keys: Callable[[], Iterable[str]]
 ) -> UserMessage:
-    """Without the secrets that a tool's output would lose. What was typed stays as it is."""
+    """Mask secrets in the attachments, as in a tool's output. Typed text stays as it is."""
     if not message.attachments:
         return message
     check_count(len(message.attachments))

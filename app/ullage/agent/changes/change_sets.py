@@ -1,4 +1,4 @@
-"""Which of the changes that the daemon keeps belong to each turn, and still stand."""
+"""Works out which of the daemon's change sets belong to each turn, and are still in effect."""
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
@@ -15,7 +15,7 @@ E = TypeVar("E", bound=Frozen)
 
 
 async def changing_turns(state: ConversationState) -> list[int]:
-    """Those that may have changed files, oldest first. One that has not ended may yet."""
+    """List the turns that may have changed files, oldest first. An open turn counts."""
     turns = {
         entry.turn for entry, end in await all_of_kind(state.log, TurnEnd) if end.changed_files
     }
@@ -31,7 +31,7 @@ class ChangeSets:
 
     _own_id: str
     _forks: list[tuple[Entry, str]]
-    """Oldest first, each with the conversation that wrote what comes just before it."""
+    """Each fork is paired with the conversation that wrote the entry before it, oldest first."""
     _reversals: dict[int, list[tuple[Entry, Undone]]]
 
     @classmethod
@@ -46,7 +46,7 @@ class ChangeSets:
         return any(not undone.redo for _, undone in self._reversals[turn][-1:])
 
     def in_effect(self, turn: int, *, redo: bool = False) -> Standing:
-        """An undo takes back the turn, and a redo its first undo, as far as either still stands."""
+        """Return what is in effect of the turn or, for a redo, of its first undo."""
         since = [
             Reversal(
                 change_set_name(self._author(entry.seq), turn, number), put_back=undone.redo != redo
@@ -66,13 +66,13 @@ class ChangeSets:
 
 
 async def _author(log: EventLog, seq: int) -> str:
-    """The parent may itself have inherited the entry."""
+    """Find the conversation that first wrote an entry, which may be older than the parent."""
     later = [fork for entry, fork in await all_of_kind(log, Forked) if entry.seq > seq]
     return await _author(replace(log, id=later[0].parent), seq) if later else log.id
 
 
 async def all_of_kind(log: EventLog, kind: type[E]) -> list[tuple[Entry, E]]:
-    """Oldest first, with those that were rewound: they happened to the files all the same."""
+    """List events oldest first. Rewound ones count, since they affected the files all the same."""
     return [(e, e.event) for e in await log.of_kinds(kind) if isinstance(e.event, kind)]
 
 

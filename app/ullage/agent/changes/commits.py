@@ -25,11 +25,11 @@ from ullage_daemon.protocol.git import Commit, CommitPlan, PlanCommit
 from ullage_daemon.protocol.review import ChangedFile
 from ullage_resources import read_text
 
-# About 6,000 tokens: more of a diff makes a message dearer, and no better.
+# This is about 6,000 tokens. More of a diff makes a message cost more, and no better.
 _PATCH_MAX_CHARS = 24_000
 _REQUESTS, _REQUEST_CHARS = 3, 400
 _SEARCHED_MESSAGES = 20
-# Reasoning counts too.
+# This limit has to cover the model's reasoning as well as the message.
 _OUTPUT_MAX_TOKENS = 2000
 
 
@@ -72,14 +72,14 @@ class Committer:
         return await self._as_job(lambda: self._project.executor.call(request))
 
     async def draft(self, paths: Sequence[str]) -> str:
-        """One request, to the model that writes summaries, and paid for as they are."""
+        """Draft a commit message in one request to the summary model, counted as a summary is."""
         metered = await self._choice.for_summaries()
         await metered.model.prepare()
         prompt = await self._prompt(metered, paths)
         return await self._as_job(lambda: self._ask(metered, prompt))
 
     async def _as_job(self, work: Callable[[], Awaitable[str]]) -> str:
-        """It ends with whoever waits for it."""
+        """Run the work as the conversation's job, and stop it if the caller is cancelled."""
         try:
             return await self._job_lock.do(work)
         except asyncio.CancelledError:

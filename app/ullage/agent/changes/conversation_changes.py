@@ -1,4 +1,4 @@
-"""What a conversation's turns did to files: to count, to review, to undo and to commit."""
+"""Counts, reviews, undoes and commits the changes that a conversation's turns made to files."""
 
 from collections.abc import Sequence
 
@@ -30,7 +30,7 @@ class ConversationChanges(Undoer):
         self._approvals, self._budget_guard = approvals, budget_guard
 
     async def count(self) -> Totals:
-        """The daemon is not asked unless a turn may have changed files."""
+        """Count the changes. The daemon is asked only if a turn may have changed files."""
         if sets := await changes_in_effect(self._state.log, await changing_turns(self._state)):
             return await self._executor.call(CountChanges(sets))
         return Totals()

@@ -17,7 +17,7 @@ class CutPoint:
     through_seq: int
     """The last entry that is kept."""
     first_turn: int
-    """The first turn that goes whole. Files go back by whole turns."""
+    """This is the first turn that is removed whole. Files are restored by whole turns."""
     is_mid_turn: bool = False
     message: UserMessage | None = None
     """The user's message that comes straight after it."""
@@ -30,9 +30,9 @@ class CutPoint:
 
 
 async def cut_at(log: EventLog, seq: int) -> CutPoint:
-    """Before a message of the user's, and after one of the model's.
+    """Find the cut before a user's message, or after a reply of the model's.
 
-    At a turn's end it is before that turn, and at a rewind it is as things were until then.
+    For a turn's end the cut is before that turn, and for a rewind it is just before the rewind.
     """
     match [entry for entry in await log.after(seq - 1, limit=1) if entry.seq == seq]:
         case [Entry(event=UserMessage() as message) as entry]:
@@ -47,7 +47,7 @@ async def cut_at(log: EventLog, seq: int) -> CutPoint:
 
 
 async def cut_before_turn(log: EventLog, turn: int | None) -> CutPoint:
-    """None is the last turn."""
+    """Find the cut before a turn, or before the last one if `turn` is None."""
     starts = await log.latest(TurnStart)
     return await _before_turn(log, [*dropwhile(lambda s: turn not in (None, s[0].turn), starts)])
 
@@ -59,7 +59,7 @@ async def last_turn_end(log: EventLog) -> CutPoint:
 
 
 async def _before_turn(log: EventLog, starts: list[tuple[Entry, TurnStart]]) -> CutPoint:
-    """Before the message that set the first of these going. A resumed turn has none of its own."""
+    """Find the cut before the message that began the first turn. A resumed turn has none."""
     for start, _ in starts:
         if (first := await _first_message(log, start.seq)) and isinstance(first.event, UserMessage):
             return await _before(log, first, first.event)
@@ -79,7 +79,7 @@ async def _first_message(log: EventLog, turn_start_seq: int) -> Entry | None:
 
 
 async def _after(log: EventLog, reply: Entry) -> CutPoint:
-    """With the results of its calls and, if it was the turn's last word, the turn's end."""
+    """Find the cut after a reply, its calls' results and, if it ended the turn, the turn's end."""
     through_seq = reply.seq
     while entries := await log.after(through_seq):
         for entry in entries:

@@ -1,4 +1,4 @@
-"""What has been said in a conversation: to read, to go back in, and to copy into a fork."""
+"""Reads a conversation's stored entries, rewinds it, and copies it into a fork."""
 
 import time
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""What a conversation's turns changed in files: to read, to quote, and to revert in part."""
+"""Shows the changes that a conversation's turns made to files, and quotes or reverts parts."""
 
 import re
 import secrets
@@ -21,7 +21,7 @@ from ullage_daemon.protocol.undo import Standing, Undo
 Scope = int | Literal["last"] | None
 """A turn, the last that changed files, or the whole conversation."""
 
-# The model can read the rest in the file.
+# A quotation is cut at this length, since the model can read the rest in the file.
 _QUOTED_MAX_LINES = 40
 
 
@@ -29,7 +29,7 @@ _QUOTED_MAX_LINES = 40
 class QuotedCode:
     place: str
     code: str
-    """With its secrets masked. Empty for a file of secrets."""
+    """The code has its secrets masked, and is empty for a file of secrets."""
 
     def with_comment(self, comment: str) -> str:
         fence = (max(re.findall("`+", self.code), default="") + "`").ljust(3, "`")
@@ -38,12 +38,12 @@ class QuotedCode:
 
 
 class Review:
-    """It shows the files as they were at the last `compare`. Close it to free the daemon's copy."""
+    """A diff of the files as of the last `compare`. Close it to free the daemon's copy."""
 
     def __init__(self, state: ConversationState, executor: Executor, job_lock: JobLock) -> None:
         self._state, self._job_lock = state, job_lock
         self.turns: list[int] = []
-        """Those that are compared."""
+        """These are the turns that the last `compare` covered."""
         self.changing_turns: list[int] = []
         self._name = secrets.token_hex(6)
         self._call = executor.call
@@ -116,7 +116,7 @@ class Review:
         await self._job_lock.do(job)
 
     async def reverts(self) -> list[Reverted]:
-        """Those that have not been brought back, newest first."""
+        """List the reverts that have not been brought back, newest first."""
         found = await all_of_kind(self._state.log, Reverted)
         latest = {each.change_set: each for _, each in found}
         return [each for each in reversed(latest.values()) if not each.is_back]
@@ -131,6 +131,6 @@ class Review:
 
 
 def _diff_lines(row: Row) -> list[str]:
-    """A line that was cut is left out, since part of a secret would not be known for one."""
+    """Write a row as diff lines. A cut line is hidden, since part of a secret can't be masked."""
     cells = [(" ", row.new)] if row.kind == "same" else [("-", row.old), ("+", row.new)]
     return [sign + ("[a long line]" if cell.is_cut else cell.text) for sign, cell in cells if cell]

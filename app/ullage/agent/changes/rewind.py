@@ -21,10 +21,10 @@ from ullage_daemon.protocol.undo import UndoItem
 
 @dataclass(frozen=True)
 class FileRestore:
-    """The files go back too."""
+    """Asks for a rewind to restore the files as well."""
 
     overwrite: Sequence[str] = ()
-    """The conflicts to restore all the same."""
+    """These paths are restored even though they conflict."""
 
 
 class Rewinder:
@@ -35,7 +35,7 @@ class Rewinder:
         self._planned_at_turn: int | None = None
 
     async def plan(self, cut: CutPoint) -> list[UndoItem]:
-        """What restoring would do to each file. A later rewind does no more than this showed."""
+        """Say what restoring would do to each file. A later rewind does no more than this."""
         await self._job_lock.sync()
         self._planned_at_turn = self._state.turn
         return await self._undoer.plan_from(cut.first_turn)
@@ -79,12 +79,12 @@ class Rewinder:
             notes = await self.notes_on_files(cut)
             await state.append(Rewound(to_seq=cut.through_seq))
             await state.close_cut_turn()
-            # The rewind has just hidden the word that some files could not be written.
+            # The rewind has just hidden the notice that some files could not be written.
             await state.append(*(e for e in done.events if isinstance(e, Notice)), *notes)
         return done.paths
 
     async def notes_on_files(self, cut: CutPoint) -> list[Note]:
-        """The model won't know of changes since the cut, and would take old reads as true."""
+        """Tell the model which files changed since the cut, or it would trust its old reads."""
         paths: set[str] = set()
         with suppress(UllageError):  # The folder may be out of reach, which a turn will say.
             plan = await self._undoer.plan_from(cut.first_turn - cut.is_mid_turn)

@@ -22,7 +22,7 @@ _PATHS_CHARS = 600
 
 
 def uncancellable(work: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, Coroutine[Any, Any, T]]:
-    """The daemon writes the files regardless, and without their record there is no way back."""
+    """Let work finish despite Stop: the daemon writes files anyway, and undo needs the record."""
 
     @wraps(work)
     async def to_the_end(*arguments: P.args, **keywords: P.kwargs) -> T:
@@ -41,13 +41,13 @@ class UndoResult:
 
     paths: list[str]
     events: list[Event]
-    """To be appended at once: later undos go by them."""
+    """These must be appended at once, because later undos rely on them."""
     notes: list[Note]
     """What to tell the model, if it still knows of the turns."""
 
 
 class Undoer:
-    """`redo` says which way to go. None is the other way from last time."""
+    """Undoes and redoes turns. Where `redo` is None, it goes the other way from last time."""
 
     def __init__(self, state: ConversationState, executor: Executor, job_lock: JobLock) -> None:
         self._state, self._executor, self._job_lock = state, executor, job_lock
@@ -72,7 +72,7 @@ class Undoer:
         return done.paths
 
     async def undoable_turns(self, *, redo: bool, force: bool) -> list[int]:
-        """Undo goes back through the turns that changed files, and redo forward again."""
+        """List the turns that can be undone, newest first, or redone, oldest first."""
         log = self._state.log
         ends = [entry for entry, end in await log.latest(TurnEnd) if end.changed_files]
         reversals = (await all_of_kind(log, Undone))[::-1]
@@ -87,14 +87,14 @@ class Undoer:
         return turns
 
     async def plan_from(self, first_turn: int) -> list[UndoItem]:
-        """For taking back what still stands of this turn and every later one."""
+        """Say what undoing this turn and every later one would do to each file."""
         if not (turns := await self._changing_from(first_turn)):
             return []
         sets = await ChangeSets.of(self._state.log)
         return await self._executor.call(PlanUndo(list(map(sets.in_effect, turns))))
 
     async def undo_from(self, first_turn: int, overwrite: Sequence[str] = ()) -> UndoResult:
-        """Stores nothing. Each turn then counts as undone, and can be redone by itself."""
+        """Undo this turn and all later ones, each of which can be redone. No event is stored."""
         sets = await ChangeSets.of(self._state.log)
         turns = await self._changing_from(first_turn)
         return await self._reverse(sets, turns, overwrite, redo=False)

@@ -20,7 +20,7 @@ async def add_worktree(database: Database, origin: Project) -> str:
 async def release_worktree(
     database: Database, location: str, project: Project | None
 ) -> str | None:
-    """If it is a worktree that no conversation uses. Returns what was kept, and why."""
+    """Remove a worktree if no conversation uses it. Return what was kept, and why."""
     origin = await records.project_of(database, location)
     if origin == location:
         return None

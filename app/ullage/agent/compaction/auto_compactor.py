@@ -41,7 +41,7 @@ class AutoCompactor:
         self._idle_work: asyncio.Task[None] | None = None
         self._prompt_builder = prompt_builder
         self._compactor = compactor
-        # So that each is said, and a failing summariser is tried, once a turn.
+        # With these, each warning is given, and a failing summariser is tried, once a turn.
         self._futile_in_turn: int | None = None
         self._failed_in_turn: int | None = None
 
@@ -57,7 +57,7 @@ class AutoCompactor:
             self._speculate(metered)
 
     async def after_overflow(self, metered: MeteredModel, error: ProviderError) -> None:
-        """Whatever the window is said to be, the server has just refused this much."""
+        """Compact after the server refused a request as too large, whatever the window's size."""
         refused = self._state.context.instructions
         await self._prompt_builder.refresh(metered)
         planner = self._planner(metered)
@@ -70,7 +70,7 @@ class AutoCompactor:
         _require_room(self._planner(metered))
 
     async def withdraw_tools(self, metered: MeteredModel, error: ProviderError) -> bool:
-        """Whether the refusal was of MCP tools, which the next request then lacks."""
+        """Withdraw the MCP tools that the provider refused. Return whether there were any."""
         if notice := self._prompt_builder.registry.withdraw(metered, error):
             await self._state.append(notice)
             await self._prompt_builder.refresh(metered)
@@ -91,7 +91,7 @@ class AutoCompactor:
         self._idle_work = asyncio.create_task(summarise())
 
     async def make_way_for_turn(self, metered: MeteredModel) -> None:
-        """A summary that is under way goes on, unless it holds the server's only slot."""
+        """Stop idle work. A running summary goes on, unless it holds the server's only slot."""
         if self._idle_work:
             self._idle_work.cancel()
         summary = self._compactor.speculation
@@ -141,7 +141,6 @@ class AutoCompactor:
             await self._state.append(fold)
 
     async def _shrink_at_threshold(self, metered: MeteredModel, planner: CompactionPlanner) -> None:
-        """At the threshold."""
         turn = self._state.turn
         if span := planner.span_to_wait_for():
             if self._failed_in_turn != turn or not planner.fits:

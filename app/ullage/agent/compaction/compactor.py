@@ -67,7 +67,7 @@ class Compactor:
         self._speculation = _Speculation(asyncio.create_task(writing), self._basis())
 
     async def take_speculation(self) -> Summary | None:
-        """Wait for it, unless it has been spoiled."""
+        """Wait for the background summary. Return None if the context has changed under it."""
         speculation = self._speculation
         if not speculation or speculation.basis != self._basis():
             await self.drop_speculation()
@@ -106,7 +106,7 @@ class Compactor:
         await self.apply(Summary(span, text, model=None), planner, "truncation", since_s)
 
     def _basis(self) -> object:
-        """A fold does not spoil a summary, but a change to any of these does."""
+        """Return the state whose change makes a background summary stale. A fold is no part."""
         context = self._state.context  # A rewind makes a new one.
         return context, context.compaction, frozenset(context.left_out)
 

@@ -52,12 +52,12 @@ class ContextCommands:
 
     @property
     def inspector(self) -> ContextInspector | None:
-        """None while there is no model, or the conversation is still being read."""
+        """The inspector is None while there is no model, or the conversation is being read."""
         metered = self._choice.metered if self._state.is_loaded else None
         return ContextInspector(self._state, metered) if metered else None
 
     async def inspect(self) -> ContextInspector:
-        """The same once the conversation is read, or a `SetupError` if there is no model."""
+        """Return the inspector once the conversation is read. Raise `SetupError` if no model."""
         return ContextInspector(self._state, await self._choice.current())
 
     @_as_job

@@ -19,10 +19,10 @@ from ullage.domain.messages import Prompt, UserMessage
 from ullage.providers.interface import ErrorCode, ProviderError, StopReason
 from ullage_resources import read_text
 
-# Work may be waiting, and can go on without a summary.
+# Retries are few, because a turn may be waiting and can go on without a summary.
 _MOST_RETRIES = 2
 
-# A piece is all estimate, with no reported size to start from.
+# A piece fills only this much of the room, because its size is an estimate alone.
 _PIECE_PERCENT = 80
 
 _GAP = "\n[The middle was cut: there was no room for it.]\n"
@@ -41,7 +41,7 @@ class Summariser:
     on_usage: Callable[[Usage], None]
 
     async def summarise(self, history: str) -> tuple[str, str]:
-        """The summary, and the durable facts."""
+        """Return the summary, and the durable facts that the model noted."""
         model = self.metered.model
         await model.prepare()
         retries = RetryPolicy(min(_MOST_RETRIES, model.max_retries), lambda _: None)
@@ -68,7 +68,7 @@ class Summariser:
         return self._cut_to(summary, self._limit_tokens)
 
     def _cut_to(self, summary: str, max_tokens: int) -> str:
-        """Its end stays, since that says what is to be done next."""
+        """Cut the middle out of a summary. Its end stays, since that says what to do next."""
         return head_and_tail(summary, _GAP, self.metered.calibration, max_tokens, SUMMARY_MAX_BYTES)
 
     def _piece(self, history: str, summary: str, piece_bytes: int) -> str:
@@ -117,7 +117,7 @@ class Summariser:
 
     @property
     def _output_tokens(self) -> int:
-        """More than the summary where the window allows, since reasoning and facts count too."""
+        """The output limit exceeds the summary's if it can, since reasoning and facts count."""
         return min(SUMMARY_MAX_TOKENS, self.metered.room.window_tokens // 5)
 
 

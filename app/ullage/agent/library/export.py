@@ -130,7 +130,7 @@ def _ticks(text: str) -> str:
 
 
 def _with_fence_closed(markdown: str) -> str:
-    """A reply that was stopped inside its code would take in all that follows."""
+    """Close a code fence that a stopped reply left open, or it would swallow all that follows."""
     opening = ""
     for fence, rest in re.findall(r"(?m)^(`{3,}|~{3,})([^`\n]*)$", markdown):
         if not opening:

@@ -32,7 +32,7 @@ MAX_QUERY_CHARS = 200
 class SearchHit:
     row: ConversationRow
     seq: int | None
-    """Of the message that matches. None where only the title does."""
+    """This is the matching message's `seq`, or None if only the title matches."""
     excerpt: Excerpt | None
 
 
@@ -48,7 +48,7 @@ class ConversationLibrary:
         self._projects, self._forget = projects, forget
 
     async def everything(self) -> list[ConversationRow]:
-        """Newest first, with the archived ones. Those that are open learn of a rename elsewhere."""
+        """List all conversations, newest first, and update the titles of the open ones."""
         rows = await records.conversations(self._database, with_archived=True)
         for row in rows:
             if conversation := self._opened.get(row.id):
@@ -104,13 +104,13 @@ class ConversationLibrary:
         await records.set_field(self._database, conversation_id, "is_unread", is_unread)
 
     async def export(self, conversation_id: str, form: ExportFormat) -> AsyncIterator[str]:
-        """In pieces, so that a long one takes neither much memory nor the loop for long."""
+        """Yield the export in pieces, so that a long one holds neither memory nor the loop."""
         row = await self.row(conversation_id)
         async for piece in exported(row, EventLog(self._database, row.id, row.workspace), form):
             yield piece
 
     async def save(self, conversation_id: str, form: ExportFormat, path: Path) -> None:
-        """A file that is there already stays until the new one is whole."""
+        """Export to a file. An existing file is replaced only once the new one is complete."""
         draft = path.with_name(f".{conversation_id}.part")
         try:
             with await asyncio.to_thread(draft.open, "wb") as file:
@@ -127,7 +127,7 @@ class ConversationLibrary:
     async def delete(
         self, conversation_id: str, when_gone: Callable[[], Awaitable[None]] | None = None
     ) -> str | None:
-        """Stop it and delete it, unless another process is at work in it. `scrub` must follow.
+        """Stop and delete a conversation, unless another process is using it. Then call `scrub`.
 
         `when_gone` is awaited before its project, which may be slow to reach, is tidied. Returns
         what was kept there, and why.
@@ -168,7 +168,7 @@ class ConversationLibrary:
             ) from error
 
     async def forget(self, conversation_id: str) -> None:
-        """Let go of one that has been deleted."""
+        """Close and drop a conversation that has been deleted."""
         if conversation := self._opened.get(conversation_id):
             await conversation.close()
             self._forget(conversation)
@@ -187,7 +187,7 @@ async def _remove_leftovers(
     *,
     is_last: bool,
 ) -> str | None:
-    """The undo copies of `authors`, and a worktree no longer used. Returns what stays, and why.
+    """Remove the undo copies of `authors` and an unused worktree. Return what stays, and why.
 
     With the last conversation of a location goes its whole undo store.
     """

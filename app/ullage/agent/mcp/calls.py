@@ -32,7 +32,7 @@ from ullage_daemon.protocol.tools import ToolOutput
 
 _GAP = "\n[truncated: true. The middle is left out: ask for less at a time]\n"
 _SCHEMAS_SHOWN = 5
-# For the names in `find_tools`' description, which tell the model what is worth looking for.
+# These limit the names in `find_tools`' description, which tell the model what to look for.
 _INDEX_MAX_CHARS = 1_200
 _LEAST_INDEX_CHARS = 150
 
@@ -154,7 +154,7 @@ class UseTool(Tool[_UseArguments]):
 
 
 def ranked(entries: Sequence[McpToolEntry], query: str) -> list[McpToolEntry]:
-    """Those that the query names. Otherwise the best matches: rare words, and names, count most."""
+    """Return the tools that the query names, or else the best matches by rare words and names."""
     names = set(re.findall(r"[\w.-]+", query))
     exact = [e for e in entries if e.schema.name in names or e.tool.name == query.strip()]
     if exact:
@@ -178,7 +178,7 @@ def _schema_json(schema: ToolSchema) -> str:
 
 
 def _index(entries: Sequence[McpToolEntry], max_chars: int) -> str:
-    """Each server has an equal share of the room for its tools' names."""
+    """List the servers and their tools' names, with an equal share of the room for each."""
     counts = Counter(entry.server for entry in entries)
     parts = []
     for server, count in counts.items():

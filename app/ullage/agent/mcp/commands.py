@@ -90,7 +90,7 @@ def server_tools(member: ProjectServer) -> list[tuple[str, str]]:
 
 
 def servers_cost(servers: ProjectServers, window_tokens: int) -> str:
-    """What each request pays."""
+    """Say in a sentence how many tokens the servers' schemas add to each request."""
     schemas = [entry.schema for entry in catalogue(servers.members)]
     tokens = schema_tokens(schemas)
     if not schemas:

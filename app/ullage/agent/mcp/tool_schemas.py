@@ -15,7 +15,7 @@ from ullage.mcp.project import ProjectServer
 
 NAME_MAX_CHARS = 64
 
-# Servers that are generated from an API put whole manuals here.
+# Servers that are generated from an API put whole manuals in their descriptions.
 DESCRIPTION_MAX_CHARS = 2_000
 
 _SHORT_SERVER_CHARS = 12
@@ -30,7 +30,7 @@ class McpToolEntry:
 
 
 def catalogue(members: Sequence[ProjectServer]) -> list[McpToolEntry]:
-    """A server's instructions go with the first of its tools."""
+    """Make an entry for each tool. A server's instructions go with the first of its tools."""
     listed = {(m.definition.name, tool.name): tool for m in members for tool in m.tools}
     claims = Counter(_usual_name(*key) for key in listed)
     instructions = {m.definition.name: m.instructions[:DESCRIPTION_MAX_CHARS] for m in members}
@@ -68,7 +68,7 @@ def naming_remarks(members: Sequence[ProjectServer], entries: Sequence[McpToolEn
 
 
 def schema_tokens(schemas: Sequence[ToolSchema]) -> int:
-    """At the usual prices. Those learned from a model drift, and would change what is offered."""
+    """Count at the default calibration, since a learned one drifts and would change the offer."""
     return Calibration().tokens(measure_preamble("", schemas).minus(measure_preamble("", ())))
 
 

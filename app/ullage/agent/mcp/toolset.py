@@ -30,7 +30,7 @@ def is_on_demand(count: int, tokens: int, window_tokens: int) -> bool:
 
 
 class McpToolset:
-    """It changes only as a turn begins, or when a provider refuses it."""
+    """A conversation's MCP tools. They change as a turn begins, or if a provider refuses them."""
 
     def __init__(self, servers: ProjectServers) -> None:
         self._servers = servers
@@ -39,7 +39,7 @@ class McpToolset:
         self._tokens = 0
         self._reported: set[str] = set()
         self._withdrawn = defaultdict[str, set[str]](set)
-        """By the model's id."""
+        """These are the names of the tools that a provider refused, by the model's id."""
         self._refusing: set[str] = set()
         """The models that are sent no server's schemas."""
 
@@ -60,7 +60,7 @@ class McpToolset:
         return self.new_notices(*late, *naming_remarks(members, self._entries))
 
     def new_notices(self, *remarks: str) -> list[Notice]:
-        """Each thing is told once in a conversation."""
+        """Return a notice for each problem that this conversation has not reported yet."""
         servers = self._servers
         troubles = [trouble for member in servers.members for trouble in member.troubles]
         messages = [("mcp", text) for text in (*servers.problems, *troubles, *remarks)]

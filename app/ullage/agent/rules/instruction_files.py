@@ -1,4 +1,4 @@
-"""What the user and the project have set up for agents, found in one look as a turn begins."""
+"""Finds the user's and the project's rules, skills and MCP file, as a turn begins."""
 
 import asyncio
 import codecs
@@ -25,9 +25,9 @@ _SKILL_FOLDERS = (".agents/skills", ".claude/skills")
 
 class InstructionFiles(NamedTuple):
     rules: list[Document]
-    """The user's, then the repository's from its top down."""
+    """The user's rules come first, and then the repository's from its top down."""
     skills: list[Document]
-    """The nearest to the workspace first, and the user's last."""
+    """The skills nearest to the workspace come first, and the user's last."""
     has_mcp_file: bool
 
 
@@ -60,7 +60,7 @@ def _read_user_files(config_dir: Path, secrets: list[str]) -> list[list[Document
 
 
 def files_named(folder: Path, *names: str) -> list[Path]:
-    """In any case, in this order. With no names, all that the folder holds."""
+    """Find the named files in order, ignoring case. With no names, list the whole folder."""
     try:
         listed = sorted(folder.iterdir())
     except OSError:
@@ -70,7 +70,7 @@ def files_named(folder: Path, *names: str) -> list[Path]:
 
 
 def is_user_file(document: Document) -> bool:
-    """A project's are named from its root."""
+    """Whether a file is the user's own. Those have absolute names, unlike a project's."""
     return Path(document.name).is_absolute()
 
 

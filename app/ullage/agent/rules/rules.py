@@ -20,15 +20,15 @@ from ullage_daemon.limits import READ_MAX_BYTES
 from ullage_daemon.protocol.workspace import RULES_FILES, Document, ReadDocuments
 
 _TOPIC = "rules:"
-# Several times what projects have, and an end to a chain that has none.
+# This is several times what projects import, and it ends an endless chain.
 MOST_IMPORTS = 50
-# Of each file. Most, such as `@types/node`, name nothing.
+# This many `@` words of each file are tried. Most, such as `@types/node`, name no file.
 _MOST_MENTIONS = 200
 _CODE_OR_MENTION = re.compile(r"```.*?```|`[^`\n]*`|(?<!\S)@((?:\\ |[^\s`*])+)", re.DOTALL)
 
 
 class Rules:
-    """Those that are always sent, and those of inner folders, which join once worked under."""
+    """The rules that are always sent, and those of subfolders, added once work reaches them."""
 
     def __init__(self, state: ConversationState, project: Project) -> None:
         self._state, self._project = state, project
@@ -82,7 +82,7 @@ class Rules:
     async def _chosen(
         self, found: list[Document], known: Collection[str]
     ) -> tuple[list[Document], list[Notice]]:
-        """Of each folder's files the first that has any text, with those that it imports."""
+        """Choose each folder's first file that has any text, and the files that it imports."""
         chosen, notices = [], []
         for _, documents in groupby(found, lambda document: posixpath.dirname(document.name)):
             for document in documents:
@@ -101,7 +101,7 @@ class Rules:
 async def with_imports(
     documents: list[Document], project: Project, known: Collection[str]
 ) -> list[Document]:
-    """Each is followed by those that it imports. No file comes twice, nor one that is `known`.
+    """Put each document's imports after it. No file comes twice, nor one that is `known`.
 
     What can't be read unasked stays a mention, which the model may follow under its permissions.
     """

@@ -52,7 +52,7 @@ class Skills:
         return self._listings[room.skills_chars]
 
     async def load(self, name: str, file: str) -> str:
-        """For the model: a skill's instructions, or a file in its folder."""
+        """Return a skill's instructions, or a file in its folder, for the `skill` tool."""
         if (skill := self._skills.get(name.lower().lstrip("/"))) is None:
             names = ", ".join(skill.name for skill in self._for_model) or "none"
             raise ToolError(f"There is no skill {name[:80]!r}. There are: {names}.")
@@ -69,10 +69,10 @@ class Skills:
         """Follow a message that starts with a skill's name by that skill."""
         state, (word, arguments) = self._state, first_word(command)
         skill = self._skills.get(word[1:])
-        # A sub-agent's messages are a model's.
+        # A sub-agent's messages are written by a model, so they can start only a model's skills.
         if skill and (skill.for_model if state.log.parent else skill.for_user):
             text = self._text(skill).replace("$ARGUMENTS", arguments)
-            # However full the window is: room is made next.
+            # The skill gets this much however full the window is, because room is made next.
             max_tokens = max(metered.results_tokens(state.context), metered.room.reply_tokens)
             budget = OutputBudget(max_tokens, metered.calibration)
             page = await budget.fitted(Resizable.of_text(text, 0, budget.max_bytes))
@@ -80,7 +80,7 @@ class Skills:
             await state.append(Note(text=text, topic=SKILL + skill.name if skill.folder else None))
 
     async def release_surplus(self, room: WindowBudget) -> None:
-        """The newest skills stay in view. In place of those that can't, a reminder does."""
+        """Keep the newest skills in the prompt, and replace those that don't fit by a reminder."""
         room_chars = room.persistent_chars
         for name, text in reversed(self._in_use.items()):
             reminder = skill_elsewhere_note(name, SKILL + name)
@@ -111,7 +111,7 @@ class Skills:
 
 
 def _read_skill_file(folder: Path, name: str, secrets: list[str]) -> str:
-    """A file of one of the user's own skills, or the list of a folder of it."""
+    """Read a file of one of the user's own skills, or list a folder of it."""
     try:
         folder = folder.resolve()
         path = (folder / name).resolve()

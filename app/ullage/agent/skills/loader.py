@@ -16,13 +16,13 @@ from ullage_daemon.limits import READ_MAX_BYTES
 from ullage_daemon.protocol.workspace import Document
 from ullage_resources import read_text
 
-# The format's own limits.
+# These two limits are set by the Agent Skills format.
 _NAME_CHARS = 64
 _DESCRIPTION_CHARS = 1_024
 
-# Several times what the format's fields come to, and parsed in a few milliseconds.
+# This is several times what the format's fields come to, and parses in a few milliseconds.
 _FRONT_MATTER_CHARS = 16_384
-# The YAML parser's time grows with the square of their nesting.
+# The YAML parser's time grows with the square of the brackets' nesting.
 _MOST_BRACKETS = 200
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
@@ -42,7 +42,7 @@ class Skill:
     description: str
     body: str
     folder: str = ""
-    """From the workspace's root or, for one of the user's own, absolute and on this machine."""
+    """The path is relative to the workspace or, for a user's own skill, absolute and local."""
     is_own: bool = False
     argument_hint: str = ""
     for_model: bool = True
@@ -50,7 +50,7 @@ class Skill:
 
 
 def parse_skill(path: str, text: str, *, is_own: bool) -> Skill:
-    """No field grants anything: `allowed-tools`, `hooks` and the like are never read."""
+    """Parse a SKILL.md. No field grants anything: `allowed-tools` and `hooks` are never read."""
     text = text.replace("\r\n", "\n")
     if (match := _FRONT_MATTER.match(text, endpos=_FRONT_MATTER_CHARS)) is None:
         raise BrokenSkillError("it must start with front matter, between two lines of ---")
@@ -99,7 +99,7 @@ def _as_text(value: object) -> str:
 
 
 async def read_skills(documents: list[Document]) -> tuple[dict[str, Skill], list[Notice]]:
-    """By name. Of two with one name, the first is used."""
+    """Return the skills by name, and notices of broken ones. If names clash, the first wins."""
     # A project's link to one of the user's own can't be followed, and need not be.
     own = {_folder_name(document) for document in documents if is_user_file(document)}
     documents = [
@@ -114,7 +114,7 @@ async def read_skills(documents: list[Document]) -> tuple[dict[str, Skill], list
 
 
 def listing(skills: Sequence[Skill], max_chars: int) -> str:
-    """A line each. The longest descriptions are cut first, and then the last skills left off."""
+    """List a skill a line. To fit, long descriptions are cut, and then the last skills left off."""
     spare_chars = max_chars - sum(len(skill.name) + len(": \n") for skill in skills)
     described: dict[str, str] = {}
     for done, skill in enumerate(sorted(skills, key=lambda skill: len(skill.description))):

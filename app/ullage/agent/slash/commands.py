@@ -32,7 +32,7 @@ class SlashCommand:
 
 
 def find_command(text: str) -> Callable[[Conversation], Awaitable[str]] | None:
-    """A command returns what to tell the user. A path or a skill's name is no command."""
+    """Find the command that a text starts with. A path or a skill's name is no command."""
     name, rest = first_word(text)
     return (lambda on: COMMANDS[name].run(on, rest)) if name in COMMANDS else None
 

@@ -1,4 +1,4 @@
-"""Reads what follows a slash command."""
+"""Checks the arguments of a slash command."""
 
 from ullage.domain.errors import SetupError
 

@@ -20,9 +20,9 @@ class Approvals:
         self, state: ConversationState, project: Project, mode: Mode, *, attended: bool
     ) -> None:
         self.asker: tuple[Approvals, str] | None = None
-        """For a sub-agent, who asks in its place and under which call."""
+        """For a sub-agent, this is the parent that asks for it, and the parent's call id."""
         self.working_mode = None if mode is Mode.PLAN else mode
-        """The latest other than plan mode."""
+        """This is the latest mode other than plan mode."""
         self._mode = mode
         self._state = state
         self._project = project
@@ -43,7 +43,7 @@ class Approvals:
 
     @property
     def mode_in_force(self) -> Mode:
-        """With the home as the project, nothing is outside it, so `auto` would guard nothing."""
+        """Treat `auto` as `ask` in a project that holds the home, where it would guard nothing."""
         welcome = self._project.welcome
         return Mode.ASK if self.mode is Mode.AUTO and welcome and welcome.holds_home else self.mode
 

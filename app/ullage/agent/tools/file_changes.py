@@ -19,7 +19,7 @@ async def change_file(request: WriteFile | EditFile, context: ToolContext) -> To
 async def change_files(
     request: ChangeRequest, places: Sequence[ResolvedPath], context: ToolContext
 ) -> ToolOutput:
-    """Each place is judged as an edit, and the user is asked once about them all."""
+    """Check each path as an edit, ask the user once about them all, and send the request."""
     project = context.project
     request = replace(request, seen=context.state.context.seen.of(p.path for p in places))
     root = (await project.connect()).root

@@ -10,7 +10,7 @@ from ullage.domain.messages import ToolResult
 from ullage_daemon.limits import READ_MAX_BYTES, RESULT_MIN_BYTES
 from ullage_daemon.protocol.tools import ToolOutput
 
-# This is right for airy prose. Denser text is caught when its result is measured.
+# This ratio suits plain prose. Denser text is caught when its result is measured.
 _BYTES_A_TOKEN = 4.5
 # The daemon's smallest page can take this much, with the note that says how to get the rest.
 LEAST_TOKENS = 160
@@ -26,7 +26,7 @@ class Resizable:
 
     output: ToolOutput
     resize: Callable[[int], Awaitable[ToolOutput]]
-    """Takes the most bytes."""
+    """This makes the output again, within the given number of bytes."""
 
     @classmethod
     def of_text(cls, text: str, offset: int, max_bytes: int) -> "Resizable":
@@ -60,7 +60,7 @@ def largest_share(room_tokens: int, calls: int) -> int:
 
 
 def shares(room_tokens: int, needs: Sequence[int | None], later_calls: int) -> list[int]:
-    """The tokens for each result. Its need is None if it is cut already.
+    """Share the room among the results. A need is None for a result that is cut already.
 
     The smallest are served first, so that the room which they leave is passed on. A result that
     can't be whole gets only an equal share, which leaves the others a chance to be.

@@ -12,7 +12,7 @@ from ullage.agent.attachments.images import MAX_SIDE_PX, image_for_model
 from ullage.domain.errors import ToolError
 from ullage.domain.messages import Image
 
-# This many are read in under a second, and are more than most windows hold.
+# This many pages are read in under a second, and are more than most windows hold.
 MOST_PAGES = 500
 _TEXT_MAX_CHARS = 4_000_000
 

@@ -55,7 +55,7 @@ class ToolRegistry:
         }
 
     async def prepare(self, metered: MeteredModel) -> list[Notice]:
-        """As a turn begins."""
+        """Read the rules, the skills and the MCP servers' tools, as a turn begins."""
         found = await find_instruction_files(self._project)
         notices = await self.rules.begin_turn(found.rules)
         notices += await self._skills.prepare(metered, found.skills)
@@ -64,7 +64,7 @@ class ToolRegistry:
         return notices
 
     async def add_notes(self, metered: MeteredModel) -> None:
-        """Before each request: the skills that were just named, and the rules that were met."""
+        """Add the skills just named and the folder rules just met, before each request."""
         for command in _commands(self._state.context):
             await self._skills.answer(command, metered)
         await self._skills.release_surplus(metered.room)
@@ -78,7 +78,7 @@ class ToolRegistry:
         return room.is_small and not self._state.context.has_withheld_text
 
     def offer(self, metered: MeteredModel) -> tuple[ToolSchema, ...]:
-        """Any change of these, or of their order, costs the provider's cache."""
+        """Return the schemas to send. Any change of them, or of their order, breaks the cache."""
         room = metered.room
         is_basic = self.is_basic(room)
         schemas = (
@@ -109,7 +109,7 @@ class ToolRegistry:
 
 
 def _commands(context: Context) -> list[str]:
-    """Those just sent. Not an earlier turn's, which a compaction can leave just before them."""
+    """List the latest turn's slash messages. A compaction can leave older ones just before them."""
     blocks = [*takewhile(lambda b: isinstance(b.message, UserMessage), reversed(context.blocks))]
     texts = (block.message.text for block in reversed(blocks) if block.turn == blocks[0].turn)
     return [text for text in texts if text.lstrip().startswith("/")]

@@ -41,9 +41,9 @@ class _RunningCall:
     context: ToolContext
     tool: Tool[Any] | None = None
     arguments: Arguments | None = None
-    """None if the call could not be read."""
+    """The arguments are None if the call could not be parsed."""
     answer: ToolOutput | Resizable | None = None
-    """None until the tool has returned."""
+    """The answer is None until the tool has returned."""
 
     @property
     def output(self) -> ToolOutput:
@@ -62,7 +62,7 @@ class _RunningCall:
 
 
 class ToolRunner:
-    """Serves one turn."""
+    """Runs the tool calls of one turn."""
 
     def __init__(
         self,

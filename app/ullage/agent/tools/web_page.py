@@ -16,7 +16,7 @@ from ullage import __version__
 from ullage.domain.errors import ToolError
 from ullage.providers.connection import transport_for
 
-# Several times a long page of documentation, and converted in seconds.
+# This is several times a long page of documentation, and is converted in seconds.
 MAX_BYTES = 4 * 2**20
 TIMEOUT_S = 30
 
@@ -27,10 +27,10 @@ _HEADERS = {
 }
 _HOST = re.compile(rb"[\w.:-]+")
 _GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
-# Deeper than pages are meant to be. At 1,024, nested quotations take over a gigabyte.
+# No page is meant to nest this deep. At 1,024, nested quotations take over a gigabyte.
 _MOST_NESTING = 128
 _META_CHARSET = re.compile(rb"""<meta[^>]+charset=["']?([\w-]+)""", re.IGNORECASE)
-# As far as browsers look for it.
+# Browsers look this far into a page for its charset.
 _META_BYTES = 1_024
 
 
@@ -90,7 +90,7 @@ async def _answer(url: httpx.URL, response: httpx.Response) -> DownloadedPage | 
 
 
 async def _read(response: httpx.Response) -> bytes:
-    """httpx would inflate each piece whole, and a small one can hold a thousand times its size."""
+    """Read and inflate the body up to the limit. httpx would inflate each piece without one."""
     encoding = response.headers.get("content-encoding", "identity").lower()
     if encoding not in ("identity", "gzip", "deflate"):
         raise ToolError(f"The page came compressed as {encoding[:40]}, which can't be read.")

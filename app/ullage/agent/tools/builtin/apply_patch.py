@@ -20,7 +20,7 @@ _BEGIN, _END, _END_OF_FILE = "*** Begin Patch", "*** End Patch", "*** End of Fil
 _HEREDOC = re.compile(r"<<-? *(['\"]?)(\w+)\1 *\n(.*)\n\2", re.DOTALL)
 _HEADER = re.compile(r"\*\*\* (Add|Update|Delete) File: *(\S.*)")
 _MOVE = re.compile(r"\*\*\* Move to: *(\S.*)")
-# A unified diff's line numbers, which models add from habit. The text says where a hunk goes.
+# Models add a unified diff's line numbers from habit. They are ignored, as the text places a hunk.
 _ANCHOR = re.compile(r"@@(?: -\d+(?:,\d+)? \+\d+(?:,\d+)? @@)?(.*?)(?: @@)?")
 _SHAPE = f"{_BEGIN}\n*** Update File: PATH\n@@\n context\n-old line\n+new line\n{_END}"
 
@@ -63,7 +63,7 @@ class ApplyPatchTool(Tool[ApplyPatchArguments]):
 
 
 def parse_patch(patch: str, cwd: str = "") -> tuple[FilePatch, ...]:
-    """Raise `ToolError` unless the whole of it is understood."""
+    """Parse a patch, and raise `ToolError` unless all of it is understood."""
     text = patch.replace("\r\n", "\n").strip()
     if heredoc := _HEREDOC.fullmatch(text):
         text = heredoc[3].strip()
@@ -88,7 +88,7 @@ def parse_patch(patch: str, cwd: str = "") -> tuple[FilePatch, ...]:
 
 
 def _section_starts(lines: list[_Line]) -> list[int]:
-    """Inside an update, an indented header is a line of context. Elsewhere it is a header."""
+    """Find each file's header. Inside an update, an indented header is a line of context."""
     starts, is_update = [], False
     for index, (_, text) in enumerate(lines):
         if header := _HEADER.fullmatch(text.rstrip() if is_update else text.strip()):
@@ -147,7 +147,7 @@ def _hunk(lines: list[_Line], anchors: tuple[str, ...]) -> PatchHunk:
 
 
 def _without_last_blanks(lines: list[_Line]) -> list[_Line]:
-    """Empty lines at the end only part one hunk or file from the next."""
+    """Drop trailing empty lines, which only separate one hunk or file from the next."""
     end = len(lines)
     while end and not lines[end - 1][1]:
         end -= 1

@@ -73,7 +73,7 @@ class ReadFileTool(Tool[ReadFileArguments]):
 
 
 async def _content(path: str, output: ToolOutput, context: ToolContext) -> bytes:
-    """It comes through the daemon, since the file may be on another machine."""
+    """Fetch a file's bytes through the daemon, since the file may be on another machine."""
     assert output.media
     data = bytearray(base64.b64decode(output.image_base64 or ""))
     while len(data) < output.media.size_bytes:

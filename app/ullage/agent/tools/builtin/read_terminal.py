@@ -93,7 +93,7 @@ def _quoted(text: str) -> str:
 
 
 def _with_keys_named(text: str) -> str:
-    """A control character can erase or recall text, so the user must see each one."""
+    """Name each control character, since one can erase or recall text and the user must see it."""
     names = {code: f"<Ctrl+{chr(code + 64)}>" for code in range(32)}
     names |= {9: "<Tab>", 10: "<Enter>\n", 13: "<Enter>\n", 27: "<Esc>", 127: "<Backspace>"}
     return text.replace("\r\n", "\n").translate(names)

@@ -84,7 +84,7 @@ async def _by_words(state: ConversationState, words: list[str]) -> str:
 
 
 async def _filter(state: ConversationState) -> Callable[[Entry], Message | None]:
-    """What the user left out stays out, and a result takes its call's arguments with it."""
+    """Return a filter that hides what the user left out, and the calls of left-out results."""
     left_out = state.context.left_out.copy()
     hidden_calls = set()
     for seq in left_out:

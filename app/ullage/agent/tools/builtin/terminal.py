@@ -29,7 +29,7 @@ class TerminalArguments(Arguments):
     background: bool = Field(False, description="For a server or a long job: return at once")
     interactive: bool = Field(False, description="In the background, on a pty")
     network: bool = False
-    """Earlier conversations offer it. Each host is asked about when a command connects."""
+    """Older conversations' schemas offer this. It is ignored, as each host is asked about."""
     unsandboxed: bool = Field(False, description="Last resort")
 
 
@@ -49,7 +49,7 @@ class TerminalTool(Tool[TerminalArguments]):
 
     def __init__(self) -> None:
         self._blocked: set[tuple[str, str]] = set()
-        """Each command that the sandbox has blocked, after the change set of its turn."""
+        """These commands were blocked by the sandbox. Each is keyed with its turn's change set."""
         self._granted: dict[tuple[str, str], list[Access]] = {}
         """What the user has allowed each command once, which holds if the turn runs it again."""
 
@@ -176,7 +176,7 @@ def _with_folder(command: str, cwd: str) -> str:
 
 
 class SandboxQuestions:
-    """For one call."""
+    """Puts to the user what the sandbox asks during one call."""
 
     def __init__(self, context: ToolContext, granted: list[Access]) -> None:
         """What the user allows is added to `granted`."""
@@ -185,7 +185,7 @@ class SandboxQuestions:
 
     @property
     def note(self) -> str:
-        """For the end of the result: why the answer was no."""
+        """The reasons for the refusals, to be added to the call's result."""
         return "".join(f"\n{refusal}" for refusal in self._refusals)
 
     async def send(self, request: ToolRequest) -> ToolOutput:
