@@ -195,11 +195,11 @@ class Executor:
         if stopping:
             await asyncio.wait([stopping])
         rules = self._current_policy().rules
-        route = await self._route(rules)
-        connection = await DaemonConnection.open(route, self.background)
+        launch = await self._launch(rules)
+        connection = await DaemonConnection.open(launch, self.background)
         try:
             hello = dataclasses.replace(
-                route.hello,
+                launch.hello,
                 first_command_id=self._commands_sent + 1,
                 client_id=self._id if self._is_remote else "",
             )
@@ -217,15 +217,15 @@ class Executor:
             await connection.close()
             raise
 
-    async def _route(self, rules: SetEnvRules) -> DaemonLaunch:
+    async def _launch(self, rules: SetEnvRules) -> DaemonLaunch:
         logs.withhold(self._secrets())
         if not self._is_remote:
             return local_route(self._location, self._home, rules)
 
         def remote() -> DaemonLaunch:
-            from ullage.executor.ssh import ssh_route  # Local workspaces need not pay for zipfile.
+            from ullage.executor.ssh import ssh_launch  # Local workspaces need not pay for zipfile.
 
-            return ssh_route(self._location, rules)
+            return ssh_launch(self._location, rules)
 
         return await asyncio.to_thread(remote)
 

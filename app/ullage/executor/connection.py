@@ -17,7 +17,7 @@ from ullage_daemon.protocol.base import Request
 from ullage_daemon.protocol.sandbox import SandboxQuestion
 from ullage_daemon.protocol.tools import BackgroundCommand, CommandExit, CommandState, ToolOutput
 
-_LAST_WORDS_BYTES = 2000
+_STDERR_TAIL_BYTES = 2000
 # The daemon gives its commands a second or two to end; past this, it is stuck.
 _EXIT_S = 6
 
@@ -32,7 +32,7 @@ class BackgroundCommands:
         self._listed: tuple[BackgroundCommand, ...] = ()
         self._unfinished: dict[int, BackgroundCommand] = {}
         self._exits: dict[int, CommandExit] = {}
-        self._told: dict[str, dict[int, CommandState]] = {}
+        self._reported: dict[str, dict[int, CommandState]] = {}
         """For each owner, the latest state that it was given of each of its commands."""
 
     def find(self, number: int) -> BackgroundCommand | None:
@@ -40,23 +40,23 @@ class BackgroundCommands:
 
     def note_start(self, owner: str, result: ToolOutput) -> None:
         if result.command_id is not None and result.command_state in ("running", "exited"):
-            self._told.setdefault(owner, {})[result.command_id] = result.command_state
+            self._reported.setdefault(owner, {})[result.command_id] = result.command_state
 
     def note_read(self, owner: str, result: ToolOutput) -> None:
-        told = self._told.get(owner, {})
-        if result.command_state and result.command_id in told:
-            told[result.command_id] = result.command_state
+        reported = self._reported.get(owner, {})
+        if result.command_state and result.command_id in reported:
+            reported[result.command_id] = result.command_state
 
     def take_exits(self, owner: str) -> list[str]:
         """The exits that are news to the owner, in words for its model."""
-        news, told = [], self._told.get(owner, {})
-        for number in [number for number in told if number in self._exits]:
+        news, reported = [], self._reported.get(owner, {})
+        for number in [number for number in reported if number in self._exits]:
             report = self._exits.pop(number)
-            if _STATES.index(report.state) > _STATES.index(told[number]):
+            if _STATES.index(report.state) > _STATES.index(reported[number]):
                 news.append(report.text)
-                told[number] = report.state
+                reported[number] = report.state
             if report.state == "finished":
-                del told[number]
+                del reported[number]
         return news
 
     def set_listed(self, commands: tuple[BackgroundCommand, ...]) -> None:
@@ -90,29 +90,29 @@ class PendingRequest:
 class DaemonConnection:
     def __init__(
         self,
-        route: DaemonLaunch,
+        launch: DaemonLaunch,
         process: asyncio.subprocess.Process,
         background: BackgroundCommands,
     ) -> None:
         assert process.stdin is not None
-        self._route = route
+        self._launch = launch
         self._process = process
         self._input = process.stdin
         self._background = background
         self._ids = itertools.count(1)
         self._pending: dict[int, PendingRequest] = {}
-        self._last_words = b""
+        self._stderr_tail = b""
         self._has_answered = False
         self._missed_heartbeats = 0
-        self._input.write(route.preamble)
+        self._input.write(launch.preamble)
         self._listening = asyncio.create_task(self._listen())
 
     @classmethod
-    async def open(cls, route: DaemonLaunch, background: BackgroundCommands) -> Self:
+    async def open(cls, launch: DaemonLaunch, background: BackgroundCommands) -> Self:
         try:
             process = await asyncio.create_subprocess_exec(
-                *route.arguments,
-                env=route.env,
+                *launch.arguments,
+                env=launch.env,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
@@ -122,8 +122,8 @@ class DaemonConnection:
                 creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
             )
         except OSError as error:
-            raise route.failure(None, str(error)) from error
-        return cls(route, process, background)
+            raise launch.failure(None, str(error)) from error
+        return cls(launch, process, background)
 
     @property
     def is_open(self) -> bool:
@@ -166,21 +166,23 @@ class DaemonConnection:
             await asyncio.wait_for(self._process.wait(), 1)
 
     async def _listen(self) -> None:
-        complaints = asyncio.create_task(self._keep_last_words())
+        stderr_reader = asyncio.create_task(self._read_stderr())
         heartbeats = asyncio.create_task(self._exchange_heartbeats())
         try:
             await self._read_messages()
             self._input.close()
-            await asyncio.wait([complaints, asyncio.create_task(self._process.wait())], timeout=1)
+            await asyncio.wait(
+                [stderr_reader, asyncio.create_task(self._process.wait())], timeout=1
+            )
         finally:
-            complaints.cancel()
+            stderr_reader.cancel()
             heartbeats.cancel()
             self._input.close()
             self._kill()
             for pending in self._pending.values():
                 if not pending.answer.done():
                     pending.answer.set_result(self._failure())
-            self._background.lose_all(self._route.loss)
+            self._background.lose_all(self._launch.loss)
 
     async def _read_messages(self) -> None:
         """Read in pieces, so that a long message on a slow link doesn't pass for silence."""
@@ -197,7 +199,7 @@ class DaemonConnection:
 
     async def _exchange_heartbeats(self) -> None:
         """Count beats instead of seconds, so that a stall of the app is not taken for silence."""
-        if (limit_s := self._route.hello.silence_limit_s) is None:
+        if (limit_s := self._launch.hello.silence_limit_s) is None:
             return
         while self._missed_heartbeats <= session.HEARTBEATS_PER_LIMIT:
             await asyncio.sleep(limit_s / session.HEARTBEATS_PER_LIMIT)
@@ -206,10 +208,10 @@ class DaemonConnection:
                 self._input.write(b"\n")
         self._listening.cancel()
 
-    async def _keep_last_words(self) -> None:
+    async def _read_stderr(self) -> None:
         assert self._process.stderr is not None
         while chunk := await self._process.stderr.read(65_536):
-            self._last_words = (self._last_words + chunk)[-_LAST_WORDS_BYTES:]
+            self._stderr_tail = (self._stderr_tail + chunk)[-_STDERR_TAIL_BYTES:]
 
     def _receive(self, line: bytearray) -> None:
         try:
@@ -239,14 +241,14 @@ class DaemonConnection:
             pending.answer.set_result(outcome)
 
     def _failure(self) -> UllageError:
-        last_words = self._last_words.decode(errors="replace").strip()
+        stderr_tail = self._stderr_tail.decode(errors="replace").strip()
         if not self._has_answered:
-            return self._route.failure(self._process.returncode, last_words)
+            return self._launch.failure(self._process.returncode, stderr_tail)
         return UllageError(
             "daemon_died",
-            f"{self._route.loss} This call stopped before it answered: "
+            f"{self._launch.loss} This call stopped before it answered: "
             "check how far it got before repeating it.",
-            last_words,
+            stderr_tail,
         )
 
     def _kill(self) -> None:

@@ -60,10 +60,10 @@ def local_route(folder: str, home: Home, rules: SetEnvRules) -> DaemonLaunch:
             **vars(rules),
             read_profile=needs_profile(),
         ),
-        failure=lambda _, last_words: UllageError(
+        failure=lambda _, stderr_tail: UllageError(
             "daemon_start",
             "The exec daemon could not start, so files and commands are out of reach. "
             "If this happens again, reinstall Ullage.",
-            last_words,
+            stderr_tail,
         ),
     )

@@ -53,7 +53,7 @@ _ADVICE = {
 }
 
 
-def ssh_route(location: str, rules: SetEnvRules) -> DaemonLaunch:
+def ssh_launch(location: str, rules: SetEnvRules) -> DaemonLaunch:
     destination, port = ssh_destination(location)
     archive = zipapp()
     bootstrap = _BOOTSTRAP.format(name=hashlib.sha256(archive).hexdigest()[:16], size=len(archive))
@@ -98,22 +98,22 @@ def zipapp() -> bytes:
     return buffer.getvalue()
 
 
-def _failure(destination: str, status: int | None, last_words: str) -> UllageError:
+def _failure(destination: str, status: int | None, stderr_tail: str) -> UllageError:
     if status is None:
         message = "The ssh program could not be run. Install the OpenSSH client."
     elif status == _NO_PYTHON:
         message = f"{destination} has no Python 3.10 or later on its PATH. Install python3 there."
-        return UllageError("remote_python", message, last_words)
+        return UllageError("remote_python", message, stderr_tail)
     elif status == _SSH_FAILED:
         advice = next(
-            (advice for sign, advice in _ADVICE.items() if sign in last_words),
+            (advice for sign, advice in _ADVICE.items() if sign in stderr_tail),
             f"Check that `ssh {destination}` works in a terminal.",
         )
-        reason = last_words.rpartition("\n")[2].rstrip(".")
+        reason = stderr_tail.rpartition("\n")[2].rstrip(".")
         message = f"ssh could not connect to {destination}: {reason}. {advice}"
     else:
         message = (
             f"The exec daemon could not start on {destination}. "
             "It needs a POSIX shell there, and room to write in ~/.cache."
         )
-    return UllageError("ssh", message, last_words)
+    return UllageError("ssh", message, stderr_tail)

@@ -139,10 +139,10 @@ def _program(
         return os.path.expanduser(text) if text.startswith("~/") else text  # noqa: PTH111
 
     code = [table.command or "", *filter(SCRIPT.search, table.args)]
-    theirs = [text for text in code if _is_in_project(_expand(text, environ))]
-    if theirs and not definition.from_project and not _is_in_project(table.cwd or ""):
+    in_project = [text for text in code if _is_in_project(_expand(text, environ))]
+    if in_project and not definition.from_project and not _is_in_project(table.cwd or ""):
         raise _unusable(
-            f"would run {theirs[0]} of whichever project is open. Give its full path or, "
+            f"would run {in_project[0]} of whichever project is open. Give its full path or, "
             'if you trust every project that you open, set cwd = ".".'
         )
     # Where they start, npx, uv and Python run code that they find. So the user's own servers

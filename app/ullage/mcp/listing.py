@@ -37,6 +37,6 @@ class ToolListing(Frozen):
         return ToolListing.model_validate(hide(self.model_dump()))
 
 
-def keep_listing(path: Path, listing: ToolListing) -> None:
+def save_listing(path: Path, listing: ToolListing) -> None:
     with suppress(SetupError):  # The next start then waits for the list, as the first did.
         write_private_file(path, listing.model_dump_json())

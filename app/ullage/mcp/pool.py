@@ -36,7 +36,7 @@ class ServerPool:
     def reconfigure(self, tables: Mapping[str, McpServerTable]) -> None:
         self.tables = tables
         if self.projects:
-            self.arrange()
+            self.reconcile()
 
     def project(self, location: str) -> "ProjectServers":
         """The servers of one project. An empty location gives those that need no project."""
@@ -44,7 +44,7 @@ class ServerPool:
 
         if location not in self.projects:
             self.projects[location] = ProjectServers(self, location)
-            self.arrange()
+            self.reconcile()
         return self.projects[location]
 
     async def refresh(
@@ -61,9 +61,9 @@ class ServerPool:
     def release(self, location: str) -> None:
         """Stop the servers that only this project wants."""
         if self.projects.pop(location, None):
-            self.arrange()
+            self.reconcile()
 
-    def arrange(self) -> None:
+    def reconcile(self) -> None:
         """Start what is wanted and stop what is not."""
         wanted = {d.digest: d for project in self.projects.values() for d in project.wanted}
         for digest in self.running.keys() - wanted.keys():
@@ -83,7 +83,7 @@ class ServerPool:
     async def close(self) -> None:
         self.on_change = None
         self.projects.clear()
-        self.arrange()
+        self.reconcile()
         await asyncio.gather(*self._stopping)
 
     def _announce(self) -> None:

@@ -52,7 +52,7 @@ class ProjectServer:
 
     @property
     def troubles(self) -> list[str]:
-        return [*filter(None, (self.server.problem, *self.server.remarks))] if self.server else []
+        return [*filter(None, (self.server.problem, *self.server.warnings))] if self.server else []
 
 
 class SharedServers(Protocol):
@@ -63,7 +63,7 @@ class SharedServers(Protocol):
     tables: Mapping[str, McpServerTable]
     running: dict[str, McpServer]
 
-    def arrange(self) -> None: ...
+    def reconcile(self) -> None: ...
 
 
 class ProjectServers:
@@ -118,7 +118,7 @@ class ProjectServers:
             )
             if document:
                 self._trusted = await asyncio.to_thread(self._read_trust)
-            self._pool.arrange()
+            self._pool.reconcile()
 
     async def disclosure(self) -> TrustPrompt | None:
         environ = await on_own_thread(user_environment)
@@ -162,7 +162,7 @@ class ProjectServers:
     async def _record(self, digests: frozenset[str]) -> None:
         await asyncio.to_thread(record_trust, self._pool.home, self._location, digests)
         self._trusted = digests
-        self._pool.arrange()
+        self._pool.reconcile()
 
 
 async def read_servers(

@@ -13,7 +13,7 @@ from ullage.domain.errors import UllageError
 from ullage.domain.text import spell_out_hidden
 from ullage.mcp.definition import ServerDefinition, resolve
 from ullage.mcp.limits import FIRST_LISTING_WAIT_S, FRESH_LISTING_WAIT_S, SIGN_IN_TIMEOUT_S
-from ullage.mcp.listing import ToolListing, keep_listing
+from ullage.mcp.listing import ToolListing, save_listing
 from ullage.models.json_cache import read_saved
 from ullage.settings import logs
 from ullage.settings.blocking import on_own_thread
@@ -48,29 +48,29 @@ class McpServer:
         self.state = ServerState.STARTING
         self.listing: ToolListing | None = None
         self.problem = ""
-        self.remarks: list[str] = []
+        self.warnings: list[str] = []
         self._listing_file = listings_dir / f"{definition.digest}.json"
         self._keys = keys
         self._on_change = on_change
         self._secrets: set[str] = set()
-        self._link: McpConnection | None = None
-        self._life: asyncio.Task[None] | None = None
+        self._connection: McpConnection | None = None
+        self._task: asyncio.Task[None] | None = None
         self._started_at_s = 0.0
         self._listed = asyncio.Event()
         self._settled = asyncio.Event()
 
     def start(self, *, sign_in: bool = False) -> None:
         """Start or restart the server. With `sign_in`, this opens the user's browser."""
-        self._end_life()
-        self._started_at_s, self.remarks = time.monotonic(), []
+        self._end_run()
+        self._started_at_s, self.warnings = time.monotonic(), []
         self._set(ServerState.SIGNING_IN if sign_in else ServerState.STARTING)
-        self._life = asyncio.create_task(self._live(self._life, sign_in))
+        self._task = asyncio.create_task(self._run(self._task, sign_in))
 
     async def stop(self) -> None:
-        self._end_life()
+        self._end_run()
         self._set(ServerState.STOPPED, self._sentence("was stopped."))
-        if self._life:
-            await asyncio.wait([self._life])
+        if self._task:
+            await asyncio.wait([self._task])
 
     async def settled(self) -> None:
         await self._settled.wait()
@@ -86,19 +86,19 @@ class McpServer:
         if self.state is ServerState.FAILED:
             self.start()
         await self.settled()
-        if not (link := self._link) or self.state is not ServerState.READY:
+        if not (connection := self._connection) or self.state is not ServerState.READY:
             raise UllageError("mcp_failed", self.problem)
         try:
-            output = await link.call(tool, arguments, self.definition.table.tool_timeout_sec)
+            output = await connection.call(tool, arguments, self.definition.table.tool_timeout_sec)
         except UllageError as error:
-            if link.wire.ended.done() and link is self._link:
+            if connection.status.ended.done() and connection is self._connection:
                 self._fail(error)
                 raise UllageError(error.code, self.problem) from None
-            self._remark(error.message)
+            self._warn(error.message)
             raise UllageError(error.code, self._sentence(error.message, error.detail)) from None
         return self._masker().output(output)
 
-    async def _live(self, earlier: asyncio.Task[None] | None, sign_in: bool) -> None:
+    async def _run(self, earlier: asyncio.Task[None] | None, sign_in: bool) -> None:
         if earlier:
             await asyncio.wait([earlier])
         if not self.listing:
@@ -106,7 +106,7 @@ class McpServer:
         if self.listing:
             self._listed.set()
         try:
-            link = self._link = await self._new_link()
+            connection = self._connection = await self._new_connection()
         except UllageError as error:
             self._fail(error)
             return
@@ -114,21 +114,21 @@ class McpServer:
 
         def give_up() -> None:
             if self.state is ServerState.SIGNING_IN:
-                link.wire.end("was not signed in to in time.", code="mcp_sign_in")
+                connection.status.end("was not signed in to in time.", code="mcp_sign_in")
             elif self.state is ServerState.STARTING:
                 advice = "If it needs longer, raise startup_timeout_sec."
-                link.wire.end(f"did not start in {timeout_s:g} s. {advice}")
+                connection.status.end(f"did not start in {timeout_s:g} s. {advice}")
 
         def report(ended: asyncio.Future[UllageError]) -> None:
             timer.cancel()
-            if link is self._link:
+            if connection is self._connection:
                 self._fail(ended.result())
 
         timer = asyncio.get_running_loop().call_later(timeout_s, give_up)
-        link.wire.ended.add_done_callback(report)
-        await link.run(self._take_listing, sign_in)
+        connection.status.ended.add_done_callback(report)
+        await connection.run(self._take_listing, sign_in)
 
-    async def _new_link(self) -> "McpConnection":
+    async def _new_connection(self) -> "McpConnection":
         environ = await on_own_thread(user_environment)
         target = resolve(self.definition, environ, self._keys())
         self._secrets |= {*target.secrets, *secret_variables(environ, ()).values()}
@@ -137,22 +137,22 @@ class McpServer:
         from ullage.mcp.sdk.connection import McpConnection
         from ullage.mcp.sdk.transport_status import TransportStatus
 
-        return McpConnection(target, TransportStatus(self._remark, self._secrets))
+        return McpConnection(target, TransportStatus(self._warn, self._secrets))
 
     async def _take_listing(self, listing: ToolListing) -> None:
         listing = listing.masked(self._masker().text)
         if listing != self.listing:
             self.listing = listing
-            await asyncio.to_thread(keep_listing, self._listing_file, listing)
-        if self._link and not self._link.wire.ended.done():
+            await asyncio.to_thread(save_listing, self._listing_file, listing)
+        if self._connection and not self._connection.status.ended.done():
             self._set(ServerState.READY)
 
-    def _end_life(self) -> None:
-        link, self._link = self._link, None
-        if link:
-            link.wire.end("was stopped.")
-        elif self._life and self.state in (ServerState.STARTING, ServerState.SIGNING_IN):
-            self._life.cancel()
+    def _end_run(self) -> None:
+        connection, self._connection = self._connection, None
+        if connection:
+            connection.status.end("was stopped.")
+        elif self._task and self.state in (ServerState.STARTING, ServerState.SIGNING_IN):
+            self._task.cancel()
 
     def _fail(self, error: UllageError) -> None:
         name = self.definition.name
@@ -162,16 +162,16 @@ class McpServer:
         }.get(error.code, (ServerState.FAILED, f"To try again, use /mcp restart {name}."))
         self._set(state, self._sentence(f"{error.message} {advice}".strip(), error.detail))
 
-    def _remark(self, predicate: str) -> None:
-        if (remark := f"The MCP server {self.definition.name} {predicate}") not in self.remarks:
-            self.remarks.append(remark)
+    def _warn(self, predicate: str) -> None:
+        if (warning := f"The MCP server {self.definition.name} {predicate}") not in self.warnings:
+            self.warnings.append(warning)
             self._on_change()
 
     def _sentence(self, predicate: str, detail: str = "") -> str:
         mask = self._masker().text
         lines = mask(detail)[-_DETAIL_MAX_CHARS:].splitlines()
-        said = "\nIt said: " + "\n".join(map(spell_out_hidden, lines)) if lines else ""
-        return spell_out_hidden(mask(f"The MCP server {self.definition.name} {predicate}")) + said
+        quoted = "\nIt said: " + "\n".join(map(spell_out_hidden, lines)) if lines else ""
+        return spell_out_hidden(mask(f"The MCP server {self.definition.name} {predicate}")) + quoted
 
     def _masker(self) -> Masker:
         return Masker([*self._keys(), *self._secrets])

@@ -52,12 +52,12 @@ def disclose(
 
     paragraphs = []
     for each in definitions:
-        lines = [*_call_summaries(each), *(variable(name, each) for name in each.variables)]
+        lines = [*_actions(each), *(variable(name, each) for name in each.variables)]
         paragraphs.append("\n  ".join(map(spell_out_hidden, [each.name, *lines])))
     return TrustPrompt("\n\n".join(paragraphs), code_of(definitions))
 
 
-def _call_summaries(definition: ServerDefinition) -> list[str]:
+def _actions(definition: ServerDefinition) -> list[str]:
     table = definition.table
     if table.url:
         # Letters of other scripts can make one host look like another.

@@ -18,7 +18,7 @@ from ullage.providers.rate_limits import moment_s
 from ullage.providers.reply import amount, count
 
 REFRESH_GAP_S = 60
-_LASTING = (
+_PERMANENT_ERRORS = (
     ErrorCode.NOT_FOUND,
     ErrorCode.INVALID_REQUEST,
     ErrorCode.REJECTED,
@@ -58,9 +58,9 @@ class Balance:
     """The provider says that the balance will pay for nothing more."""
 
 
-async def _openrouter(ask: BalanceQuery) -> Balance:
-    key = _part(await ask.get(f"{ask.base_url}/key"), "data")
-    account = _part(await ask.get(f"{ask.base_url}/credits"), "data")
+async def _openrouter(query: BalanceQuery) -> Balance:
+    key = _part(await query.get(f"{query.base_url}/key"), "data")
+    account = _part(await query.get(f"{query.base_url}/credits"), "data")
     bought, used = amount(account.get("total_credits")), amount(account.get("total_usage"))
     # `empty` is never set, as free models and the user's own provider keys work without credit.
     balance = None if bought is None or used is None else f"${max(0, bought - used):,.2f} left"
@@ -69,12 +69,12 @@ async def _openrouter(ask: BalanceQuery) -> Balance:
         return Balance(balance=balance)
     # `usage` is no help here, because it is not reset when the limit is.
     spent = max(0, limit - (amount(left) or 0))
-    resets_at_s = _next_s(key.get("limit_reset"), ask.now_s)
+    resets_at_s = _next_s(key.get("limit_reset"), query.now_s)
     return Balance(tuple(in_dollars(KEY_BUDGET, spent, limit, resets_at_s)), balance)
 
 
-async def _deepseek(ask: BalanceQuery) -> Balance:
-    account = await ask.get(f"{root_of(ask.base_url)}/user/balance")
+async def _deepseek(query: BalanceQuery) -> Balance:
+    account = await query.get(f"{root_of(query.base_url)}/user/balance")
     sums = [
         (_SIGNS[currency], amount(row.get("total_balance")) or 0)
         for row in _rows(account, "balance_infos")
@@ -85,21 +85,21 @@ async def _deepseek(ask: BalanceQuery) -> Balance:
     return Balance((), f"{words} left" if words else None, account.get("is_available") is False)
 
 
-async def _litellm(ask: BalanceQuery) -> Balance:
-    root = root_of(ask.base_url)
-    key = _part(await ask.get(f"{root}/key/info"), "info")
+async def _litellm(query: BalanceQuery) -> Balance:
+    root = root_of(query.base_url)
+    key = _part(await query.get(f"{root}/key/info"), "info")
     # A key with no budget of its own may have been given a shared one.
     own = key if key.get("max_budget") is not None else _part(key, "litellm_budget_table")
-    gauges = [*_budget(KEY_BUDGET, key.get("spend"), own, ask.now_s)]
+    gauges = [*_budget(KEY_BUDGET, key.get("spend"), own, query.now_s)]
     for window in _rows(key, "budget_limits"):
         period = str(window.get("budget_duration"))
         spend = _part(_part(key, "budget_limits_usage"), period).get("current_spend")
         if period.isalnum():
-            gauges += _budget(f"{period[:8]} {KEY_BUDGET}", spend, window, ask.now_s)
+            gauges += _budget(f"{period[:8]} {KEY_BUDGET}", spend, window, query.now_s)
     if isinstance(team_id := key.get("team_id"), str):
-        team = _part(await ask.get(f"{root}/team/info", team_id=team_id), "team_info")
-        budget = [*_budget("team budget", team.get("spend"), team, ask.now_s)]
-        gauges += budget or await _team_tokens(ask, team_id)
+        team = _part(await query.get(f"{root}/team/info", team_id=team_id), "team_info")
+        budget = [*_budget("team budget", team.get("spend"), team, query.now_s)]
+        gauges += budget or await _team_tokens(query, team_id)
     return Balance(tuple(gauges))
 
 
@@ -126,14 +126,14 @@ def _budget(name: str, spend: object, terms: dict[str, Any], now_s: float) -> It
     return in_dollars(name, spend, terms.get("max_budget"), resets_at_s)
 
 
-async def _team_tokens(ask: BalanceQuery, team_id: str) -> list[Gauge]:
+async def _team_tokens(query: BalanceQuery, team_id: str) -> list[Gauge]:
     """The team's tokens today, counted like the user's own budgets. LiteLLM's days are in UTC."""
-    if ask.team_tokens is None:
+    if query.team_tokens is None:
         return []
-    today, used = datetime.fromtimestamp(ask.now_s, UTC).date().isoformat(), 0
+    today, used = datetime.fromtimestamp(query.now_s, UTC).date().isoformat(), 0
     for page in range(1, _MAX_PAGES + 1):
-        activity = await ask.get(
-            f"{root_of(ask.base_url)}/team/daily/activity",
+        activity = await query.get(
+            f"{root_of(query.base_url)}/team/daily/activity",
             team_ids=team_id,
             start_date=today,
             end_date=today,
@@ -152,8 +152,8 @@ async def _team_tokens(ask: BalanceQuery, team_id: str) -> list[Gauge]:
             name=TEAM_TOKENS,
             unit="tokens",
             used=used,
-            limit=ask.team_tokens,
-            resets_at_s=_next_s("daily", ask.now_s),
+            limit=query.team_tokens,
+            resets_at_s=_next_s("daily", query.now_s),
         )
     ]
 
@@ -191,16 +191,16 @@ class Account:
         self,
         provider: str | None,
         endpoint: Callable[[], Awaitable[Endpoint]],
-        around: ModelServices,
+        services: ModelServices,
     ) -> None:
         self.provider = provider
         """A preset's id, from the configuration or inferred from the server's responses."""
-        self.statement = Balance()
+        self.status = Balance()
         self.listeners: set[Callable[[], None]] = set()
         self.warned_at_s: dict[str, float] = {}
         """When each gauge last warned, shared so that the account's models warn only once."""
         self._endpoint = endpoint
-        self._around = around
+        self._services = services
         self._key: str | None = None
         self._missing: set[str] = set()
         self._asked_at_s = -math.inf
@@ -208,22 +208,22 @@ class Account:
 
     def refresh(self, *, at_once: bool = False) -> asyncio.Task[None] | None:
         """Fetch the balance in the background, unless that was done lately. It never fails."""
-        now_s = self._around.clock()
+        now_s = self._services.clock()
         due = at_once or not 0 <= now_s - self._asked_at_s < REFRESH_GAP_S
         if due and self.provider in READERS and (self._asking is None or self._asking.done()):
-            self._asked_at_s, self._asking = now_s, self._around.start(self._ask(now_s))
+            self._asked_at_s, self._asking = now_s, self._services.start(self._fetch(now_s))
         return self._asking
 
-    async def _ask(self, now_s: float) -> None:
+    async def _fetch(self, now_s: float) -> None:
         try:
             endpoint = await self._endpoint()
             if endpoint.key != self._key:
                 self._key, self._missing = endpoint.key, set()
-            team_tokens = self._around.budget.token_budget_per_team
-            inquiry = BalanceQuery(
+            team_tokens = self._services.budget.token_budget_per_team
+            query = BalanceQuery(
                 partial(self._get, endpoint), endpoint.base_url, now_s, team_tokens
             )
-            self._adopt(await READERS[self.provider or ""](inquiry))
+            self._adopt(await READERS[self.provider or ""](query))
         except UllageError as error:
             _log.info("An account's limits could not be fetched: %s", error.message)
 
@@ -232,10 +232,10 @@ class Account:
             return {}
         try:
             asking = replace(endpoint, query={**endpoint.query, **query})
-            document, _ = await self._around.client.fetch(asking, url)
+            document, _ = await self._services.client.fetch(asking, url)
         except ProviderError as error:
             # A LiteLLM that keeps no budgets says so with a 500.
-            if error.code not in _LASTING and "not connected" not in error.detail.lower():
+            if error.code not in _PERMANENT_ERRORS and "not connected" not in error.detail.lower():
                 raise
             document = None
         if not isinstance(document, dict):
@@ -243,8 +243,8 @@ class Account:
             return {}
         return document
 
-    def _adopt(self, statement: Balance) -> None:
-        if statement != self.statement:
-            self.statement = statement
+    def _adopt(self, status: Balance) -> None:
+        if status != self.status:
+            self.status = status
             for listener in list(self.listeners):
                 listener()

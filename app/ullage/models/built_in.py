@@ -49,7 +49,7 @@ def input_cap(model: str, window_tokens: int) -> int:
     return window_tokens
 
 
-class _Answers(Frozen):
+class _CachedAnswers(Frozen):
     edition: str = ""
     windows: dict[str, int | None] = Field(default_factory=dict)
     rates: dict[str, tuple[Rate, ...]] = Field(default_factory=dict)
@@ -60,7 +60,7 @@ class KnownModels:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._answers = _Answers()
+        self._answers = _CachedAnswers()
         self._writing = asyncio.Lock()
 
     def window_tokens(self, base_url: str, model: str) -> int | None:
@@ -74,8 +74,10 @@ class KnownModels:
         return self._answers.rates.get(f"{base_url} {model}", ())
 
     def load(self) -> None:
-        saved, edition = read_saved(self._path, _Answers), _edition()
-        self._answers = saved if saved and saved.edition == edition else _Answers(edition=edition)
+        saved, edition = read_saved(self._path, _CachedAnswers), _library_version()
+        self._answers = (
+            saved if saved and saved.edition == edition else _CachedAnswers(edition=edition)
+        )
 
     async def look_up_windows(self, models: Iterable[tuple[str, str]]) -> None:
         """Make `window_tokens` able to answer for each of these pairs of address and model."""
@@ -103,7 +105,7 @@ def _key(base_url: str, model: str) -> str:
     return f"{host_of(base_url)} {model}"
 
 
-def _edition() -> str:
+def _library_version() -> str:
     """A value that changes when genai-prices is upgraded, found without importing it."""
     spec = find_spec("genai_prices")
     with suppress(OSError):

@@ -17,7 +17,7 @@ from ullage.models.provider_server import ModelFileServer, ProviderServer
 from ullage.models.services import ModelServices
 from ullage.models.specs import ModelSpec
 from ullage.models.window_sources import WindowSources
-from ullage.models.window_tracker import first_layers
+from ullage.models.window_tracker import initial_sources
 from ullage.providers.interface import ErrorCode
 from ullage.providers.presets import presets
 from ullage.settings.config_file import KeyPath, edit_config, load_config, suggest
@@ -43,21 +43,21 @@ class Catalog:
         clock: Callable[[], float] = time.time,
     ) -> None:
         self._config = config
-        self._around = ModelServices(home, environ, locked_tokens, clock, config.budget)
-        self._hosts: dict[str, ProviderServer] = {}
+        self._services = ModelServices(home, environ, locked_tokens, clock, config.budget)
+        self._servers: dict[str, ProviderServer] = {}
         self._models: dict[str, Model] = {}
 
     def reconfigure(self, config: Config) -> None:
         """Apply new tables to the open models. A model whose table has gone stays as it was."""
         self._config = config
-        self._around.budget = config.budget
+        self._services.budget = config.budget
         vars(self).pop("_configured_secrets", None)
-        for host in self._hosts.values():
-            host.forget_key()  # The set-up page may have put a new one in the keyring.
+        for server in self._servers.values():
+            server.forget_key()  # The set-up page may have put a new one in the keyring.
         offered = self._offered(keyless=True)
         for model in self._models.values():
             if (spec := offered.get(model.id)) and spec.place:
-                model.reconfigure(spec, self._host(spec.table))
+                model.reconfigure(spec, self._server(spec.table))
 
     @property
     def default_id(self) -> str | None:
@@ -89,17 +89,19 @@ class Catalog:
 
     async def refresh(self) -> list[Notice]:
         """Fetch each server's list, or take it from the cache, and say which could not be had."""
-        await self._around.load()
-        tables = [*specs.sources(self._config, self._around.environ)]
+        await self._services.load()
+        tables = [*specs.listed_servers(self._config, self._services.environ)]
         tables += [spec.table for spec in specs.configured(self._config)]
-        hosts = {self._host(table) for table in tables if table.base_url and not table.gguf}
-        if hosts:
-            await asyncio.wait([host.update() for host in hosts])
+        servers = {self._server(table) for table in tables if table.base_url and not table.gguf}
+        if servers:
+            await asyncio.wait([server.update() for server in servers])
         unsized = [spec for spec in self._offered().values() if self._layers(spec).needs_built_in]
-        await self._around.known.look_up_windows((spec.place, spec.model) for spec in unsized)
+        await self._services.known.look_up_windows((spec.place, spec.model) for spec in unsized)
         # A server need not have a list at all.
         failures = {
-            h.failure.message for h in hosts if h.failure and h.failure.code != ErrorCode.NOT_FOUND
+            h.failure.message
+            for h in servers
+            if h.failure and h.failure.code != ErrorCode.NOT_FOUND
         }
         return [
             Notice(kind="models", message=f"A list of models could not be fetched. {failure}")
@@ -107,48 +109,51 @@ class Catalog:
         ]
 
     async def open(self, model_id: str) -> Model:
-        await self._around.load()
+        await self._services.load()
         if model_id in self._models:
             return self._models[model_id]
         spec = await self._find(model_id)
         spec.check(self._config)
         if spec.id not in self._models:
-            host = self._host(spec.table)
-            self._models[spec.id] = Model(spec, host, self._around, self._write_window)
+            server = self._server(spec.table)
+            self._models[spec.id] = Model(spec, server, self._services, self._write_window)
         return self._models[spec.id]
 
     def secrets(self) -> set[str]:
-        return self._around.secrets | self._configured_secrets
+        return self._services.secrets | self._configured_secrets
 
     @cached_property
     def _configured_secrets(self) -> set[str]:
-        environ = self._around.environ
+        environ = self._services.environ
         tables = [spec.table for spec in specs.configured(self._config)]
         tables += [ModelTable().over(shared) for shared in self._config.model_providers.values()]
         tables += [ModelTable(base_url=preset.base_url) for preset in presets().values()]
         return {secret for t in tables for secret in Credentials(t, environ).at_hand().secrets}
 
     async def close(self) -> None:
-        await self._around.close()
-        await asyncio.gather(*(host.close() for host in self._hosts.values()))
+        await self._services.close()
+        await asyncio.gather(*(server.close() for server in self._servers.values()))
 
     async def _find(self, model_id: str) -> ModelSpec:
         config = self._config
         if model_id not in config.model and (custom := specs.custom_endpoint(config)):
             unchosen = not (config.model or config.models.default) and model_id == self.default_id
-            host = self._host(custom)
-            host.update()
-            await host.wait_for_list()
+            server = self._server(custom)
+            server.update()
+            await server.wait_for_list()
             if unchosen:  # The endpoint's list replaces the built-in one, and its default.
                 return next(iter(self._offered().values()))
-            if host.listing is None and model_id not in self._offered(keyless=True):
+            if server.listing is None and model_id not in self._offered(keyless=True):
                 return ModelSpec(model_id, custom)  # Without a list, only a request can tell.
         if model_id not in self._offered():
             # It may be on a provider's list, which outranks a built-in model that has no key.
-            hosts = [self._host(table) for table in specs.sources(config, self._around.environ)]
-            updates = [asyncio.shield(host.update()) for host in hosts]
+            servers = [
+                self._server(table)
+                for table in specs.listed_servers(config, self._services.environ)
+            ]
+            updates = [asyncio.shield(server.update()) for server in servers]
             built_in = model_id in self._offered(keyless=True)
-            await asyncio.gather(*([h.wait_for_list() for h in hosts] if built_in else updates))
+            await asyncio.gather(*([h.wait_for_list() for h in servers] if built_in else updates))
         offered = self._offered(keyless=True)
         if model_id not in offered:
             raise SetupError(
@@ -159,35 +164,35 @@ class Catalog:
         return offered[model_id]
 
     def _offered(self, *, keyless: bool = False) -> dict[str, ModelSpec]:
-        return specs.offered(self._config, self._around.environ, self._listing, keyless=keyless)
+        return specs.offered(self._config, self._services.environ, self._listing, keyless=keyless)
 
     def _layers(self, spec: ModelSpec) -> WindowSources:
         if model := self._models.get(spec.id):
             return model.layers
         listing = self._listing(spec.table)
-        return first_layers(spec, listing.find(spec.model) if listing else None, self._around)
+        return initial_sources(spec, listing.find(spec.model) if listing else None, self._services)
 
     def _listing(self, table: ModelTable) -> ModelListing | None:
-        host = self._hosts.get(_host_key(table))
-        return host.listing if host else None
+        server = self._servers.get(_server_key(table))
+        return server.listing if server else None
 
-    def _host(self, table: ModelTable) -> ProviderServer:
-        key = _host_key(table)
-        if key not in self._hosts:
+    def _server(self, table: ModelTable) -> ProviderServer:
+        key = _server_key(table)
+        if key not in self._servers:
             kind = ModelFileServer if table.gguf else ProviderServer
-            self._hosts[key] = kind(table, self._around)
-        return self._hosts[key]
+            self._servers[key] = kind(table, self._services)
+        return self._servers[key]
 
     async def _write_window(self, spec: ModelSpec, tokens: int | None) -> None:
         if tokens == spec.table.context_window:
             return
         changes = self.changes_for(spec, "context_window", tokens)
-        path = self._around.home.config_file
+        path = self._services.home.config_file
         await asyncio.to_thread(edit_config, path, changes)
         self.reconfigure((await asyncio.to_thread(load_config, path)).config)
 
 
-def _host_key(table: ModelTable) -> str:
+def _server_key(table: ModelTable) -> str:
     """Tables that reach a server in the same way share its list and its key."""
     names = (*ProviderTable.model_fields, "model_provider", "gguf")
     return repr([getattr(table, name) for name in names if name != "max_retries"])

@@ -15,8 +15,8 @@ _PAGE_SIZE = "1000"
 # LiteLLM gives every model this creation date, which tells us to ask elsewhere for its prices.
 _LITELLM_CREATED_S = 1_677_610_602
 
-USEFUL_TOKENS = 32_768
-LEAST_TOKENS = 4096
+OLLAMA_DEFAULT_TOKENS = 32_768
+OLLAMA_MIN_TOKENS = 4096
 _MAX_MODELS = 200
 _AT_ONCE = 8
 # The KV cache may take this share of memory. The weights and other programs need the rest.
@@ -158,13 +158,13 @@ async def ollama_listing(client: Client, endpoint: Endpoint, *, native: bool) ->
 
 def window_to_ask(facts: dict[str, Any], memory_bytes: int | None) -> int:
     """The window for Ollama to load, within the model's and memory's limits, from `/api/show`."""
-    tokens = USEFUL_TOKENS
+    tokens = OLLAMA_DEFAULT_TOKENS
     heads = _fact(facts, "attention.head_count")
     width = _fact(facts, "attention.key_length") or _fact(facts, "embedding_length") // (heads or 1)
     # A key and a value, of two bytes a number, for each head of each layer.
     token_bytes = 4 * width * _fact(facts, "attention.head_count_kv") * _fact(facts, "block_count")
     spare_bytes = memory_bytes * _MEMORY_SHARE if memory_bytes else None
-    while spare_bytes and tokens > LEAST_TOKENS and tokens * token_bytes > spare_bytes:
+    while spare_bytes and tokens > OLLAMA_MIN_TOKENS and tokens * token_bytes > spare_bytes:
         tokens //= 2
     if chosen := re.search(r"^num_ctx +(\d{1,9})", str(facts.get("parameters")), re.MULTILINE):
         tokens = max(tokens, int(chosen[1]))

@@ -10,7 +10,7 @@ from ullage.domain.gauge import Gauge
 from ullage.domain.messages import Prompt
 from ullage.domain.window import SMALL_WINDOW_TOKENS, Source, Window
 from ullage.models.credentials import preset_of
-from ullage.models.listing import LEAST_TOKENS
+from ullage.models.listing import OLLAMA_MIN_TOKENS
 from ullage.models.output_limit import USUAL_TOKENS, fitted, lowered
 from ullage.models.prices import FREE, price_in
 from ullage.models.provider_server import ProviderServer
@@ -50,19 +50,19 @@ class Model:
     def __init__(
         self,
         spec: ModelSpec,
-        host: ProviderServer,
-        around: ModelServices,
+        server: ProviderServer,
+        services: ModelServices,
         write_window: Callable[[ModelSpec, int | None], Awaitable[None]],
     ) -> None:
         self.id = spec.id
-        self._tracker = WindowTracker(spec, host, around)
-        self._around = around
+        self._tracker = WindowTracker(spec, server, services)
+        self._services = services
         self._quotas = self._new_quotas()
         self._truncation = TruncationWatch()
         self._stated_output: int | None = None
         self._output_cap: int | None = None
         self._answered = False
-        self._missed = False
+        self._was_unreachable = False
         self._write_window = write_window
 
     @property
@@ -102,18 +102,18 @@ class Model:
     @property
     def balance(self) -> str | None:
         """Describe prepaid credit, which has no limit and so no gauge: "¥12.30 left"."""
-        return self._quotas.account.statement.balance
+        return self._quotas.account.status.balance
 
     @property
     def one_slot(self) -> bool:
         """Whether this is a local server that serves one request at a time."""
-        listing = self._tracker.host.listing
-        return listing.one_slot if listing else self.spec.is_loaded_to_order(None)
+        listing = self._tracker.server.listing
+        return listing.one_slot if listing else self.spec.is_sized_by_us(None)
 
     @property
     def cache_lifetime_s(self) -> float:
         """How long the server is likely to keep an unused prompt in its cache."""
-        preset, listing = preset_of(self.spec.table), self._tracker.host.listing
+        preset, listing = preset_of(self.spec.table), self._tracker.server.listing
         # These servers cache a prompt until another replaces it. A local gateway does not.
         if self.one_slot or (listing and (listing.any_name or listing.loads_on_demand)):
             return math.inf
@@ -123,25 +123,25 @@ class Model:
 
     def price_at(self, input_tokens: int) -> Price | None:
         """The current price for a prompt of this size. `prepare` must have run first."""
-        spec, entry, listing = self.spec, self._tracker.entry, self._tracker.host.listing
+        spec, entry, listing = self.spec, self._tracker.entry, self._tracker.server.listing
         if spec.table.price:
             return spec.table.price
         runs_it = listing and listing.runs_models and entry and not entry.in_cloud
         if spec.table.gguf or (runs_it and is_loopback(spec.place)):
             return FREE
         listed = entry.rates if entry else ()
-        rates = listed or self._around.known.rates(spec.seller_url or "", spec.model)
-        return price_in(rates, input_tokens, self._around.clock())
+        rates = listed or self._services.known.rates(spec.pricing_url or "", spec.model)
+        return price_in(rates, input_tokens, self._services.clock())
 
     def subscribe(self, on_change: Callable[[], None]) -> Callable[[], None]:
         """Call this whenever the window or a quota changes, until the result is called."""
         return self._tracker.subscribe(on_change)
 
-    def reconfigure(self, spec: ModelSpec, host: ProviderServer) -> None:
+    def reconfigure(self, spec: ModelSpec, server: ProviderServer) -> None:
         if spec != self.spec:
             self._stated_output = self._output_cap = None
-            moved = host is not self._tracker.host or spec.model != self.spec.model
-            self._tracker.follow(spec, host)
+            moved = server is not self._tracker.server or spec.model != self.spec.model
+            self._tracker.reconfigure(spec, server)
             if moved:
                 self._quotas.close()
                 self._quotas = self._new_quotas()
@@ -155,19 +155,19 @@ class Model:
 
     async def prepare(self) -> None:
         """Get ready for a turn. Raises `SetupError` if a key is missing."""
-        self._missed = False
+        self._was_unreachable = False
         await self._endpoint()
         await self._tracker.before_turn()
-        if self.spec.seller_url and self.price_at(0) is None:
-            await self._around.known.look_up_rates(self.spec.seller_url, self.spec.model)
+        if self.spec.pricing_url and self.price_at(0) is None:
+            await self._services.known.look_up_rates(self.spec.pricing_url, self.spec.model)
 
     async def preview(
         self, prompt: Prompt, *, conversation_id: str, estimated_input: int, compacted: bool
     ) -> str:
         """The JSON that `stream` would send. Keys go in headers, so it has none."""
-        endpoint = self._with_backend(self._tracker.host.at_hand())
+        endpoint = self._with_backend(self._tracker.server.at_hand())
         request = self._request(endpoint, prompt, conversation_id, estimated_input, compacted, None)
-        return await self._around.client.preview(endpoint, request)
+        return await self._services.client.preview(endpoint, request)
 
     def most_output_tokens(self, asked: int | None, estimated_input: int) -> int:
         """The output limit for a request that must have one. A budget can only lower it."""
@@ -212,7 +212,7 @@ class Model:
                     raise
                 endpoint, request = await self._endpoint(), amended
             finally:
-                self._tracker.last_request_s = self._around.clock()
+                self._tracker.last_request_s = self._services.clock()
 
     def _output_tokens(self, asked: int | None, estimated_input: int) -> int | None:
         """The limit on a reply. None leaves it to the server, which knows its model best."""
@@ -229,8 +229,8 @@ class Model:
         return wanted and fitted(wanted, self.window.tokens, estimated_input)
 
     def _new_quotas(self) -> Quotas:
-        account, name = self._tracker.host.account, host_of(self.spec.place)
-        return Quotas(account, name, self._around, self._tracker.announce)
+        account, name = self._tracker.server.account, host_of(self.spec.place)
+        return Quotas(account, name, self._services, self._tracker.announce)
 
     def _request(
         self,
@@ -259,9 +259,9 @@ class Model:
         )
 
     async def _endpoint(self) -> Endpoint:
-        host = self._tracker.host
-        host.ordered_tokens = self._around.locked_tokens or self.spec.table.context_window
-        return self._with_backend(await host.endpoint())
+        server = self._tracker.server
+        server.requested_tokens = self._services.locked_tokens or self.spec.table.context_window
+        return self._with_backend(await server.endpoint())
 
     def _with_backend(self, endpoint: Endpoint) -> Endpoint:
         return replace(endpoint, backend=self.spec.backend(self._tracker.entry))
@@ -270,7 +270,7 @@ class Model:
         self, endpoint: Endpoint, request: ModelRequest, estimated_input: int
     ) -> AsyncGenerator[StreamItem | Notice, None]:
         reported = 0
-        async with aclosing(self._around.client.stream(endpoint, request)) as items:
+        async with aclosing(self._services.client.stream(endpoint, request)) as items:
             async for item in items:
                 match item:
                     case Accepted(headers):
@@ -298,20 +298,20 @@ class Model:
             await self._tracker.overflowed(error, estimated_input)
         # A server that has never answered is more likely off than restarting: it gets one retry.
         if error.unreachable and not self._answered:
-            error.retryable, self._missed = not self._missed, True
+            error.retryable, self._was_unreachable = not self._was_unreachable, True
 
     async def _amended(
         self, endpoint: Endpoint, request: ModelRequest, error: ProviderError, estimated_input: int
     ) -> ModelRequest | None:
         """The request to send in place of a refused one, if there is any."""
         if error.code is ErrorCode.AUTH_REJECTED:
-            return request if await self._tracker.host.has_other_key(endpoint) else None
+            return request if await self._tracker.server.has_other_key(endpoint) else None
         if limit := lowered(request.max_output_tokens, error, estimated_input):
             if error.code is not ErrorCode.CONTEXT_TOO_LARGE:
                 self._output_cap = limit
             return replace(request, max_output_tokens=limit)
         half = request.window_tokens // 2
         ours = endpoint.backend == "ollama" and self.window.source not in _USERS_CHOICE
-        if error.out_of_memory and ours and half >= LEAST_TOKENS:
+        if error.out_of_memory and ours and half >= OLLAMA_MIN_TOKENS:
             return replace(request, window_tokens=half)
         return None

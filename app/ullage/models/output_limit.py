@@ -5,9 +5,9 @@ from ullage.providers.interface import ErrorCode, ProviderError
 # Enough to write a large file. Asking for more counts against some rate limits and balances.
 USUAL_TOKENS = 32_000
 # This is the lowest limit that the Responses API accepts.
-_LEAST_TOKENS = 16
+_MIN_TOKENS = 16
 # With less room than this, a reply is not worth asking for, and the prompt must shrink instead.
-_USEFUL_TOKENS = 256
+_MIN_USEFUL_TOKENS = 256
 _ANY_MODEL_TOKENS = 4096
 
 
@@ -15,7 +15,7 @@ def fitted(wanted: int, window_tokens: int, estimated_input: int) -> int:
     """The wanted limit, cut to the room left."""
     room = window_tokens - estimated_input
     # The estimate may be a tenth too low; but where room is short, half of it is still offered.
-    return max(min(wanted, max(room - estimated_input // 10, room // 2)), _LEAST_TOKENS)
+    return max(min(wanted, max(room - estimated_input // 10, room // 2)), _MIN_TOKENS)
 
 
 def lowered(sent: int | None, error: ProviderError, estimated_input: int) -> int | None:
@@ -31,4 +31,4 @@ def lowered(sent: int | None, error: ProviderError, estimated_input: int) -> int
     room = error.window_tokens - (error.prompt_tokens or estimated_input)
     if sent and room >= sent:  # The server's count of the prompt is only a lower bound.
         room = sent // 2
-    return min(room, USUAL_TOKENS) if room >= _USEFUL_TOKENS else None
+    return min(room, USUAL_TOKENS) if room >= _MIN_USEFUL_TOKENS else None

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 from ullage.domain.errors import SetupError, UllageError
 from ullage.domain.messages import Prompt, ToolSchema, UserMessage
 from ullage.models.entries import ListedModel
-from ullage.models.listing import LEAST_TOKENS, list_models
+from ullage.models.listing import OLLAMA_MIN_TOKENS, list_models
 from ullage.models.ranking import rank
 from ullage.providers.addresses import host_of, is_loopback, is_nearby
 from ullage.providers.client import stream
@@ -60,8 +60,8 @@ async def count_models(preset: Preset, environ: Mapping[str, str]) -> int | None
     """Count a local server's models, or return None if it is not running."""
     with suppress(UllageError, TimeoutError):
         async with asyncio.timeout(_PROBE_TIMEOUT_S):
-            offer = await make_offer(preset, preset.base_url, "", environ)
-            models = await _usable_models(offer.endpoint)
+            option = await make_offer(preset, preset.base_url, "", environ)
+            models = await _usable_models(option.endpoint)
             # Any web server may answer with JSON that lists nothing, but few have Ollama's routes.
             return len(models) if models or preset.backend == "ollama" else None
     return None
@@ -79,7 +79,9 @@ async def make_offer(
         usual_key = key_in(environ, preset)
     if key := pasted_key.strip().strip("\"'").removeprefix("Bearer "):
         if base_url.startswith("http:") and not is_nearby(base_url):
-            raise _mistake("The key would cross the internet unencrypted. Use an https:// address.")
+            raise _bad_entry(
+                "The key would cross the internet unencrypted. Use an https:// address."
+            )
         return ProviderOption(
             replace(endpoint, key=key), pasted=True, env_key=[] if usual_key else None
         )
@@ -87,13 +89,13 @@ async def make_offer(
         return ProviderOption(replace(endpoint, key=usual_key), env_key=preset.env_key)
     kept = None if is_loopback(base_url) else await stored_key(base_url)
     if preset and not preset.local and not kept:
-        raise _mistake(f"{preset.name} needs an API key. Make one on its website, and paste it.")
+        raise _bad_entry(f"{preset.name} needs an API key. Make one on its website, and paste it.")
     return ProviderOption(replace(endpoint, key=kept))
 
 
-async def list_choices(offer: ProviderOption) -> tuple[ProviderOption, list[ListedModel]]:
+async def list_choices(option: ProviderOption) -> tuple[ProviderOption, list[ListedModel]]:
     """Return the option at the address that answered, and its models, best default first."""
-    endpoint = offer.endpoint
+    endpoint = option.endpoint
     addresses = [endpoint.base_url]
     is_usual = endpoint.preset and endpoint.preset.base_url == endpoint.base_url
     if not (urlsplit(endpoint.base_url).path or is_usual or endpoint.backend == "ollama"):
@@ -101,23 +103,23 @@ async def list_choices(offer: ProviderOption) -> tuple[ProviderOption, list[List
     for address in addresses:
         found = replace(endpoint, base_url=address)
         try:
-            return replace(offer, endpoint=found), await _usable_models(found)
+            return replace(option, endpoint=found), await _usable_models(found)
         except ProviderError as error:
             if error.code is not ErrorCode.NOT_FOUND:  # A server need not have a list.
-                raise _reworded(error, offer) from error
-    return offer, []
+                raise _reworded(error, option) from error
+    return option, []
 
 
-async def try_model(offer: ProviderOption, model: ListedModel) -> None:
+async def try_model(option: ProviderOption, model: ListedModel) -> None:
     """Ask for a few tokens. A list proves nothing: some servers show theirs to anyone."""
     request = ModelRequest(
         model=model.model or model.id,
         prompt=_TRIAL,
         conversation_id="set-up",
-        window_tokens=model.window_tokens or LEAST_TOKENS,
+        window_tokens=model.window_tokens or OLLAMA_MIN_TOKENS,
         max_output_tokens=_TRIAL_OUTPUT_TOKENS,
     )
-    endpoint = replace(offer.endpoint, backend=model.backend or offer.endpoint.backend)
+    endpoint = replace(option.endpoint, backend=model.backend or option.endpoint.backend)
     try:
         async for _ in stream(endpoint, request):
             pass
@@ -125,7 +127,7 @@ async def try_model(offer: ProviderOption, model: ListedModel) -> None:
         # Only those who have been let in are told to slow down, or to ask for a longer reply.
         rate_limited = error.code is ErrorCode.QUOTA_EXCEEDED and error.retryable
         if not (error.output_refused or rate_limited):
-            raise _reworded(error, offer) from error
+            raise _reworded(error, option) from error
 
 
 async def _usable_models(endpoint: Endpoint) -> list[ListedModel]:
@@ -148,47 +150,49 @@ def _base_url(address: str) -> str:
     except ValueError:
         is_sound = False
     if not is_sound or not address.isprintable() or " " in address:
-        raise _mistake("That is not a server's address. One looks like http://localhost:8000/v1.")
+        raise _bad_entry("That is not a server's address. One looks like http://localhost:8000/v1.")
     if parts.username is not None or parts.query:
-        raise _mistake("Enter the address with no password or query, and the key in its own field.")
+        raise _bad_entry(
+            "Enter the address with no password or query, and the key in its own field."
+        )
     path = parts.path.rstrip("/").removesuffix("/chat/completions")
     return f"{parts.scheme}://{parts.netloc}{path}"
 
 
-def _reworded(error: ProviderError, offer: ProviderOption) -> UllageError:
+def _reworded(error: ProviderError, option: ProviderOption) -> UllageError:
     """Reword an error for the set-up page, where the usual advice to edit config.toml is wrong."""
-    server = host_of(offer.endpoint.base_url)
+    server = host_of(option.endpoint.base_url)
     match error.code:
-        case ErrorCode.AUTH_REJECTED if not offer.endpoint.key:
+        case ErrorCode.AUTH_REJECTED if not option.endpoint.key:
             message = f"{server} needs an API key. Paste it above."
         case ErrorCode.AUTH_REJECTED:
-            which = f"key in {offer.env_key}" if offer.env_key else "key"
+            which = f"key in {option.env_key}" if option.env_key else "key"
             message = f"{server} did not accept the {which}. Paste a valid one, in full."
         case ErrorCode.NOT_FOUND:
             message = f"{server} has no such model. Check the model's name and the address."
         case ErrorCode.CONNECTION_FAILED if error.retryable:
-            remedy = "that it is running" if is_nearby(offer.endpoint.base_url) else "your network"
+            remedy = "that it is running" if is_nearby(option.endpoint.base_url) else "your network"
             message = f"{server} does not answer. Check the address and {remedy}."
         case _:
             return error
     return UllageError(error.code, message, error.detail)
 
 
-def _mistake(message: str) -> SetupError:
+def _bad_entry(message: str) -> SetupError:
     return SetupError("bad_entry", message)
 
 
 async def adopt_offer(
-    home: Home, offer: ProviderOption, model: str, *, plain_text: bool = False
+    home: Home, option: ProviderOption, model: str, *, plain_text: bool = False
 ) -> str:
     """Save a model and return its id. A pasted key goes to the keyring, unless `plain_text`."""
-    endpoint = offer.endpoint
-    if offer.pasted and endpoint.key and not plain_text:
+    endpoint = option.endpoint
+    if option.pasted and endpoint.key and not plain_text:
         await keep_key(endpoint.base_url, endpoint.key)
     access = {
         "api_backend": None if endpoint.backend == "chat_completions" else endpoint.backend,
-        "env_key": offer.env_key,
-        "api_key": endpoint.key if offer.pasted and plain_text else None,
+        "env_key": option.env_key,
+        "api_key": endpoint.key if option.pasted and plain_text else None,
     }
     # llama.cpp may call its model by the file's whole path.
     name = model.replace("\\", "/").rpartition("/")[2].removesuffix(".gguf") or model

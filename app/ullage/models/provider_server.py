@@ -35,18 +35,18 @@ class _Cached(Frozen):
 
 
 class ProviderServer:
-    def __init__(self, table: ModelTable, around: ModelServices) -> None:
+    def __init__(self, table: ModelTable, services: ModelServices) -> None:
         self.listing: ModelListing | None = None
         """The last list of models that was fetched successfully."""
         self.failure: UllageError | None = None
         """Why the latest attempt at a list failed."""
         self.listeners: set[Callable[[], None]] = set()
-        self.ordered_tokens: int | None = None
+        self.requested_tokens: int | None = None
         """The window to load, where Ullage starts the server itself."""
         preset = None if table.gguf else preset_of(table)
-        self.account = Account(preset.id if preset else None, self.endpoint, around)
+        self.account = Account(preset.id if preset else None, self.endpoint, services)
         self._table = table
-        self._around = around
+        self._services = services
         self._endpoint: Endpoint | None = None
         self._unlocking = asyncio.Lock()
         self._refused = False
@@ -65,14 +65,14 @@ class ProviderServer:
     async def endpoint(self) -> Endpoint:
         async with self._unlocking:  # A locked keyring asks for its password once for each caller.
             if self._endpoint is None:
-                access = Credentials(self._table, self._around.environ)
+                access = Credentials(self._table, self._services.environ)
                 self._endpoint = await access.endpoint(refused=self._refused)
-                self._around.secrets |= self._endpoint.secrets
+                self._services.secrets |= self._endpoint.secrets
             return self._endpoint
 
     def at_hand(self) -> Endpoint:
         """The endpoint as far as it is known without the keyring, and with no server started."""
-        return Credentials(self._table, self._around.environ).at_hand()
+        return Credentials(self._table, self._services.environ).at_hand()
 
     async def has_other_key(self, refused: Endpoint) -> bool:
         """After a refusal, look again: the keyring may not have been asked, or have a new key."""
@@ -85,7 +85,7 @@ class ProviderServer:
     def update(self, *, cached: bool = True, idle: bool = False) -> asyncio.Task[None]:
         """Bring the list up to date in the background. It never fails: see `failure`."""
         if self._updating is None or self._updating.done() or not cached:
-            self._updating = self._around.start(self._update(cached, idle))
+            self._updating = self._services.start(self._update(cached, idle))
             self._wait_until_s = None
         return self._updating
 
@@ -100,15 +100,15 @@ class ProviderServer:
     async def warm_up(self) -> None:
         with suppress(ProviderError):  # The first request meets the same failure, and reports it.
             if self._table.base_url:
-                await self._around.client.connect(self._table.base_url)
+                await self._services.client.connect(self._table.base_url)
 
     def saw_etag(self, etag: str) -> None:
         if etag != self._etag:
             self._etag = etag
             self.update(cached=False)
         elif self.listing and not self.failure and self._age_s(self._listed_at_s) >= _RENEWAL_GAP_S:
-            self._listed_at_s = self._around.clock()
-            self._around.start(self._save(), must_finish=True)
+            self._listed_at_s = self._services.clock()
+            self._services.start(self._save(), must_finish=True)
 
     async def close(self) -> None:
         """Stop any process that was started for this server."""
@@ -124,11 +124,11 @@ class ProviderServer:
             return
         self.failure = None
         if listing.models:
-            self._adopt(listing, self._around.clock())
-            self._around.start(self._save(), must_finish=True)
+            self._adopt(listing, self._services.clock())
+            self._services.start(self._save(), must_finish=True)
 
     async def _fetch(self, endpoint: Endpoint, idle: bool) -> ModelListing:
-        client, fixed = self._around.client, self._table.api_backend is not None
+        client, fixed = self._services.client, self._table.api_backend is not None
         try:
             return await fetch_listing(client, endpoint, backend_is_fixed=fixed, idle=idle)
         except ProviderError as error:
@@ -161,10 +161,10 @@ class ProviderServer:
         auth = "none" if not endpoint.key else "bearer" if endpoint.gateway else "api_key"
         key = ascii((__version__, auth, endpoint.base_url, self._table.api_backend))
         name = hashlib.sha256(key.encode()).hexdigest()[:32]
-        return self._around.home.cache_dir / "model_lists" / f"{name}.json"
+        return self._services.home.cache_dir / "model_lists" / f"{name}.json"
 
     def _age_s(self, at_s: float) -> float:
-        return self._around.clock() - at_s
+        return self._services.clock() - at_s
 
 
 class ModelFileServer(ProviderServer):
@@ -181,13 +181,13 @@ class ModelFileServer(ProviderServer):
     async def endpoint(self) -> Endpoint:
         """Start the server, also after it has died. Its port and key are new each time."""
         async with self._unlocking:
-            if self._server_tokens != self.ordered_tokens:
+            if self._server_tokens != self.requested_tokens:
                 await self.close()
             if self._server is None:
-                self._server_tokens = self.ordered_tokens
+                self._server_tokens = self.requested_tokens
                 self._server = await asyncio.to_thread(self._new_server)
             endpoint = self._started = await self._server.start()
-        self._around.secrets |= endpoint.secrets
+        self._services.secrets |= endpoint.secrets
         return replace(endpoint, idle_timeout_s=self._table.inference_idle_timeout_secs)
 
     def at_hand(self) -> Endpoint:
@@ -202,7 +202,7 @@ class ModelFileServer(ProviderServer):
         from ullage.models.local.server import LocalServer
 
         gguf = Path(self._table.gguf or "").expanduser()
-        return LocalServer(self._around.home, gguf, self._server_tokens)
+        return LocalServer(self._services.home, gguf, self._server_tokens)
 
     async def _take_from_cache(self, endpoint: Endpoint) -> bool:
         return False

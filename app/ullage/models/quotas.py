@@ -23,49 +23,49 @@ _QUOTED_BUDGET = re.compile(r"(?:Max budget: |Limit=\$|Budget=)(\d{1,12}(?:\.\d+
 
 class Quotas:
     def __init__(
-        self, account: Account, server: str, around: ModelServices, on_change: Callable[[], None]
+        self, account: Account, server: str, services: ModelServices, on_change: Callable[[], None]
     ) -> None:
         self.account = account
         self._server = server
-        self._around = around
+        self._services = services
         self._on_change = on_change
-        self._heard: dict[str, Gauge] = {}
+        self._from_headers: dict[str, Gauge] = {}
         """Gauges from headers. They never block a request, as only a request updates them."""
-        self._lapsing: asyncio.Task[None] | None = None
+        self._reset_timer: asyncio.Task[None] | None = None
         account.listeners.add(self._changed)
         account.refresh()
 
     @property
     def gauges(self) -> Sequence[Gauge]:
-        fetched = {gauge.name: gauge for gauge in self.account.statement.gauges}
-        return self._in_force([*(self._heard | fetched).values()])
+        fetched = {gauge.name: gauge for gauge in self.account.status.gauges}
+        return self._in_force([*(self._from_headers | fetched).values()])
 
     def close(self) -> None:
         self.account.listeners.discard(self._changed)
-        if self._lapsing:
-            self._lapsing.cancel()
+        if self._reset_timer:
+            self._reset_timer.cancel()
 
     def see(self, headers: Mapping[str, str]) -> None:
         """Update the gauges from the headers of a reply or a refusal."""
-        now_s = self._around.clock()
+        now_s = self._services.clock()
         if any(name.startswith("x-litellm-") for name in headers):
             self.account.provider = "litellm"
         self.account.refresh()
-        heard = self._heard | {
+        updated = self._from_headers | {
             gauge.name: replace(gauge, resets_at_s=gauge.resets_at_s or now_s + _USUAL_PERIOD_S)
             for gauge in rate_limits(headers, now_s, self.account.provider)
         }
         spend, limit = headers.get("x-litellm-key-spend"), headers.get("x-litellm-key-max-budget")
-        heard |= {gauge.name: gauge for gauge in in_dollars(KEY_BUDGET, spend, limit, None)}
-        if heard != self._heard:
-            self._heard = heard
+        updated |= {gauge.name: gauge for gauge in in_dollars(KEY_BUDGET, spend, limit, None)}
+        if updated != self._from_headers:
+            self._from_headers = updated
             self._changed()
 
     def warnings(self) -> Iterator[Notice]:
         """Yield a notice for each gauge that has newly crossed the warning threshold."""
-        now_s, warned_at_s = self._around.clock(), self.account.warned_at_s
+        now_s, warned_at_s = self._services.clock(), self.account.warned_at_s
         for gauge in self.gauges:
-            if gauge.fraction < self._around.budget.usage_warning_threshold:
+            if gauge.fraction < self._services.budget.usage_warning_threshold:
                 gap_s = _RATE_WARNING_GAP_S if gauge.name.endswith("rate limit") else 0
                 if abs(now_s - warned_at_s.get(gauge.name, now_s)) >= gap_s:
                     warned_at_s.pop(gauge.name, None)
@@ -93,18 +93,18 @@ class Quotas:
         await self._recheck()
         # LiteLLM refuses by a running count, and writes the spend down only some time later.
         limit = quoted and float(quoted[1])
-        budgets = self._in_force(self.account.statement.gauges)
+        budgets = self._in_force(self.account.status.gauges)
         spent = [gauge for gauge in budgets if not gauge.left or gauge.limit == limit]
         error.retry_after_s = self._wait_s(spent)
 
     def _refusal(self, free: bool) -> ProviderError | None:
-        statement = self.account.statement
+        status = self.account.status
         spent = [
             gauge
-            for gauge in self._in_force(statement.gauges)
+            for gauge in self._in_force(status.gauges)
             if not gauge.left and not (free and gauge.unit == "dollars")
         ]
-        if not spent and not statement.empty:
+        if not spent and not status.empty:
             return None
         name = spent[0].name if spent else "balance"
         remedy = {"balance": "Add credit", TEAM_TOKENS: "Raise token_budget_per_team"}
@@ -123,21 +123,21 @@ class Quotas:
         """The time until all of these gauges are renewed, or None if one never is."""
         resets_s = [gauge.resets_at_s for gauge in spent if gauge.resets_at_s]
         known = resets_s and len(resets_s) == len(spent)
-        return max(resets_s) - self._around.clock() if known else None
+        return max(resets_s) - self._services.clock() if known else None
 
     def _in_force(self, gauges: Sequence[Gauge]) -> list[Gauge]:
-        now_s = self._around.clock()
+        now_s = self._services.clock()
         return [g for g in gauges if g.resets_at_s is None or g.resets_at_s > now_s]
 
     def _changed(self) -> None:
-        if self._lapsing:
-            self._lapsing.cancel()
-        self._lapsing = self._around.start(self._announce_resets())
+        if self._reset_timer:
+            self._reset_timer.cancel()
+        self._reset_timer = self._services.start(self._announce_resets())
         self._on_change()
 
     async def _announce_resets(self) -> None:
         while resets_s := [gauge.resets_at_s for gauge in self.gauges if gauge.resets_at_s]:
-            await asyncio.sleep(min(resets_s) - self._around.clock())
+            await asyncio.sleep(min(resets_s) - self._services.clock())
             self._on_change()
 
 

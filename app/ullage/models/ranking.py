@@ -44,10 +44,10 @@ def rank(ids: Iterable[str], provider: str | None = None) -> list[str]:
     # A built-in model with no window is a router, which may hand each step to another model.
     known = [m.id for m in built_in_models().values() if m.provider == provider and m.window_tokens]
     first = [model_id for model_id in known if model_id in listed]
-    return first + sorted(listed.difference(first), key=_place)
+    return first + sorted(listed.difference(first), key=_sort_key)
 
 
-def _place(model_id: str) -> tuple[int, bool, float, int, str]:
+def _sort_key(model_id: str) -> tuple[int, bool, float, int, str]:
     name = model_id.lower().rpartition("/")[2]
     family = next((n for n, known in enumerate(_FAMILIES) if known.search(name)), len(_FAMILIES))
     found = _VERSION.search(name)

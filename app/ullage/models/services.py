@@ -35,7 +35,7 @@ class ModelServices:
         self.threshold_percent = _number(environ, "AUTO_COMPACT_THRESHOLD_PERCENT", 100)
         self.client = Client()
         self.known = KnownModels(home.cache_dir / "known_models.json")
-        self.lessons = LearnedWindows(home.data_dir / "learned_windows.json")
+        self.learned = LearnedWindows(home.data_dir / "learned_windows.json")
         self.secrets: set[str] = set()
         self._loading: asyncio.Future[None] | None = None
         self._tasks: dict[asyncio.Task[Any], bool] = {}
@@ -64,7 +64,7 @@ class ModelServices:
 
     def _load(self) -> None:
         self.known.load()
-        self.lessons.load()
+        self.learned.load()
 
 
 def _number(environ: Mapping[str, str], suffix: str, most: int) -> int | None:

@@ -40,11 +40,11 @@ class ModelSpec:
         return self.table.gguf or re.sub(r"//[^/]*@", "//", self.table.base_url or "")
 
     @property
-    def lesson_key(self) -> str:
+    def learned_key(self) -> str:
         return f"{self.place} {self.model}"
 
     @property
-    def seller_url(self) -> str | None:
+    def pricing_url(self) -> str | None:
         """The address whose published prices apply. A local server's model names prove nothing."""
         if self.table.gguf or is_nearby(self.place):
             return None
@@ -60,7 +60,7 @@ class ModelSpec:
             or (preset.backend if preset else self.usual_backend)
         )
 
-    def is_loaded_to_order(self, entry: ListedModel | None) -> bool:
+    def is_sized_by_us(self, entry: ListedModel | None) -> bool:
         """Whether Ullage tells the server how large a window to load."""
         return bool(self.table.gguf) or self.backend(entry) == "ollama"
 
@@ -120,7 +120,7 @@ def custom_endpoint(config: Config) -> ModelTable | None:
     return ModelTable(base_url=base_url).over(shared)
 
 
-def sources(config: Config, environ: Mapping[str, str]) -> Iterator[ModelTable]:
+def listed_servers(config: Config, environ: Mapping[str, str]) -> Iterator[ModelTable]:
     """The servers all of whose models appear: the custom endpoint, and presets that have a key."""
     if custom := custom_endpoint(config):
         yield custom
@@ -143,7 +143,7 @@ def offered(
     """The configured models by id, then each server's list or, without one, the built-in list."""
     specs = {spec.id: spec for spec in configured(config)}
     others = dict(built_in_models())
-    for table in sources(config, environ):
+    for table in listed_servers(config, environ):
         provider = table.model_provider
         ids = [m.id for m in built_in_models().values() if m.provider == (provider or _CUSTOM)]
         others = {model_id: m for model_id, m in others.items() if model_id not in ids}

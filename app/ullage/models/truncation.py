@@ -11,15 +11,15 @@ _LEAST_WINDOW_TOKENS = 500
 class TruncationWatch:
     def __init__(self) -> None:
         self._reported: dict[str, int] = {}
-        self._told: set[str] = set()
+        self._warned: set[str] = set()
 
     def see(self, conversation_id: str, estimated: int, reported: int) -> Notice | None:
         """Compare a prompt's estimated and reported sizes. A conversation is warned once."""
         previous = self._reported.get(conversation_id)
         self._reported[conversation_id] = reported
-        if conversation_id in self._told or not _was_cut(estimated, reported, previous):
+        if conversation_id in self._warned or not _was_cut(estimated, reported, previous):
             return None
-        self._told.add(conversation_id)
+        self._warned.add(conversation_id)
         return Notice(
             kind="context",
             message=f"The server read only {reported:,} of about {estimated:,} tokens, so it seems "

@@ -13,7 +13,7 @@ from ullage.models.json_cache import read_saved, save
 ASSUMED_TOKENS = 200_000
 # xAI lists this window for every model whose real one nobody has filled in.
 PLACEHOLDER_TOKENS = 256_000
-LESSON_LIFE_S = 7 * 24 * 3600
+LEARNED_TTL_S = 7 * 24 * 3600
 # Our estimate of a refused prompt may be a few percent high.
 _GUESS_PERCENT = 95
 
@@ -74,14 +74,14 @@ def recall(layers: WindowSources, lesson: LearnedWindow | None, now_s: float) ->
     """Apply a window that was learned earlier, unless it has expired or a source has changed."""
     holds = (
         lesson is not None
-        and 0 <= now_s - lesson.at_s < LESSON_LIFE_S
+        and 0 <= now_s - lesson.at_s < LEARNED_TTL_S
         and lesson.config == layers.config
-        and not _is_news(lesson, lesson.listed, layers.listed)
+        and not _has_changed(lesson, lesson.listed, layers.listed)
     )
     return replace(layers, lesson=lesson if holds else None)
 
 
-def _is_news(lesson: LearnedWindow, before: int | None, now: int | None) -> bool:
+def _has_changed(lesson: LearnedWindow, before: int | None, now: int | None) -> bool:
     """Whether a source has changed. One that was silent may be repeating a refuted size."""
     if now is None or before is not None:
         return now not in (None, before)
@@ -92,7 +92,7 @@ def after_listing(layers: WindowSources, listed: int | None) -> WindowSources:
     if listed in (None, layers.listed):
         return layers
     lesson, correction = layers.lesson, layers.correction
-    if lesson and _is_news(lesson, lesson.listed, listed):
+    if lesson and _has_changed(lesson, lesson.listed, listed):
         lesson = None
     if correction and not layers.config:
         header_is_higher = correction.source is Source.HEADER and correction.tokens > (listed or 0)
@@ -111,29 +111,29 @@ def after_header(layers: WindowSources, reported: int) -> WindowSources:
 
     Never lower it: one misconfigured server would force a compaction that can't be taken back.
     """
-    heard, lesson = replace(layers, header=reported), layers.lesson
+    updated, lesson = replace(layers, header=reported), layers.lesson
     if reported <= layers.window.tokens or (
-        lesson and not _is_news(lesson, lesson.header, reported)
+        lesson and not _has_changed(lesson, lesson.header, reported)
     ):
-        return heard
-    return replace(heard, correction=Window(reported, Source.HEADER), lesson=None)
+        return updated
+    return replace(updated, correction=Window(reported, Source.HEADER), lesson=None)
 
 
 def after_refresh(layers: WindowSources, listed: int | None, *, gateway: bool) -> WindowSources:
     """Raise or lower the window to what the server lists after an idle period."""
-    current, heard = layers.window, after_listing(layers, listed)
-    tokens = heard.trusted_listed
+    current, updated = layers.window, after_listing(layers, listed)
+    tokens = updated.trusted_listed
     # The header that raised the window would only raise it again, after a needless compaction.
     stale = current.source is Source.HEADER and listed == layers.listed
-    if listed is None or tokens is None or heard.lesson or stale:
-        return heard
+    if listed is None or tokens is None or updated.lesson or stale:
+        return updated
     if layers.config and not gateway and tokens > layers.config:
         if current.tokens <= layers.config:
-            return replace(heard, correction=None)
+            return replace(updated, correction=None)
         tokens = min(tokens, current.tokens)
     if tokens == current.tokens:
-        return heard
-    return replace(heard, correction=Window(tokens, Source.REFRESH))
+        return updated
+    return replace(updated, correction=Window(tokens, Source.REFRESH))
 
 
 def after_loading(layers: WindowSources, loaded: int) -> WindowSources:
@@ -163,7 +163,7 @@ def after_overflow(
 
 
 class _SavedWindows(Frozen):
-    lessons: dict[str, LearnedWindow]
+    lessons: dict[str, LearnedWindow]  # The name is part of the file's format.
 
 
 class LearnedWindows:
@@ -171,18 +171,18 @@ class LearnedWindows:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._lessons: dict[str, LearnedWindow] = {}
+        self._windows: dict[str, LearnedWindow] = {}
         self._writing = asyncio.Lock()
 
     def load(self) -> None:
-        self._lessons = self._read()
+        self._windows = self._read()
 
     def get(self, key: str) -> LearnedWindow | None:
-        return self._lessons.get(key)
+        return self._windows.get(key)
 
     def keep(self, key: str, lesson: LearnedWindow | None) -> None:
         """Remember a window, or forget one if given None. `flush` writes that to disk."""
-        self._lessons = _with(self._lessons, key, lesson)
+        self._windows = _replacing(self._windows, key, lesson)
 
     async def flush(self, key: str) -> None:
         async with self._writing:
@@ -193,11 +193,11 @@ class LearnedWindows:
 
     def _write(self, key: str, lesson: LearnedWindow | None) -> None:
         # Read again, to keep what another Ullage has learned meanwhile.
-        save(self._path, _SavedWindows(lessons=_with(self._read(), key, lesson)))
+        save(self._path, _SavedWindows(lessons=_replacing(self._read(), key, lesson)))
 
 
-def _with(
-    lessons: dict[str, LearnedWindow], key: str, lesson: LearnedWindow | None
+def _replacing(
+    windows: dict[str, LearnedWindow], key: str, lesson: LearnedWindow | None
 ) -> dict[str, LearnedWindow]:
-    others = {name: kept for name, kept in lessons.items() if name != key}
+    others = {name: kept for name, kept in windows.items() if name != key}
     return others | {key: lesson} if lesson else others

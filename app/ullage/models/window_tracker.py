@@ -10,7 +10,7 @@ from ullage.domain.window import Window
 from ullage.models import window_sources
 from ullage.models.built_in import input_cap
 from ullage.models.entries import ListedModel
-from ullage.models.listing import USEFUL_TOKENS
+from ullage.models.listing import OLLAMA_DEFAULT_TOKENS
 from ullage.models.provider_server import LIST_WAIT_S, ProviderServer
 from ullage.models.services import ModelServices
 from ullage.models.specs import ModelSpec
@@ -32,20 +32,20 @@ class WindowChange:
     reason: str
 
 
-def first_layers(
-    spec: ModelSpec, entry: ListedModel | None, around: ModelServices
+def initial_sources(
+    spec: ModelSpec, entry: ListedModel | None, services: ModelServices
 ) -> WindowSources:
     """The sources of a model's window at the moment when it is opened."""
     # Where we say what size to load, a trained size says nothing of what fits in memory.
-    to_order = spec.is_loaded_to_order(entry)
+    sized_by_us = spec.is_sized_by_us(entry)
     layers = WindowSources(
-        assumed=USEFUL_TOKENS if to_order else window_sources.ASSUMED_TOKENS,
-        built_in=None if to_order else around.known.window_tokens(spec.place, spec.model),
+        assumed=OLLAMA_DEFAULT_TOKENS if sized_by_us else window_sources.ASSUMED_TOKENS,
+        built_in=None if sized_by_us else services.known.window_tokens(spec.place, spec.model),
         listed=_listed_tokens(spec, entry),
         config=spec.table.context_window,
-        locked=around.locked_tokens,
+        locked=services.locked_tokens,
     )
-    return window_sources.recall(layers, around.lessons.get(spec.lesson_key), around.clock())
+    return window_sources.recall(layers, services.learned.get(spec.learned_key), services.clock())
 
 
 def _listed_tokens(spec: ModelSpec, entry: ListedModel | None) -> int | None:
@@ -53,13 +53,13 @@ def _listed_tokens(spec: ModelSpec, entry: ListedModel | None) -> int | None:
 
 
 class WindowTracker:
-    def __init__(self, spec: ModelSpec, host: ProviderServer, around: ModelServices) -> None:
+    def __init__(self, spec: ModelSpec, server: ProviderServer, services: ModelServices) -> None:
         self.spec = spec
-        self.host = host
+        self.server = server
         self.layers = WindowSources()
         self.changes: deque[WindowChange] = deque(maxlen=_CHANGES_KEPT)
-        self.last_request_s = around.clock()
-        self._around = around
+        self.last_request_s = services.clock()
+        self._services = services
         self._subscribers: list[Callable[[], None]] = []
         self._checked_tokens: int | None = None
         self._refresh: asyncio.Task[None] | None = None
@@ -67,7 +67,7 @@ class WindowTracker:
 
     @property
     def entry(self) -> ListedModel | None:
-        return self.host.listing.find(self.spec.model) if self.host.listing else None
+        return self.server.listing.find(self.spec.model) if self.server.listing else None
 
     @property
     def window(self) -> Window:
@@ -77,7 +77,7 @@ class WindowTracker:
     def threshold_percent(self) -> int:
         entry, built_in = self.entry, self.spec.built_in
         return (
-            self._around.threshold_percent
+            self._services.threshold_percent
             or self.spec.table.auto_compact_threshold_percent
             or (entry.threshold_percent if entry else None)
             or (built_in.threshold_percent if built_in else None)
@@ -96,88 +96,88 @@ class WindowTracker:
         for subscriber in list(self._subscribers):
             subscriber()
 
-    def follow(self, spec: ModelSpec, host: ProviderServer) -> None:
+    def reconfigure(self, spec: ModelSpec, server: ProviderServer) -> None:
         """Apply a changed configuration."""
         before, self.spec, reason = self.spec, spec, "the configuration changed"
-        if host is self.host and spec.model == before.model:
-            self._move(window_sources.after_config(self.layers, spec.table.context_window), reason)
-            self._around.start(self.consult_built_in())
+        if server is self.server and spec.model == before.model:
+            self._apply(window_sources.after_config(self.layers, spec.table.context_window), reason)
+            self._services.start(self.consult_built_in())
         else:
-            self.host.listeners.discard(self._take_listing)
-            self.host = host
+            self.server.listeners.discard(self._take_listing)
+            self.server = server
             self._begin(reason)
 
     async def before_turn(self) -> None:
-        now_s = self._around.clock()
-        self._move(
+        now_s = self._services.clock()
+        self._apply(
             window_sources.recall(self.layers, self.layers.lesson, now_s), "what was learned lapsed"
         )
         if now_s - self.last_request_s >= IDLE_S:
             self.last_request_s, self._checked_tokens = now_s, None
-            self._refresh = self.host.update(cached=False, idle=True)
-        elif self.host.may_yet_list and (self.spec.table.gguf or self._checked_tokens is None):
-            self.host.update()
-        await self.host.wait_for_list()
+            self._refresh = self.server.update(cached=False, idle=True)
+        elif self.server.may_yet_list and (self.spec.table.gguf or self._checked_tokens is None):
+            self.server.update()
+        await self.server.wait_for_list()
         await self.consult_built_in()
 
     def accepted(self, headers: Mapping[str, str], asked_tokens: int) -> None:
         if tokens := header_count(headers, WINDOW_HEADER):
             if tokens < self.window.tokens and tokens != self.layers.header:
                 _log.info("%s: a header's lower window, %d, is ignored", self.spec.id, tokens)
-            self._move(window_sources.after_header(self.layers, tokens), "a response's header")
+            self._apply(window_sources.after_header(self.layers, tokens), "a response's header")
         if etag := headers.get("x-models-etag"):
-            self.host.saw_etag(etag)
+            self.server.saw_etag(etag)
         # Only now can a server that loads on demand, or was down before, say what it has loaded.
         if asked_tokens != self._checked_tokens:
-            self._checked_tokens, listing = asked_tokens, self.host.listing
-            if listing.loads_on_demand if listing else self.host.may_yet_list:
-                self._around.start(self._check_loaded(asked_tokens))
+            self._checked_tokens, listing = asked_tokens, self.server.listing
+            if listing.loads_on_demand if listing else self.server.may_yet_list:
+                self._services.start(self._check_loaded(asked_tokens))
 
     def loaded(self, tokens: int, reason: str) -> None:
-        self._move(window_sources.after_loading(self.layers, tokens), reason)
+        self._apply(window_sources.after_loading(self.layers, tokens), reason)
 
     async def overflowed(self, error: ProviderError, estimated_input: int) -> None:
         # Where we say what size to load, a guess would shrink the real window along with ours.
-        guessing = error.window_tokens is None and self.spec.is_loaded_to_order(self.entry)
+        guessing = error.window_tokens is None and self.spec.is_sized_by_us(self.entry)
         if guessing and await self._check_loaded(self.window.tokens):
             return
-        refused, now_s = error.prompt_tokens or estimated_input, self._around.clock()
+        refused, now_s = error.prompt_tokens or estimated_input, self._services.clock()
         header = header_count(error.headers, WINDOW_HEADER)
         layers = window_sources.after_overflow(
             self.layers, error.window_tokens, refused, header, now_s
         )
-        self._move(layers, "the server refused a request as too large")
+        self._apply(layers, "the server refused a request as too large")
 
     def forget(self) -> None:
-        self._move(replace(self.layers, correction=None, lesson=None), "the user cleared it")
+        self._apply(replace(self.layers, correction=None, lesson=None), "the user cleared it")
 
     async def consult_built_in(self) -> None:
         """Look in the built-in list. That is slow at first, so it is only a last resort."""
-        if self.layers.needs_built_in and not self.spec.is_loaded_to_order(self.entry):
-            await self._around.known.look_up_windows([(self.spec.place, self.spec.model)])
-            built_in = self._around.known.window_tokens(self.spec.place, self.spec.model)
-            self._move(replace(self.layers, built_in=built_in), "the built-in list")
+        if self.layers.needs_built_in and not self.spec.is_sized_by_us(self.entry):
+            await self._services.known.look_up_windows([(self.spec.place, self.spec.model)])
+            built_in = self._services.known.window_tokens(self.spec.place, self.spec.model)
+            self._apply(replace(self.layers, built_in=built_in), "the built-in list")
 
     def _begin(self, reason: str) -> None:
         self._checked_tokens = self._refresh = None
-        self._move(first_layers(self.spec, self.entry, self._around), reason)
-        self.host.listeners.add(self._take_listing)
+        self._apply(initial_sources(self.spec, self.entry, self._services), reason)
+        self.server.listeners.add(self._take_listing)
         if not self.spec.table.gguf:  # A model file is not loaded until it is needed.
-            self._around.start(self._warm_up(self.host.update()))
+            self._services.start(self._warm_up(self.server.update()))
 
     async def _warm_up(self, listing: asyncio.Task[None]) -> None:
-        await self.host.warm_up()
+        await self.server.warm_up()
         # Should the list be late, the built-in value is ready by the time that we stop waiting.
         await asyncio.wait([listing], timeout=LIST_WAIT_S / 2)
         await self.consult_built_in()
 
     async def _check_loaded(self, asked_tokens: int) -> bool:
         """Ask the server what size it has loaded, and return whether it could say."""
-        await self.host.update(cached=False)
+        await self.server.update(cached=False)
         entry = self.entry
-        if entry is None or entry.loaded_tokens is None or self.host.failure:
+        if entry is None or entry.loaded_tokens is None or self.server.failure:
             return False
-        if self.spec.is_loaded_to_order(entry):
+        if self.spec.is_sized_by_us(entry):
             self._fit_to(entry, asked_tokens)
         return True
 
@@ -186,31 +186,31 @@ class WindowTracker:
             self.loaded(entry.loaded_tokens, "the server loaded a smaller window")
 
     def _take_listing(self) -> None:
-        entry, listing, layers = self.entry, self.host.listing, self.layers
+        entry, listing, layers = self.entry, self.server.listing, self.layers
         if entry is None or listing is None:
             return
         if listing.loads_on_demand and not entry.loaded_tokens and layers.listed:
             return  # It has been unloaded, and will come back at the size that it had.
         tokens = _listed_tokens(self.spec, entry)
         refreshing = self._refresh is not None and not self._refresh.done()
-        if refreshing and not self.spec.is_loaded_to_order(entry):
+        if refreshing and not self.spec.is_sized_by_us(entry):
             layers = window_sources.after_refresh(layers, tokens, gateway=self.spec.table.gateway)
-            self._move(layers, "the server was asked again after a pause")
+            self._apply(layers, "the server was asked again after a pause")
         else:
-            self._move(window_sources.after_listing(layers, tokens), "the server's list")
+            self._apply(window_sources.after_listing(layers, tokens), "the server's list")
         if self.spec.table.gguf:
             self._fit_to(entry, self.window.tokens)
 
-    def _move(self, layers: WindowSources, reason: str) -> None:
+    def _apply(self, layers: WindowSources, reason: str) -> None:
         before, self.layers = self.layers, layers
         if layers.lesson != before.lesson or not self.changes:
             self._remember()
         if layers.window != before.window or not self.changes:
-            self.changes.append(WindowChange(self._around.clock(), layers.window, reason))
+            self.changes.append(WindowChange(self._services.clock(), layers.window, reason))
             self.announce()
 
     def _remember(self) -> None:
-        lessons, key = self._around.lessons, self.spec.lesson_key
-        if lessons.get(key) != self.layers.lesson:
-            lessons.keep(key, self.layers.lesson)
-            self._around.start(lessons.flush(key), must_finish=True)
+        learned, key = self._services.learned, self.spec.learned_key
+        if learned.get(key) != self.layers.lesson:
+            learned.keep(key, self.layers.lesson)
+            self._services.start(learned.flush(key), must_finish=True)

@@ -12,8 +12,8 @@ from ullage.providers.reply import (
     ReplyBuilder,
     StreamError,
     count,
-    latest,
-    mended,
+    fix_surrogates,
+    merge_usage,
     openai_usage,
 )
 from ullage.providers.wire import EncodedExchange, Exchange, Json
@@ -39,10 +39,12 @@ def encode(exchange: Exchange, dialect: Dialect) -> list[Json]:
         if result.image:  # A tool's message can hold only text.
             images += [f"The image from tool call {result.call_id}:", result.image]
     groups = (
-        [images, *wire.as_messages(exchange.said)] if images else wire.as_messages(exchange.said)
+        [images, *wire.as_messages(exchange.user_parts)]
+        if images
+        else wire.as_messages(exchange.user_parts)
     )
     if groups and Quirk.ALTERNATE_ROLES in dialect:
-        groups = [[*images, *exchange.said]]
+        groups = [[*images, *exchange.user_parts]]
         if exchange.results:
             messages.append({"role": "assistant", "content": "I have the results."})
     return messages + [{"role": "user", "content": _content(parts)} for parts in groups]
@@ -60,14 +62,14 @@ def _content(parts: Sequence[str | Image]) -> str | list[Json]:
 
 
 def _assistant(reply: AssistantMessage, calls: Sequence[ToolCall], dialect: Dialect) -> Json:
-    echo = dialect.echo_of(reply) or {}
+    state = dialect.state_of(reply) or {}
     content = reply.text if reply.text.strip() else None
-    message: Json = {"role": "assistant", "content": content, **echo.get("fields", {})}
+    message: Json = {"role": "assistant", "content": content, **state.get("fields", {})}
     if Quirk.ALWAYS_REASONING in dialect:
         message["reasoning_content"] = ""
-    if reply.reasoning and "reasoning_key" in echo and "reasoning_details" not in message:
-        message[echo["reasoning_key"]] = reply.reasoning
-    extras = echo.get("extra_content") or (
+    if reply.reasoning and "reasoning_key" in state and "reasoning_details" not in message:
+        message[state["reasoning_key"]] = reply.reasoning
+    extras = state.get("extra_content") or (
         {"0": _UNSIGNED} if Quirk.THOUGHT_SIGNATURES in dialect else {}
     )
     for number, call in enumerate(calls):
@@ -110,15 +112,15 @@ class ChatCompletionsReader:
         self._numbers: dict[object, int] = {}
         """Each call's place in the reply, by the server's index."""
         self._usage: Json = {}
-        self._echo: Json = {}
-        reply.echo = self._echo
+        self._state: Json = {}
+        reply.state = self._state
 
     def __call__(self, event: Json) -> Iterator[StreamItem]:
         groq = event.get("x_groq") or {}
         if event.get("error") or groq.get("error") or event.get("object") == "error":
             raise StreamError(groq if groq.get("error") else event)
-        if usage := event.get("usage") or groq.get("usage") or _timed(event):
-            self._usage = latest(self._usage, usage)
+        if usage := event.get("usage") or groq.get("usage") or _usage_from_timings(event):
+            self._usage = merge_usage(self._usage, usage)
             yield from openai_usage(self._usage, "prompt", "completion")
         for choice in (event.get("choices") or ())[:1]:
             # A server that ignores `stream` sends the whole message at once.
@@ -132,16 +134,16 @@ class ChatCompletionsReader:
     def _delta(self, delta: Json) -> Iterator[StreamItem]:
         key = "reasoning_content" if delta.get("reasoning_content") else "reasoning"
         if reasoning := delta.get(key):
-            self._echo["reasoning_key"] = key
-            yield self._reply.think(reasoning)
+            self._state["reasoning_key"] = key
+            yield self._reply.add_reasoning(reasoning)
         content = delta.get("content") or delta.get("refusal")
         if isinstance(content, list):
             yield from self._parts(content)
         elif content:
-            yield from self._reply.say(content)
+            yield from self._reply.add_text(content)
         for key in ("reasoning_details", "thinking_blocks"):
             for block in delta.get(key) or ():
-                _gather(self._echo.setdefault("fields", {}).setdefault(key, []), block)
+                _merge_reasoning(self._state.setdefault("fields", {}).setdefault(key, []), block)
         for piece in delta.get("tool_calls") or ():
             yield from self._call(piece)
 
@@ -149,9 +151,9 @@ class ChatCompletionsReader:
         """Mistral sends text and reasoning as a list of parts."""
         for part in parts:
             if part.get("text"):
-                yield from self._reply.say(part["text"])
+                yield from self._reply.add_text(part["text"])
             for thought in part.get("thinking") or ():
-                yield self._reply.think(thought.get("text") or "")
+                yield self._reply.add_reasoning(thought.get("text") or "")
 
     def _call(self, piece: Json) -> Iterator[StreamItem]:
         calls, index = self._reply.calls, piece.get("index")
@@ -162,12 +164,12 @@ class ChatCompletionsReader:
         number = self._numbers[index]
         call = calls[number]
         if function.get("name") and not call.name:
-            call.name = mended(function["name"])
+            call.name = fix_surrogates(function["name"])
             yield CallBegun(call.name)
         if arguments := function.get("arguments"):
             call.add(arguments)
         if extra := piece.get("extra_content"):
-            self._echo.setdefault("extra_content", {})[str(number)] = extra
+            self._state.setdefault("extra_content", {})[str(number)] = extra
 
 
 def _is_another(call: OpenCall, piece: Json) -> bool:
@@ -177,7 +179,7 @@ def _is_another(call: OpenCall, piece: Json) -> bool:
     return piece["id"] != call.id if piece.get("id") else piece.get("index") is None
 
 
-def _gather(blocks: list[Json], piece: Json) -> None:
+def _merge_reasoning(blocks: list[Json], piece: Json) -> None:
     """Join the streamed pieces of a reasoning block, which is whole once it is signed."""
     last = blocks[-1] if blocks else {}
     key = next((key for key in ("text", "summary", "thinking") if key in last), None)
@@ -189,7 +191,7 @@ def _gather(blocks: list[Json], piece: Json) -> None:
     last.update({name: value for name, value in piece.items() if value}, **{key: text})
 
 
-def _timed(event: Json) -> Json | None:
+def _usage_from_timings(event: Json) -> Json | None:
     """llama.cpp's own counts, for a build that sends no usage."""
     if not (timings := event.get("timings")):
         return None

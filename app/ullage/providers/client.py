@@ -146,7 +146,7 @@ class Client:
             yield Accepted(dict(response.headers))
             reply = ReplyBuilder(dialect.origin)
             framer = Framer(json_lines=endpoint.backend == "ollama")
-            decoder = Decoder(wire, reply, framer, host_of(url), partial(_judge, response))
+            decoder = Decoder(wire, reply, framer, host_of(url), partial(_classify, response))
             received = cast(AsyncGenerator[bytes, None], response.aiter_bytes())
             async with aclosing(received) as chunks:
                 async for chunk in chunks:
@@ -171,13 +171,13 @@ class Client:
         logs.withhold(endpoint.secrets)
         connection = await self.connect(endpoint.base_url)
         own = {name.lower(): value for name, value in endpoint.headers.items()}
-        headers = {"content-type": "application/json", **_admission(endpoint), **headers, **own}
+        headers = {"content-type": "application/json", **_auth_headers(endpoint), **headers, **own}
         try:
             async with connection.send(
                 url, headers, endpoint.query, body, idle_timeout_s
             ) as response:
                 if not response.is_success:
-                    raise _judge(response, await _read(response, _MAX_ERROR_BYTES))
+                    raise _classify(response, await _read(response, _MAX_ERROR_BYTES))
                 yield response
         except ProviderError as error:
             for secret in endpoint.secrets:  # Some servers quote the key that they refuse.
@@ -202,7 +202,7 @@ def _connect(base_url: str) -> "HttpConnection":
     return HttpConnection(base_url)
 
 
-def _admission(endpoint: Endpoint) -> dict[str, str]:
+def _auth_headers(endpoint: Endpoint) -> dict[str, str]:
     headers = {"authorization": f"Bearer {endpoint.key}"} if endpoint.key else {}
     if endpoint.backend == "messages":
         if endpoint.key and not endpoint.gateway:
@@ -211,7 +211,7 @@ def _admission(endpoint: Endpoint) -> dict[str, str]:
     return headers
 
 
-def _judge(response: "Response", body: str) -> ProviderError:
+def _classify(response: "Response", body: str) -> ProviderError:
     from ullage.providers.errors import classify  # A run that meets no error need not load it.
 
     headers, server = dict(response.headers), host_of(str(response.url))

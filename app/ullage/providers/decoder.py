@@ -84,7 +84,7 @@ class Decoder:
         self._framer = framer
         self._server = server
         self._classify = classify
-        self._heard = False
+        self._got_event = False
 
     def feed(self, chunk: bytes) -> Iterator[StreamItem]:
         try:
@@ -104,15 +104,15 @@ class Decoder:
         """At the response's end, yield what is left and the whole reply, or raise the failure."""
         for data in self._framer.flush():
             yield from self._take(data, last=True)
-        stray, heard = bytes(self._framer.stray).strip(), self._heard
+        stray, got_event = bytes(self._framer.stray).strip(), self._got_event
         if stray and not self._ended and not stray.startswith(b"<"):
             yield from self._take(
-                stray.removeprefix(b"error:"), last=heard and b"error" not in stray
+                stray.removeprefix(b"error:"), last=got_event and b"error" not in stray
             )
         if self._ended:
             yield from self._reply.flush()
             yield self._reply.finished()
-        elif stray and not heard:
+        elif stray and not got_event:
             raise self._not_understood(stray, retryable=False)
         else:
             raise ProviderError(
@@ -140,7 +140,7 @@ class Decoder:
             event = text
         if not isinstance(event, dict):
             raise self._classify(text)
-        self._heard = True
+        self._got_event = True
         try:
             yield from self._read(event)
         except StreamError as error:

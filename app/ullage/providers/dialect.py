@@ -17,7 +17,7 @@ class Quirk(StrEnum):
     CONVERSATION_HEADER = auto()
     MAX_COMPLETION_TOKENS = auto()
     NO_CACHE_CONTROL = auto()
-    NO_ECHO = auto()
+    NO_PROVIDER_STATE = auto()
     NO_ENCRYPTED_REASONING = auto()
     NO_REASONING_SUMMARY = auto()
     NO_STREAM_OPTIONS = auto()
@@ -28,13 +28,13 @@ class Quirk(StrEnum):
 
 
 # Behind a gateway's address may be any provider, and only its refusals tell which.
-_COMPLAINTS = {
+_REFUSAL_PATTERNS = {
     Quirk.ALTERNATE_ROLES: r"roles must alternate|role 'user' after role 'tool'",
     Quirk.ALWAYS_REASONING: r"reasoning_content.{0,60}(must be passed|missing)"
     r"|missing.{0,20}reasoning_content",
     Quirk.MAX_COMPLETION_TOKENS: r"use .?max_completion_tokens",
     Quirk.NO_CACHE_CONTROL: r"cache_control",
-    Quirk.NO_ECHO: r"bound to a different conversation|invalid .?signature"
+    Quirk.NO_PROVIDER_STATE: r"bound to a different conversation|invalid .?signature"
     r"|encrypted.content.{0,120}(verified|decrypted)|not decrypt"
     r"|reasoning(_content)?'? is unsupported",
     Quirk.NO_ENCRYPTED_REASONING: r"encrypted content is not supported",
@@ -63,13 +63,17 @@ class Dialect:
     def after_refusal(self, complaint: str) -> Self:
         shown = {
             quirk
-            for quirk, words in _COMPLAINTS.items()
+            for quirk, words in _REFUSAL_PATTERNS.items()
             if re.search(words, complaint, re.IGNORECASE)
         }
         return replace(self, quirks=self.quirks | shown)
 
-    def echo_of(self, message: AssistantMessage) -> Any:
+    def state_of(self, message: AssistantMessage) -> Any:
         """The provider state that this same model wants sent back with the message, or None."""
-        if message.echo and message.echo.origin == self.origin and Quirk.NO_ECHO not in self:
+        if (
+            message.echo
+            and message.echo.origin == self.origin
+            and Quirk.NO_PROVIDER_STATE not in self
+        ):
             return message.echo.payload
         return None

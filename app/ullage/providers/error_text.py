@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from urllib.parse import unquote
 
 from ullage.domain.text import one_line
-from ullage.providers.reply import mended
+from ullage.providers.reply import fix_surrogates
 
 _MAX_CHARS = 4000
 _MAX_DEPTH = 32
@@ -29,7 +29,7 @@ def read_error(body: str) -> ErrorText:
     fields = list(dict.fromkeys(_fields("", body, 0)))
     words = "\n".join(dict.fromkeys(value for key, value in fields if key in _WORDS))[:_MAX_CHARS]
     others = "\n".join(f"{key}: {value}" for key, value in fields if key not in _WORDS)[:_MAX_CHARS]
-    return ErrorText(mended(words or others), f"{words}\n{others}".lower())
+    return ErrorText(fix_surrogates(words or others), f"{words}\n{others}".lower())
 
 
 def _fields(key: str, value: object, depth: int) -> Iterator[tuple[str, str]]:

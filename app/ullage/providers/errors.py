@@ -155,23 +155,25 @@ def classify(
     status: int, headers: Mapping[str, str], body: str, *, server: str, now_s: float
 ) -> ProviderError:
     """Classify a response whose header names are in lower case. Status 200 means mid-stream."""
-    said = read_error(body)
-    text = re.sub(r"https?://\S+", "", said.everything)  # A link's words say nothing of the cause.
+    error_text = read_error(body)
+    text = re.sub(
+        r"https?://\S+", "", error_text.everything
+    )  # A link's words say nothing of the cause.
     status = _status_in(text) if status == 200 else status
     surely_size = status in (400, 413) and overflow.states_a_window(text)
-    fault = None if surely_size else _of_tools(status, text) or _of_account(status, text)
-    fault = fault or _of_size(status, text) or _by_status(status, text)
+    fault = None if surely_size else _tool_fault(status, text) or _account_fault(status, text)
+    fault = fault or _size_fault(status, text) or _by_status(status, text)
     wait_s = None if fault is Fault.ABOVE_RATE_LIMIT else _wait_s(headers, text, now_s)
     if wait_s is None and fault in (Fault.RATE_LIMIT, Fault.ALLOWANCE_USED):
         wait_s = _until_renewed_s(headers, text, now_s)
     if fault is Fault.RATE_LIMIT and (wait_s or 0) > _LONGEST_RATE_WAIT_S:
         fault = Fault.ALLOWANCE_USED
-    passing = fault in (Fault.RATE_LIMIT, Fault.SERVER_FAILED)
+    transient = fault in (Fault.RATE_LIMIT, Fault.SERVER_FAILED)
     error = ProviderError(
         fault.code,
         fault.advice.format(server=server, status=status),
-        said.words,
-        retryable=passing and headers.get("x-should-retry") != "false",
+        error_text.words,
+        retryable=transient and headers.get("x-should-retry") != "false",
         retry_after_s=wait_s,
         out_of_memory=fault is Fault.NO_MEMORY,
         headers=headers,
@@ -203,13 +205,13 @@ def _status_in(text: str) -> int:
     return 404 if "not_found" in text else 403 if "permission_" in text else 500
 
 
-def _of_tools(status: int, text: str) -> Fault | None:
+def _tool_fault(status: int, text: str) -> Fault | None:
     """Detect a refused tool. This goes first, as the error may quote a tool named `rate_limit`."""
     # llama.cpp answers 500 when it can't make a grammar of a schema.
     return Fault.BAD_TOOL if status in (400, 422, 500) and re.search(_BAD_TOOL, text) else None
 
 
-def _of_account(status: int, text: str) -> Fault | None:
+def _account_fault(status: int, text: str) -> Fault | None:
     # Gemini words its limit a minute just as OpenAI words an empty balance.
     briefly = re.search(f"{_A_MINUTE}|retrydelay|retry in|concurren", text) or status > 500
     if status == 402 or (re.search(_NO_CREDIT, text) and not briefly):
@@ -220,11 +222,11 @@ def _of_account(status: int, text: str) -> Fault | None:
         return Fault.BAD_KEY
     about_window = re.search(r"context[ _](?:length|window)|prompt is too long", text)
     if re.search(_RATE, text) or (status == 429 and not about_window):
-        return _of_rate(text)
+        return _rate_fault(text)
     return None
 
 
-def _of_rate(text: str) -> Fault:
+def _rate_fault(text: str) -> Fault:
     sizes = re.search(r"limit:? (\d{1,12})\b.{0,40}requested:? ~?(\d{1,12})", text)
     if sizes and int(sizes[2]) > int(sizes[1]):
         return Fault.ABOVE_RATE_LIMIT
@@ -235,7 +237,7 @@ def _of_rate(text: str) -> Fault:
     return Fault.RATE_LIMIT
 
 
-def _of_size(status: int, text: str) -> Fault | None:
+def _size_fault(status: int, text: str) -> Fault | None:
     about_image = re.search(_IMAGE, text) and not re.search(f"{_NO_MODEL}|tool.call", text)
     unreadable = re.search(r"support|invalid|decode|process|missing data", text)
     blamed = status in (400, 415, 422) or (unreadable and status != 413)
@@ -274,8 +276,8 @@ def _wait_s(headers: Mapping[str, str], text: str, now_s: float) -> float | None
         if (date := parsedate_tz(value)) and 1970 < date[0] < 3000:
             return max(0.0, mktime_tz(date) - now_s)
     lead = "again in|retry in|retry after|wait|retrydelay:"
-    if said := re.search(rf"(?:{lead}) ({DURATION})", text):
-        return duration_s(said[1])
+    if asked := re.search(rf"(?:{lead}) ({DURATION})", text):
+        return duration_s(asked[1])
     stated = re.search(r"^resets_(?:in_seconds|at): (.+)", text, re.MULTILINE)
     at_s = stated and moment_s(stated[1], now_s)
     return max(0.0, at_s - now_s) if at_s else None

@@ -24,7 +24,7 @@ from ullage.providers.wire import EncodedExchange, Exchange, WireProtocol
 
 _ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
 _SHORT_ID = re.compile(r"[A-Za-z0-9]{9}")
-_GO_ON = Note(text="Continue.")
+_CONTINUE = Note(text="Continue.")
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class HistoryEncoder:
     def encode(self, messages: Sequence[Message]) -> Sequence[EncodedExchange]:
         self._forget_what_changed(messages)
         start = self._kept[-1].end if self._kept else 0
-        replies = [at for at in range(start, len(messages)) if _speaks(messages[at])]
+        replies = [at for at in range(start, len(messages)) if _has_content(messages[at])]
         opening = [] if self._kept else [0]
         for begin, end in pairwise([*opening, *replies, len(messages)]):
             exchange = self._exchange(messages[begin:end])
@@ -61,14 +61,14 @@ class HistoryEncoder:
         shared = next(differing, min(len(self._messages), len(messages)))
         while self._kept:
             end = self._kept[-1].end
-            if 0 < end <= shared and (end == len(messages) or _speaks(messages[end])):
+            if 0 < end <= shared and (end == len(messages) or _has_content(messages[end])):
                 return
             self._call_ids.difference_update(self._kept.pop().call_ids)
             self._encoded.pop()
 
     def _exchange(self, messages: Sequence[Message]) -> Exchange:
         first = messages[0] if messages else None
-        reply = first if isinstance(first, AssistantMessage) and _speaks(first) else None
+        reply = first if isinstance(first, AssistantMessage) and _has_content(first) else None
         originals = reply.tool_calls if reply else ()
         calls = [self._valid(call) for call in originals]
         ids = {old.id: new.id for old, new in zip(originals, calls, strict=True)}
@@ -77,9 +77,11 @@ class HistoryEncoder:
             for result in messages
             if isinstance(result, ToolResult)
         ]
-        said = [part for message in messages for part in _said(message)]
+        user_parts = [part for message in messages for part in _user_parts(message)]
         # Most protocols refuse a reply that nothing precedes or follows.
-        return Exchange(reply, calls, results, said if said or results else _said(_GO_ON))
+        return Exchange(
+            reply, calls, results, user_parts if user_parts or results else _user_parts(_CONTINUE)
+        )
 
     def _valid(self, call: ToolCall) -> ToolCall:
         """Repair a call so that any server accepts it, even if another model made it badly."""
@@ -95,14 +97,14 @@ class HistoryEncoder:
         )
 
 
-def _speaks(message: Message) -> bool:
+def _has_content(message: Message) -> bool:
     """Whether this is a reply with anything in it. Providers refuse an empty one."""
     return isinstance(message, AssistantMessage) and bool(
         message.tool_calls or message.text.strip()
     )
 
 
-def _said(message: Message) -> list[str | Image]:
+def _user_parts(message: Message) -> list[str | Image]:
     """Split a message into parts. Models read best an image after its name and before the text."""
     if not isinstance(message, UserMessage | Note):
         return []

@@ -10,7 +10,7 @@ from ullage.providers import wire
 from ullage.providers.addresses import versioned
 from ullage.providers.dialect import Dialect, Quirk
 from ullage.providers.interface import ModelRequest, Reported, RequestBody, StopReason, StreamItem
-from ullage.providers.reply import OpenCall, ReplyBuilder, StreamError, count, in_order, latest
+from ullage.providers.reply import OpenCall, ReplyBuilder, StreamError, count, in_order, merge_usage
 from ullage.providers.wire import EncodedExchange, Exchange, Json
 
 # The protocol requires a limit, and every model allows this one.
@@ -29,10 +29,10 @@ def url(base_url: str) -> str:
 
 
 def encode(exchange: Exchange, dialect: Dialect) -> list[Json]:
-    told = [*map(_result, exchange.results), *map(_told, exchange.said)]
-    messages = [{"role": "user", "content": told}]
+    blocks = [*map(_result, exchange.results), *map(_user_block, exchange.user_parts)]
+    messages = [{"role": "user", "content": blocks}]
     if reply := exchange.reply:
-        parts = list(in_order(reply.text, exchange.calls, dialect.echo_of(reply)))
+        parts = list(in_order(reply.text, exchange.calls, dialect.state_of(reply)))
         while parts[-1][0] is None:  # A reply may not end with thinking.
             parts.pop()
         messages.insert(0, {"role": "assistant", "content": [_block(*part) for part in parts]})
@@ -46,7 +46,7 @@ def _block(part: str | ToolCall | None, fields: Json) -> Json:
     return fields if part is None else wire.text_block(part)
 
 
-def _told(part: str | Image) -> Json:
+def _user_block(part: str | Image) -> Json:
     if isinstance(part, str):
         return wire.text_block(part)
     source = {"type": "base64", "media_type": part.media_type, "data": part.base64}
@@ -56,7 +56,7 @@ def _told(part: str | Image) -> Json:
 def _result(result: ToolResult) -> Json:
     block: Json = {"type": "tool_result", "tool_use_id": result.call_id, "content": result.text}
     if result.image:
-        block["content"] = [_told(result.text), _told(result.image)]
+        block["content"] = [_user_block(result.text), _user_block(result.image)]
     return block | {"is_error": True} if result.is_error else block
 
 
@@ -134,10 +134,10 @@ class MessagesReader:
 
     def _add(self, index: object, delta: Json) -> Iterator[StreamItem]:
         if text := delta.get("text"):
-            yield from self._reply.say(text)
+            yield from self._reply.add_text(text)
         elif thought := delta.get("thinking"):
             self._thoughts.append(thought)
-            yield self._reply.think(thought)
+            yield self._reply.add_reasoning(thought)
         elif signature := delta.get("signature"):
             block = self._blocks[index]
             block["signature"] = (block.get("signature") or "") + signature
@@ -159,10 +159,10 @@ class MessagesReader:
                     block["signature"] = block.get("signature") or ""
                 self._thoughts.clear()
                 self._layout.append({"fields": block})
-                self._reply.echo = self._layout
+                self._reply.state = self._layout
 
     def _count(self, usage: Json | None) -> Iterator[Reported]:
-        self._usage = latest(self._usage, usage)
+        self._usage = merge_usage(self._usage, usage)
         counts = TokenCounts(
             fresh_input=count(self._usage, "input_tokens"),
             cache_read=count(self._usage, "cache_read_input_tokens"),

@@ -24,7 +24,7 @@ def encode(exchange: Exchange, dialect: Dialect) -> list[Json]:
             {"id": c.id, "function": {"name": c.name, "arguments": json.loads(c.arguments)}}
             for c in exchange.calls
         ]
-        thinking = reply.reasoning if reply.reasoning and dialect.echo_of(reply) else None
+        thinking = reply.reasoning if reply.reasoning and dialect.state_of(reply) else None
         message = {"role": "assistant", "content": reply.text}
         messages.append(wire.present({**message, "thinking": thinking, "tool_calls": calls}))
     names = {call.id: call.name for call in exchange.calls}
@@ -34,7 +34,7 @@ def encode(exchange: Exchange, dialect: Dialect) -> list[Json]:
         messages.append(
             wire.present({"role": "tool", "content": result.text, **answered, "images": images})
         )
-    for parts in wire.as_messages(exchange.said):
+    for parts in wire.as_messages(exchange.user_parts):
         shown = [image.base64 for image in wire.images_in(parts)]
         messages.append(
             wire.present({"role": "user", "content": wire.words_in(parts), "images": shown})
@@ -77,10 +77,10 @@ class OllamaReader:
             raise StreamError(event)
         reply, message = self._reply, event.get("message") or {}
         if thought := message.get("thinking"):
-            reply.echo = {"thinking": True}
-            yield reply.think(thought)
+            reply.state = {"thinking": True}
+            yield reply.add_reasoning(thought)
         if text := message.get("content"):
-            yield from reply.say(text)
+            yield from reply.add_text(text)
         for entry in message.get("tool_calls") or ():
             function = entry["function"]
             call = reply.begin_call(entry.get("id"), function.get("name"))

@@ -15,7 +15,7 @@ from ullage.providers.interface import ErrorCode, Finished, ProviderError, Repor
 # Only a model that is stuck in a loop makes this many calls in one reply.
 MOST_CALLS = 1_000
 # Real provider state is a few levels deep, and an event nested 200 deep can't be read back.
-_ECHO_MAX_DEPTH = 64
+_STATE_MAX_DEPTH = 64
 _TICKS_A_DOLLAR = 10**10
 _MAX_COUNT = 10**10
 _MAX_AMOUNT = 10**15
@@ -106,14 +106,14 @@ class _OpenText:
         self.length = 0
 
     def add(self, piece: str) -> str:
-        whole, self._half = self._half + piece, ""
-        if not whole.isascii():
-            if "\ud800" <= whole[-1] <= "\udbff":
-                whole, self._half = whole[:-1], whole[-1]
-            whole = mended(whole)
-        self._pieces.append(whole)
-        self.length += len(whole)
-        return whole
+        text, self._half = self._half + piece, ""
+        if not text.isascii():
+            if "\ud800" <= text[-1] <= "\udbff":
+                text, self._half = text[:-1], text[-1]
+            text = fix_surrogates(text)
+        self._pieces.append(text)
+        self.length += len(text)
+        return text
 
     def __str__(self) -> str:
         return "".join(self._pieces)
@@ -124,7 +124,7 @@ class OpenCall:
     id: str
     name: str
     arguments: list[str] = field(default_factory=list)
-    pieces_told: int = 0
+    pieces_reported: int = 0
 
     def add(self, piece: object) -> None:
         """Add to the arguments. Some servers give a value where the protocol has text."""
@@ -138,29 +138,29 @@ class ReplyBuilder:
         self.reasoning = _OpenText()
         self._think_tags = ThinkTagSplitter()
         self.calls: list[OpenCall] = []
-        self.echo: Any = None
+        self.state: Any = None
         self.reason: StopReason | None = None
         """None until the server has said why the reply ended."""
         self.closed = False
         """The server has said that nothing more will come."""
 
-    def say(self, text: str) -> Iterator[TextDelta | ReasoningDelta]:
+    def add_text(self, text: str) -> Iterator[TextDelta | ReasoningDelta]:
         return self._deltas(self._think_tags.feed(text))
 
     def flush(self) -> Iterator[TextDelta | ReasoningDelta]:
         """Give the text that was held back in case it was the start of a tag."""
         return self._deltas(self._think_tags.flush())
 
-    def think(self, text: str) -> ReasoningDelta:
+    def add_reasoning(self, text: str) -> ReasoningDelta:
         return ReasoningDelta(self.reasoning.add(text))
 
     def new_arguments(self) -> str:
         """The argument text that has arrived since the last call of this method."""
         pieces = []
         for call in self.calls:
-            pieces += call.arguments[call.pieces_told :]
-            call.pieces_told = len(call.arguments)
-        return mended("".join(pieces))
+            pieces += call.arguments[call.pieces_reported :]
+            call.pieces_reported = len(call.arguments)
+        return fix_surrogates("".join(pieces))
 
     def begin_call(self, call_id: object, name: object) -> OpenCall:
         if len(self.calls) == MOST_CALLS:
@@ -169,7 +169,9 @@ class ReplyBuilder:
                 f"The model made over {MOST_CALLS:,} tool calls in one reply, so it was stopped "
                 "and none of them ran. Send again, or choose another model.",
             )
-        self.calls.append(OpenCall(mended(str(call_id or "")), mended(str(name or ""))))
+        self.calls.append(
+            OpenCall(fix_surrogates(str(call_id or "")), fix_surrogates(str(name or "")))
+        )
         return self.calls[-1]
 
     def finished(self) -> Finished:
@@ -180,10 +182,12 @@ class ReplyBuilder:
             while call_id in calls:
                 call_id += f"_{number}"
             # No arguments is how a call without any is written, unless the reply was cut short.
-            arguments = mended("".join(call.arguments)) or ("{}" if reason == "done" else "")
+            arguments = fix_surrogates("".join(call.arguments)) or (
+                "{}" if reason == "done" else ""
+            )
             calls[call_id] = ToolCall(id=call_id, name=call.name, arguments=arguments)
-        echo = self.echo if _is_within(self.echo, _ECHO_MAX_DEPTH) else None
-        payload = json.loads(mended(json.dumps(echo, ensure_ascii=False)))
+        state = self.state if _is_within(self.state, _STATE_MAX_DEPTH) else None
+        payload = json.loads(fix_surrogates(json.dumps(state, ensure_ascii=False)))
         reasoning, text = str(self.reasoning), str(self.text)
         if not reasoning:
             reasoning, text = split_unopened(text)
@@ -198,7 +202,7 @@ class ReplyBuilder:
     def _deltas(self, parts: Iterator[tuple[bool, str]]) -> Iterator[TextDelta | ReasoningDelta]:
         for is_reasoning, part in parts:
             if part:
-                yield self.think(part) if is_reasoning else TextDelta(self.text.add(part))
+                yield self.add_reasoning(part) if is_reasoning else TextDelta(self.text.add(part))
 
 
 def _is_within(value: object, depth: int) -> bool:
@@ -208,7 +212,7 @@ def _is_within(value: object, depth: int) -> bool:
     return depth > 0 and all(_is_within(child, depth - 1) for child in children)
 
 
-def mended(text: str) -> str:
+def fix_surrogates(text: str) -> str:
     """The text without lone surrogates, which can be neither stored nor sent."""
     return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
 
@@ -254,10 +258,10 @@ def amount(value: object) -> float | None:
     return None
 
 
-def latest(known: object, news: object) -> Any:
+def merge_usage(known: object, news: object) -> Any:
     """Merge a later usage report into an earlier one. It can't erase what was already counted."""
     if isinstance(known, dict) and isinstance(news, dict):
-        return known | {name: latest(known.get(name), value) for name, value in news.items()}
+        return known | {name: merge_usage(known.get(name), value) for name, value in news.items()}
     is_figure = isinstance(news, int | float) and 0 < (amount(news) or 0) < _MAX_COUNT
     return news if is_figure or not known else known
 

@@ -18,13 +18,13 @@ def url(base_url: str) -> str:
 def encode(exchange: Exchange, dialect: Dialect) -> list[Json]:
     items: list[Json] = []
     if reply := exchange.reply:
-        parts = list(in_order(reply.text, exchange.calls, dialect.echo_of(reply)))
+        parts = list(in_order(reply.text, exchange.calls, dialect.state_of(reply)))
         while parts[-1][0] is None:  # Reasoning is refused without the item that it led to.
             parts.pop()
         items += [_item(part, fields) for part, fields in parts]
     items += map(_output, exchange.results)
     return items + [
-        {"role": "user", "content": _content(p)} for p in wire.as_messages(exchange.said)
+        {"role": "user", "content": _content(p)} for p in wire.as_messages(exchange.user_parts)
     ]
 
 
@@ -90,17 +90,17 @@ class ResponsesReader:
         self._calls: dict[object, OpenCall] = {}
         self._layout: list[Json] = []
         self._text_end = 0
-        reply.echo = self._layout
+        reply.state = self._layout
 
     def __call__(self, event: Json) -> Iterator[StreamItem]:
         reply = self._reply
         match event.get("type", "error" if event.get("error") else None):
             case "response.output_text.delta" | "response.refusal.delta":
-                yield from reply.say(event["delta"])
+                yield from reply.add_text(event["delta"])
             case "response.reasoning_summary_text.delta" | "response.reasoning_text.delta":
-                yield reply.think(event["delta"])
+                yield reply.add_reasoning(event["delta"])
             case "response.reasoning_summary_part.added" if reply.reasoning.length:
-                yield reply.think("\n\n")
+                yield reply.add_reasoning("\n\n")
             case "response.output_item.added" if event["item"].get("type") == "function_call":
                 yield self._begin(event)
             case "response.function_call_arguments.delta":
@@ -133,7 +133,7 @@ class ResponsesReader:
             case "message":
                 if reply.text.length == self._text_end:  # It came whole, with no deltas.
                     parts = item.get("content") or ()
-                    yield from reply.say("".join(part.get("text") or "" for part in parts))
+                    yield from reply.add_text("".join(part.get("text") or "" for part in parts))
                 self._text_end = reply.text.length
                 self._layout.append({"text_end": self._text_end, "fields": fields})
             case "reasoning" if item.get("encrypted_content") or item.get("content"):

@@ -26,7 +26,7 @@ class Exchange:
     """The model's reply, or None for what comes before the first reply."""
     calls: Sequence[ToolCall]
     results: Sequence[ToolResult]
-    said: Sequence[str | Image]
+    user_parts: Sequence[str | Image]
     """The user's messages and images, and the app's notes."""
 
 
@@ -112,14 +112,14 @@ def function_of(tool: ToolSchema) -> Json:
     return {"name": tool.name, "description": tool.description, "parameters": dict(tool.parameters)}
 
 
-def as_messages(said: Sequence[str | Image]) -> list[Sequence[str | Image]]:
+def as_messages(user_parts: Sequence[str | Image]) -> list[Sequence[str | Image]]:
     """A message for each text or, where there are images, one that keeps all in order."""
-    return [said] if images_in(said) else [[text] for text in said]
+    return [user_parts] if images_in(user_parts) else [[text] for text in user_parts]
 
 
-def images_in(said: Sequence[str | Image]) -> list[Image]:
-    return [part for part in said if isinstance(part, Image)]
+def images_in(user_parts: Sequence[str | Image]) -> list[Image]:
+    return [part for part in user_parts if isinstance(part, Image)]
 
 
-def words_in(said: Sequence[str | Image]) -> str:
-    return "\n\n".join(part for part in said if isinstance(part, str))
+def words_in(user_parts: Sequence[str | Image]) -> str:
+    return "\n\n".join(part for part in user_parts if isinstance(part, str))

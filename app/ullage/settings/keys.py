@@ -11,7 +11,7 @@ KEYRING_UNAVAILABLE = "keyring_unavailable"
 
 _SERVICE = "ullage"
 # This is long enough to type a password. A locked keyring that shows no prompt never answers.
-_PATIENCE_S = 30
+_KEYRING_TIMEOUT_S = 30
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 
 
@@ -33,7 +33,7 @@ async def store_key(base_url: str, key: str) -> None:
 async def keep_key(base_url: str, key: str) -> None:
     """Store the key, and fail unless the keyring then gives it back."""
     with suppress(TimeoutError):
-        async with asyncio.timeout(_PATIENCE_S):
+        async with asyncio.timeout(_KEYRING_TIMEOUT_S):
             await store_key(base_url, key)
             # A keyring that has been switched off takes any key, and keeps none.
             if await stored_key(base_url) == key:

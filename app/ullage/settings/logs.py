@@ -20,7 +20,7 @@ OLDER_FILES = 3
 _MAX_RECORD_CHARS = 20_000
 
 # This catches unregistered keys, by their place in a request or by a vendor's prefix.
-_LIKE_A_KEY = re.compile(
+_KEY_PATTERN = re.compile(
     r"(Bearer )[^\s'\"]+"
     r"|((?i:authorization|api-key)['\"]?(?::|(?<=['\"]),) b?['\"]?(?i:bearer |basic )?)[^\s'\"]+"
     r"|(://)[^/\s]+(?=@)"
@@ -37,7 +37,7 @@ def withhold(keys: Iterable[str | None]) -> None:
 
 def without_keys(text: str) -> str:
     masker = Masker([*_keys, *secret_variables(os.environ, ()).values()])
-    return _LIKE_A_KEY.sub(lambda found: found[found.lastindex or 0] + MASK, masker.text(text))
+    return _KEY_PATTERN.sub(lambda found: found[found.lastindex or 0] + MASK, masker.text(text))
 
 
 class KeylessFormatter(logging.Formatter):

@@ -27,7 +27,7 @@ def edited(text: str, changes: Changes) -> str | None:
         _apply(document, {keys: _inline(value) for keys, value in changes.items()})
         result = _with_comments(tomlkit.dumps(document), blocks)
         result += ending * (ending.strip() not in result)
-        return result if _filled(tomllib.loads(result)) == _filled(wanted) else None
+        return result if _without_empty(tomllib.loads(result)) == _without_empty(wanted) else None
     except (TOMLKitError, ValueError):
         return None
 
@@ -64,8 +64,8 @@ def _with_comments(text: str, blocks: list[tuple[str, str]]) -> str:
     return "".join([*parts, text[done:], waiting if waiting.strip() else ""])
 
 
-def _filled(value: Any) -> Any:
+def _without_empty(value: Any) -> Any:
     """Drop empty tables, which TOML may or may not write."""
     if not isinstance(value, dict):
         return value
-    return {key: inner for key, each in value.items() if (inner := _filled(each)) != {}}
+    return {key: inner for key, each in value.items() if (inner := _without_empty(each)) != {}}

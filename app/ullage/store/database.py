@@ -45,7 +45,7 @@ def is_damage(error: BaseException) -> bool:
     return code_of(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
-def explained(error: sqlite3.DatabaseError | OSError, path: Path) -> StorageError:
+def storage_error(error: sqlite3.DatabaseError | OSError, path: Path) -> StorageError:
     return StorageError("storage_failed", _message(error, path))
 
 
@@ -85,7 +85,7 @@ class Database:
         """This process's name, under which it holds a lock while the database is open."""
         self.notice: str | None = None
         """A notice for the user if a damaged file was set aside at opening."""
-        self._presence: BaseFileLock | None = None
+        self._process_lock: BaseFileLock | None = None
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="database")
 
     async def open(self) -> None:
@@ -123,7 +123,7 @@ class Database:
             return None
         return lock
 
-    def has_gone(self, user: str) -> bool:
+    def has_exited(self, user: str) -> bool:
         """Whether that user has closed the database, or died."""
         if lock := self.try_lock(user):
             lock.release()
@@ -136,9 +136,9 @@ class Database:
     def _close(self) -> None:
         if connection := vars(self).pop("_connection", None):
             connection.close()
-        if self._presence:
-            self._presence.release()
-            self._presence = None
+        if self._process_lock:
+            self._process_lock.release()
+            self._process_lock = None
             with suppress(OSError):
                 self.lock_file(self.user).unlink()
 
@@ -148,8 +148,8 @@ class Database:
                 return work(connection)
         except (sqlite3.DatabaseError, OSError) as error:
             if is_damage(error):
-                suspect(self.path)
-            raise explained(error, self.path) from error
+                mark_suspect(self.path)
+            raise storage_error(error, self.path) from error
 
     @cached_property
     def _connection(self) -> sqlite3.Connection:
@@ -157,20 +157,20 @@ class Database:
         # One process at a time, so that none opens a file that another is moving or setting up.
         with FileLock(self.lock_file("opening"), _BUSY_TIMEOUT_S):
             if is_damaged(self.path):
-                self._keep_aside()
-            self._presence = self._presence or self.try_lock(self.user)
+                self._quarantine()
+            self._process_lock = self._process_lock or self.try_lock(self.user)
             return _connect(self.path)
 
-    def _keep_aside(self) -> None:
+    def _quarantine(self) -> None:
         users = {lock.name for lock in self.lock_file("").glob("process-*")} - {self.user}
-        if not all(map(self.has_gone, users)):
+        if not all(map(self.has_exited, users)):
             raise StorageError(
                 "storage_failed",
                 f"Ullage's database, {self.path}, is damaged, and another Ullage window or command "
                 "has it open. Close that one and try again: the file will then be kept aside.",
             )
         self.notice = (
-            f"Ullage's database was damaged. It is kept as it was in {keep_aside(self.path)}"
+            f"Ullage's database was damaged. It is kept as it was in {quarantine(self.path)}"
             ", and Ullage goes on with a new one, without earlier conversations and spend."
         )
 
@@ -213,7 +213,7 @@ async def lease(database: Database, conversation_id: str) -> AsyncIterator[None]
         lock.release()
 
 
-def suspect(path: Path) -> None:
+def mark_suspect(path: Path) -> None:
     """Have the next start check the whole file, which is too slow to do at every start."""
     with suppress(OSError):
         _beside(path, "-suspect").touch()
@@ -236,7 +236,7 @@ def is_damaged(path: Path) -> bool:
     return False
 
 
-def keep_aside(path: Path) -> Path:
+def quarantine(path: Path) -> Path:
     """Move the database to a new folder, and return that. No process may have it open."""
     stem = time.strftime("damaged-%Y-%m-%d")
     folders = (path.with_name(stem + f"-{number}" * (number > 1)) for number in count(1))

@@ -191,9 +191,9 @@ class EventLog:
 async def entries_in_context(log: EventLog) -> AsyncIterator[Entry]:
     """Yield entries in order, without undone compactions or what the active one replaced."""
     undone = await _undone(log)
-    standing = await standing_compaction(log)
+    active = await standing_compaction(log)
     # A fork that kept its parent's prefix needs events from both sides of the summarised span.
-    seq = standing[1].span.through_seq if standing and not standing[1].span.after_seq else 0
+    seq = active[1].span.through_seq if active and not active[1].span.after_seq else 0
     still_binding = [
         *await log.latest(Instructions, before_seq=seq + 1, limit=1),
         *await log.latest(TurnStart, before_seq=seq + 1, limit=1),

@@ -153,7 +153,7 @@ def _settle_for_the_dead(database: Database, connection: sqlite3.Connection) -> 
     connection.execute("BEGIN IMMEDIATE")
     others = connection.execute("SELECT * FROM reservations WHERE holder != ?", (database.user,))
     for row in others.fetchall():
-        if database.has_gone(row["holder"]):
+        if database.has_exited(row["holder"]):
             origin = SpendOrigin(*(row[name] for name in SpendOrigin._fields))
             record(connection, origin, Usage.model_validate_json(row["usage"]))
 

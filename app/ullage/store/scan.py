@@ -24,10 +24,10 @@ WHERE conversation = ? AND seq > ? AND seq <= ? AND type != 'usage'
 
 
 class LogScan:
-    def __init__(self, log: EventLog, sought: str, count: Callable[[Event], int]) -> None:
+    def __init__(self, log: EventLog, text: str, count: Callable[[Event], int]) -> None:
         """`count` is called, on another thread, for each event with the text's longest word."""
         self._log, self._count = log, count
-        word = max(_WORD.findall(sought), key=len, default="")
+        word = max(_WORD.findall(text), key=len, default="")
         self._pattern = f"*{''.join(f'[{each}{each.swapcase()}]' for each in word)}*"
         self._through_seq = 0
 

@@ -146,7 +146,7 @@ def find(connection: sqlite3.Connection, query: Query, limit: int) -> dict[str, 
                 f"SELECT {COLUMNS} FROM events WHERE conversation = ? AND seq = ?",
                 (conversation_id, seq),
             ).fetchone()
-            found[conversation_id] = IndexedText(seq, query.excerpt(_said(row)))
+            found[conversation_id] = IndexedText(seq, query.excerpt(_indexed_text(row)))
             if len(found) == limit:
                 break
     matches.close()
@@ -178,11 +178,11 @@ def _passages(connection: sqlite3.Connection, batch: _Batch) -> Iterator[tuple[s
         batch,
     )
     for row in rows:
-        if found := terms(_said(row)):
+        if found := terms(_indexed_text(row)):
             yield batch.conversation_id, row["seq"], " ".join(found)
 
 
-def _said(row: sqlite3.Row) -> str:
+def _indexed_text(row: sqlite3.Row) -> str:
     """The text to index. Reasoning, attachments and tool results would match nearly anything."""
     match from_row(row).event:
         case UserMessage(text=text, attachments=attachments):

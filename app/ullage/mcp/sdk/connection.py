@@ -41,8 +41,8 @@ _IMAGE_TYPES = {
 class McpConnection:
     """A connection whose error messages are predicates, to be put after the server's name."""
 
-    def __init__(self, target: ServerProgram | ServerAddress, wire: TransportStatus) -> None:
-        self.wire = wire
+    def __init__(self, target: ServerProgram | ServerAddress, status: TransportStatus) -> None:
+        self.status = status
         self._target = target
         self._client: Client | None = None
         self._list_changed = asyncio.Event()
@@ -53,7 +53,7 @@ class McpConnection:
         """Serve until `status.end`. Cancelling this instead would cut short the SDK's clean-up."""
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(self._serve, on_listing, sign_in)
-            await asyncio.wait([self.wire.ended])
+            await asyncio.wait([self.status.ended])
             tasks.cancel_scope.cancel()
 
     async def call(self, tool: str, arguments: dict[str, Any], timeout_s: float) -> ToolOutput:
@@ -67,24 +67,24 @@ class McpConnection:
                 f"did not answer in {timeout_s:g} s. If it needs longer, raise tool_timeout_sec.",
             ) from None
         except SessionNotFoundError:
-            self.wire.end("has forgotten this connection.")
+            self.status.end("has forgotten this connection.")
         except MCPError as error:
             if error.code != types.CONNECTION_CLOSED:
                 return ToolOutput(error.message, is_error=True)
             self._end_for(error)
         except (ValidationError, RuntimeError) as error:
             raise UllageError("mcp_failed", "gave an answer that is not MCP.", str(error)) from None
-        raise self.wire.ended.result()
+        raise self.status.ended.result()
 
     async def _serve(
         self, on_listing: Callable[[ToolListing], Awaitable[None]], sign_in: bool
     ) -> None:
         client = Client(
-            stdio_transport(self._target, self.wire)
+            stdio_transport(self._target, self.status)
             if isinstance(self._target, ServerProgram)
-            else web_transport(self._target, self.wire, sign_in),
+            else web_transport(self._target, self.status, sign_in),
             client_info=types.Implementation(name="ullage", version=__version__),
-            message_handler=self._hear,
+            message_handler=self._on_message,
             validate_tool_results=False,
             cache=None,
         )
@@ -108,7 +108,7 @@ class McpConnection:
                     async for _ in changes:
                         self._list_changed.set()
 
-    async def _hear(self, message: object) -> None:
+    async def _on_message(self, message: object) -> None:
         if isinstance(message, types.ToolListChangedNotification):
             self._list_changed.set()
 
@@ -117,18 +117,18 @@ class McpConnection:
             case BaseExceptionGroup():
                 self._end_for(error.exceptions[0])
             case UllageError():
-                self.wire.end(error.message, error.detail, error.code)
+                self.status.end(error.message, error.detail, error.code)
             case MCPError() if error.__cause__:
                 self._end_for(error.__cause__)
             case MCPError() if "event" in error.message and "limit" in error.message:
-                self.wire.end_for_size()
+                self.status.end_for_size()
             case httpx2.TransportError() if isinstance(self._target, ServerAddress):
                 where = host_of(self._target.url)
-                self.wire.end(f"can't be reached at {where}. Check its url.", str(error))
+                self.status.end(f"can't be reached at {where}. Check its url.", str(error))
             case OSError():
-                self.wire.end(f"can't start: {error.strerror}.")
+                self.status.end(f"can't start: {error.strerror}.")
             case _:
-                self.wire.end("did not answer as an MCP server does.", str(error))
+                self.status.end("did not answer as an MCP server does.", str(error))
 
 
 async def _listing(client: Client) -> ToolListing:

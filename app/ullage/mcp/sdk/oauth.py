@@ -30,16 +30,16 @@ _PAGE = (
 )
 
 
-def ask_to_sign_in(wire: TransportStatus) -> None:
-    wire.end("needs you to sign in.", code="mcp_sign_in")
+def ask_to_sign_in(status: TransportStatus) -> None:
+    status.end("needs you to sign in.", code="mcp_sign_in")
 
 
 @asynccontextmanager
 async def authorisation(
-    address: ServerAddress, wire: TransportStatus, sign_in: bool
+    address: ServerAddress, status: TransportStatus, sign_in: bool
 ) -> AsyncIterator[OAuthClientProvider | None]:
     """Yield the OAuth provider, or None if the user never signed in: nothing registers unasked."""
-    tokens = _Tokens(address.url, wire)
+    tokens = _Tokens(address.url, status)
     if sign_in:
         redirect = _Redirect()
         with closing(await asyncio.start_server(redirect.serve, "127.0.0.1", 0)) as listener:
@@ -48,8 +48,8 @@ async def authorisation(
     elif "authorization" not in map(str.lower, address.headers) and await tokens.load():
 
         async def refuse(*_: str) -> AuthorizationCodeResult:
-            ask_to_sign_in(wire)
-            raise wire.ended.result()
+            ask_to_sign_in(status)
+            raise status.ended.result()
 
         client = _client("http://127.0.0.1/callback")
         yield OAuthClientProvider(address.url, client, tokens, refuse, refuse)  # type: ignore[arg-type]
@@ -96,8 +96,8 @@ class _Redirect:
     async def answer(self) -> AuthorizationCodeResult:
         query = await self._query
         if "code" not in query:
-            said = query.get("error_description") or query.get("error", "")
-            raise UllageError("mcp_sign_in", "did not let you in.", said)
+            quoted = query.get("error_description") or query.get("error", "")
+            raise UllageError("mcp_sign_in", "did not let you in.", quoted)
         return AuthorizationCodeResult.model_validate(query)
 
 
@@ -113,34 +113,36 @@ class _StoredSignIn(BaseModel):
 class _Tokens:
     """Tokens stored under the server's full URL, so that they never go to another address."""
 
-    def __init__(self, url: str, wire: TransportStatus) -> None:
+    def __init__(self, url: str, status: TransportStatus) -> None:
         self._entry = f"mcp {url}"
-        self._wire = wire
-        self._kept = _StoredSignIn()
+        self._status = status
+        self._stored = _StoredSignIn()
 
     async def load(self) -> bool:
         with suppress(ValidationError):
-            self._kept = _StoredSignIn.model_validate_json(await stored_secret(self._entry) or "{}")
+            self._stored = _StoredSignIn.model_validate_json(
+                await stored_secret(self._entry) or "{}"
+            )
         self._hide()
-        return self._kept.tokens is not None
+        return self._stored.tokens is not None
 
     async def get_tokens(self) -> OAuthToken | None:
-        return self._kept.tokens
+        return self._stored.tokens
 
     async def get_client_info(self) -> OAuthClientInformationFull | None:
-        return self._kept.client
+        return self._stored.client
 
     async def set_client_info(self, client_info: OAuthClientInformationFull) -> None:
-        self._kept.client = client_info
+        self._stored.client = client_info
 
     async def set_tokens(self, tokens: OAuthToken) -> None:
-        self._kept.tokens = tokens
+        self._stored.tokens = tokens
         self._hide()
         try:
-            await store_secret(self._entry, self._kept.model_dump_json(exclude_none=True))
+            await store_secret(self._entry, self._stored.model_dump_json(exclude_none=True))
         except SetupError:
-            self._wire.remark("is signed in only until it stops: no keyring could keep its token.")
+            self._status.warn("is signed in only until it stops: no keyring could keep its token.")
 
     def _hide(self) -> None:
-        if tokens := self._kept.tokens:
-            self._wire.secrets.update([tokens.access_token, tokens.refresh_token or ""])
+        if tokens := self._stored.tokens:
+            self._status.secrets.update([tokens.access_token, tokens.refresh_token or ""])

@@ -21,9 +21,9 @@ from ullage.mcp.definition import ServerProgram
 from ullage.mcp.limits import MESSAGE_MAX_BYTES
 from ullage.mcp.sdk.transport_status import TransportStatus
 
-_LAST_WORDS_BYTES = 2_000
-_LAST_WORDS_WAIT_S = 1
-_GONE = (anyio.BrokenResourceError, anyio.ClosedResourceError, OSError)
+_STDERR_TAIL_BYTES = 2_000
+_STDERR_WAIT_S = 1
+_PIPE_ERRORS = (anyio.BrokenResourceError, anyio.ClosedResourceError, OSError)
 
 # A server gets this long to exit by itself once its input has closed.
 _GRACE_S = 0.5
@@ -34,15 +34,15 @@ for signal in 0 TERM 0 0 0 0 KILL; do kill -s $signal -- "-$group" || exit; /bin
 
 
 @asynccontextmanager
-async def stdio_transport(program: ServerProgram, wire: TransportStatus) -> AsyncIterator[Any]:
+async def stdio_transport(program: ServerProgram, status: TransportStatus) -> AsyncIterator[Any]:
     arriving, incoming = anyio.create_memory_object_stream[SessionMessage]()
     outgoing, leaving = anyio.create_memory_object_stream[SessionMessage]()
     with arriving, incoming, outgoing, leaving:
         async with running(program) as process, anyio.create_task_group() as tasks:
-            pipes = _Pipes(process, wire)
-            tasks.start_soon(pipes.listen, arriving)
-            tasks.start_soon(pipes.speak, leaving)
-            tasks.start_soon(pipes.keep_last_words)
+            pipes = _Pipes(process, status)
+            tasks.start_soon(pipes.read_messages, arriving)
+            tasks.start_soon(pipes.write_messages, leaving)
+            tasks.start_soon(pipes.read_stderr)
             try:
                 yield incoming, outgoing
             finally:
@@ -50,23 +50,23 @@ async def stdio_transport(program: ServerProgram, wire: TransportStatus) -> Asyn
 
 
 class _Pipes:
-    def __init__(self, process: Process, wire: TransportStatus) -> None:
+    def __init__(self, process: Process, status: TransportStatus) -> None:
         self._process = process
-        self._wire = wire
-        self._last_words = b""
-        self._said_all = anyio.Event()
+        self._status = status
+        self._stderr_tail = b""
+        self._stderr_closed = anyio.Event()
 
-    async def speak(self, leaving: MemoryObjectReceiveStream[SessionMessage]) -> None:
+    async def write_messages(self, leaving: MemoryObjectReceiveStream[SessionMessage]) -> None:
         assert self._process.stdin
         async for each in leaving:
             line = each.message.model_dump_json(by_alias=True, exclude_unset=True)
-            with suppress(*_GONE):  # `listen` will say why.
+            with suppress(*_PIPE_ERRORS):  # `read_messages` will say why.
                 await self._process.stdin.send(f"{line}\n".encode())
 
-    async def listen(self, arriving: MemoryObjectSendStream[SessionMessage]) -> None:
+    async def read_messages(self, arriving: MemoryObjectSendStream[SessionMessage]) -> None:
         assert self._process.stdout
         line = bytearray()
-        with suppress(*_GONE):
+        with suppress(*_PIPE_ERRORS):
             async for chunk in self._process.stdout:
                 *ends, rest = chunk.split(b"\n")
                 for end in ends:
@@ -75,23 +75,23 @@ class _Pipes:
                     line.clear()
                 line += rest
                 if len(line) > MESSAGE_MAX_BYTES:
-                    self._wire.end_for_size()
+                    self._status.end_for_size()
                     return
-        with anyio.move_on_after(_LAST_WORDS_WAIT_S):
-            await self._said_all.wait()
+        with anyio.move_on_after(_STDERR_WAIT_S):
+            await self._stderr_closed.wait()
             await self._process.wait()
         status = self._process.returncode
-        self._wire.end(
+        self._status.end(
             "closed its output." if status is None else f"stopped with exit status {status}.",
-            self._last_words.decode(errors="replace").strip(),
+            self._stderr_tail.decode(errors="replace").strip(),
         )
 
-    async def keep_last_words(self) -> None:
+    async def read_stderr(self) -> None:
         assert self._process.stderr
-        with suppress(*_GONE):
+        with suppress(*_PIPE_ERRORS):
             async for chunk in self._process.stderr:
-                self._last_words = (self._last_words + chunk)[-_LAST_WORDS_BYTES:]
-        self._said_all.set()
+                self._stderr_tail = (self._stderr_tail + chunk)[-_STDERR_TAIL_BYTES:]
+        self._stderr_closed.set()
 
     def _parse(self, line: bytearray) -> SessionMessage | None:
         # A message may follow noise that had no line end of its own.
@@ -101,7 +101,7 @@ class _Pipes:
                 text = line[start:].decode(errors="replace")
                 return SessionMessage(jsonrpc_message_adapter.validate_json(text, by_name=False))
         if line.strip():
-            self._wire.remark("prints text that is not MCP on its output, which is ignored.")
+            self._status.warn("prints text that is not MCP on its output, which is ignored.")
         return None
 
 

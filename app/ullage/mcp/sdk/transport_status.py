@@ -10,7 +10,7 @@ from ullage.mcp.limits import MESSAGE_MAX_BYTES
 
 @dataclass
 class TransportStatus:
-    remark: Callable[[str], None]
+    warn: Callable[[str], None]
     """Reports a warning that is not fatal, in words that follow the server's name."""
     secrets: set[str]
     """The transport's credentials, which are masked in everything that is shown."""

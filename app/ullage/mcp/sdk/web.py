@@ -22,11 +22,11 @@ _CONNECT_TIMEOUT_S = 15
 
 @asynccontextmanager
 async def web_transport(
-    address: ServerAddress, wire: TransportStatus, sign_in: bool
+    address: ServerAddress, status: TransportStatus, sign_in: bool
 ) -> AsyncIterator[Any]:
-    async with authorisation(address, wire, sign_in) as auth:
+    async with authorisation(address, status, sign_in) as auth:
         client = httpx2.AsyncClient(
-            transport=await asyncio.to_thread(_Transport, address, wire, has_auth=bool(auth)),
+            transport=await asyncio.to_thread(_Transport, address, status, has_auth=bool(auth)),
             auth=auth,
             headers={"user-agent": f"ullage/{__version__}", "accept-encoding": "identity"},
             timeout=httpx2.Timeout(None, connect=_CONNECT_TIMEOUT_S),
@@ -51,10 +51,10 @@ async def web_transport(
 
 
 class _Transport(httpx2.AsyncHTTPTransport):
-    def __init__(self, address: ServerAddress, wire: TransportStatus, *, has_auth: bool) -> None:
+    def __init__(self, address: ServerAddress, status: TransportStatus, *, has_auth: bool) -> None:
         super().__init__(verify=trusted_certificates(), proxy=proxy_for(address.url))
         self._address = address
-        self._wire = wire
+        self._status = status
         self._has_auth = has_auth
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
@@ -64,9 +64,9 @@ class _Transport(httpx2.AsyncHTTPTransport):
         response = await super().handle_async_request(request)
         if response.status_code == 401 and not self._has_auth:
             if "authorization" in request.headers:
-                self._wire.end("did not accept its Authorization header. Correct the token.")
+                self._status.end("did not accept its Authorization header. Correct the token.")
             else:
-                ask_to_sign_in(self._wire)
+                ask_to_sign_in(self._status)
         # What counts is an answer's size once it is unpacked, which `aiter_bytes` does in pieces.
         headers = response.headers.copy()
         for name in ("content-encoding", "content-length"):
@@ -74,15 +74,15 @@ class _Transport(httpx2.AsyncHTTPTransport):
         return httpx2.Response(
             response.status_code,
             headers=headers,
-            stream=_Capped(response, self._wire),
+            stream=_Capped(response, self._status),
             extensions=response.extensions,
         )
 
 
 class _Capped(httpx2.AsyncByteStream):
-    def __init__(self, response: httpx2.Response, wire: TransportStatus) -> None:
+    def __init__(self, response: httpx2.Response, status: TransportStatus) -> None:
         self._response = response
-        self._wire = wire
+        self._status = status
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         # A stream of events has no end, and the SDK limits each one.
@@ -91,7 +91,7 @@ class _Capped(httpx2.AsyncByteStream):
         async for chunk in self._response.aiter_bytes():
             size_bytes += len(chunk)
             if is_one and size_bytes > MESSAGE_MAX_BYTES:
-                self._wire.end_for_size()
+                self._status.end_for_size()
                 raise httpx2.ReadError("too large")
             yield chunk
 

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 _CHUNK_BYTES = 2**20
 _SILENCE_S = 30
-_LET_GO_S = 1  # A download that was just cancelled holds its file a moment longer.
+_LOCK_TIMEOUT_S = 1  # A download that was just cancelled holds its file a moment longer.
 
 # Firmware and built-in graphics keep some memory, so a system reports less than it was sold with.
 _REPORTED_SHARE = 0.85
@@ -78,7 +78,7 @@ async def download_model(
     target = model.path(home)
     partial = _partial(target)
     lock = filelock.AsyncFileLock(
-        target.with_suffix(".lock"), timeout=_LET_GO_S, run_in_executor=False
+        target.with_suffix(".lock"), timeout=_LOCK_TIMEOUT_S, run_in_executor=False
     )
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
