@@ -46,7 +46,7 @@ def _swap_in(path: Path, content: bytes, mode: int | None, old: os.stat_result |
 
 
 def _copy_ownership(source: Path, draft: Path, old: os.stat_result) -> None:
-    """As far as this user may: only root can give a file away."""
+    """Copy the owner and attributes as far as allowed: only root can give a file away."""
     if sys.platform != "win32":
         for owner in (-1, old.st_uid):
             with contextlib.suppress(OSError):

@@ -36,7 +36,7 @@ def head(data: bytes, max_bytes: int, render: Render = as_text) -> tuple[str, in
 
 
 def tail(data: bytes, max_bytes: int, render: Render = as_text) -> tuple[str, int]:
-    """As `head`, from the other end."""
+    """Return the end of `data` within `max_bytes` once rendered, and the bytes that it took."""
     room = max_bytes
     while True:
         start = 0 if len(data) <= room else _cut_after(data, len(data) - room)

@@ -74,12 +74,12 @@ def _has_rules_file(folder: Path) -> bool:
 
 @functools.lru_cache(maxsize=1024)
 def _lists_rules(folder: Path, _changed_at_ns: int) -> bool:
-    """Remembered, since every call with a path asks, and a folder can be huge."""
+    """Whether a folder has a rules file. It is cached, since every call with a path asks."""
     return not _listing(folder).keys().isdisjoint(map(str.lower, RULES_FILES))
 
 
 def _listing(folder: Path) -> dict[str, list[str]]:
-    """The names in it, by their lower case."""
+    """Group the names in a folder by their lower-case form."""
     names: dict[str, list[str]] = {}
     with contextlib.suppress(OSError):
         for name in os.listdir(folder):  # noqa: PTH208 (names are enough, and far quicker)
@@ -122,7 +122,7 @@ def file_digest(workspace: Workspace, name: str) -> str:
         status = path.stat()
         if not path.is_relative_to(workspace.checkout):
             return str(path)  # It is not the project's to change, nor to have read.
-        # Each turn asks. A file's owner can set its mtime back, but not its ctime.
+        # Every turn asks, so large files are cached. A program can reset an mtime, but not a ctime.
         is_large = status.st_size > _PIECE_BYTES
         stamp = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
         return _cached_digest(path, stamp) if is_large else _digest(path)

@@ -12,13 +12,13 @@ _notes_dirs: list[Path] = []
 
 
 def note_drafts_in(folder: Path) -> None:
-    """From now on, so that `remove_noted` can find those that a killed daemon leaves."""
+    """Keep a note of each later draft in `folder`, so that `remove_noted` can find leftovers."""
     _notes_dirs[:] = [folder]
 
 
 @contextmanager
 def draft_beside(path: Path) -> Iterator[Path]:
-    """A free name. Whatever still has it afterwards is removed."""
+    """Yield an unused name beside `path`, and afterwards delete any file that still has it."""
     draft = path.with_name(f".ullage-{os.urandom(6).hex()}.tmp")
     notes = [folder / draft.name for folder in _notes_dirs]
     try:

@@ -61,12 +61,12 @@ class Environment:
         return self._rules.allow_env
 
     def variables(self, wait_s: float | None = None) -> dict[str, str]:
-        """Those that a command gets."""
+        """Return the variables that a command gets."""
         self._ready.wait(wait_s)
         return self._variables
 
     def all_variables(self, wait_s: float | None = None) -> Mapping[str, str]:
-        """The same object is returned until the variables or the rules change."""
+        """Return every variable. The object stays the same until the variables or rules change."""
         self._ready.wait(wait_s)
         return self._environ
 

@@ -1,4 +1,4 @@
-"""Failures that the daemon foresees."""
+"""Expected failures, and how they are worded for the model and the user."""
 
 import errno
 
@@ -23,7 +23,7 @@ _ADVICE = {
 
 
 def explain(error: OSError, path: str | None) -> str:
-    """`path` is the file as the request named it, and None for a command."""
+    """Word an OSError for the model. `path` is as the request gave it, or None for a command."""
     if path is None:
         return f"The command could not start: {error}."
     advice = _ADVICE.get(error.errno or 0)

@@ -3,14 +3,14 @@
 # About 35,000 tokens: a large source file in one read, and still a sixth of a common window.
 READ_MAX_BYTES = 131_072
 
-# Half a read, since the middle of a long log is rarely what matters.
+# A command's output gets half of a read's limit, since a long log's middle rarely matters.
 TERMINAL_MAX_BYTES = 65_536
 
-# Past this many, a narrower pattern helps more than further results.
+# Past this many results, a narrower pattern helps more than further ones.
 SEARCH_MAX_RESULTS = 200
 SEARCH_TIMEOUT_S = 20
 
-# Enough of a matching line to recognise it. Minified code has lines of megabytes.
+# This is enough of a matching line to recognise it. Minified code has lines of megabytes.
 SEARCH_LINE_MAX_BYTES = 300
 
 # Past this many lines either side of a match, reading the file is the better way.
@@ -34,7 +34,7 @@ DOCUMENT_MAX_BYTES = 100 * 2**20
 # The largest change, even if JSON spells its every character as an escape.
 MESSAGE_MAX_BYTES = 64 * 2**20
 
-# Long enough for most builds and test suites. Anything longer than the most runs in the background.
+# The default suits most builds and test suites. Work beyond the maximum runs in the background.
 COMMAND_DEFAULT_TIMEOUT_S = 120
 COMMAND_MAX_TIMEOUT_S = 3600
 

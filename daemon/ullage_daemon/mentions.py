@@ -108,7 +108,7 @@ def _with_folders(files: list[str]) -> list[str]:
 
 
 def _spellings(letter: str) -> str:
-    """A pattern for it, composed or not: macOS stores an accent apart from its letter."""
+    """Return a pattern for a letter, composed or not: macOS stores accents separately."""
     if letter.isascii():
         return rf"\x{ord(letter):02x}"
     apart = unicodedata.normalize("NFD", letter)

@@ -38,7 +38,7 @@ def end_after_silence(server: Server, limit_s: float) -> None:
             time.sleep(limit_s / HEARTBEATS_PER_LIMIT)
             server.send_heartbeat()
 
-    # They need a thread each, because a write to a silent link can block.
+    # Watching and sending heartbeats need a thread each, since a write to a silent link can block.
     for job in (watch, beat):
         threading.Thread(target=job, daemon=True).start()
 

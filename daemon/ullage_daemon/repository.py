@@ -24,7 +24,7 @@ class Repository:
 
     @classmethod
     def around(cls, root: Path, home: Path) -> "Repository | None":
-        """A repository of dotfiles in the home is not that of every project under it."""
+        """Find the repository that holds `root`. One of dotfiles in the home doesn't count."""
         for top in (root, *root.parents):
             if top != root and home.is_relative_to(top):
                 break
@@ -39,7 +39,7 @@ class Repository:
         return None
 
     def control_paths(self) -> list[Path]:
-        """They need not exist."""
+        """List the paths, existing or not, through which git can be made to run a program."""
         paths = [folder / name for folder in _git_dirs(self.shared_dir) for name in CONTROL_NAMES]
         for worktree in _folders_in(self.shared_dir / "worktrees"):
             paths += [worktree / name for name in ("commondir", "config.worktree")]
@@ -69,7 +69,7 @@ class Repository:
 
 
 def _follow(entry: Path) -> Path | None:
-    """Only if the other end points back. Anyone can write a `.git` file that names any folder."""
+    """Return the git folder that a `.git` file names, if it points back: anyone can write one."""
     own_dir = _leads_to(entry.parent, _text(entry).removeprefix("gitdir:"))
     if own_dir.parent.name == "worktrees":
         points_back = _leads_to(own_dir, _text(own_dir / "gitdir")) == entry
@@ -79,7 +79,7 @@ def _follow(entry: Path) -> Path | None:
 
 
 def _git_dirs(folder: Path) -> list[Path]:
-    """A repository's own and its submodules', whose names may have slashes in them."""
+    """List a repository's git folder and its submodules', whose names may have slashes."""
     found, pending = [folder], _folders_in(folder / "modules")
     while pending:
         candidate = pending.pop()

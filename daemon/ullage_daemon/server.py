@@ -18,7 +18,7 @@ from ullage_daemon.protocol.sandbox import SandboxQuestion
 
 @dataclass(frozen=True)
 class Call:
-    """What a handler has of the app while it works."""
+    """A handler's link to the app: cancellation, streamed output and the sandbox's questions."""
 
     cancelled: threading.Event
     show: Callable[[str], None]
@@ -46,7 +46,7 @@ class Server:
         self._running: dict[int | str, tuple[Call, threading.Thread]] = {}
 
     def route(self, handlers: Handlers, lazy_handlers: Callable[[], Handlers] = dict) -> None:
-        """The seldom used are loaded by the first request that is none of the others."""
+        """Set the handlers. `lazy_handlers` is called when an unknown method is first asked for."""
         self._routes = {kind.method: (kind, handler) for kind, handler in handlers.items()}
         self._lazy_handlers = lazy_handlers
 

@@ -1,4 +1,4 @@
-"""Joins the parts: answers the handshake, then gives each request to what carries it out."""
+"""Builds the daemon's parts at the handshake, and routes each later request to one of them."""
 
 import contextlib
 import dataclasses

@@ -99,7 +99,7 @@ class Workspace:
         return self._holds_secrets(self._as_named(path), self.resolve(path))
 
     def secret_files(self, patterns: Iterable[str]) -> list[str]:
-        """The files that shell patterns match, of those that usually hold secrets."""
+        """Return the files that match these shell patterns and that usually hold secrets."""
         found: dict[str, None] = {}
         for pattern in patterns:
             with contextlib.suppress(OSError, ValueError, RefusedError):
@@ -124,7 +124,7 @@ class Workspace:
 
     @property
     def checkout(self) -> Path:
-        """All that commands work on: in a subfolder of a repository, the whole of it."""
+        """The top folder that commands work on: the repository's, or else the workspace's root."""
         repository = self.repository()
         return repository.top if repository else self.root
 
@@ -136,7 +136,7 @@ class Workspace:
         return Repository.around(self.root, self.home)
 
     def control_paths(self, repository: Repository | None) -> list[str]:
-        """What runs outside the sandbox some day and has a known place. It need not exist."""
+        """List the known paths, existing or not, whose content later runs outside the sandbox."""
         tops = {str(self.root), str(repository.top if repository else self.root)}
         paths = [f"{top}/{name}" for top in tops for name in sensitive.RUNS_LATER]
         if repository is None or repository.top != self.root:
@@ -147,7 +147,7 @@ class Workspace:
         return [*paths, *linked, *map(str, self.startup_files)]
 
     def find_program(self, name: str, path: str | None = None) -> str | None:
-        """Never in the workspace, where a sandboxed command could have put one for us to run."""
+        """Find a program on the PATH, never in the workspace, where a command could plant it."""
         folders = (os.environ.get("PATH", os.defpath) if path is None else path).split(os.pathsep)
         for folder in filter(os.path.isabs, folders):
             found = shutil.which(str(Path(folder, name + _PROGRAM_SUFFIX)))
@@ -165,7 +165,7 @@ class Workspace:
         return sensitive.is_setting_of_home(real.relative_to(self.home).parts[0])
 
     def _could_be_planted(self, path: str) -> bool:
-        """With the whole disk as the workspace, there is nowhere else for a program to be."""
+        """Whether commands can write there. A workspace that is the whole disk is exempt."""
         top = self.checkout
         return real_path(Path(path)).is_relative_to(top) and top != top.parent
 
@@ -180,7 +180,7 @@ class Workspace:
 
 
 def folder_id(folder: Path) -> str:
-    """An inode's number is reused, so its time of birth goes with it. Empty if that is unknown."""
+    """Return an id that survives a rename, or "". Inodes are reused, so it has the birth time."""
     with suppress(OSError, AttributeError):
         return f"{folder.stat().st_ino}-{_birth_time(folder)}"
     return ""

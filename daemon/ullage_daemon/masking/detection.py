@@ -63,7 +63,7 @@ _LINE_PREFIX = rb"^(?:\S*[./]\S*?[:-](?:\d+[:-])?|\s*\d+[:\t-]|[+-])?\s*"
 
 
 class Detector:
-    """Knows one set of secrets, and never changes."""
+    """Finds a fixed set of secrets in text, and anything with the shape of a secret."""
 
     def __init__(self, secrets: Collection[Secret], key_pieces: Iterable[bytes]) -> None:
         self._names: dict[bytes, set[bytes]] = {}
@@ -95,7 +95,7 @@ class Detector:
         return any(value.startswith(ending) for value in self._values[at : at + 1])
 
     def _weak_values(self, data: bytes) -> Iterator[Finding]:
-        """Those that stand behind their own name, or behind some other name for a password."""
+        """Find the weak values that follow their own name, or some other name for a password."""
         for value, names in self._names.items():
             for found in _weak_value_pattern(value).finditer(data) if value in data else ():
                 start, end = found.span()
@@ -173,7 +173,7 @@ def printed_alone(data: bytes, value: bytes) -> Iterator[Finding]:
 
 
 def unknown_secrets(data: bytes) -> Iterator[Finding]:
-    """Those that can be told by their shape, wherever they came from."""
+    """Find the secrets that can be recognised by their shape, wherever they came from."""
     for pattern in _shapes():
         for found in pattern.finditer(data):
             token = found[found.lastindex or 0]
@@ -197,7 +197,7 @@ def _shapes() -> list[re.Pattern[bytes]]:
 
 
 def _could_be_real(token: bytes) -> bool:
-    """Documentation writes `ghp_xxxx…`, `AKIA…EXAMPLE` and `Bearer YOUR_ACCESS_TOKEN`."""
+    """Rule out placeholders such as `ghp_xxxx…`, `AKIA…EXAMPLE` and `YOUR_ACCESS_TOKEN`."""
     is_name = re.fullmatch(rb"[A-Z]+(_[A-Z]+)+|[a-z]{2,12}([_.-][a-z]{1,12})+", token)
     return not (is_name or re.search(rb"(?i)x{6}|example|your[_-]", token))
 
@@ -216,7 +216,7 @@ def _in_addresses(data: bytes) -> Iterator[Finding]:
 
 
 def _is_example(password: bytes) -> bool:
-    """Or a piece of code that builds an address or matches one."""
+    """Whether a URL's password is a placeholder, or code that builds or matches a URL."""
     is_code = re.match(rb"[$#%{(\[\\]\W|\$[A-Za-z_]+\Z|[{(\[]", password) or b"~masked~" in password
     text = password.decode(errors="replace")
     return bool(is_code) or password.lower() in _EXAMPLE_PASSWORDS or values.is_stand_in(text)

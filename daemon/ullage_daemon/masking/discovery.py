@@ -11,7 +11,7 @@ from ullage_daemon.protocol.sensitive import is_of_secret_kind, is_template
 from ullage_daemon.snapshots.history import History
 from ullage_daemon.snapshots.versions import is_settled, stamp
 
-# These are the shallowest, which is where people keep such files.
+# A walk lists this many folders, shallowest first, which is where people keep such files.
 _MAX_FOLDERS = 2000
 _NOT_THE_USERS = {"node_modules", "__pycache__", ".venv", "venv", "site-packages"}
 _GIT_SETTINGS = "config"
@@ -32,12 +32,12 @@ class SecretFiles:
         self._reported: deque[str] = deque()
         self._stamps: dict[str, object] = {}
         self._polled = {str(git_dir / _GIT_SETTINGS)} if git_dir else set()
-        """A change to these may go unreported, as to the target of a link."""
+        """The files that are checked every time, since changes to them may go unreported."""
         self._listings: dict[str, tuple[object, list[str]]] = {}
         history.subscribe(self._note)
 
     def changed(self, *, for_command: bool, thoroughly: bool) -> list[str]:
-        """Only a command can show such a file unasked, so other tools need no thorough look."""
+        """List the new and changed files. Only commands, which can print any, need a full walk."""
         if for_command or self._is_tracked:
             self._is_tracked = self._history.refresh()
         paths = set(self._polled)
@@ -78,7 +78,7 @@ class SecretFiles:
             pending += self._subfolders(pending.popleft())
 
     def _subfolders(self, folder: str) -> list[str]:
-        """A folder that has changed is listed again, and its files are noted."""
+        """Return a folder's subfolders. If it has changed, list it again and note its files."""
         current = _trusted_stamp(folder)
         if current is None or current != self._listings.get(folder, [None])[0]:
             entries = []
@@ -92,7 +92,7 @@ class SecretFiles:
 
 
 def _trusted_stamp(path: str) -> object:
-    """None if the file is gone, or is so new that another write could leave its times the same."""
+    """Return a file's stamp, or None if it is gone or too new for its times to be trusted."""
     with suppress(OSError):
         status = os.stat(path)  # noqa: PTH116
         if is_settled(status, time.time_ns()):

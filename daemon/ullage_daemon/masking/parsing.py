@@ -35,7 +35,7 @@ _KEY_FILE_MAX_BYTES = 16_384
 
 
 def as_text(data: bytes) -> str | None:
-    """None for a binary file. PowerShell writes UTF-16."""
+    """Decode a file, or return None if it is binary. PowerShell writes UTF-16."""
     is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     text = data.decode("utf-16" if is_wide else "utf-8-sig", "replace")
     return None if "\0" in text else text.replace("\r\n", "\n")
@@ -71,7 +71,7 @@ def secrets_of_git_settings(text: str) -> Iterator[Secret]:
 
 
 def pieces_of_key_store(file_name: str, data: bytes) -> list[bytes]:
-    """Of a binary file of keys. Its regular parts are left out, since other files have them too."""
+    """Cut a binary key store into pieces to mask, without regular parts that other files share."""
     if not file_name.lower().endswith(KEY_FILE_ENDINGS) or len(data) > _KEY_FILE_MAX_BYTES:
         return []
     pieces = (data[at : at + _PIECE_BYTES] for at in range(0, len(data), _PIECE_BYTES))
@@ -149,7 +149,7 @@ def _in_line_without_name(file_name: str, line: str) -> Iterator[Secret]:
 
 
 def _in_file_named_for_secrets(key: str, value: str) -> Iterator[Secret]:
-    """Any value there is a secret, except one that describes an entry, a number or an address."""
+    """Treat any value as a secret, except a description, a number or an address."""
     is_description = values.is_identifier_name(key) and not looks_random(value)
     if not (is_description or "://" in value or value.replace(".", "").isdigit()):
         for secret in values.password(key, value):

@@ -36,7 +36,7 @@ from ullage_daemon.workspace import Workspace
 _FILE_MAX_BYTES = 4 * 2**20
 # With one of these, a command can print a value from a file without the name before it.
 _EXTRACTS = re.compile(r"\b(cut|awk|sed|jq|yq|cat|grep|rg|tr|xargs|perl|python[\d.]*|node)\b")
-# Far more than can be running, or have their output kept, at one time.
+# This is far more commands than can be running, or have their output kept, at one time.
 _COMMANDS_KEPT = 256
 _COMMAND_CHARS = 10_000
 
@@ -46,7 +46,7 @@ class _KnownSecrets:
     detector: Detector
     baselines: Mapping[bytes, Baseline]
     weak: Mapping[Secret, str]
-    """Each with the name of its file, if it has one."""
+    """Each weak secret, with the name of its file if it has one."""
     files: Mapping[bytes, str]
     """The name of the file that each other secret is from, if it is from one."""
     shown: Collection[bytes]
@@ -54,7 +54,7 @@ class _KnownSecrets:
 
 
 class ProjectSecrets:
-    """No secret is ever forgotten: it is still one after its file has been renamed or deleted."""
+    """Learns the project's secrets. None is forgotten, even after its file has gone."""
 
     def __init__(self, workspace: Workspace, environment: Environment, history: History) -> None:
         repository = workspace.repository()
@@ -90,7 +90,7 @@ class ProjectSecrets:
     def masker(
         self, *, file: Path | None = None, command: str = "", searches: bool = True
     ) -> Masker:
-        """For text that came from this file or this command, where that is known.
+        """Return a masker for text from this file or this command, where that is known.
 
         One that never `searches` is always quick, and masks what is not yet known to be source.
         """
@@ -106,7 +106,7 @@ class ProjectSecrets:
         )
 
     def note_written(self, text: str) -> None:
-        """What only has the shape of a secret is none if the model wrote it, as into a test."""
+        """Note text that the model wrote, as into a test, whose key-like parts are no secrets."""
         for finding in unknown_secrets(as_bytes(text)):
             for quote in _quotes(finding):
                 if quote.text not in self._baselines:
@@ -191,7 +191,7 @@ class _ProjectMasker(Masker):
         return merged(f for f in found if not any(map(self._source.is_source, _quotes(f))))
 
     def _weak_beside(self, found: list[Finding], data: bytes) -> list[Finding]:
-        """Output that has one secret of a file may have its weak ones too, each on a bare line."""
+        """Find weak secrets on bare lines, in output that has another secret of the same file."""
         files = {self._known.files.get(quote) for each in found for quote in each.quotes}
         weak = {as_bytes(s.value) for s, file in self._known.weak.items() if file in files}
         return [each for value in weak for each in printed_alone(data, value) if not each.quotes]
@@ -225,7 +225,7 @@ def _placeholders(folder: Path) -> set[Secret]:
 
 
 def _public_values(text: str, secrets: Collection[Secret]) -> set[str]:
-    """Such as a database's name, by itself or at the end of its address."""
+    """Return the values in a file that are public, such as a database's name."""
     secret_names = {secret.name for secret in secrets}
     return {
         value.rpartition("/")[2]
@@ -235,7 +235,7 @@ def _public_values(text: str, secrets: Collection[Secret]) -> set[str]:
 
 
 def _weakened_if_public(secret: Secret, public: Collection[str]) -> Secret:
-    """A password that is also the database's name can't be hidden everywhere."""
+    """Mark a secret as weak if it is also a public value, which can't be hidden everywhere."""
     is_public = secret.value in public and not looks_random(secret.value)
     return secret._replace(strength=Strength.WORD) if is_public else secret
 

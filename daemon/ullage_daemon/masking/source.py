@@ -67,7 +67,7 @@ class SourceSearch:
         return Baseline(time.time_ns() - _FILE_CLOCK_LAG_NS, commit.decode().strip() or None)
 
     def is_source(self, quote: Quote) -> bool:
-        """As far as is known, without a search."""
+        """Whether a quote is already known to be source. This searches nothing."""
         return self._verdicts.get(quote, False)
 
     def accept(self, quote: Quote) -> None:
@@ -78,7 +78,7 @@ class SourceSearch:
         self._verdicts = {quote: found for quote, found in verdicts if quote.text not in texts}
 
     def look_up(self, quotes: Mapping[Quote, Baseline], file: Path | None) -> None:
-        """`file` is where the quotes were read, if that is known. It is tried before the rest."""
+        """Search the source for the quotes, starting with `file`, where they were read."""
         if file and file.is_file() and not has_secret_name(file):
             # Git is run beside the file, which may be in a repository within the project.
             top = next((each for each in file.parents if (each / ".git").exists()), self._top)

@@ -14,9 +14,9 @@ from ullage_daemon.protocol.secrets import NEEDLE_MIN_BYTES, is_secret_name, loo
 
 class Strength(Enum):
     WORD = auto()
-    """Such as `postgres`. It is masked only where it stands as a secret."""
+    """A word such as `postgres`, which is masked only where it stands as a secret."""
     GUESSABLE = auto()
-    """Such as `Summer2024`. It is masked everywhere, unless some source file holds it."""
+    """A value such as `Summer2024`, which is masked everywhere unless a source file holds it."""
     STRONG = auto()
     """It is masked everywhere, unless a tracked file held it before it was known as a secret."""
     KEY_LINE = auto()
@@ -95,7 +95,7 @@ def _under_secret_name(name: str, words: str, value: str) -> Iterator[Secret]:
 
 
 def _under_doubtful_name(name: str, words: str, value: str) -> Iterator[Secret]:
-    """A name such as `AUTH_FLOW` or `REDIS_KEY` is as likely to hold a setting as a secret."""
+    """Find the secrets under a name such as `REDIS_KEY`, which may as well hold a setting."""
     value = re.sub(r"(?i)^(bearer|basic|token) ", "", value)
     if looks_random(value) or is_token(value):
         yield from password(name, value)
@@ -129,7 +129,7 @@ def address_secrets(text: str) -> Iterator[Secret]:
 
 
 def unnamed_tokens(name: str, text: str) -> Iterator[Secret]:
-    """In a file of secrets, what looks like a key is one, unless its name says otherwise."""
+    """Find what looks like a key in a file of secrets, unless its name says otherwise."""
     words = _words_of(name)
     if _IDENTIFIER_NAME.search(words) or "PUBLI" in words or "://" in text:
         return

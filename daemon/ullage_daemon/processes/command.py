@@ -28,7 +28,7 @@ _STRAGGLER_S = 0.1
 _POLL_S = 0.25
 _STOP_S = 3
 _CHUNK_BYTES = 65_536
-# The wait between two looks is what a fast disk would take to use up the room that is left.
+# The wait between two checks of a disk is what a fast one would take to use up its free space.
 _FASTEST_BYTES_PER_S = 4 * 2**30
 _MIN_WAIT_S, _MAX_WAIT_S = 0.005, 2.0
 _FILES_RESERVE = 10_000
@@ -56,7 +56,7 @@ class Command:
         self.exited = threading.Event()
         """The shell has gone, and what it printed is in `output`."""
         self.finished = threading.Event()
-        """So has everything that it started."""
+        """The shell and everything that it started have gone."""
         self._span = threading.Event()
 
     @property
@@ -82,7 +82,7 @@ class Command:
         threading.Thread(target=self._watch, args=(pump, on_finished), daemon=True).start()
 
     def stop(self, *, at_once: bool = False) -> None:
-        """Unless it is `at_once`, the programs get a moment to clear up."""
+        """Stop the command. Unless `at_once` is set, its programs get a moment to clean up."""
         if not self.finished.is_set():
             self.was_stopped = True
             self.tree.end(at_once=at_once)

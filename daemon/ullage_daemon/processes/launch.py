@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 Launch = Callable[[list[str], dict[str, str], int | None], "subprocess.Popen[bytes]"]
-"""Takes what `launch_in` takes after its folder. The sandbox has one of its own."""
+"""Starts a process, given `launch_in`'s arguments after the folder. The sandbox has its own."""
 
 _CREATE_SUSPENDED = 0x4
 
@@ -37,7 +37,7 @@ def launch_in(
     terminal: int | None = None,
     inherited: Sequence[int] = (),
 ) -> "subprocess.Popen[bytes]":
-    """Without the descriptor of a `terminal`, the process has no input and prints to a pipe."""
+    """Start a process. Without a `terminal` descriptor, it has no input and prints to a pipe."""
     flags = 0
     if sys.platform == "win32":
         flags = subprocess.CREATE_NO_WINDOW | _CREATE_SUSPENDED

@@ -14,12 +14,12 @@ from ullage_daemon.processes.screen import Screen
 
 # A prompt or a progress line is given again with what was added to it. Longer lines are data.
 _REPEATED_MAX_BYTES = 1000
-# More than a result holds, so that a result never needs the disk.
+# A spool keeps this much of each end in memory, so that a result never needs the disk.
 _EDGE_BYTES = 2 * limits.TERMINAL_MAX_BYTES
 
 
 class Spool:
-    """Offsets count from the first byte ever written. The file is a ring, and has no name."""
+    """A stream of any length, with a nameless ring file. Offsets count from its first byte."""
 
     def __init__(self, max_bytes: int = limits.SPOOL_MAX_BYTES) -> None:
         self.size = 0
@@ -134,7 +134,7 @@ class Output:
         """The view from before anything was printed."""
 
     def write(self, chunk: bytes) -> bytes:
-        """Returns what a terminal would answer the program."""
+        """Add output, and return what a terminal would send back to the program."""
         with self._lock:
             self._spool.write(self._screen.feed(chunk).encode())
             return self._screen.take_answers().encode()

@@ -38,7 +38,7 @@ _TAKE_TERMINAL = (
 
 
 def find_shell(find_program: Callable[[str], str | None]) -> str:
-    """Bash whatever the user's own shell: it is what models write, and what rules are parsed as."""
+    """Choose bash over the user's shell: models write bash, and rules are parsed as bash."""
     return find_program("bash") or "/bin/sh"
 
 
@@ -46,7 +46,7 @@ class PosixProcessTree:
     """A shell and everything that it starts."""
 
     def __init__(self, shell: str, invocation: Invocation, announce: Callable[[int], None]) -> None:
-        """The mark is announced as early as it is known, since the daemon may die any time."""
+        """Start the shell, and announce its mark at once, since the daemon may die at any time."""
         name, script, tag = Path(shell).name, _SCRIPT, 0
         if invocation.interactive:
             again = shlex.join([shell, "-c", script, name])
@@ -97,7 +97,7 @@ class PosixProcessTree:
 
 
 def end_marked(marks: Sequence[int]) -> None:
-    """Ask first, so that programs can remove their lock files. Then insist until none is left."""
+    """End the marked processes: by SIGTERM, so that they can remove locks, then by SIGKILL."""
     _signal(_members(marks), signal.SIGTERM)
     insist_at = time.monotonic() + _GRACE_S
     while (members := _members(marks)) and time.monotonic() < insist_at + _GRACE_S:

@@ -56,7 +56,7 @@ class PseudoTerminal:
         return keys if modes & (termios.ICANON | termios.ISIG) else keys.replace(b"\n", b"\r")
 
     def send(self, keys: bytes, timeout_s: float) -> int:
-        """Returns how many bytes were taken, which is fewer if the program stopped reading."""
+        """Send keys, and return how many bytes were taken: fewer if the program stopped reading."""
         sent, deadline = 0, time.monotonic() + timeout_s
         while True:
             try:

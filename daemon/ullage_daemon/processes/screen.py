@@ -232,6 +232,6 @@ def _is_plain(data: bytes, text: str) -> bool:
 
 
 def _first_word(line: str) -> str:
-    """The frames of one progress line differ in their numbers and symbols, and not in this."""
+    """Return a line's first word, which the frames of one progress line have in common."""
     word = _WORD.search(line)
     return word[0] if word else ""

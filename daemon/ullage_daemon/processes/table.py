@@ -37,7 +37,7 @@ class CommandTable:
         listing: Callable[[int], BackgroundCommand],
         on_finished: Callable[[], object],
     ) -> Command:
-        """`listing` describes the command, given its id."""
+        """Start a command. `listing` describes it, given its id."""
         with self._lock:
             if self._closed:
                 raise RefusedError("Ullage is closing, so the command was not run.")
@@ -53,7 +53,7 @@ class CommandTable:
         return command
 
     def keep(self, command: Command) -> None:
-        """Let `read_terminal` find it, and list it for as long as it runs."""
+        """Let `read_terminal` find a command, and list it to the app for as long as it runs."""
         with self._lock:
             self._kept[command.id] = command
             over = [number for number in self._kept if number not in self._running]

@@ -86,7 +86,7 @@ _RADIXES = (
 
 
 def _from_digits(data: bytes, radix: _Radix) -> Iterator[Decoding]:
-    """All runs are joined, with zeros between them, and decoded from each possible start."""
+    """Decode the runs of digits, joined with zeros between them, from each possible start."""
     for gap in radix.gaps:
         data = data.replace(gap, b"\n\n")
     classes = data.translate(radix.classes)
@@ -129,7 +129,7 @@ _ENTITIES = {b"amp": b"&", b"lt": b"<", b"gt": b">", b"quot": b'"', b"apos": b"'
 
 
 def _backslashed(escape: bytes) -> bytes:
-    """As JSON, Python, C and shells write them."""
+    """Decode a backslash escape as JSON, Python, C and shells write them."""
     if len(escape) == 2:
         return _CONTROLS.get(escape[1:], escape[1:])
     if escape.startswith(b"\\u"):
@@ -163,7 +163,7 @@ _ESCAPES: tuple[tuple[bytes, bytes, Callable[[bytes], bytes]], ...] = (
 def _unescaped(
     data: bytes, escapes: list[re.Match[bytes]], decode: Callable[[bytes], bytes]
 ) -> Decoding:
-    """Lines without an escape are left out, since they have been searched as they are."""
+    """Decode the escapes, leaving out lines that have none, which were searched as they are."""
     parts, origins, at = [], [], data.rfind(b"\n", 0, escapes[0].start()) + 1
     for escape in [*escapes, None]:
         end = escape.start() if escape else len(data)
@@ -193,7 +193,7 @@ _DUMP_LINE = (
 
 
 def _from_dump(lines: list[re.Match[bytes]]) -> Decoding:
-    """A part is located as its whole lines, since a dump may show each byte twice."""
+    """Decode a hex dump. A span maps back to whole lines, since a dump may show a byte twice."""
     parts, starts, size = [], [], 0
     for line in lines:
         parts.append(_cells(line["cells"]) if line["cells"] else _numbers(line))

@@ -1,4 +1,4 @@
-"""Requests that run git. Those that only look run nothing that a repository names."""
+"""Requests that run git. The read-only ones run no program that a repository names."""
 
 from dataclasses import dataclass
 
@@ -10,11 +10,11 @@ from ullage_daemon.protocol.sandbox import Access
 class CommitPlan:
     branch: str | None
     paths: list[str]
-    """Those asked about that git would take, and that differ from the last commit."""
+    """The requested paths that git would take, and that differ from the last commit."""
     secret_paths: list[str]
-    """Those of them that usually hold secrets."""
+    """The entries of `paths` that usually hold secrets."""
     hooks: list[str]
-    """What committing would run."""
+    """The names of the hooks that a commit would run."""
 
 
 @dataclass(frozen=True)

@@ -36,7 +36,7 @@ class SetEnvRules(Request[bool]):
 
 
 def after_login() -> Mapping[str, str]:
-    """Blocks while the profile runs. If that fails, they are this process's own."""
+    """Run the shell profile and return its variables, or this process's own if that fails."""
     with contextlib.suppress(OSError):
         if login := _login_environment():
             return login | {"PATH": merge_paths(os.environ.get("PATH", ""), login.get("PATH", ""))}
@@ -44,7 +44,7 @@ def after_login() -> Mapping[str, str]:
 
 
 def merge_paths(inherited: str, login: str) -> str:
-    """Some profiles start PATH afresh. What the launcher put first, such as a venv, stays first."""
+    """Merge two PATHs. A profile may reset PATH, but a leading venv must stay first."""
     inherited_folders, login_folders = inherited.split(os.pathsep), login.split(os.pathsep)
     leading = itertools.takewhile(lambda folder: folder not in login_folders, inherited_folders)
     return os.pathsep.join(
@@ -53,7 +53,7 @@ def merge_paths(inherited: str, login: str) -> str:
 
 
 def _login_environment() -> dict[str, str]:
-    """Empty if the profile fails or hangs, since the closing mark is then never printed."""
+    """Return a login shell's variables, or none if the profile fails or hangs."""
     shell = os.environ.get("SHELL", "/bin/sh")
     # A file, unlike a pipe, can't be held open by something that the profile leaves running.
     with tempfile.TemporaryFile() as printed:

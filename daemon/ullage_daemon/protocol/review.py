@@ -7,7 +7,7 @@ from ullage_daemon.protocol.base import Request
 from ullage_daemon.protocol.tools import ToolOutput
 from ullage_daemon.protocol.undo import Standing
 
-# Each is a few milliseconds of the app's time to decode.
+# A page of either size takes the app a few milliseconds to decode.
 FILES_PAGE = 250
 ROWS_PAGE = 100
 
@@ -30,7 +30,7 @@ class ChangedFile:
     added: int
     removed: int
     version: str
-    """Differs whenever its diff does."""
+    """An id that changes whenever the file's diff does."""
     old_path: str | None = None
     may_be_the_users: bool = False
     """It changed while only a background command, such as a dev server, was running."""
@@ -59,7 +59,7 @@ class Cell:
     marks: list[int] = field(default_factory=list)
     """The start and the end of each run of characters that the other version lacks."""
     ending: str = ""
-    """Its name, where that is a difference."""
+    """The name of the line's ending, such as "CRLF", if the two versions differ in that."""
     is_cut: bool = False
 
 
@@ -72,7 +72,7 @@ class Row:
     title: str = ""
     can_revert: bool = False
     hidden_lines: int = 0
-    """Above a hunk's heading. Those after the last hunk have a heading too, with no title."""
+    """The lines hidden above this heading. Those after the last hunk get an untitled heading."""
 
 
 @dataclass(frozen=True)
@@ -121,13 +121,13 @@ class MaskExcerpt(Request[ToolOutput]):
 
     method = "mask_excerpt"
     paths: list[str]
-    """Its name and any that it had, or none for a text from outside the workspace."""
+    """The file's name and its earlier names. It is empty for text from outside the workspace."""
     text: str
 
 
 @dataclass(frozen=True)
 class FileInReview:
-    """Refused once the file's diff is another than the one that the user saw."""
+    """Names a file in a review. It is refused once the diff is not the one that was shown."""
 
     review: str
     path: str
@@ -139,7 +139,7 @@ class OutlineDiff(Request[DiffOutline]):
     method = "outline_diff"
     file: FileInReview
     opened: list[int]
-    """A heading's number for each time that more of the lines above it were asked for."""
+    """A heading's number, repeated for each time that the user expanded the lines above it."""
 
 
 @dataclass(frozen=True)
@@ -153,11 +153,11 @@ class ReadRows(Request[list[Row]]):
 
 @dataclass(frozen=True)
 class Revert(Request[str]):
-    """Answers with what was reverted, in words."""
+    """Revert a file or one of its hunks. Answers with what was reverted, in words."""
 
     method = "revert"
     file: FileInReview
     hunk: int | None
-    """None for the whole file."""
+    """The hunk to revert, or None for the whole file."""
     record_as: str
     """The change set that this makes, so that it can be undone."""

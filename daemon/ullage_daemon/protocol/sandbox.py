@@ -41,7 +41,7 @@ class Denial:
     """What a command needs and the sandbox withholds. It takes a new run to grant it."""
 
     needs: tuple[Access, ...]
-    """They are all of one kind."""
+    """Every entry has the same `kind`."""
     reason: str
     """A clause for the user and the model, such as "~/notes is hidden in the sandbox"."""
     has_run: bool = True
@@ -50,19 +50,19 @@ class Denial:
 
 @dataclass(frozen=True)
 class SandboxQuestion:
-    """Asked while a command, or the change that it made, waits."""
+    """A request for access, put to the user while a command or its held-back change waits."""
 
     id: int
     command: str
     needs: tuple[Access, ...]
-    """They are all of one kind."""
+    """Every entry has the same `kind`."""
     diff: str = ""
     """For guarded files, the change that is held back."""
 
 
 @dataclass(frozen=True)
 class AnswerQuestion(Request[bool]):
-    """The result is False if the question is no longer open."""
+    """Answer a `SandboxQuestion`. The result is False if the question is no longer open."""
 
     method = "answer_question"
     id: int

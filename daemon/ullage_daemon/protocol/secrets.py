@@ -45,7 +45,7 @@ _CONTEXT_BYTES = 256
 
 
 def is_secret_name(name: str) -> bool:
-    """`name` is in upper case, with its words joined by underscores."""
+    """Whether a name looks like a secret's. It must be in upper case, with underscores."""
     return bool(_SECRET_NAME.search(name)) and not _HARMLESS_NAME.search(name)
 
 
@@ -63,7 +63,7 @@ def secret_variables(environ: Mapping[str, str], allowed: Collection[str]) -> di
 
 
 def without_secrets(environ: Mapping[str, str], allowed: Collection[str]) -> dict[str, str]:
-    """Proxies stay even with a password, which is masked: without them nothing connects."""
+    """Drop the secret variables. A proxy's stays, masked, since nothing connects without it."""
     secret = secret_variables(environ, allowed)
     return {
         name: value
@@ -73,7 +73,7 @@ def without_secrets(environ: Mapping[str, str], allowed: Collection[str]) -> dic
 
 
 def is_distinctive(value: str) -> bool:
-    """Masking `true` or `postgres` everywhere would garble ordinary text, and give it away too."""
+    """Whether a value is safe to mask everywhere. Masking `postgres` would garble and reveal it."""
     return len(value) >= (16 if value.isalpha() else len(MASK))
 
 
@@ -85,7 +85,7 @@ def looks_random(value: str) -> bool:
 
 
 def key_digest(key: str) -> str:
-    """By this a daemon can recognise a provider's key without ever being given one."""
+    """Return a digest by which a daemon can recognise a provider's key without being given it."""
     return hashlib.sha256(as_bytes(key)).hexdigest()
 
 
@@ -97,7 +97,7 @@ class Finding(NamedTuple):
     start: int
     end: int
     quotes: tuple[bytes, ...]
-    """What source code would have to hold for this to be no secret. Any one of them will do."""
+    """Texts that show the finding to be no secret, if the project's source holds any of them."""
     is_guessable: bool = False
     """It is made of ordinary words, which source code may well hold by chance."""
 
@@ -162,7 +162,7 @@ class Masker:
         return merged(findings(data, self._needles.find) if self._values else [])
 
     def is_secret_prefix(self, ending: bytes) -> bool:
-        """Whether a secret starts with this, and is longer."""
+        """Whether `ending` is the start of a longer secret."""
         at = bisect_left(self._values, ending + b"\0")
         return any(value.startswith(ending) for value in self._values[at : at + 1])
 
@@ -192,7 +192,7 @@ def merged(found: Iterable[Finding]) -> list[Span]:
 
 
 def _with_masks(data: bytes, spans: Iterable[Span]) -> str:
-    """Line ends are kept, so that the lines of a file keep their numbers."""
+    """Mask the spans, keeping line ends so that the lines of a file keep their numbers."""
     parts, at = list[bytes](), 0
     for start, end in spans:
         parts += data[at:start], re.sub(rb"[^\r\n]+", MASK.encode(), data[start:end])

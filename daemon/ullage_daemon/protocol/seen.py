@@ -16,7 +16,7 @@ class SeenFile:
     """The byte ranges of its text that the model has not been shown, in order."""
 
     def after(self, earlier: "SeenFile | None") -> "SeenFile":
-        """Add up the pages of one version. A different version starts the count again."""
+        """Combine this record with an earlier one, unless that was of another version."""
         if earlier is None or earlier.digest != self.digest:
             return self
         overlaps = (

@@ -19,14 +19,14 @@ CREDENTIAL_STORES = (
     *(".codex/auth.json", ".claude/.credentials.json", ".config/github-copilot"),
     *(".config/ullage", ".local/share/ullage", "Library/Application Support/ullage"),
 )
-"""From the user's home."""
+"""These paths are relative to the user's home."""
 
 STARTUP_FILES = (
     *(".profile", ".bash_profile", ".bash_login", ".bashrc", ".zshenv", ".zprofile", ".zshrc"),
     *(".gitconfig", ".config/git", ".config/fish", ".config/autostart", ".config/systemd"),
     *(".ssh", "Library/LaunchAgents", ".bash_aliases", ".bash_logout", ".zlogin", ".vimrc"),
 )
-"""From the user's home. They matter when the workspace is the home, or holds it."""
+"""These are relative to the home, and matter when the workspace is the home or holds it."""
 
 HOOK_FOLDERS = (".husky", ".githooks", ".lefthook")
 
@@ -69,7 +69,7 @@ def has_secret_name(path: PurePath) -> bool:
 
 
 def is_of_secret_kind(name: str) -> bool:
-    """Templates count too. This is quick, because it is asked of every file in a project."""
+    """Whether files of this name, templates included, hold secrets. It must be quick."""
     name = name.lower()
     if name.endswith(_SECRET_ENDINGS) or _SECRET_NAME.fullmatch(name):
         return True
@@ -91,7 +91,7 @@ def is_control_path(path: PurePath) -> bool:
 
 
 def running_later(names: Iterable[str]) -> list[str]:
-    """Those of the names that something may run unasked."""
+    """Return the names of files and folders that something may run without asking."""
     return [name for name in names if name in RUNS_LATER or name.endswith(_RUNS_LATER_ENDINGS)]
 
 
@@ -101,7 +101,7 @@ def is_setting_of_home(name: str) -> bool:
 
 
 class PathSet:
-    """Ignores letter case, as many file systems do. For what is guarded, never for what is open."""
+    """Paths and all under them. It ignores case, so use it only to deny and never to allow."""
 
     def __init__(self, paths: Iterable[PurePath]) -> None:
         self._prefixes = tuple(map(_prefix, paths))

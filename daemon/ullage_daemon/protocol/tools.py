@@ -16,7 +16,7 @@ class MediaFile:
     media_type: str
     size_bytes: int
     version: str
-    """It differs whenever the file or its content does."""
+    """An id that changes whenever the file or its content does."""
 
 
 CommandState = Literal["running", "exited", "finished"]
@@ -44,9 +44,9 @@ class ToolOutput:
     media: MediaFile | None = None
     exit_code: int | None = None
     command_id: int | None = None
-    """Of the command whose output this is, for `Reprint`."""
+    """The id of the command whose output this is, for `Reprint`."""
     command_state: CommandState | None = None
-    """What the text says of that command."""
+    """That command's state, as `text` reports it."""
     denial: Denial | None = None
     """What the command needs that the sandbox withheld."""
 
@@ -54,7 +54,7 @@ class ToolOutput:
 @dataclass(frozen=True, kw_only=True)
 class ToolRequest(Request[ToolOutput]):
     max_bytes: int = limits.READ_MAX_BYTES
-    """The most for the answer's text. A tool's own limit may be lower."""
+    """The cap on the answer's text. A tool's own limit may be lower."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -110,7 +110,7 @@ class WriteFile(PathRequest, ChangeRequest):
     method = "write_file"
     content: str
     line_ends: Literal["lf", "crlf"] | None = None
-    """None keeps the file's own."""
+    """The line ends to write. None keeps those that the file has."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -126,7 +126,7 @@ class Edit:
 class EditFile(PathRequest, ChangeRequest, Edit):
     method = "edit_file"
     further: tuple[Edit, ...] = ()
-    """Each is made on the result of the one before, and either all are made or none."""
+    """More edits, each made on the result of the one before. Either all are made or none."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -136,7 +136,7 @@ class PatchHunk:
     old_text: str
     new_text: str
     anchors: tuple[str, ...] = ()
-    """Lines that come before it, in this order."""
+    """Lines that come before the hunk in the file, in this order."""
     at_end: bool = False
 
 
@@ -144,9 +144,9 @@ class PatchHunk:
 class FilePatch:
     action: Literal["add", "update", "delete"]
     path: str
-    """As the patch names it, with its links unresolved."""
+    """The path as the patch gives it, with its links unresolved."""
     content: str = ""
-    """Of an added file."""
+    """The content of an added file."""
     hunks: tuple[PatchHunk, ...] = ()
     move_to: str | None = None
 
@@ -179,7 +179,7 @@ class Terminal(ToolRequest):
 
 @dataclass(frozen=True, kw_only=True)
 class ReadTerminal(ToolRequest):
-    """Types, waits, stops and reads, in that order, as far as each is asked for."""
+    """Type into a background command, wait, stop it and read it: each if asked, in that order."""
 
     method = "read_terminal"
     id: int
@@ -207,14 +207,14 @@ class Reprint(ToolRequest):
 class Ripgrep(PathRequest):
     method = "ripgrep"
     pattern: str | None = None
-    """None lists files."""
+    """Without a pattern, the request lists files."""
     path: str = "."
     glob: str | None = None
     offset: int = 0
     """How many results to skip."""
     limit: int | None = None
     before: int = 0
-    """Lines of context."""
+    """`before` and `after` count lines of context around each match."""
     after: int = 0
     ignore_case: bool = False
     multiline: bool = False

@@ -28,16 +28,16 @@ class Reversal:
 
     change_set: str
     put_back: bool
-    """It made the changes stand again. Otherwise its paths have nothing left to take back."""
+    """True for a redo. After an undo, the paths that it reached have nothing left to undo."""
 
 
 @dataclass(frozen=True)
 class Standing:
-    """What still stands of a change set."""
+    """A change set with its later undos and redos, which decide what of it is still applied."""
 
     change_set: str
     since: list[Reversal] = field(default_factory=list)
-    """Oldest first."""
+    """The undos and redos of the change set, oldest first."""
 
     def parts(self) -> list[str]:
         return [self.change_set, *(each.change_set for each in self.since if each.put_back)]
@@ -48,16 +48,16 @@ class UndoOutcome:
     restored: list[list[str]]
     """The paths of each change set, in the request's order."""
     failed: list[str]
-    """These were to be restored, and could not be written."""
+    """The paths that were to be restored, and could not be written."""
 
 
 @dataclass(frozen=True)
 class ForgetChanges(Request[None]):
-    """Drop the change sets whose names start so, and the copies that only they needed."""
+    """Drop the change sets whose names have these prefixes, and copies that only they needed."""
 
     method = "forget_changes"
     root: str
-    """Any daemon on the project's machine can be asked, since the project's folder may be gone."""
+    """The project's folder. It may be gone, so any daemon on its machine can be asked."""
     prefixes: list[str]
     is_last: bool
     """The project has no conversation left, so its whole store can go."""
@@ -93,6 +93,6 @@ class Undo(Request[UndoOutcome]):
     method = "undo"
     sets: list[Standing]
     record_as: list[str]
-    """For each, the change set that its undo makes in its turn, so that it can be undone too."""
+    """For each of `sets`, the change set that records its undo, so that it can be redone."""
     overwrite: list[str]
     """The conflicts that the user chose to restore anyway."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from ullage_daemon.protocol.base import Request
 
 RULES_FILES = ("AGENTS.md", "CLAUDE.md")
-"""In each folder, the first that has any text holds its rules."""
+"""A folder's rules come from the first of these files that has any text."""
 
 SKILL_FILE = "SKILL.md"
 
@@ -42,7 +42,7 @@ class ResolvedPath:
     is_scratch: bool = False
     """In the sandbox's own temporary folder, which holds nothing of the user's."""
     ruled_folders: tuple[str, ...] = ()
-    """Those on the way to it that have a rules file, the workspace's root aside."""
+    """The folders between the workspace's root and this path that have a rules file."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Resolve(Request[ResolvedPath]):
 
 @dataclass(frozen=True)
 class FindSecretFiles(Request[list[str]]):
-    """The files that these shell patterns match, of those that usually hold secrets."""
+    """List the files that match these shell patterns and that usually hold secrets."""
 
     method = "find_secret_files"
     patterns: list[str]
@@ -82,14 +82,14 @@ class ReadDocuments(Request[list[Document]]):
     names: list[str]
     max_bytes: int
     masked: bool = True
-    """False only for what the app acts on and never sends to a model."""
+    """Masking is off only for documents that the app acts on and never sends to a model."""
     inherited: bool = False
     """First look in each folder above the workspace, from its repository's top down."""
 
 
 @dataclass(frozen=True)
 class DigestFiles(Request[list[str]]):
-    """Of each file's whole content, or of the place of one outside the repository.
+    """Return a digest of each file's content, or the real path of one outside the repository.
 
     Empty where there is no file.
     """

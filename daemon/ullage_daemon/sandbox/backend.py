@@ -1,4 +1,4 @@
-"""What each system's sandbox offers."""
+"""The interface that each operating system's sandbox implements."""
 
 import subprocess
 from collections.abc import Callable, Mapping, Sequence
@@ -19,9 +19,9 @@ class LaunchSpec:
     """The start of their command line."""
     env: dict[str, str]
     descriptors: Sequence[int] = ()
-    """They must inherit these."""
+    """The file descriptors that the programs must inherit."""
     supervise: Callable[[Start], "subprocess.Popen[bytes]"] = lambda start: start()
-    """Start a process, and put its connections to the gate."""
+    """Starts a process, and has the connection gate decide on its connections."""
     close: Callable[[], None] = lambda: None
 
 
@@ -34,7 +34,7 @@ class Backend(Protocol):
     def is_usable(self) -> bool: ...
 
     def own_mounts(self, env: Mapping[str, str], kept: Sequence[str]) -> dict[str, Mount]:
-        """The temporary folders and the like. `kept` are the home and the project."""
+        """Return the backend's own mounts, such as /tmp. `kept` are the home and the project."""
 
     def enter(
         self,
@@ -45,6 +45,6 @@ class Backend(Protocol):
         terminal: int | None = None,
         supervised: bool = True,
     ) -> LaunchSpec:
-        """Programs that are not started through `supervise` connect only through a proxy."""
+        """Prepare a launch. Programs not started through `supervise` connect only by a proxy."""
 
     def close(self) -> None: ...

@@ -56,7 +56,7 @@ class Confinement:
         self._own_settings = self._list_own_settings()
 
     def predict_denial(self, named: NamedPaths) -> Denial | None:
-        """What the command's words show it to need."""
+        """Return what the command's words show it to need that the sandbox withholds."""
         return self.denials.predict_denial(named) or self.denials.predict_git_denial()
 
     def launch(
@@ -76,7 +76,7 @@ class Confinement:
     def enter(
         self, env: Mapping[str, str], *, terminal: int | None = None, supervised: bool = True
     ) -> LaunchSpec:
-        """Call `finish` when all that was started through the entrance has gone."""
+        """Prepare a launch. Call `finish` when every process that it started has gone."""
         parts, env = self._parts, _QUIET_TOOLS | dict(env) | self._parts.toolchains.variables
         spec = parts.backend.enter(
             self.policy, env, self.gate, terminal=terminal, supervised=supervised
@@ -88,7 +88,7 @@ class Confinement:
         return spec
 
     def finish(self) -> None:
-        """All of the command's processes have gone."""
+        """Clean up, once all of the command's processes have gone."""
         self._cleanup.close()
         if self._writer:
             self._writer.is_finished = True
@@ -100,7 +100,7 @@ class Confinement:
 
     @contextlib.contextmanager
     def asking_through(self, call: Call) -> Iterator[None]:
-        """Let questions go with a call about the command. End the block with `settle`."""
+        """Send the command's questions to the app through `call`. End the block with `settle`."""
         self._calls.append(call)
         try:
             with self._parts.questions.asking_through(call, self.gate):

@@ -17,7 +17,7 @@ _CHUNK_BYTES = 2**16
 
 
 class ConnectionGate:
-    """What one command has been granted and refused."""
+    """Decides on one command's connections, and remembers what was granted and refused."""
 
     def __init__(
         self,
@@ -35,7 +35,7 @@ class ConnectionGate:
         self.is_proxy_only = False
         """The daemon can't see the command's `connect` calls, so a direct connection fails."""
         self.closed_ports: set[int] = set()
-        """The user's services that it is kept from, where nothing can be asked while it waits."""
+        """The blocked ports of the user's services, where `connect` can't be held for a question."""
         self.has_connected = False
         self.approval_s = 0.0
         """The longest that a connection has waited to be granted."""

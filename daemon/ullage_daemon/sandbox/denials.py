@@ -82,7 +82,7 @@ _MAX_MATCHES, _MAX_NAMED, _MAX_LINES = 1000, 3, 200
 
 @dataclass(frozen=True)
 class DenialFinder:
-    """For one command."""
+    """Finds what one command needs that the sandbox withholds."""
 
     workspace: Workspace
     policy: Policy
@@ -113,7 +113,7 @@ class DenialFinder:
         return self._hidden(list(hidden), has_run=False)
 
     def predict_git_denial(self) -> Denial | None:
-        """Git would leave a read-only file as it is, switch the rest, and report success."""
+        """Catch a git command that would skip a read-only file, switch the rest and succeed."""
         uncopied = [access for access in self.protected if access.kind == "uncopied"]
         if not (uncopied and _REWRITES_CHECKOUT.search(self.terms.command)):
             return None
@@ -128,7 +128,7 @@ class DenialFinder:
         return self._protected(tracked, has_run=False)
 
     def explain(self, output: str, gate: ConnectionGate, *, failed: bool) -> Denial | str | None:
-        """A string is a note for the model, where there is nothing to grant."""
+        """Explain a failure as a denial, or as a note for the model if nothing can be granted."""
         lines = output.splitlines()[-_MAX_LINES:]
         unwritable = self._paths_near(lines, _UNWRITABLE)
         if denial := self._protected(self._protecting(unwritable) or self._named_alone(lines)):
@@ -155,7 +155,7 @@ class DenialFinder:
         )
 
     def hidden_dotenv_links(self) -> list[str]:
-        """A program that doesn't find its `.env` goes on in silence, with other settings."""
+        """Warn of each `.env` link to a hidden file, which programs silently do without."""
         links = filter(os.path.islink, (f"{self.folder}/{name}" for name in _DOTENV_NAMES))
         return [
             f"{self.names([link])} is a link to {target}, which is hidden in the sandbox. "
@@ -174,7 +174,7 @@ class DenialFinder:
         return map(self._resolve, paths)
 
     def _unwritable_remotes(self, output: str) -> list[str]:
-        """A push to a folder fails with no word of a write, so reading there would not do."""
+        """List the folders that a failed push could not write, though its error names no write."""
         if not _PUSHES.search(self.terms.command):
             return []
         remotes = map(self._resolve, map("".join, _FAILED_REMOTE.findall(output)))
@@ -250,7 +250,7 @@ class DenialFinder:
         return [a for a in self.protected if any(is_within(path, a.target) for path in paths)]
 
     def _named_alone(self, lines: list[str]) -> list[Access]:
-        """After a `cd`, a message names a protected file from elsewhere. SQLite names none."""
+        """Find protected files that an error names from another folder, or, as SQLite's, omits."""
         error_lines = "\n".join(filter(_UNWRITABLE.search, lines))
         if "readonly database" in error_lines:
             return [access for access in self.protected if access.kind == "uncopied"]
@@ -276,7 +276,7 @@ class DenialFinder:
         return is_plain and not is_own and path != "/" and os.access(path, os.R_OK)
 
     def _is_above_mount(self, folder: str) -> bool:
-        """A folder that leads to something visible is there in the sandbox too."""
+        """Whether a folder leads to something visible, and so exists in the sandbox too."""
         return any(is_within(path, folder) for path in (*self.policy.mounts, self.policy.home))
 
     def _is_written_outside(self, path: str) -> bool:
@@ -300,7 +300,7 @@ class DenialFinder:
         return path not in missing or self._is_hidden(os.path.dirname(path))
 
     def _project_of(self, path: str) -> str:
-        """A command that misses one file of a project or an installation will want the rest."""
+        """Widen a missing file to its project or installation, since all of it will be needed."""
         folder = os.path.dirname(path)
         is_manifest = os.path.basename(path) in _MANIFESTS and not self._is_above_mount(folder)
         return folder if is_manifest else self._installation_of(path)

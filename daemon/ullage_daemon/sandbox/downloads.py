@@ -26,7 +26,7 @@ def claimed_folder(cache_dir: Path) -> Iterator[str]:
 
 
 def remove_idle_folders(cache_dir: Path) -> None:
-    """Any daemon removes every project's, because a project may never be opened again."""
+    """Remove every project's idle folders, because a project may never be opened again."""
     before_s = time.time() - _KEEP_DAYS * 86_400
     for folder in cache_dir.parent.glob("*/sandbox/*"):
         with contextlib.suppress(OSError):

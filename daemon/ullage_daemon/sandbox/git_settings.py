@@ -75,7 +75,7 @@ class StagedConfig:
         return old, new, lambda: self._save(old, new)
 
     def _save(self, old: bytes, new: bytes) -> bool:
-        """False if something else has changed the real file since the copy was made."""
+        """Write the real file, or return False if it has changed since the copy was made."""
         lock = f"{self.path}.lock"
         try:
             os.close(os.open(lock, os.O_CREAT | os.O_EXCL))

@@ -37,7 +37,7 @@ _CLOCK_LAG_NS = 50_000_000
 class _Version(NamedTuple):
     mode: int
     content: bytes
-    """For a link, where it leads. A large file's is cut."""
+    """A file's content, cut if it is large, or a link's target."""
 
 
 _Files = dict[str, tuple[object, _Version]]
@@ -73,7 +73,7 @@ class SandboxedWriter:
 
 
 class GuardedFiles:
-    """An entry is a guarded file or folder. Thread-safe."""
+    """Compares the guarded files and folders ("entries") around commands. It is thread-safe."""
 
     def __init__(
         self, checkout: str, scratch: str, git: Callable[[], Git], changed_names: ChangedNames
@@ -177,7 +177,7 @@ class GuardedFiles:
         self._writers = [writer for writer in self._writers if writer not in finished]
 
     def _may_be_new(self, entry: str, since_ns: int) -> bool:
-        """In a large project, an old file may be reported for the first time during a command."""
+        """Whether a command may have made an entry. An old one can be first reported during one."""
         if entry in self._known or entry in self._expected:
             return True
         with contextlib.suppress(OSError):
@@ -299,7 +299,7 @@ def _inode_of_parent(path: str) -> int | None:
 
 
 def _files_in(path: str, earlier: _Files) -> Iterator[tuple[str, tuple[object, _Version]]]:
-    """Nothing is reached through a link, since what lies behind one is not the project's."""
+    """Yield the files at a path, but none behind a link, since those are not the project's."""
     folder = os.path.dirname(path)
     if os.path.realpath(folder) == folder:
         yield from _walk(path, earlier)
@@ -340,7 +340,7 @@ def _restore(path: str, version: _Version) -> None:
 
 
 def _unlock(folder: str) -> None:
-    """The command may have taken away the rights that looking and renaming need."""
+    """Restore the rights that listing and renaming need, which a command may have removed."""
     mode = os.stat(folder).st_mode
     if mode & stat.S_IRWXU != stat.S_IRWXU:
         os.chmod(folder, mode | stat.S_IRWXU)

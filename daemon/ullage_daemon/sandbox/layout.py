@@ -46,7 +46,7 @@ class SandboxParts:
 
 @dataclass(frozen=True)
 class Terms:
-    """What is particular to one command."""
+    """The inputs to the policy that differ from command to command."""
 
     command: str
     folder: Path
@@ -61,7 +61,7 @@ class Terms:
 
 
 class Layout:
-    """It is made for each command, since repositories, tools and grants come and go."""
+    """One command's policy. It is made anew, since repositories, tools and grants change."""
 
     def __init__(self, parts: SandboxParts, terms: Terms) -> None:
         self._parts, self._terms = parts, terms
@@ -151,7 +151,7 @@ class Layout:
 
 
 def _secret_files_in(top: str) -> Iterator[str]:
-    """The nearest come first."""
+    """Yield the files of secrets under a folder, shallowest first."""
     folders = [top]
     for searched, folder in enumerate(folders):
         if searched == _SECRET_SEARCH_MAX_FOLDERS:

@@ -36,7 +36,7 @@ _HIDDEN = Mount(Exposure.HIDDEN)
 
 
 class Policy:
-    """A path goes by the deepest mount that holds it, and is hidden if there is none."""
+    """A set of mounts. A path follows the deepest one that holds it, or else is hidden."""
 
     def __init__(self, home: str, mounts: Mapping[str, Mount]) -> None:
         self.home = home

@@ -25,7 +25,7 @@ class _OpenQuestion:
 
 
 class QuestionBroker:
-    """A question goes with a call about the command that asks, or else with any other."""
+    """Sends each question through a call about the command that asks, or else any other."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()

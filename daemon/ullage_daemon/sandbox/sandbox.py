@@ -27,7 +27,7 @@ _HOLDS_GUARDED = re.compile(rf"/({_GUARDED_NAME})($|/(?!objects|refs|logs|worktr
 
 
 class Sandbox:
-    """Only a trial holds up the daemon's start. The rest is loaded by the first command."""
+    """A project's sandbox. The daemon's start only probes it, and the first command loads it."""
 
     def __init__(
         self, workspace: Workspace, environment: Environment, history: History, shell: str
@@ -72,7 +72,7 @@ class Sandbox:
 
     @contextlib.contextmanager
     def accepting_changes(self) -> Iterator[None]:
-        """Keep what changes meanwhile from being put down to a command in the background."""
+        """Keep changes to guarded files in this block from being blamed on a background command."""
         parts = self._parts
         if parts is None or not parts.guarded_files.has_writers:
             yield
@@ -137,7 +137,7 @@ class Sandbox:
         return Seatbelt(store, temp)
 
     def _note_changes(self, folder: str, names: list[str]) -> None:
-        """This hears of every file in the project, so it only leaves out what can't matter."""
+        """Note changes that may touch guarded files. It hears of every file, so it is quick."""
         if _HOLDS_GUARDED.search(folder) or ".git" in names or sensitive.running_later(names):
             with self._changes_lock:
                 self._changed.setdefault(folder, set()).update(names)

@@ -208,7 +208,7 @@ class Toolchains:
             self._mounts |= mount_of_real(path, Exposure.HIDDEN) if os.access(path, os.R_OK) else {}
 
     def _installations(self, system: Iterable[str]) -> list[str]:
-        """The user's own, with the folders that hold one for each project."""
+        """List the user's installations, with the folders that hold one for each project."""
         return [
             path
             for path, (exposure, _, _) in self._mounts.items()
@@ -217,7 +217,7 @@ class Toolchains:
         ]
 
     def _hide_credentials_in(self, folder: str) -> None:
-        """A folder of scripts may have a `.env` in it, and a tool may keep its login by itself.
+        """Hide an installation's credentials, such as a `.env` among scripts or a tool's login.
 
         A `.pem` file here is more likely an authority's certificate, and a key would be masked.
         """
@@ -234,7 +234,7 @@ class Toolchains:
                     self._add_settings(path)
 
     def _keep_pnpm_store(self) -> None:
-        """Unable to link from its store, pnpm would start another and empty `node_modules`."""
+        """Pin pnpm's store. Unable to link from it, pnpm would start another and reinstall."""
         store = self.locate(".local/share/pnpm/store")[0]
         settings = self.locate(".config/pnpm/rc")[0]
         # For a project on another disk than the home, pnpm keeps a store on that disk.

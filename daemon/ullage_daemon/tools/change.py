@@ -1,4 +1,4 @@
-"""`write_file` and `edit_file`."""
+"""The `write_file` and `edit_file` tools."""
 
 from ullage_daemon.errors import MASK_REFUSAL, RefusedError
 from ullage_daemon.protocol.secrets import MASK
@@ -82,7 +82,7 @@ def _edit_summary(file: PendingFile, edit: Edit, places: int) -> str:
 
 
 def _on_line_ends(written: str, given: str) -> str:
-    """Tell a model whose line ends were not taken how to have them, in case it meant them."""
+    """Return a note for a model whose line ends were overridden, saying how to insist on them."""
     kept, asked = (_LINE_END_NAMES[rewrite.line_end(text)] for text in (written, given))
     if "\n" not in given or (kept == asked and written.count("\r\n") == given.count("\r\n")):
         return ""

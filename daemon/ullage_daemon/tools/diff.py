@@ -26,7 +26,7 @@ class Change(NamedTuple):
 
 
 def split_lines(text: str) -> list[str]:
-    """With their ends. Unlike `splitlines`, a form feed or a lone CR ends no line."""
+    """Split text into lines with their ends. A form feed or a lone CR ends no line."""
     return _LINE.findall(text)
 
 
@@ -41,7 +41,7 @@ def changes(old: list[str], new: list[str]) -> Iterator[Change]:
 
 
 def _anchors(old: list[str], new: list[str]) -> list[tuple[int, int]]:
-    """The most such lines that are in the same order on both sides."""
+    """Return the longest run of unique lines that are in the same order on both sides."""
     if not (old and new):
         return []
     old_counts, new_counts = Counter(old), Counter(new)
@@ -60,7 +60,7 @@ def _anchors(old: list[str], new: list[str]) -> list[tuple[int, int]]:
 
 
 def _trimmed(old: list[str], new: list[str], gap: Change) -> Change:
-    """Without the lines that both sides start and end with."""
+    """Narrow a gap by the lines that both of its sides start and end with."""
     i, old_end, j, new_end = gap
     while i < old_end and j < new_end and old[i] == new[j]:
         i, j = i + 1, j + 1
@@ -111,7 +111,7 @@ def unified(
     old_name: str | None = None,
     max_bytes: int = limits.DIFF_MAX_BYTES,
 ) -> str:
-    """A text is None where there is no file."""
+    """Return a unified diff within `max_bytes`. A text is None where there is no file."""
     old, new = split_lines(old_text or ""), split_lines(new_text or "")
     lines = [
         "--- /dev/null\n" if old_text is None else f"--- a/{old_name or name}\n",

@@ -103,7 +103,7 @@ class _Document:
                 yield from self._runs(child)
 
     def _prefix(self, paragraph: Element) -> str:
-        """A style's id is in the user's language, but the name of a built-in one is in English."""
+        """Return a heading or list prefix. Styles go by name, since their ids are localised."""
         style = self._styles.get(_attribute(paragraph.find("{*}pPr/{*}pStyle"), "val"), paragraph)
         if heading := _HEADING_STYLE.fullmatch(_attribute(style.find("{*}name"), "val")):
             return "#" * int(heading[1] or 1) + " "
@@ -126,7 +126,7 @@ def _note_label(kind: str, element: Element) -> str:
 
 
 def _tag(element: Element) -> str:
-    """Without its namespace, which differs between the strict and the transitional format."""
+    """Return a tag without its namespace, which differs between the format's variants."""
     return element.tag.rpartition("}")[2]
 
 

@@ -10,7 +10,7 @@ _MAX_CHOICES = 256
 
 
 class FileGlob:
-    """As a line of `.gitignore`, with `{a,b}`. With `!` in front, it is what to leave out."""
+    """A glob in `.gitignore`'s syntax, plus `{a,b}`. A leading `!` makes it an exclusion."""
 
     def __init__(self, glob: str, *, ignore_case: bool = False) -> None:
         self._ignores_case = ignore_case
@@ -21,14 +21,14 @@ class FileGlob:
         self._patterns = parse_patterns("\n".join(self._globs))
 
     def options(self) -> list[str]:
-        """These spare ripgrep the files whose very names can't match."""
+        """Return options that let ripgrep skip the files whose names alone can't match."""
         names = {glob.rpartition("/")[2].replace(":", "?") for glob in self._globs}
         if self._leaves_out or self._ignores_case or names & {"", "**"}:
             return []
         return [*(f"--type-add=asked:{name}" for name in sorted(names)), "--type=asked"]
 
     def admits(self, *paths: tuple[str, ...]) -> bool:
-        """Each way is the names that lead to one file, from a folder that the glob may start in."""
+        """Whether the glob allows a file, given its path from each folder that it may start in."""
         if self._ignores_case:
             paths = tuple(tuple(map(str.lower, names)) for names in paths)
         if self._leaves_out:

@@ -1,6 +1,6 @@
 """Translates the indentation that a model wrote into the indentation that the file uses.
 
-The quoted lines show how the two correspond. Every reading that fits those lines is kept, and a
+The quoted lines show how the two correspond. Every mapping that fits those lines is kept, and a
 new line is indented only if they all agree about it.
 """
 

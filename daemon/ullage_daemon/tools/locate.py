@@ -31,7 +31,7 @@ class Match(NamedTuple):
 
 
 class OffsetMap:
-    """Leads from an offset in a text back to the original, in which some runs were longer."""
+    """Maps an offset in a shortened text back to the original, in which some runs were longer."""
 
     def __init__(self, original: str, runs: str) -> None:
         """Each match of the pattern `runs` was shortened to one character."""
@@ -48,17 +48,17 @@ def with_lf(text: str) -> str:
 
 
 def squeezed(text: str) -> str:
-    """The words, with one line break or one space between each two."""
+    """Reduce each run of white space between words to one line break or one space."""
     return "\n".join(filter(None, (" ".join(line.split()) for line in text.split("\n"))))
 
 
 def edges(quote: str) -> tuple[str, str]:
-    """The white space that it starts with, and the white space that it ends with."""
+    """Return a quote's leading and its trailing white space."""
     return quote[: len(quote) - len(quote.lstrip())], quote[len(quote.rstrip()) :]
 
 
 def occurrences(text: str, quote: str) -> list[int]:
-    """Where each starts, including those that overlap."""
+    """Return the offset of every occurrence of `quote`, including those that overlap."""
     found, at = [], text.find(quote)
     while at >= 0:
         found.append(at)
@@ -78,7 +78,7 @@ class SourceText:
         return [Match(at, at + len(quote)) for at in occurrences(self.text, quote)]
 
     def exact_lines(self, quote: str) -> list[Match]:
-        """For a quote of whole lines, with its last line break."""
+        """Find a quote of whole lines, which must include its last line break."""
         return [Match(at, at + len(quote)) for at in occurrences("\n" + self.text, "\n" + quote)]
 
     def inexact(self, quote: str, *, whole_lines: bool = False) -> list[Match]:
@@ -173,7 +173,7 @@ def _is_edge(outside: str, inside: str, quoted_space: str, is_line_edge: bool) -
 
 
 def _likeliest_start(lines: list[str], wanted: list[str]) -> int | None:
-    """Each line that is in both votes for a start. Failing that, the most similar line decides."""
+    """Guess where a quote starts: shared lines vote, or else the most similar line decides."""
     places = {line: index for index, line in enumerate(wanted) if line}
     votes: Counter[int] = Counter()
     for index, line in enumerate(lines):

@@ -58,7 +58,7 @@ _TABLE = _PlainForms({ord(odd): usual for usual, odds in _PLAIN_FORMS.items() fo
 
 
 def plain(text: str) -> str:
-    """Texts that look alike have the same plain form."""
+    """Reduce a text to a form that is the same for all texts that look alike."""
     return text if text.isascii() else text.translate(_TABLE)
 
 
@@ -136,7 +136,7 @@ def refuse_lookalike(workspace: Workspace, path: Path, *, creating: bool = False
 
 
 def _typed(name: str) -> str:
-    """The name as anyone would type it."""
+    """Return a name as it would be typed: composed, and with ordinary spaces."""
     if name.isascii():
         return name
     return "".join(" " if each.isspace() else each for each in unicodedata.normalize("NFC", name))

@@ -27,7 +27,7 @@ def is_notebook(name: str, text: str) -> bool:
 
 
 def would_be_corrupted(name: str, old: str, new: str) -> bool:
-    """A notebook that is broken already, as by a merge conflict, may be mended a bit at a time."""
+    """Whether a change would break a notebook. A broken one may be repaired in steps."""
     was_sound = not old or is_notebook(name, old)
     return name.lower().endswith(NOTEBOOK_SUFFIX) and was_sound and not is_notebook(name, new)
 
@@ -86,7 +86,7 @@ class _Piece(NamedTuple):
     """One of the cells that an edited cell has become."""
 
     kind: str | None
-    """None for the edited cell itself."""
+    """The type of a new cell, or None for the edited cell itself."""
     source: str
 
 
@@ -99,7 +99,7 @@ def _cells_with(sources: dict[int, str], old: str) -> list[int]:
 def _edited(
     source: str, old: str, new: str, heading: re.Match[str] | None, replace_all: bool
 ) -> tuple[list[_Piece], int]:
-    """The cells that one becomes. `heading` is the one that `old` came after, if any."""
+    """Return the cells that an edit makes of one. `heading` is what preceded `old`, if any."""
     own = heading[0].strip() if heading else None
     lines, above = new.split("\n"), list[_Piece]()
     keeps_heading = own is not None and own in lines
@@ -118,7 +118,7 @@ def _edited(
 
 
 def _split(edited: str, original: str) -> list[_Piece]:
-    """A line that only looks like a heading, and was in the cell already, starts nothing."""
+    """Split a cell at its new headings. A heading that was in the cell already is only text."""
     had = {match[0].strip() for match in _HEADING.finditer(original)}
     pieces, kind, start = [], None, 0
     for match in _HEADING.finditer(edited):
@@ -206,7 +206,7 @@ def _dicts(value: object) -> list[Cell]:
 
 
 def _joined(value: object) -> str:
-    """The format allows a text to be one string or a list of them."""
+    """Join a notebook's text, which the format allows to be one string or a list of them."""
     return "".join(map(str, value)) if isinstance(value, list) else str(value or "")
 
 

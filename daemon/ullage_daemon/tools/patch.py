@@ -71,7 +71,7 @@ class _Patcher:
         return self._change.file(resolved)
 
     def _add(self, file: PendingFile, content: str) -> str:
-        """Deleting a file and adding it again is a way to replace it, and is checked as one."""
+        """Add a file. Deleting one and adding it again replaces it, and is checked as such."""
         file.after = file.before
         file.set_text(rewrite.overwrite(file.text() if file.before else "", content), content)
         self._change.require_seen(file)
@@ -111,7 +111,7 @@ def _added_text(hunk: PatchHunk) -> str:
 
 
 def patched_text(text: str, hunks: tuple[PatchHunk, ...]) -> str:
-    """A file that lacks its final line break still lacks it afterwards."""
+    """Apply the hunks. A file that lacks its final line break still lacks it afterwards."""
     lacks_end = bool(text) and not text.endswith("\n")
     ended = text + rewrite.line_end(text) * lacks_end
     source = SourceText(with_lf(ended))
@@ -126,7 +126,7 @@ def patched_text(text: str, hunks: tuple[PatchHunk, ...]) -> str:
 
 
 def _trimmed(source: SourceText, replacements: list[Replacement]) -> Iterator[Replacement]:
-    """Without their unchanged first and last lines, which a neighbouring hunk may quote too."""
+    """Drop each replacement's unchanged outer lines, which a neighbouring hunk may quote too."""
     for start, end, text in replacements:
         old, new = split_lines(source.text[start:end]), split_lines(text)
         if found := list(changes(old, new)):

@@ -43,7 +43,7 @@ class PartlyWrittenError(RefusedError):
 
 @dataclass(eq=False)
 class PendingFile:
-    """Its content is None where there is no file."""
+    """A file before and after a change. Its content is None where there is no file."""
 
     path: Path
     name: str
@@ -71,7 +71,7 @@ class PendingFile:
             ) from None
 
     def set_text(self, text: str, given: str) -> None:
-        """`given` is the part of it that the model wrote."""
+        """Check and set the file's new text. `given` is the part of it that the model wrote."""
         old, encoding = "" if self.after is None else self.text(), self._encoding()
         if _UNDECODED.search(given):
             raise RefusedError("The text holds half of a surrogate pair, which no file can.")
@@ -164,7 +164,7 @@ class PendingChange:
         return " ".join(digest(content(file)) for file in self._files.values())
 
     def _write(self, files: list[PendingFile], history: History) -> None:
-        """Deletions come last, since it may take disk space to put a deleted file back."""
+        """Write all the files or none. Deletions come last, since undoing one takes disk space."""
         with contextlib.ExitStack() as rollback:
             for file in sorted(files, key=lambda file: file.after is None):
                 with history.editing(self._request.change_set, file.path):
@@ -236,7 +236,7 @@ def _explaining(name: str) -> Iterator[None]:
 
 
 def _diff(files: list[PendingFile]) -> str | None:
-    """Each file gets a share of the cap, so that a large one can't hide the others."""
+    """Return the diff of all the files. Each gets a share of the cap, so none hides the rest."""
     moves = {f: f.moved_from for f in files if f.moved_from and f.before is None}
     moves = {file: origin for file, origin in moves.items() if origin.after is None}
     diffs = []

@@ -110,7 +110,7 @@ def _listing(workspace: Workspace, folder: Path) -> str:
 def _media(
     name: str, media_type: str, start: bytes, file: BinaryIO, status: os.stat_result
 ) -> ToolOutput:
-    """An image of ordinary size comes with the answer, and the app fetches anything else."""
+    """Describe a media file. A small image comes with the answer, and the app fetches others."""
     if status.st_size > limits.DOCUMENT_MAX_BYTES:
         raise _too_large(name)
     version = f"{status.st_dev} {status.st_ino} {status.st_mtime_ns} {status.st_ctime_ns}"

@@ -54,7 +54,7 @@ class RipgrepRun:
 
     @property
     def was_refused(self) -> bool:
-        """ripgrep exits alike for a bad pattern, an unreadable file and a glob with no files."""
+        """Whether the request was invalid. The exit code is the same for an unreadable file."""
         is_about_files = "(os error " in self.stderr or "No files were" in self.stderr
         return bool(self.stderr) and not is_about_files
 
@@ -64,7 +64,7 @@ class RipgrepRun:
 
 
 def options(request: Ripgrep) -> list[str]:
-    """All but those for its glob and its path."""
+    """Return ripgrep's options for a request, apart from those for its glob and its path."""
     chosen = [*_ALWAYS, "--glob=!.git/"]
     if request.file_type:
         chosen.append(f"--type={request.file_type}")
@@ -88,7 +88,7 @@ def options(request: Ripgrep) -> list[str]:
 def running(
     arguments: list[str], cwd: Path, timeout_s: float, cancelled: threading.Event
 ) -> Iterator[RipgrepRun]:
-    """The program is ended at the time limit, on cancellation, or when the block is left."""
+    """Run ripgrep, and end it at the time limit, on cancellation, or when the block is left."""
     over = threading.Event()
     with (
         tempfile.TemporaryFile() as stderr_file,
@@ -116,7 +116,7 @@ def running(
 
 
 def explain_refusal(stderr: str, request: Ripgrep) -> str:
-    """The program's advice names its own flags, which the tool does not take."""
+    """Reword ripgrep's error, whose advice names flags that the tool does not take."""
     if "unrecognized file type" in stderr:
         return f'file_type "{request.file_type}" is unknown. Use glob, as in "*.py".'
     if "is not allowed in a regex" in stderr:
@@ -144,13 +144,13 @@ class NumberedLine(NamedTuple):
 class Hit(NamedTuple):
     path: bytes
     line: int = 0
-    """0 for a file as a whole."""
+    """The line's number, or 0 if the hit is the file as a whole."""
     text: str = ""
     context: tuple[NumberedLine, ...] = ()
 
 
 def listed_files(stream: IO[bytes]) -> Iterator[Hit]:
-    """For `--null` with `--files` or `--files-with-matches`."""
+    """Parse the output of `--null` with `--files` or `--files-with-matches`."""
     rest = b""
     while piece := stream.read1(_PIECE_BYTES):  # type: ignore[attr-defined]
         *paths, rest = (rest + piece).split(b"\0")
@@ -158,7 +158,7 @@ def listed_files(stream: IO[bytes]) -> Iterator[Hit]:
 
 
 def counted_files(stream: IO[bytes]) -> Iterator[Hit]:
-    """For `--null --with-filename --count`. The count is each hit's text."""
+    """Parse the output of `--null --with-filename --count`. The count is each hit's text."""
     piece = b""
     for more in stream:
         piece += more
@@ -170,7 +170,7 @@ def counted_files(stream: IO[bytes]) -> Iterator[Hit]:
 def matching_lines(
     stream: IO[bytes], line_max_bytes: int, before: int, after: int
 ) -> Iterator[Hit]:
-    """For `--null --with-filename --line-number --column --no-context-separator`."""
+    """Parse the output of the options in `_OUTPUTS["lines"]`, with `--null --with-filename`."""
     lines = _printed_lines(stream, line_max_bytes)
     return _with_context(lines, after) if before or after else (hit for hit, _ in lines)
 

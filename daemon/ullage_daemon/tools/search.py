@@ -44,7 +44,7 @@ class _Query:
     is_cut: bool = False
     """The page holds less than was asked for."""
     secret_file: str | None = None
-    """One that matched and was left out."""
+    """The name of a file of secrets that matched and was left out."""
 
     @property
     def glob(self) -> FileGlob | None:
@@ -75,7 +75,7 @@ class RipgrepSearch:
         self._shown: dict[Ripgrep, list[Key]] = {}
 
     def program(self, wait_s: float | None = None) -> str | None:
-        """Only if it is nowhere else does this wait for the PATH that the shell profile sets."""
+        """Find ripgrep, waiting for the shell profile's PATH only if it is nowhere else."""
         return (
             (self._fetched and shutil.which(self._fetched))
             or self._workspace.find_program("rg")
@@ -129,7 +129,7 @@ class RipgrepSearch:
         return run
 
     def _matching(self, hits: Iterable[Hit], glob: FileGlob, target: Path) -> Iterator[Hit]:
-        """A glob starts at the path, but models also spell it from the root."""
+        """Filter hits by a glob. It starts at the target, but models also start it at the root."""
         root = self._workspace.root
         starts = {len(each.parts) for each in (target, root) if target.is_relative_to(each)}
         for path, group in itertools.groupby(hits, key=lambda hit: hit.path):
@@ -238,7 +238,7 @@ def _fill(query: _Query, hits: Iterable[Hit]) -> None:
 
 
 def _shortened(hit: Hit, room: int, request: Ripgrep) -> Hit:
-    """The context goes first, from the outside in."""
+    """Shorten a hit to fit `room`, dropping its context first, from the outside in."""
     spare = room - _size_bytes(hit._replace(context=()), request)
     if spare < 0:
         text = hit.text.encode()

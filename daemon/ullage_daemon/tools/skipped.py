@@ -35,13 +35,13 @@ class FolderSurvey:
         self.is_small = entries < _SMALL_MAX_ENTRIES and size_bytes < _SMALL_MAX_BYTES
 
     def links(self) -> list[str]:
-        """A link that stays inside the folder hides nothing."""
+        """Name a link that was not followed. One that stays inside the folder hides nothing."""
         links = (entry for entry in self._own if entry.is_symlink() and os.path.exists(entry))  # noqa: PTH110
         outward = (e for e in links if not Path(os.path.realpath(e)).is_relative_to(self._folder))
         return self._example("Links were not followed, such as {}. Give one as path.", outward)
 
     def documents(self) -> list[str]:
-        """Their text is compressed, so no search can match it."""
+        """Name a PDF or Word file, whose text is compressed, so that no search can match it."""
         found = (entry for entry in self._own if entry.name.lower().endswith(_DOCUMENT_SUFFIXES))
         sentence = "PDF and Word files were not searched, such as {}. Use read_file."
         return self._example(sentence, found)
@@ -82,7 +82,7 @@ def hidden_results(
 
 
 def unsearched(ignored: list[str]) -> list[str]:
-    """For a folder that is too large to search its ignored files too."""
+    """Name the ignored paths of a folder that is too large to search them too."""
     names = sorted(ignored, key=lambda name: ("cache" in name, name.count(os.sep), name))
     more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
     listed = ", ".join(names[:_NAMES_SHOWN]) + more
@@ -90,7 +90,7 @@ def unsearched(ignored: list[str]) -> list[str]:
 
 
 def _is_binary(path: Path) -> bool:
-    """As ripgrep judges it: by a NUL anywhere, unless a byte order mark says UTF-16."""
+    """Whether ripgrep takes a file for binary: it has a NUL, and no UTF-16 byte order mark."""
     with contextlib.suppress(OSError), open_regular(path, path.name) as file:
         data, _ = read_bounded(file)
         return b"\0" in data and not data.startswith((b"\xff\xfe", b"\xfe\xff"))

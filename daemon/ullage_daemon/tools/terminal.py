@@ -62,11 +62,11 @@ _INTERACTIVE_ENV = {
     **dict.fromkeys(("PYTHON_HISTORY", "SQLITE_HISTORY"), "/nonexistent/history"),
     "PYTHON_BASIC_REPL": "1",
 }
-# Far more than can be answered between one answer and the request to print it again.
+# This is far more answers than can come between one and the request to print it again.
 _ANSWERS_KEPT = 16
 
 Printer = Callable[[int], ToolOutput]
-"""Gives one answer, within any number of bytes."""
+"""Renders one answer of a command within a given number of bytes."""
 
 
 class TerminalRunner:
@@ -367,7 +367,7 @@ def _check_seconds(seconds: float | None, name: str) -> None:
 
 
 def _type(command: Command, text: str) -> list[str]:
-    """Returns a note for the model if only a part could be typed."""
+    """Type into a command, and return a note for the model if only a part could be typed."""
     if (terminal := command.tree.terminal) is None:
         raise RefusedError(
             f"Nothing was typed: id={command.id} has no input. To end it, set stop. "
@@ -437,7 +437,7 @@ def _shortened(text: str) -> str:
 
 
 def _unread(command: Command, view: OutputView, status: str, outcome: ToolOutput) -> Printer:
-    """What the model has not yet seen, with the status under it."""
+    """Return a printer of the output that the model has not seen, with the status under it."""
     start, command.given = view.first_changed_line(command.given), view
     command.status_given = status
 

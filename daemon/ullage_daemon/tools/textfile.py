@@ -33,7 +33,7 @@ class Encoding:
 
     @classmethod
     def of(cls, data: bytes) -> "Encoding | None":
-        """None for a binary file."""
+        """Detect the encoding of a file's content. The result is None for a binary file."""
         for mark, name in _MARKS.items():
             if data.startswith(mark):
                 return cls(mark, name)
@@ -51,7 +51,7 @@ def digest(data: bytes | None) -> str:
 
 
 def open_regular(path: Path, name: str) -> BinaryIO:
-    """Looks before it opens: opening a FIFO waits for ever, and opening a device may act on it."""
+    """Open a regular file, checking first: a FIFO blocks, and opening a device may act on it."""
     mode = path.stat().st_mode
     if stat.S_ISDIR(mode):
         raise RefusedError(f"{name} is a folder. Name a file in it.")

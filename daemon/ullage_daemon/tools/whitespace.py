@@ -27,7 +27,7 @@ class Replacement(NamedTuple):
 
 
 def replacement(source: SourceText, match: Match, old: str, new: str) -> Replacement:
-    """Raises if there are two ways to indent the new text."""
+    """Work out the replacement for a match. Raise if the new text's indentation is ambiguous."""
     lead, trail = edges(old)
     indent = _indent_before(source, match.start)
     if match.is_exact and not (indent and _has_part_of_an_indent(old, new)):
@@ -57,7 +57,7 @@ def _indent_before(source: SourceText, offset: int) -> str | None:
 
 
 def _has_part_of_an_indent(old: str, new: str) -> bool:
-    """A first line with too little indentation still matches exactly, but misplaces new lines."""
+    """Whether the quote starts inside an indent, which matches but would misplace new lines."""
     lead = edges(old)[0]
     if lead in ("", " ", old) or "\n" in lead:
         return False
@@ -150,7 +150,7 @@ class _Gap(NamedTuple):
 
 
 def _merged(actual: str, old: str, new: str, indents: list[str]) -> str:
-    """The new words. Each gap that the model left as it had quoted it is the file's own."""
+    """Join the new words, using the file's own gap wherever the model kept the quoted one."""
     actual_gaps, old_gaps = (list(map(_Gap.of, _WORD.split(t)[::2])) for t in (actual, old))
     parts = _WORD.split(new)
     partners = _partners(old.split(), parts[1::2])

@@ -51,7 +51,7 @@ class Bubblewrap:
         self._network = Network(self._helper, namespaces.holder) if seccomp.is_supported() else None
         self._lock = threading.Lock()
         self._views: dict[frozenset[tuple[str, Mount]], tuple[int, int]] = {}
-        """The descriptors of each one's mount and user namespaces, the latest used last."""
+        """Each view's mount and user namespaces, as descriptors. The most recently used is last."""
         self.has_overlays = self._overlays.is_supported(f"{store}/trial")
         self.has_links = self._helper.can_mount_links()
         self._name_files = self._write_name_files()
@@ -126,7 +126,7 @@ class Bubblewrap:
             _close(descriptors)
 
     def _open_granted_ports(self, gate: ConnectionGate, cleanup: contextlib.ExitStack) -> None:
-        """With no sight of `connect`, a service of the user's is relayed only if granted before."""
+        """Relay the user's services that were granted in advance, where seccomp can't be used."""
 
         def forward(port: int, client: socket.socket) -> None:
             relay(client, gate.connect("localhost", port))
@@ -247,7 +247,7 @@ def _clear_mount_point(policy: Policy, path: str, is_folder: bool) -> None:
 
 
 def _links_to_home(policy: Policy) -> list[str]:
-    """`$HOME` may lead to the home through a link, as where /home is one."""
+    """Return options that recreate a link on the way to `$HOME`, as where /home is one."""
     path = os.path.expanduser("~")
     while path != "/" and not os.path.islink(path):
         path = os.path.dirname(path)

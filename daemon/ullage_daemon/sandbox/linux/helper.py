@@ -61,7 +61,7 @@ class NamespaceHelper:
         self._ask(_refresh_overlays, *merged)
 
     def can_mount_links(self) -> bool:
-        """It takes Linux 5.2."""
+        """Whether symbolic links can be mounted, which takes Linux 5.2."""
         try:
             self._ask(_try_open_tree)
         except OSError:

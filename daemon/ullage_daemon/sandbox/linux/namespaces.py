@@ -24,10 +24,10 @@ _ADVICE = (
 
 
 class Namespaces:
-    """Whoever joins them is their root. Commands go on into a user namespace with no privileges."""
+    """A project's namespaces. A joiner is root there, so commands go on to an unprivileged one."""
 
     def __init__(self, workspace: Workspace, shell: str) -> None:
-        """Raises RefusedError, saying what to do, unless a trial command runs."""
+        """Create the namespaces. Raise RefusedError, with advice, unless a trial command runs."""
         self.bwrap = _require(workspace, "bwrap", "bubblewrap")
         self.nsenter = _require(workspace, "nsenter", "util-linux")
         # The real root would get its privileges back with each program that it starts.
@@ -72,7 +72,7 @@ class Namespaces:
             yield f"/proc/{self.holder}/root/proc/{process}/ns"
 
     def close(self) -> None:
-        """The kernel then ends whatever is left in them, as it does if the daemon is killed."""
+        """Release the namespaces. The kernel ends what is left, as when the daemon is killed."""
         self._held.close()
 
     @contextmanager

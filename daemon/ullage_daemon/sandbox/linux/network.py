@@ -195,7 +195,7 @@ class NameServer:
         threading.Thread(target=self._serve, daemon=True).start()
 
     def name_of(self, address: str) -> str:
-        """An address that was not given out here is its own name."""
+        """Return the name that an address was made up for, or else the address itself."""
         return self._names.get(address, address)
 
     def close(self) -> None:

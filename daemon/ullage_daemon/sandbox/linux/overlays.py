@@ -17,7 +17,7 @@ _PRUNING_SHARE = 0.005
 
 
 class Overlays:
-    """An overlay is mounted once, outside every command's view, and shared by all of them."""
+    """The caches' overlays. Each is mounted once, outside every command's view, and shared."""
 
     def __init__(self, helper: NamespaceHelper) -> None:
         self._helper = helper
@@ -26,7 +26,7 @@ class Overlays:
         self._next_pruning_s = 0.0
 
     def is_supported(self, folder: str) -> bool:
-        """Try one in a folder. It takes Linux 5.11, and a file system that can hold the changes."""
+        """Try an overlay in a folder. It takes Linux 5.11, and a suitable file system."""
         with contextlib.suppress(OSError):
             os.makedirs(f"{folder}/empty")
         return self._mount(f"{folder}/empty", f"{folder}/changes") is not None

@@ -37,7 +37,7 @@ class PublishedPorts:
         return port in self._servers
 
     def listen(self, inside: socket.socket, backlog: int) -> None:
-        """Raises OSError if the port is taken outside, where the browser would find that server."""
+        """Listen and publish the port. Raise OSError if a server outside has that port."""
         with self._lock:
             if len(self._servers) >= _MAX_PUBLISHED:
                 self.sweep()

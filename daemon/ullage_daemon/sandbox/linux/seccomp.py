@@ -50,7 +50,7 @@ _PROGRAM = b"".join(struct.pack("HBBI", *step) for step in _STEPS)
 
 @dataclass(frozen=True)
 class HeldCall:
-    """It must be answered once, by `proceed` or `finish`, on any thread."""
+    """A paused system call. It must be answered once, by `proceed` or `finish`, on any thread."""
 
     listener: int
     id: int
@@ -91,7 +91,7 @@ class HeldCall:
 
 
 def is_supported() -> bool:
-    """It takes Linux 5.8, and that nothing above the daemon has a listener of its own."""
+    """Whether calls can be held. It takes Linux 5.8, and no listener above the daemon."""
     try:
         os.close(_copy_descriptor(os.getpid(), 0))
         os.close(with_listener(lambda: None)[0])
