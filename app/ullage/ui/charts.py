@@ -125,11 +125,11 @@ class Plot(QWidget):
         self.update()
 
     def _draw_axes(self, painter: QPainter) -> None:
-        theme = colors()
+        theme, line_px = colors(), scaled(_LINE_HEIGHT)
         for value in (0, self.top / 2, self.top):
             self.rule(painter, value, QPen(QColor(theme.border)))
-            top = round(self.y_of(value)) - scaled(_LINE_HEIGHT) // 2
-            free = QRect(0, top, scaled(_AXIS_WIDTH) - S, scaled(_LINE_HEIGHT))
+            top = round(self.y_of(value)) - line_px // 2
+            free = QRect(0, top, scaled(_AXIS_WIDTH) - S, line_px)
             write_line(painter, free, self.scale_text(value), theme.muted, at_end=True)
         taken_to = self.area.left() - 100
         for slot in range(self.slots):
@@ -138,8 +138,6 @@ class Plot(QWidget):
                 width = painter.fontMetrics().horizontalAdvance(text)
                 left = round(min(middle - width / 2, self.width() - width))
                 if left >= taken_to:
-                    free = QRect(
-                        left, self.height() - scaled(_LINE_HEIGHT), width, scaled(_LINE_HEIGHT)
-                    )
+                    free = QRect(left, self.height() - line_px, width, line_px)
                     write_line(painter, free, text, theme.muted)
                     taken_to = left + width + 3 * S

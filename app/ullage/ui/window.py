@@ -1,9 +1,11 @@
-"""The main window. It only places features, which each listen to the desk themselves.
+"""The main window, with its title bar, its conversation view and that view's empty state.
 
-It holds what the first paint shows. `features` adds the rest.
+It holds only what the first paint shows, and `lifecycle.add_features` adds the rest. Features
+listen to `AppState` themselves.
 """
 
 import sys
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QEvent, Qt, Signal
 from PySide6.QtGui import QCloseEvent, QKeyEvent, QPaintEvent
@@ -11,15 +13,19 @@ from PySide6.QtWidgets import QFrame, QLayout, QSplitter, QStackedWidget, QWidge
 
 from ullage.ui.app_state import AppState
 from ullage.ui.composer.composer import Composer
-from ullage.ui.conversation_view import ConversationView, TitleBar
 from ullage.ui.overlay import is_covered, move_focus
-from ullage.ui.sidebar.sidebar import Sidebar
-from ullage.ui.theme.tokens import COLUMN_WIDTH, XL, L, S
+from ullage.ui.sidebar.sidebar import Sidebar, ask_for_folder
+from ullage.ui.theme.tokens import COLUMN_WIDTH, XL, XS, L, M, S
 from ullage.ui.view_state import WindowFrame, view_state
-from ullage.ui.widgets import centred, column, row
+from ullage.ui.widgets import Button, ElidedLabel, Icon, Label, centred, column, icon_button, row
+from ullage.ui.wording import project_name, short_path
+
+if TYPE_CHECKING:
+    from ullage.ui.transcript.pane import TranscriptPane
 
 # For the sidebar's button and, where there is no menu bar, the menu's.
 _CORNER_PX = S + 34 * (1 if sys.platform == "darwin" else 2)
+_QUESTION = "What shall we work on?"
 
 
 class MainWindow(QWidget):
@@ -107,3 +113,121 @@ class MainWindow(QWidget):
             # Typing after a click in the transcript still goes to the message.
             self.composer.setFocus()
             self.composer.editor.insertPlainText(event.text())
+
+
+class TitleBar(QFrame):
+    def __init__(self, state: AppState) -> None:
+        super().__init__()
+        self._state = state
+        self._title = ElidedLabel("New conversation", "strong")
+        self._place = ElidedLabel(kind="muted")
+        self._more: Button | None = None
+        self.tools = row(spacing=XS)
+        """For other features' buttons."""
+        self._end = row(self.tools, spacing=XS)
+        layout = row(self._title, self._place, self._end, spacing=M)
+        layout.setStretchFactor(self._place, 1)  # It has the room that the title leaves.
+        layout.setContentsMargins(S, 0, M, 0)
+        self.setLayout(layout)
+        self.setFixedHeight(48)
+        self.setObjectName("title_bar")
+        state.watch(self._refresh, state.listed)
+
+    def _refresh(self) -> None:
+        if (conversation := self._state.conversation) is None:
+            return
+        project, front = conversation.files.origin, self._state.front_row
+        place = [
+            "Archived" if front and front.is_archived else "",
+            short_path(project),
+            "in a worktree" if project != conversation.workspace else "",
+        ]
+        self._title.setText(conversation.title or "New conversation")
+        self._place.setText(" · ".join(filter(None, place)))
+        self.window().setWindowTitle(f"{project_name(project)} – Ullage")
+        self._more = self._more or self._add_more()
+        self._more.setEnabled(front is not None)
+
+    def _add_more(self) -> Button:
+        """The first paint does without it."""
+        from ullage.ui.sidebar.conversations import ConversationActions
+
+        def show_menu() -> None:
+            if front := self._state.front_row:
+                corner = more.mapToGlobal(more.rect().bottomRight())
+                ConversationActions(self, self._state).show_menu(front, corner, leftwards=True)
+
+        more = icon_button(
+            "more", "Conversation actions", show_menu, "Rename, export, archive or delete"
+        )
+        self._end.addWidget(more)
+        return more
+
+
+class ConversationView(QStackedWidget):
+    def __init__(self, state: AppState) -> None:
+        super().__init__()
+        self._state = state
+        self._pane: TranscriptPane | None = None
+        self.addWidget(_EmptyState(state))
+        state.switched.connect(self._replace_pane)
+        signals = state.status_changed, state.occupancy_changed
+        state.watch(lambda: None if state.is_new else self._show_pane(), *signals)
+        state.replied.connect(self._show_pane)
+
+    def _replace_pane(self) -> None:
+        if self._pane:
+            self.removeWidget(self._pane)
+            self._pane.detach()
+            self._pane = None
+        if self._state.conversation:
+            from ullage.ui.transcript.pane import TranscriptPane  # It imports the agent.
+
+            self._pane = TranscriptPane(self._state, self._state.conversation)
+            self.addWidget(self._pane)
+
+    def _show_pane(self) -> None:
+        if self._pane:
+            self.setCurrentWidget(self._pane)
+
+
+class _EmptyState(QWidget):
+    def __init__(self, state: AppState) -> None:
+        super().__init__()
+        self._state = state
+        self._title, self._advice = Label(kind="title", wrap=True), Label(kind="muted", wrap=True)
+        for label in (self._title, self._advice):
+            label.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self._button = Button(kind="primary", on_click=self._act)
+        logo, button = row(None, Icon("ullage", size_px=48), None), row(None, self._button, None)
+        logo.setContentsMargins(0, 0, 0, S)
+        button.setContentsMargins(0, S, 0, 0)
+        self.setLayout(column(None, logo, self._title, self._advice, button, None))
+        self.setContentsMargins(2 * XL, 0, 2 * XL, 0)
+        state.switched.connect(self._refresh)
+        self._show(_QUESTION, "Starting. You can type already.")
+
+    def _refresh(self) -> None:
+        state = self._state
+        if failure := state.failure:
+            advice = f"{failure.message}\n{failure.detail}".strip()
+            self._show("Ullage could not start", advice, "Try again")
+        elif state.conversation:
+            name = project_name(state.conversation.workspace)
+            self._show(_QUESTION, f"The model can read, edit and run commands in “{name}”.")
+        else:
+            self._show(
+                "Open a project", "Choose a folder for the model to work in.", "Open folder…"
+            )
+
+    def _show(self, title: str, advice: str, action: str = "") -> None:
+        self._title.setText(title)
+        self._advice.setText(advice)
+        self._button.present(action)
+        self._button.setVisible(bool(action))
+
+    def _act(self) -> None:
+        if self._state.failure:
+            self._state.load_wanted.emit()
+        else:
+            ask_for_folder(self, self._state)

@@ -12,7 +12,7 @@ from ullage.settings.config_file import edit_config
 from ullage.settings.schema import Config, ModelTable
 from ullage.ui.settings.descriptions import MODEL
 from ullage.ui.settings.form import Setting
-from ullage.ui.settings.sections import SECTIONS
+from ullage.ui.settings.page import SECTIONS
 from ullage.ui.setup.page import SetupPage
 
 KEY = "sk-0123456789abcdef"

@@ -46,12 +46,8 @@ def offers(window: QWidget, state: AppState) -> Iterator[PaletteItem]:
     if state.agent:
         yield from _settings(state, state.agent)
     for each in state.summaries:
-        yield PaletteItem(
-            each.title,
-            "conversation",
-            partial(_spawn, state.tasks, partial(open_conversation, state), each.id),
-            project_name(each.workspace),
-        )
+        act = partial(_spawn, state.tasks, open_conversation, state, each.id)
+        yield PaletteItem(each.title, "conversation", act, project_name(each.workspace))
 
 
 def _for_conversation(
@@ -76,7 +72,7 @@ def _for_conversation(
 def _settings(state: AppState, agent: "Agent") -> Iterator[PaletteItem]:
     from ullage.ui.settings.descriptions import THEMES
     from ullage.ui.settings.form import Setting
-    from ullage.ui.settings.sections import SECTIONS
+    from ullage.ui.settings.page import SECTIONS
 
     for theme, name in THEMES.items():
         act = partial(_spawn, state.tasks, save, state, {("appearance", "theme"): theme})

@@ -8,8 +8,7 @@ from PySide6.QtCore import QObject, Qt
 from PySide6.QtGui import QTextCursor
 
 from ullage.ui.app_state import AppState
-from ullage.ui.composer.composer import Composer, Editor
-from ullage.ui.composer.content import MAX_EDITED_CHARS
+from ullage.ui.composer.composer import MAX_EDITED_CHARS, Composer, Editor
 from ullage.ui.line_list import ListLine
 from ullage.ui.widgets import ENTER_KEYS
 

@@ -1,6 +1,7 @@
-"""The composer, in which a message is written, and its text field."""
+"""The composer, in which a message is written, with its text field and its content."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QMimeData, QSize, Qt, Signal
@@ -8,13 +9,12 @@ from PySide6.QtGui import QFocusEvent, QInputMethodEvent, QKeyEvent, QMouseEvent
 from PySide6.QtWidgets import QFrame, QPlainTextEdit, QSizePolicy
 
 from ullage.ui.app_state import AppState
-from ullage.ui.composer.content import DraftContent
 from ullage.ui.meter.meter import Meter
 from ullage.ui.theme.tokens import PROSE_PX, XS, S, font, keep_styled
 from ullage.ui.widgets import ENTER_KEYS, Button, Label, column, row
 
 if TYPE_CHECKING:
-    from ullage.domain.messages import Attachment
+    from ullage.domain.messages import Attachment, UserMessage
 
 _PLACEHOLDERS = {
     "idle": "Ask for a change, or about the code. @ names a file, / a command.",
@@ -26,6 +26,43 @@ _PLACEHOLDERS = {
 
 
 _MAX_LINES = 10
+
+
+# Qt takes about half a second to lay out a megabyte, so a longer text is attached instead.
+MAX_EDITED_CHARS = 50_000
+
+_OPENING_CHARS = 2_000
+_GAP = "\n\n"
+
+
+@dataclass(frozen=True)
+class DraftContent:
+    """A message while it is being written. Unlike a `UserMessage`, it needs no slow import."""
+
+    text: str = ""
+    attachments: tuple["Attachment", ...] = ()
+
+    def __bool__(self) -> bool:
+        return bool(self.text.strip() or self.attachments)
+
+    def __add__(self, more: "DraftContent") -> "DraftContent":
+        text = _GAP.join(filter(None, [self.text, more.text]))
+        return DraftContent(text, self.attachments + more.attachments)
+
+    def editable(self) -> "DraftContent":
+        """A text that is too long for the editor becomes a paste, but for its opening words."""
+        if len(self.text) <= MAX_EDITED_CHARS:
+            return self
+        from ullage.agent.api import pasted
+
+        opening = self.text[:_OPENING_CHARS].rpartition(_GAP)[0]
+        rest = self.text.removeprefix(opening + _GAP) if opening else self.text
+        return DraftContent(opening, (pasted(rest, None), *self.attachments))
+
+    def message(self) -> "UserMessage":
+        from ullage.domain.messages import as_message
+
+        return as_message(self.text, self.attachments)
 
 
 class Editor(QPlainTextEdit):

@@ -14,8 +14,7 @@ from ullage.domain.errors import UllageError
 from ullage.settings.files import write_private_file
 from ullage.settings.home import Home
 from ullage.ui.app_state import AppState
-from ullage.ui.composer.composer import Composer
-from ullage.ui.composer.content import DraftContent
+from ullage.ui.composer.composer import Composer, DraftContent
 
 if TYPE_CHECKING:
     from ullage.agent.api import Conversation
@@ -152,13 +151,11 @@ class DraftController(QObject):
             draft.written = change(draft.written)
         self._save_soon.start()
 
-    def _quote(self, said: "str | UserMessage") -> None:
-        more = (
-            DraftContent(said)
-            if isinstance(said, str)
-            else DraftContent(said.text, said.attachments)
-        )
-        self.adder()(more)
+    def _quote(self, quoted: "str | UserMessage") -> None:
+        if isinstance(quoted, str):
+            self.adder()(DraftContent(quoted))
+        else:
+            self.adder()(DraftContent(quoted.text, quoted.attachments))
         self._composer.setFocus()
 
     def _send(self, after_turn: bool) -> None:

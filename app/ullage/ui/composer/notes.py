@@ -8,8 +8,7 @@ from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QWidget
 
 from ullage.ui.app_state import AppState
-from ullage.ui.composer.composer import Composer
-from ullage.ui.composer.content import DraftContent
+from ullage.ui.composer.composer import Composer, DraftContent
 from ullage.ui.theme.tokens import XS, S
 from ullage.ui.widgets import ElidedLabel, Icon, Label, column, holder, plain_tip, refill, row
 from ullage.ui.wording import count
@@ -33,13 +32,8 @@ class SendNotes(QWidget):
         self.setLayout(self._column)
         self._expiry = QTimer(self, singleShot=True)
         self._expiry.timeout.connect(self._refresh)
-        signals = (
-            state.queue_changed,
-            state.status_changed,
-            state.model_changed,
-            state.occupancy_changed,
-        )
-        state.watch(self._refresh, *signals, state.spent)
+        signals = state.queue_changed, state.status_changed, state.model_changed
+        state.watch(self._refresh, *signals, state.occupancy_changed, state.spent)
         self.hide()
 
     def _refresh(self) -> None:

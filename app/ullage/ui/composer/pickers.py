@@ -96,12 +96,9 @@ class ModelPicker(Button):
         self.setAccessibleName(f"Model: {self._name}")
 
     def _open(self) -> None:
-        if conversation := self._state.conversation:
-            pick_model(
-                self,
-                self._state,
-                lambda key: self._state.tasks.spawn(conversation.switch_model(key)),
-            )
+        state = self._state
+        if conversation := state.conversation:
+            pick_model(self, state, lambda key: state.tasks.spawn(conversation.switch_model(key)))
 
 
 def pick_model(anchor: QWidget, state: AppState, choose: Callable[[str], None]) -> None:
@@ -148,13 +145,8 @@ class _PickerList(LineList):
 
     def narrow(self, query: str) -> None:
         words = query.casefold().split()
-        self.set_lines(
-            [
-                line
-                for line in self._all
-                if all(word in f"{line.text} {line.key}".casefold() for word in words)
-            ]
-        )
+        texts = ((line, f"{line.text} {line.key}".casefold()) for line in self._all)
+        self.set_lines([line for line, text in texts if all(word in text for word in words)])
         self.setCurrentRow(0)
 
 

@@ -23,7 +23,8 @@ _WHILE_WRITING = {"Send": "Enter", "New line": "Shift+Enter", "Stop the work": "
 
 
 class Help(QObject):
-    _faulted = Signal(str)
+    faulted = Signal(str)
+    """Carries a fault's traceback. It may be emitted from any thread."""
 
     def __init__(self, window: QWidget, tasks: TaskRunner) -> None:
         super().__init__(window)
@@ -31,14 +32,10 @@ class Help(QObject):
         self._shown: set[str] = set()
         add_action(window, "Help", "Check this computer…", self._check)
         add_action(window, "Help", "Open the log folder", _open_logs)
-        self._faulted.connect(self._show_fault, Qt.ConnectionType.QueuedConnection)
+        self.faulted.connect(self._show_fault, Qt.ConnectionType.QueuedConnection)
         watch = _Watch(self)
         logging.getLogger().addHandler(watch)
         self.destroyed.connect(lambda: logging.getLogger().removeHandler(watch))
-
-    def report(self, details: str) -> None:
-        """From any thread."""
-        self._faulted.emit(details)
 
     def _check(self) -> None:
         from ullage.ui.help.sheets import CheckSheet
@@ -66,7 +63,7 @@ class _Watch(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         if record.exc_info and record.name.partition(".")[0] in _WATCHED:
-            self._owner.report(self.format(record))
+            self._owner.faulted.emit(self.format(record))
 
 
 def _open_logs() -> None:

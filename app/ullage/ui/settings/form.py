@@ -81,13 +81,8 @@ class LiveGroup(QWidget, Generic[Facts]):
         self._facts, self._draw, self._drawn = facts, draw, facts()
         self._column = column(draw(self._drawn))
         self.setLayout(self._column)
-        state.watch(
-            self._refresh,
-            state.configured,
-            state.status_changed,
-            state.servers_changed,
-            state.model_changed,
-        )
+        signals = state.configured, state.status_changed, state.servers_changed, state.model_changed
+        state.watch(self._refresh, *signals)
 
     def _refresh(self) -> None:
         if (facts := self._facts()) != self._drawn:

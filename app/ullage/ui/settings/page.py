@@ -1,19 +1,26 @@
-"""The Settings page, which takes the whole window: its sections down the side, and one of them."""
+"""The Settings page, which takes the whole window, and `SECTIONS`, the list of its sections."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QFrame, QScrollArea, QWidget
 
-from ullage.agent.api import Agent
+from ullage.agent.api import Agent, ProjectFiles
+from ullage.permissions.rules import Rule
 from ullage.ui.app_state import AppState
 from ullage.ui.banners import Banner, ConfigBanner, open_config
 from ullage.ui.line_list import LineList, ListLine
+from ullage.ui.mcp.section import McpSection
 from ullage.ui.page_switch import SetupMaker
-from ullage.ui.settings.form import form
-from ullage.ui.settings.models import model_form
+from ullage.ui.settings.descriptions import BUDGETS, CONTEXT, GENERAL, PERMISSIONS
+from ullage.ui.settings.form import Groups, LiveGroup, SettingRow, form, group
+from ullage.ui.settings.models_and_keys import model_form, models_section, providers_section
 from ullage.ui.settings.saving import reload_config
-from ullage.ui.settings.sections import SECTIONS
 from ullage.ui.theme.tokens import XL, XS, L, S, keep_styled, scaled
+from ullage.ui.usage.budget_sheet import ABOUT_BUDGETS
 from ullage.ui.widgets import (
     Button,
     ElidedLabel,
@@ -26,8 +33,55 @@ from ullage.ui.widgets import (
     refill,
     row,
 )
+from ullage.ui.wording import project_name
 
 _SIDE_PX, _WIDTH_PX = 216, 680
+
+
+@dataclass(frozen=True)
+class Section:
+    icon: str
+    make: Callable[[AppState, Agent], QWidget] | None = None
+    """Without it, the section is a form of its `groups`."""
+    groups: Groups = field(default_factory=dict)
+    """The palette finds the section by the settings in these."""
+    about: str = ""
+
+
+def permissions_section(state: AppState, agent: Agent) -> QWidget:
+    parts = [form(state, agent, PERMISSIONS)]
+    if state.conversation:
+        project = state.conversation.files
+        parts.append(LiveGroup(state, lambda: list(project.rules), partial(_rules, state, project)))
+    return holder(column(*parts, spacing=XL))
+
+
+def _rules(state: AppState, project: ProjectFiles, rules: list[Rule]) -> QWidget:
+    async def forget(rule: Rule) -> None:
+        await project.forget_rule(rule)
+        state.configured.emit()
+
+    def line(rule: Rule) -> SettingRow:
+        remove = Button("Remove", on_click=lambda: state.tasks.spawn(forget(rule)))
+        remove.setAccessibleName(f"Remove the rule: {rule}")
+        return SettingRow(str(rule), "", remove)
+
+    empty = SettingRow(
+        "Nothing yet", "What you allow for good, when the model asks, is listed here."
+    )
+    title = f"Always allowed in “{project_name(project.origin)}”"
+    return group(title, *[line(rule) for rule in rules] or [empty])
+
+
+SECTIONS = {
+    "General": Section("settings", groups=GENERAL),
+    "Models": Section("spark", models_section),
+    "Providers and keys": Section("key", providers_section),
+    "Budgets": Section("chart", groups=BUDGETS, about=ABOUT_BUDGETS),
+    "Permissions": Section("shield", permissions_section, PERMISSIONS),
+    "MCP servers": Section("server", McpSection),
+    "Context": Section("compact", groups=CONTEXT),
+}
 
 
 class SettingsPage(QWidget):

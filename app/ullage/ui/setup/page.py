@@ -61,20 +61,12 @@ class StartStep(SetupStep):
         )
         self._other_ways = Label("Other ways", "caption")
         names = ", ".join(preset.name for preset in hosted[:4])
+        about_local = "Free and private. Ullage fetches what it needs"
+        about_server = "Any OpenAI-compatible address"
         ways = [
             _way("key", "Use an API key", f"{names} and more", self.key_chosen.emit),
-            _way(
-                "computer",
-                "Run a model on this computer",
-                "Free and private. Ullage fetches what it needs",
-                self.local_chosen.emit,
-            ),
-            _way(
-                "server",
-                "Connect to a server",
-                "Any OpenAI-compatible address",
-                self.server_chosen.emit,
-            ),
+            _way("computer", "Run a model on this computer", about_local, self.local_chosen.emit),
+            _way("server", "Connect to a server", about_server, self.server_chosen.emit),
         ]
         self.body.addWidget(self._found_part)
         self.body.addLayout(column(self._other_ways, *ways))
