@@ -52,7 +52,7 @@ def plain(*arguments: str, cwd: Path) -> Callable[[], Awaitable[object]]:
 async def small_calls(root: Path) -> None:
     executor = executor_for(root)
     (root / "small.py").write_text("print('hello')\n" * 100)
-    start_ms, _ = await median_ms(10, executor.welcome, executor.close)
+    start_ms, _ = await median_ms(10, executor.initialize, executor.close)
     row("Start and handshake", f"{start_ms:.0f} ms")
     (read_ms,) = await median_ms(1000, lambda: executor.call(ReadFile(path="small.py")))
     row("A small read, there and back", f"{read_ms:.2f} ms", "under 1 ms")
@@ -65,7 +65,7 @@ async def small_calls(root: Path) -> None:
 
     ours_ms, bash_ms = await median_ms(100, echo(False), plain("bash", "-c", "echo ok", cwd=root))
     row("`echo ok`, with its snapshots", f"{ours_ms:.1f} ms (bash: {bash_ms:.1f})")
-    if (await executor.welcome()).no_sandbox_reason is None:
+    if (await executor.initialize()).no_sandbox_reason is None:
         row("The same in the sandbox", f"{(await median_ms(50, echo(True)))[0]:.1f} ms")
     await executor.close()
 
@@ -77,7 +77,7 @@ async def search(root: Path) -> None:
         path = root / f"package{number % 200}" / f"module{number}.py"
         path.parent.mkdir(exist_ok=True)
         path.write_text(filler + "needle = 1\n" * (number % 200 == 0))
-    await executor.welcome()
+    await executor.initialize()
     await daemon_is_idle()
     ours_ms, rg_ms = await median_ms(
         20, lambda: executor.call(Ripgrep(pattern="needle")), plain("rg", "-n", "needle", cwd=root)
@@ -97,7 +97,7 @@ async def gigabytes(root: Path) -> None:
         ),
         "A read near the end of a 1 GB file": ReadFile(path="big.log", offset=GIGABYTE_LINES - 9),
     }.items():
-        await executor.welcome()
+        await executor.initialize()
         start, peak_bytes = time.perf_counter(), 0
         call, process = asyncio.create_task(executor.call(request, lambda _: None)), daemon()
         while not call.done():

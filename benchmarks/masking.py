@@ -11,7 +11,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from benchmarks.daemon import executor_for, row
-from ullage.executor.launch import env_rules, local_route
+from ullage.executor.launch import env_rules, local_launch
 from ullage.settings.home import Home
 from ullage_daemon.environment import Environment
 from ullage_daemon.masking.project import ProjectSecrets, ResultMasker
@@ -44,7 +44,9 @@ def timed_ms(job: Callable[[], object]) -> float:
 
 def steps(root: Path, files: int) -> None:
     make_project(root, files)
-    hello = local_route(str(root), Home.at(root.with_name("home")), env_rules([], [], [])).hello
+    hello = local_launch(
+        str(root), Home.at(root.with_name("home")), env_rules([], [], [])
+    ).initialize
     workspace = Workspace(hello, root.with_name("scratch"))
     history = History(workspace.root, workspace.state_dir)
     masker = ResultMasker(workspace, ProjectSecrets(workspace, Environment(hello), history))

@@ -47,7 +47,7 @@ async def _timed(work: Awaitable[object]) -> tuple[float, float]:
 async def _measure(root: Path, home: Home) -> None:
     executor = Executor(str(root), home, allow_env=(), secrets=list, on_background=lambda _: None)
     try:
-        await executor.welcome()
+        await executor.initialize()
         print(f"{'':28}{'median ms':>10}{'worst ms':>10}{'in the app ms':>15}")
         requests: list[Request[Any]] = [
             ListFiles(),

@@ -82,7 +82,7 @@ class DaemonHarness:
         self.location, self._executor = str(folder), None
 
     async def use_sandbox(self):
-        if reason := (await self.executor.welcome()).no_sandbox_reason:
+        if reason := (await self.executor.initialize()).no_sandbox_reason:
             pytest.skip(reason)
         self.sandboxed = True
 

@@ -152,7 +152,7 @@ async def test_quitting_lets_the_profile_finish_and_release_its_locks(harness):
     lock = harness.user_home / "lock"
     profile = "touch ~/lock; until [ -e ~/go ]; do sleep 0.02; done; rm ~/lock\n"
     (harness.user_home / ".profile").write_text(profile)
-    await harness.executor.welcome()
+    await harness.executor.initialize()
     await until(lock.exists)
     await harness.executor.close()
     (harness.user_home / "go").touch()

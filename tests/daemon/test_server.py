@@ -4,14 +4,14 @@ import subprocess
 
 import pytest
 
-from ullage.executor.launch import env_rules, local_route
+from ullage.executor.launch import env_rules, local_launch
 from ullage_daemon import limits
 from ullage_daemon.protocol import wire
 
 
 @pytest.fixture
 def daemon(harness):
-    route = local_route(str(harness.root), harness.home, env_rules([], [], []))
+    route = local_launch(str(harness.root), harness.home, env_rules([], [], []))
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen(route.arguments, cwd=harness.root, **pipes) as process:
 
@@ -20,7 +20,7 @@ def daemon(harness):
             process.stdin.flush()
             return json.loads(process.stdout.readline())
 
-        yield ask, route.hello
+        yield ask, route.initialize
 
 
 def test_bad_messages_get_errors_and_the_daemon_keeps_serving(daemon):

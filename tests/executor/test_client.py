@@ -12,7 +12,7 @@ from ullage_daemon import limits
 
 
 async def test_callers_share_one_start_even_if_one_gives_up(harness):
-    impatient, *others = [asyncio.create_task(harness.executor.welcome()) for _ in range(3)]
+    impatient, *others = [asyncio.create_task(harness.executor.initialize()) for _ in range(3)]
     await asyncio.sleep(0)
     impatient.cancel()
     assert {welcome.root for welcome in await asyncio.gather(*others)} == {str(harness.root)}
@@ -48,7 +48,7 @@ async def test_an_old_id_never_names_a_new_daemons_command(harness):
 async def test_a_missing_folder_is_named_and_can_come_back(harness):
     harness.root.rmdir()
     with pytest.raises(UllageError, match="There is no folder at"):
-        await harness.executor.welcome()
+        await harness.executor.initialize()
     harness.put("f", "back")
     assert (await harness.read("f")).text == "back"
 
@@ -76,7 +76,7 @@ async def test_an_oversized_request_is_refused_before_it_is_sent(harness):
 
 async def test_closing_during_the_start_leaves_no_daemon(harness):
     before = psutil.Process().children()
-    starting = asyncio.create_task(harness.executor.welcome())
+    starting = asyncio.create_task(harness.executor.initialize())
     await until(lambda: psutil.Process().children() != before)
     await harness.executor.close()
     await asyncio.gather(starting, return_exceptions=True)

@@ -180,7 +180,7 @@ async def test_commands_behind_a_lost_link_are_ended_before_the_next_one_runs(ha
     (news,) = await harness.next_exit("me")
     assert "may still be running there" in news
     assert len(sleepers(seconds)) == 2
-    await harness.executor.welcome()
+    await harness.executor.initialize()
     assert not sleepers(seconds)
 
 
@@ -190,10 +190,10 @@ async def test_what_the_other_machine_lacks_is_named(harness, remote, tmp_path):
     (tools / "sh").symlink_to("/bin/sh")
     remote.write_text(f"export PATH={tools} SHELL=/bin/false\n")
     with pytest.raises(UllageError, match=r"has no Python 3\.10"):
-        await harness.executor.welcome()
+        await harness.executor.initialize()
 
     (tools / "python3").symlink_to(psutil.Process().exe())
-    welcome = await harness.executor.welcome()
+    welcome = await harness.executor.initialize()
     assert not welcome.has_ripgrep
     assert "needs bubblewrap" in welcome.no_sandbox_reason
     assert (await harness.run("echo ok")).text == "ok\n[exit 0]"
@@ -203,7 +203,7 @@ async def test_what_the_other_machine_lacks_is_named(harness, remote, tmp_path):
 async def test_a_refused_login_says_what_to_do(harness, remote, file, advice):
     remote.with_name(file).write_text("")
     with pytest.raises(UllageError, match=advice):
-        await harness.executor.welcome()
+        await harness.executor.initialize()
 
 
 @pytest.mark.parametrize(

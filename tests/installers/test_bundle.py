@@ -15,7 +15,7 @@ from tests.installers.making import CHECKOUT, run
 from tests.installers.tour import FAREWELL, Tour
 from ullage import __version__
 from ullage.executor.connection import DaemonConnection
-from ullage.executor.launch import env_rules, local_route
+from ullage.executor.launch import env_rules, local_launch
 from ullage.settings.config_file import edit_config
 from ullage_daemon.protocol.tools import Terminal
 
@@ -119,12 +119,12 @@ def test_a_child_of_the_app_has_exactly_the_users_environment(program, own):
 
 @on_linux
 async def test_a_sandboxed_command_has_the_users_environment(program, home, project):
-    route = local_route(str(project), home, env_rules([], [], []))
+    route = local_launch(str(project), home, env_rules([], [], []))
     environ = {"PATH": "/usr/bin:/bin", "LD_LIBRARY_PATH": "/own/lib", "HOME": os.environ["HOME"]}
     daemon = str(program.with_name("ullage-daemon"))
     route = dataclasses.replace(route, arguments=[daemon], env=environ)
     connection = await DaemonConnection.open(route, lambda _: None)
-    await connection.send(route.hello, None).answer
+    await connection.send(route.initialize, None).answer
     command = Terminal(command="env; touch /usr/x", sandboxed=True, change_set="t")
 
     text = (await connection.send(command, None).answer)["text"]

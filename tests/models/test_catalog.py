@@ -185,7 +185,7 @@ async def test_keys_and_headers_come_from_a_shared_table_and_are_known_as_secret
     ],
 )
 def test_a_presets_variable_is_for_its_own_origin_alone(keys, key):
-    assert Credentials(ModelTable(**keys), {"OPENAI_API_KEY": KEY}).at_hand().key == key
+    assert Credentials(ModelTable(**keys), {"OPENAI_API_KEY": KEY}).known_endpoint().key == key
 
 
 async def test_a_missing_key_says_where_to_put_it_and_is_found_once_it_is_there(

@@ -9,7 +9,7 @@ from ullage.permissions.policy import (
     decide_edit,
     decide_question,
     decide_read,
-    standing_grants,
+    stored_grants,
 )
 from ullage.permissions.rules import SandboxLevel, parse_rules
 from ullage_daemon.protocol.sandbox import Access, Denial, SandboxQuestion
@@ -103,7 +103,7 @@ def test_rules_stored_by_the_released_version_grant_no_more_than_they_did():
     assert [*map(reach_of, ("npm test", "npm install a", "make"))] == list(SandboxLevel)
     assert isinstance(run(SandboxLevel.EVERYTHING, Mode.AUTO, rules, "npm install"), Ask)
     assert isinstance(decide_read(OUTSIDE, Mode.AUTO, rules), Allow)
-    assert standing_grants(rules) == []
+    assert stored_grants(rules) == []
 
 
 def test_one_answer_covers_the_hosts_of_one_registry_and_no_others():

@@ -15,7 +15,7 @@ from tests.fakes.steps import Call, Reply, Usage
 from tests.fakes.streams import STREAMS, framed
 from ullage.domain.live import TextDelta
 from ullage.domain.messages import AssistantMessage, ToolCall
-from ullage.providers import reply as gathering
+from ullage.providers import reply as reply_module
 from ullage.providers.decoder import Decoder, Framer
 from ullage.providers.dialect import Dialect
 from ullage.providers.errors import classify
@@ -58,7 +58,7 @@ def decode(backend, *chunks):
         return classify(200, {}, body, server="here", now_s=0)
 
     framer = Framer(json_lines=backend == "ollama")
-    decoder = Decoder(wire_of(backend), gathering.ReplyBuilder("origin"), framer, "here", judge)
+    decoder = Decoder(wire_of(backend), reply_module.ReplyBuilder("origin"), framer, "here", judge)
     return [*(item for chunk in chunks for item in decoder.feed(chunk)), *decoder.finish()]
 
 
@@ -115,8 +115,8 @@ def test_arguments_that_come_as_a_value_are_taken_as_its_json(backend):
 @pytest.mark.parametrize("depth", [250, 900])
 def test_deep_nesting_is_left_out_of_the_next_request(backend, depth):
     nested = '{"deep":' * depth + "1" + "}" * depth
-    gathered = gathering.ReplyBuilder("origin")
-    gathered.echo = json.loads(nested)
+    gathered = reply_module.ReplyBuilder("origin")
+    gathered.state = json.loads(nested)
     calls = (ToolCall(id="c1", name="read_file", arguments=nested),)
     message = gathered.finished().message.model_copy(update={"tool_calls": calls})
 
@@ -125,7 +125,7 @@ def test_deep_nesting_is_left_out_of_the_next_request(backend, depth):
 
 
 def test_a_reply_that_calls_without_end_is_stopped(backend):
-    calls = tuple(replace(CALL, id=f"c{n}") for n in range(gathering.MOST_CALLS + 1))
+    calls = tuple(replace(CALL, id=f"c{n}") for n in range(reply_module.MOST_CALLS + 1))
 
     with pytest.raises(ProviderError, match="over 1,000 tool calls"):
         decode(backend, bytes_of(backend, events_of(backend, FULL.but(calls=calls))))

@@ -149,7 +149,7 @@ async def test_a_model_file_is_served_at_the_size_that_the_user_sets(
     table = {"gguf": str(gguf), "context_window": 2048}
     edit_config(home_with_llama.config_file, {("model", "tiny"): table})
     model = await launcher.model()
-    assert (model.layers.listed, model.one_slot) == (2048, True)
+    assert (model.sources.listed, model.one_slot) == (2048, True)
 
     await model.set_window(1024)
     await model.prepare()

@@ -141,7 +141,7 @@ async def _welcome(home: Home) -> InitializeResult:
     with tempfile.TemporaryDirectory() as folder:
         executor = Executor(folder, home, allow_env=(), secrets=list, on_background=lambda _: None)
         try:
-            return await executor.welcome()
+            return await executor.initialize()
         finally:
             await executor.close()
 

@@ -15,7 +15,7 @@ from ullage.mcp.definition import VARIABLE, target_of
 from ullage.models.specs import spec_for
 from ullage.providers.presets import presets
 from ullage.settings.config_file import KeyPath, edit_config, load_config, parse_toml
-from ullage.settings.files import mistake, read_text_file
+from ullage.settings.files import config_error, read_text_file
 from ullage.settings.home import Home
 from ullage.settings.keys import KEYRING_UNAVAILABLE, keep_key, stored_key
 from ullage.settings.schema import Config, McpServerTable, Table
@@ -54,7 +54,7 @@ def read_items(path: Path, home: Home) -> list[GrokEntry]:
     try:
         grok = parse_toml(read_text_file(path))
     except ValueError as error:
-        raise mistake(f"{path} is not valid TOML: {error}. Correct that line.") from error
+        raise config_error(f"{path} is not valid TOML: {error}. Correct that line.") from error
     ullage = load_config(home.config_file).config
     return [_item(place, grok, ullage) for place in _key_paths(grok)]
 

@@ -63,7 +63,7 @@ class Project:
     async def connect(self) -> InitializeResult:
         config = self._config_store.config
         self.executor.set_env_rules(config.permissions.allow_env, _denied_variables(config))
-        welcome = await self.executor.welcome()
+        welcome = await self.executor.initialize()
         if welcome != self.welcome:
             self.welcome = welcome
             self._announce()

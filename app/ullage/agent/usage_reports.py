@@ -21,7 +21,7 @@ class UsageReports:
 
     async def report(self, days: int | None = None) -> SpendReport:
         """Report the spend of the last `days`, today included, or of all time."""
-        await ledger.settle_for_the_dead(self._database)
+        await ledger.settle_orphaned(self._database)
         by_day, by_model, by_project = [
             _spends(await ledger.sums_by(self._database, column, _first_day(days)))
             for column in ("day", "model", "workspace")
@@ -31,7 +31,7 @@ class UsageReports:
         )
 
     async def csv(self, days: int | None = None) -> str:
-        await ledger.settle_for_the_dead(self._database)
+        await ledger.settle_orphaned(self._database)
         rows = await ledger.sums_by_conversation(self._database, _first_day(days))
         return spend_csv((row[: len(CSV_KEYS)], Spend(*row[len(CSV_KEYS) :])) for row in rows)
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 from ullage.domain.errors import UllageError
 from ullage.domain.locations import is_remote
 from ullage.executor.connection import BackgroundCommands, DaemonConnection, PendingRequest
-from ullage.executor.launch import DaemonLaunch, env_rules, local_route
+from ullage.executor.launch import DaemonLaunch, env_rules, local_launch
 from ullage.settings import logs
 from ullage.settings.home import Home
 from ullage_daemon.protocol import wire
@@ -84,7 +84,7 @@ class Executor:
     def is_running(self) -> bool:
         return self._starting is not None
 
-    async def welcome(self) -> InitializeResult:
+    async def initialize(self) -> InitializeResult:
         """Start the daemon unless it is running."""
         return (await self._connected())[1]
 
@@ -198,12 +198,12 @@ class Executor:
         launch = await self._launch(rules)
         connection = await DaemonConnection.open(launch, self.background)
         try:
-            hello = dataclasses.replace(
-                launch.hello,
+            initialize = dataclasses.replace(
+                launch.initialize,
                 first_command_id=self._commands_sent + 1,
                 client_id=self._id if self._is_remote else "",
             )
-            pending = connection.send(hello, None)
+            pending = connection.send(initialize, None)
             await asyncio.wait([pending.answer], timeout=_START_S)
             if not pending.answer.done():
                 raise UllageError(
@@ -212,7 +212,7 @@ class Executor:
                     "Check that the folder can be reached, and try again.",
                 )
             self._rules_sent = rules, pending
-            return connection, _result(hello, pending, Masker(self._secrets()))
+            return connection, _result(initialize, pending, Masker(self._secrets()))
         except BaseException:
             await connection.close()
             raise
@@ -220,7 +220,7 @@ class Executor:
     async def _launch(self, rules: SetEnvRules) -> DaemonLaunch:
         logs.withhold(self._secrets())
         if not self._is_remote:
-            return local_route(self._location, self._home, rules)
+            return local_launch(self._location, self._home, rules)
 
         def remote() -> DaemonLaunch:
             from ullage.executor.ssh import ssh_launch  # Local workspaces need not pay for zipfile.

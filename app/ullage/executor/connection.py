@@ -199,7 +199,7 @@ class DaemonConnection:
 
     async def _exchange_heartbeats(self) -> None:
         """Count beats instead of seconds, so that a stall of the app is not taken for silence."""
-        if (limit_s := self._launch.hello.silence_limit_s) is None:
+        if (limit_s := self._launch.initialize.silence_limit_s) is None:
             return
         while self._missed_heartbeats <= session.HEARTBEATS_PER_LIMIT:
             await asyncio.sleep(limit_s / session.HEARTBEATS_PER_LIMIT)

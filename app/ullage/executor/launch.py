@@ -20,7 +20,7 @@ class DaemonLaunch:
     env: dict[str, str]
     preamble: bytes = b""
     """Bytes that are sent before the first message."""
-    hello: Initialize
+    initialize: Initialize
     failure: Callable[[int | None, str], UllageError]
     """Explains a failed start, given the exit status and the end of standard error."""
     loss: str = "The exec daemon stopped, and its commands were ended."
@@ -46,11 +46,11 @@ def keyless_environment(rules: SetEnvRules) -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if name not in rules.withhold_env}
 
 
-def local_route(folder: str, home: Home, rules: SetEnvRules) -> DaemonLaunch:
+def local_launch(folder: str, home: Home, rules: SetEnvRules) -> DaemonLaunch:
     return DaemonLaunch(
         arguments=daemon_command(),
         env=keyless_environment(rules),
-        hello=Initialize(
+        initialize=Initialize(
             version=VERSION,
             root=folder,
             config_dir=str(home.config_dir),

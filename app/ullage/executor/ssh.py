@@ -65,7 +65,7 @@ def ssh_launch(location: str, rules: SetEnvRules) -> DaemonLaunch:
         ],
         env=keyless_environment(rules),
         preamble=f"{bootstrap!r}\n".encode() + archive,
-        hello=Initialize(
+        initialize=Initialize(
             version=VERSION,
             root=folder_of(location),
             config_dir="~/.config/ullage",

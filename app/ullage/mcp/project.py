@@ -51,7 +51,7 @@ class ProjectServer:
         return self.server.listing.instructions if self.server and self.server.listing else ""
 
     @property
-    def troubles(self) -> list[str]:
+    def problems(self) -> list[str]:
         return [*filter(None, (self.server.problem, *self.server.warnings))] if self.server else []
 
 

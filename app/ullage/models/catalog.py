@@ -69,7 +69,7 @@ class Catalog:
         for spec in self._offered(keyless=keyless).values():
             listing = self._listing(spec.table)
             name = spec.name(listing.find(spec.model) if listing else None)
-            infos.append(ModelInfo(spec.id, name, self._layers(spec).window))
+            infos.append(ModelInfo(spec.id, name, self._sources(spec).window))
         return infos
 
     def specs(self) -> dict[str, ModelSpec]:
@@ -95,7 +95,7 @@ class Catalog:
         servers = {self._server(table) for table in tables if table.base_url and not table.gguf}
         if servers:
             await asyncio.wait([server.update() for server in servers])
-        unsized = [spec for spec in self._offered().values() if self._layers(spec).needs_built_in]
+        unsized = [spec for spec in self._offered().values() if self._sources(spec).needs_built_in]
         await self._services.known.look_up_windows((spec.place, spec.model) for spec in unsized)
         # A server need not have a list at all.
         failures = {
@@ -128,7 +128,9 @@ class Catalog:
         tables = [spec.table for spec in specs.configured(self._config)]
         tables += [ModelTable().over(shared) for shared in self._config.model_providers.values()]
         tables += [ModelTable(base_url=preset.base_url) for preset in presets().values()]
-        return {secret for t in tables for secret in Credentials(t, environ).at_hand().secrets}
+        return {
+            secret for t in tables for secret in Credentials(t, environ).known_endpoint().secrets
+        }
 
     async def close(self) -> None:
         await self._services.close()
@@ -166,9 +168,9 @@ class Catalog:
     def _offered(self, *, keyless: bool = False) -> dict[str, ModelSpec]:
         return specs.offered(self._config, self._services.environ, self._listing, keyless=keyless)
 
-    def _layers(self, spec: ModelSpec) -> WindowSources:
+    def _sources(self, spec: ModelSpec) -> WindowSources:
         if model := self._models.get(spec.id):
-            return model.layers
+            return model.sources
         listing = self._listing(spec.table)
         return initial_sources(spec, listing.find(spec.model) if listing else None, self._services)
 

@@ -22,7 +22,7 @@ class Credentials:
     """The model's table, which must have a `base_url`."""
     environ: Mapping[str, str]
 
-    def at_hand(self) -> Endpoint:
+    def known_endpoint(self) -> Endpoint:
         """Build the endpoint from the configuration and the environment, without the keyring."""
         table = self.table
         provider = preset_of(table)
@@ -47,7 +47,7 @@ class Credentials:
 
     async def endpoint(self, *, refused: bool) -> Endpoint:
         """Add the keyring's key. For a loopback server, do so only once it has `refused` us."""
-        endpoint, preset = self.at_hand(), preset_at(self._base_url)
+        endpoint, preset = self.known_endpoint(), preset_at(self._base_url)
         required = bool(self.table.env_key or (preset and not preset.local))
         if endpoint.key or (is_loopback(self._base_url) and not (required or refused)):
             return endpoint

@@ -78,8 +78,8 @@ class Model:
         return self._tracker.window
 
     @property
-    def layers(self) -> WindowSources:
-        return self._tracker.layers
+    def sources(self) -> WindowSources:
+        return self._tracker.sources
 
     @property
     def changes(self) -> Sequence[WindowChange]:
@@ -165,7 +165,7 @@ class Model:
         self, prompt: Prompt, *, conversation_id: str, estimated_input: int, compacted: bool
     ) -> str:
         """The JSON that `stream` would send. Keys go in headers, so it has none."""
-        endpoint = self._with_backend(self._tracker.server.at_hand())
+        endpoint = self._with_backend(self._tracker.server.known_endpoint())
         request = self._request(endpoint, prompt, conversation_id, estimated_input, compacted, None)
         return await self._services.client.preview(endpoint, request)
 

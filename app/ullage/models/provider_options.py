@@ -60,14 +60,14 @@ async def count_models(preset: Preset, environ: Mapping[str, str]) -> int | None
     """Count a local server's models, or return None if it is not running."""
     with suppress(UllageError, TimeoutError):
         async with asyncio.timeout(_PROBE_TIMEOUT_S):
-            option = await make_offer(preset, preset.base_url, "", environ)
+            option = await make_option(preset, preset.base_url, "", environ)
             models = await _usable_models(option.endpoint)
             # Any web server may answer with JSON that lists nothing, but few have Ollama's routes.
             return len(models) if models or preset.backend == "ollama" else None
     return None
 
 
-async def make_offer(
+async def make_option(
     preset: Preset | None, address: str, pasted_key: str, environ: Mapping[str, str]
 ) -> ProviderOption:
     """Build an option from the user's input. With no pasted key, an existing one is used."""
@@ -182,7 +182,7 @@ def _bad_entry(message: str) -> SetupError:
     return SetupError("bad_entry", message)
 
 
-async def adopt_offer(
+async def save_model(
     home: Home, option: ProviderOption, model: str, *, plain_text: bool = False
 ) -> str:
     """Save a model and return its id. A pasted key goes to the keyring, unless `plain_text`."""
@@ -200,7 +200,7 @@ async def adopt_offer(
     return await asyncio.to_thread(_write, home, name, identity, access)
 
 
-async def adopt_gguf(home: Home, path: Path, name: str) -> str:
+async def save_gguf(home: Home, path: Path, name: str) -> str:
     """Save a model file as the default model, and return its id."""
     model_id = name.lower().replace(" ", "-")
     return await asyncio.to_thread(_write, home, model_id, {"gguf": str(path)}, {"name": name})

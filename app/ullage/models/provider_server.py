@@ -70,9 +70,9 @@ class ProviderServer:
                 self._services.secrets |= self._endpoint.secrets
             return self._endpoint
 
-    def at_hand(self) -> Endpoint:
+    def known_endpoint(self) -> Endpoint:
         """The endpoint as far as it is known without the keyring, and with no server started."""
-        return Credentials(self._table, self._services.environ).at_hand()
+        return Credentials(self._table, self._services.environ).known_endpoint()
 
     async def has_other_key(self, refused: Endpoint) -> bool:
         """After a refusal, look again: the keyring may not have been asked, or have a new key."""
@@ -190,7 +190,7 @@ class ModelFileServer(ProviderServer):
         self._services.secrets |= endpoint.secrets
         return replace(endpoint, idle_timeout_s=self._table.inference_idle_timeout_secs)
 
-    def at_hand(self) -> Endpoint:
+    def known_endpoint(self) -> Endpoint:
         return self._started
 
     async def close(self) -> None:

@@ -129,7 +129,7 @@ def listed_servers(config: Config, environ: Mapping[str, str]) -> Iterator[Model
     in_keyring = [t.base_url for t in tables if t.base_url and not (t.api_key or t.env_key)]
     for provider in dict.fromkeys(model.provider for model in built_in_models().values()):
         table = spec_for(config, "", ModelTable(model_provider=provider)).table
-        if Credentials(table, environ).at_hand().key or table.base_url in in_keyring:
+        if Credentials(table, environ).known_endpoint().key or table.base_url in in_keyring:
             yield table
 
 

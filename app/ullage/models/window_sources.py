@@ -42,15 +42,15 @@ class WindowSources:
     """The window in the latest response's header, whether or not it was accepted."""
     correction: Window | None = None
     """A correction made at run time, by a header or by a refresh of the model list."""
-    lesson: LearnedWindow | None = None
+    learned: LearnedWindow | None = None
     locked: int | None = None
 
     @property
     def window(self) -> Window:
         if self.locked:
             return Window(self.locked, Source.LOCKED)
-        if self.lesson:
-            return Window(self.lesson.tokens, Source.ERROR, self.lesson.guessed)
+        if self.learned:
+            return Window(self.learned.tokens, Source.ERROR, self.learned.guessed)
         if self.correction:
             return self.correction
         if self.config:
@@ -70,65 +70,65 @@ class WindowSources:
         return not (self.locked or self.config) and self.listed in (None, PLACEHOLDER_TOKENS)
 
 
-def recall(layers: WindowSources, lesson: LearnedWindow | None, now_s: float) -> WindowSources:
+def recall(sources: WindowSources, learned: LearnedWindow | None, now_s: float) -> WindowSources:
     """Apply a window that was learned earlier, unless it has expired or a source has changed."""
     holds = (
-        lesson is not None
-        and 0 <= now_s - lesson.at_s < LEARNED_TTL_S
-        and lesson.config == layers.config
-        and not _has_changed(lesson, lesson.listed, layers.listed)
+        learned is not None
+        and 0 <= now_s - learned.at_s < LEARNED_TTL_S
+        and learned.config == sources.config
+        and not _has_changed(learned, learned.listed, sources.listed)
     )
-    return replace(layers, lesson=lesson if holds else None)
+    return replace(sources, learned=learned if holds else None)
 
 
-def _has_changed(lesson: LearnedWindow, before: int | None, now: int | None) -> bool:
+def _has_changed(learned: LearnedWindow, before: int | None, now: int | None) -> bool:
     """Whether a source has changed. One that was silent may be repeating a refuted size."""
     if now is None or before is not None:
         return now not in (None, before)
-    return now not in (lesson.refuted, lesson.listed, lesson.config, lesson.header)
+    return now not in (learned.refuted, learned.listed, learned.config, learned.header)
 
 
-def after_listing(layers: WindowSources, listed: int | None) -> WindowSources:
-    if listed in (None, layers.listed):
-        return layers
-    lesson, correction = layers.lesson, layers.correction
-    if lesson and _has_changed(lesson, lesson.listed, listed):
-        lesson = None
-    if correction and not layers.config:
+def after_listing(sources: WindowSources, listed: int | None) -> WindowSources:
+    if listed in (None, sources.listed):
+        return sources
+    learned, correction = sources.learned, sources.correction
+    if learned and _has_changed(learned, learned.listed, listed):
+        learned = None
+    if correction and not sources.config:
         header_is_higher = correction.source is Source.HEADER and correction.tokens > (listed or 0)
         correction = correction if header_is_higher else None
-    return replace(layers, listed=listed, lesson=lesson, correction=correction)
+    return replace(sources, listed=listed, learned=learned, correction=correction)
 
 
-def after_config(layers: WindowSources, config: int | None) -> WindowSources:
-    if config == layers.config:
-        return layers
-    return replace(layers, config=config, correction=None, lesson=None)
+def after_config(sources: WindowSources, config: int | None) -> WindowSources:
+    if config == sources.config:
+        return sources
+    return replace(sources, config=config, correction=None, learned=None)
 
 
-def after_header(layers: WindowSources, reported: int) -> WindowSources:
+def after_header(sources: WindowSources, reported: int) -> WindowSources:
     """Raise the window to what a response's header says.
 
     Never lower it: one misconfigured server would force a compaction that can't be taken back.
     """
-    updated, lesson = replace(layers, header=reported), layers.lesson
-    if reported <= layers.window.tokens or (
-        lesson and not _has_changed(lesson, lesson.header, reported)
+    updated, learned = replace(sources, header=reported), sources.learned
+    if reported <= sources.window.tokens or (
+        learned and not _has_changed(learned, learned.header, reported)
     ):
         return updated
-    return replace(updated, correction=Window(reported, Source.HEADER), lesson=None)
+    return replace(updated, correction=Window(reported, Source.HEADER), learned=None)
 
 
-def after_refresh(layers: WindowSources, listed: int | None, *, gateway: bool) -> WindowSources:
+def after_refresh(sources: WindowSources, listed: int | None, *, gateway: bool) -> WindowSources:
     """Raise or lower the window to what the server lists after an idle period."""
-    current, updated = layers.window, after_listing(layers, listed)
+    current, updated = sources.window, after_listing(sources, listed)
     tokens = updated.trusted_listed
     # The header that raised the window would only raise it again, after a needless compaction.
-    stale = current.source is Source.HEADER and listed == layers.listed
-    if listed is None or tokens is None or updated.lesson or stale:
+    stale = current.source is Source.HEADER and listed == sources.listed
+    if listed is None or tokens is None or updated.learned or stale:
         return updated
-    if layers.config and not gateway and tokens > layers.config:
-        if current.tokens <= layers.config:
+    if sources.config and not gateway and tokens > sources.config:
+        if current.tokens <= sources.config:
             return replace(updated, correction=None)
         tokens = min(tokens, current.tokens)
     if tokens == current.tokens:
@@ -136,30 +136,30 @@ def after_refresh(layers: WindowSources, listed: int | None, *, gateway: bool) -
     return replace(updated, correction=Window(tokens, Source.REFRESH))
 
 
-def after_loading(layers: WindowSources, loaded: int) -> WindowSources:
+def after_loading(sources: WindowSources, loaded: int) -> WindowSources:
     """Lower the window if the server loaded a smaller one than we asked for."""
-    if loaded >= layers.window.tokens:
-        return layers
-    return replace(layers, correction=Window(loaded, Source.REFRESH), lesson=None)
+    if loaded >= sources.window.tokens:
+        return sources
+    return replace(sources, correction=Window(loaded, Source.REFRESH), learned=None)
 
 
 def after_overflow(
-    layers: WindowSources, stated: int | None, refused: int, header: int | None, now_s: float
+    sources: WindowSources, stated: int | None, refused: int, header: int | None, now_s: float
 ) -> WindowSources:
     """Lower the window to what a refusal states, or else to just under what was refused."""
     tokens = stated or refused * _GUESS_PERCENT // 100
-    if layers.locked or not 0 < tokens < layers.window.tokens:
-        return layers
-    lesson = LearnedWindow(
+    if sources.locked or not 0 < tokens < sources.window.tokens:
+        return sources
+    learned = LearnedWindow(
         tokens=tokens,
         guessed=stated is None,
         at_s=now_s,
-        refuted=layers.lesson.refuted if layers.lesson else layers.window.tokens,
-        listed=layers.listed,
-        config=layers.config,
-        header=layers.header or header,
+        refuted=sources.learned.refuted if sources.learned else sources.window.tokens,
+        listed=sources.listed,
+        config=sources.config,
+        header=sources.header or header,
     )
-    return replace(layers, lesson=lesson)
+    return replace(sources, learned=learned)
 
 
 class _SavedWindows(Frozen):
@@ -180,9 +180,9 @@ class LearnedWindows:
     def get(self, key: str) -> LearnedWindow | None:
         return self._windows.get(key)
 
-    def keep(self, key: str, lesson: LearnedWindow | None) -> None:
+    def keep(self, key: str, learned: LearnedWindow | None) -> None:
         """Remember a window, or forget one if given None. `flush` writes that to disk."""
-        self._windows = _replacing(self._windows, key, lesson)
+        self._windows = _replacing(self._windows, key, learned)
 
     async def flush(self, key: str) -> None:
         async with self._writing:
@@ -191,13 +191,13 @@ class LearnedWindows:
     def _read(self) -> dict[str, LearnedWindow]:
         return (read_saved(self._path, _SavedWindows) or _SavedWindows(lessons={})).lessons
 
-    def _write(self, key: str, lesson: LearnedWindow | None) -> None:
+    def _write(self, key: str, learned: LearnedWindow | None) -> None:
         # Read again, to keep what another Ullage has learned meanwhile.
-        save(self._path, _SavedWindows(lessons=_replacing(self._read(), key, lesson)))
+        save(self._path, _SavedWindows(lessons=_replacing(self._read(), key, learned)))
 
 
 def _replacing(
-    windows: dict[str, LearnedWindow], key: str, lesson: LearnedWindow | None
+    windows: dict[str, LearnedWindow], key: str, learned: LearnedWindow | None
 ) -> dict[str, LearnedWindow]:
     others = {name: kept for name, kept in windows.items() if name != key}
-    return others | {key: lesson} if lesson else others
+    return others | {key: learned} if learned else others

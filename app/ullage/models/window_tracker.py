@@ -38,14 +38,14 @@ def initial_sources(
     """The sources of a model's window at the moment when it is opened."""
     # Where we say what size to load, a trained size says nothing of what fits in memory.
     sized_by_us = spec.is_sized_by_us(entry)
-    layers = WindowSources(
+    sources = WindowSources(
         assumed=OLLAMA_DEFAULT_TOKENS if sized_by_us else window_sources.ASSUMED_TOKENS,
         built_in=None if sized_by_us else services.known.window_tokens(spec.place, spec.model),
         listed=_listed_tokens(spec, entry),
         config=spec.table.context_window,
         locked=services.locked_tokens,
     )
-    return window_sources.recall(layers, services.learned.get(spec.learned_key), services.clock())
+    return window_sources.recall(sources, services.learned.get(spec.learned_key), services.clock())
 
 
 def _listed_tokens(spec: ModelSpec, entry: ListedModel | None) -> int | None:
@@ -56,7 +56,7 @@ class WindowTracker:
     def __init__(self, spec: ModelSpec, server: ProviderServer, services: ModelServices) -> None:
         self.spec = spec
         self.server = server
-        self.layers = WindowSources()
+        self.sources = WindowSources()
         self.changes: deque[WindowChange] = deque(maxlen=_CHANGES_KEPT)
         self.last_request_s = services.clock()
         self._services = services
@@ -71,7 +71,7 @@ class WindowTracker:
 
     @property
     def window(self) -> Window:
-        return self.layers.window
+        return self.sources.window
 
     @property
     def threshold_percent(self) -> int:
@@ -100,7 +100,9 @@ class WindowTracker:
         """Apply a changed configuration."""
         before, self.spec, reason = self.spec, spec, "the configuration changed"
         if server is self.server and spec.model == before.model:
-            self._apply(window_sources.after_config(self.layers, spec.table.context_window), reason)
+            self._apply(
+                window_sources.after_config(self.sources, spec.table.context_window), reason
+            )
             self._services.start(self.consult_built_in())
         else:
             self.server.listeners.discard(self._take_listing)
@@ -110,7 +112,8 @@ class WindowTracker:
     async def before_turn(self) -> None:
         now_s = self._services.clock()
         self._apply(
-            window_sources.recall(self.layers, self.layers.lesson, now_s), "what was learned lapsed"
+            window_sources.recall(self.sources, self.sources.learned, now_s),
+            "what was learned lapsed",
         )
         if now_s - self.last_request_s >= IDLE_S:
             self.last_request_s, self._checked_tokens = now_s, None
@@ -122,9 +125,9 @@ class WindowTracker:
 
     def accepted(self, headers: Mapping[str, str], asked_tokens: int) -> None:
         if tokens := header_count(headers, WINDOW_HEADER):
-            if tokens < self.window.tokens and tokens != self.layers.header:
+            if tokens < self.window.tokens and tokens != self.sources.header:
                 _log.info("%s: a header's lower window, %d, is ignored", self.spec.id, tokens)
-            self._apply(window_sources.after_header(self.layers, tokens), "a response's header")
+            self._apply(window_sources.after_header(self.sources, tokens), "a response's header")
         if etag := headers.get("x-models-etag"):
             self.server.saw_etag(etag)
         # Only now can a server that loads on demand, or was down before, say what it has loaded.
@@ -134,7 +137,7 @@ class WindowTracker:
                 self._services.start(self._check_loaded(asked_tokens))
 
     def loaded(self, tokens: int, reason: str) -> None:
-        self._apply(window_sources.after_loading(self.layers, tokens), reason)
+        self._apply(window_sources.after_loading(self.sources, tokens), reason)
 
     async def overflowed(self, error: ProviderError, estimated_input: int) -> None:
         # Where we say what size to load, a guess would shrink the real window along with ours.
@@ -143,20 +146,20 @@ class WindowTracker:
             return
         refused, now_s = error.prompt_tokens or estimated_input, self._services.clock()
         header = header_count(error.headers, WINDOW_HEADER)
-        layers = window_sources.after_overflow(
-            self.layers, error.window_tokens, refused, header, now_s
+        sources = window_sources.after_overflow(
+            self.sources, error.window_tokens, refused, header, now_s
         )
-        self._apply(layers, "the server refused a request as too large")
+        self._apply(sources, "the server refused a request as too large")
 
     def forget(self) -> None:
-        self._apply(replace(self.layers, correction=None, lesson=None), "the user cleared it")
+        self._apply(replace(self.sources, correction=None, learned=None), "the user cleared it")
 
     async def consult_built_in(self) -> None:
         """Look in the built-in list. That is slow at first, so it is only a last resort."""
-        if self.layers.needs_built_in and not self.spec.is_sized_by_us(self.entry):
+        if self.sources.needs_built_in and not self.spec.is_sized_by_us(self.entry):
             await self._services.known.look_up_windows([(self.spec.place, self.spec.model)])
             built_in = self._services.known.window_tokens(self.spec.place, self.spec.model)
-            self._apply(replace(self.layers, built_in=built_in), "the built-in list")
+            self._apply(replace(self.sources, built_in=built_in), "the built-in list")
 
     def _begin(self, reason: str) -> None:
         self._checked_tokens = self._refresh = None
@@ -186,31 +189,31 @@ class WindowTracker:
             self.loaded(entry.loaded_tokens, "the server loaded a smaller window")
 
     def _take_listing(self) -> None:
-        entry, listing, layers = self.entry, self.server.listing, self.layers
+        entry, listing, sources = self.entry, self.server.listing, self.sources
         if entry is None or listing is None:
             return
-        if listing.loads_on_demand and not entry.loaded_tokens and layers.listed:
+        if listing.loads_on_demand and not entry.loaded_tokens and sources.listed:
             return  # It has been unloaded, and will come back at the size that it had.
         tokens = _listed_tokens(self.spec, entry)
         refreshing = self._refresh is not None and not self._refresh.done()
         if refreshing and not self.spec.is_sized_by_us(entry):
-            layers = window_sources.after_refresh(layers, tokens, gateway=self.spec.table.gateway)
-            self._apply(layers, "the server was asked again after a pause")
+            sources = window_sources.after_refresh(sources, tokens, gateway=self.spec.table.gateway)
+            self._apply(sources, "the server was asked again after a pause")
         else:
-            self._apply(window_sources.after_listing(layers, tokens), "the server's list")
+            self._apply(window_sources.after_listing(sources, tokens), "the server's list")
         if self.spec.table.gguf:
             self._fit_to(entry, self.window.tokens)
 
-    def _apply(self, layers: WindowSources, reason: str) -> None:
-        before, self.layers = self.layers, layers
-        if layers.lesson != before.lesson or not self.changes:
+    def _apply(self, sources: WindowSources, reason: str) -> None:
+        before, self.sources = self.sources, sources
+        if sources.learned != before.learned or not self.changes:
             self._remember()
-        if layers.window != before.window or not self.changes:
-            self.changes.append(WindowChange(self._services.clock(), layers.window, reason))
+        if sources.window != before.window or not self.changes:
+            self.changes.append(WindowChange(self._services.clock(), sources.window, reason))
             self.announce()
 
     def _remember(self) -> None:
         learned, key = self._services.learned, self.spec.learned_key
-        if learned.get(key) != self.layers.lesson:
-            learned.keep(key, self.layers.lesson)
+        if learned.get(key) != self.sources.learned:
+            learned.keep(key, self.sources.learned)
             self._services.start(learned.flush(key), must_finish=True)

@@ -115,7 +115,7 @@ def _allowed(rules: Sequence[Rule], access: str, path: str, *, sensitive: bool) 
     )
 
 
-def standing_grants(rules: Sequence[Rule]) -> list[Access]:
+def stored_grants(rules: Sequence[Rule]) -> list[Access]:
     return [Access(rule.kind, rule.target) for rule in rules if isinstance(rule, AccessRule)]
 
 
@@ -142,7 +142,7 @@ def title_of(question: SandboxQuestion) -> str:
 def decide_question(question: SandboxQuestion, mode: Mode, rules: Sequence[Rule]) -> Decision:
     if mode is Mode.PLAN:
         return PLAN_REFUSAL
-    if mode is Mode.FULL or set(question.needs) <= set(standing_grants(rules)):
+    if mode is Mode.FULL or set(question.needs) <= set(stored_grants(rules)):
         return Allow()
     first, *others = granted = granted_by_yes(question)
     if first.kind == "guarded":

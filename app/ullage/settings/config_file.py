@@ -15,7 +15,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from ullage.domain.errors import SetupError
-from ullage.settings.files import mistake, read_text_file, write_private_file
+from ullage.settings.files import config_error, read_text_file, write_private_file
 from ullage.settings.schema import Config, Table
 
 KeyPath = tuple[str, ...]
@@ -69,7 +69,7 @@ def edit_config(path: Path, changes: Mapping[KeyPath, Any]) -> None:
             text = read_text_file(path)
             _parse(path, text)
             if (edited := toml_edits.edited(text, changes)) is None:
-                raise mistake(
+                raise config_error(
                     f"Nothing was saved, because {path} is laid out in a way that the change would "
                     "upset. Make it by hand, or put each table under a [header] of its own."
                 )
@@ -95,9 +95,9 @@ def _parse(path: Path, text: str) -> Config:
         return Config.model_validate(parse_toml(text))
     except ValidationError as error:
         keys, problem = _fault(error)
-        raise mistake(f"{_place(path, text, keys)} {problem}.") from error
+        raise config_error(f"{_place(path, text, keys)} {problem}.") from error
     except ValueError as error:
-        raise mistake(f"{path} is not valid TOML: {error}. Correct that line.") from error
+        raise config_error(f"{path} is not valid TOML: {error}. Correct that line.") from error
 
 
 def _fault(error: ValidationError) -> tuple[KeyPath, str]:

@@ -13,14 +13,14 @@ def read_text_file(path: Path) -> str:
     """Read a UTF-8 file. A missing file reads as empty."""
     try:
         if path.stat().st_size > MAX_BYTES:
-            raise mistake(f"{path} is over the limit of {MAX_BYTES:,} bytes.")
+            raise config_error(f"{path} is over the limit of {MAX_BYTES:,} bytes.")
         return path.read_text(encoding="utf-8-sig")
     except FileNotFoundError:
         return ""
     except UnicodeDecodeError as error:
-        raise mistake(f"{path} is not UTF-8 text. Save it again as UTF-8.") from error
+        raise config_error(f"{path} is not UTF-8 text. Save it again as UTF-8.") from error
     except OSError as error:
-        raise mistake(f"{path} can't be read: {error.strerror}.") from error
+        raise config_error(f"{path} can't be read: {error.strerror}.") from error
 
 
 def write_private_file(path: Path, text: str) -> None:
@@ -33,8 +33,8 @@ def write_private_file(path: Path, text: str) -> None:
         draft.write_text(text, encoding="utf-8")
         draft.replace(target)
     except OSError as error:
-        raise mistake(f"{path} can't be written: {error.strerror}.") from error
+        raise config_error(f"{path} can't be written: {error.strerror}.") from error
 
 
-def mistake(message: str) -> SetupError:
+def config_error(message: str) -> SetupError:
     return SetupError("bad_config", message)

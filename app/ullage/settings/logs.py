@@ -46,7 +46,7 @@ class KeylessFormatter(logging.Formatter):
         return text if len(text) <= _MAX_RECORD_CHARS else f"{text[:half]}\n…\n{text[-half:]}"
 
 
-def edition() -> str:
+def version_line() -> str:
     """Describe Ullage's version and platform, for the first line of a report."""
     import platform
 

@@ -191,7 +191,7 @@ class EventLog:
 async def entries_in_context(log: EventLog) -> AsyncIterator[Entry]:
     """Yield entries in order, without undone compactions or what the active one replaced."""
     undone = await _undone(log)
-    active = await standing_compaction(log)
+    active = await active_compaction(log)
     # A fork that kept its parent's prefix needs events from both sides of the summarised span.
     seq = active[1].span.through_seq if active and not active[1].span.after_seq else 0
     still_binding = [
@@ -208,7 +208,7 @@ async def entries_in_context(log: EventLog) -> AsyncIterator[Entry]:
         seq = entries[-1].seq
 
 
-async def standing_compaction(log: EventLog) -> tuple[Entry, Compaction] | None:
+async def active_compaction(log: EventLog) -> tuple[Entry, Compaction] | None:
     """The latest compaction that has not been undone."""
     undone = await _undone(log)
     latest = await log.latest(Compaction, limit=len(undone) + 1)

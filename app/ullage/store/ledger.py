@@ -73,7 +73,7 @@ async def reserve(
     """Decide and reserve in one transaction, so that no two processes spend the same money."""
 
     def work(connection: sqlite3.Connection) -> T:
-        _settle_for_the_dead(database, connection)
+        _settle_orphaned(database, connection)
         decision, reservation = decide(_totals(connection, since))
         if reservation:
             _hold(database, connection, reservation)
@@ -105,9 +105,9 @@ def release(database: Database, reservation: str) -> None:
     )
 
 
-async def settle_for_the_dead(database: Database) -> None:
+async def settle_orphaned(database: Database) -> None:
     """Record the requests of processes that died before they could."""
-    await database.run(lambda connection: _settle_for_the_dead(database, connection))
+    await database.run(lambda connection: _settle_orphaned(database, connection))
 
 
 async def quarters(database: Database, since_s: float) -> list[tuple[float, Sum]]:
@@ -149,7 +149,7 @@ def _hold(database: Database, connection: sqlite3.Connection, held: Reservation)
     )
 
 
-def _settle_for_the_dead(database: Database, connection: sqlite3.Connection) -> None:
+def _settle_orphaned(database: Database, connection: sqlite3.Connection) -> None:
     connection.execute("BEGIN IMMEDIATE")
     others = connection.execute("SELECT * FROM reservations WHERE holder != ?", (database.user,))
     for row in others.fetchall():

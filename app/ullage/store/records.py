@@ -120,7 +120,7 @@ async def undoable_by(database: Database, conversation_id: str) -> set[str]:
     return {conversation_id, *(parent for (parent,) in forks if parent)}
 
 
-async def needed(database: Database) -> set[str]:
+async def referenced_ids(database: Database) -> set[str]:
     """The ids of all conversations, and of those, deleted or not, that any was forked from."""
     rows = await database.select(
         f"""SELECT id FROM conversations UNION SELECT json_extract({_BODY}, '$.parent')

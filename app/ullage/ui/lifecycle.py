@@ -68,7 +68,7 @@ def live(window: MainWindow, options: LaunchOptions) -> None:
             return
         window.show()
     logs.start("window")
-    logging.getLogger(__name__).info("%s has started.", logs.edition())
+    logging.getLogger(__name__).info("%s has started.", logs.version_line())
     with QtLoop() as loop:
         asyncio.set_event_loop(loop)
         if sys.platform != "win32":

@@ -186,7 +186,7 @@ async def test_with_the_home_as_the_project_its_settings_and_programs_stay_as_th
     assert (harness.user_home / "a").read_text() == "x\n"
     for name in (".bashrc", ".local/bin/tool", ".toolrc"):
         assert (harness.user_home / name).read_text() == ""
-    assert (await harness.executor.welcome()).holds_home
+    assert (await harness.executor.initialize()).holds_home
 
 
 async def test_a_home_behind_a_link_is_found_by_that_name(harness, tmp_path, monkeypatch):
@@ -230,7 +230,7 @@ async def test_without_a_sandbox_a_sandboxed_command_does_not_run(harness, tmp_p
     )
     broken.chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
-    reason = (await harness.executor.welcome()).no_sandbox_reason
+    reason = (await harness.executor.initialize()).no_sandbox_reason
     assert "uid map" in reason
     assert "user namespaces" in reason
     assert reason in (await harness.run("touch ran", sandboxed=True)).text

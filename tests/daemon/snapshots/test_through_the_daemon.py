@@ -38,7 +38,7 @@ async def undo(executor, turn="turn", overwrite=()):
 @pytest.mark.parametrize("start", ["true", "git init -q"])
 async def test_a_turn_is_undone_and_redone_after_a_restart(project, executor, sandboxed, start):
     project.shell(f"{start}; printf 'one\\r\\ntwo' >edited; echo old | tee changed >deleted")
-    if sandboxed and (reason := (await executor.welcome()).no_sandbox_reason):
+    if sandboxed and (reason := (await executor.initialize()).no_sandbox_reason):
         pytest.skip(reason)
     # The sandbox's first command makes a mount point in the git folder.
     await executor.call(Terminal(command="true", sandboxed=sandboxed, change_set="earlier"))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from ullage.executor.launch import env_rules, local_route
+from ullage.executor.launch import env_rules, local_launch
 from ullage.settings.programs import program_path
 from ullage_daemon import limits
 from ullage_daemon.environment import Environment
@@ -107,7 +107,7 @@ def fake_ripgrep(path, script):
 
 def test_a_slow_search_ends_with_what_it_found(harness, tmp_path):
     fake_ripgrep(tmp_path / "rg", r"printf 'f\0001:1:found\n'; exec sleep 60")
-    hello = local_route(str(harness.root), harness.home, env_rules([], [], [])).hello
+    hello = local_launch(str(harness.root), harness.home, env_rules([], [], [])).initialize
     search = RipgrepSearch(Workspace(hello, tmp_path), Environment(hello), str(tmp_path / "rg"), 1)
     output = search.run(Ripgrep(pattern="found"), threading.Event())
     assert output.text == "f\n1:found\n[truncated: true. Stopped after 1 s: narrow the path]"
@@ -126,7 +126,7 @@ async def test_a_missing_ripgrep_is_found_once_it_is_fetched(harness, monkeypatc
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setenv("SHELL", "/bin/false")
     harness.put("f", "marker\n")
-    assert not (await harness.executor.welcome()).has_ripgrep
+    assert not (await harness.executor.initialize()).has_ripgrep
     missing = await harness.search("marker")
     assert missing.is_error
     assert "not installed" in missing.text

@@ -19,7 +19,7 @@ from ullage.domain.errors import UllageError
 from ullage.domain.messages import Prompt, UserMessage
 from ullage.domain.modes import Mode
 from ullage.domain.text import shorten
-from ullage.permissions.policy import standing_grants
+from ullage.permissions.policy import stored_grants
 from ullage.providers.interface import StopReason
 from ullage_daemon.protocol.git import Commit, CommitPlan, PlanCommit
 from ullage_daemon.protocol.review import ChangedFile
@@ -67,7 +67,7 @@ class Committer:
 
     async def commit(self, paths: Sequence[str], message: str) -> str:
         """Return the commit's short id."""
-        grants = tuple(standing_grants(self._project.rules))
+        grants = tuple(stored_grants(self._project.rules))
         request = Commit(list(paths), message, self.is_sandboxed, grants)
         return await self._as_job(lambda: self._project.executor.call(request))
 

@@ -17,7 +17,7 @@ from ullage.context.state import Context
 from ullage.domain.errors import UllageError
 from ullage.domain.events import SummaryDraft
 from ullage.domain.rewrites import Compaction, CompactionUndone, Fold, Mark, Marking
-from ullage.store.event_log import standing_compaction
+from ullage.store.event_log import active_compaction
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -102,7 +102,7 @@ class ContextCommands:
 
     @_as_job
     async def undo_compaction(self) -> None:
-        latest = await standing_compaction(self._state.log)
+        latest = await active_compaction(self._state.log)
         if latest is None:
             raise UllageError("nothing_to_undo", "There is no compaction to undo.")
         await self._state.append(CompactionUndone(target_seq=latest[0].seq))

@@ -143,7 +143,7 @@ class ConversationLibrary:
             await asyncio.to_thread(self._remove_files, each)
         if when_gone:
             await when_gone()
-        unneeded = undoable - await records.needed(self._database)
+        unneeded = undoable - await records.referenced_ids(self._database)
         others = await records.conversations(self._database, with_archived=True)
         is_last = all(other.workspace != row.workspace for other in others)
         if not (unneeded or is_last) and row.project == row.workspace:

@@ -64,7 +64,7 @@ def _server_text(member: ProjectServer) -> str:
         f"{member.definition.name}: {server_summary(member)}",
         target_of(member.definition.table),
     ]
-    return "\n".join([*lines, *member.troubles]).replace("\n", "\n  ")
+    return "\n".join([*lines, *member.problems]).replace("\n", "\n  ")
 
 
 def server_summary(member: ProjectServer) -> str:

@@ -62,7 +62,7 @@ class McpToolset:
     def new_notices(self, *remarks: str) -> list[Notice]:
         """Return a notice for each problem that this conversation has not reported yet."""
         servers = self._servers
-        troubles = [trouble for member in servers.members for trouble in member.troubles]
+        troubles = [trouble for member in servers.members for trouble in member.problems]
         messages = [("mcp", text) for text in (*servers.problems, *troubles, *remarks)]
         if untrusted := ", ".join(definition.name for definition in servers.untrusted):
             skipped = f"These servers in {PROJECT_FILE} are skipped until you trust them"

@@ -9,7 +9,7 @@ from ullage.domain.errors import SetupError
 from ullage.models.listing import list_models
 from ullage.models.local.download import LocalModel, download_model, local_models, saved_bytes
 from ullage.models.local.server import PACKAGE, LocalServer, check_gguf, find_server
-from ullage.models.provider_options import adopt_gguf
+from ullage.models.provider_options import save_gguf
 from ullage.settings.home import Home
 from ullage.settings.programs import (
     CHANNEL,
@@ -68,7 +68,7 @@ class Installer:
                 f"{name} runs, but its chat template has no tool calls, so it can talk but not "
                 "read or change files. Choose another model, or use it anyway.",
             )
-        return await adopt_gguf(self._home, path, name)
+        return await save_gguf(self._home, path, name)
 
     async def _calls_tools(self, path: Path) -> bool:
         server = LocalServer(self._home, path, None)

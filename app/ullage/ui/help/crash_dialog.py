@@ -16,5 +16,5 @@ def tell(error: Exception) -> None:
     words = "Ullage met a fault of its own, and has to close. Your conversations are saved."
     box = QMessageBox(QMessageBox.Icon.Critical, "Ullage", words)
     details = "".join(traceback.format_exception(error))
-    box.setDetailedText(f"{logs.edition()}\n\n{logs.without_keys(details)}")
+    box.setDetailedText(f"{logs.version_line()}\n\n{logs.without_keys(details)}")
     box.exec()

@@ -16,7 +16,9 @@ class _Report(Sheet):
     def __init__(self, owner: QWidget, heading: str, about: str) -> None:
         super().__init__(owner, _WIDTH_PX)
         self._about = Label(about, "muted", wrap=True)
-        self._text = QPlainTextEdit(f"{logs.edition()}\n\n", readOnly=True, tabChangesFocus=True)
+        self._text = QPlainTextEdit(
+            f"{logs.version_line()}\n\n", readOnly=True, tabChangesFocus=True
+        )
         self._text.setAccessibleName("Details")
         self._text.setFont(mono_font())
         self._text.setFixedHeight(_TEXT_HEIGHT_PX)

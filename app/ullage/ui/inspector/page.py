@@ -73,7 +73,7 @@ class InspectorPage(Page):
         self._breakdown.present(occupancy, ContextGauge.of(inspector))
         self._size.present(occupancy.window)
         self._items.present(inspector.largest_items(), is_busy=self.state.is_busy)
-        self._sources.present(inspector.metered.model.layers, inspector.metered.model.changes)
+        self._sources.present(inspector.metered.model.sources, inspector.metered.model.changes)
         self._history.present(await inspector.timeline(), inspector.room)
         self._rewrites.setText(self._history.legend)
 

@@ -85,7 +85,7 @@ class WindowSourceList(QWidget):
 def _sizes(sources: WindowSources) -> dict[Source, int | None]:
     sizes = {
         Source.LOCKED: sources.locked,
-        Source.ERROR: sources.lesson.tokens if sources.lesson else None,
+        Source.ERROR: sources.learned.tokens if sources.learned else None,
         Source.HEADER: sources.header,
         Source.CONFIG: sources.config,
         Source.LISTED: sources.listed,

@@ -188,8 +188,8 @@ class ServerRow(SettingRow):
         state = member.server.state if member.server else None
         self.explain(server_summary(member))
         self._target.setText(target_of(table))
-        self._troubles.setText("\n".join(member.troubles))
-        self._troubles.setVisible(bool(member.troubles))
+        self._troubles.setText("\n".join(member.problems))
+        self._troubles.setVisible(bool(member.problems))
         self._switch.setChecked(table.enabled)
         self._restart.setVisible(state is not None)
         self._sign_in.setVisible(state is ServerState.SIGNED_OUT)

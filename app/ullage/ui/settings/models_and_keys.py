@@ -143,7 +143,9 @@ def _servers(agent: Agent) -> list[_ProviderEntry]:
             if table.api_key and name in shared
         ]
         base_url, preset = first.base_url or "", preset_of(first)
-        keys = frozenset(Credentials(table, os.environ).at_hand().key for table in tables.values())
+        keys = frozenset(
+            Credentials(table, os.environ).known_endpoint().key for table in tables.values()
+        )
         name = preset.name if preset else first.model_provider or host_of(base_url)
         servers.append(_ProviderEntry(name, base_url, keys, tuple(plain)))
     return servers

@@ -10,10 +10,10 @@ from ullage.domain.errors import UllageError
 from ullage.models.entries import ListedModel
 from ullage.models.provider_options import (
     ProviderOption,
-    adopt_offer,
     key_in,
     list_choices,
-    make_offer,
+    make_option,
+    save_model,
     try_model,
 )
 from ullage.providers.addresses import host_of
@@ -93,7 +93,7 @@ class ProviderStep(SetupStep):
 
     async def _connect(self) -> None:
         self.status.setText("Fetching the list of models…")
-        entered = await make_offer(
+        entered = await make_option(
             self._preset, self._address.text(), self._key.text(), self._environ
         )
         self._offer, models = await list_choices(entered)
@@ -109,7 +109,7 @@ class ProviderStep(SetupStep):
             self.status.setText(f"Waiting for an answer from {host_of(offer.endpoint.base_url)}…")
             await try_model(offer, self._models.get(name) or ListedModel(id=name))
         self.status.setText("Saving…")
-        self.saved.emit(await adopt_offer(self._home, offer, name, plain_text=plain_text))
+        self.saved.emit(await save_model(self._home, offer, name, plain_text=plain_text))
 
     def _offer_plain_text(self, error: UllageError) -> None:
         no_keyring = error.code == KEYRING_UNAVAILABLE

@@ -111,7 +111,7 @@ class TerminalTool(Tool[TerminalArguments]):
                     change_set=context.changes.begin(),
                     sandboxed=reach < SandboxLevel.EVERYTHING,
                     network=reach >= SandboxLevel.NETWORK,
-                    grants=(*policy.standing_grants(context.project.rules), *granted),
+                    grants=(*policy.stored_grants(context.project.rules), *granted),
                 )
             )
             context.project.executor.background.note_start(context.state.log.id, output)

@@ -13,33 +13,33 @@ starts = st.builds(
 events = st.tuples(st.sampled_from(["list", "header", "refresh", "overflow", "guess"]), sizes)
 
 
-def after(layers, kind, tokens):
+def after(sources, kind, tokens):
     match kind:
         case "list":
-            return window_sources.after_listing(layers, tokens)
+            return window_sources.after_listing(sources, tokens)
         case "header":
-            return window_sources.after_header(layers, tokens)
+            return window_sources.after_header(sources, tokens)
         case "refresh":
-            return window_sources.after_refresh(layers, tokens, gateway=False)
+            return window_sources.after_refresh(sources, tokens, gateway=False)
     return window_sources.after_overflow(
-        layers, tokens if kind == "overflow" else None, tokens, None, 0
+        sources, tokens if kind == "overflow" else None, tokens, None, 0
     )
 
 
 @given(starts, st.lists(events, max_size=12))
-def test_each_path_moves_the_window_only_its_own_way(layers, run):
+def test_each_path_moves_the_window_only_its_own_way(sources, run):
     for kind, tokens in run:
-        before, layers = layers, after(layers, kind, tokens)
-        old, new = before.window.tokens, layers.window.tokens
-        if layers.locked:
-            assert new == layers.locked
+        before, sources = sources, after(sources, kind, tokens)
+        old, new = before.window.tokens, sources.window.tokens
+        if sources.locked:
+            assert new == sources.locked
         elif kind == "header":
             assert new >= old
         elif kind in ("overflow", "guess"):
             assert new <= min(old, tokens)
-        elif kind == "refresh" and layers.config:
-            assert new <= max(old, layers.config)
-        assert after(layers, kind, tokens).window == layers.window
+        elif kind == "refresh" and sources.config:
+            assert new <= max(old, sources.config)
+        assert after(sources, kind, tokens).window == sources.window
 
 
 @given(st.integers(16, 10**6), st.integers(0, 10**6), st.integers(16, 10**6))

@@ -7,11 +7,11 @@ from ullage.domain.errors import SetupError, UllageError
 from ullage.models.credentials import Credentials
 from ullage.models.entries import ListedModel
 from ullage.models.provider_options import (
-    adopt_gguf,
-    adopt_offer,
     count_models,
     list_choices,
-    make_offer,
+    make_option,
+    save_gguf,
+    save_model,
     try_model,
 )
 from ullage.providers.presets import Preset, presets
@@ -29,7 +29,7 @@ from ullage.settings.config_file import load_config
     ],
 )
 async def test_an_address_is_taken_as_people_type_it(typed, base_url):
-    assert (await make_offer(None, typed, "", {})).endpoint.base_url == base_url
+    assert (await make_option(None, typed, "", {})).endpoint.base_url == base_url
 
 
 @pytest.mark.parametrize(
@@ -37,40 +37,43 @@ async def test_an_address_is_taken_as_people_type_it(typed, base_url):
 )
 async def test_a_bad_address_is_refused(typed):
     with pytest.raises(SetupError, match="address"):
-        await make_offer(None, typed, "", {})
+        await make_option(None, typed, "", {})
 
 
 @given(st.text() | st.text(":/[]@.a1%"))
 async def test_any_text_is_an_address_or_a_clear_refusal(typed):
     try:
-        offer = await make_offer(None, typed, "", {})
+        offer = await make_option(None, typed, "", {})
     except SetupError:
         return
-    assert await make_offer(None, offer.endpoint.base_url, "", {}) == offer
+    assert await make_option(None, offer.endpoint.base_url, "", {}) == offer
 
 
 async def test_a_key_goes_only_where_it_is_safe_and_meant_to():
     preset, environ = presets()["llama.cpp"], {"LLAMA_API_KEY": "mine"}
 
-    assert (await make_offer(preset, preset.base_url, "", environ)).endpoint.key == "mine"
-    assert (await make_offer(preset, "https://example.com", "", environ)).endpoint.key is None
+    assert (await make_option(preset, preset.base_url, "", environ)).endpoint.key == "mine"
+    assert (await make_option(preset, "https://example.com", "", environ)).endpoint.key is None
     with pytest.raises(SetupError, match="unencrypted"):
-        await make_offer(None, "http://example.com/v1", "mine", {})
+        await make_option(None, "http://example.com/v1", "mine", {})
 
 
 @pytest.mark.parametrize("preset", [presets()["openai"], None])
 async def test_a_pasted_key_is_not_shadowed_by_the_one_in_the_environment(home, preset):
     environ = {"OPENAI_API_KEY": "stale"}
-    offer = await make_offer(preset, "https://api.openai.com/v1", "fresh", environ)
+    offer = await make_option(preset, "https://api.openai.com/v1", "fresh", environ)
 
-    model_id = await adopt_offer(home, offer, "gpt", plain_text=True)
+    model_id = await save_model(home, offer, "gpt", plain_text=True)
 
     table = load_config(home.config_file).config.model[model_id]
-    assert Credentials(table.model_copy(update={"api_key": None}), environ).at_hand().key is None
+    assert (
+        Credentials(table.model_copy(update={"api_key": None}), environ).known_endpoint().key
+        is None
+    )
 
 
 async def test_an_address_without_v1_is_completed(provider):
-    offer, models = await list_choices(await make_offer(None, provider.root_url, "", {}))
+    offer, models = await list_choices(await make_option(None, provider.root_url, "", {}))
 
     assert offer.endpoint.base_url == provider.base_url
     assert [model.id for model in models] == ["fake"]
@@ -83,7 +86,7 @@ async def test_ollamas_default_is_one_that_can_call_tools(provider):
     }
     ollama = Preset(id="o", name="O", base_url=provider.root_url, backend="ollama", local=True)
 
-    _, models = await list_choices(await make_offer(ollama, ollama.base_url, "", {}))
+    _, models = await list_choices(await make_option(ollama, ollama.base_url, "", {}))
 
     assert [model.id for model in models] == ["other:1b", "qwen3:8b"]
     provider.routes["/api/tags"] = {"models": []}
@@ -95,19 +98,19 @@ async def test_every_protocol_takes_the_trial_and_is_saved(home, provider, backe
     provider.script("OK")
     base_url = provider.root_url if backend == "ollama" else provider.base_url
     preset = Preset(id="p", name="P", base_url=base_url, backend=backend, local=True)
-    offer = await make_offer(preset, base_url, "", {})
+    offer = await make_option(preset, base_url, "", {})
 
     await try_model(offer, ListedModel(id="fake"))
-    await adopt_offer(home, offer, "fake")
+    await save_model(home, offer, "fake")
 
     assert provider.requests[0].output_limit == 16
     table = load_config(home.config_file).config.model["fake"]
-    assert Credentials(table, {}).at_hand() == offer.endpoint
+    assert Credentials(table, {}).known_endpoint() == offer.endpoint
 
 
 async def test_a_rate_limit_passes_the_trial_and_an_empty_balance_does_not(provider):
     provider.script(error(429, "Rate limit reached."), error(402, "Insufficient credits."))
-    offer = await make_offer(None, provider.base_url, "", {})
+    offer = await make_option(None, provider.base_url, "", {})
 
     await try_model(offer, ListedModel(id="fake"))
     with pytest.raises(UllageError, match="credit"):
@@ -116,12 +119,12 @@ async def test_a_rate_limit_passes_the_trial_and_an_empty_balance_does_not(provi
 
 async def test_saving_keeps_other_models_and_reuses_a_models_own_table(home, tmp_path):
     home.config_file.write_text("# Mine.\n[model.m]\nbase_url = 'http://a'\napi_key = 'old'\n")
-    elsewhere, same = [await make_offer(None, url, "", {}) for url in ("http://b", "http://a")]
+    elsewhere, same = [await make_option(None, url, "", {}) for url in ("http://b", "http://a")]
 
-    assert await adopt_offer(home, elsewhere, "C:\\models\\m.gguf") == "m-2"
-    assert await adopt_gguf(home, tmp_path / "m.gguf", "M") == "m-3"
-    assert await adopt_offer(home, elsewhere, "C:\\models\\m.gguf") == "m-2"
-    assert await adopt_offer(home, same, "m") == "m"
+    assert await save_model(home, elsewhere, "C:\\models\\m.gguf") == "m-2"
+    assert await save_gguf(home, tmp_path / "m.gguf", "M") == "m-3"
+    assert await save_model(home, elsewhere, "C:\\models\\m.gguf") == "m-2"
+    assert await save_model(home, same, "m") == "m"
 
     config = load_config(home.config_file).config
     assert (config.models.default, list(config.model)) == ("m", ["m", "m-2", "m-3"])
