@@ -97,7 +97,7 @@ class _Bar(Card):
         button.clicked.connect(lambda: act())
         self.hide()
 
-    def _show_message(self, text: str) -> None:
+    def _set_text(self, text: str) -> None:
         self._message.setText(text)
         self.setVisible(bool(text))
 
@@ -111,7 +111,7 @@ class PlanApproval(_Bar):
         conversation, text = self._state.conversation, ""
         if conversation and conversation.awaits_approval and not self._state.is_busy:
             text = f"Start on this plan in {conversation.working_mode} mode, or say what to change."
-        self._show_message(text)
+        self._set_text(text)
 
     def _approve(self) -> None:
         if conversation := self._state.conversation:
@@ -130,13 +130,13 @@ class SubAgentBar(_Bar):
 
     def _refresh(self) -> None:
         if not (parent_id := self._parent_id):
-            self._show_message("")
+            self._set_text("")
         elif self._state.status_of(parent_id) == "waiting":
-            self._show_message(
+            self._set_text(
                 "This is a sub-agent's work. A question waits for you in its conversation."
             )
         else:
-            self._show_message("This is a sub-agent's work. Only its last message goes back.")
+            self._set_text("This is a sub-agent's work. Only its last message goes back.")
 
     def _go_back(self) -> None:
         if parent_id := self._parent_id:

@@ -13,6 +13,7 @@ from ullage.ui.composer.pickers import pick_model
 from ullage.ui.context_sheets import EditingSheet
 from ullage.ui.conversations import open_conversation
 from ullage.ui.overlay import Sheet, is_covered
+from ullage.ui.tasks import TaskRunner
 from ullage.ui.undo import RestoreList
 from ullage.ui.view_state import view_state
 from ullage.ui.widgets import Button, Label, Part, column, row
@@ -50,7 +51,7 @@ class RewindController:
         def resend(text: str, restore: FileRestore | None) -> Awaitable[None]:
             return rewinder.resend(cut, restore, text=text)
 
-        ask_to_edit(window, self.state, cut.required_message.text, plan, resend)
+        ask_to_edit(window, self.state.tasks, cut.required_message.text, plan, resend)
 
     async def _retry(self, window: QWidget, seq: int, model_id: str) -> None:
         rewinder, cut, plan = await self._plan(seq)
@@ -137,17 +138,14 @@ class FilesChoice(QWidget):
 
 def ask_to_edit(
     owner: QWidget,
-    state: AppState,
+    tasks: TaskRunner,
     text: str,
     plan: Sequence[UndoItem],
     resend: Callable[[str, FileRestore | None], Awaitable[None]],
 ) -> None:
     if is_covered(owner):  # A double click must not open a second sheet.
         return
-    sheet, files = (
-        EditingSheet(owner, state.tasks, "Edit and resend", _KEPT, text),
-        FilesChoice(plan, 3),
-    )
+    sheet, files = EditingSheet(owner, tasks, "Edit and resend", _KEPT, text), FilesChoice(plan, 3)
     sheet.editor.moveCursor(QTextCursor.MoveOperation.End)
     sheet.ask("Resend", lambda edited: resend(edited, files.restore), files)
 

@@ -84,10 +84,8 @@ class DiffView(QAbstractScrollArea):
         if row := self.pages and self.pages.row(selection.caret.row):
             cell = cell_of(row, selection.side)
             kind = "Line" if row.kind == "same" else "Added" if cell is row.new else "Removed"
-            description = (
-                f"{kind} {cell.number}: {cell.text}" if cell else " ".join(heading_of(row))
-            )
-            self.setAccessibleDescription(description)
+            text = f"{kind} {cell.number}: {cell.text}" if cell else " ".join(heading_of(row))
+            self.setAccessibleDescription(text)
         self.viewport().update()
 
     def select_all(self) -> None:

@@ -153,7 +153,7 @@ class ChangesPane(QWidget):
         self._body.setCurrentWidget(self._divider)
         if totals.gaps and totals.gaps != self._reported_gaps:
             self._reported_gaps = totals.gaps
-            self._notice.show_message(" ".join(totals.gaps))
+            self._notice.present(" ".join(totals.gaps))
         if is_resized:
             height = self._files.height_for(_VISIBLE_FILES)
             self._divider.setSizes([height, self._body.height() - height])
@@ -181,22 +181,22 @@ class ChangesPane(QWidget):
                 async with self._acting:
                     await work(review, *arguments)
             except UllageError as error:
-                self._notice.show_message(error.message)
+                self._notice.present(error.message)
             self.refresh()
 
         if self._state.is_busy and not self._acting.locked():
-            self._notice.show_message(_BUSY)
+            self._notice.present(_BUSY)
         elif self._review:
             self._state.tasks.spawn(run_and_report(self._review))
 
     async def _revert(self, review: Review, file: ChangedFile, hunk: int | None) -> None:
         reverted = await review.revert(file, hunk)
         bring_back = partial(self._when_idle, self._bring_back, reverted)
-        self._notice.show_message(f"Reverted {reverted.what}.", "Bring it back", bring_back)
+        self._notice.present(f"Reverted {reverted.what}.", "Bring it back", bring_back)
 
     async def _bring_back(self, review: Review, reverted: Reverted) -> None:
         await review.bring_back(reverted)
-        self._notice.show_message(f"Brought back {reverted.what}.")
+        self._notice.present(f"Brought back {reverted.what}.")
 
     async def _plan_commit(self, review: Review) -> None:
         assert self._state.conversation
@@ -204,17 +204,15 @@ class ChangesPane(QWidget):
         plan = await committer.plan()
         if review is self._review and not is_covered(self.window()):
             sheet = CommitSheet(self, self._state.tasks, committer, plan)
-            sheet.committed.connect(self._notice.show_message)
+            sheet.committed.connect(self._notice.present)
 
     def _count_comments(self) -> None:
         comments = count(len(self._panel.view.commented), "comment")
-        self._notice.show_message(
-            f"{comments} added to your message.", "Go to it", self.closed.emit
-        )
+        self._notice.present(f"{comments} added to your message.", "Go to it", self.closed.emit)
 
     def _show_task_error(self, error: UllageError | None) -> None:
         if error and self.covers and self._review:
-            self._notice.show_message(error.message)
+            self._notice.present(error.message)
 
     def _follow_status(self) -> None:
         if self._review is None or self._state.conversation is None:
@@ -223,7 +221,7 @@ class ChangesPane(QWidget):
             self._commented_turn = turn
             self._panel.view.commented.clear()  # The comments were sent with the message.
         if self.covers and self._state.status == "waiting":
-            self._notice.show_message(
+            self._notice.present(
                 "The model is waiting for your answer.", "Go to it", self.closed.emit
             )
 
@@ -300,7 +298,7 @@ class NoticeBar(QFrame):
         layout.setContentsMargins(M, XS, S, XS)
         self.hide()
 
-    def show_message(
+    def present(
         self, text: str, action: str = "", act: Callable[[], object] = lambda: None
     ) -> None:
         self._text.setText(text)

@@ -100,8 +100,6 @@ def window_source_label(window: Window) -> str:
 
 def occupancy_label(occupancy: Occupancy) -> str:
     window = occupancy.window
-    qualifier = (
-        " assumed" if window.source is Source.ASSUMED else " guessed" if window.guessed else ""
-    )
+    note = " assumed" if window.source is Source.ASSUMED else " guessed" if window.guessed else ""
     about = "~" if occupancy.estimated else ""
-    return f"{about}{occupancy.used_tokens:,} / {window.tokens:,}{qualifier} · {occupancy.percent}%"
+    return f"{about}{occupancy.used_tokens:,} / {window.tokens:,}{note} · {occupancy.percent}%"

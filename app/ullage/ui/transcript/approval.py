@@ -11,7 +11,7 @@ from ullage.domain.live import Answer, ApprovalRequest, Question, Verdict
 from ullage.domain.text import spell_out_hidden
 from ullage.ui.theme.tokens import CARD_RADIUS, SMALL_PX, XS, L, M, S, colors, font
 from ullage.ui.transcript.calls import diff_body
-from ullage.ui.transcript.listings import DiffRow, listing
+from ullage.ui.transcript.listings import DiffRow, ListingRow, listing
 from ullage.ui.transcript.row import Panel, TranscriptRow, WidgetRow
 from ullage.ui.widgets import Button, ButtonKind, Icon, Label, column, holder, row, write_line
 
@@ -23,9 +23,8 @@ ARMING_MS = 350
 class ApprovalCard:
     def __init__(self, request: ApprovalRequest, answer: Callable[[Answer], None]) -> None:
         text = spell_out_hidden(request.subject, keep_lines=True)
-        subject = (
-            listing(diff_body(text), _PANEL, DiffRow) if request.is_diff else listing(text, _PANEL)
-        )
+        shown, kind = (diff_body(text), DiffRow) if request.is_diff else (text, ListingRow)
+        subject = listing(shown, _PANEL, kind)
         for each in subject:
             each.padding += QMargins(XS, 0, XS, 0)
             each.is_sunken = True

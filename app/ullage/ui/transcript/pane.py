@@ -81,10 +81,10 @@ class TranscriptPane(PagedView):
 
     def showEvent(self, event: QShowEvent) -> None:
         self._actions = self._actions or [
-            add_action(self, "Edit", "Find…", lambda: self._get_find_bar().present(), "Ctrl+F"),
-            add_action(self, "Edit", "Find next", lambda: self._get_find_bar().step(1), "F3"),
+            add_action(self, "Edit", "Find…", lambda: self._get_find().present(), "Ctrl+F"),
+            add_action(self, "Edit", "Find next", lambda: self._get_find().step(1), "F3"),
             add_action(
-                self, "Edit", "Find previous", lambda: self._get_find_bar().step(-1), "Shift+F3"
+                self, "Edit", "Find previous", lambda: self._get_find().step(-1), "Shift+F3"
             ),
         ]
         for action in self._actions:
@@ -116,7 +116,7 @@ class TranscriptPane(PagedView):
             for top, bottom in self._dotted_lines:
                 painter.drawLine(x, top, x, bottom)
 
-    def _get_find_bar(self) -> FindBar:
+    def _get_find(self) -> FindBar:
         self._find_bar = self._find_bar or FindBar(self)
         return self._find_bar
 

@@ -12,7 +12,7 @@ from ullage.ui.app_state import AppState
 from ullage.ui.overlay import Sheet
 from ullage.ui.settings.saving import save
 from ullage.ui.theme.tokens import M, S
-from ullage.ui.widgets import Button, Label, row
+from ullage.ui.widgets import Button, ErrorLabel, Label, row
 
 ABOUT_BUDGETS = (
     "Work pauses before a request could pass a limit, and goes on when you raise it. "
@@ -50,8 +50,7 @@ class BudgetSheet(Sheet):
         grid.addWidget(self._field(_NOTICE, "The daily warning", "Never"), 4, 1)
         self._auto_resume = QCheckBox("Resume by itself when a provider's quota is renewed")
         self._auto_resume.setChecked(self._budget.auto_resume)
-        self._error = Label(kind="danger", wrap=True)
-        self._error.hide()
+        self._error = ErrorLabel()
         cancel, submit = Button("Cancel"), Button("Save", "primary")
         cancel.clicked.connect(self.dismiss)
         submit.clicked.connect(self._submit)
