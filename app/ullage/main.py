@@ -32,9 +32,9 @@ def _open_window(request: arguments.OpenWindow) -> int:
     try:
         return run(request.options, _without_collecting, in_background=request.in_background)
     except Exception as error:  # noqa: BLE001 - it is logged and shown
-        from ullage.ui.help.crash_dialog import tell
+        from ullage.ui.help.crash_dialog import show_crash_dialog
 
-        tell(error)
+        show_crash_dialog(error)
         return 1
 
 

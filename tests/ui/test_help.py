@@ -109,7 +109,7 @@ def test_fcitx_is_reached_as_ibus_and_commands_see_no_change(monkeypatch, named,
     monkeypatch.setenv("QT_IM_MODULE", named)
     before = dict(os.environ)
 
-    with display.reaching_fcitx():
+    with display.fcitx_environment():
         assert os.environ.get("QT_IM_MODULES") == used
 
     assert os.environ == before

@@ -6,7 +6,7 @@ from PySide6.QtTest import QTest
 
 from tests.ui.driver import LEFT
 from ullage.ui.theme.tokens import BODY_PX, look
-from ullage.ui.view_state import recall_look, view_state
+from ullage.ui.view_state import restore_look, view_state
 from ullage.ui.window import MainWindow
 
 
@@ -61,7 +61,7 @@ def test_damaged_state_gives_the_usual_window(reopen):
     for key in ("layout/window", "layout/sidebar", "look/font_px"):
         state.setValue(key, "rubbish")
 
-    recall_look()
+    restore_look()
 
     assert (look.font_px, reopen().sidebar.width()) == (BODY_PX, 256)
 

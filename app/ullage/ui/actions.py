@@ -1,4 +1,4 @@
-"""What the user can ask of the window. Each action is in a menu and the palette, with its keys."""
+"""Defines `add_action`, which puts a command in a menu and the palette, with its shortcut."""
 
 from collections.abc import Callable
 from typing import Literal
@@ -16,7 +16,7 @@ def add_action(
     act: Callable[[], object],
     keys: str | QKeySequence.StandardKey = "",
 ) -> QAction:
-    """Offer it for as long as `owner` lives, which must be in the window already."""
+    """Offer the action for as long as `owner` lives. `owner` must be in the window already."""
     action = QAction(text, owner)
     action.setProperty("menu", menu)
     action.setShortcut(QKeySequence(keys))

@@ -27,7 +27,7 @@ def run(
     *,
     in_background: bool = False,
 ) -> int:
-    """`in_background` starts in the tray, if there is one."""
+    """Run the app and return its exit code. `in_background` starts in the tray, if there is one."""
     with without_collecting():
         if (app := _start_qt()) is None:
             return _CANNOT_START
@@ -39,14 +39,14 @@ def run(
             _paint(app, window)
 
     try:
-        from ullage.ui.lifecycle import live
+        from ullage.ui.lifecycle import run_window
     except ImportError as error:  # Qt's local sockets need libraries that its windows don't.
         sys.stderr.write(display.explain(str(error)))
         return _CANNOT_START
 
     if stays_hidden or window.isVisible():
-        _finish_dressing(app)
-        live(window, options)
+        _apply_full_theme(app)
+        run_window(window, options)
     return 0
 
 
@@ -58,26 +58,26 @@ def _start_qt() -> "QApplication | None":
         sys.stderr.write(display.explain(str(error)))
         return None
 
-    def instead_of_aborting(kind: QtMsgType, _: object, message: str) -> None:
+    def exit_with_explanation(kind: QtMsgType, _: object, message: str) -> None:
         if kind is QtMsgType.QtFatalMsg:
             sys.stderr.write(display.explain(message))
             sys.stderr.flush()
             os._exit(_CANNOT_START)
 
-    qInstallMessageHandler(instead_of_aborting)
+    qInstallMessageHandler(exit_with_explanation)
     # The themes are drawn over Fusion. Naming it here is 10 ms quicker than `setStyle`.
-    with display.reaching_fcitx():
+    with display.fcitx_environment():
         app = QApplication(["ullage", "-style", "fusion"])
     qInstallMessageHandler(None)
-    app.setDesktopFileName("ullage")  # By which Wayland finds the icon.
+    app.setDesktopFileName("ullage")  # Wayland finds the icon by this name.
     app.setQuitOnLastWindowClosed(False)  # The loop must outlive the window, to stop the work.
     return app
 
 
 def _is_open_already(options: LaunchOptions, *, in_background: bool) -> bool:
-    """If so, that window takes this launch. `live` settles two that start at the same moment."""
+    """Hand this launch to an open window, if any. `run_window` handles simultaneous launches."""
     data_dir = Home.find().data_dir
-    if not os.path.exists(data_dir / "window.lock"):  # noqa: PTH110  # Path's may raise.
+    if not os.path.exists(data_dir / "window.lock"):  # noqa: PTH110  # Path.exists may raise.
         return False
     from ullage.ui.single_instance import SingleInstance
 
@@ -91,10 +91,10 @@ def _is_open_already(options: LaunchOptions, *, in_background: bool) -> bool:
 def _make_window(app: "QApplication") -> "MainWindow":
     from ullage.ui.theme.icons import app_icon
     from ullage.ui.theme.style import follow_system
-    from ullage.ui.view_state import recall_look
+    from ullage.ui.view_state import restore_look
     from ullage.ui.window import MainWindow
 
-    recall_look()
+    restore_look()
     follow_system(app, sheets="widgets")
     app.setWindowIcon(app_icon([64]))
     return MainWindow()
@@ -110,15 +110,15 @@ def _paint(app: "QApplication", window: "MainWindow") -> None:
     from PySide6.QtCore import QEventLoop
 
     window.show()
-    give_up_s = time.monotonic() + _PAINT_WAIT_S
-    while not window.is_painted and time.monotonic() < give_up_s:
+    deadline_s = time.monotonic() + _PAINT_WAIT_S
+    while not window.is_painted and time.monotonic() < deadline_s:
         app.processEvents(QEventLoop.ProcessEventsFlag.ExcludeUserInputEvents)  # Keys wait.
         time.sleep(0.001)
 
 
-def _finish_dressing(app: "QApplication") -> None:
+def _apply_full_theme(app: "QApplication") -> None:
     from ullage.ui.theme.icons import app_icon
-    from ullage.ui.theme.style import dress
+    from ullage.ui.theme.style import apply_styles
 
-    dress(app)
+    apply_styles(app)
     app.setWindowIcon(app_icon([16, 24, 32, 48, 64, 128, 256]))

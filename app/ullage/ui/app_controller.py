@@ -34,18 +34,18 @@ _SLOW_MODULES = [
 ]
 # Every call from Qt into Python waits this long while a worker thread is busy. Python's is 5 ms.
 _SWITCH_INTERVAL_S = 0.0005
-# Long enough to delete several in a row.
-_QUIET_MS = 5000
+# Erasing waits this long, so that several conversations can be deleted in a row.
+_ERASE_DELAY_MS = 5000
 
 
 class AppController:
     def __init__(self, state: AppState, options: LaunchOptions) -> None:
         self._state, self._options = state, options
-        self._scrubber = EraseScheduler(state)
+        self._erase_scheduler = EraseScheduler(state)
         self._due: dict[type, SignalInstance] = {}
-        """The signals that wait, during a turn, so that its request leaves before any redrawing."""
-        self._tell_soon = QTimer(state, singleShot=True, interval=REQUEST_FIRST_MS)
-        self._tell_soon.timeout.connect(self._emit_due)
+        """These signals are delayed during a turn, so that its request leaves before any redraw."""
+        self._emit_timer = QTimer(state, singleShot=True, interval=REQUEST_FIRST_MS)
+        self._emit_timer.timeout.connect(self._emit_due)
         state.load_wanted.connect(lambda: state.tasks.spawn(self.load()))
 
     async def load(self) -> None:
@@ -66,7 +66,7 @@ class AppController:
             state.tasks.spawn(list_models(state))
             await state.tasks.reporting(self._open_first(self._options.conversation))
             state.tasks.spawn(state.agent.library.index())
-            state.tasks.spawn(self._scrubber.resume(state.agent.library))
+            state.tasks.spawn(self._erase_scheduler.resume(state.agent.library))
             if notice := state.agent.storage_notice:
                 state.tasks.failed.emit(UllageError("storage_damaged", notice))
         state.loaded.set()
@@ -75,7 +75,7 @@ class AppController:
             state.switched.emit()
 
     async def relaunch(self, options: LaunchOptions) -> None:
-        """Do what a later launch was asked to do."""
+        """Apply the options that a later launch handed over to this window."""
         state, spec = self._state, options.conversation
         await state.loaded.wait()
         front_folder = state.conversation.workspace if state.conversation else None
@@ -102,13 +102,13 @@ class AppController:
             await state.conversation.sync()
 
     async def stop_work(self) -> None:
-        """Cancel what is under way. The features hear nothing more."""
+        """Cancel all work and close the agent. The features get no more signals."""
         self._state.blockSignals(True)
         await asyncio.gather(*self._state.tasks.stop(), return_exceptions=True)
         agent, self._state.agent = self._state.agent, None
         if agent:
             await agent.close()
-            await self._state.tasks.reporting(self._scrubber.settle(agent.library))
+            await self._state.tasks.reporting(self._erase_scheduler.erase_if_pending(agent.library))
 
     async def _open_first(self, spec: ConversationSpec) -> None:
         state = self._state
@@ -151,8 +151,8 @@ class AppController:
                 state.tasks.spawn(self._list_soon(conversation.id))
             case Entry(event=TurnEnd(outcome=outcome)):
                 is_watched = is_in_front and QGuiApplication.focusWindow() is not None
-                is_news = not is_watched and outcome is not Outcome.CANCELLED
-                state.tasks.spawn(conversations.set_unread(state, conversation.id, is_news))
+                is_unread = not is_watched and outcome is not Outcome.CANCELLED
+                state.tasks.spawn(conversations.set_unread(state, conversation.id, is_unread))
 
     @cached_property
     def _signals(self) -> dict[type, SignalInstance]:
@@ -171,8 +171,8 @@ class AppController:
         self._due[type(update)] = signal
         if conversation.status != "running":
             self._emit_due()
-        elif not self._tell_soon.isActive():
-            self._tell_soon.start()
+        elif not self._emit_timer.isActive():
+            self._emit_timer.start()
 
     def _emit_due(self) -> None:
         while self._due:
@@ -185,37 +185,37 @@ class AppController:
 
 @cache
 def tune_for_window() -> None:
-    """Call it once the agent is loaded."""
+    """Tune Python's thread switching and garbage collection. Call it once the agent is loaded."""
     sys.setswitchinterval(_SWITCH_INTERVAL_S)
     # A full collection would walk all that was imported, for a tenth of a second, and free none.
     gc.freeze()
 
 
 class EraseScheduler(QTimer):
-    """It times out when the desk has been still for a while."""
+    """Erases the traces of deleted conversations when the app is idle, so that no turn waits."""
 
     def __init__(self, state: AppState) -> None:
-        super().__init__(state, singleShot=True, interval=_QUIET_MS)
+        super().__init__(state, singleShot=True, interval=_ERASE_DELAY_MS)
         self._state = state
-        self._is_owed = False
-        self.timeout.connect(self._when_quiet)
-        state.deleted.connect(self.owe)
-        state.watch(lambda: self.start() if self._is_owed else None, state.status_changed)
+        self._is_pending = False
+        self.timeout.connect(self._erase_if_idle)
+        state.deleted.connect(self.schedule)
+        state.watch(lambda: self.start() if self._is_pending else None, state.status_changed)
 
-    def owe(self) -> None:
-        self._is_owed = True
+    def schedule(self) -> None:
+        self._is_pending = True
         self.start()
 
     async def resume(self, library: "ConversationLibrary") -> None:
-        """The last run may have been killed before its moment came."""
+        """Schedule an erasure that the last run was killed too soon to do."""
         if await library.owes_scrub():
-            self.owe()
+            self.schedule()
 
-    async def settle(self, library: "ConversationLibrary") -> None:
-        if self._is_owed:
-            self._is_owed = False
+    async def erase_if_pending(self, library: "ConversationLibrary") -> None:
+        if self._is_pending:
+            self._is_pending = False
             await library.scrub()
 
-    def _when_quiet(self) -> None:
+    def _erase_if_idle(self) -> None:
         if (agent := self._state.agent) and not agent.running:
-            self._state.tasks.spawn(self.settle(agent.library))
+            self._state.tasks.spawn(self.erase_if_pending(agent.library))

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from ullage.domain.errors import UllageError
 
 REQUEST_FIRST_MS = 20
-"""How long the window waits to show that a turn has begun, so that its request leaves first."""
+"""The window waits this long to show that a turn has begun, so that its request leaves first."""
 
 
 class AppState(QObject):
@@ -69,26 +69,26 @@ class AppState(QObject):
         self.tasks = TaskRunner()
         self.agent: Agent | None = None
         self.failure: UllageError | None = None
-        """Why the agent could not be loaded."""
+        """This says why the agent could not be loaded."""
         self.model_notices: list[str] = []
-        """Why some models may be missing from the catalog."""
+        """These say why some models may be missing from the catalog."""
         self.rows: dict[str, ConversationRow] = {}
-        """The stored conversations by id, newest first, with the archived ones."""
+        """This holds the stored conversations by id, newest first, including archived ones."""
         self.opened: dict[str, Conversation] = {}
         self.conversation: Conversation | None = None
         self.unused_launch: ConversationSpec | None = None
-        """What the command line asked for, if there was no folder to open with it."""
+        """The command line's options wait here if there was no folder to open with them."""
 
     @cached_property
     def loaded(self) -> "asyncio.Event":
-        """It is set once the agent has been loaded, or has failed to."""
+        """This event is set once the agent has been loaded, or has failed to load."""
         import asyncio  # The first paint comes before the event loop, and does without it.
 
         return asyncio.Event()
 
     @cached_property
     def switching(self) -> "asyncio.Lock":
-        """It is held while a conversation is opened, so that the last one asked for wins."""
+        """This lock is held while a conversation is opened, so that the last one asked for wins."""
         import asyncio
 
         return asyncio.Lock()
@@ -100,7 +100,7 @@ class AppState(QObject):
 
     @property
     def front_row(self) -> "ConversationRow | None":
-        """None until the conversation in front has begun."""
+        """The front conversation's row in the list, which is None until that has begun."""
         return self.rows.get(self.conversation.id) if self.conversation else None
 
     @property
@@ -113,11 +113,11 @@ class AppState(QObject):
 
     @property
     def is_new(self) -> bool:
-        """Nothing has been said in the conversation in front, or there is none."""
+        """Whether the front conversation has no messages yet, or there is no conversation."""
         return self.conversation is None or not self.conversation.title
 
     def status_of(self, conversation_id: str) -> str:
-        """One of idle, running and waiting."""
+        """Return the conversation's status: idle, running or waiting."""
         conversation = self.opened.get(conversation_id)
         return conversation.status if conversation else "idle"
 

@@ -17,7 +17,7 @@ from ullage.ui.widgets import Button, Card, Icon, Label, column, holder, icon_bu
 
 _DETAIL_CHARS = 400
 _PERCENT_OF_WINDOW = 36
-_LEAST_PX = 48
+_MIN_HEIGHT_PX = 48
 _NAMES_MAX_CHARS = 80
 
 
@@ -35,7 +35,7 @@ class Banner(Card):
         self.hide()
 
     def say(self, text: str, *, again: bool = False) -> None:
-        """Nothing hides it. What was dismissed stays so, unless it has happened `again`."""
+        """Show `text`, or hide if it is empty. A dismissed text comes back only with `again`."""
         self._message.setText(text)
         self._dismissed = self._dismissed if text else ""
         self.setVisible(bool(text) and (again or text != self._dismissed))
@@ -60,17 +60,19 @@ class ConfigBanner(Banner):
     def refresh(self) -> None:
         if agent := self._state.agent:
             error = agent.config_error
-            mistake = error and f"{error.message} Until it is mended, settings stay as they were."
-            self.say(mistake or "\n".join(agent.config_notices[:3]))
+            config_error = (
+                error and f"{error.message} Until it is mended, settings stay as they were."
+            )
+            self.say(config_error or "\n".join(agent.config_notices[:3]))
 
 
 class Banners(QWidget):
     def __init__(self, state: AppState) -> None:
         super().__init__()
         self._state = state
-        self._config, self._trouble = ConfigBanner(state), Banner()
+        self._config, self._error_banner = ConfigBanner(state), Banner()
         self._has_offered_ripgrep = False
-        self._column = column(self._config, self._trouble)
+        self._column = column(self._config, self._error_banner)
         self.setLayout(self._column)
         state.watch(self._refresh, state.project_changed, state.configured)
         state.tasks.failed.connect(self._report)
@@ -79,7 +81,7 @@ class Banners(QWidget):
         text = f"{error.message}\n{error.detail[:_DETAIL_CHARS]}".strip() if error else ""
         agent = self._state.agent
         is_shown = agent is not None and error is agent.config_error and self._config.isVisible()
-        self._trouble.say("" if is_shown else text, again=True)
+        self._error_banner.say("" if is_shown else text, again=True)
 
     def _refresh(self) -> None:
         if (agent := self._state.agent) is None:
@@ -98,7 +100,7 @@ class Banners(QWidget):
 
 
 async def open_config(state: AppState) -> None:
-    """In the user's editor or, if none is known, in whatever the desktop opens it with."""
+    """Open config.toml in the user's editor or, if none is known, with the desktop's default."""
     from ullage.ui.file_opening import detected_editor, start_editor
 
     path = Home.find().config_file
@@ -123,17 +125,17 @@ class BarStack(QScrollArea):
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Maximum)
         self._laid_out = QTimer(self, singleShot=True, interval=0)
-        self._laid_out.timeout.connect(self._reveal_news)
-        window.installEventFilter(self)  # Qt has it watch the bars already.
+        self._laid_out.timeout.connect(self._reveal_changed_bar)
+        window.installEventFilter(self)  # QScrollArea already filters the bars' events.
 
     def sizeHint(self) -> QSize:
-        bars, most_px = self._bars, self.window().height() * _PERCENT_OF_WINDOW // 100
+        bars, max_px = self._bars, self.window().height() * _PERCENT_OF_WINDOW // 100
         wraps = bars.hasHeightForWidth()
         wanted_px = bars.heightForWidth(self.width()) if wraps else bars.sizeHint().height()
-        return QSize(0, min(wanted_px, most_px))
+        return QSize(0, min(wanted_px, max_px))
 
     def minimumSizeHint(self) -> QSize:
-        return self.sizeHint().boundedTo(QSize(0, _LEAST_PX))
+        return self.sizeHint().boundedTo(QSize(0, _MIN_HEIGHT_PX))
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         kind = event.type()
@@ -144,8 +146,8 @@ class BarStack(QScrollArea):
             self._laid_out.start()
         return super().eventFilter(watched, event)
 
-    def _reveal_news(self) -> None:
-        """Scroll to the topmost bar that has come, or grown."""
+    def _reveal_changed_bar(self) -> None:
+        """Scroll to the topmost bar that has appeared or grown."""
         QCoreApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)
         shown = (bar for bar in self.findChildren(Card) if bar.isVisibleTo(self))
         before, self._heights_px = self._heights_px, {b: b.sizeHint().height() for b in shown}

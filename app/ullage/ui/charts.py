@@ -1,4 +1,4 @@
-"""What the meter, the inspector and the spend page draw their figures with."""
+"""The bars and plots that the meter, the inspector and the spend page draw."""
 
 import math
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from ullage.ui.theme.tokens import SMALL_PX, XS, S, colors, font, scaled
 from ullage.ui.widgets import plain_tip, write_line
 
 Segment = tuple[float, str]
-"""A fraction of the bar, and its colour."""
+"""A segment is a fraction of the bar, and its colour."""
 
 _AXIS_WIDTH, _LINE_HEIGHT = 52, 18
 
@@ -19,11 +19,11 @@ _AXIS_WIDTH, _LINE_HEIGHT = 52, 18
 def paint_bar(
     painter: QPainter, box: QRectF, segments: Sequence[Segment], marks: Sequence[float] = ()
 ) -> None:
-    """A track filled from the left, with a tick across it at each mark."""
+    """Paint a track filled from the left, with a tick across it at each mark."""
     track, radius = QPainterPath(), min(box.height() / 2, 6)
     track.addRoundedRect(box, radius, radius)
     painter.fillPath(track, QColor(colors().pressed))
-    # Each is drawn from the left end, the last first, so that no seam shows between them.
+    # Segments are drawn from the left end, the last first, so that no seam shows between them.
     end = sum(fraction for fraction, _ in segments)
     for fraction, color in reversed(segments):
         part = QPainterPath()
@@ -36,7 +36,7 @@ def paint_bar(
 
 
 def round_ceiling(value: float) -> float:
-    """The top of an axis that holds `value`, such that its half is a round number too."""
+    """Return a round top for an axis that holds `value`, such that its half is round too."""
     if value <= 0:
         return 1
     unit: float = 10 ** math.floor(math.log10(value))
@@ -75,7 +75,7 @@ class Plot(QWidget):
         raise NotImplementedError
 
     def slot_text(self, slot: int) -> str:
-        """What stands under it, where there is room."""
+        """Return the label that is drawn under the slot, where there is room."""
         raise NotImplementedError
 
     def tip(self, slot: int) -> str:

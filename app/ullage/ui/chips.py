@@ -40,7 +40,7 @@ class Chips(QWidget):
     def present(
         self, attachments: Sequence["Attachment"], remove: Callable[[int], None] | None = None
     ) -> None:
-        """With `remove`, each has a button that calls it with the attachment's index."""
+        """Show the attachments. With `remove`, each has a button that calls it with its index."""
         for chip in self._chips:
             chip.hide()
             chip.deleteLater()

@@ -34,20 +34,20 @@ class EditingSheet(Sheet):
             try:
                 await save(self.editor.toPlainText())
             except UllageError as error:
-                mistake.present(error.message)
+                error_label.present(error.message)
                 return
             finally:
                 self.setEnabled(True)
                 self.editor.setFocus()
             self.dismiss()
 
-        mistake = ErrorLabel()
+        error_label = ErrorLabel()
         accept = Button(verb, "primary", on_click=lambda: self._tasks.spawn(submit()))
         buttons = self.button_row(accept)
-        self.present(*self._heading, self.editor, *parts, mistake, buttons, focus=self.editor)
+        self.present(*self._heading, self.editor, *parts, error_label, buttons, focus=self.editor)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        """A stray click must not throw an edit away."""
+        """Ignore a click outside the sheet, which would otherwise throw an edit away."""
 
 
 _ABOUT_MEMORY = "Facts about this project that every new conversation in it starts with."

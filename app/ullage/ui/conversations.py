@@ -77,8 +77,8 @@ async def refresh_list(state: AppState) -> None:
 
 
 async def refresh_row(state: AppState, conversation_id: str) -> None:
-    """Reading the whole list would hold up the request that a new turn is about to send."""
-    with suppress(SetupError):  # It has been deleted, which `refresh_list` sees to.
+    """Reload one row. Reading the whole list would delay a new turn's request."""
+    with suppress(SetupError):  # The row has been deleted, which `refresh_list` handles.
         row = await library(state).row(conversation_id)
         known = state.rows.get(row.id)
         if known and known.updated_at_s == row.updated_at_s:
@@ -128,7 +128,7 @@ async def _leave(state: AppState, row: "ConversationRow") -> None:
 
 
 def _release_soon(state: AppState, conversation: "Conversation") -> None:
-    """One in which nothing was said can't be gone back to, so it is released at once."""
+    """Release the conversation later, or at once if it is empty, since that can't be reopened."""
     delay_ms = RELEASE_AFTER_MS if conversation.title else 0
     timer = state.findChild(QTimer, conversation.id) or QTimer(state, singleShot=True)
     timer.setObjectName(conversation.id)
@@ -143,10 +143,10 @@ def _release(state: AppState, conversation: "Conversation") -> None:
 
 
 async def _connect(state: AppState, conversation: "Conversation") -> None:
-    """A folder that has gone, or a host that refuses, is told of at once."""
+    """Connect to the project, so that a missing folder or a refusing host is reported at once."""
     try:
         await conversation.files.connect()
     except UllageError as error:
         if conversation is state.conversation:
-            comfort = "" if state.is_new else _STILL_READABLE
-            raise UllageError(error.code, error.message + comfort, error.detail) from error
+            suffix = "" if state.is_new else _STILL_READABLE
+            raise UllageError(error.code, error.message + suffix, error.detail) from error

@@ -16,26 +16,26 @@ _PACKAGES = {
 
 
 @contextmanager
-def reaching_fcitx() -> Iterator[None]:
-    """Make the application inside this. Our Qt has no plugin for Fcitx, which also speaks IBus.
+def fcitx_environment() -> Iterator[None]:
+    """Make the QApplication inside this. Our Qt has no plugin for Fcitx, which also speaks IBus.
 
     The variables are put back afterwards, since commands must get the user's own.
     """
     named = ("QT_IM_MODULE", "QT_IM_MODULES", "XMODIFIERS")
-    ours = {}
+    overrides = {}
     if any("fcitx" in os.environ.get(name, "") for name in named):
-        ours = {"QT_IM_MODULES": "wayland;ibus", "IBUS_USE_PORTAL": "1"}
-    theirs = {name: os.environ[name] for name in ours if name in os.environ}
-    os.environ.update(ours)
+        overrides = {"QT_IM_MODULES": "wayland;ibus", "IBUS_USE_PORTAL": "1"}
+    previous = {name: os.environ[name] for name in overrides if name in os.environ}
+    os.environ.update(overrides)
     try:
         yield
     finally:
-        for name in ours:
+        for name in overrides:
             del os.environ[name]
-        os.environ.update(theirs)
+        os.environ.update(previous)
 
 
-def explain(qt_words: str) -> str:
+def explain(qt_message: str) -> str:
     if sys.platform == "linux":
         if missing := _missing_libraries():
             packages = " ".join(dict.fromkeys(map(_debian_package, missing)))
@@ -44,13 +44,15 @@ def explain(qt_words: str) -> str:
                 f"On Debian or Ubuntu, run: sudo apt-get install {packages}\n{_HEADLESS}\n"
             )
         named = os.environ.get("WAYLAND_DISPLAY") or os.environ.get("DISPLAY")
-        if "platform plugin" in qt_words:
+        if "platform plugin" in qt_message:
             cause = f"{named} does not answer" if named else "DISPLAY and WAYLAND_DISPLAY are unset"
             return (
                 f"Ullage can't open its window, because there is no display: {cause}.\n"
                 f"Start it from a desktop. {_HEADLESS}\n"
             )
-    return f"Ullage can't open its window. Try reinstalling it. Qt says: {qt_words}\n{_HEADLESS}\n"
+    return (
+        f"Ullage can't open its window. Try reinstalling it. Qt says: {qt_message}\n{_HEADLESS}\n"
+    )
 
 
 def _missing_libraries() -> list[str]:

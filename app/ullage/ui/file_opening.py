@@ -18,7 +18,7 @@ from ullage.domain.locations import authority_of, is_remote
 from ullage.settings.user_environment import user_environment
 from ullage.ui.app_state import AppState
 
-_EDITORS = {  # Those with a window of their own, in the order in which they are looked for.
+_EDITORS = {  # These editors have their own window. They are looked for in this order.
     program: f"{program} {arguments}"
     for programs, arguments in [
         ("code cursor windsurf codium", "--goto {path}:{line}"),
@@ -41,14 +41,14 @@ _ADVICE = "Set the editor's command in Settings, such as: code --goto {path}:{li
 
 
 def open_in_editor(state: AppState, path: str, line: int | None = None) -> None:
-    """`path` may be relative to the project in front. The user is told of any failure."""
+    """Open `path`, which may be relative to the front project, and report any failure."""
     if state.agent and state.conversation:
         editor, workspace = state.agent.config.appearance.editor, state.conversation.workspace
         state.tasks.spawn(asyncio.to_thread(start_editor, editor, workspace, path, line or 1))
 
 
 def detected_editor(environ: Mapping[str, str] = os.environ) -> str | None:
-    """The command for the editor that VISUAL or EDITOR names, or else for the first installed."""
+    """Return the command for the editor in VISUAL or EDITOR, or else for the first installed."""
     named = [Path(environ.get(name, "").partition(" ")[0]).stem for name in ("VISUAL", "EDITOR")]
     for program in [*named, *_EDITORS]:
         if program in _EDITORS and _installed(program, environ):
@@ -57,7 +57,7 @@ def detected_editor(environ: Mapping[str, str] = os.environ) -> str | None:
 
 
 def editor_command(template: str, path: str, line: int) -> list[str]:
-    """The template is split before it is filled, so no name of a file can add an argument."""
+    """Build the command. It is split before it is filled, so no file name can add an argument."""
     try:
         program, *words = shlex.split(template.replace("\\", "/") if os.name == "nt" else template)
     except ValueError as error:
@@ -74,7 +74,7 @@ def editor_command(template: str, path: str, line: int) -> list[str]:
 
 
 def _inside_a_command(command: str, path: str) -> str:
-    """As after `sh -c` or `--eval`. No one way of quoting is safe in every such language."""
+    """Quote a path inside a command, as after `sh -c`. Refuse any that may need escaping."""
     if not _HARMLESS_NAME.fullmatch(path):
         raise _bad_editor(f"Part of the name {path} could be run as a command in “{command}”.")
     is_quoted = any(command.partition("{path}")[0].count(mark) % 2 for mark in "'\"")
@@ -82,7 +82,7 @@ def _inside_a_command(command: str, path: str) -> str:
 
 
 def start_editor(template: str | None, workspace: str, path: str, line: int) -> None:
-    """It may wait for the user's shell profile, so call it on a thread."""
+    """Start the editor. This may wait for the user's shell profile, so call it on a thread."""
     file, environ = str(_local_file(workspace, path)), user_environment()
     if not (template := template or detected_editor(environ)):
         raise _bad_editor(f"No editor was found to open {path} in.")
@@ -95,7 +95,7 @@ def start_editor(template: str | None, workspace: str, path: str, line: int) -> 
 
 
 def _installed(program: str, environ: Mapping[str, str]) -> str:
-    """Never one in the current folder, which may be the project, and where Windows looks first."""
+    """Find `program`, but never in the current folder (maybe the project), as Windows would."""
     folders = filter(os.path.isabs, environ.get("PATH", "").split(os.pathsep))
     return QStandardPaths.findExecutable(program, [*folders, os.devnull])  # Never an empty list.
 
@@ -111,7 +111,7 @@ def _local_file(workspace: str, path: str) -> Path:
     file = Path(workspace, _expanded(path))
     # Windows signs in to another machine's share as soon as it is looked at.
     is_foreign = file.drive.startswith("\\\\") and file.drive != Path(workspace).drive
-    if is_foreign or not os.path.isfile(file):  # noqa: PTH113  # Path's raises on a long name.
+    if is_foreign or not os.path.isfile(file):  # noqa: PTH113  # Path's raises on long names.
         raise UllageError(
             "no_such_file",
             f"There is no file {file}. It may have been moved, or be in another folder.",

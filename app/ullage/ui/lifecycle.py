@@ -1,4 +1,4 @@
-"""The window's life after its first paint: the rest of its parts, the agent, and a clean end."""
+"""Runs the window after its first paint: adds the features, loads the agent and shuts down."""
 
 import asyncio
 import logging
@@ -11,7 +11,7 @@ from ullage.settings.home import Home
 from ullage.ui.app_controller import AppController
 from ullage.ui.banners import Banners, BarStack, TrustBanner
 from ullage.ui.changes.title_bar import ChangesSwitch, WorktreeController
-from ullage.ui.commands.standard import offer_standard_actions
+from ullage.ui.commands.standard import add_standard_actions
 from ullage.ui.composer.draft_controller import DraftController
 from ullage.ui.composer.parts import complete_composer
 from ullage.ui.composer.queued import BackgroundList, QueueList
@@ -41,14 +41,14 @@ class AppLifecycle:
         self._closed = asyncio.Event()
         add_features(window, self._draft_controller, make_setup)
         TrayController(window, lambda: instance.is_reachable)
-        instance.launched.connect(window.come_forward)
+        instance.launched.connect(window.bring_to_front)
         instance.launched.connect(lambda later: state.tasks.spawn(self._controller.relaunch(later)))
         window.activated.connect(lambda: state.tasks.spawn(self._controller.catch_up()))
         window.closed.connect(self._closed.set)
         window.closed.connect(instance.release)
 
     async def run(self) -> None:
-        """Until the window is closed, and all work has stopped."""
+        """Run until the window is closed and all work has stopped."""
         self._tasks.spawn(self._draft_controller.restore())
         self._tasks.spawn(self._controller.load())
         try:
@@ -60,7 +60,7 @@ class AppLifecycle:
                 await self._draft_controller.close()
 
 
-def live(window: MainWindow, options: LaunchOptions) -> None:
+def run_window(window: MainWindow, options: LaunchOptions) -> None:
     instance = SingleInstance(Home.find().data_dir)
     if not instance.claim():
         window.hide()
@@ -83,7 +83,7 @@ def live(window: MainWindow, options: LaunchOptions) -> None:
     task.result()
 
 
-# From the top down.
+# The bars above the composer are stacked in this order, from the top down.
 _BARS = [Banners, TrustBanner, SubAgentBar, Checklist, PlanApproval, BackgroundList, QueueList]
 
 
@@ -100,5 +100,5 @@ def add_features(
     ChangesSwitch(window)
     WorktreeController(window)
     Help(window, state.tasks)
-    offer_standard_actions(window, Appearance(window, state))
+    add_standard_actions(window, Appearance(window, state))
     follow_config(window, state)

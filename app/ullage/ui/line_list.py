@@ -30,14 +30,14 @@ class ListLine:
     icon: str = ""
     icon_color: str = "muted"
     detail: str = ""
-    """A second, quieter line."""
+    """The detail is a second, muted line."""
     detail_match: tuple[int, int] = (0, 0)
-    """Where the part of it that stands out starts and ends."""
+    """These are the start and the end of the highlighted part of `detail`."""
     note: str = ""
-    """A word at the end of the line."""
+    """The note is a word at the end of the line."""
     note_color: str = "muted"
     button: str = ""
-    """An icon that takes the note's place under the pointer."""
+    """This icon replaces the note while the pointer is over the line."""
     tip: str = ""
     is_heading: bool = False
     is_current: bool = False

@@ -41,7 +41,7 @@ class Overlay(QWidget):
         self.deleteLater()
 
     def origin(self) -> QPoint:
-        """Where the card's top left corner goes."""
+        """Return the position of the card's top left corner."""
         raise NotImplementedError
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
@@ -51,7 +51,7 @@ class Overlay(QWidget):
         return False
 
     def event(self, event: QEvent) -> bool:
-        if event.type() is QEvent.Type.ShortcutOverride:  # Those of the window below are off.
+        if event.type() is QEvent.Type.ShortcutOverride:  # The window's shortcuts are off.
             event.accept()
             return True
         return super().event(event)
@@ -96,7 +96,7 @@ class Overlay(QWidget):
 
 
 class Popover(Overlay):
-    """Opens above the widget that it belongs to."""
+    """An overlay that opens above the widget that it belongs to."""
 
     def __init__(self, anchor: QWidget, width: int, margin: int = S) -> None:
         self._anchor = anchor

@@ -15,7 +15,7 @@ from ullage.ui.widgets import Button, Card, Label, Part, centred, column, holder
 
 _WIDTH = 960
 # A turn changes the figures many times a second, and no one reads that fast.
-_REST_S = 0.15
+_RELOAD_INTERVAL_S = 0.15
 
 
 class PageButton(Button):
@@ -23,16 +23,16 @@ class PageButton(Button):
 
     def __init__(self, name: str, icon: str, act: Callable[[], object]) -> None:
         super().__init__(name, "quiet", icon=icon, on_click=lambda: act())
-        self._is_brief = False
+        self._is_icon_only = False
 
     def rename(self, name: str) -> None:
-        self.present("" if self._is_brief else name, self._icon)
+        self.present("" if self._is_icon_only else name, self._icon)
         self.setAccessibleName(name)
-        self.setToolTip(name if self._is_brief else "")
+        self.setToolTip(name if self._is_icon_only else "")
 
-    def set_brief(self, is_brief: bool) -> None:
-        """A brief one shows only its icon."""
-        self._is_brief = is_brief
+    def set_icon_only(self, is_icon_only: bool) -> None:
+        """Show only the button's icon, or its name too."""
+        self._is_icon_only = is_icon_only
         self.rename(self.accessibleName())
 
 
@@ -60,13 +60,13 @@ class Page(QWidget):
         area = QScrollArea(widgetResizable=True)
         area.setAccessibleName(title)
         area.setWidget(holder(centred(middle, margin=XL)))
-        self._trouble = Banner()
-        self._trouble.setObjectName("on_page")
-        self.setLayout(column(bar, self._trouble, area, spacing=0))
+        self._error_banner = Banner()
+        self._error_banner.setObjectName("on_page")
+        self.setLayout(column(bar, self._error_banner, area, spacing=0))
         self.setFocusProxy(area)
         state.watch(self.refresh, state.status_changed, state.occupancy_changed, state.configured)
         state.spent.connect(self.refresh)
-        state.tasks.failed.connect(self._trouble.report)
+        state.tasks.failed.connect(self._error_banner.report)
 
     async def load(self) -> None:
         raise NotImplementedError
@@ -74,30 +74,30 @@ class Page(QWidget):
     def refresh(self) -> None:
         self._is_stale.set()
 
-    async def keep_fresh(self) -> None:
-        """Until it is detached."""
+    async def keep_updated(self) -> None:
+        """Reload the page whenever it is stale, until it is detached."""
         while not self._is_closed:
             self._is_stale.clear()
             try:
                 await self.load()
             except UllageError as error:
                 self.state.tasks.failed.emit(error)
-            await asyncio.sleep(_REST_S)
+            await asyncio.sleep(_RELOAD_INTERVAL_S)
             await self._is_stale.wait()
         self.deleteLater()
 
     def detach(self) -> None:
-        """A load under way still has its widgets to write to."""
+        """Close the page. It is deleted later, since a running load still uses its widgets."""
         self._is_closed = True
         self.refresh()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
-        """Tools give up their words, from the last, until the bar fits."""
+        """Reduce the bar's buttons to icons, from the last, until the bar fits."""
         tools = self._bar.findChildren(PageButton)
         for tool in tools:
-            tool.set_brief(False)
+            tool.set_icon_only(False)
         while tools and self._bar.sizeHint().width() > self.width():
-            tools.pop().set_brief(True)
+            tools.pop().set_icon_only(True)
 
 
 def section(title: str, *parts: Part, beside: Part = None) -> Card:

@@ -36,7 +36,7 @@ class PageSwitch(QObject):
         if self._page:
             pages.setCurrentIndex(pages.addWidget(self._page))
             self._page.setFocus()
-            self._state.tasks.spawn(self._page.keep_fresh())
+            self._state.tasks.spawn(self._page.keep_updated())
 
     def _make(self, name: str) -> "Page | None":
         state = self._state
@@ -69,14 +69,14 @@ class SetupSwitch(QObject):
         self._setup: SetupPage | None = None
         state.setup_wanted.connect(self._open_setup)
         state.switched.connect(self._close_setup)
-        state.watch(self._insist_on_a_model, state.configured, state.model_changed)
+        state.watch(self._require_model, state.configured, state.model_changed)
 
     def _lacks_model(self) -> bool:
         # With a mistake in config.toml the models may all be there, so that is shown instead.
         agent = self._state.agent
         return agent is not None and agent.catalog.default_id is None and not agent.config_error
 
-    def _insist_on_a_model(self) -> None:
+    def _require_model(self) -> None:
         if self._setup:
             self._setup.set_cancellable(not self._lacks_model())
         elif self._lacks_model():
@@ -86,7 +86,9 @@ class SetupSwitch(QObject):
         if self._state.agent and self._setup is None:
             page = self._setup = self._make_setup(self._state.agent.home)
             page.set_cancellable(not self._lacks_model())
-            page.finished.connect(lambda model_id: self._state.tasks.spawn(self._adopt(model_id)))
+            page.finished.connect(
+                lambda model_id: self._state.tasks.spawn(self._use_model(model_id))
+            )
             page.cancelled.connect(self._close_setup)
             self._pages.setCurrentIndex(self._pages.addWidget(page))
 
@@ -97,7 +99,7 @@ class SetupSwitch(QObject):
             self._setup = None
             self._pages.setFocus()
 
-    async def _adopt(self, model_id: str) -> None:
+    async def _use_model(self, model_id: str) -> None:
         await reload_config(self._state)
         self._close_setup()
         if model_id and (conversation := self._state.conversation):

@@ -44,17 +44,15 @@ class QuerySheet(Sheet):
         raise NotImplementedError
 
     def list_lines(self, lines: Sequence[ListLine], status: str) -> None:
-        most_px = min(
-            scaled(_VISIBLE_LINES * LINE_HEIGHT), self.height() - _TOP_PX - scaled(5 * XL)
-        )
+        max_px = min(scaled(_VISIBLE_LINES * LINE_HEIGHT), self.height() - _TOP_PX - scaled(5 * XL))
         self._results.set_lines(lines)
         self._results.setCurrentRow(0)
-        self._results.setFixedHeight(min(most_px, sum(line.height for line in lines)))
+        self._results.setFixedHeight(min(max_px, sum(line.height for line in lines)))
         self._results.setVisible(bool(lines))
         self.status.present(status)
 
     def origin(self) -> QPoint:
-        """The field stays where it is while the lines come and go."""
+        """Fix the card's top, so that the field stays still while the results change."""
         return QPoint(super().origin().x(), _TOP_PX)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:

@@ -16,7 +16,7 @@ from ullage.settings.files import read_text_file, write_private_file
 
 # The other process may be starting or quitting. Past this it is stuck, and a second window is
 # better than none.
-_PATIENCE_S = 5
+_HAND_OVER_TIMEOUT_S = 5
 _RETRY_S = 0.05
 
 
@@ -34,7 +34,7 @@ class SingleInstance(QObject):
         self._server.newConnection.connect(self._accept)
 
     def claim(self) -> bool:
-        """Become the one that later launches find, unless there is one."""
+        """Become the instance that later launches find. Return False if another already is."""
         try:
             self._address_file.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
             if self._lock.tryLock(0):
@@ -49,13 +49,13 @@ class SingleInstance(QObject):
     def hand_over(self, options: LaunchOptions) -> bool:
         """Whether the open window took this launch. It blocks, so call it before the loop runs."""
         line = json.dumps(asdict(options)).encode() + b"\n"
-        give_up_s = time.monotonic() + _PATIENCE_S
-        while time.monotonic() < give_up_s and not self.claim():
+        deadline_s = time.monotonic() + _HAND_OVER_TIMEOUT_S
+        while time.monotonic() < deadline_s and not self.claim():
             socket = QLocalSocket()
             socket.connectToServer(read_text_file(self._address_file))
             if socket.waitForConnected():
                 socket.write(line)
-                if socket.waitForReadyRead(_PATIENCE_S * 1000):
+                if socket.waitForReadyRead(_HAND_OVER_TIMEOUT_S * 1000):
                     return True
             time.sleep(_RETRY_S)
         return False

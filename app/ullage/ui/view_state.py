@@ -11,19 +11,19 @@ from PySide6.QtWidgets import QSplitter, QWidget
 from ullage.settings.home import Home
 from ullage.ui.theme.tokens import FONT_SIZES_PX, keep_styled, look, scaled
 
-_LEAST_SIZE, _USUAL_SIZE = QSize(860, 520), QSize(1180, 800)
+_MIN_SIZE, _DEFAULT_SIZE = QSize(860, 520), QSize(1180, 800)
 # The desktop adds its own frame around the window, of a size not yet known.
 _FRAME = QSize(16, 48)
-_SIDEBAR_LEAST_PX, _SIDEBAR_USUAL_PX, _SIDEBAR_MOST_PX = 224, 256, 480
+_SIDEBAR_MIN_PX, _SIDEBAR_DEFAULT_PX, _SIDEBAR_MAX_PX = 224, 256, 480
 
 
 def view_state() -> QSettings:
-    """Nothing in it matters enough to report a failure to read or write it."""
+    """Open window.ini. Nothing in it matters enough to report a failure to read or write it."""
     return QSettings(str(Home.find().data_dir / "window.ini"), QSettings.Format.IniFormat)
 
 
-def recall_look() -> None:
-    """config.toml has the last word, but is too slow to read before the first paint."""
+def restore_look() -> None:
+    """Apply the cached theme, because config.toml is too slow to read before the first paint."""
     state = view_state()
     look.theme = str(state.value("look/theme", look.theme))
     with suppress(ValueError):
@@ -31,7 +31,7 @@ def recall_look() -> None:
             look.font_px = size_px
 
 
-def remember_look() -> None:
+def save_look() -> None:
     state = view_state()
     state.setValue("look/theme", look.theme)
     state.setValue("look/font_px", look.font_px)
@@ -43,24 +43,24 @@ class WindowFrame(QSplitter):
     def __init__(self, sidebar: QWidget, pages: QWidget) -> None:
         super().__init__(childrenCollapsible=False, handleWidth=0)
         self._sidebar = sidebar
-        keep_styled(sidebar, lambda: sidebar.setMinimumWidth(scaled(_SIDEBAR_LEAST_PX)))
-        sidebar.setMaximumWidth(_SIDEBAR_MOST_PX)
+        keep_styled(sidebar, lambda: sidebar.setMinimumWidth(scaled(_SIDEBAR_MIN_PX)))
+        sidebar.setMaximumWidth(_SIDEBAR_MAX_PX)
         self.addWidget(sidebar)
         self.addWidget(pages)
         self.setStretchFactor(1, 1)
-        self.setSizes([_SIDEBAR_USUAL_PX, 1])
+        self.setSizes([_SIDEBAR_DEFAULT_PX, 1])
 
     def toggle_sidebar(self) -> None:
         self._sidebar.setVisible(self._sidebar.isHidden())
-        self.remember()
+        self.save()
 
-    def recall(self) -> None:
-        """Qt moves a window back from a screen that has gone, or has shrunk."""
+    def restore(self) -> None:
+        """Restore the layout. Qt moves the window back from a screen that has gone or shrunk."""
         state, window = view_state(), self.window()
         keep_styled(self, self._limit_window)
         geometry, sizes = state.value("layout/window"), state.value("layout/sidebar")
         if not (isinstance(geometry, QByteArray) and window.restoreGeometry(geometry)):
-            window.resize(_room_for(window).boundedTo(_USUAL_SIZE))
+            window.resize(_available_size(window).boundedTo(_DEFAULT_SIZE))
         if isinstance(sizes, QByteArray):
             self.restoreState(sizes)
         if state.value("layout/sidebar_is_hidden", type=bool):
@@ -68,15 +68,15 @@ class WindowFrame(QSplitter):
 
     def _limit_window(self) -> None:
         window = self.window()
-        least = QSize(scaled(_LEAST_SIZE.width()), _LEAST_SIZE.height())
-        window.setMinimumSize(least.boundedTo(_room_for(window).expandedTo(_LEAST_SIZE)))
+        minimum = QSize(scaled(_MIN_SIZE.width()), _MIN_SIZE.height())
+        window.setMinimumSize(minimum.boundedTo(_available_size(window).expandedTo(_MIN_SIZE)))
 
-    def remember(self) -> None:
+    def save(self) -> None:
         state = view_state()
         state.setValue("layout/window", self.window().saveGeometry())
         state.setValue("layout/sidebar", self.saveState())
         state.setValue("layout/sidebar_is_hidden", self._sidebar.isHidden())
 
 
-def _room_for(window: QWidget) -> QSize:
+def _available_size(window: QWidget) -> QSize:
     return window.screen().availableSize() - _FRAME

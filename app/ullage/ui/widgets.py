@@ -25,7 +25,7 @@ LabelKind = Literal[
 ButtonKind = Literal["normal", "primary", "quiet", "nav", "danger", "destructive"]
 CardKind = Literal["card", "raised", "warning_card"]
 Part = QWidget | QLayout | None
-"""What a row or a column holds. None is empty space that stretches."""
+"""A part is one item of a row or a column. None is empty space that stretches."""
 
 ENTER_KEYS = (Qt.Key.Key_Return, Qt.Key.Key_Enter)
 
@@ -159,7 +159,7 @@ def holder(layout: QLayout) -> QWidget:
 
 
 def plain_tip(text: str) -> str:
-    """`text` as a tool tip. Qt has no plain mode for those, so it is escaped."""
+    """Escape `text` for a tool tip, since Qt has no plain-text mode for those."""
     escaped = text.replace("&", "&amp;").replace("<", "&lt;")
     return f'<p style="white-space: pre-wrap">{escaped}</p>' if text else ""
 
@@ -188,7 +188,7 @@ def add_parts(layout: QBoxLayout, parts: Iterable[Part]) -> None:
 
 
 def refill(layout: QBoxLayout, widgets: Iterable[QWidget]) -> None:
-    """Put these in place of the widgets that the layout holds."""
+    """Replace the layout's widgets with `widgets`."""
     while item := layout.takeAt(0):
         if old := item.widget():
             old.hide()

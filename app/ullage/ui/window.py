@@ -23,14 +23,14 @@ from ullage.ui.wording import project_name, short_path
 if TYPE_CHECKING:
     from ullage.ui.transcript.pane import TranscriptPane
 
-# For the sidebar's button and, where there is no menu bar, the menu's.
+# The corner holds the sidebar's button and, where there is no menu bar, the menu's.
 _CORNER_PX = S + 34 * (1 if sys.platform == "darwin" else 2)
 _QUESTION = "What shall we work on?"
 
 
 class MainWindow(QWidget):
     closing = Signal(QCloseEvent)
-    """Whoever ignores the event keeps the app running."""
+    """A listener that ignores the event keeps the app running."""
     closed = Signal()
     activated = Signal()
 
@@ -41,24 +41,24 @@ class MainWindow(QWidget):
         self.sidebar, self.composer, self.pages = Sidebar(state), Composer(state), QStackedWidget()
         self.title_bar, self.corner, self.above_composer = TitleBar(state), row(spacing=0), column()
         self.covers = QStackedWidget()
-        """The frame, and any page that takes the whole window."""
+        """This stack holds the frame, and any page that takes the whole window."""
         self.frame = WindowFrame(self.sidebar, self.pages)
         self.panes = QSplitter(childrenCollapsible=False, handleWidth=1)
-        """The conversation, and whatever stands beside it."""
+        """This splitter holds the conversation, and any pane beside it."""
 
-        # From the outside in, because Qt styles a widget's children anew each time that it moves.
+        # Build from the outside in, because Qt restyles a widget's children whenever it moves.
         self.setLayout(row(self.covers))
         self.covers.addWidget(self.frame)
         self.pages.addWidget(self.panes)
         self.panes.addWidget(conversation := QWidget())
         conversation.setLayout(self._conversation_layout())
 
-        self.frame.recall()
+        self.frame.restore()
         self.pages.setFocusProxy(self.composer)
         self.composer.setFocus()
         state.switched.connect(self._focus_composer)
 
-    def come_forward(self) -> None:
+    def bring_to_front(self) -> None:
         self.setWindowState(self.windowState() & ~Qt.WindowState.WindowMinimized)
         self.show()
         self.raise_()
@@ -92,7 +92,7 @@ class MainWindow(QWidget):
         self.is_painted = True
 
     def closeEvent(self, event: QCloseEvent) -> None:
-        self.frame.remember()
+        self.frame.save()
         if front := self.state.conversation:
             view_state().setValue("front", "" if self.state.is_new else front.id)
         self.closing.emit(event)
@@ -123,10 +123,10 @@ class TitleBar(QFrame):
         self._place = ElidedLabel(kind="muted")
         self._more: Button | None = None
         self.tools = row(spacing=XS)
-        """For other features' buttons."""
+        """Other features put their buttons in this row."""
         self._end = row(self.tools, spacing=XS)
         layout = row(self._title, self._place, self._end, spacing=M)
-        layout.setStretchFactor(self._place, 1)  # It has the room that the title leaves.
+        layout.setStretchFactor(self._place, 1)  # It takes what the title leaves.
         layout.setContentsMargins(S, 0, M, 0)
         self.setLayout(layout)
         self.setFixedHeight(48)
@@ -149,7 +149,7 @@ class TitleBar(QFrame):
         self._more.setEnabled(front is not None)
 
     def _add_more(self) -> Button:
-        """The first paint does without it."""
+        """Add the conversation's menu button, which the first paint does without."""
         from ullage.ui.sidebar.conversations import ConversationActions
 
         def show_menu() -> None:

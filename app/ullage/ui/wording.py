@@ -1,4 +1,4 @@
-"""Small pieces of text that several features write the same way."""
+"""Formats the counts, durations and project names that several features show."""
 
 import math
 from pathlib import Path
@@ -11,7 +11,7 @@ def count(number: int, noun: str) -> str:
 
 
 def short_number(number: float) -> str:
-    """Three figures at most, such as 950, 24.3k or 1.2M."""
+    """Format a number with three figures at most, such as 950, 24.3k or 1.2M."""
     rounded = float(f"{number:.3g}")
     for size, suffix in [(1e9, "B"), (1e6, "M"), (1e3, "k")]:
         if rounded >= size:
@@ -20,7 +20,7 @@ def short_number(number: float) -> str:
 
 
 def duration(length_s: float) -> str:
-    """Its two largest units, such as `3 h 20 min`."""
+    """Format a duration in its two largest units, such as `3 h 20 min`."""
     minutes, seconds = divmod(math.ceil(length_s), 60)
     hours, minutes = divmod(minutes, 60)
     days, hours = divmod(hours, 24)
@@ -32,7 +32,7 @@ def duration(length_s: float) -> str:
 
 
 def capitalised(text: str) -> str:
-    """Unlike `str.capitalize`, it leaves a name further on as it is."""
+    """Capitalise the first letter. Unlike `str.capitalize`, leave the rest as it is."""
     return text[:1].upper() + text[1:]
 
 

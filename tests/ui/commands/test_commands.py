@@ -14,7 +14,7 @@ from ullage import __version__
 from ullage.domain.modes import Mode
 from ullage.ui.actions import add_action
 from ullage.ui.commands.menus import MenuBar
-from ullage.ui.commands.palette import folded, misfit
+from ullage.ui.commands.palette import folded, match_cost
 
 
 def run(app, query, keys="Ctrl+K"):
@@ -43,7 +43,7 @@ async def from_menu(app, *path):
     ],
 )
 def test_the_closer_fit_comes_first(query, better, worse):
-    assert misfit(folded(query), folded(better)) < misfit(folded(query), folded(worse))
+    assert match_cost(folded(query), folded(better)) < match_cost(folded(query), folded(worse))
 
 
 @given(st.text(), st.data())
@@ -51,8 +51,8 @@ def test_any_part_of_a_name_finds_it_and_a_letter_that_it_lacks_does_not(text, d
     name = folded(text.replace("§", ""))
     part = name[data.draw(st.slices(len(name)).filter(lambda cut: cut.step in (None, 1)))]
 
-    assert misfit(part, name) is not None
-    assert misfit(part + "§", name) is None
+    assert match_cost(part, name) is not None
+    assert match_cost(part + "§", name) is None
 
 
 async def test_the_palette_reaches_modes_models_effort_conversations_and_settings(

@@ -13,7 +13,7 @@ from ullage.ui.settings.saving import reload_config
 from ullage.ui.theme.style import apply_theme
 from ullage.ui.theme.tokens import BODY_PX, FONT_SIZES_PX, colors, look, theme_colors
 from ullage.ui.tray.tray import Tray
-from ullage.ui.view_state import recall_look
+from ullage.ui.view_state import restore_look
 
 
 @pytest.fixture
@@ -69,7 +69,7 @@ async def test_a_broken_file_keeps_the_last_settings_and_recovers(app, home, pro
     await app.sees("/ 48,000")
     assert "font_size" not in app.text
     look.theme, look.font_px = "system", BODY_PX
-    recall_look()  # As the next launch does, before it has read the file.
+    restore_look()  # As the next launch does, before it has read the file.
     assert (look.theme, look.font_px) == ("dark", 16)
 
 

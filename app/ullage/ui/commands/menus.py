@@ -19,8 +19,8 @@ def actions_by_menu(window: QWidget) -> dict[str, list[QAction]]:
     return {name: [a for a in offered if a.property("menu") == name] for name in get_args(Menu)}
 
 
-def put(place: int, *actions: QAction) -> None:
-    """Set these apart in their menu: above the features' own if negative, and below if not."""
+def set_group(place: int, *actions: QAction) -> None:
+    """Group the actions in their menu: above the features' own if `place` < 0, or else below."""
     for action in actions:
         action.setProperty("place", place)
 
@@ -63,7 +63,7 @@ class MenuButton(Button):
 
 
 class MenuBar(QMenuBar):
-    """macOS shows it at the top of the screen, and moves actions with a role to the app's menu."""
+    """The macOS menu bar. macOS moves its actions that have a role to the app's menu."""
 
     def __init__(self, window: QWidget) -> None:
         super().__init__(window)

@@ -22,8 +22,8 @@ from ullage.ui.wording import project_name
 if TYPE_CHECKING:
     from ullage.agent.api import Agent, Conversation
 
-# No one scrolls further, when another letter would narrow it.
-_MOST_LINES = 60
+# No one scrolls past this many results, when another letter would narrow them.
+_MAX_RESULTS = 60
 _QUERY_CHARS = 200
 
 
@@ -35,7 +35,7 @@ class PaletteItem:
     note: str = ""
 
 
-def offers(window: QWidget, state: AppState) -> Iterator[PaletteItem]:
+def palette_items(window: QWidget, state: AppState) -> Iterator[PaletteItem]:
     actions = [action for listed in actions_by_menu(window).values() for action in listed]
     # Cut, Paste and the like are seldom looked for here.
     actions.sort(key=lambda action: action.shortcutContext() is Qt.ShortcutContext.WidgetShortcut)
@@ -99,44 +99,44 @@ def _spawn(
 
 
 class Palette(QuerySheet):
-    def __init__(self, window: QWidget, offers: Iterable[PaletteItem], query: str = "") -> None:
+    def __init__(self, window: QWidget, items: Iterable[PaletteItem], query: str = "") -> None:
         super().__init__(window, QLineEdit(query, maxLength=_QUERY_CHARS), "Commands")
-        self._offers = [(folded(offer.text), offer) for offer in offers]
+        self._items = [(folded(item.text), item) for item in items]
         self._shown: list[PaletteItem] = []
         self.query.setPlaceholderText("Search commands, conversations, models and settings")
         self.query.setAccessibleName("Search commands")
-        self.query.textChanged.connect(self._narrow)
-        self._narrow(query)
+        self.query.textChanged.connect(self._filter)
+        self._filter(query)
 
     def take(self, index: int) -> None:
         self._shown[index].act()
 
-    def _narrow(self, text: str) -> None:
+    def _filter(self, text: str) -> None:
         query = folded(text)
-        costs = ((misfit(query, name), offer) for name, offer in self._offers)
-        fitting = sorted(((c, offer) for c, offer in costs if c is not None), key=lambda it: it[0])
-        self._shown = [offer for _, offer in fitting[:_MOST_LINES]]
+        costs = ((match_cost(query, name), item) for name, item in self._items)
+        fitting = sorted(((c, item) for c, item in costs if c is not None), key=lambda it: it[0])
+        self._shown = [item for _, item in fitting[:_MAX_RESULTS]]
         lines = [ListLine(key=o.text, text=o.text, icon=o.icon, note=o.note) for o in self._shown]
         self.list_lines(lines, "" if lines else "Nothing matches. Try fewer letters.")
 
 
 def folded(text: str) -> str:
-    """Without case or accents."""
+    """Remove case and accents from `text`."""
     parts = unicodedata.normalize("NFKD", text.casefold())
     return parts if parts.isascii() else "".join(c for c in parts if not unicodedata.combining(c))
 
 
-def misfit(query: str, name: str) -> int | None:
-    """Less is better, and None is no fit. Both are `folded`. The words may come in any order."""
+def match_cost(query: str, name: str) -> int | None:
+    """Score `folded` texts: less is better, and None is no match. Words may come in any order."""
     total = 0
     for word in query.split():
-        if (cost := _word_misfit(word, name)) is None:
+        if (cost := _word_cost(word, name)) is None:
             return None
         total += cost
     return total
 
 
-def _word_misfit(word: str, name: str) -> int | None:
+def _word_cost(word: str, name: str) -> int | None:
     if name.startswith(word):
         return 0
     if f" {word}" in name:

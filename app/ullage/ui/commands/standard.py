@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QWidget
 
 from ullage.ui.actions import add_action
 from ullage.ui.banners import open_config
-from ullage.ui.commands.menus import MenuBar, MenuButton, keys_of, put
+from ullage.ui.commands.menus import MenuBar, MenuButton, keys_of, set_group
 from ullage.ui.help.menu import show_about, show_shortcuts
 from ullage.ui.settings.config_sync import Appearance
 from ullage.ui.widgets import icon_button
@@ -27,34 +27,40 @@ _EDITS = {
 }
 
 
-def offer_standard_actions(window: MainWindow, appearance: Appearance) -> None:
+def add_standard_actions(window: MainWindow, appearance: Appearance) -> None:
     state, add = window.state, partial(add_action, window)
 
     def palette(query: str = "") -> None:
-        from ullage.ui.commands.palette import Palette, offers
+        from ullage.ui.commands.palette import Palette, palette_items
 
-        Palette(window, offers(window, state), query)
+        Palette(window, palette_items(window, state), query)
 
     settings = add("File", "Settings…", lambda: state.page_wanted.emit("settings"), "Ctrl+,")
-    put(1, settings, add("File", "Open config.toml", lambda: state.tasks.spawn(open_config(state))))
-    put(2, leave := add("File", "Quit", window.close, "Ctrl+Q"))
+    set_group(
+        1, settings, add("File", "Open config.toml", lambda: state.tasks.spawn(open_config(state)))
+    )
+    set_group(2, quit_action := add("File", "Quit", window.close, "Ctrl+Q"))
     for text, keys in _EDITS.items():
-        put(-1, edit := add("Edit", text, partial(_press, window, keys), keys))
+        set_group(-1, edit := add("Edit", text, partial(_send_shortcut, window, keys), keys))
         edit.setShortcutContext(Qt.ShortcutContext.WidgetShortcut)  # Widgets take these themselves.
     sidebar = add("View", "Show or hide the sidebar", window.frame.toggle_sidebar, "Ctrl+B")
-    put(-1, sidebar, _also("Ctrl+Shift+P", add("View", "Command palette…", palette, "Ctrl+K")))
-    put(
+    set_group(
+        -1,
+        sidebar,
+        _add_shortcut("Ctrl+Shift+P", add("View", "Command palette…", palette, "Ctrl+K")),
+    )
+    set_group(
         1,
-        _also("Ctrl+=", add("View", "Larger text", lambda: appearance.zoom(1), "Ctrl++")),
+        _add_shortcut("Ctrl+=", add("View", "Larger text", lambda: appearance.zoom(1), "Ctrl++")),
         add("View", "Smaller text", lambda: appearance.zoom(-1), "Ctrl+-"),
         add("View", "Usual text size", lambda: appearance.zoom(0), "Ctrl+0"),
     )
-    put(2, add("View", "Full screen", partial(_toggle_full_screen, window), _FULL_SCREEN))
-    put(1, add("Conversation", "Reasoning effort…", lambda: palette("Reasoning effort: ")))
-    put(-1, add("Help", "Keyboard shortcuts", lambda: show_shortcuts(window), "Ctrl+/"))
-    put(1, about := add("Help", "About Ullage", lambda: show_about(window)))
+    set_group(2, add("View", "Full screen", partial(_toggle_full_screen, window), _FULL_SCREEN))
+    set_group(1, add("Conversation", "Reasoning effort…", lambda: palette("Reasoning effort: ")))
+    set_group(-1, add("Help", "Keyboard shortcuts", lambda: show_shortcuts(window), "Ctrl+/"))
+    set_group(1, about := add("Help", "About Ullage", lambda: show_about(window)))
     settings.setMenuRole(_Role.PreferencesRole)
-    leave.setMenuRole(_Role.QuitRole)
+    quit_action.setMenuRole(_Role.QuitRole)
     about.setMenuRole(_Role.AboutRole)
     _add_menus(window)
     tip = f"{sidebar.text()} ({keys_of(sidebar)})"
@@ -64,21 +70,21 @@ def offer_standard_actions(window: MainWindow, appearance: Appearance) -> None:
 def _add_menus(window: MainWindow) -> None:
     if sys.platform == "darwin":
         MenuBar(window)
-        # As its own button does, which leaves the app running.
+        # Close as the window's own button does, which leaves the app running.
         add_action(window, "File", "Close window", lambda: window.windowHandle().close(), "Ctrl+W")
-        put(2, add_action(window, "View", "Minimise", window.showMinimized, "Ctrl+M"))
+        set_group(2, add_action(window, "View", "Minimise", window.showMinimized, "Ctrl+M"))
     else:
         window.corner.addWidget(button := MenuButton())
         QShortcut(QKeySequence("F10"), window, button.open)
 
 
-def _also(keys: str, action: QAction) -> QAction:
+def _add_shortcut(keys: str, action: QAction) -> QAction:
     action.setShortcuts([action.shortcut(), QKeySequence(keys)])
     return action
 
 
-def _press(window: QWidget, keys: QKeySequence.StandardKey) -> None:
-    """Each widget knows what these keys mean for it."""
+def _send_shortcut(window: QWidget, keys: QKeySequence.StandardKey) -> None:
+    """Send the shortcut to the focused widget, which knows what it means there."""
     if (target := window.focusWidget()) and target is not window:
         combination = QKeySequence(keys)[0]  # type: ignore[index]
         event = QKeyEvent(QEvent.Type.KeyPress, combination.key(), combination.keyboardModifiers())

@@ -1,1 +1,4 @@
-"""Where a message is written, and what stands around it."""
+"""The box in which a message is written, with its drafts, attachments, pickers and queue.
+
+`composer.py` is in the first paint. Only `suggestions.py` may import the agent's API at the top.
+"""

@@ -15,7 +15,7 @@ from ullage.ui.widgets import ENTER_KEYS
 if TYPE_CHECKING:
     from ullage.ui.composer.suggestions import Suggestions
 
-# Not after a Latin letter, as in an address. Chinese and Japanese have no space before a word.
+# A mention can't follow a Latin letter, as in an address. It needs no space, for CJK text.
 _MENTION = re.compile(r"(?<![A-Za-z0-9_/`])[@\N{FULLWIDTH COMMERCIAL AT}][^\s`]*$")
 _COMMAND = re.compile(r"/[^\s/]*")
 _WORD_MAX_CHARS = 200
@@ -31,9 +31,9 @@ class Completion(QObject):
         super().__init__(composer)
         self._state, self._composer, self._editor = state, composer, composer.editor
         self._word = ""
-        """What is being completed, with its `@` or `/`."""
+        """This is the word being completed, with its `@` or `/`."""
         self._is_dismissed = False
-        self._editor.key_takers.append(self._take)
+        self._editor.key_handlers.append(self._handle_key)
         self._editor.edited.connect(self._follow)
         for signal in (self._editor.cursorPositionChanged, self._editor.textChanged):
             signal.connect(lambda: self._follow() if self._word else None)
@@ -70,7 +70,7 @@ class Completion(QObject):
         self._editor.setTabChangesFocus(not word)
         self._list.suggest(word)
 
-    def _take(self, key: Qt.Key) -> bool:
+    def _handle_key(self, key: Qt.Key) -> bool:
         if not self._word:
             return False
         current = self._list.current
@@ -89,7 +89,7 @@ class Completion(QObject):
 
     def _insert(self, line: ListLine) -> None:
         cursor = self._editor.textCursor()
-        units = len(self._word.encode("utf-16-le", "surrogatepass")) // 2  # As Qt counts.
+        units = len(self._word.encode("utf-16-le", "surrogatepass")) // 2  # Qt counts in UTF-16.
         cursor.clearSelection()
         cursor.setPosition(cursor.position() - units, QTextCursor.MoveMode.KeepAnchor)
         cursor.insertText(f"{line.key} ")
@@ -103,26 +103,26 @@ class RecentPrompts(QObject):
         super().__init__(editor)
         self._state, self._editor = state, editor
         self._texts: list[str] = []
-        """The empty editor, and then the prompts. Nothing unless the user is going through them."""
-        self._at = 0
+        """While the user steps through the history, this holds "" and then the prompts."""
+        self._index = 0
         self._is_reading = False
-        editor.key_takers.append(self._take)
+        editor.key_handlers.append(self._handle_key)
         state.switched.connect(self._end)
         state.deleted.connect(self._end)
 
-    def _take(self, key: Qt.Key) -> bool:
+    def _handle_key(self, key: Qt.Key) -> bool:
         if key not in _STEPS:
             return False
         step, move = _STEPS[key]
         text = self._editor.text
         if self._is_reading:
-            self._at += step
-        elif text and self._texts and text == self._texts[self._at]:
+            self._index += step
+        elif text and self._texts and text == self._texts[self._index]:
             if self._editor.textCursor().movePosition(move):
                 return False  # The caret has a line to go to.
-            self._show(self._at + step)
+            self._show(self._index + step)
         elif not text and step > 0:
-            self._at, self._is_reading = 1, True
+            self._index, self._is_reading = 1, True
             self._state.tasks.spawn(self._begin())
         else:
             return False
@@ -134,14 +134,14 @@ class RecentPrompts(QObject):
                 prompts = await conversation.history.recent_prompts()
                 if conversation is self._state.conversation and not self._editor.text:
                     self._texts = ["", *(p for p in prompts if len(p) <= MAX_EDITED_CHARS)]
-                    self._show(self._at)
+                    self._show(self._index)
         finally:
             self._is_reading = False
 
     def _show(self, at: int) -> None:
-        self._at = min(max(at, 0), len(self._texts) - 1)
-        self._editor.set_text(self._texts[self._at])
-        self._texts[self._at] = self._editor.text  # Qt has its own way with carriage returns.
+        self._index = min(max(at, 0), len(self._texts) - 1)
+        self._editor.set_text(self._texts[self._index])
+        self._texts[self._index] = self._editor.text  # Qt changes carriage returns.
 
     def _end(self) -> None:
         self._texts = []

@@ -50,7 +50,7 @@ class DraftContent:
         return DraftContent(text, self.attachments + more.attachments)
 
     def editable(self) -> "DraftContent":
-        """A text that is too long for the editor becomes a paste, but for its opening words."""
+        """Turn text that is too long for the editor into an attachment, except for its start."""
         if len(self.text) <= MAX_EDITED_CHARS:
             return self
         from ullage.agent.api import pasted
@@ -69,14 +69,14 @@ class Editor(QPlainTextEdit):
     submitted = Signal(bool)
     """Carries whether the message is for after the turn."""
     edited = Signal()
-    """By the user, unlike `textChanged`."""
+    """Unlike `textChanged`, this is emitted only for the user's own edits."""
     left = Signal()
 
     def __init__(self) -> None:
         super().__init__()
-        self.key_takers: list[Callable[[Qt.Key], bool]] = []
-        """Each is offered the keys that are pressed alone, and says whether it took one."""
-        self.paste_taker: Callable[[QMimeData], bool] = lambda _: False
+        self.key_handlers: list[Callable[[Qt.Key], bool]] = []
+        """Each handler is offered unmodified key presses, and returns whether it took one."""
+        self.paste_handler: Callable[[QMimeData], bool] = lambda _: False
         self._is_composing = self._is_setting = False
         self._hint = ""
         self.setAccessibleName("Message")
@@ -88,7 +88,7 @@ class Editor(QPlainTextEdit):
 
     @property
     def text(self) -> str:
-        """As typed. `toPlainText` would turn no-break spaces into plain ones."""
+        """The text as it was typed. `toPlainText` would turn no-break spaces into plain ones."""
         return self.document().toRawText().replace("\N{PARAGRAPH SEPARATOR}", "\n")
 
     def set_text(self, text: str) -> None:
@@ -98,19 +98,19 @@ class Editor(QPlainTextEdit):
         self._is_setting = False
 
     def set_hint(self, hint: str) -> None:
-        """The placeholder, cut to one line: half of a second one would show."""
+        """Set the placeholder, cut to one line, because half of a second line would show."""
         self._hint = hint
         # Asking for the viewport itself would have PySide set up every widget class, at launch.
-        room_px = self.maximumViewportSize().width() - 2 * round(self.document().documentMargin())
+        width_px = self.maximumViewportSize().width() - 2 * round(self.document().documentMargin())
         self.setPlaceholderText(
-            self.fontMetrics().elidedText(hint, Qt.TextElideMode.ElideRight, room_px)
+            self.fontMetrics().elidedText(hint, Qt.TextElideMode.ElideRight, width_px)
         )
 
     def canInsertFromMimeData(self, source: QMimeData) -> bool:  # noqa: N802
         return source.hasImage() or super().canInsertFromMimeData(source)
 
     def insertFromMimeData(self, source: QMimeData) -> None:  # noqa: N802
-        if not self.paste_taker(source):
+        if not self.paste_handler(source):
             super().insertFromMimeData(source)
 
     def inputMethodEvent(self, event: QInputMethodEvent) -> None:
@@ -123,7 +123,7 @@ class Editor(QPlainTextEdit):
         if self._is_composing:
             if key in (*ENTER_KEYS, Qt.Key.Key_Escape):
                 return  # The key belongs to the input method.
-        elif not held and any(take(key) for take in self.key_takers):
+        elif not held and any(take(key) for take in self.key_handlers):
             return
         if key not in ENTER_KEYS:
             super().keyPressEvent(event)
@@ -217,10 +217,10 @@ class Composer(QFrame):
         self._attaching += 1
         self._refresh()
 
-    def end_attaching(self, *, went_well: bool) -> None:
+    def end_attaching(self, *, succeeded: bool) -> None:
         self._attaching -= 1
         after_turn, self._send_when_attached = self._send_when_attached, None
-        if went_well and after_turn is not None:
+        if succeeded and after_turn is not None:
             self.send(after_turn)
         self._refresh()
 

@@ -24,19 +24,19 @@ _SAVE_AFTER_MS = 500
 
 
 NEW = "new"
-"""The draft of whichever conversation has not begun, so that it follows to another folder."""
+"""A conversation that has not begun has this key, so its draft follows to another folder."""
 
 Extras = tuple[tuple["Attachment", ...], tuple["UserMessage", ...]]
-"""What is attached, and what is queued."""
+"""A draft's extras are its attachments and its queued messages."""
 
 
 @dataclass
 class Draft:
     written: DraftContent = field(default_factory=DraftContent)
     sending: DraftContent = field(default_factory=DraftContent)
-    """A message that has left the editor, and is not stored yet."""
+    """This message has left the editor, and is not stored yet."""
     queued: tuple["UserMessage", ...] = ()
-    """What an earlier version had queued, until its conversation is opened."""
+    """Messages that an earlier version queued wait here until their conversation is opened."""
 
 
 class Drafts:
@@ -113,7 +113,7 @@ class DraftController(QObject):
         self._state, self._composer = state, composer
         self._drafts, self._draft = Drafts(), Draft()
         self._key: str | None = None
-        """Whose draft is in the editor. None until it is known which conversation opens."""
+        """This is the key of the editor's draft, or None until the first conversation opens."""
         self._conversation: Conversation | None = None
         self._restored = asyncio.Event()
         self._save_soon = QTimer(self, singleShot=True, interval=_SAVE_AFTER_MS)
@@ -126,21 +126,21 @@ class DraftController(QObject):
         """Bring back the drafts of the last run, once the first conversation is open."""
         await self._drafts.load()
         await self._state.loaded.wait()
-        self._follow()
-        self._state.watch(self._follow, self._state.occupancy_changed, self._state.listed)
+        self._switch_draft()
+        self._state.watch(self._switch_draft, self._state.occupancy_changed, self._state.listed)
         self._composer.changed.connect(self._save_soon.start)
         self._save_soon.start()
         self._restored.set()
 
     async def close(self) -> None:
         await self._drafts.load()
-        self._follow()
+        self._switch_draft()
         # The window said, while it was open, that drafts can't be saved.
         with suppress(UllageError):
             await self._save()
 
     def adder(self) -> Callable[[DraftContent], None]:
-        """What adds to the draft that is in front now, even once another is."""
+        """Return a function that adds to the current draft, even after another comes in front."""
         draft = self._draft
         return lambda more: self._rewrite(draft, lambda written: written + more)
 
@@ -209,7 +209,7 @@ class DraftController(QObject):
                     state.replied.emit(content.text.strip(), answer)
         return DraftContent(attachments=content.attachments)  # A command takes no attachments.
 
-    def _follow(self) -> None:
+    def _switch_draft(self) -> None:
         self._migrate_queue()
         conversation, drafts = self._state.conversation, self._drafts.by_key
         key = NEW if conversation is None or self._state.is_new else conversation.id
@@ -218,7 +218,7 @@ class DraftController(QObject):
         if key == self._key:
             return
         self._draft.written = self._composer.content
-        if stays:  # The same conversation, which now has a name of its own.
+        if stays:  # It is the same conversation, which now has a key of its own.
             if self._key:
                 drafts[self._key] = Draft()
             self._draft.written = drafts[key].written + self._draft.written

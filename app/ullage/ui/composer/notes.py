@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 _SHOWN_MESSAGES = 3
 _MAX_DELAY_S = 86_400
-_SETTLE_MS = 80
+_DEBOUNCE_MS = 80
 _ADVICE = "Shorten the message, remove an attachment, or choose a model with a larger window."
 
 
@@ -39,16 +39,16 @@ class SendNotes(QWidget):
     def _refresh(self) -> None:
         conversation = self._state.conversation
         waiting = conversation.queue.steering if conversation else ()
-        notes = [message.gist for message in waiting], self._cold_send()
+        notes = [message.gist for message in waiting], self._cold_cache_note()
         if notes != self._shown:
             steering, cold = self._shown = notes
-            lines = [_waiting(text) for text in steering[-_SHOWN_MESSAGES:]]
+            lines = [_steering_line(text) for text in steering[-_SHOWN_MESSAGES:]]
             if cold:
                 lines.append(_line(Icon("clock", "warning"), Label(cold, "caption", wrap=True)))
             refill(self._column, lines)
             self.setVisible(bool(lines))
 
-    def _cold_send(self) -> str:
+    def _cold_cache_note(self) -> str:
         self._expiry.stop()
         conversation = self._state.conversation
         inspector = conversation.context.inspector if conversation else None
@@ -64,12 +64,14 @@ class SendNotes(QWidget):
         return f"Nothing is cached now: sending bills ~{cold.tokens:,} tokens afresh, {cost}."
 
 
-def _waiting(text: str) -> QWidget:
-    return _line(Icon("arrow-up", "accent"), Label("At the next step:", "caption"), glimpse(text))
+def _steering_line(text: str) -> QWidget:
+    return _line(
+        Icon("arrow-up", "accent"), Label("At the next step:", "caption"), preview_label(text)
+    )
 
 
-def glimpse(text: str) -> Label:
-    """The start of a text on one line, and more of it as a tool tip."""
+def preview_label(text: str) -> Label:
+    """Make a label with the start of `text` on one line, and more of it as a tool tip."""
     label = ElidedLabel(" ".join(text[:200].split()))
     label.setToolTip(plain_tip(text[:2000]))
     return label
@@ -86,16 +88,16 @@ class CostLabel(ElidedLabel):
         super().__init__(kind="caption")
         self._state, self._composer = state, composer
         self._attached: tuple[DraftContent, TokenFeatures] | None = None
-        self._soon = QTimer(self, singleShot=True, interval=_SETTLE_MS)
-        self._soon.timeout.connect(lambda: state.tasks.spawn(self._measure()))
+        self._debounce = QTimer(self, singleShot=True, interval=_DEBOUNCE_MS)
+        self._debounce.timeout.connect(lambda: state.tasks.spawn(self._measure()))
         state.watch(self._schedule, composer.changed, state.occupancy_changed)
 
     def _schedule(self) -> None:
         if self._composer.is_empty:
             self._attached = None
             self._present("", fits=True)
-        elif not self._soon.isActive():
-            self._soon.start()
+        elif not self._debounce.isActive():
+            self._debounce.start()
 
     async def _measure(self) -> None:
         if self._state.conversation is None:
@@ -103,7 +105,7 @@ class CostLabel(ElidedLabel):
         from ullage.context.token_features import measure_message, measure_text
 
         attached = DraftContent(attachments=self._composer.attachments)
-        if self._attached is None or self._attached[0] != attached:  # They may be megabytes.
+        if self._attached is None or self._attached[0] != attached:  # They may be large.
             self._attached = attached, await asyncio.to_thread(measure_message, attached.message())
         inspector = self._state.conversation and self._state.conversation.context.inspector
         if self._composer.is_empty or attached.attachments != self._composer.attachments:

@@ -27,10 +27,10 @@ from ullage.ui.widgets import add_parts, icon_button
 if TYPE_CHECKING:
     from ullage.domain.messages import Attachment
 
-# Two rows and a half, which shows that there are more.
+# The attachment list shows two rows and a half, so that the user sees that there are more.
 _MAX_HEIGHT = 120
 _Reader = Callable[[], "Attachment"]
-# As for a file, since all of it is stored, in the draft and then in the conversation.
+# A paste is limited as a file is, since all of it is stored, in the draft and the conversation.
 _PASTE_MAX_CHARS = 10_000_000
 _TOO_LONG = (
     f"Nothing was pasted: the text is over the limit of {_PASTE_MAX_CHARS:,} characters. "
@@ -48,7 +48,7 @@ def complete_composer(
     add_parts(composer.pickers, [attach, ModePicker(state), ModelPicker(state)])
     composer.status.insertWidget(0, CostLabel(state, composer))
     composer.status.addWidget(SendChoices(state, composer))
-    Completion(state, composer)  # First, since its list takes Up and Down while it is open.
+    Completion(state, composer)  # It comes first, since its open list takes Up and Down.
     RecentPrompts(state, composer.editor)
 
     def go_to_message() -> None:
@@ -102,7 +102,7 @@ class Attacher(QObject):
         super().__init__(composer)
         self._state, self._composer, self._draft_controller = state, composer, draft_controller
         self._in_order = asyncio.Lock()
-        composer.editor.paste_taker = self._take
+        composer.editor.paste_handler = self._attach_mime_data
         composer.window().setAcceptDrops(True)
         for target in (composer.window(), composer.editor.viewport()):
             target.installEventFilter(self)
@@ -128,11 +128,11 @@ class Attacher(QObject):
         event.accept()
         self._composer.set_dropping(not is_drop)
         if is_drop:
-            self._take(source)
+            self._attach_mime_data(source)
             self._composer.setFocus()
         return True
 
-    def _take(self, source: QMimeData) -> bool:
+    def _attach_mime_data(self, source: QMimeData) -> bool:
         if files := _files_in(source):
             self._attach_files(files)
         elif _is_image(source):
@@ -162,8 +162,8 @@ class Attacher(QObject):
     async def _read(
         self, readers: Sequence[_Reader], count: int, add: Callable[[DraftContent], None]
     ) -> None:
-        """One file that is refused does not keep the others out."""
-        refusals, went_well = [], False
+        """Read the attachments in order. One that is refused does not keep the others out."""
+        refusals, succeeded = [], False
         try:
             async with self._in_order:
                 await asyncio.to_thread(_check_count, count)
@@ -172,9 +172,9 @@ class Attacher(QObject):
                         add(DraftContent(attachments=(await asyncio.to_thread(read),)))
                     except UllageError as error:
                         refusals.append(error.message)
-            went_well = not refusals
+            succeeded = not refusals
         finally:
-            self._composer.end_attaching(went_well=went_well)
+            self._composer.end_attaching(succeeded=succeeded)
         if refusals:
             raise UllageError("bad_attachment", "\n".join(refusals))
 
@@ -188,7 +188,7 @@ def _is_image(source: QMimeData) -> bool:
     return source.hasImage() and (source.hasUrls() or not source.text().strip())
 
 
-# These run on a worker thread, and so do their slow imports.
+# The functions below run on a worker thread, and so do their slow imports.
 
 
 def _check_count(count: int) -> None:

@@ -143,7 +143,7 @@ class _PickerList(LineList):
         self.chosen.connect(popover.dismiss)
         self.chosen.connect(lambda line: choose(line.key))
 
-    def narrow(self, query: str) -> None:
+    def apply_filter(self, query: str) -> None:
         words = query.casefold().split()
         texts = ((line, f"{line.text} {line.key}".casefold()) for line in self._all)
         self.set_lines([line for line, text in texts if all(word in text for word in words)])
@@ -157,7 +157,7 @@ class _ModelSearch(QLineEdit):
         super().__init__(placeholderText="Search models")
         self._choices = choices
         self.setAccessibleName("Search models")
-        self.textChanged.connect(choices.narrow)
+        self.textChanged.connect(choices.apply_filter)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         keys = Qt.Key

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QScrollArea, QWidget
 from ullage.domain.errors import UllageError
 from ullage.ui.app_state import AppState
 from ullage.ui.composer.composer import Composer
-from ullage.ui.composer.notes import glimpse
+from ullage.ui.composer.notes import preview_label
 from ullage.ui.theme.tokens import SMALL_PX, XS, M, keep_styled, mono_font, scaled
 from ullage.ui.widgets import Button, Card, Icon, Label, Part, column, holder, row
 from ullage.ui.wording import count
@@ -66,7 +66,7 @@ class BackgroundList(LineCard):
             self.present(list(map(self._line, commands)))
 
     def _line(self, command: "BackgroundCommand") -> list[Part]:
-        text = glimpse(command.command)
+        text = preview_label(command.command)
         keep_styled(text, lambda: text.setFont(mono_font(SMALL_PX)))
         stop = Button("Stop", "quiet", icon="stop", on_click=partial(self._stop, command.id))
         stop.setAccessibleName(f"Stop {text.text()}")
@@ -94,7 +94,7 @@ class QueueList(LineCard):
                 self._state.tasks.failed.emit(UllageError("not_sent", problems[0]))
 
     def _line(self, conversation: "Conversation", item: "QueuedMessage") -> list[Part]:
-        text = glimpse(item.message.gist)
+        text = preview_label(item.message.gist)
         attached = len(item.message.attachments)
         parts: list[Part] = [
             Icon("pause", "warning") if item.is_held else Icon("queue", "accent"),
@@ -122,7 +122,7 @@ class QueueList(LineCard):
 
 
 class SendChoices(QWidget):
-    """Shown during a turn, when the send button has become Stop."""
+    """The Steer and Queue buttons, shown during a turn, when the send button has become Stop."""
 
     def __init__(self, state: AppState, composer: Composer) -> None:
         super().__init__()

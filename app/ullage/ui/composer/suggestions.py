@@ -12,7 +12,7 @@ from ullage.ui.line_list import LineList, ListLine
 from ullage.ui.theme.tokens import XS, S
 from ullage.ui.widgets import Card, Label
 
-MOST_FILES = 30
+MAX_FILES = 30
 
 _VISIBLE_LINES = 7
 _FOLDER_CHARS = 44
@@ -27,8 +27,8 @@ class Suggestions(Card):
 
     def __init__(self, state: AppState, composer: Composer) -> None:
         self._lines = _Lines("Suggestions", is_picker=True)
-        self._remark = Label(kind="caption", wrap=True)
-        super().__init__(self._lines, self._remark, kind="raised", margin=XS)
+        self._footer = Label(kind="caption", wrap=True)
+        super().__init__(self._lines, self._footer, kind="raised", margin=XS)
         self.setParent(composer.window())
         self.body.setSpacing(0)
         self._state, self._composer = state, composer
@@ -36,7 +36,7 @@ class Suggestions(Card):
         self._commands: dict[str, tuple[str, str]] = {}
         self._prepared: set[str] = set()
         self._is_finding = self._is_stale = self._choose_when_found = False
-        self._remark.setContentsMargins(S, S, S, S)
+        self._footer.setContentsMargins(S, S, S, S)
         self._lines.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self._lines.chosen.connect(self.chosen)
         for moving in (composer, composer.window()):
@@ -49,11 +49,11 @@ class Suggestions(Card):
 
     @property
     def is_looking(self) -> bool:
-        """The project is being listed, and nothing has been found yet."""
+        """Whether the project is still being listed, and nothing has been found yet."""
         return self._is_mention and self._status == _LOOKING and not self.current
 
     async def prepare(self, conversation: Conversation) -> None:
-        """A large project takes a second to list, which its first `@` should not wait for."""
+        """List the project's files early, so that the first `@` need not wait a second for it."""
         if conversation.workspace not in self._prepared:
             self._prepared.add(conversation.workspace)
             with suppress(UllageError):  # An `@` will say what is wrong.
@@ -61,7 +61,7 @@ class Suggestions(Card):
             self._find_soon()
 
     def suggest(self, word: str) -> None:
-        """For a word with its `@` or `/`. With none, the list closes."""
+        """Suggest completions for `word`, which starts with `@` or `/`. An empty one closes."""
         is_opening, self._word = word[:1] != self._word[:1], word
         self._choose_when_found = False
         if not word or (conversation := self._state.conversation) is None:
@@ -110,7 +110,7 @@ class Suggestions(Card):
         self._present([_command(name, *self._commands[name]) for name in names], "")
 
     async def _list_files(self, conversation: Conversation) -> None:
-        """Meanwhile the last list answers, if there is one."""
+        """Refresh the list of files. Until that ends, suggestions come from the last list."""
         try:
             self._status = "" if await conversation.files.refresh_list() else _PARTIAL
         except UllageError as error:
@@ -118,7 +118,7 @@ class Suggestions(Card):
         self._find_soon()
 
     def _find_soon(self) -> None:
-        """One request at a time, so that quick typing builds up no backlog."""
+        """Search again, one request at a time, so that quick typing builds up no backlog."""
         self._is_stale = True
         if not self._is_finding:
             self._is_finding = True
@@ -130,30 +130,30 @@ class Suggestions(Card):
                 self._is_stale and self._is_mention and (conversation := self._state.conversation)
             ):
                 self._is_stale, word = False, self._word
-                paths = await conversation.files.find(word[1:], MOST_FILES)
+                paths = await conversation.files.find(word[1:], MAX_FILES)
                 if word == self._word:
-                    remark = "" if paths and self._status == _LOOKING else self._status
-                    self._present(list(map(_file, paths)), remark or _NO_MATCH * (not paths))
+                    footer = "" if paths and self._status == _LOOKING else self._status
+                    self._present(list(map(_file, paths)), footer or _NO_MATCH * (not paths))
         finally:
             self._is_finding = False
         if self._choose_when_found:
             self.choose()
 
-    def _present(self, lines: list[ListLine], remark: str) -> None:
+    def _present(self, lines: list[ListLine], footer: str) -> None:
         self._shown_for = self._word
         if lines != self._lines.lines:
             self._lines.set_lines(lines)
             self._lines.setCurrentRow(0)
         self._lines.setVisible(bool(lines))
-        self._remark.present(remark)
-        self.setVisible(bool(lines or remark))
+        self._footer.present(footer)
+        self.setVisible(bool(lines or footer))
         self._place()
 
     def _place(self) -> None:
         corner, width = self._composer.mapTo(self.window(), QPoint()), self._composer.width()
-        remark_px = self._remark.heightForWidth(width - 2 * XS) if self._remark.text() else 0
+        footer_px = self._footer.heightForWidth(width - 2 * XS) if self._footer.text() else 0
         lines_px = sum(line.height for line in self._lines.lines[:_VISIBLE_LINES])
-        height = min(lines_px + remark_px + 2 * (XS + self.frameWidth()), corner.y() - 2 * S)
+        height = min(lines_px + footer_px + 2 * (XS + self.frameWidth()), corner.y() - 2 * S)
         self.setGeometry(corner.x(), corner.y() - height - XS, width, height)
         self.raise_()
 

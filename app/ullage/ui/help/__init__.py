@@ -1,1 +1,4 @@
-"""The Help menu, and what the user sees of a fault in Ullage itself."""
+"""The Help menu, and what the user sees of a fault in Ullage itself.
+
+It loads before the agent, so it may import the agent's API only inside functions.
+"""

@@ -1,4 +1,4 @@
-"""Tells of a fault that ended the window, since a desktop launch has no terminal to show it."""
+"""Reports a fault that ended the window, since a desktop launch has no terminal to show it."""
 
 import logging
 import traceback
@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QApplication, QMessageBox
 from ullage.settings import logs
 
 
-def tell(error: Exception) -> None:
+def show_crash_dialog(error: Exception) -> None:
     logs.start("window")  # The fault may have come before the window had started it.
     logging.getLogger(__name__).critical("Ullage met a fault of its own.", exc_info=error)
     if QApplication.instance() is None or QApplication.platformName() == "offscreen":

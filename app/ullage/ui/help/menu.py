@@ -33,7 +33,7 @@ class Help(QObject):
         add_action(window, "Help", "Check this computer…", self._check)
         add_action(window, "Help", "Open the log folder", _open_logs)
         self.faulted.connect(self._show_fault, Qt.ConnectionType.QueuedConnection)
-        watch = _Watch(self)
+        watch = _FaultHandler(self)
         logging.getLogger().addHandler(watch)
         self.destroyed.connect(lambda: logging.getLogger().removeHandler(watch))
 
@@ -43,7 +43,7 @@ class Help(QObject):
         self._tasks.spawn(CheckSheet(self._window).fill())
 
     def _show_fault(self, details: str) -> None:
-        """Each is shown once, or one in a timer or in painting would bury the window."""
+        """Show each fault once, or one in a timer or in painting would bury the window."""
         place = "".join(line for line in details.splitlines() if line.startswith("  File "))
         if place in self._shown:
             return
@@ -55,7 +55,7 @@ class Help(QObject):
         (sheet or FaultSheet(self._window)).add(f"{details}\n\n")
 
 
-class _Watch(logging.Handler):
+class _FaultHandler(logging.Handler):
     def __init__(self, owner: Help) -> None:
         super().__init__(logging.ERROR)
         self._owner = owner
@@ -74,13 +74,13 @@ def show_shortcuts(window: QWidget) -> None:
     groups = {"While writing": _WHILE_WRITING}
     for menu, actions in actions_by_menu(window).items():
         groups[menu] = {action.text(): keys for action in actions if (keys := keys_of(action))}
-    lists = column(*(_listed(*each) for each in groups.items() if each[1]), None, spacing=L)
+    lists = column(*(_shortcut_group(*each) for each in groups.items() if each[1]), None, spacing=L)
     lists.setContentsMargins(0, 0, M, 0)
     area = QScrollArea(widgetResizable=True)
     area.setAccessibleName("Shortcuts")
     area.setWidget(holder(lists))
     area.setMinimumHeight(window.height() // 2)
-    _tell(Sheet(window), Label("Keyboard shortcuts", "heading"), area, focus=area)
+    _present_with_close(Sheet(window), Label("Keyboard shortcuts", "heading"), area, focus=area)
 
 
 def show_about(window: QWidget) -> None:
@@ -93,10 +93,10 @@ def show_about(window: QWidget) -> None:
     for label in labels:
         label.setAlignment(Qt.AlignmentFlag.AlignCenter)
     labels[-1].setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-    _tell(Sheet(window, 380), row(None, Icon("ullage", size_px=64), None), *labels)
+    _present_with_close(Sheet(window, 380), row(None, Icon("ullage", size_px=64), None), *labels)
 
 
-def _listed(title: str, shortcuts: dict[str, str]) -> Part:
+def _shortcut_group(title: str, shortcuts: dict[str, str]) -> Part:
     lines = (
         row(Label(text.removesuffix("…")), None, Label(keys, "keys"))
         for text, keys in shortcuts.items()
@@ -104,6 +104,6 @@ def _listed(title: str, shortcuts: dict[str, str]) -> Part:
     return column(Label(title, "caption"), *lines, spacing=XS)
 
 
-def _tell(sheet: Sheet, *parts: Part, focus: QWidget | None = None) -> None:
+def _present_with_close(sheet: Sheet, *parts: Part, focus: QWidget | None = None) -> None:
     close = Button("Close", on_click=sheet.dismiss)
     sheet.present(*parts, row(None, close), focus=focus or close)

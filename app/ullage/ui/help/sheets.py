@@ -1,4 +1,4 @@
-"""Reports to read and copy: the doctor's, and that of a fault."""
+"""The sheets that show a report to read and copy: the doctor's, and a fault's."""
 
 from PySide6.QtGui import QGuiApplication, QTextCursor
 from PySide6.QtWidgets import QPlainTextEdit, QWidget

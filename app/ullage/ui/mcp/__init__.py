@@ -1,1 +1,4 @@
-"""MCP servers in Settings, and the question of whether to trust a project's."""
+"""MCP servers in Settings, and the sheet that asks whether to trust a project's.
+
+It loads on first use, and so may import the agent's API.
+"""

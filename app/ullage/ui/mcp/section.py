@@ -52,7 +52,7 @@ _PLAIN_TEXT = "They are saved as plain text, so for a secret write ${NAME} and s
 
 
 class ServerEditor(Sheet):
-    """Keys that it has no field for stay as they are."""
+    """The form that adds or changes a server. Config keys that it has no field for are kept."""
 
     def __init__(self, owner: QWidget, state: AppState, agent: Agent, name: str = "") -> None:
         super().__init__(owner, 560)
@@ -69,9 +69,9 @@ class ServerEditor(Sheet):
         self._pairs.setTabChangesFocus(True)
         self._pairs.setFixedHeight(96)
         self._pairs_field = LabelledField("Variables", self._pairs)
-        self._mistake = ErrorLabel()
+        self._error_label = ErrorLabel()
         self._job = BackgroundJob(self)
-        self._job.failed.connect(lambda error: self._mistake.present(error.message))
+        self._job.failed.connect(lambda error: self._error_label.present(error.message))
         submit = Button("Save", "primary")
         for signal in (submit.clicked, self._name.returnPressed, self._target.returnPressed):
             signal.connect(lambda: self._job.start(self._save))
@@ -82,13 +82,13 @@ class ServerEditor(Sheet):
             LabelledField("Name", self._name),
             LabelledField("Command or address", self._target),
             self._pairs_field,
-            self._mistake,
+            self._error_label,
             self.button_row(submit),
             focus=self._target if name else self._name,
         )
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        """A stray click must not throw an edit away."""
+        """Ignore a click outside the sheet, which would otherwise throw an edit away."""
 
     @property
     def _is_address(self) -> bool:
@@ -104,9 +104,9 @@ class ServerEditor(Sheet):
     async def _save(self) -> None:
         name, line = self._name.text().strip(), self._target.text().strip()
         if not name or not line:
-            raise _mistake("Give the server a name, and a command or an address.")
+            raise _error("Give the server a name, and a command or an address.")
         if self._is_new and name in self._agent.config.mcp_servers:
-            raise _mistake(f"There is a server named {name} already. Choose another name.")
+            raise _error(f"There is a server named {name} already. Choose another name.")
         values: dict[str, object] = dict.fromkeys(("command", "args", "env", "url", "headers"))
         text = self._pairs.toPlainText()
         if self._is_address:
@@ -128,17 +128,17 @@ def _words(line: str) -> list[str]:
     try:
         return list(words)
     except ValueError as error:
-        raise _mistake(f"The command can't be read: {str(error).lower()}.") from error
+        raise _error(f"The command can't be read: {str(error).lower()}.") from error
 
 
 def _pairs(text: str, separator: str) -> Mapping[str, str]:
     parts = [line.partition(separator) for line in text.splitlines() if line.strip()]
     if not all(name.strip() and found for name, found, _ in parts):
-        raise _mistake(f"Each line needs a name, then “{separator}”, then a value.")
+        raise _error(f"Each line needs a name, then “{separator}”, then a value.")
     return {name.strip(): value.strip() for name, _, value in parts}
 
 
-def _mistake(message: str) -> UllageError:
+def _error(message: str) -> UllageError:
     return UllageError("bad_server", message)
 
 
@@ -163,16 +163,18 @@ class ServerRow(SettingRow):
         self._state, self._agent, self._member = state, agent, member
         for control in (edit, remove, self._switch):
             control.setHidden(member.definition.from_project)
-        self._target, self._troubles = ElidedLabel(kind="caption"), Label(kind="danger", wrap=True)
-        self._troubles.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        self._troubles.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self._troubles.setMinimumWidth(1)
-        self._unfold = Button(kind="quiet")
-        self._unfold.setCheckable(True)
+        self._target, self._errors = ElidedLabel(kind="caption"), Label(kind="danger", wrap=True)
+        self._errors.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self._errors.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self._errors.setMinimumWidth(1)
+        self._tools_toggle = Button(kind="quiet")
+        self._tools_toggle.setCheckable(True)
         self._tools, self._listed = column(spacing=XS), list[tuple[str, str]]()
         self.body.setSpacing(XS)
         self.body.addLayout(
-            column(self._target, self._troubles, row(self._unfold, None), self._tools, spacing=XS)
+            column(
+                self._target, self._errors, row(self._tools_toggle, None), self._tools, spacing=XS
+            )
         )
         self._review.setAccessibleName(f"Review {name}")
         self._sign_in.setAccessibleName(f"Sign in to {name}")
@@ -181,26 +183,25 @@ class ServerRow(SettingRow):
         self._switch.clicked.connect(
             lambda on: self._save({("mcp_servers", name, "enabled"): None if on else False})
         )
-        self._unfold.toggled.connect(self._list_tools)
+        self._tools_toggle.toggled.connect(self._list_tools)
 
     def present(self, member: ProjectServer) -> None:
         self._member, table = member, member.definition.table
         state = member.server.state if member.server else None
-        self.explain(server_summary(member))
+        self.set_description(server_summary(member))
         self._target.setText(target_of(table))
-        self._troubles.setText("\n".join(member.problems))
-        self._troubles.setVisible(bool(member.problems))
+        self._errors.present("\n".join(member.problems))
         self._switch.setChecked(table.enabled)
         self._restart.setVisible(state is not None)
         self._sign_in.setVisible(state is ServerState.SIGNED_OUT)
         self._review.setVisible(member.definition.from_project and table.enabled and not state)
-        self._unfold.setVisible(bool(member.tools))
+        self._tools_toggle.setVisible(bool(member.tools))
         self._list_tools()
 
     def _list_tools(self) -> None:
-        is_open = self._unfold.isChecked()
-        self._unfold.present("Tools", "chevron-down" if is_open else "chevron-right")
-        self._unfold.setAccessibleName(f"Tools of {self._name}")
+        is_open = self._tools_toggle.isChecked()
+        self._tools_toggle.present("Tools", "chevron-down" if is_open else "chevron-right")
+        self._tools_toggle.setAccessibleName(f"Tools of {self._name}")
         if (lines := server_tools(self._member) if is_open else []) != self._listed:
             self._listed = lines
             refill(self._tools, (_tool(*line) for line in lines))
@@ -225,23 +226,23 @@ def _tool(name: str, about: str) -> QWidget:
 
 
 class McpSection(QWidget):
-    """The user's own servers, and those of the project in front."""
+    """Lists the user's own servers, and those of the project in front."""
 
     def __init__(self, state: AppState, agent: Agent) -> None:
         super().__init__()
         self._state, self._agent = state, agent
         self._rows: dict[tuple[str, bool], ServerRow] | None = None
-        add, bring = Button("Add a server…", icon="plus"), Button("Import from Grok Build…")
+        add, import_button = Button("Add a server…", icon="plus"), Button("Import from Grok Build…")
         self._revoke = Button("Stop trusting this project")
         self._list, self._note = column(), Label(kind="caption", wrap=True)
         self._note.setMinimumWidth(1)
-        listed = column(row(Label("Your servers", "strong"), None, bring, add), self._list)
+        listed = column(row(Label("Your servers", "strong"), None, import_button, add), self._list)
         self.setLayout(column(listed, self._note, row(self._revoke, None), spacing=M))
         add.clicked.connect(lambda: ServerEditor(self, state, agent))
         self._revoke.clicked.connect(lambda: state.tasks.spawn(self._servers.revoke()))
         if source := grok_config(os.environ):
-            bring.clicked.connect(lambda: ImportSheet(self, state, agent.home, source))
-        bring.setHidden(source is None)
+            import_button.clicked.connect(lambda: ImportSheet(self, state, agent.home, source))
+        import_button.setHidden(source is None)
         state.watch(self._refresh, state.servers_changed, state.configured, state.occupancy_changed)
         if state.conversation:
             state.tasks.spawn(state.conversation.files.mcp_servers())

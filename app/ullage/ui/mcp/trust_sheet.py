@@ -55,7 +55,7 @@ class TrustSheet(Sheet):
         self._refresh()
 
     def _refresh(self) -> None:
-        """The last server could otherwise hide below a harmless one."""
+        """Enable Trust only at the end of the text, or a server could hide below a harmless one."""
         # The bar's last step only brings in the margin below the text.
         is_at_end = self._bar.value() >= self._bar.maximum() - 1
         self._trust.setEnabled(is_at_end)

@@ -1,1 +1,4 @@
-"""The Settings page, and the watch on config.toml that keeps the window true to the file."""
+"""The Settings page, and the code that saves, watches and reloads config.toml.
+
+`config_sync`, `launcher` and `saving` load before the agent. The rest may import its API.
+"""

@@ -13,10 +13,10 @@ from ullage.ui.app_state import AppState
 from ullage.ui.settings.saving import reload_config, save
 from ullage.ui.theme.style import apply_theme
 from ullage.ui.theme.tokens import BODY_PX, FONT_SIZES_PX, look
-from ullage.ui.view_state import remember_look
+from ullage.ui.view_state import save_look
 
 # An editor may empty the file, or move it aside, a moment before it writes the new one.
-_SETTLE_MS = 120
+_DEBOUNCE_MS = 120
 
 
 class Appearance(QObject):
@@ -29,10 +29,10 @@ class Appearance(QObject):
         state.watch(self._follow, state.configured)
 
     def zoom(self, steps: int) -> None:
-        """By no steps, go back to the usual size."""
+        """Change the font size by `steps` pixels, or go back to the usual size if that is 0."""
         size_px = look.font_px + steps if steps else BODY_PX
         if size_px in FONT_SIZES_PX and size_px != look.font_px:
-            _wear(look.theme, size_px)
+            _apply_look(look.theme, size_px)
             self._unsaved += 1
             self._state.tasks.spawn(self._save_size())
 
@@ -50,13 +50,13 @@ class Appearance(QObject):
             chosen = agent.config.appearance
             if self._in_file != (in_file := (chosen.theme, chosen.font_size)):
                 self._in_file = in_file
-                _wear(*in_file)
+                _apply_look(*in_file)
 
 
-def _wear(theme: str, size_px: int) -> None:
+def _apply_look(theme: str, size_px: int) -> None:
     if (theme, size_px) != (look.theme, look.font_px):
         apply_theme(cast(QApplication, QApplication.instance()), theme, size_px)
-    remember_look()
+    save_look()
 
 
 def follow_config(owner: QObject, state: AppState) -> None:
@@ -74,13 +74,13 @@ class FileWatcher(QObject):
         super().__init__(parent)
         self._path = path
         self._watcher = QFileSystemWatcher(self)
-        self._settle = QTimer(self, singleShot=True, interval=_SETTLE_MS)
-        self._settle.timeout.connect(self._look)
+        self._debounce = QTimer(self, singleShot=True, interval=_DEBOUNCE_MS)
+        self._debounce.timeout.connect(self._check_for_change)
         for signal in (self._watcher.fileChanged, self._watcher.directoryChanged):
-            signal.connect(lambda: self._settle.start())
+            signal.connect(lambda: self._debounce.start())
         self._stamp = self._watch()
 
-    def _look(self) -> None:
+    def _check_for_change(self) -> None:
         last, self._stamp = self._stamp, self._watch()
         if self._stamp != last:
             self.changed.emit()

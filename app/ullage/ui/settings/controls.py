@@ -35,13 +35,13 @@ _RING_PX = 3
 @dataclass(frozen=True)
 class Notation:
     parse: Callable[[str], Any]
-    """Gives None for text that it can't read."""
+    """The parser returns None for text that it can't read. The schema checks the range."""
     write: Callable[[Any], str]
     example: str = ""
-    """Of a number. Anything else gets a wider field."""
+    """Only numbers have an example. A notation without one gets a wider field."""
 
     def read(self, text: str) -> Any:
-        """Nothing typed is None, which leaves the setting at its default."""
+        """Parse `text`. An empty field gives None, which leaves the setting at its default."""
         if not (text := text.strip()):
             return None
         if (value := self.parse(text)) is None:
@@ -49,12 +49,12 @@ class Notation:
         return value
 
 
-def _whole(text: str) -> int | None:
+def _integer(text: str) -> int | None:
     return 0 if text == "0" else parse_tokens(text)
 
 
 def _percent(text: str) -> int | None:
-    return _whole(text.removesuffix("%").strip())
+    return _integer(text.removesuffix("%").strip())
 
 
 def _share(text: str) -> float | None:
@@ -72,7 +72,7 @@ def _dollars(value: float) -> str:
 
 TEXT = Notation(str, str)
 NAMES = Notation(re.compile(r"[^\s,]+").findall, ", ".join)
-COUNT = Notation(_whole, "{:,}".format, "32000, 128k or 1m")
+COUNT = Notation(_integer, "{:,}".format, "32000, 128k or 1m")
 DECIMAL = Notation(parse_dollars, _decimal, "1 or 0.7")
 DOLLARS = Notation(parse_dollars, _dollars, "5 or 0.50")
 PERCENT = Notation(_percent, "{}%".format, "80%")
@@ -110,11 +110,11 @@ class Switch(QCheckBox):
 
 
 class Toggle(Switch):
-    given = Signal()
+    committed = Signal()
 
     def __init__(self) -> None:
         super().__init__()
-        self.clicked.connect(self.given)
+        self.clicked.connect(self.committed)
 
     def present(self, value: bool) -> None:
         self.setChecked(value)
@@ -124,16 +124,16 @@ class Toggle(Switch):
 
 
 class Choice(QComboBox):
-    given = Signal()
+    committed = Signal()
 
     def __init__(self, options: Mapping[Any, str] | Callable[[], Mapping[Any, str]]) -> None:
-        """The options are values, with their names."""
+        """`options` maps each value to the name that is shown for it."""
         super().__init__(maxVisibleItems=12)
         self._options = options
         self._shown: dict[Any, str] = {}
         self.setItemDelegate(QStyledItemDelegate(self))  # The usual one ignores the style sheet.
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
-        self.activated.connect(self.given)
+        self.activated.connect(self.committed)
         keep_styled(self, lambda: self.setFixedWidth(scaled(_WIDE_PX)))
 
     def present(self, value: Any) -> None:
@@ -154,18 +154,18 @@ class Choice(QComboBox):
 
 
 class TextEntry(QLineEdit):
-    """Its value is given with Enter, or by leaving it. Esc takes back what was typed."""
+    """A text field that is committed by Enter or by leaving it. Esc reverts what was typed."""
 
-    given = Signal()
+    committed = Signal()
 
     def __init__(self, notation: Notation = TEXT, when_empty: str = "") -> None:
         super().__init__(placeholderText=when_empty)
         self._notation, self._saved = notation, ""
-        self.editingFinished.connect(self.given)
+        self.editingFinished.connect(self.committed)
         keep_styled(self, self._fit)
 
     def present(self, value: Any) -> None:
-        """What is being typed stays."""
+        """Show the saved value, unless the user is typing another."""
         self._saved = "" if value is None else self._notation.write(value)
         if not self.isModified() and self.text() != self._saved:
             self.setText(self._saved)
@@ -177,7 +177,7 @@ class TextEntry(QLineEdit):
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() == Qt.Key.Key_Escape and self.text() != self._saved:
             self.setText(self._saved)
-            self.given.emit()
+            self.committed.emit()
         else:
             super().keyPressEvent(event)
 
@@ -187,13 +187,13 @@ class TextEntry(QLineEdit):
 
 class _Amount(TextEntry):
     def _fit(self) -> None:
-        """It shares a line with the others."""
+        """Keep a flexible width, because the price fields share one line."""
 
 
 class Prices(QWidget):
     """A price is one value, since its input and its output are needed together."""
 
-    given = Signal()
+    committed = Signal()
 
     def __init__(self) -> None:
         super().__init__()
@@ -201,7 +201,7 @@ class Prices(QWidget):
         line = row()
         for key, entry in self._entries.items():
             entry.setAccessibleName(f"{_PRICES[key]} price")
-            entry.given.connect(self.given)
+            entry.committed.connect(self.committed)
             line.addLayout(column(Label(_PRICES[key], "caption"), entry, spacing=XS))
         self.setLayout(line)
 

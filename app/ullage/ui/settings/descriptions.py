@@ -67,10 +67,10 @@ def login_row() -> SettingRow:
         try:
             set_start_at_login(is_on)
         except UllageError as error:
-            line.complain(error.message)
+            line.show_error(error.message)
             switch.setChecked(not is_on)
         else:
-            line.complain("")
+            line.show_error("")
 
     switch = Switch("Start at login")
     switch.setChecked(starts_at_login())

@@ -22,17 +22,17 @@ from ullage.ui.widgets import Card, ErrorLabel, Label, Part, column, holder, ref
 @dataclass(frozen=True)
 class Setting:
     key: str
-    """As in config.toml, with dots."""
+    """The key is the setting's dotted path in config.toml."""
     title: str
     about: str
     control: Callable[[Agent], Control]
 
 
 Groups = Mapping[str, Sequence[Setting | Callable[[], QWidget]]]
-"""By title. A row that is not in config.toml is given as what makes it."""
+"""This maps each group's title to its rows. A row that is not in config.toml is a factory."""
 
 
-Facts = TypeVar("Facts")
+Data = TypeVar("Data")
 
 
 class SettingRow(QFrame):
@@ -41,23 +41,23 @@ class SettingRow(QFrame):
     def __init__(self, title: str, about: str = "", *controls: Part) -> None:
         super().__init__()
         self.title, self._about = Label(title, wrap=True), Label(kind="caption", wrap=True)
-        self._mistake = ErrorLabel()
-        self._mistake.setAlignment(Qt.AlignmentFlag.AlignRight)
-        for label in (self.title, self._about, self._mistake):
+        self._error = ErrorLabel()
+        self._error.setAlignment(Qt.AlignmentFlag.AlignRight)
+        for label in (self.title, self._about, self._error):
             label.setMinimumWidth(1)  # A long address must not widen the page.
         words = column(None, self.title, self._about, None, spacing=2)
         line = row(words, row(*controls, spacing=XS), spacing=L)
         line.setStretch(0, 1)
-        self.body = column(line, self._mistake, spacing=S)
+        self.body = column(line, self._error, spacing=S)
         self.body.setContentsMargins(0, M, 0, M)
         self.setLayout(self.body)
-        self.explain(about)
+        self.set_description(about)
 
-    def explain(self, about: str) -> None:
+    def set_description(self, about: str) -> None:
         self._about.present(about)
 
-    def complain(self, mistake: str) -> None:
-        self._mistake.present(mistake)
+    def show_error(self, message: str) -> None:
+        self._error.present(message)
 
 
 def group(title: str, *rows: QWidget, beside: QWidget | None = None) -> QWidget:
@@ -71,23 +71,23 @@ def group(title: str, *rows: QWidget, beside: QWidget | None = None) -> QWidget:
     return holder(column(heading, card) if title else column(card))
 
 
-class LiveGroup(QWidget, Generic[Facts]):
-    """Is drawn anew when its facts change, and only then, so that the focus stays."""
+class LiveGroup(QWidget, Generic[Data]):
+    """A group that is rebuilt only when its data changes, so that the focus stays."""
 
     def __init__(
-        self, state: AppState, facts: Callable[[], Facts], draw: Callable[[Facts], QWidget]
+        self, state: AppState, read_data: Callable[[], Data], draw: Callable[[Data], QWidget]
     ) -> None:
         super().__init__()
-        self._facts, self._draw, self._drawn = facts, draw, facts()
+        self._read_data, self._draw, self._drawn = read_data, draw, read_data()
         self._column = column(draw(self._drawn))
         self.setLayout(self._column)
         signals = state.configured, state.status_changed, state.servers_changed, state.model_changed
         state.watch(self._refresh, *signals)
 
     def _refresh(self) -> None:
-        if (facts := self._facts()) != self._drawn:
-            self._drawn = facts
-            refill(self._column, [self._draw(facts)])
+        if (data := self._read_data()) != self._drawn:
+            self._drawn = data
+            refill(self._column, [self._draw(data)])
 
 
 class SettingField(SettingRow):
@@ -101,7 +101,7 @@ class SettingField(SettingRow):
         self._unsaved = 0
         control.setAccessibleName(setting.title)
         control.setAccessibleDescription(setting.about)
-        control.given.connect(self._take)
+        control.committed.connect(self._commit)
         state.watch(self._refresh, state.configured)
         self._refresh()
 
@@ -115,11 +115,11 @@ class SettingField(SettingRow):
         if not self._unsaved:
             self._control.present(self.value())
 
-    def _take(self) -> None:
+    def _commit(self) -> None:
         try:
             value = self._control.read()
         except UllageError as error:
-            self.complain(error.message)
+            self.show_error(error.message)
         else:
             self._unsaved += 1
             self._state.tasks.spawn(self._save(value))
@@ -137,14 +137,14 @@ class SettingField(SettingRow):
                 raise failure
             return
         if isinstance(failure, BadValueError):
-            self.complain(f"This {failure.problem}.")
+            self.show_error(f"This {failure.problem}.")
         else:
-            self.complain(failure.message if failure else "")
+            self.show_error(failure.message if failure else "")
         if not failure:
-            self._settle(value)
+            self._clear_modified(value)
         self._refresh()
 
-    def _settle(self, saved: Any) -> None:
+    def _clear_modified(self, saved: Any) -> None:
         """Let the file's value show again, unless more has been typed since."""
         try:
             if self._control.read() == saved:

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 class SettingsLauncher(QObject):
-    """Answers to the page `settings`, and to `settings/SECTION`."""
+    """Opens Settings when the page `settings` or `settings/SECTION` is asked for."""
 
     def __init__(self, window: MainWindow, make_setup: SetupMaker) -> None:
         super().__init__(window)

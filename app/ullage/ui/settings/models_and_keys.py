@@ -27,14 +27,18 @@ from ullage.ui.theme.tokens import XL
 from ullage.ui.widgets import Button, ErrorLabel, Label, column, holder
 
 ADD_MODEL = "settings/Models/"
-"""The page that adds one. With a model's id after it, the page that edits that."""
+"""This page adds a model. With a model's id after it, the page edits that model."""
 
 
 def models_section(state: AppState, agent: Agent) -> QWidget:
     def listed() -> list[tuple[str, str, str]]:
         specs, default_id = agent.catalog.specs(), agent.catalog.default_id
         return [
-            (m.id, m.name, _facts(specs[m.id], m.window.tokens, is_default=m.id == default_id))
+            (
+                m.id,
+                m.name,
+                _model_caption(specs[m.id], m.window.tokens, is_default=m.id == default_id),
+            )
             for m in agent.catalog.models()
             if m.id in agent.config.model or m.id in (default_id, _model_in_front(state))
         ]
@@ -93,7 +97,7 @@ def _model_in_front(state: AppState) -> str | None:
     return state.conversation.model_id if state.conversation else None
 
 
-def _facts(spec: ModelSpec, window_tokens: int, *, is_default: bool) -> str:
+def _model_caption(spec: ModelSpec, window_tokens: int, *, is_default: bool) -> str:
     place = "On this computer" if spec.table.gguf else host_of(spec.place)
     effort = spec.table.reasoning_effort and f"reasoning: {spec.table.reasoning_effort}"
     facts = ["Default" * is_default, place, f"{window_tokens:,} tokens", effort]
@@ -111,9 +115,9 @@ class _ProviderEntry:
     name: str
     base_url: str
     keys: frozenset[str | None]
-    """Those at hand for its models. None is for a model that looks in the keyring."""
+    """These are its models' keys from config or environment. None means the keyring's."""
     plain: tuple[KeyPath, ...]
-    """Where config.toml holds one as plain text."""
+    """These are the places where config.toml holds a key as plain text."""
 
 
 def providers_section(state: AppState, agent: Agent) -> QWidget:
@@ -158,38 +162,38 @@ class _ServerRow(SettingRow):
         super().__init__(server.name, "", self._forget, self._move, self._change)
         self._state, self._server, self._job = state, server, BackgroundJob(self)
         key, *others = server.keys
-        self._job.failed.connect(lambda error: self.complain(error.message))
+        self._job.failed.connect(lambda error: self.show_error(error.message))
         self._change.setAccessibleName(f"Set the key for {server.name}")
         self._change.clicked.connect(
             lambda: _KeySheet(self, state, server).saved.connect(self._look_up)
         )
         self._move.clicked.connect(
-            lambda: self._job.start(partial(_keep, state, server, key or ""))
+            lambda: self._job.start(partial(_move_to_keyring, state, server, key or ""))
         )
         self._forget.clicked.connect(self._ask_to_forget)
         self._forget.hide()
         self._move.setHidden(bool(others) or not server.plain)
         self._change.setHidden(bool(others or (key and not server.plain)))
         if others:
-            self._say("Its models have different keys. Change them in config.toml.")
+            self._show_status("Its models have different keys. Change them in config.toml.")
         elif server.plain:
-            self._say("The key is plain text in config.toml.")
+            self._show_status("The key is plain text in config.toml.")
         elif key:
-            self._say("The key comes from the environment.")
+            self._show_status("The key comes from the environment.")
         else:
             self._look_up()
 
-    def _say(self, text: str) -> None:
+    def _show_status(self, text: str) -> None:
         host = host_of(self._server.base_url)
-        self.explain(text if host == self._server.name else f"{host} · {text}")
+        self.set_description(text if host == self._server.name else f"{host} · {text}")
 
     def _look_up(self) -> None:
-        self._say("Looking in the keyring…")
+        self._show_status("Looking in the keyring…")
         self._job.start(self._report)
 
     async def _report(self) -> None:
         is_kept = await stored_key(self._server.base_url) is not None
-        self._say("The key is in the system keyring." if is_kept else "No key.")
+        self._show_status("The key is in the system keyring." if is_kept else "No key.")
         self._forget.setVisible(is_kept)
 
     def _ask_to_forget(self) -> None:
@@ -203,11 +207,11 @@ class _ServerRow(SettingRow):
         await self._report()
 
 
-async def _keep(state: AppState, server: _ProviderEntry, key: str) -> None:
-    """The plain text goes only once the keyring has the key."""
+async def _move_to_keyring(state: AppState, server: _ProviderEntry, key: str) -> None:
+    """Store the key in the keyring, and only then remove its plain text from config.toml."""
     await keep_key(server.base_url, key)
     changes: dict[KeyPath, object] = dict.fromkeys(server.plain)
-    # Or a key in the environment would now be used in its place.
+    # Clear `env_key`, or a key in the environment would now be used instead.
     changes |= {(*keys[:-1], "env_key"): [] for keys in server.plain}
     await save(state, changes)
 
@@ -220,7 +224,7 @@ class _KeySheet(Sheet):
         self._state, self._server, self._job = state, server, BackgroundJob(self)
         self._key = QLineEdit(echoMode=QLineEdit.EchoMode.Password)
         self._key.setAccessibleName("API key")
-        self._mistake = ErrorLabel()
+        self._error = ErrorLabel()
         self._save = Button("Save", "primary", on_click=lambda: self._job.start(self._store))
         self._key.returnPressed.connect(self._save.click)
         self._key.textChanged.connect(self._refresh)
@@ -231,7 +235,7 @@ class _KeySheet(Sheet):
             Label(f"Key for {server.name}", "heading", wrap=True),
             Label(about, "muted", wrap=True),
             self._key,
-            self._mistake,
+            self._error,
             self.button_row(self._save),
             focus=self._key,
         )
@@ -241,10 +245,10 @@ class _KeySheet(Sheet):
         self._save.setEnabled(bool(self._key.text().strip()) and not self._job.running)
 
     async def _store(self) -> None:
-        await _keep(self._state, self._server, self._key.text().strip())
+        await _move_to_keyring(self._state, self._server, self._key.text().strip())
         self.saved.emit()
         self.dismiss()
 
     def _explain(self, error: UllageError) -> None:
         ways = " Unlock it and try again, or put the key in a variable and name that as env_key."
-        self._mistake.present(error.message + ways * (error.code == KEYRING_UNAVAILABLE))
+        self._error.present(error.message + ways * (error.code == KEYRING_UNAVAILABLE))

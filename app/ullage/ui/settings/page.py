@@ -42,7 +42,7 @@ _SIDE_PX, _WIDTH_PX = 216, 680
 class Section:
     icon: str
     make: Callable[[AppState, Agent], QWidget] | None = None
-    """Without it, the section is a form of its `groups`."""
+    """Without `make`, the section is a form of its `groups`."""
     groups: Groups = field(default_factory=dict)
     """The palette finds the section by the settings in these."""
     about: str = ""
@@ -88,8 +88,8 @@ class SettingsPage(QWidget):
     def __init__(self, state: AppState, agent: Agent, make_setup: SetupMaker) -> None:
         super().__init__()
         self._state, self._agent, self._make_setup = state, agent, make_setup
-        self._above = ""
-        """The page that Esc leads to."""
+        self._parent_page = ""
+        """Esc leads to this page."""
         self._sections = LineList("Sections")
         self._sections.chosen.connect(lambda line: state.page_wanted.emit(f"settings/{line.key}"))
         back = Button("Back to the conversation", "nav", icon="arrow-left")
@@ -102,16 +102,16 @@ class SettingsPage(QWidget):
         side.setLayout(column(back, self._sections, file, margin=S))
         keep_styled(side, lambda: side.setFixedWidth(scaled(_SIDE_PX)))
 
-        self._trouble, mistake = Banner(), ConfigBanner(state)
-        for banner in (self._trouble, mistake):
+        self._error_banner, config_banner = Banner(), ConfigBanner(state)
+        for banner in (self._error_banner, config_banner):
             banner.setObjectName("on_page")
         self._content = column()
-        right = column(mistake, self._trouble, self._content, spacing=0)
+        right = column(config_banner, self._error_banner, self._content, spacing=0)
         right.setStretch(2, 1)
         self.setLayout(row(side, right, spacing=0))
         self.setFocusProxy(self._sections)
-        state.tasks.failed.connect(self._trouble.report)
-        mistake.refresh()
+        state.tasks.failed.connect(self._error_banner.report)
+        config_banner.refresh()
 
     def open(self, place: str) -> None:
         """`place` is a section's name, with more after a slash for a page within Models."""
@@ -124,9 +124,9 @@ class SettingsPage(QWidget):
             ]
         )
         self._sections.setCurrentRow(list(SECTIONS).index(name))
-        self._above = f"settings/{name}" if is_within else ""
-        self._trouble.say("")
-        self.setFocus()  # Which also saves what was being typed.
+        self._parent_page = f"settings/{name}" if is_within else ""
+        self._error_banner.say("")
+        self.setFocus()  # Moving the focus also saves what was being typed.
         if is_within and not model_id:
             content = self._setup()
         else:
@@ -137,7 +137,7 @@ class SettingsPage(QWidget):
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() == Qt.Key.Key_Escape:
-            self._state.page_wanted.emit(self._above)
+            self._state.page_wanted.emit(self._parent_page)
 
     def _section(self, name: str) -> list[Part]:
         state, agent, section = self._state, self._agent, SECTIONS[name]
@@ -149,7 +149,7 @@ class SettingsPage(QWidget):
         if (spec := self._agent.catalog.specs().get(model_id)) is None:
             return []
         back = icon_button(
-            "arrow-left", "All models", lambda: self._state.page_wanted.emit(self._above)
+            "arrow-left", "All models", lambda: self._state.page_wanted.emit(self._parent_page)
         )
         title = row(back, ElidedLabel(spec.name(None), "title"), None)
         return [title, model_form(self._state, self._agent, spec)]
@@ -159,7 +159,7 @@ class SettingsPage(QWidget):
         page.set_cancellable(True)
         page.finished.connect(lambda: state.tasks.spawn(reload_config(state)))
         for signal in (page.finished, page.cancelled):
-            signal.connect(lambda: state.page_wanted.emit(self._above))
+            signal.connect(lambda: state.page_wanted.emit(self._parent_page))
         return page
 
 

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 async def save(state: AppState, changes: "Mapping[KeyPath, object]") -> None:
-    """None removes a key, or a whole table."""
+    """Write `changes` to config.toml and reload it. None removes a key, or a whole table."""
     await state.loaded.wait()
     if state.agent:
         from ullage.settings.config_file import edit_config

@@ -20,7 +20,7 @@ from ullage.ui.widgets import Button, ElidedLabel, Label, column, holder, row
 
 
 class ImportStep(SetupStep):
-    """`saved` carries the model that became the default, or nothing."""
+    """Imports from Grok Build. `saved` carries the model that became the default, or ""."""
 
     def __init__(self, home: Home, source: Path) -> None:
         super().__init__("Import from Grok Build", f"From {source}. Nothing is overwritten.")
@@ -92,7 +92,7 @@ class ImportStep(SetupStep):
 
 
 class ImportSheet(Sheet):
-    """The same step, over Settings."""
+    """Shows the import step as a sheet over Settings."""
 
     def __init__(self, owner: QWidget, state: AppState, home: Home, source: Path) -> None:
         super().__init__(owner, 600)
@@ -105,7 +105,7 @@ class ImportSheet(Sheet):
 
 
 class ScrollingContent(QScrollArea):
-    """As tall as its content wherever there is room for that."""
+    """A sheet's content, which scrolls only where it is taller than the window."""
 
     def __init__(self, content: QWidget) -> None:
         super().__init__(widgetResizable=True)

@@ -36,7 +36,7 @@ class LocalStep(SetupStep):
         }
         self._own = OptionRow("file", "A file of my own…", "Any GGUF model", checkable=True)
         self.body.addLayout(column(*self._options.values(), self._own))
-        # One that was begun, perhaps before the app was closed, is what the user came back for.
+        # Preselect a download that was begun, perhaps in an earlier run: the user came back for it.
         begun = (m for m in downloads.models if 0 < saved_bytes(home, m) < m.size_bytes)
         first = self._options[next(begun, best)]
         first.setChecked(True)
@@ -48,27 +48,27 @@ class LocalStep(SetupStep):
         self.job.changed.connect(self._refresh)
         self.job.failed.connect(self._note_failure)
         self._refresh()
-        if not self._sized:
+        if not self._is_size_known:
             self._proceed()
 
-    def retreat(self) -> None:
+    def go_back(self) -> None:
         if self._installing:
             self.job.cancel()
         else:
-            super().retreat()
+            super().go_back()
 
     @property
     def _choice(self) -> LocalModel | Path | None:
         return next((m for m, option in self._options.items() if option.isChecked()), self._file)
 
     @property
-    def _sized(self) -> bool:
-        """Whether all that would be downloaded is known, as it must be before any of it is."""
+    def _is_size_known(self) -> bool:
+        """Whether the download's full size is known, which it must be before it starts."""
         return self._installer.server_bytes is not None
 
     @property
     def _installing(self) -> bool:
-        return self.job.running and self._sized
+        return self.job.running and self._is_size_known
 
     def _browse(self) -> None:
         dialog = QFileDialog(self, "Choose a model", str(Path.home()), "GGUF models (*.gguf)")
@@ -84,7 +84,7 @@ class LocalStep(SetupStep):
 
     def _take_choice(self) -> None:
         self._warned_of_tools = False
-        if self._sized:
+        if self._is_size_known:
             self.notice.hide()
         self._refresh()
 
@@ -93,7 +93,7 @@ class LocalStep(SetupStep):
 
     def _proceed(self) -> None:
         self.notice.hide()
-        if not self._sized:
+        if not self._is_size_known:
             self.job.start(self._installer.size_server)
         elif choice := self._choice:
             self.job.start(lambda: self._install(choice))
@@ -122,9 +122,9 @@ class LocalStep(SetupStep):
         self.bar.setVisible(self.job.running)
         self.proceed.setHidden(self.job.running)
         if not self.job.running:
-            self._offer()
+            self._describe_download()
 
-    def _offer(self) -> None:
+    def _describe_download(self) -> None:
         """Say what the button would download, and from where."""
         choice, saved = self._choice, 0
         sizes = {"llama.cpp from conda-forge": self._installer.server_bytes or 0}
@@ -133,7 +133,7 @@ class LocalStep(SetupStep):
             sizes["the model from Hugging Face"] = choice.size_bytes - saved
         lines = [f"{size_label(size)} for {what}" for what, size in sizes.items() if size]
         self.status.setText("\n".join(lines))
-        if not self._sized:
+        if not self._is_size_known:
             self.proceed.present("Try again", "retry")
         elif choice is None:
             self.proceed.present("Choose a file…")
@@ -144,10 +144,10 @@ class LocalStep(SetupStep):
             self.proceed.present("Use it anyway" if self._warned_of_tools else "Use this model")
 
     def _size_note(self, model: LocalModel) -> str:
-        saved, whole = saved_bytes(self._home, model), size_label(model.size_bytes)
+        saved, total = saved_bytes(self._home, model), size_label(model.size_bytes)
         if saved == model.size_bytes:
             return "Downloaded"
-        return f"{size_label(saved)} of {whole}" if saved and not self._installing else whole
+        return f"{size_label(saved)} of {total}" if saved and not self._installing else total
 
 
 def _caption(model: LocalModel, best: LocalModel, memory_bytes: int) -> str:

@@ -52,9 +52,11 @@ class StartStep(SetupStep):
         if source := grok_config(environ):
             open_import = partial(self.import_chosen.emit, source)
             at_hand.append(
-                _way("download", "Grok Build", "Import its models and MCP servers", open_import)
+                _option_row(
+                    "download", "Grok Build", "Import its models and MCP servers", open_import
+                )
             )
-        self._has_any_at_hand = bool(at_hand)
+        self._has_detected = bool(at_hand)
         self._servers = {self._found(preset, "server", ""): preset for preset in local}
         self._found_part = holder(
             column(Label("Found on this computer", "caption"), *at_hand, *self._servers)
@@ -64,9 +66,11 @@ class StartStep(SetupStep):
         about_local = "Free and private. Ullage fetches what it needs"
         about_server = "Any OpenAI-compatible address"
         ways = [
-            _way("key", "Use an API key", f"{names} and more", self.key_chosen.emit),
-            _way("computer", "Run a model on this computer", about_local, self.local_chosen.emit),
-            _way("server", "Connect to a server", about_server, self.server_chosen.emit),
+            _option_row("key", "Use an API key", f"{names} and more", self.key_chosen.emit),
+            _option_row(
+                "computer", "Run a model on this computer", about_local, self.local_chosen.emit
+            ),
+            _option_row("server", "Connect to a server", about_server, self.server_chosen.emit),
         ]
         self.body.addWidget(self._found_part)
         self.body.addLayout(column(self._other_ways, *ways))
@@ -75,7 +79,7 @@ class StartStep(SetupStep):
         self.proceed.hide()
         self._show_servers([None] * len(local))
 
-    def retreat(self) -> None:
+    def go_back(self) -> None:
         if self.back.isVisible():
             self.went_back.emit()
 
@@ -86,7 +90,7 @@ class StartStep(SetupStep):
         self.job.cancel()
 
     def _found(self, preset: Preset, icon: str, caption: str) -> OptionRow:
-        return _way(icon, preset.name, caption, partial(self.found_chosen.emit, preset))
+        return _option_row(icon, preset.name, caption, partial(self.found_chosen.emit, preset))
 
     async def _watch_servers(self) -> None:
         while True:
@@ -99,12 +103,12 @@ class StartStep(SetupStep):
             models = "1 model" if count == 1 else f"{count or 'no'} models"
             option.describe(preset.name, f"Running at {host_of(preset.base_url)}, with {models}")
             option.setHidden(count is None)
-        any_found = self._has_any_at_hand or any(count is not None for count in counts)
+        any_found = self._has_detected or any(count is not None for count in counts)
         self._found_part.setVisible(any_found)
         self._other_ways.setVisible(any_found)
 
 
-def _way(icon: str, title: str, caption: str, on_click: Callable[[], None]) -> OptionRow:
+def _option_row(icon: str, title: str, caption: str, on_click: Callable[[], None]) -> OptionRow:
     option = OptionRow(icon, title, caption)
     option.clicked.connect(lambda: on_click())
     return option
@@ -114,7 +118,7 @@ class SetupPage(QWidget):
     """Looks for local servers only while it shows, and connects to nothing else unasked."""
 
     finished = Signal(str)
-    """The id of the model that was just saved to config.toml. An import may have saved none."""
+    """Carries the id of the model just saved to config.toml, or "" if an import saved none."""
     cancelled = Signal()
 
     def __init__(
@@ -164,7 +168,7 @@ class SetupPage(QWidget):
         self._switch_to(step)
 
     def _return(self) -> None:
-        self._step.deleteLater()  # With it goes any key that was typed.
+        self._step.deleteLater()  # This also discards any key that was typed.
         self._switch_to(self._start)
 
     def _switch_to(self, step: SetupStep) -> None:

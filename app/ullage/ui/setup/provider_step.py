@@ -27,14 +27,14 @@ _OTHER = "Other (OpenAI-compatible)"
 
 
 class ProviderStep(SetupStep):
-    """`presets` are those to choose from, in order. None stands for any other server."""
+    """Connects to one of `presets`, which are listed in order. None stands for any other server."""
 
     def __init__(
         self, title: str, home: Home, environ: Mapping[str, str], presets: Sequence[Preset | None]
     ) -> None:
         super().__init__(title, "Ullage tries the model with one tiny request before saving it.")
         self._home, self._environ, self._presets = home, environ, presets
-        self._offer: ProviderOption | None = None
+        self._option: ProviderOption | None = None
         self._models: dict[str, ListedModel] = {}
         self._provider, self._address, self._key = QComboBox(), QLineEdit(), QLineEdit()
         self._provider.addItems([preset.name if preset else _OTHER for preset in presets])
@@ -82,34 +82,34 @@ class ProviderStep(SetupStep):
         self._disconnect()
 
     def _disconnect(self) -> None:
-        self._offer = None
+        self._option = None
         self.notice.hide()
         self.job.cancel()
 
     def _start(self, *, plain_text: bool) -> None:
         self.notice.hide()
-        offer = self._offer
-        self.job.start(partial(self._adopt, offer, plain_text) if offer else self._connect)
+        option = self._option
+        self.job.start(partial(self._save_model, option, plain_text) if option else self._connect)
 
     async def _connect(self) -> None:
         self.status.setText("Fetching the list of models…")
         entered = await make_option(
             self._preset, self._address.text(), self._key.text(), self._environ
         )
-        self._offer, models = await list_choices(entered)
+        self._option, models = await list_choices(entered)
         self._models = {model.id: model for model in models}
         self._model.clear()
         self._model.addItems(list(self._models))
         self._refresh()
         self._model.setFocus()
 
-    async def _adopt(self, offer: ProviderOption, plain_text: bool) -> None:
+    async def _save_model(self, option: ProviderOption, plain_text: bool) -> None:
         name = self._model.currentText().strip()
         if not plain_text:
-            self.status.setText(f"Waiting for an answer from {host_of(offer.endpoint.base_url)}…")
-            await try_model(offer, self._models.get(name) or ListedModel(id=name))
+            self.status.setText(f"Waiting for an answer from {host_of(option.endpoint.base_url)}…")
+            await try_model(option, self._models.get(name) or ListedModel(id=name))
         self.status.setText("Saving…")
-        self.saved.emit(await save_model(self._home, offer, name, plain_text=plain_text))
+        self.saved.emit(await save_model(self._home, option, name, plain_text=plain_text))
 
     def _offer_plain_text(self, error: UllageError) -> None:
         no_keyring = error.code == KEYRING_UNAVAILABLE
@@ -125,17 +125,17 @@ class ProviderStep(SetupStep):
 
     def _refresh(self) -> None:
         name = self._model.currentText().strip()
-        self._fields[self._model].setHidden(self._offer is None)
+        self._fields[self._model].setHidden(self._option is None)
         self._fields[self._model].hint(self._model_hint(name))
-        self.proceed.present("Use this model" if self._offer else "Continue")
-        self.proceed.setEnabled(not self.job.running and bool(name or not self._offer))
+        self.proceed.present("Use this model" if self._option else "Continue")
+        self.proceed.setEnabled(not self.job.running and bool(name or not self._option))
         self.bar.setVisible(self.job.running)
         if not self.job.running:
             self.status.clear()
 
     def _model_hint(self, name: str) -> str:
         if not self._models:
-            if self._offer and self._offer.endpoint.backend == "ollama":
+            if self._option and self._option.endpoint.backend == "ollama":
                 return "Ollama has no models yet. Fetch one with “ollama pull”, and type its name."
             return "This server lists no models. Type the name of one."
         model = self._models.get(name)

@@ -17,16 +17,16 @@ class RipgrepOffer(QWidget):
     """A slim banner. It connects to nothing until it is asked to."""
 
     done = Signal()
-    """ripgrep is there now, or the user doesn't want it."""
+    """This is emitted when ripgrep has been fetched, or the user has declined it."""
 
     def __init__(self, home: Home, *, channel: str = CHANNEL) -> None:
         super().__init__()
         self._home, self._channel = home, channel
         self._job = BackgroundJob(self)
-        self._words = Label(_OFFER, wrap=True)
+        self._message = Label(_OFFER, wrap=True)
         self._fetch = Button("Fetch ripgrep", icon="download")
-        self._decline = Button("Not now", "quiet", on_click=self._back_out)
-        parts = row(Icon("search"), self._words, self._decline, self._fetch)
+        self._decline = Button("Not now", "quiet", on_click=self._cancel_or_decline)
+        parts = row(Icon("search"), self._message, self._decline, self._fetch)
         parts.setStretch(1, 1)
         card = Card(parts)
         card.body.setContentsMargins(M, S, S, S)
@@ -36,16 +36,16 @@ class RipgrepOffer(QWidget):
         self._job.failed.connect(self._report)
 
     async def _install(self) -> None:
-        self._say("Looking for ripgrep…")
+        self._set_message("Looking for ripgrep…")
         plan = await plan_fetch(self._home, "ripgrep", channel=self._channel)
-        self._say(f"Fetching ripgrep, {size_label(plan.download_bytes)}…")
+        self._set_message(f"Fetching ripgrep, {size_label(plan.download_bytes)}…")
         await fetch_program(self._home, plan)
         self._finish()
 
-    def _back_out(self) -> None:
+    def _cancel_or_decline(self) -> None:
         if self._job.running:
             self._job.cancel()
-            self._say(_OFFER)
+            self._set_message(_OFFER)
         else:
             self._finish()
 
@@ -58,9 +58,9 @@ class RipgrepOffer(QWidget):
         self._decline.present("Cancel" if self._job.running else "Not now")
 
     def _report(self, error: UllageError) -> None:
-        self._say(error.message, error.detail)
+        self._set_message(error.message, error.detail)
         self._fetch.present("Try again", "retry")
 
-    def _say(self, text: str, detail: str = "") -> None:
-        self._words.setText(text)
-        self._words.setToolTip(plain_tip(detail))
+    def _set_message(self, text: str, detail: str = "") -> None:
+        self._message.setText(text)
+        self._message.setToolTip(plain_tip(detail))

@@ -12,7 +12,7 @@ from ullage.domain.errors import UllageError
 from ullage.ui.theme.tokens import CARD_RADIUS, XS, L, M, colors
 from ullage.ui.widgets import ENTER_KEYS, Button, Card, ElidedLabel, Icon, Label, column, row
 
-# Another program's last words are the ones that matter, and a whole log would bury the advice.
+# Only the end of another program's output is shown, since a whole log would bury the advice.
 _DETAIL_CHARS = 300
 _ICON_PX = 20
 
@@ -87,10 +87,10 @@ class SetupStep(QWidget):
         footer = row(self.status, self.back, self.proceed)
         footer.setStretch(0, 1)
         self.setLayout(column(heading, self.body, self.notice, self.bar, footer, spacing=L))
-        self.back.clicked.connect(self.retreat)
+        self.back.clicked.connect(self.go_back)
         self.job.failed.connect(self.notice.report)
 
-    def retreat(self) -> None:
+    def go_back(self) -> None:
         self.job.cancel()
         self.went_back.emit()
 
@@ -101,7 +101,7 @@ class SetupStep(QWidget):
             if button.isVisible():
                 button.click()
         elif event.key() == Qt.Key.Key_Escape:
-            self.retreat()
+            self.go_back()
         else:
             super().keyPressEvent(event)
 
@@ -150,7 +150,7 @@ class LabelledField(QWidget):
 
 
 class OptionRow(QAbstractButton):
-    """An option that is `checkable` is one of a set; any other leads on to a new step."""
+    """A row that is pressed as a whole. If `checkable` it is a choice, or else it opens a step."""
 
     def __init__(self, icon: str, title: str, caption: str, *, checkable: bool = False) -> None:
         super().__init__()

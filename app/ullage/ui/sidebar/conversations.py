@@ -34,7 +34,7 @@ _MORE_LINES = 50
 _COLLAPSED_KEY = "sidebar/collapsed"
 
 
-# In Chinese, this many still fit the 255 bytes that a file's name may have.
+# An export's name is cut to this, which even in Chinese fits the 255 bytes of a file name.
 _FILE_NAME_CHARS = 60
 
 
@@ -133,7 +133,7 @@ class ConversationList(LineList):
         self.commands = ConversationActions(self, state)
         self._groups: Groups = {}
         self._limits = dict.fromkeys([ARCHIVED, *_collapsed_projects()], 0)
-        """How many lines each group shows, where that is not the usual."""
+        """This holds how many lines each group shows, where that differs from `FIRST_LINES`."""
         self._drawn: tuple[str, dict[str, str]] | None = None
         self.setObjectName("conversations")
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)

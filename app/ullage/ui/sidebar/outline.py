@@ -13,15 +13,15 @@ if TYPE_CHECKING:
     from ullage.domain.conversations import ConversationRow
 
 ARCHIVED = "archived"
-"""The key of the group that is no project. The others' keys are their folders."""
+"""This is the key of the archived group. Each other group's key is its project's folder."""
 MORE = "more:"
-"""Starts the key of the line that shows more of a group."""
+"""This prefix starts the key of the line that shows more of a group."""
 FIRST_LINES = 8
 
-# The list is drawn between Enter and the request, and nearly all its lines are as they were.
+# Lines are cached because the list is redrawn between Enter and the request, mostly unchanged.
 _CACHED_LINES = 2000
 
-# By urgency. The word is there so that no colour carries a meaning alone.
+# The marks are in order of urgency. Each has a word, so that no colour carries a meaning alone.
 _MARKS = {
     "waiting": ("needs you", "dot", "warning"),
     "running": ("running", "running", "accent"),
@@ -34,7 +34,7 @@ Groups = dict[str, list["ConversationRow"]]
 
 
 def grouped(rows: Iterable["ConversationRow"]) -> Groups:
-    """Projects in the order of their first rows, and then the archived."""
+    """Group the rows by project, in the order of each one's first row, with the archived last."""
     groups: Groups = {}
     for row in rows:
         groups.setdefault(ARCHIVED if row.is_archived else row.project, []).append(row)
@@ -47,16 +47,16 @@ def grouped(rows: Iterable["ConversationRow"]) -> Groups:
 class SidebarLines:
     front_id: str
     statuses: Mapping[str, str]
-    """Of the conversations that are not idle."""
+    """This holds the status of each conversation that is not idle."""
     now_s: float
 
     def lines(self, key: str, rows: Sequence["ConversationRow"], limit: int) -> Iterator[ListLine]:
-        """Past the limit, only what is in front or marked. A limit of 0 is a collapsed group."""
+        """Yield `limit` rows, then only the front and marked ones. A limit of 0 collapses them."""
         if not limit:
             yield self._collapsed(key, rows)
             return
         yield _heading(key)
-        shown = [*rows[:limit], *self._standing_out(rows[limit:])]
+        shown = [*rows[:limit], *self._front_or_marked(rows[limit:])]
         yield from map(self._line, shown)
         if hidden := len(rows) - len(shown):
             yield ListLine(
@@ -68,7 +68,7 @@ class SidebarLines:
             )
 
     def _collapsed(self, key: str, rows: Sequence["ConversationRow"]) -> ListLine:
-        states = set(map(self._state, self._standing_out(rows)))
+        states = set(map(self._state, self._front_or_marked(rows)))
         marks = (mark for state, mark in _MARKS.items() if state in states)
         note, _, color = next(marks, (f"{len(rows):,}", "", "faint"))
         icon = "archive" if key == ARCHIVED else "chevron-right"
@@ -78,7 +78,7 @@ class SidebarLines:
         when = age(self.now_s - row.updated_at_s)
         return _conversation(row, self._state(row), when, row.id == self.front_id)
 
-    def _standing_out(self, rows: Sequence["ConversationRow"]) -> list["ConversationRow"]:
+    def _front_or_marked(self, rows: Sequence["ConversationRow"]) -> list["ConversationRow"]:
         ids = {self.front_id, *self.statuses}
         return [row for row in rows if row.is_unread or row.id in ids]
 

@@ -16,7 +16,7 @@ from ullage.ui.wording import count, project_name
 
 _HINT = "Type words from a title, a message, a command or a file's name."
 _SLOW = "Searching… After an upgrade, earlier conversations are indexed first."
-_PATIENCE_MS = 400
+_SLOW_AFTER_MS = 400
 
 
 class SearchSheet(QuerySheet):
@@ -28,7 +28,7 @@ class SearchSheet(QuerySheet):
         self._is_searching = False
         query.setAccessibleName("Words to find")
         query.textChanged.connect(self._ask)
-        self._slow = QTimer(self, singleShot=True, interval=_PATIENCE_MS)
+        self._slow = QTimer(self, singleShot=True, interval=_SLOW_AFTER_MS)
         self._slow.timeout.connect(lambda: self.status.setText(_SLOW))
         self._show([])
 
@@ -46,7 +46,7 @@ class SearchSheet(QuerySheet):
             self._state.tasks.spawn(self._search())
 
     async def _search(self) -> None:
-        """One search at a time, until the results are those of what is in the field."""
+        """Run one search at a time, until the results are those of the field's current text."""
         try:
             while self._is_searching:
                 text = self.query.text()

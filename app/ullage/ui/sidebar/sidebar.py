@@ -36,7 +36,7 @@ class Sidebar(QFrame):
         self._openers = {"Ctrl+N": new, "Ctrl+O": folder, "Ctrl+Shift+O": remote}
         self._brand = row(Icon("ullage", size_px=20), Label("Ullage", "heading"), None)
         self._brand.setContentsMargins(S - 1, XS, 0, S)
-        self._brand.addStrut(28)  # As high as the button that joins it, so that nothing moves.
+        self._brand.addStrut(28)  # Reserve the search button's height, so that nothing moves.
         self._column = column(
             self._brand, new, folder, remote, self._hint, None, spacing=0, margin=S
         )
@@ -56,12 +56,12 @@ class Sidebar(QFrame):
             button.clicked.connect(partial(self._state.page_wanted.emit, page))
             self._column.addWidget(button)
         for keys, button in self._openers.items():
-            self._offer(button, "File", keys)
-        self._offer(search, "Edit", "Ctrl+Shift+F")
-        self._offer(spend, "View", "Ctrl+U")
+            self._add_action(button, "File", keys)
+        self._add_action(search, "Edit", "Ctrl+Shift+F")
+        self._add_action(spend, "View", "Ctrl+U")
         conversations.add_menu_actions()
 
-    def _offer(self, button: Button, menu: Menu, keys: str) -> None:
+    def _add_action(self, button: Button, menu: Menu, keys: str) -> None:
         button.setToolTip(_tip(button, keys))
         add_action(self, menu, button.accessibleName(), button.click, keys)
 
@@ -107,12 +107,12 @@ def ask_for_remote(owner: QWidget, state: AppState) -> None:
         try:
             ssh_destination(location)
         except UllageError as error:
-            mistake.present(error.message)
+            error_label.present(error.message)
         else:
             sheet.dismiss()
             state.tasks.spawn(start_conversation(state, location))
 
-    sheet, mistake = Sheet(owner), ErrorLabel()
+    sheet, error_label = Sheet(owner), ErrorLabel()
     address = QLineEdit(placeholderText="ssh://host/path/to/project")
     address.setAccessibleName("Address")
     address.returnPressed.connect(submit)
@@ -125,7 +125,7 @@ def ask_for_remote(owner: QWidget, state: AppState) -> None:
         Label("Open on another machine", "heading"),
         Label(explanation, "muted", wrap=True),
         address,
-        mistake,
+        error_label,
         sheet.button_row(accept),
         focus=address,
     )

@@ -1,4 +1,4 @@
-"""Dresses the application in a theme and a font size."""
+"""Applies a theme and a font size to the application."""
 
 import sys
 from string import Template
@@ -15,26 +15,26 @@ _SCHEMES = {"light": Qt.ColorScheme.Light, "dark": Qt.ColorScheme.Dark}
 
 
 def follow_system(app: QApplication, sheets: str = "*") -> None:
-    """Put on the `look`, and keep to the system's light or dark for as long as it says so."""
+    """Apply `look`, and follow the system's light or dark scheme while the theme is "system"."""
     if sys.platform == "linux":  # Elsewhere people expect the system's own typeface.
         font = app.font()
         font.setFamilies(["Inter", font.family()])
         app.setFont(font)
-    dress(app, sheets)
+    apply_styles(app, sheets)
     app.styleHints().colorSchemeChanged.connect(
         lambda: apply_theme(app, "system") if look.theme == "system" else None
     )
 
 
 def apply_theme(app: QApplication, theme: str, font_px: int | None = None) -> None:
-    """`theme` is system, light or dark."""
+    """Switch to `theme`, which is system, light or dark, and tell the widgets."""
     look.theme, look.font_px = theme, font_px or look.font_px
-    dress(app)
+    apply_styles(app)
     look.changed.emit()
 
 
-def dress(app: QApplication, sheets: str = "*") -> None:
-    """`sheets` is a pattern for the names of the style sheets to use."""
+def apply_styles(app: QApplication, sheets: str = "*") -> None:
+    """Set the palette, the font and the style sheets whose names match the pattern `sheets`."""
     hints = app.styleHints()
     hints.setColorScheme(_SCHEMES.get(look.theme, Qt.ColorScheme.Unknown))  # For the title bar.
     is_dark = _SCHEMES.get(look.theme, hints.colorScheme()) is Qt.ColorScheme.Dark

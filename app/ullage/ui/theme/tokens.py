@@ -49,14 +49,14 @@ class Colors(NamedTuple):
     number: str
     function: str
     series: list[str]
-    """For the parts of a chart. None of them is amber or red."""
+    """These colour the parts of a chart. None of them is amber or red."""
 
 
 class Theme(QObject):
-    """What the user has chosen. `style.apply_theme` changes it."""
+    """The theme and font size that the user has chosen. `style.apply_theme` changes them."""
 
     changed = Signal()
-    """The colours or the font size are others now."""
+    """The colours or the font size have changed."""
 
     theme = "system"
     font_px = BODY_PX
@@ -65,7 +65,7 @@ class Theme(QObject):
 look = Theme()
 
 
-class _Follower(QObject):
+class _ThemeListener(QObject):
     def __init__(self, owner: QObject, restyle: Callable[[], object]) -> None:
         super().__init__(owner)
         self._restyle = restyle
@@ -77,12 +77,12 @@ class _Follower(QObject):
 
 def keep_styled(owner: QObject, restyle: Callable[[], object]) -> None:
     """Call `restyle` now, and after each change of theme or font size while `owner` lives."""
-    _Follower(owner, restyle)
+    _ThemeListener(owner, restyle)
     restyle()
 
 
 def scaled(usual_px: int) -> int:
-    """A length that holds text, at the font size in force."""
+    """Scale a length that holds text to the current font size."""
     return round(usual_px * look.font_px / BODY_PX)
 
 
@@ -98,7 +98,7 @@ def colors() -> Colors:
 
 
 def level_color(fraction: float, warning_fraction: float = 0.8) -> str:
-    """The name of the colour for a limit of which this much is used."""
+    """Return the name of the colour for a limit of which `fraction` is used."""
     return "danger" if fraction >= 0.95 else "warning" if fraction >= warning_fraction else "accent"
 
 

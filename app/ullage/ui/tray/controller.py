@@ -49,4 +49,4 @@ class TrayController(QObject):
             if not self._has_explained:
                 self._has_explained = True
                 advice = "Work goes on. To quit, use this icon's menu."
-                self._tray.notify("Ullage is in the tray", advice, self._window.come_forward)
+                self._tray.notify("Ullage is in the tray", advice, self._window.bring_to_front)

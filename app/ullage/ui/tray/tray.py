@@ -39,7 +39,7 @@ class Tray(QSystemTrayIcon):
         self.setContextMenu(self._menu)
         self._next_count = QTimer(self, singleShot=True)
         self._next_count.timeout.connect(self._recount)
-        self._on_click: Callable[[], None] = window.come_forward
+        self._on_click: Callable[[], None] = window.bring_to_front
         self.messageClicked.connect(lambda: self._on_click())
         self.activated.connect(self._activate)
         state = self._state
@@ -61,12 +61,12 @@ class Tray(QSystemTrayIcon):
         self.showMessage(title, inert, kinds.Warning if is_warning else kinds.Information)
 
     def show_conversation(self, conversation_id: str, page: str) -> None:
-        self._window.come_forward()
+        self._window.bring_to_front()
         self._state.tasks.spawn(open_conversation(self._state, conversation_id, page))
 
     def _activate(self, reason: QSystemTrayIcon.ActivationReason) -> None:
         if reason is QSystemTrayIcon.ActivationReason.Trigger:
-            self._window.come_forward()
+            self._window.bring_to_front()
 
     def _count_soon(self) -> None:
         if not 0 <= self._next_count.remainingTime() <= _RECOUNT_DELAY_MS:
@@ -117,7 +117,7 @@ class Tray(QSystemTrayIcon):
         self.setToolTip(f"Ullage\n{nearest}")
         menu = self._menu
         menu.clear()
-        menu.addAction("Open Ullage", self._window.come_forward)
+        menu.addAction("Open Ullage", self._window.bring_to_front)
         menu.addSeparator()
         menu.addAction(f"Spent today: {self._today}", partial(self._show_page, "spend"))
         page = "context" if name == "context" else "spend"
@@ -130,7 +130,7 @@ class Tray(QSystemTrayIcon):
         menu.addAction("Quit", self._window.close)
 
     def _show_page(self, name: str) -> None:
-        self._window.come_forward()
+        self._window.bring_to_front()
         self._state.page_wanted.emit(name)
 
     def _stop_all(self) -> None:
