@@ -72,7 +72,7 @@ class Conversation:
         self.context = ContextCommands(
             state, self._job_lock, self._choice, self._runner.compactor, memory
         )
-        """This lets a front end inspect and compact what the model is sent, and pin or omit items."""
+        """This lets a front end inspect and compact the prompt, and pin or leave out items."""
         self.files = ProjectFiles(project)
         """The project's files, background commands, standing permissions and MCP servers."""
         self.queue = MessageQueue(state, self._job_lock, self._runner)

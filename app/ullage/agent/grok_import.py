@@ -117,9 +117,8 @@ def _item(path: KeyPath, grok: dict[str, Any], ullage: Config) -> GrokEntry:
         problem = first["msg"].removeprefix("Input ").removeprefix("Value error, ")
         return GrokEntry(path, about=spell_out_hidden(f"Not copied: {first['loc'][-1]} {problem}."))
     if kind == "model":
-        return _model(
-            name, config, ullage, is_default=_table(grok, "models").get("default") == name
-        )
+        is_default = _table(grok, "models").get("default") == name
+        return _model(name, config, ullage, is_default=is_default)
     if kind == "endpoints":
         url = config.endpoints.models_base_url
         return _entry_with_warnings(path, url, f"Every model that {url} lists", config.endpoints)

@@ -31,9 +31,8 @@ class MeteredModel:
         return estimate.next_request(context, self.model.id, self.calibration)
 
     def planner(self, context: Context) -> CompactionPlanner:
-        return CompactionPlanner(
-            context, self.calibration, self.room, self.next_request(context).tokens
-        )
+        used_tokens = self.next_request(context).tokens
+        return CompactionPlanner(context, self.calibration, self.room, used_tokens)
 
     def results_tokens(self, context: Context) -> int:
         return self.planner(context).results_tokens

@@ -4,10 +4,9 @@ from contextlib import AsyncExitStack
 
 from ullage.agent.api import Agent, Conversation
 from ullage.cli.arguments import Print
-from ullage.cli.json_output import JsonOutput
+from ullage.cli.output import JsonOutput, TextOutput
 from ullage.cli.prompts import attachments, piped_input, prompts
 from ullage.cli.status import ExitStatus
-from ullage.cli.text_output import TextOutput
 from ullage.domain.errors import UllageError
 from ullage.domain.events import Failure, Notice, Outcome
 from ullage.domain.messages import Attachment, as_message

@@ -33,10 +33,8 @@ async def run_usage(request: ShowUsage) -> int:
     of_a_turn = (b for b in budgets_of(agent.config.budget) if b.period == "turn")
     unused = [budget.gauge({"turn": Amount()}) for budget in of_a_turn]
     as_json = request.form == "json"
-    sys.stdout.write(
-        _as_json(report, gauges + unused) if as_json else _as_text(report, gauges, unused)
-    )
-    sys.stdout.write("\n")
+    text = _as_json(report, gauges + unused) if as_json else _as_text(report, gauges, unused)
+    sys.stdout.write(f"{text}\n")
     return ExitStatus.DONE
 
 

@@ -120,9 +120,8 @@ class ContextBlock:
         for seq, exchange in self.whole.items():
             if exchange.result.image:
                 change = {"image": None, "text": f"{exchange.result.text}\n{_NO_IMAGE}"}
-                self.whole[seq] = CallAndResult.of(
-                    exchange.call, exchange.result.model_copy(update=change)
-                )
+                result = exchange.result.model_copy(update=change)
+                self.whole[seq] = CallAndResult.of(exchange.call, result)
 
     def forget_reasoning(self) -> None:
         """Drop the reasoning, since signed reasoning is valid only after its original prompt."""
@@ -169,12 +168,10 @@ def _fold_note(run: list[ContextBlock], left_out: Set[int]) -> Note:
 
 
 def _render_unfolded(block: ContextBlock, left_out: Set[int]) -> RenderedBlock:
-    message = block.message
+    message, is_left_out = block.message, block.seq in left_out
     if isinstance(message, UserMessage):
-        message = (
-            UserMessage(text=_LEFT_OUT) if block.seq in left_out else as_sent(message, block.seq)
-        )
-    elif block.seq in left_out:
+        message = UserMessage(text=_LEFT_OUT) if is_left_out else as_sent(message, block.seq)
+    elif is_left_out:
         message = message.model_copy(update={"text": _LEFT_OUT})
     # Only answered calls are sent, so the prompt is valid even if the log has lost a record.
     sent = [exchange for seq, exchange in block.whole.items() if seq not in left_out]

@@ -201,9 +201,8 @@ class Context:
             return  # Its call was in a record that is damaged.
         call = next((c for c in block.message.tool_calls if c.id == result.call_id), None)
         if call:
-            block.call_summaries.append(
-                summarise_call(seq, self._describe_call(call).subject, result)
-            )
+            subject = self._describe_call(call).subject
+            block.call_summaries.append(summarise_call(seq, subject, result))
             block.whole[seq] = CallAndResult.of(call, result)
             self._render_from(block.seq)
 

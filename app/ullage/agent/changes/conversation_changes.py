@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 
 from ullage.agent.budget_guard import BudgetGuard
-from ullage.agent.changes.change_sets import changes_in_effect, changing_turns
 from ullage.agent.changes.commits import Committer
 from ullage.agent.changes.review import Review
-from ullage.agent.changes.undo import Undoer
+from ullage.agent.changes.undo import Undoer, changes_in_effect, changing_turns
 from ullage.agent.config_store import ModelChoice
 from ullage.agent.job_lock import JobLock
 from ullage.agent.project import Project

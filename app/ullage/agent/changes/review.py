@@ -6,8 +6,7 @@ from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from ullage.agent.changes.change_sets import all_of_kind, changes_in_effect, changing_turns
-from ullage.agent.changes.undo import uncancellable
+from ullage.agent.changes.undo import all_of_kind, changes_in_effect, changing_turns, uncancellable
 from ullage.agent.job_lock import JobLock
 from ullage.agent.state import ConversationState
 from ullage.domain.errors import UllageError

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from ullage.agent.changes.change_sets import all_of_kind
 from ullage.agent.changes.cut_points import CutPoint
-from ullage.agent.changes.undo import Undoer, UndoResult, path_list, uncancellable
+from ullage.agent.changes.undo import Undoer, UndoResult, all_of_kind, path_list, uncancellable
 from ullage.agent.job_lock import JobLock
 from ullage.agent.state import ConversationState
 from ullage.agent.turn_runner import TurnRunner

@@ -58,9 +58,8 @@ class Compactor:
     ) -> Summary:
         await self.drop_speculation()
         self._state.publish(Summarising())
-        return await self._write(
-            metered, planner.room, span, history_text(planner.context, span), focus
-        )
+        history = history_text(planner.context, span)
+        return await self._write(metered, planner.room, span, history, focus)
 
     def speculate(self, metered: MeteredModel, planner: CompactionPlanner, span: Span) -> None:
         writing = self._write(metered, planner.room, span, history_text(planner.context, span), "")

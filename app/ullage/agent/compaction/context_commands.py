@@ -65,9 +65,8 @@ class ContextCommands:
         metered = await self._choice.current()
         since_s = time.monotonic()
         summary = await self._summarise(metered, focus)
-        await self._compactor.apply(
-            summary, metered.planner(self._state.context), "manual", since_s
-        )
+        planner = metered.planner(self._state.context)
+        await self._compactor.apply(summary, planner, "manual", since_s)
 
     @_as_job
     async def draft(self, focus: str = "") -> str:

@@ -86,10 +86,9 @@ class Rules:
         chosen, notices = [], []
         for _, documents in groupby(found, lambda document: posixpath.dirname(document.name)):
             for document in documents:
-                if problem := document.problem:
-                    notices.append(
-                        Notice(kind="rules", message=f"{problem} Its rules are not used.")
-                    )
+                if document.problem:
+                    message = f"{document.problem} Its rules are not used."
+                    notices.append(Notice(kind="rules", message=message))
                 if document.text.strip():
                     chosen.append(document)
                     break

@@ -80,10 +80,8 @@ def parse_patch(patch: str, cwd: str = "") -> tuple[FilePatch, ...]:
         raise _invalid(f"A patch can have at most {MOST_FILES} files. Send it in parts.")
     files = (_file_patch(body[start:end]) for start, end in pairwise([*starts, len(body)]))
     return tuple(
-        replace(
-            file, path=_joined(cwd, file.path), move_to=_joined(cwd, file.move_to or "") or None
-        )
-        for file in files
+        replace(f, path=_joined(cwd, f.path), move_to=_joined(cwd, f.move_to or "") or None)
+        for f in files
     )
 
 

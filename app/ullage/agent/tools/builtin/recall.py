@@ -33,9 +33,8 @@ class RecallTool(Tool[RecallArguments]):
 
     @classmethod
     def describe(cls, arguments: RecallArguments) -> CallDescription:
-        return CallDescription(
-            "Recall", f"{arguments.id or ''}  {arguments.query}".strip(), "clock"
-        )
+        subject = f"{arguments.id or ''}  {arguments.query}".strip()
+        return CallDescription("Recall", subject, "clock")
 
     async def run(self, arguments: RecallArguments, context: ToolContext) -> Resizable:
         if arguments.id is not None:

@@ -1,20 +1,30 @@
-"""A run, written for a person: the answer to standard output, and all else to standard error."""
+"""Writes a `--print` run, as text for a person or as one JSON event a line for a program.
 
+As text, the answer goes to standard output, and all else to standard error.
+"""
+
+import json
 import os
 import sys
 import time
-from typing import TYPE_CHECKING, TextIO
+from collections.abc import Iterator
+from typing import Any, TextIO
 
-from ullage.agent.api import Spend, compaction_label, describe_call, spend_label, total, turn_label
+from ullage.agent.api import (
+    Conversation,
+    Spend,
+    compaction_label,
+    describe_call,
+    spend_label,
+    total,
+    turn_label,
+)
 from ullage.domain.events import Entry, Event, Failure, Notice, Outcome, Paused, TurnEnd, Usage
 from ullage.domain.live import Queued, Retrying, Summarising, TextDelta, Update
 from ullage.domain.messages import AssistantMessage, ToolResult
-from ullage.domain.rewrites import Compaction
+from ullage.domain.rewrites import Compaction, Instructions
 from ullage.domain.text import printable, shorten
 from ullage.domain.window import Occupancy
-
-if TYPE_CHECKING:
-    from ullage.agent.api import Conversation
 
 _LINE_CHARS = 160
 
@@ -33,7 +43,7 @@ class TextOutput:
         self._last_request: Occupancy | None = None
         self._spend = Spend()
 
-    def follow(self, conversation: "Conversation") -> None:
+    def follow(self, conversation: Conversation) -> None:
         self._conversation = conversation
         conversation.subscribe(self.show)
 
@@ -122,3 +132,67 @@ class TextOutput:
             if stream is sys.stdout and not isinstance(error, BrokenPipeError):
                 self.has_lost_output = True
                 self._progress(f"error: The output could not be written: {error.strerror}.")
+
+
+class JsonOutput(TextOutput):
+    """Writes events to standard output as JSON. Standard error still shows the progress."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._streams = False
+
+    def show_event(self, event: Event, entry: Entry | None = None) -> None:
+        place: dict[str, object] = {"id": entry.seq, "turn": entry.turn} if entry else {}
+        if self._conversation:
+            place |= {"conversation": self._conversation.id}
+        for fields in _objects(event):
+            self._write(sys.stdout, json.dumps(fields | place) + "\n")
+        if not isinstance(event, AssistantMessage):
+            super().show_event(event)
+
+    def show_reply(self, text: str) -> None:
+        self._write(sys.stdout, json.dumps({"type": "command_result", "text": text}) + "\n")
+
+
+def _objects(event: Event) -> Iterator[dict[str, Any]]:
+    match event:
+        case AssistantMessage():
+            if event.text:
+                yield event.model_dump(include={"type", "text", "reasoning", "interrupted"})
+            for call in event.tool_calls:
+                yield {
+                    "type": "tool_call",
+                    "call_id": call.id,
+                    "name": call.name,
+                    "arguments": call.arguments,
+                }
+        case ToolResult():
+            yield event.model_dump(exclude={"image", "seen"})
+        case Usage():
+            yield _usage(event)
+        case Compaction():
+            yield event.model_dump(mode="json", exclude={"kept", "seen"})
+        case Instructions():
+            pass
+        case _:
+            yield event.model_dump(mode="json")
+
+
+def _usage(usage: Usage) -> dict[str, Any]:
+    counts = usage.counts
+    return {
+        "type": usage.type,
+        "model": usage.model,
+        "purpose": usage.purpose,
+        "input": counts.input,
+        "cached_input": counts.cache_read,
+        "cache_write": counts.cache_write,
+        "output": counts.output,
+        "reasoning": counts.reasoning,
+        "total": counts.total,
+        "source": "estimate" if usage.is_estimated else "provider",
+        "estimated_input": usage.estimated_input,
+        "window": usage.window.tokens,
+        "window_source": usage.window.source,
+        "cost": usage.cost,
+    }
