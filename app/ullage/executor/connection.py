@@ -171,9 +171,8 @@ class DaemonConnection:
         try:
             await self._read_messages()
             self._input.close()
-            await asyncio.wait(
-                [stderr_reader, asyncio.create_task(self._process.wait())], timeout=1
-            )
+            exited = asyncio.create_task(self._process.wait())
+            await asyncio.wait([stderr_reader, exited], timeout=1)
         finally:
             stderr_reader.cancel()
             heartbeats.cancel()

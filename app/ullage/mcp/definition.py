@@ -169,9 +169,8 @@ def _address(definition: ServerDefinition, environ: Mapping[str, str]) -> Server
     for name, value in headers.items():
         if not (name + value).isascii() or not (name + value).isprintable():
             raise _unusable(f"has a character in the header {name!r} that HTTP does not allow.")
-    return ServerAddress(
-        url, {n: v for n, v in headers.items() if v}, definition.table.type == "sse"
-    )
+    filled = {name: value for name, value in headers.items() if value}
+    return ServerAddress(url, filled, definition.table.type == "sse")
 
 
 def _expand(text: str, environ: Mapping[str, str]) -> str:

@@ -73,9 +73,8 @@ class ServerPool:
         for digest in wanted.keys() - self.running.keys():
             from ullage.mcp.server import McpServer
 
-            server = McpServer(
-                wanted[digest], self.home.cache_dir / "mcp", self.keys, self._announce
-            )
+            listings_dir = self.home.cache_dir / "mcp"
+            server = McpServer(wanted[digest], listings_dir, self.keys, self._announce)
             self.running[digest] = server
             server.start()
         self._announce()

@@ -77,10 +77,8 @@ class ProjectServers:
 
     @property
     def members(self) -> list[ProjectServer]:
-        running = self._pool.running
-        return [
-            ProjectServer(d, running.get(d.digest)) for d in sorted(self._all, key=lambda d: d.name)
-        ]
+        definitions = sorted(self._all, key=lambda d: d.name)
+        return [ProjectServer(d, self._pool.running.get(d.digest)) for d in definitions]
 
     @property
     def wanted(self) -> list[ServerDefinition]:
@@ -178,9 +176,8 @@ async def read_servers(
         try:
             table = _table(name, entry)
         except ValueError as error:
-            problems.append(
-                spell_out_hidden(f"The server {name} in {PROJECT_FILE} is not used: {error}.")
-            )
+            problem = f"The server {name} in {PROJECT_FILE} is not used: {error}."
+            problems.append(spell_out_hidden(problem))
         else:
             paths = _scripts(table)
             digests = await executor.call(DigestFiles(paths)) if paths else []

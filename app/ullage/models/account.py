@@ -220,9 +220,8 @@ class Account:
             if endpoint.key != self._key:
                 self._key, self._missing = endpoint.key, set()
             team_tokens = self._services.budget.token_budget_per_team
-            query = BalanceQuery(
-                partial(self._get, endpoint), endpoint.base_url, now_s, team_tokens
-            )
+            get = partial(self._get, endpoint)
+            query = BalanceQuery(get, endpoint.base_url, now_s, team_tokens)
             self._adopt(await READERS[self.provider or ""](query))
         except UllageError as error:
             _log.info("An account's limits could not be fetched: %s", error.message)

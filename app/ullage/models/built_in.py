@@ -65,9 +65,8 @@ class KnownModels:
 
     def window_tokens(self, base_url: str, model: str) -> int | None:
         built_in = built_in_models().get(model)
-        tokens = (
-            built_in.window_tokens if built_in else self._answers.windows.get(_key(base_url, model))
-        )
+        looked_up = self._answers.windows.get(_key(base_url, model))
+        tokens = built_in.window_tokens if built_in else looked_up
         return tokens and input_cap(model, tokens)
 
     def rates(self, base_url: str, model: str) -> tuple[Rate, ...]:

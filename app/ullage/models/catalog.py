@@ -98,11 +98,8 @@ class Catalog:
         unsized = [spec for spec in self._offered().values() if self._sources(spec).needs_built_in]
         await self._services.known.look_up_windows((spec.place, spec.model) for spec in unsized)
         # A server need not have a list at all.
-        failures = {
-            h.failure.message
-            for h in servers
-            if h.failure and h.failure.code != ErrorCode.NOT_FOUND
-        }
+        errors = [server.failure for server in servers if server.failure]
+        failures = {error.message for error in errors if error.code != ErrorCode.NOT_FOUND}
         return [
             Notice(kind="models", message=f"A list of models could not be fetched. {failure}")
             for failure in sorted(failures)
@@ -128,9 +125,8 @@ class Catalog:
         tables = [spec.table for spec in specs.configured(self._config)]
         tables += [ModelTable().over(shared) for shared in self._config.model_providers.values()]
         tables += [ModelTable(base_url=preset.base_url) for preset in presets().values()]
-        return {
-            secret for t in tables for secret in Credentials(t, environ).known_endpoint().secrets
-        }
+        endpoints = (Credentials(table, environ).known_endpoint() for table in tables)
+        return {secret for endpoint in endpoints for secret in endpoint.secrets}
 
     async def close(self) -> None:
         await self._services.close()
@@ -149,10 +145,8 @@ class Catalog:
                 return ModelSpec(model_id, custom)  # Without a list, only a request can tell.
         if model_id not in self._offered():
             # It may be on a provider's list, which outranks a built-in model that has no key.
-            servers = [
-                self._server(table)
-                for table in specs.listed_servers(config, self._services.environ)
-            ]
+            tables = specs.listed_servers(config, self._services.environ)
+            servers = [self._server(table) for table in tables]
             updates = [asyncio.shield(server.update()) for server in servers]
             built_in = model_id in self._offered(keyless=True)
             await asyncio.gather(*([h.wait_for_list() for h in servers] if built_in else updates))

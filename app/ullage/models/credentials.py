@@ -27,13 +27,10 @@ class Credentials:
         table = self.table
         provider = preset_of(table)
         keys = (table.api_key, *map(self.environ.get, self._variables))
-        from_env = {
-            name: self.environ.get(variable, "")
-            for name, variable in table.env_http_headers.items()
-        }
-        headers = table.extra_headers | {
-            name: value for name, value in from_env.items() if value.strip()
-        }
+        headers = dict(table.extra_headers)
+        for name, variable in table.env_http_headers.items():
+            if (value := self.environ.get(variable, "")).strip():
+                headers[name] = value
         return Endpoint(
             base_url=self._base_url,
             backend=table.api_backend or (provider.backend if provider else "chat_completions"),
@@ -53,9 +50,8 @@ class Credentials:
             return endpoint
         endpoint = replace(endpoint, key=await stored_key(self._base_url))
         if required and not endpoint.key and not endpoint.secrets:
-            in_variable = "".join(
-                f"set {name} in the environment, " for name in self._variables[:1]
-            )
+            names = self._variables
+            in_variable = f"set {names[0]} in the environment, " if names else ""
             raise SetupError(
                 "missing_key",
                 f"There is no key for {host_of(self._base_url)}. Enter one on the set-up page, "

@@ -82,9 +82,8 @@ async def make_option(
             raise _bad_entry(
                 "The key would cross the internet unencrypted. Use an https:// address."
             )
-        return ProviderOption(
-            replace(endpoint, key=key), pasted=True, env_key=[] if usual_key else None
-        )
+        env_key: list[str] | None = [] if usual_key else None
+        return ProviderOption(replace(endpoint, key=key), pasted=True, env_key=env_key)
     if preset and usual_key:
         return ProviderOption(replace(endpoint, key=usual_key), env_key=preset.env_key)
     kept = None if is_loopback(base_url) else await stored_key(base_url)
@@ -135,9 +134,7 @@ async def _usable_models(endpoint: Endpoint) -> list[ListedModel]:
     by_id = {model.id: model for model in await list_models(endpoint)}
     provider = endpoint.preset.id if endpoint.preset else None
     ranked = [by_id[model_id] for model_id in rank(by_id, provider)]
-    return sorted(
-        ranked, key=lambda model: (model.supports_tools is False, not model.loaded_tokens)
-    )
+    return sorted(ranked, key=lambda m: (m.supports_tools is False, not m.loaded_tokens))
 
 
 def _base_url(address: str) -> str:

@@ -99,11 +99,8 @@ class Quotas:
 
     def _refusal(self, free: bool) -> ProviderError | None:
         status = self.account.status
-        spent = [
-            gauge
-            for gauge in self._in_force(status.gauges)
-            if not gauge.left and not (free and gauge.unit == "dollars")
-        ]
+        gauges = self._in_force(status.gauges)
+        spent = [g for g in gauges if not g.left and not (free and g.unit == "dollars")]
         if not spent and not status.empty:
             return None
         name = spent[0].name if spent else "balance"

@@ -13,7 +13,7 @@ from ullage.settings.schema import BudgetTable
 
 Result = TypeVar("Result")
 
-_MAX_WINDOW_TOKENS = 1_000_000_000
+_MAX_TOKENS = 1_000_000_000
 
 
 class ModelServices:
@@ -29,9 +29,7 @@ class ModelServices:
         self.home = home
         self.environ = environ
         self.clock = clock
-        self.locked_tokens = locked_tokens or _number(
-            environ, "DEBUG_CONTEXT_WINDOW", _MAX_WINDOW_TOKENS
-        )
+        self.locked_tokens = locked_tokens or _number(environ, "DEBUG_CONTEXT_WINDOW", _MAX_TOKENS)
         self.threshold_percent = _number(environ, "AUTO_COMPACT_THRESHOLD_PERCENT", 100)
         self.client = Client()
         self.known = KnownModels(home.cache_dir / "known_models.json")

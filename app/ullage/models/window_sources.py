@@ -112,9 +112,8 @@ def after_header(sources: WindowSources, reported: int) -> WindowSources:
     Never lower it: one misconfigured server would force a compaction that can't be taken back.
     """
     updated, learned = replace(sources, header=reported), sources.learned
-    if reported <= sources.window.tokens or (
-        learned and not _has_changed(learned, learned.header, reported)
-    ):
+    refuted = learned and not _has_changed(learned, learned.header, reported)
+    if reported <= sources.window.tokens or refuted:
         return updated
     return replace(updated, correction=Window(reported, Source.HEADER), learned=None)
 

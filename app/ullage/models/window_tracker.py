@@ -100,9 +100,8 @@ class WindowTracker:
         """Apply a changed configuration."""
         before, self.spec, reason = self.spec, spec, "the configuration changed"
         if server is self.server and spec.model == before.model:
-            self._apply(
-                window_sources.after_config(self.sources, spec.table.context_window), reason
-            )
+            sources = window_sources.after_config(self.sources, spec.table.context_window)
+            self._apply(sources, reason)
             self._services.start(self.consult_built_in())
         else:
             self.server.listeners.discard(self._take_listing)

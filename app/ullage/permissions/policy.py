@@ -109,10 +109,8 @@ def decide_fetch(host: str, mode: Mode, rules: Sequence[Rule]) -> Decision:
 
 
 def _allowed(rules: Sequence[Rule], access: str, path: str, *, sensitive: bool) -> bool:
-    return any(
-        isinstance(rule, PathRule) and rule.covers(access, path, sensitive=sensitive)
-        for rule in rules
-    )
+    path_rules = (rule for rule in rules if isinstance(rule, PathRule))
+    return any(rule.covers(access, path, sensitive=sensitive) for rule in path_rules)
 
 
 def stored_grants(rules: Sequence[Rule]) -> list[Access]:

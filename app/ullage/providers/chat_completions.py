@@ -38,11 +38,9 @@ def encode(exchange: Exchange, dialect: Dialect) -> list[Json]:
         messages.append({"role": "tool", "tool_call_id": result.call_id, "content": result.text})
         if result.image:  # A tool's message can hold only text.
             images += [f"The image from tool call {result.call_id}:", result.image]
-    groups = (
-        [images, *wire.as_messages(exchange.user_parts)]
-        if images
-        else wire.as_messages(exchange.user_parts)
-    )
+    groups = wire.as_messages(exchange.user_parts)
+    if images:
+        groups.insert(0, images)
     if groups and Quirk.ALTERNATE_ROLES in dialect:
         groups = [[*images, *exchange.user_parts]]
         if exchange.results:
@@ -69,9 +67,8 @@ def _assistant(reply: AssistantMessage, calls: Sequence[ToolCall], dialect: Dial
         message["reasoning_content"] = ""
     if reply.reasoning and "reasoning_key" in state and "reasoning_details" not in message:
         message[state["reasoning_key"]] = reply.reasoning
-    extras = state.get("extra_content") or (
-        {"0": _UNSIGNED} if Quirk.THOUGHT_SIGNATURES in dialect else {}
-    )
+    placeholder = {"0": _UNSIGNED} if Quirk.THOUGHT_SIGNATURES in dialect else {}
+    extras = state.get("extra_content") or placeholder
     for number, call in enumerate(calls):
         function = {"name": call.name, "arguments": call.arguments}
         entry: Json = {"id": call.id, "type": "function", "function": function}

@@ -135,9 +135,8 @@ class HttpConnection:
                     retryable=detail.startswith("5"),
                 )
             case httpx.ConnectError() if "WRONG_VERSION_NUMBER" in detail:
-                return _failed(
-                    f"{where} does not speak HTTPS. Check base_url in config.toml.", detail
-                )
+                message = f"{where} does not speak HTTPS. Check base_url in config.toml."
+                return _failed(message, detail)
             case httpx.ConnectError() | httpx.ConnectTimeout() if is_loopback(url):
                 message = (
                     f"Nothing answers at {where}. "
@@ -163,9 +162,8 @@ class HttpConnection:
 def transport_for(url: str) -> httpx.AsyncHTTPTransport:
     proxy = None
     if proxy_url := proxy_for(url):
-        proxy = httpx.Proxy(
-            proxy_url, ssl_context=trusted_certificates() if _secure(proxy_url) else None
-        )
+        context = trusted_certificates() if _secure(proxy_url) else None
+        proxy = httpx.Proxy(proxy_url, ssl_context=context)
     # Plain HTTP needs no certificates, so it gets a context that is quick and trusts none.
     return httpx.AsyncHTTPTransport(
         verify=trusted_certificates() if _secure(url) else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),

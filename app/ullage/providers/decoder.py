@@ -106,9 +106,8 @@ class Decoder:
             yield from self._take(data, last=True)
         stray, got_event = bytes(self._framer.stray).strip(), self._got_event
         if stray and not self._ended and not stray.startswith(b"<"):
-            yield from self._take(
-                stray.removeprefix(b"error:"), last=got_event and b"error" not in stray
-            )
+            may_be_cut = got_event and b"error" not in stray
+            yield from self._take(stray.removeprefix(b"error:"), last=may_be_cut)
         if self._ended:
             yield from self._reply.flush()
             yield self._reply.finished()

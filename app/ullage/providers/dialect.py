@@ -61,19 +61,13 @@ class Dialect:
         return quirk in self.quirks
 
     def after_refusal(self, complaint: str) -> Self:
-        shown = {
-            quirk
-            for quirk, words in _REFUSAL_PATTERNS.items()
-            if re.search(words, complaint, re.IGNORECASE)
-        }
+        patterns = _REFUSAL_PATTERNS.items()
+        shown = {quirk for quirk, words in patterns if re.search(words, complaint, re.IGNORECASE)}
         return replace(self, quirks=self.quirks | shown)
 
     def state_of(self, message: AssistantMessage) -> Any:
         """The provider state that this same model wants sent back with the message, or None."""
-        if (
-            message.echo
-            and message.echo.origin == self.origin
-            and Quirk.NO_PROVIDER_STATE not in self
-        ):
-            return message.echo.payload
+        state = message.echo
+        if state and state.origin == self.origin and Quirk.NO_PROVIDER_STATE not in self:
+            return state.payload
         return None

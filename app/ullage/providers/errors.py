@@ -156,9 +156,8 @@ def classify(
 ) -> ProviderError:
     """Classify a response whose header names are in lower case. Status 200 means mid-stream."""
     error_text = read_error(body)
-    text = re.sub(
-        r"https?://\S+", "", error_text.everything
-    )  # A link's words say nothing of the cause.
+    # The words in a link say nothing of the cause.
+    text = re.sub(r"https?://\S+", "", error_text.everything)
     status = _status_in(text) if status == 200 else status
     surely_size = status in (400, 413) and overflow.states_a_window(text)
     fault = None if surely_size else _tool_fault(status, text) or _account_fault(status, text)

@@ -79,9 +79,9 @@ class HistoryEncoder:
         ]
         user_parts = [part for message in messages for part in _user_parts(message)]
         # Most protocols refuse a reply that nothing precedes or follows.
-        return Exchange(
-            reply, calls, results, user_parts if user_parts or results else _user_parts(_CONTINUE)
-        )
+        if not (user_parts or results):
+            user_parts = _user_parts(_CONTINUE)
+        return Exchange(reply, calls, results, user_parts)
 
     def _valid(self, call: ToolCall) -> ToolCall:
         """Repair a call so that any server accepts it, even if another model made it badly."""

@@ -128,9 +128,8 @@ class MessagesReader:
         if block.get("type") == "tool_use":
             self._calls[index] = self._reply.begin_call(block.get("id"), block.get("name"))
             yield CallBegun(self._calls[index].name)
-        yield from self._add(
-            index, wire.present({key: block.get(key) for key in ("text", "thinking")})
-        )
+        opening = wire.present({key: block.get(key) for key in ("text", "thinking")})
+        yield from self._add(index, opening)
 
     def _add(self, index: object, delta: Json) -> Iterator[StreamItem]:
         if text := delta.get("text"):

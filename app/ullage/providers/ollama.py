@@ -31,14 +31,12 @@ def encode(exchange: Exchange, dialect: Dialect) -> list[Json]:
     for result in exchange.results:
         answered = {"tool_call_id": result.call_id, "tool_name": names.get(result.call_id, "")}
         images = result.image and [result.image.base64]
-        messages.append(
-            wire.present({"role": "tool", "content": result.text, **answered, "images": images})
-        )
+        message = {"role": "tool", "content": result.text}
+        messages.append(wire.present({**message, **answered, "images": images}))
     for parts in wire.as_messages(exchange.user_parts):
         shown = [image.base64 for image in wire.images_in(parts)]
-        messages.append(
-            wire.present({"role": "user", "content": wire.words_in(parts), "images": shown})
-        )
+        message = {"role": "user", "content": wire.words_in(parts)}
+        messages.append(wire.present({**message, "images": shown}))
     return messages
 
 

@@ -169,9 +169,8 @@ class ReplyBuilder:
                 f"The model made over {MOST_CALLS:,} tool calls in one reply, so it was stopped "
                 "and none of them ran. Send again, or choose another model.",
             )
-        self.calls.append(
-            OpenCall(fix_surrogates(str(call_id or "")), fix_surrogates(str(name or "")))
-        )
+        call_id, name = (fix_surrogates(str(text or "")) for text in (call_id, name))
+        self.calls.append(OpenCall(call_id, name))
         return self.calls[-1]
 
     def finished(self) -> Finished:
@@ -182,9 +181,8 @@ class ReplyBuilder:
             while call_id in calls:
                 call_id += f"_{number}"
             # No arguments is how a call without any is written, unless the reply was cut short.
-            arguments = fix_surrogates("".join(call.arguments)) or (
-                "{}" if reason == "done" else ""
-            )
+            empty = "{}" if reason == "done" else ""
+            arguments = fix_surrogates("".join(call.arguments)) or empty
             calls[call_id] = ToolCall(id=call_id, name=call.name, arguments=arguments)
         state = self.state if _is_within(self.state, _STATE_MAX_DEPTH) else None
         payload = json.loads(fix_surrogates(json.dumps(state, ensure_ascii=False)))
@@ -273,9 +271,8 @@ def openai_usage(usage: Mapping[str, Any], asked: str, answered: str) -> Iterato
         return
     details = f"{asked}_tokens_details"
     read = count(usage, details, "cached_tokens") or count(usage, "prompt_cache_hit_tokens")
-    write = count(usage, details, "cache_write_tokens") or count(
-        usage, "cache_creation_input_tokens"
-    )
+    write = count(usage, details, "cache_write_tokens")
+    write = write or count(usage, "cache_creation_input_tokens")
     completion, total = count(usage, f"{answered}_tokens"), count(usage, "total_tokens")
     reasoning = count(usage, f"{answered}_tokens_details", "reasoning_tokens")
     # Some gateways give the cached part beside the prompt, as Anthropic does, and not inside it.

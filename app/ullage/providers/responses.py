@@ -23,9 +23,8 @@ def encode(exchange: Exchange, dialect: Dialect) -> list[Json]:
             parts.pop()
         items += [_item(part, fields) for part, fields in parts]
     items += map(_output, exchange.results)
-    return items + [
-        {"role": "user", "content": _content(p)} for p in wire.as_messages(exchange.user_parts)
-    ]
+    groups = wire.as_messages(exchange.user_parts)
+    return items + [{"role": "user", "content": _content(parts)} for parts in groups]
 
 
 def _content(parts: Sequence[str | Image]) -> str | list[Json]:

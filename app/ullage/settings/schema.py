@@ -96,9 +96,8 @@ class ModelTable(ProviderTable):
     def over(self, shared: ProviderTable) -> Self:
         """This table, with what it leaves out taken from its provider's."""
         inherited = shared.model_fields_set & set(ProviderTable.model_fields)
-        return self.model_copy(
-            update={key: getattr(shared, key) for key in inherited - self.model_fields_set}
-        )
+        missing = inherited - self.model_fields_set
+        return self.model_copy(update={key: getattr(shared, key) for key in missing})
 
 
 class ModelsTable(Table):

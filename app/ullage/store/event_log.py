@@ -83,10 +83,8 @@ class EventLog:
 
     async def partial_reply(self) -> AssistantMessage | None:
         """As much of a reply as was stored when its process died."""
-        rows = await self.database.select(
-            "SELECT text, reasoning FROM partial_replies WHERE conversation = ? ORDER BY rowid",
-            self.id,
-        )
+        sql = "SELECT text, reasoning FROM partial_replies WHERE conversation = ? ORDER BY rowid"
+        rows = await self.database.select(sql, self.id)
         if not rows:
             return None
         text, reasoning = map("".join, zip(*rows, strict=True))
@@ -97,18 +95,16 @@ class EventLog:
 
     async def before(self, seq: int | None, limit: int) -> list[Entry]:
         """The last entries before `seq`, or of the whole log, oldest first."""
-        newest_first = await self._entries(
-            "seq < ? ORDER BY seq DESC LIMIT ?", seq or _NO_END, limit
-        )
+        clause = "seq < ? ORDER BY seq DESC LIMIT ?"
+        newest_first = await self._entries(clause, seq or _NO_END, limit)
         return newest_first[::-1]
 
     async def latest(
         self, kind: type[E], *, before_seq: int = _NO_END, limit: int = -1
     ) -> list[tuple[Entry, E]]:
         """The entries of one kind, newest first, each with its event."""
-        entries = await self._entries(
-            "type = ? AND seq < ? ORDER BY seq DESC LIMIT ?", type_name(kind), before_seq, limit
-        )
+        clause = "type = ? AND seq < ? ORDER BY seq DESC LIMIT ?"
+        entries = await self._entries(clause, type_name(kind), before_seq, limit)
         return [(entry, entry.event) for entry in entries if isinstance(entry.event, kind)]
 
     async def of_kinds(self, *kinds: type[Frozen]) -> list[Entry]:
@@ -144,10 +140,8 @@ class EventLog:
             return all(needle in body for needle in needles)
 
         def scan(connection: sqlite3.Connection) -> list[str]:
-            rows = connection.execute(
-                f"SELECT {COLUMNS} FROM standing_events WHERE conversation = ? ORDER BY seq DESC",
-                (self.id,),
-            )
+            sql = f"SELECT {COLUMNS} FROM standing_events WHERE conversation = ? ORDER BY seq DESC"
+            rows = connection.execute(sql, (self.id,))
             excerpts = (excerpt(from_row(row)) for row in rows if holds_all(row))
             return list(islice(filter(None, excerpts), limit))
 

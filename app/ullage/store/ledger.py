@@ -112,18 +112,15 @@ async def settle_orphaned(database: Database) -> None:
 
 async def quarters(database: Database, since_s: float) -> list[tuple[float, Sum]]:
     """Each quarter of an hour in which something was spent, by the time at which it ends."""
-    rows = await database.select(
-        "SELECT * FROM spend_by_quarter WHERE quarter >= ? ORDER BY quarter", since_s // QUARTER_S
-    )
+    sql = "SELECT * FROM spend_by_quarter WHERE quarter >= ? ORDER BY quarter"
+    rows = await database.select(sql, since_s // QUARTER_S)
     return [((row["quarter"] + 1) * QUARTER_S, (row["tokens"], row["cost"])) for row in rows]
 
 
 async def sums_by(database: Database, column: str, since_day: str) -> list[sqlite3.Row]:
     """Rows of `column` (`day`, `model` or `workspace`), followed by the fields of a `Spend`."""
-    return await database.select(
-        f"SELECT {column}, {_SUMS} FROM spend_by_day WHERE day >= ? GROUP BY 1 ORDER BY 1",
-        since_day,
-    )
+    sql = f"SELECT {column}, {_SUMS} FROM spend_by_day WHERE day >= ? GROUP BY 1 ORDER BY 1"
+    return await database.select(sql, since_day)
 
 
 async def sums_by_conversation(database: Database, since_day: str) -> list[sqlite3.Row]:

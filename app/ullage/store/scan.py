@@ -47,9 +47,8 @@ class LogScan:
         self, after_seq: int, through_seq: int, connection: sqlite3.Connection
     ) -> Counter[int]:
         counts = Counter[int]()
-        rows = connection.execute(
-            _CANDIDATES, (self._log.id, after_seq, through_seq, self._pattern)
-        )
+        parameters = (self._log.id, after_seq, through_seq, self._pattern)
+        rows = connection.execute(_CANDIDATES, parameters)
         for row in rows.fetchall():
             counts[row["call_seq"] or row["seq"]] += self._count(from_row(row).event)
         return +counts

@@ -142,10 +142,8 @@ def find(connection: sqlite3.Connection, query: Query, limit: int) -> dict[str, 
     found: dict[str, IndexedText] = {}
     for conversation_id, seq in matches:
         if conversation_id not in found:
-            row = connection.execute(
-                f"SELECT {COLUMNS} FROM events WHERE conversation = ? AND seq = ?",
-                (conversation_id, seq),
-            ).fetchone()
+            sql = f"SELECT {COLUMNS} FROM events WHERE conversation = ? AND seq = ?"
+            row = connection.execute(sql, (conversation_id, seq)).fetchone()
             found[conversation_id] = IndexedText(seq, query.excerpt(_indexed_text(row)))
             if len(found) == limit:
                 break

@@ -7,7 +7,7 @@ import tarfile
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from ullage.models.local.download import LocalModel
+from ullage.models.local.install import LocalModel
 
 
 class FileHost(ThreadingHTTPServer):

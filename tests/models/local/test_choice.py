@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ullage.models.local.download import local_models, recommend
+from ullage.models.local.install import local_models, recommend
 
 GIB = 2**30
 

@@ -6,7 +6,7 @@ import pytest
 
 from tests.models.local.hosts import FileHost
 from ullage.domain.errors import UllageError
-from ullage.models.local.download import download_model, saved_bytes
+from ullage.models.local.install import download_model, saved_bytes
 
 MIB = 2**20
 CONTENT = random.Random(1).randbytes(5 * MIB + 17)

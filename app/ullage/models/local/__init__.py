@@ -1,1 +1,4 @@
-"""A model on this computer: which one suits it, its download, and the llama.cpp that serves it."""
+"""A model on this computer: its installation, and the llama.cpp that serves it.
+
+May import the rest of `models`, providers, settings and domain.
+"""

@@ -6,8 +6,14 @@ import psutil
 from PySide6.QtWidgets import QFileDialog
 
 from ullage.domain.errors import UllageError
-from ullage.models.local.download import LocalModel, recommend, saved_bytes
-from ullage.models.local.install import NO_TOOLS, Downloads, Installer
+from ullage.models.local.install import (
+    NO_TOOLS,
+    Downloads,
+    Installer,
+    LocalModel,
+    recommend,
+    saved_bytes,
+)
 from ullage.settings.home import Home
 from ullage.settings.programs import size_label
 from ullage.ui.setup.step import OptionRow, SetupStep
