@@ -87,10 +87,8 @@ class RequestAttempt:
         model = self.metered.model
         input_tokens = self.estimate.most_tokens(self.metered.calibration)
         wanted = model.most_output_tokens(max_output_tokens, self.estimate.tokens)
-        cost_estimate = CostEstimate(input_tokens, wanted, model.price_at(input_tokens))
-        allowed = await self.budget_guard.reserve(
-            self._reservation, cost_estimate, self._usage("failed")
-        )
+        cost = CostEstimate(input_tokens, wanted, model.price_at(input_tokens))
+        allowed = await self.budget_guard.reserve(self._reservation, cost, self._usage("failed"))
         self.cut_short_by_budget = allowed < wanted
         return allowed
 

@@ -163,9 +163,7 @@ class TurnRunner:
             self._auto_compactor.summarise_while_idle(metered)
 
     async def _masked(self, message: UserMessage) -> UserMessage:
-        return await mask_attachments(
-            message, self._project.executor, self._config_store.catalog.secrets
-        )
+        return await mask_attachments(message, self._project.executor, self._project.secrets)
 
 
 def _too_large(

@@ -69,7 +69,7 @@ def what_fills(context: Context, calibration: Calibration, used_tokens: int) -> 
 
 
 def largest_items(context: Context, calibration: Calibration) -> list[ContextItem]:
-    def item(seq: int, label: str, measure: TokenFeatures, *, is_call: bool) -> ContextItem:
+    def item(seq: int, label: str, measure: TokenFeatures, *, is_call: bool = False) -> ContextItem:
         marks = (seq in context.pinned, seq in context.left_out)
         return ContextItem(
             seq, shorten(label, _LABEL_CHARS), calibration.tokens(measure), is_call, *marks
@@ -79,12 +79,10 @@ def largest_items(context: Context, calibration: Calibration) -> list[ContextIte
     for block in context.blocks:
         message = block.message
         if isinstance(message, UserMessage) and message.attachments:
-            items.append(
-                item(block.seq, f"you: {message.gist}", measure_words(message), is_call=False)
-            )
+            items.append(item(block.seq, f"you: {message.gist}", measure_words(message)))
         elif text := message.text:
             who = {UserMessage: "you", AssistantMessage: "model"}.get(type(block.message), "Ullage")
-            items.append(item(block.seq, f"{who}: {text}", measure_text(text), is_call=False))
+            items.append(item(block.seq, f"{who}: {text}", measure_text(text)))
         items += (
             item(
                 call.seq, f"{call.tool} {call.subject}", block.whole[call.seq].measure, is_call=True

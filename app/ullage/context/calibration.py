@@ -100,20 +100,17 @@ class Calibration:
         excess = reported_tokens - usual
         if not (_LEAST_OF_USUAL - 1) * size <= excess <= (_MOST_OF_USUAL - 1) * size:
             return self
-        cross_covariance = [_dot(row, measure) for row in self.covariance]
+        # This is each price's covariance with the size that was reported.
+        cross = [_dot(row, measure) for row in self.covariance]
         variance = self.stddev_tokens(measure) ** 2
         step = (reported_tokens - _dot(self.prices, measure)) / variance
-        prices = (
-            max(0.0, p + r * step) for p, r in zip(self.prices, cross_covariance, strict=True)
-        )
+        prices = (max(0.0, p + r * step) for p, r in zip(self.prices, cross, strict=True))
         covariance = (
             tuple(
                 (value - across * down / variance) * (1 - _DRIFT) + first * _DRIFT
-                for value, across, first in zip(row, cross_covariance, first_row, strict=True)
+                for value, across, first in zip(row, cross, first_row, strict=True)
             )
-            for row, down, first_row in zip(
-                self.covariance, cross_covariance, _PRIOR_COVARIANCE, strict=True
-            )
+            for row, down, first_row in zip(self.covariance, cross, _PRIOR_COVARIANCE, strict=True)
         )
         return Calibration(tuple(prices), tuple(covariance))
 

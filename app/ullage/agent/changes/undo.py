@@ -182,9 +182,8 @@ class Undoer:
             if paths
         ]
         if outcome.failed:
-            message = (
-                f"These could not be written, and are as they were: {path_list(outcome.failed)}."
-            )
+            failed = path_list(outcome.failed)
+            message = f"These could not be written, and are as they were: {failed}."
             events.append(Notice(kind="undo", message=message))
         restored = sorted({path for paths in outcome.restored for path in paths})
         text = f"The user {'restored' if redo else 'undid'} your changes to: {path_list(restored)}"

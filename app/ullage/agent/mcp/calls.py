@@ -45,7 +45,7 @@ class ServerArguments(Arguments):
 class ServerTool(Tool[ServerArguments]):
     entry: McpToolEntry
     servers: ProjectServers
-    new_notices: Callable[[], list[Notice]]
+    notices: Callable[[], list[Notice]]
 
     arguments = ServerArguments
 
@@ -74,7 +74,7 @@ class ServerTool(Tool[ServerArguments]):
         try:
             return _capped(await (await self._server(context)).call(tool.name, arguments))
         finally:
-            context.state.defer(*self.new_notices())
+            context.state.defer(*self.notices())
 
     async def _server(self, context: ToolContext) -> McpServer:
         member = self.servers.member(self.entry.server)

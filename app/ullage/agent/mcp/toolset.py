@@ -49,17 +49,15 @@ class McpToolset:
         members = servers.members
         self._entries = catalogue(members)
         self._tokens = schema_tokens([entry.schema for entry in self._entries])
-        self._tools = {
-            e.schema.name: ServerTool(e, servers, self.new_notices) for e in self._entries
-        }
+        self._tools = {e.schema.name: ServerTool(e, servers, self.notices) for e in self._entries}
         late = [
             f"The MCP server {m.definition.name} is still starting. It joins at a later turn."
             for m in members
             if m.server and not m.server.listing and not m.server.problem
         ]
-        return self.new_notices(*late, *naming_remarks(members, self._entries))
+        return self.notices(*late, *naming_remarks(members, self._entries))
 
-    def new_notices(self, *remarks: str) -> list[Notice]:
+    def notices(self, *remarks: str) -> list[Notice]:
         """Return a notice for each problem that this conversation has not reported yet."""
         servers = self._servers
         troubles = [trouble for member in servers.members for trouble in member.problems]
@@ -90,10 +88,8 @@ class McpToolset:
     def withdraw(
         self, metered: MeteredModel, error: ProviderError, sent: Sequence[ToolSchema]
     ) -> Notice | None:
-        model, mcp_names = (
-            metered.model.id,
-            [each.name for each in sent if each.name in self._tools],
-        )
+        model = metered.model.id
+        mcp_names = [each.name for each in sent if each.name in self._tools]
         words = set(re.findall(r"[\w-]+", error.detail))
         blamed = [name for name in mcp_names if name in words]
         if not blamed and error.tool_index is not None and error.tool_index < len(sent):

@@ -39,9 +39,8 @@ async def find_instruction_files(project: Project) -> InstructionFiles:
     )
 
     def named(*wanted: str) -> list[Document]:
-        return [
-            d for d in documents if posixpath.basename(d.name).lower() in map(str.lower, wanted)
-        ]
+        lowered = [name.lower() for name in wanted]
+        return [d for d in documents if posixpath.basename(d.name).lower() in lowered]
 
     skills = sorted(named(SKILL_FILE), key=lambda document: document.name.count("../"))
     return InstructionFiles(

@@ -106,9 +106,8 @@ async def rewind_command(conversation: Conversation, text: str) -> str:
         lines = [f"{item.verdict}: {item.path}: {item.detail}" for item in plan]
         return "\n".join([f"This would go back to before turn {cut.first_turn}.", *lines])
     conflicts = [item.path for item in plan if item.verdict == "conflict" and "force" in words]
-    restored = set(
-        await rewinder.rewind(cut, FileRestore(conflicts) if files else None, messages=messages)
-    )
+    restore = FileRestore(conflicts) if files else None
+    restored = set(await rewinder.rewind(cut, restore, messages=messages))
     kept = [item for item in plan if item.path not in restored]
     lines = [
         f"{'Went' if messages else 'The files went'} back to before turn {cut.first_turn}.",
