@@ -21,7 +21,7 @@ from ullage.settings.config_file import edit_config
 from ullage.settings.home import Home
 from ullage.ui.conversations import start_conversation
 from ullage.ui.loop import QtLoop
-from ullage.ui.settings.saving import reload_config
+from ullage.ui.settings.config_sync import reload_config
 from ullage.ui.theme.style import apply_theme, follow_system
 
 SIZE = (1180, 750)

@@ -11,7 +11,7 @@ from tests.harness import set_config
 from tests.repositories import add_hook, git, make_repository
 from tests.ui.driver import LEFT
 from ullage.ui.changes.drawing import row_height
-from ullage.ui.settings.saving import reload_config
+from ullage.ui.settings.config_sync import reload_config
 
 BEFORE = "".join(f"value_{number} = {number}\n" for number in range(1, 31))
 EDIT = "sed -i 's/= 1$/= \"one\"/; s/= 30/= 0/' a.py; echo new > b.txt"

@@ -18,7 +18,7 @@ from ullage.domain.errors import UllageError
 from ullage.domain.options import ConversationSpec, LaunchOptions
 from ullage.ui import conversations
 from ullage.ui.app_state import REQUEST_FIRST_MS, AppState
-from ullage.ui.settings.saving import list_models, reload_config
+from ullage.ui.settings.config_sync import list_models, reload_config
 from ullage.ui.view_state import view_state
 
 if TYPE_CHECKING:

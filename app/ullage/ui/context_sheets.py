@@ -11,7 +11,7 @@ from ullage.domain.errors import UllageError
 from ullage.settings.config_file import edit_config, load_config
 from ullage.ui.app_state import AppState
 from ullage.ui.overlay import Sheet
-from ullage.ui.settings.saving import reload_config
+from ullage.ui.settings.config_sync import reload_config
 from ullage.ui.tasks import TaskRunner
 from ullage.ui.widgets import Button, ErrorLabel, Label, Part
 

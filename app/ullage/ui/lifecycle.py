@@ -14,7 +14,7 @@ from ullage.ui.changes.title_bar import ChangesSwitch, WorktreeController
 from ullage.ui.commands.standard import add_standard_actions
 from ullage.ui.composer.draft_controller import DraftController
 from ullage.ui.composer.parts import complete_composer
-from ullage.ui.composer.queued import BackgroundList, QueueList
+from ullage.ui.composer.queue_and_cost import BackgroundList, QueueList
 from ullage.ui.help.menu import Help
 from ullage.ui.loop import QtLoop
 from ullage.ui.page_switch import PageSwitch, SetupMaker, SetupSwitch, usual_setup_page

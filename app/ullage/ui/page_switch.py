@@ -8,7 +8,7 @@ from PySide6.QtCore import QObject
 from PySide6.QtWidgets import QStackedWidget
 
 from ullage.ui.app_state import AppState
-from ullage.ui.settings.saving import reload_config
+from ullage.ui.settings.config_sync import reload_config
 
 if TYPE_CHECKING:
     from ullage.settings.home import Home

@@ -61,10 +61,9 @@ class ElidedLabel(Label):
         return QSize(0, super().minimumSizeHint().height())
 
     def paintEvent(self, event: QPaintEvent) -> None:
+        color = self.palette().windowText().color().name()
         with QPainter(self) as painter:
-            write_line(
-                painter, self.rect(), self.text(), self.palette().windowText().color().name()
-            )
+            write_line(painter, self.rect(), self.text(), color)
 
 
 class Button(QPushButton):

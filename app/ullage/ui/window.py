@@ -74,9 +74,8 @@ class MainWindow(QWidget):
         dock.setLayout(column(self.above_composer, self.composer))
         foot = centred(dock)
         foot.setContentsMargins(XL, 0, XL, L)
-        layout = column(
-            row(corner, self.title_bar, spacing=0), ConversationView(self.state), foot, spacing=0
-        )
+        head = row(corner, self.title_bar, spacing=0)
+        layout = column(head, ConversationView(self.state), foot, spacing=0)
         layout.setStretch(1, 1)
         return layout
 
@@ -104,9 +103,8 @@ class MainWindow(QWidget):
             self.activated.emit()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        is_text = (
-            event.text().isprintable() and event.modifiers() != Qt.KeyboardModifier.ControlModifier
-        )
+        is_shortcut = event.modifiers() == Qt.KeyboardModifier.ControlModifier
+        is_text = event.text().isprintable() and not is_shortcut
         if event.key() == Qt.Key.Key_Escape and self.state.conversation:
             self.state.conversation.stop()
         elif event.text() and is_text and self.composer.isVisible():

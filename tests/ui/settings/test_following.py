@@ -8,8 +8,7 @@ from PySide6.QtCore import QObject, QTimer
 from tests.fakes.provider import Raw
 from ullage.settings.config_file import edit_config, load_config
 from ullage.settings.schema import AppearanceTable
-from ullage.ui.settings.config_sync import FileWatcher
-from ullage.ui.settings.saving import reload_config
+from ullage.ui.settings.config_sync import FileWatcher, reload_config
 from ullage.ui.theme.style import apply_theme
 from ullage.ui.theme.tokens import BODY_PX, FONT_SIZES_PX, colors, look, theme_colors
 from ullage.ui.tray.tray import Tray

@@ -15,7 +15,7 @@ from ullage.ui.commands.menus import actions_by_menu, keys_of
 from ullage.ui.conversations import open_conversation
 from ullage.ui.line_list import ListLine
 from ullage.ui.query_sheet import QuerySheet
-from ullage.ui.settings.saving import save
+from ullage.ui.settings.config_sync import save
 from ullage.ui.tasks import TaskRunner
 from ullage.ui.wording import project_name
 

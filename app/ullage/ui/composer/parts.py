@@ -18,9 +18,8 @@ from ullage.ui.chips import Chips
 from ullage.ui.composer.completion import Completion, RecentPrompts
 from ullage.ui.composer.composer import MAX_EDITED_CHARS, Composer, DraftContent
 from ullage.ui.composer.draft_controller import DraftController
-from ullage.ui.composer.notes import CostLabel, SendNotes
 from ullage.ui.composer.pickers import ModelPicker, ModePicker
-from ullage.ui.composer.queued import SendChoices
+from ullage.ui.composer.queue_and_cost import CostLabel, SendChoices, SendNotes
 from ullage.ui.theme.tokens import keep_styled, scaled
 from ullage.ui.widgets import add_parts, icon_button
 

@@ -27,9 +27,9 @@ from ullage.settings.schema import McpServerTable
 from ullage.ui.app_state import AppState
 from ullage.ui.mcp.trust_sheet import review_trust
 from ullage.ui.overlay import Sheet, confirm
+from ullage.ui.settings.config_sync import save
 from ullage.ui.settings.controls import Switch
 from ullage.ui.settings.form import SettingRow, group
-from ullage.ui.settings.saving import save
 from ullage.ui.setup.import_step import ImportSheet
 from ullage.ui.setup.step import BackgroundJob, LabelledField
 from ullage.ui.theme.tokens import XS, M

@@ -1,4 +1,4 @@
 """The Settings page, and the code that saves, watches and reloads config.toml.
 
-`config_sync`, `launcher` and `saving` load before the agent. The rest may import its API.
+`config_sync` and `launcher` load before the agent. The rest may import its API.
 """

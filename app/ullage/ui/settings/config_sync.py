@@ -1,22 +1,54 @@
-"""Keeps the window in step with config.toml: watches the file, and applies its theme and font."""
+"""Saves, reloads and watches config.toml, and applies its theme and font size to the window."""
 
 import asyncio
 import os
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 from PySide6.QtCore import QFileSystemWatcher, QObject, QTimer, Signal
 from PySide6.QtWidgets import QApplication
 
+from ullage.domain.errors import SetupError
 from ullage.settings.home import Home
 from ullage.ui.app_state import AppState
-from ullage.ui.settings.saving import reload_config, save
 from ullage.ui.theme.style import apply_theme
 from ullage.ui.theme.tokens import BODY_PX, FONT_SIZES_PX, look
 from ullage.ui.view_state import save_look
 
+if TYPE_CHECKING:
+    from ullage.settings.config_file import KeyPath
+
 # An editor may empty the file, or move it aside, a moment before it writes the new one.
 _DEBOUNCE_MS = 120
+
+
+async def save(state: AppState, changes: "Mapping[KeyPath, object]") -> None:
+    """Write `changes` to config.toml and reload it. None removes a key, or a whole table."""
+    await state.loaded.wait()
+    if state.agent:
+        from ullage.settings.config_file import edit_config
+
+        await asyncio.to_thread(edit_config, state.agent.home.config_file, changes)
+        await reload_config(state)
+
+
+async def reload_config(state: AppState) -> None:
+    if state.agent:
+        await state.agent.reload_config()
+        state.tasks.spawn(list_models(state))
+        if state.conversation:
+            with suppress(SetupError):  # Its model is gone, which the next send will say.
+                await state.conversation.model()
+        state.configured.emit()
+        state.spent.emit()
+
+
+async def list_models(state: AppState) -> None:
+    if state.agent:
+        state.model_notices = [notice.message for notice in await state.agent.catalog.refresh()]
+        state.configured.emit()
 
 
 class Appearance(QObject):

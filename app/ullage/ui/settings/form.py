@@ -13,8 +13,8 @@ from ullage.agent.api import Agent
 from ullage.domain.errors import UllageError
 from ullage.settings.config_file import BadValueError, KeyPath
 from ullage.ui.app_state import AppState
+from ullage.ui.settings.config_sync import save
 from ullage.ui.settings.controls import Control, Prices
-from ullage.ui.settings.saving import save
 from ullage.ui.theme.tokens import XL, XS, L, M, S
 from ullage.ui.widgets import Card, ErrorLabel, Label, Part, column, holder, refill, row
 

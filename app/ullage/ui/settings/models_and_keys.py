@@ -19,9 +19,9 @@ from ullage.settings.keys import KEYRING_UNAVAILABLE, forget_key, keep_key, orig
 from ullage.settings.schema import Config, ModelTable
 from ullage.ui.app_state import AppState
 from ullage.ui.overlay import Sheet, confirm
+from ullage.ui.settings.config_sync import reload_config, save
 from ullage.ui.settings.descriptions import DEFAULT_MODEL, MODEL
 from ullage.ui.settings.form import LiveGroup, Setting, SettingField, SettingRow, form, group
-from ullage.ui.settings.saving import reload_config, save
 from ullage.ui.setup.step import BackgroundJob
 from ullage.ui.theme.tokens import XL
 from ullage.ui.widgets import Button, ErrorLabel, Label, column, holder

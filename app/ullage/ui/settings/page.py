@@ -15,10 +15,10 @@ from ullage.ui.banners import Banner, ConfigBanner, open_config
 from ullage.ui.line_list import LineList, ListLine
 from ullage.ui.mcp.section import McpSection
 from ullage.ui.page_switch import SetupMaker
+from ullage.ui.settings.config_sync import reload_config
 from ullage.ui.settings.descriptions import BUDGETS, CONTEXT, GENERAL, PERMISSIONS
 from ullage.ui.settings.form import Groups, LiveGroup, SettingRow, form, group
 from ullage.ui.settings.models_and_keys import model_form, models_section, providers_section
-from ullage.ui.settings.saving import reload_config
 from ullage.ui.theme.tokens import XL, XS, L, S, keep_styled, scaled
 from ullage.ui.usage.budget_sheet import ABOUT_BUDGETS
 from ullage.ui.widgets import (
@@ -117,12 +117,10 @@ class SettingsPage(QWidget):
         """`place` is a section's name, with more after a slash for a page within Models."""
         name, is_within, model_id = place.partition("/")
         name = name if name in SECTIONS else next(iter(SECTIONS))
-        self._sections.set_lines(
-            [
-                ListLine(key=n, text=n, icon=s.icon, is_current=n == name)
-                for n, s in SECTIONS.items()
-            ]
-        )
+        lines = [
+            ListLine(key=n, text=n, icon=s.icon, is_current=n == name) for n, s in SECTIONS.items()
+        ]
+        self._sections.set_lines(lines)
         self._sections.setCurrentRow(list(SECTIONS).index(name))
         self._parent_page = f"settings/{name}" if is_within else ""
         self._error_banner.say("")

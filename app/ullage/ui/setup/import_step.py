@@ -13,7 +13,7 @@ from ullage.settings.home import Home
 from ullage.settings.keys import KEYRING_UNAVAILABLE
 from ullage.ui.app_state import AppState
 from ullage.ui.overlay import Sheet
-from ullage.ui.settings.saving import reload_config
+from ullage.ui.settings.config_sync import reload_config
 from ullage.ui.setup.step import SetupStep
 from ullage.ui.theme.tokens import XL, M
 from ullage.ui.widgets import Button, ElidedLabel, Label, column, holder, row

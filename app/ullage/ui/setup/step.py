@@ -112,11 +112,8 @@ class SetupNotice(Card):
     def __init__(self) -> None:
         self._message, self._detail = Label(wrap=True), Label(kind="caption", wrap=True)
         self.words = column(self._message, self._detail)
-        super().__init__(
-            row(column(Icon("warning", "warning"), None), self.words, spacing=M),
-            kind="warning_card",
-            margin=M,
-        )
+        parts = row(column(Icon("warning", "warning"), None), self.words, spacing=M)
+        super().__init__(parts, kind="warning_card", margin=M)
         for label in (self._message, self._detail):
             label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
             label.setMinimumWidth(1)  # A long path must not widen the page.

@@ -15,7 +15,7 @@ from ullage.ui.conversations import open_conversation
 from ullage.ui.file_opening import open_in_editor
 from ullage.ui.overlay import is_covered
 from ullage.ui.rewind import RewindController
-from ullage.ui.settings.saving import save
+from ullage.ui.settings.config_sync import save
 from ullage.ui.transcript.controls import Control
 from ullage.ui.transcript.links import FileReference
 from ullage.ui.undo import UndoSheet

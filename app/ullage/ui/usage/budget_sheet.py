@@ -10,7 +10,7 @@ from ullage.domain.errors import UllageError
 from ullage.domain.window import parse_tokens
 from ullage.ui.app_state import AppState
 from ullage.ui.overlay import Sheet
-from ullage.ui.settings.saving import save
+from ullage.ui.settings.config_sync import save
 from ullage.ui.theme.tokens import M, S
 from ullage.ui.widgets import Button, ErrorLabel, Label, row
 
