@@ -10,7 +10,7 @@ from tests.fakes.prompts import ask
 from tests.fakes.provider import Raw
 from ullage.domain.tokens import TokenCounts
 from ullage.providers.interface import Reported
-from ullage.providers.reply import latest, openai_usage
+from ullage.providers.reply import merge_usage, openai_usage
 
 NONSENSE = st.sampled_from(
     [None, True, -1, -0.5, "many", "", [], {}, float("nan"), float("inf"), 10**400, 1e300]
@@ -36,7 +36,7 @@ async def reports(provider, backend, *events):
 
 @given(st.dictionaries(st.sampled_from(list(WHOLE)), NONSENSE | st.just(0)) | NONSENSE)
 def test_a_later_report_takes_nothing_back(later):
-    assert read(latest(WHOLE, later)) == [Reported(COUNTS, 0.25)]
+    assert read(merge_usage(WHOLE, later)) == [Reported(COUNTS, 0.25)]
 
 
 @given(NONSENSE)
