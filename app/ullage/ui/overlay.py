@@ -132,9 +132,9 @@ def confirm(
     owner: QWidget, question: str, about: str, verb: str, act: Callable[[], object]
 ) -> None:
     """Ask before something that can't be undone."""
-    sheet, cancel, go_on = Sheet(owner, 440), Button("Cancel"), Button(verb, "destructive")
-    for button in (cancel, go_on):
-        button.clicked.connect(sheet.dismiss)
+    sheet = Sheet(owner, 440)
+    cancel = Button("Cancel", on_click=sheet.dismiss)
+    go_on = Button(verb, "destructive", on_click=sheet.dismiss)
     go_on.clicked.connect(lambda: act())
     words = Label(question, "heading", wrap=True), Label(about, "muted", wrap=True)
     sheet.present(*words, row(None, cancel, go_on), focus=cancel)

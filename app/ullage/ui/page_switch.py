@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QObject
 from PySide6.QtWidgets import QStackedWidget
 
+from ullage.settings.home import Home
 from ullage.ui.app_state import AppState
 from ullage.ui.settings.config_sync import reload_config
 
 if TYPE_CHECKING:
-    from ullage.settings.home import Home
     from ullage.ui.page import Page
     from ullage.ui.setup.page import SetupPage
 
-SetupMaker = Callable[["Home"], "SetupPage"]
+SetupMaker = Callable[[Home], "SetupPage"]
 
 
 class PageSwitch(QObject):
@@ -56,7 +56,7 @@ class PageSwitch(QObject):
         return None
 
 
-def usual_setup_page(home: "Home") -> "SetupPage":
+def usual_setup_page(home: Home) -> "SetupPage":
     from ullage.ui.setup.page import SetupPage
 
     return SetupPage(home, os.environ)

@@ -155,9 +155,8 @@ class TitleBar(QFrame):
                 corner = more.mapToGlobal(more.rect().bottomRight())
                 ConversationActions(self, self._state).show_menu(front, corner, leftwards=True)
 
-        more = icon_button(
-            "more", "Conversation actions", show_menu, "Rename, export, archive or delete"
-        )
+        tip = "Rename, export, archive or delete"
+        more = icon_button("more", "Conversation actions", show_menu, tip)
         self._end.addWidget(more)
         return more
 
@@ -214,9 +213,8 @@ class _EmptyState(QWidget):
             name = project_name(state.conversation.workspace)
             self._show(_QUESTION, f"The model can read, edit and run commands in “{name}”.")
         else:
-            self._show(
-                "Open a project", "Choose a folder for the model to work in.", "Open folder…"
-            )
+            advice = "Choose a folder for the model to work in."
+            self._show("Open a project", advice, "Open folder…")
 
     def _show(self, title: str, advice: str, action: str = "") -> None:
         self._title.setText(title)

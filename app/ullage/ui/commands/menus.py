@@ -49,10 +49,9 @@ def _fill(menus: dict[str, QMenu], window: QWidget) -> None:
 
 class MenuButton(Button):
     def __init__(self) -> None:
-        super().__init__(kind="quiet", icon="menu")
+        super().__init__(kind="quiet", icon="menu", on_click=self.open)
         self.setAccessibleName("Menu")
         self.setToolTip("Menu (F10)")
-        self.clicked.connect(self.open)
 
     def open(self) -> None:
         window = self.window()

@@ -170,7 +170,7 @@ class Composer(QFrame):
         self._attaching = 0
         self._send_when_attached: bool | None = None
         self.notes = column(spacing=XS)
-        self._button = Button(kind="primary")
+        self._button = Button(kind="primary", on_click=self._send_or_stop)
         self._button.setObjectName("send")
         text = row(self.editor)
         text.setContentsMargins(XS, 0, 0, 0)
@@ -183,7 +183,6 @@ class Composer(QFrame):
         self.setLayout(self.body)
         self.setFocusProxy(self.editor)
         self.editor.submitted.connect(self.send)
-        self._button.clicked.connect(self._send_or_stop)
         for signal in (self.editor.textChanged, self.attachments_changed):
             signal.connect(self.changed)
         state.watch(self._refresh, state.status_changed, self.changed)

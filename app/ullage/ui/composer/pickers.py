@@ -26,9 +26,8 @@ MODES = {
 
 class ModePicker(Button):
     def __init__(self, state: AppState) -> None:
-        super().__init__(kind="quiet")
+        super().__init__(kind="quiet", on_click=self._open)
         self._state = state
-        self.clicked.connect(self._open)
         state.watch(self._refresh, state.mode_changed, state.project_changed)
         self.hide()
 
@@ -63,12 +62,11 @@ class ModePicker(Button):
 
 class ModelPicker(Button):
     def __init__(self, state: AppState) -> None:
-        super().__init__(kind="quiet")
+        super().__init__(kind="quiet", on_click=self._open)
         self._state = state
         self._name = self._short_name = ""
         self.setMinimumWidth(80)  # In a narrow window it gives way, so that the meter need not.
         self.setLayoutDirection(Qt.LayoutDirection.RightToLeft)  # The chevron follows the name.
-        self.clicked.connect(self._open)
         state.watch(self._refresh, state.model_changed, state.configured)
         self.hide()
 
@@ -116,8 +114,7 @@ def pick_model(anchor: QWidget, state: AppState, choose: Callable[[str], None]) 
     ]
     popover = Popover(anchor, 400)
     choices = _PickerList("Models", lines, popover, choose)
-    add = Button("Add a model…", "nav", icon="plus")
-    add.clicked.connect(popover.dismiss)
+    add = Button("Add a model…", "nav", icon="plus", on_click=popover.dismiss)
     add.clicked.connect(state.setup_wanted)
     parts = [choices, *map(_note, state.model_notices[:2]), add]
     if len(lines) > _VISIBLE_LINES:

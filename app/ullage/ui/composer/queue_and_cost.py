@@ -131,10 +131,10 @@ class QueueList(LineCard):
         ]
         buttons = []
         for name, icon, act in actions[not item.is_held :]:
-            buttons.append(button := Button(name * (name == "Send"), "quiet", icon=icon))
+            button = Button(name * (name == "Send"), "quiet", icon=icon, on_click=act)
             button.setAccessibleName(f"{name} the queued message: {text.text()}")
             button.setToolTip(name)
-            button.clicked.connect(act)
+            buttons.append(button)
         return [*parts, row(*buttons, spacing=0)]
 
     def _edit(self, conversation: "Conversation", item: "QueuedMessage") -> None:

@@ -22,10 +22,8 @@ class _Report(Sheet):
         self._text.setAccessibleName("Details")
         self._text.setFont(mono_font())
         self._text.setFixedHeight(_TEXT_HEIGHT_PX)
-        self._copy, close = Button("Copy details", icon="copy"), Button("Close", "primary")
-        self._copy.clicked.connect(self._copy_text)
-        close.clicked.connect(self.dismiss)
-        buttons = row(self._copy, None, close)
+        self._copy = Button("Copy details", icon="copy", on_click=self._copy_text)
+        buttons = row(self._copy, None, Button("Close", "primary", on_click=self.dismiss))
         # Whoever is typing when a fault comes must not close its report with the next space.
         self.present(Label(heading, "heading"), self._about, self._text, buttons, focus=self._text)
 

@@ -36,9 +36,8 @@ class TrustSheet(Sheet):
         shown.setMinimumHeight(260)
         self._bar = shown.verticalScrollBar()
         self._hint = Label(kind="caption")
-        cancel, self._trust = Button("Not now"), Button("Trust and start", "primary")
-        cancel.clicked.connect(self.dismiss)
-        self._trust.clicked.connect(self._accept)
+        cancel = Button("Not now", on_click=self.dismiss)
+        self._trust = Button("Trust and start", "primary", on_click=self._accept)
         self._bar.valueChanged.connect(self._refresh)
         self._bar.rangeChanged.connect(self._refresh)
         about = (

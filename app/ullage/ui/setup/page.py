@@ -51,11 +51,8 @@ class StartStep(SetupStep):
         ]
         if source := grok_config(environ):
             open_import = partial(self.import_chosen.emit, source)
-            at_hand.append(
-                _option_row(
-                    "download", "Grok Build", "Import its models and MCP servers", open_import
-                )
-            )
+            about = "Import its models and MCP servers"
+            at_hand.append(_option_row("download", "Grok Build", about, open_import))
         self._has_detected = bool(at_hand)
         self._servers = {self._found(preset, "server", ""): preset for preset in local}
         self._found_part = holder(

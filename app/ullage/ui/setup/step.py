@@ -50,9 +50,8 @@ class BackgroundJob(QObject):
             failure = error
         except Exception as error:  # Whatever it was, the page must not wait for ever.
             logging.getLogger(__name__).exception("Set-up failed")
-            failure = UllageError(
-                "internal", "Ullage met a fault of its own. Try again.", str(error)
-            )
+            message = "Ullage met a fault of its own. Try again."
+            failure = UllageError("internal", message, str(error))
         if asyncio.current_task() in self._tasks:
             self._tasks.clear()
             if failure:
@@ -82,12 +81,11 @@ class SetupStep(QWidget):
         self.bar = QProgressBar(textVisible=False, maximum=0)
         self.bar.setAccessibleName("Progress")
         self.bar.hide()
-        self.back, self.proceed = Button("Back"), Button(kind="primary")
+        self.back, self.proceed = Button("Back", on_click=self.go_back), Button(kind="primary")
         heading = column(Label(title, "title"), Label(subtitle, "muted", wrap=True), spacing=XS)
         footer = row(self.status, self.back, self.proceed)
         footer.setStretch(0, 1)
         self.setLayout(column(heading, self.body, self.notice, self.bar, footer, spacing=L))
-        self.back.clicked.connect(self.go_back)
         self.job.failed.connect(self.notice.report)
 
     def go_back(self) -> None:

@@ -154,9 +154,8 @@ class ConversationList(LineList):
             subject = self._state.front_row
             for action in (rename, *exports, archive, delete):
                 action.setEnabled(subject is not None)
-            archive.setText(
-                f"{'Unarchive' if subject and subject.is_archived else 'Archive'} conversation"
-            )
+            verb = "Unarchive" if subject and subject.is_archived else "Archive"
+            archive.setText(f"{verb} conversation")
 
         for text, by, keys in [("Next", 1, "Tab"), ("Previous", -1, "Shift+Tab")]:
             step = partial(self.step, by)
