@@ -11,9 +11,9 @@ from contextlib import closing
 from pathlib import Path
 
 from benchmarks.repositories import file_name, git, make
-from ullage_daemon.protocol.undo import Standing
+from ullage_daemon.protocol.undo import ChangeSetState
 from ullage_daemon.snapshots.history import History
-from ullage_daemon.snapshots.reverser import Reverser
+from ullage_daemon.snapshots.undo import UndoRunner
 
 
 def elapsed_ms(job: Callable[[], object]) -> float:
@@ -59,7 +59,7 @@ def measure(base: Path, files: int) -> dict[str, float]:
             "snapshot / git status": snapshot_ms / git_ms,
             "added to a command that writes (ms)": median_ms(writing_command),
             "added to an edit (ms)": median_ms(edit),
-            "plan (ms)": median_ms(lambda: Reverser(history).plan([Standing("turn")])),
+            "plan (ms)": median_ms(lambda: UndoRunner(history).plan([ChangeSetState("turn")])),
             "peak memory (MB)": peak_bytes / (2**20 if sys.platform == "darwin" else 2**10),
         }
 

@@ -1,14 +1,21 @@
-"""Replaces a file's content so that a crash or a full disk leaves the old content whole."""
+"""Replaces a file's content so that a crash or a full disk leaves the old content whole.
 
-import contextlib
+The new content is first written to a draft beside the file. Each draft is noted in the daemon's
+scratch folder, so that those which a killed daemon leaves can be removed.
+"""
+
 import os
+import re
 import stat
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from ullage_daemon.drafts import draft_beside
+CREATE_FLAGS = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
+DRAFT_NAME = re.compile(r"\.ullage-\w+\.tmp$")
 
-_CREATE = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
+_notes_dirs: list[Path] = []
 
 
 def replace_file(path: Path, content: bytes, mode: int | None = None) -> None:
@@ -33,7 +40,7 @@ def replace_file(path: Path, content: bytes, mode: int | None = None) -> None:
 
 def _swap_in(path: Path, content: bytes, mode: int | None, old: os.stat_result | None) -> None:
     with draft_beside(path) as draft:
-        descriptor = os.open(draft, _CREATE, 0o666 if mode is None else 0o600)
+        descriptor = os.open(draft, CREATE_FLAGS, 0o666 if mode is None else 0o600)
         with os.fdopen(descriptor, "wb") as file:
             file.write(content)
             file.flush()
@@ -49,10 +56,10 @@ def _copy_ownership(source: Path, draft: Path, old: os.stat_result) -> None:
     """Copy the owner and attributes as far as allowed: only root can give a file away."""
     if sys.platform != "win32":
         for owner in (-1, old.st_uid):
-            with contextlib.suppress(OSError):
+            with suppress(OSError):
                 os.chown(draft, owner, old.st_gid)
     if sys.platform == "linux":
-        with contextlib.suppress(OSError):
+        with suppress(OSError):
             for name in os.listxattr(source):
                 os.setxattr(draft, name, os.getxattr(source, name))
 
@@ -73,3 +80,31 @@ def _overwrite(path: Path, content: bytes, old_size_bytes: int) -> None:
         file.truncate(len(content))
         file.flush()
         os.fsync(file.fileno())
+
+
+def note_drafts_in(folder: Path) -> None:
+    """Keep a note of each later draft in `folder`, so that `remove_noted` can find leftovers."""
+    _notes_dirs[:] = [folder]
+
+
+@contextmanager
+def draft_beside(path: Path) -> Iterator[Path]:
+    """Yield an unused name beside `path`, and afterwards delete any file that still has it."""
+    draft = path.with_name(f".ullage-{os.urandom(6).hex()}.tmp")
+    notes = [folder / draft.name for folder in _notes_dirs]
+    try:
+        for note in notes:
+            with suppress(OSError):  # The write matters more than its note.
+                note.write_bytes(bytes(draft))
+        yield draft
+    finally:
+        for leftover in (draft, *notes):
+            with suppress(OSError):
+                leftover.unlink()
+
+
+def remove_noted(folder: Path) -> None:
+    for note in folder.glob(".ullage-*"):
+        with suppress(OSError):
+            if (draft := Path(os.fsdecode(note.read_bytes()))).name == note.name:
+                draft.unlink()

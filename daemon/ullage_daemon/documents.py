@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path, PurePosixPath
 
-from ullage_daemon import cuts, limits
+from ullage_daemon import limits, truncation
 from ullage_daemon.errors import RefusedError
 from ullage_daemon.masking.project import ProjectSecrets
 from ullage_daemon.protocol.workspace import (
@@ -35,7 +35,7 @@ def read_documents(
     folders = [folder for folder in (*reversed(root.parents), root) if folder.is_relative_to(top)]
     folders = folders if request.inherited else [root]
     secrets.refresh(wait_s=0)
-    max_bytes = cuts.cap(request.max_bytes, limits.READ_MAX_BYTES)
+    max_bytes = truncation.cap(request.max_bytes, limits.READ_MAX_BYTES)
     listing = functools.cache(_listing)
 
     def document(path: Path) -> Document:
@@ -47,7 +47,7 @@ def read_documents(
             return Document(name, problem=str(error))
         except OSError as error:
             return Document(name, problem=f"{name} can't be read: {error.strerror}.")
-        text, used = cuts.head(data, max_bytes)
+        text, used = truncation.head(data, max_bytes)
         return Document(name, text, truncated=used < len(data))
 
     return [

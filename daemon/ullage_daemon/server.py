@@ -17,7 +17,7 @@ from ullage_daemon.protocol.sandbox import SandboxQuestion
 
 
 @dataclass(frozen=True)
-class Call:
+class RequestContext:
     """A handler's link to the app: cancellation, streamed output and the sandbox's questions."""
 
     cancelled: threading.Event
@@ -25,7 +25,7 @@ class Call:
     ask: Callable[[SandboxQuestion], None]
 
 
-Handlers = Mapping[type[Request[Any]], Callable[[Any, Call], object]]
+Handlers = Mapping[type[Request[Any]], Callable[[Any, RequestContext], object]]
 
 RESTART_ADVICE = "That happens when Ullage is updated while it is open. Restart Ullage."
 
@@ -41,9 +41,9 @@ class Server:
         self._incoming = incoming
         self._outgoing = outgoing
         self._sending = threading.Lock()
-        self._routes: dict[str, tuple[type, Callable[[Any, Call], object]]] = {}
+        self._routes: dict[str, tuple[type, Callable[[Any, RequestContext], object]]] = {}
         self._lazy_handlers: Callable[[], Handlers] = dict
-        self._running: dict[int | str, tuple[Call, threading.Thread]] = {}
+        self._running: dict[int | str, tuple[RequestContext, threading.Thread]] = {}
 
     def route(self, handlers: Handlers, lazy_handlers: Callable[[], Handlers] = dict) -> None:
         """Set the handlers. `lazy_handlers` is called when an unknown method is first asked for."""
@@ -112,7 +112,7 @@ class Server:
             message = f"Bad parameters for {method}: {error}. {RESTART_ADVICE}"
             self._fail(request_id, wire.INVALID_PARAMS, message)
             return
-        call = Call(
+        call = RequestContext(
             threading.Event(),
             lambda text: self.notify(session.OUTPUT, id=request_id, text=text),
             lambda question: self.notify(session.QUESTION, id=request_id, question=question),

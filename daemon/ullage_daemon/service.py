@@ -10,16 +10,15 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from ullage_daemon import cuts, limits
+from ullage_daemon import limits, truncation
+from ullage_daemon.atomic import note_drafts_in
 from ullage_daemon.documents import file_digest, read_documents, with_rules_folders
-from ullage_daemon.drafts import note_drafts_in
 from ullage_daemon.environment import Environment
 from ullage_daemon.errors import RefusedError, explain
-from ullage_daemon.git.checkout import read_checkout
+from ullage_daemon.git.running import read_checkout
 from ullage_daemon.masking.project import ProjectSecrets, ResultMasker
 from ullage_daemon.mentions import FileList
-from ullage_daemon.processes.command import find_shell
-from ullage_daemon.processes.table import CommandTable
+from ullage_daemon.processes.command import CommandTable, find_shell
 from ullage_daemon.protocol import session
 from ullage_daemon.protocol.git import ReadCheckout
 from ullage_daemon.protocol.login import SetEnvRules
@@ -50,7 +49,7 @@ from ullage_daemon.protocol.workspace import (
 )
 from ullage_daemon.sandbox.downloads import remove_idle_folders
 from ullage_daemon.sandbox.sandbox import Sandbox
-from ullage_daemon.server import RESTART_ADVICE, Call, Handlers, Server
+from ullage_daemon.server import RESTART_ADVICE, Handlers, RequestContext, Server
 from ullage_daemon.snapshots.history import History
 from ullage_daemon.tools.lookalikes import as_on_disk
 from ullage_daemon.tools.read import read_bytes, read_file, text_page
@@ -58,7 +57,7 @@ from ullage_daemon.tools.search import RipgrepSearch
 from ullage_daemon.tools.terminal import TerminalRunner
 from ullage_daemon.workspace import Workspace, folder_id
 
-Tool = Callable[[Any, Call], ToolOutput]
+Tool = Callable[[Any, RequestContext], ToolOutput]
 
 # How long the handshake waits for the shell profile when ripgrep is nowhere else.
 _FIND_RIPGREP_S = 0.5
@@ -77,7 +76,7 @@ class Service:
     def close(self) -> None:
         self._cleanup.close()
 
-    def _open(self, hello: session.Initialize, _: Call) -> InitializeResult:
+    def _open(self, hello: session.Initialize, _: RequestContext) -> InitializeResult:
         if hello.version != session.VERSION:
             raise RefusedError(
                 f"The app speaks version {hello.version} of the protocol and its daemon version "
@@ -202,7 +201,7 @@ def _lazy_handlers(
 ) -> Handlers:
     from ullage_daemon.git.routes import git_routes
     from ullage_daemon.review.reviews import Reviews
-    from ullage_daemon.snapshots.routes import undo_routes
+    from ullage_daemon.snapshots.undo import undo_routes
 
     reviews = Reviews(workspace, secrets, history)
     undo = dict(undo_routes(history))
@@ -213,7 +212,7 @@ def _lazy_handlers(
 def _as_model_tool(tools: dict[type, Tool], workspace: Workspace, results: ResultMasker) -> Tool:
     """Makes a tool's failure an answer that the model can act on, and masks every answer."""
 
-    def run(request: ToolRequest, call: Call) -> ToolOutput:
+    def run(request: ToolRequest, call: RequestContext) -> ToolOutput:
         try:
             if call.cancelled.is_set() and not isinstance(request, Reprint):
                 raise RefusedError("Stopped before it began.")
@@ -227,8 +226,8 @@ def _as_model_tool(tools: dict[type, Tool], workspace: Workspace, results: Resul
             message = explain(error, request.path if isinstance(request, PathRequest) else None)
         except ValueError as error:
             message = f"That holds a character which can't be used here: {error}."
-        most = cuts.cap(request.max_bytes, limits.READ_MAX_BYTES)
-        text, _ = cuts.head(message.encode(errors="replace"), most)
+        most = truncation.cap(request.max_bytes, limits.READ_MAX_BYTES)
+        text, _ = truncation.head(message.encode(errors="replace"), most)
         return ToolOutput(text, is_error=True)
 
     return lambda request, call: results.answer(request, lambda each: run(each, call))

@@ -22,7 +22,7 @@ _NO_IDENTITY = (
 
 def plan_commit(git: Git, workspace: Workspace, paths: list[str]) -> CommitPlan:
     if git.find("var", "GIT_COMMITTER_IDENT") is None:
-        git.look("rev-parse")  # The fault may be the repository's.
+        git.query("rev-parse")  # The fault may be the repository's.
         raise RefusedError(_NO_IDENTITY)
     pending = list(_pending(git, workspace, paths))
     secret = list(filter(workspace.holds_secrets, pending))
@@ -36,25 +36,27 @@ def commit(git: Git, workspace: Workspace, paths: list[str], message: str) -> st
     untracked = _pathspecs([name for name, state in pending if state == "??"])
     try:
         if untracked:
-            git.run("add", "--intent-to-add", *_FROM_INPUT, given=untracked)
+            git.run("add", "--intent-to-add", *_FROM_INPUT, stdin_text=untracked)
         with tempfile.TemporaryDirectory() as folder:
             file = Path(folder, "message")
             file.write_bytes(message.encode(errors="replace"))
             chosen = _pathspecs([name for name, _ in pending])
-            git.run("commit", "--only", f"--file={file}", *_FROM_INPUT, given=chosen, hooks=True)
+            git.run(
+                "commit", "--only", f"--file={file}", *_FROM_INPUT, stdin_text=chosen, hooks=True
+            )
     except RefusedError as error:
         git = replace(git, cancelled=threading.Event())
         if untracked:
             with suppress(GitError):
-                git.run("reset", "--quiet", *_FROM_INPUT, given=untracked)
+                git.run("reset", "--quiet", *_FROM_INPUT, stdin_text=untracked)
         hooks = " or ".join(hook for hook in _hooks(git) if hook != "post-commit")
         who = f"Git or your {hooks} hook" if hooks else "Git"
         raise RefusedError(f"Nothing was committed. {who} said:\n{error}") from error
-    return git.look("rev-parse", "--short", "HEAD").strip()
+    return git.query("rev-parse", "--short", "HEAD").strip()
 
 
 def _pending(git: Git, workspace: Workspace, paths: list[str]) -> dict[str, tuple[str, str]]:
-    """Those of the paths that differ from the last commit, each with git's name and state.
+    """Return the paths that differ from the last commit, each with git's name and state.
 
     A file in a submodule that has moved to another commit stands for that submodule.
     """
@@ -76,5 +78,5 @@ def _hooks(git: Git) -> list[str]:
 
 
 def _pathspecs(names: list[str]) -> str:
-    """A name such as `[id].tsx` is no pattern."""
+    """Make literal pathspecs, so that a name such as `[id].tsx` is not taken for a pattern."""
     return "".join(f":(literal){name}\0" for name in names)

@@ -23,7 +23,7 @@ _SHA256_SETTING = re.compile(rb"(?im)^\s*objectformat\s*=\s*sha256")
 
 
 class GitIndex:
-    """Names are relative to the top of the checkout. A damaged file reads as far as it can."""
+    """Git's index, with names relative to the checkout. A damaged one is read as far as it goes."""
 
     def __init__(self, data: bytes = b"", written_ns: int = 0, id_bytes: int = _SHA1_BYTES) -> None:
         self._data, self._written_ns, self._id_bytes = data, written_ns, id_bytes
@@ -34,9 +34,6 @@ class GitIndex:
 
     def __len__(self) -> int:
         return len(self._offsets)
-
-    def names(self) -> list[str]:
-        return [os.fsdecode(name) for name in self._offsets]
 
     def tracks(self, name: str) -> bool:
         return os.fsencode(name) in self._offsets
@@ -154,7 +151,7 @@ def common_dir(folder: Path) -> Path:
 
 
 def small_file(path: Path) -> bytes:
-    """Empty unless it is an ordinary file. A command may have put a FIFO there."""
+    """Read a file, or return nothing unless it is a regular one: a command may have left a FIFO."""
     with suppress(OSError, ValueError):
         return path.read_bytes() if path.is_file() else b""
     return b""

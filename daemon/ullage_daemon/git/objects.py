@@ -84,14 +84,14 @@ def reading(program: str, folders: Iterable[Path], scratch_dir: Path) -> Iterato
 
 
 def has_many_loose(objects: Path) -> bool:
-    """Judged from one folder, as git does."""
+    """Whether there are many loose objects, judged from one folder as git does."""
     try:
         return len(os.listdir(objects / "17")) > _MANY_LOOSE  # noqa: PTH208 (names are enough)
     except OSError:
         return False
 
 
-class Lender:
+class BlobSource:
     """Says which files of a checkout git has byte for byte.
 
     The index shows that a blob was made from a file, but a filter or a line-end setting may have
@@ -130,7 +130,7 @@ class Lender:
 
 
 def _conversion_settings(program: str, top: Path) -> dict[str, str]:
-    """Listing settings runs none of the programs that they name."""
+    """List the settings that convert content. This runs none of the programs that they name."""
     try:
         outcome = subprocess.run(
             [program, "config", "--null", "--get-regexp", _CONVERSION_SETTINGS],

@@ -1,4 +1,4 @@
-"""Runs git. A repository's settings can name programs, so looking runs with those switched off."""
+"""Runs git. A repository's settings can name programs, so queries run with those switched off."""
 
 import contextlib
 import os
@@ -13,23 +13,24 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
-from ullage_daemon import cuts
+from ullage_daemon import truncation
 from ullage_daemon.environment import Environment
 from ullage_daemon.errors import RefusedError
+from ullage_daemon.protocol.git import Checkout
 from ullage_daemon.workspace import Workspace
 
 # A hook may run a test suite, and a checkout may fetch large files.
 _TIMEOUT_S = 600
 _POLL_S = 0.05
-_COMPLAINT_MAX_BYTES = 2000
+_STDERR_MAX_BYTES = 2000
 _NO_MONITOR = ("-c", "core.fsmonitor=")
 _NO_HOOKS = ("-c", f"core.hooksPath={os.devnull}", *_NO_MONITOR)
-# Without these, a look would write the index, and a partial clone would call its remote.
-_LOOKING = {"GIT_OPTIONAL_LOCKS": "0", "GIT_ALLOW_PROTOCOL": "", "ULLAGE_NOTHING": ""}
+# Without these, a query would write the index, and a partial clone would call its remote.
+_QUERY_ENV = {"GIT_OPTIONAL_LOCKS": "0", "GIT_ALLOW_PROTOCOL": "", "ULLAGE_NOTHING": ""}
 
 
 class GitError(RefusedError):
-    """Git's own words."""
+    """Git failed. The message is what it printed."""
 
 
 @dataclass(frozen=True)
@@ -39,9 +40,9 @@ class Git:
     env: dict[str, str]
     cancelled: threading.Event
     settings: Mapping[str, str] = field(default_factory=dict)
-    """For `run`, in place of the repository's."""
+    """The settings that `run` uses in place of the repository's."""
     hooks_folder: str | None = None
-    """For `run`, in place of the repository's."""
+    """The folder of hooks that `run` uses in place of the repository's."""
     inherited: Sequence[int] = ()
     """Descriptors that the programs which git starts need."""
 
@@ -57,35 +58,32 @@ class Git:
 
     @classmethod
     def anywhere(cls, workspace: Workspace, environment: Environment) -> "Git":
-        """The project need not be a repository."""
+        """Find git for a project that need not be a repository."""
         env = environment.variables()
         if program := workspace.find_program("git", env.get("PATH")):
             return cls(program, workspace.checkout, env, threading.Event())
         raise RefusedError("Git is not installed. Install it, and try again.")
 
-    def within(self, top: Path) -> "Git":
-        return replace(self, top=top)
-
-    def look(self, *arguments: str) -> str:
-        """No hook, monitor, filter or remote helper runs."""
-        return self._run([*_NO_HOOKS, *self._no_filters, *arguments], _LOOKING)
+    def query(self, *arguments: str) -> str:
+        """Run git so that no hook, monitor, filter or remote helper runs, and return its output."""
+        return self._run([*_NO_HOOKS, *self._no_filters, *arguments], _QUERY_ENV)
 
     def find(self, *arguments: str) -> str | None:
-        """A look at something that may not be there."""
+        """Query something that may not exist, and return None if git fails."""
         with contextlib.suppress(GitError):
-            return self.look(*arguments).strip()
+            return self.query(*arguments).strip()
         return None
 
-    def run(self, *arguments: str, given: str = "", hooks: bool = False) -> str:
+    def run(self, *arguments: str, stdin_text: str = "", hooks: bool = False) -> str:
         options = [*_NO_MONITOR] if hooks else [*_NO_HOOKS]
         if hooks and self.hooks_folder:
             options += ["-c", f"core.hooksPath={self.hooks_folder}"]
         options += (f"--config-env={key}=ULLAGE_SETTING_{n}" for n, key in enumerate(self.settings))
         values = {f"ULLAGE_SETTING_{n}": value for n, value in enumerate(self.settings.values())}
-        return self._run([*options, *arguments], values, given)
+        return self._run([*options, *arguments], values, stdin_text)
 
     def hooks(self) -> list[Path]:
-        """The repository's own, of those that git would run."""
+        """List the repository's hooks that git would run."""
         folder = self.top / self._run(["rev-parse", "--git-path", "hooks"], {}).rstrip("\n")
         return [path for path in folder.glob("*") if not path.suffix and os.access(path, os.X_OK)]
 
@@ -94,7 +92,7 @@ class Git:
 
     def status(self, *options: str) -> dict[str, str]:
         """The two letters for each path, from the top, that is not as it was committed."""
-        listing = self.look(
+        listing = self.query(
             "status", "--porcelain", "-z", "--no-renames", "--ignore-submodules=dirty", *options
         )
         return {entry[3:]: entry[:2] for entry in listing.split("\0") if entry}
@@ -110,11 +108,11 @@ class Git:
             for key in ("clean", "smudge", "process", "required")
         ]
 
-    def _run(self, arguments: list[str], env: dict[str, str], given: str = "") -> str:
+    def _run(self, arguments: list[str], env: dict[str, str], stdin_text: str = "") -> str:
         # Files, unlike pipes, can't be held open by something that a hook leaves running.
         with contextlib.ExitStack() as stack:
             stdin, out, err = (stack.enter_context(tempfile.TemporaryFile()) for _ in range(3))
-            stdin.write(os.fsencode(given))
+            stdin.write(os.fsencode(stdin_text))
             stdin.seek(0)
             process = subprocess.Popen(
                 [self.program, *arguments],
@@ -131,8 +129,8 @@ class Git:
             out.seek(0)
             if status == 0:
                 return os.fsdecode(out.read())
-            err.seek(max(0, err.seek(0, os.SEEK_END) - _COMPLAINT_MAX_BYTES))
-            raise GitError(cuts.as_text(err.read() or out.read(_COMPLAINT_MAX_BYTES)).strip())
+            err.seek(max(0, err.seek(0, os.SEEK_END) - _STDERR_MAX_BYTES))
+            raise GitError(truncation.as_text(err.read() or out.read(_STDERR_MAX_BYTES)).strip())
 
     def _wait(self, process: "subprocess.Popen[bytes]") -> int:
         deadline_s = time.monotonic() + _TIMEOUT_S
@@ -146,3 +144,20 @@ class Git:
             os.killpg(process.pid, signal.SIGTERM)
         process.wait()
         raise RefusedError(f"Git was stopped: by you, or after {_TIMEOUT_S // 60} minutes.")
+
+
+def read_checkout(
+    workspace: Workspace, environment: Environment, cancelled: threading.Event
+) -> Checkout | None:
+    """Return the branch and whether anything is uncommitted, for the model as a turn begins."""
+    with contextlib.suppress(RefusedError):
+        listing = Git.of(workspace, environment, cancelled).query(
+            *("status", "--porcelain=v2", "--branch", "--no-ahead-behind", "--no-renames", "-z"),
+            "--ignore-submodules=dirty",
+        )
+        entries = listing.split("\0")[:-1]
+        head = next(entry for entry in entries if entry.startswith("# branch.head "))
+        branch = head.removeprefix("# branch.head ").encode(errors="replace").decode()
+        is_dirty = any(not entry.startswith("# ") for entry in entries)
+        return Checkout(None if branch == "(detached)" else branch, is_dirty)
+    return None

@@ -15,7 +15,7 @@ from pathlib import Path
 from ullage_daemon.errors import RefusedError
 from ullage_daemon.git.running import Git
 from ullage_daemon.protocol.sandbox import Access
-from ullage_daemon.sandbox.layout import Terms
+from ullage_daemon.sandbox.layout import CommandSpec
 from ullage_daemon.sandbox.sandbox import Sandbox
 
 _NAMES_PROGRAM = re.compile(r"filter\..+\.(clean|smudge|process)|hook\..+\.command")
@@ -29,7 +29,7 @@ _INSIDE = 'unset GIT_CONFIG_PARAMETERS; cd "$0" 2>/dev/null; exec "$@"'
 def with_sandboxed_programs(
     git: Git, sandbox: Sandbox, grants: Sequence[Access], *, hooks: bool = True
 ) -> Iterator[Git]:
-    """Where there is no sandbox, this gives the same git back."""
+    """Yield a git whose hooks and filters run in the sandbox, or the same one if there is none."""
     runnable = git.hooks() if hooks else []
     entries = (entry.partition("\n") for entry in git.run("config", "--list", "-z").split("\0"))
     programs = {
@@ -40,20 +40,20 @@ def with_sandboxed_programs(
     if sandbox.unavailable or not (runnable or programs):
         yield git
         return
-    confinement = sandbox.confine(Terms("git commit", git.top, git.env, grants))
+    confinement = sandbox.confine(CommandSpec("git commit", git.top, git.env, grants))
     confinement.gate.close()  # Nobody is asked, so only the standing rules grant a connection.
-    entrance = confinement.enter(git.env, supervised=False)
+    launcher = confinement.enter(git.env, supervised=False)
     try:
         with tempfile.TemporaryDirectory() as folder:
-            changed = [f"{k}={v}" for k, v in entrance.env.items() if git.env.get(k) != v]
-            dropped = [word for name in git.env.keys() - entrance.env for word in ("-u", name)]
-            enter = shlex.join(["env", *dropped, *changed, *entrance.prefix, "sh", "-c", _INSIDE])
-            wrapper = _script(Path(folder, "enter"), f'{enter} "$PWD" "$@"')
+            changed = [f"{k}={v}" for k, v in launcher.env.items() if git.env.get(k) != v]
+            dropped = [word for name in git.env.keys() - launcher.env for word in ("-u", name)]
+            enter = shlex.join(["env", *dropped, *changed, *launcher.prefix, "sh", "-c", _INSIDE])
+            wrapper = _write_script(Path(folder, "enter"), f'{enter} "$PWD" "$@"')
             for hook in runnable:
-                _script(Path(folder, hook.name), f'{shlex.join([wrapper, str(hook)])} "$@"')
+                _write_script(Path(folder, hook.name), f'{shlex.join([wrapper, str(hook)])} "$@"')
             settings = {key: _wrapped(wrapper, value) for key, value in programs.items()}
             yield replace(
-                git, settings=settings, hooks_folder=folder, inherited=entrance.descriptors
+                git, settings=settings, hooks_folder=folder, inherited=launcher.descriptors
             )
     except RefusedError as error:
         notes = confinement.gate.take_notes() + confinement.diagnose(str(error), failed=True)[1]
@@ -62,14 +62,14 @@ def with_sandboxed_programs(
         confinement.finish()
 
 
-def _script(path: Path, command: str) -> str:
+def _write_script(path: Path, command: str) -> str:
     path.write_bytes(os.fsencode(f"#!/bin/sh\nexec {command}\n"))
     path.chmod(0o700)
     return str(path)
 
 
 def _wrapped(wrapper: str, command: str) -> str:
-    """Git puts a quoted file name in place of `%f`, and adds a hook's arguments at the end."""
+    """Wrap a command. Git puts a quoted name in place of `%f`, and appends a hook's arguments."""
     if "%f" in command:
         return shlex.join([wrapper, "sh", "-c", command.replace("%f", '"$1"'), "sh"]) + " %f"
     return shlex.join([wrapper, "sh", "-c", f'{command} "$@"', "sh"])

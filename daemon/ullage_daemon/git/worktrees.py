@@ -3,6 +3,7 @@
 import os
 import shutil
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from ullage_daemon.errors import RefusedError
@@ -19,9 +20,9 @@ _REBUILT = frozenset(
 
 
 def add_worktree(git: Git, workspace: Workspace) -> str:
-    """Beside the checkout, not among Ullage's own data, which its commands must not see."""
+    """Add a worktree beside the checkout, since commands must not see Ullage's data folder."""
     if git.find("rev-parse", "--verify", "HEAD") is None:
-        git.look("rev-parse")  # The fault may be the repository's.
+        git.query("rev-parse")  # The fault may be the repository's.
         raise RefusedError("A worktree starts from a commit, and there is none yet. Commit first.")
     name = os.urandom(3).hex()
     top = git.top.with_name(f"{git.top.name}.worktrees") / f"{git.top.name}-{name}"
@@ -42,14 +43,14 @@ def remove_worktree(git: Git, workspace: Workspace, folder: str) -> str | None:
     repository, own = Repository.around(root, workspace.home), workspace.repository()
     if not repository or not own or repository.shared_dir != own.shared_dir:
         return f"{folder} was kept, because it is no longer a worktree of this project."
-    top, inside = repository.top, git.within(repository.top)
+    top, inside = repository.top, replace(git, top=repository.top)
     if (branch := inside.branch()) is None:
         return f"The worktree {top} was kept, because it is on no branch and may have commits."
     for name, state in inside.status("--untracked-files=normal", "--ignored=matching").items():
         if state != "!!" or _REBUILT.isdisjoint(Path(name).parts):
             return f"The worktree {top} was kept, because {name} in it is not committed."
     try:
-        git.look("worktree", "remove", str(top))
+        git.query("worktree", "remove", str(top))
     except GitError as error:
         return f"The worktree {top} was kept. Git said: {error}"
     with suppress(OSError):

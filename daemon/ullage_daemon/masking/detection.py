@@ -208,7 +208,7 @@ def _in_addresses(data: bytes) -> Iterator[Finding]:
         if values.is_token(user) and _could_be_real(found[1]):
             yield Finding(*found.span(1), (found[1],))
         elif password and not _is_example(found[2]):
-            is_guessable = not values.is_strong(password)
+            is_guessable = values.strength_of(password) is not Strength.STRONG
             yield Finding(*found.span(2), (found[0] if is_guessable else found[2],), is_guessable)
     for found in re.finditer(_QUERY, data) if b"?" in data else ():
         if values.is_token(re.sub(r"\W", "_", found[1].decode())) and _could_be_real(found[1]):

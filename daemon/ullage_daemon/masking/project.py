@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from ullage_daemon import cuts, limits
+from ullage_daemon import limits, truncation
 from ullage_daemon.environment import Environment
 from ullage_daemon.errors import RefusedError
 from ullage_daemon.masking import parsing, values
@@ -264,7 +264,7 @@ class ResultMasker:
         masked = masker.output(output)
         number, is_read = output.command_id, not isinstance(request, ChangeRequest)
         most = limits.READ_MAX_BYTES if number is None else limits.TERMINAL_MAX_BYTES
-        cap = cuts.cap(request.max_bytes, most)
+        cap = truncation.cap(request.max_bytes, most)
         # The mask is longer than a short password, so a full result may have to be made again.
         while is_read and masked.text != output.text and _size(masked) > cap:
             smaller = _size(output) * cap // _size(masked) - 1

@@ -109,13 +109,13 @@ def password(name: str, value: str) -> Iterator[Secret]:
     """A value that is known to be meant as a secret, and what it encodes if it is base64."""
     if _NO_VALUE.fullmatch(value):
         return
-    yield Secret(name, value, _strength(value))
+    yield Secret(name, value, strength_of(value))
     with suppress(ValueError):
         decoded = base64.b64decode(value, validate=True).decode("ascii").removesuffix("\n")
         if len(decoded) >= 5 and decoded.isprintable():
             # npm and Docker keep `user:password`.
             plain = decoded.partition(":")[2] or decoded
-            yield Secret(name, plain, _strength(plain))
+            yield Secret(name, plain, strength_of(plain))
 
 
 def address_secrets(text: str) -> Iterator[Secret]:
@@ -158,10 +158,6 @@ def is_token(text: str) -> bool:
     return bool(is_word) and (looks_random(text) or sum(map(str.isdigit, text)) >= 3)
 
 
-def is_strong(value: str) -> bool:
-    return _strength(value) is Strength.STRONG
-
-
 def is_stand_in(value: str) -> bool:
     """Whether it only shows where a secret would go, as `${PASSWORD}` and `your-key` do."""
     return bool(_NO_VALUE.fullmatch(value) or _PLACEHOLDER.search(value))
@@ -177,7 +173,7 @@ def _is_setting(value: str) -> bool:
     return bool(is_plain) and not looks_random(value)
 
 
-def _strength(value: str) -> Strength:
+def strength_of(value: str) -> Strength:
     if len(value) < NEEDLE_MIN_BYTES or value.isdigit():
         return Strength.WORD
     if looks_random(value):

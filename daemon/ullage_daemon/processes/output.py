@@ -1,21 +1,26 @@
-"""A command's output as plain text in UTF-8: a spool of what is final, then the screen.
+"""A command's output as plain text in UTF-8, and the parts of it that fit in an answer.
 
-The spool keeps the output's start and end in memory, and its latest part on disk.
+What is final goes to a spool, which keeps its start and end in memory and its latest part on disk.
+What may still be redrawn is on the screen.
 """
 
 import contextlib
 import tempfile
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import IO
 
-from ullage_daemon import limits
+from ullage_daemon import limits, truncation
 from ullage_daemon.processes.screen import Screen
 
 # A prompt or a progress line is given again with what was added to it. Longer lines are data.
 _REPEATED_MAX_BYTES = 1000
 # A spool keeps this much of each end in memory, so that a result never needs the disk.
 _EDGE_BYTES = 2 * limits.TERMINAL_MAX_BYTES
+_GAP_NOTE_BYTES = 110
+# More than anyone can read between two updates of a card.
+_LIVE_MAX_BYTES = 32_768
 
 
 class Spool:
@@ -150,3 +155,66 @@ class Output:
     def discard(self) -> None:
         """Free the part that is on disk."""
         self._spool.close()
+
+
+def head_and_tail(view: OutputView, start: int, max_bytes: int, number: int) -> tuple[str, bool]:
+    """The output from `start` on, with its middle left out if need be, and whether it was."""
+    first, opening = view.read(start, max_bytes + 1)
+    text, used = truncation.head(opening, max_bytes)
+    if first == start and start + used == view.size:
+        return text, False
+    # Errors and summaries come last, so the end gets more of the room.
+    room = max(max_bytes - _GAP_NOTE_BYTES, 0)
+    head, used = truncation.head(opening if first == start else b"", room // 3)
+    closing, closing_used = tail(view, start + used, room - len(head.encode()))
+    note = (
+        f"[truncated: true. {view.size - closing_used - start - used:,} bytes omitted: "
+        f"read_terminal id={number}, offset={start + used}]"
+    )
+    return f"{ending_line(head)}{note}\n{closing}", True
+
+
+def tail(view: OutputView, start: int, max_bytes: int) -> tuple[str, int]:
+    """The end of the output from `start` on, and how many of its bytes that is."""
+    start = max(start, view.size - max_bytes - 1)
+    return truncation.tail(view.read(start, view.size - start)[1], max_bytes)
+
+
+def page(view: OutputView, offset: int, max_bytes: int, number: int) -> tuple[str, int, bool]:
+    """The output from `offset` on, where that page ends, and whether there is more."""
+    start, data = view.read(offset, max_bytes + 1)
+    lost = f"[{start - offset:,} bytes were not kept]\n" if start > offset else ""
+    text, used = truncation.head(data, max(max_bytes - len(lost), 0))
+    if start + used >= view.size:
+        return lost + text, start + used, False
+    text, used = truncation.head(data, max(max_bytes - len(lost) - _GAP_NOTE_BYTES // 2 - 15, 0))
+    note = f"[truncated: true. Next: id={number}, offset={start + used}]"
+    return f"{lost}{text}\n{note}", start + used, True
+
+
+def ending_line(text: str) -> str:
+    return text if not text or text.endswith("\n") else text + "\n"
+
+
+class LiveOutput:
+    """Passes on what is new in a command's output, and skips ahead when the command floods it.
+
+    What has been passed on can't be taken back, so a line that was redrawn is passed on again.
+    """
+
+    def __init__(self, shown: OutputView, show: Callable[[str], None]) -> None:
+        self._shown = shown
+        self._show = show
+        self._is_in_line = False
+
+    def update(self, view: OutputView) -> None:
+        start, opening = view.first_change(self._shown), ""
+        if start < self._shown.size:
+            start, opening = view.first_changed_line(self._shown), "\n" * self._is_in_line
+        self._shown = view
+        text, used = tail(view, start, _LIVE_MAX_BYTES)
+        if skipped := view.size - start - used:
+            opening = f"\n[{skipped:,} bytes skipped]\n"
+        if text := opening + text:
+            self._is_in_line = not text.endswith("\n")
+            self._show(text)

@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
-from ullage_daemon.drafts import remove_noted
+from ullage_daemon.atomic import remove_noted
 from ullage_daemon.processes.launch import python_call
 
 # A sleeping shell costs a fraction of a second Python, which starts only if there is work.

@@ -13,7 +13,7 @@ from ullage_daemon.errors import RefusedError
 from ullage_daemon.processes.launch import Invocation
 
 if TYPE_CHECKING:
-    from ullage_daemon.processes.pseudo_terminal import PseudoTerminal
+    from ullage_daemon.processes.posix import PseudoTerminal
 
 assert sys.platform == "win32"
 

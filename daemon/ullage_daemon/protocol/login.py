@@ -45,11 +45,9 @@ def after_login() -> Mapping[str, str]:
 
 def merge_paths(inherited: str, login: str) -> str:
     """Merge two PATHs. A profile may reset PATH, but a leading venv must stay first."""
-    inherited_folders, login_folders = inherited.split(os.pathsep), login.split(os.pathsep)
-    leading = itertools.takewhile(lambda folder: folder not in login_folders, inherited_folders)
-    return os.pathsep.join(
-        dict.fromkeys(filter(None, (*leading, *login_folders, *inherited_folders)))
-    )
+    current, profile = inherited.split(os.pathsep), login.split(os.pathsep)
+    leading = itertools.takewhile(lambda folder: folder not in profile, current)
+    return os.pathsep.join(dict.fromkeys(filter(None, (*leading, *profile, *current))))
 
 
 def _login_environment() -> dict[str, str]:

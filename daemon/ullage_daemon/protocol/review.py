@@ -5,7 +5,7 @@ from typing import Literal
 
 from ullage_daemon.protocol.base import Request
 from ullage_daemon.protocol.tools import ToolOutput
-from ullage_daemon.protocol.undo import Standing
+from ullage_daemon.protocol.undo import ChangeSetState
 
 # A page of either size takes the app a few milliseconds to decode.
 FILES_PAGE = 250
@@ -78,7 +78,7 @@ class Row:
 @dataclass(frozen=True)
 class CountChanges(Request[Totals]):
     method = "count_changes"
-    sets: list[Standing]
+    sets: list[ChangeSetState]
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ class OpenReview(Request[Totals]):
 
     method = "open_review"
     review: str
-    sets: list[Standing]
+    sets: list[ChangeSetState]
     is_past: bool
     """A file whose lines have been rewritten since is shown as it was left, not as it is."""
 

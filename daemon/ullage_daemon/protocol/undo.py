@@ -32,7 +32,7 @@ class Reversal:
 
 
 @dataclass(frozen=True)
-class Standing:
+class ChangeSetState:
     """A change set with its later undos and redos, which decide what of it is still applied."""
 
     change_set: str
@@ -83,7 +83,7 @@ class PlanUndo(Request[list[UndoItem]]):
     """List what `Undo` would do, changing nothing."""
 
     method = "plan_undo"
-    sets: list[Standing]
+    sets: list[ChangeSetState]
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,7 @@ class Undo(Request[UndoOutcome]):
     """Take back several change sets as one: none of them is in conflict with another."""
 
     method = "undo"
-    sets: list[Standing]
+    sets: list[ChangeSetState]
     record_as: list[str]
     """For each of `sets`, the change set that records its undo, so that it can be redone."""
     overwrite: list[str]

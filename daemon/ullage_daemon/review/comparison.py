@@ -7,12 +7,18 @@ from typing import NamedTuple
 from ullage_daemon.errors import RefusedError
 from ullage_daemon.limits import CHANGE_MAX_BYTES
 from ullage_daemon.protocol.review import DiffOutline
-from ullage_daemon.review.hunks import Diff, Edit
-from ullage_daemon.review.pairs import Pair
-from ullage_daemon.review.rows import Rows
+from ullage_daemon.review.pairs import FilePair
+from ullage_daemon.review.rows import Diff, Edit, Rows
 from ullage_daemon.snapshots.plan import ReadCopy, Step, no_copy
-from ullage_daemon.snapshots.reverser import TooLargeError
-from ullage_daemon.snapshots.versions import ABSENT, NO_COPY, Version, digest_of, look, read
+from ullage_daemon.snapshots.undo import TooLargeError
+from ullage_daemon.snapshots.versions import (
+    ABSENT,
+    NO_COPY,
+    Version,
+    digest_of,
+    read,
+    try_lstat,
+)
 from ullage_daemon.tools.textfile import Encoding
 
 _EDITED_SINCE = "This includes later edits, by you or another turn. Those can't be reverted here."
@@ -32,7 +38,7 @@ class _Text(NamedTuple):
 
 
 class Comparison:
-    def __init__(self, pair: Pair, copies: ReadCopy) -> None:
+    def __init__(self, pair: FilePair, copies: ReadCopy) -> None:
         self.pair, self._copies = pair, copies
         self._is_too_large = False
         self._old, self._new = self._text(pair.old), self._text(pair.new)
@@ -55,7 +61,7 @@ class Comparison:
         )
 
     def can_revert(self, hunk: int | None) -> bool:
-        """Only what the change sets did, from the file as it is, and so that it can be undone."""
+        """Whether a revert would take back only the change sets' own edits, and could be undone."""
         pair, numbers = self.pair, range(len(self.diff.hunks))
         if self._uncopied or pair.step.verdict == "unrestorable" or self._is_as_left:
             return False
@@ -122,7 +128,7 @@ class Comparison:
         return notes
 
     def _text(self, version: Version) -> _Text | None:
-        """None unless it is text that gives the same bytes back."""
+        """Decode a version, or return None unless it is text that encodes to the same bytes."""
         if version.kind in NO_COPY:
             return None
         try:
@@ -147,7 +153,7 @@ class Comparison:
         except TooLargeError:
             raise
         except OSError:
-            found, content = read(step.path, look(step.path))
+            found, content = read(step.path, try_lstat(step.path))
         if found != version:
             raise OutOfDateError
         if not content and version.digest != digest_of(b""):

@@ -1,24 +1,31 @@
-"""Which two versions of each changed file a review compares."""
+"""Which changed files a review shows, and which two versions of each it compares."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+from ullage_daemon.git.index import GitIndex, git_dir, read_index
 from ullage_daemon.protocol.review import FileStatus
 from ullage_daemon.snapshots.blame import Change
-from ullage_daemon.snapshots.plan import ReadCopy, Step, allowing_for_contents, joined, plan
+from ullage_daemon.snapshots.git_state import Changes, split
+from ullage_daemon.snapshots.history import History
+from ullage_daemon.snapshots.ignore import IgnoredFiles
+from ullage_daemon.snapshots.plan import ReadCopy, Step, adjust_for_contents, joined, plan
+from ullage_daemon.snapshots.undo import UndoRunner
 from ullage_daemon.snapshots.versions import ABSENT, Version, digest_of
 
 _EMPTY = digest_of(b"")
 # As for git, a file that kept half of its lines is the same file.
-_MIN_LIKENESS = 0.5
+_MIN_SIMILARITY = 0.5
 # Each deleted file is compared with each new one, so both are bounded.
 _LIKENED_MAX_FILES = 100
 _LIKENED_MAX_BYTES = 32_768
 
 
-class Pair(NamedTuple):
+class FilePair(NamedTuple):
     """The new version is the file as it is, and the old one is that with the changes taken out.
 
     So other people's edits are on both sides, unless they are entangled with the changes.
@@ -29,7 +36,7 @@ class Pair(NamedTuple):
     new: Version
     made: list[Change]
     origin: Step | None = None
-    """What brings back the name that it had."""
+    """For a renamed file, the step that brings back its old name."""
 
     @property
     def status(self) -> FileStatus:
@@ -40,10 +47,10 @@ class Pair(NamedTuple):
 
 def pairs_of(
     changes: dict[str, list[Change]], copies: ReadCopy, *, is_past: bool
-) -> tuple[list[Pair], dict[Path, Step]]:
-    """The files, and the steps that delete new folders."""
+) -> tuple[list[FilePair], dict[Path, Step]]:
+    """Return each changed file's versions, and the steps that delete new folders."""
     pairs, new_folders = [], {}
-    for step in allowing_for_contents(plan(changes, copies)):
+    for step in adjust_for_contents(plan(changes, copies)):
         made = joined(changes[str(step.path)]) or changes[str(step.path)]
         old, new = step.target, step.current
         if step.verdict == "unrestorable" or (step.is_entangled and is_past):
@@ -52,62 +59,101 @@ def pairs_of(
             new_folders[step.path] = step
         old, new = (ABSENT if each.kind == "folder" else each for each in (old, new))
         if old != new:
-            pairs.append(Pair(step, old, new, made))
+            pairs.append(FilePair(step, old, new, made))
     return _with_renames(pairs, copies), new_folders
 
 
-def _with_renames(pairs: list[Pair], copies: ReadCopy) -> list[Pair]:
-    gone = [pair for pair in pairs if pair.status == "deleted" and pair.step.verdict == "restore"]
-    came = [pair for pair in pairs if pair.status == "added" and pair.new.digest != _EMPTY]
-    if not (gone and came):
+def _with_renames(pairs: list[FilePair], copies: ReadCopy) -> list[FilePair]:
+    deleted = [
+        pair for pair in pairs if pair.status == "deleted" and pair.step.verdict == "restore"
+    ]
+    added = [pair for pair in pairs if pair.status == "added" and pair.new.digest != _EMPTY]
+    if not (deleted and added):
         return pairs
-    origins = _unchanged(gone, came)
+    origins = _unchanged(deleted, added)
     taken = {origin.step.path for origin in origins.values()}
-    gone = [pair for pair in gone if pair.step.path not in taken]
-    origins |= _edited(gone, [pair for pair in came if pair.step.path not in origins], copies)
+    deleted = [pair for pair in deleted if pair.step.path not in taken]
+    origins |= _edited(deleted, [pair for pair in added if pair.step.path not in origins], copies)
     taken = {origin.step.path for origin in origins.values()}
     return [
         _moved(pair, origins.get(pair.step.path)) for pair in pairs if pair.step.path not in taken
     ]
 
 
-def _moved(pair: Pair, origin: Pair | None) -> Pair:
+def _moved(pair: FilePair, origin: FilePair | None) -> FilePair:
     if origin is None:
         return pair
     made = [pair.made[0]._replace(before=origin.old), *pair.made[1:]]
     return pair._replace(old=origin.old, made=made, origin=origin.step)
 
 
-def _unchanged(gone: list[Pair], came: list[Pair]) -> dict[Path, Pair]:
-    """What each new file was, by its path."""
+def _unchanged(deleted: list[FilePair], added: list[FilePair]) -> dict[Path, FilePair]:
+    """Match added files, by path, to the deleted ones that had the same content."""
     by_version = defaultdict(list)
-    for pair in gone:
+    for pair in deleted:
         by_version[pair.old].append(pair)
-    return {pair.step.path: by_version[pair.new].pop() for pair in came if by_version[pair.new]}
+    return {pair.step.path: by_version[pair.new].pop() for pair in added if by_version[pair.new]}
 
 
-def _edited(gone: list[Pair], came: list[Pair], copies: ReadCopy) -> dict[Path, Pair]:
-    """The same for those that are only alike. The likest are matched first."""
-    if not gone or max(len(gone), len(came)) > _LIKENED_MAX_FILES:
+def _edited(
+    deleted: list[FilePair], added: list[FilePair], copies: ReadCopy
+) -> dict[Path, FilePair]:
+    """Match added files to deleted ones with similar content, the most similar first."""
+    if not deleted or max(len(deleted), len(added)) > _LIKENED_MAX_FILES:
         return {}
-    olds = [_lines(pair.old, copies) for pair in gone]
-    news = [_lines(pair.made[-1].after, copies) for pair in came]
+    olds = [_lines(pair.old, copies) for pair in deleted]
+    news = [_lines(pair.made[-1].after, copies) for pair in added]
     scores = [
         (len(old & new) / max(len(old), len(new), 1), was, now)
         for was, old in enumerate(olds)
         for now, new in enumerate(news)
     ]
-    free, found = dict(enumerate(gone)), dict[Path, Pair]()
-    for likeness, was, now in sorted(scores, reverse=True):
-        if likeness >= _MIN_LIKENESS and was in free and came[now].step.path not in found:
-            found[came[now].step.path] = free.pop(was)
+    free, found = dict(enumerate(deleted)), dict[Path, FilePair]()
+    for similarity, was, now in sorted(scores, reverse=True):
+        if similarity >= _MIN_SIMILARITY and was in free and added[now].step.path not in found:
+            found[added[now].step.path] = free.pop(was)
     return found
 
 
 def _lines(version: Version, copies: ReadCopy) -> set[bytes]:
     if version.kind == "file":
         with suppress(OSError):
-            return set(
-                map(bytes.strip, copies(version.digest)[:_LIKENED_MAX_BYTES].splitlines())
-            ) - {b""}
+            start = copies(version.digest)[:_LIKENED_MAX_BYTES]
+            return set(map(bytes.strip, start.splitlines())) - {b""}
     return set()
+
+
+def visible(changes: Changes, history: History, undoer: UndoRunner) -> Changes:
+    """Keep the files that git would show, and any that a file tool wrote."""
+    ordinary, _ = split(changes, history.shared_dirs)
+    ignored = IgnoredFiles(history.checkout)
+
+    @cache
+    def indexes(top: Path) -> list[GitIndex]:
+        """A file that the changes took out of the index is still in the last commit."""
+        found = [read_index(top)]
+        for first in changes.get(str(git_dir(top) / "index"), [])[:1]:
+            with suppress(OSError):
+                found.append(GitIndex(b"".join(undoer.stream_copy(first.before.digest))))
+        return found
+
+    return {
+        name: made
+        for name, made in changes.items()
+        if any(change.is_edit for change in made)
+        or (name in ordinary and _is_content(made) and _git_shows(Path(name), ignored, indexes))
+    }
+
+
+def _is_content(made: list[Change]) -> bool:
+    """Rule out sockets, which git doesn't show, and generated folders, which nobody reviews."""
+    return {made[0].before.kind, made[-1].after.kind}.isdisjoint({"rebuilt", "special"})
+
+
+def _git_shows(
+    path: Path, ignored: IgnoredFiles, indexes: Callable[[Path], list[GitIndex]]
+) -> bool:
+    if not ignored.ignores(path):
+        return True
+    top = ignored.checkout_of(path)
+    return any(index.tracks(path.relative_to(top).as_posix()) for index in indexes(top))

@@ -7,34 +7,32 @@ from pathlib import Path
 
 from ullage_daemon.errors import RefusedError
 from ullage_daemon.masking.project import ProjectSecrets
-from ullage_daemon.protocol import review as asked
+from ullage_daemon.protocol import review as protocol
 from ullage_daemon.protocol.review import ChangedFile, FileInReview, Row, Totals
 from ullage_daemon.protocol.tools import ToolOutput
-from ullage_daemon.protocol.undo import Standing
+from ullage_daemon.protocol.undo import ChangeSetState
 from ullage_daemon.review.comparison import Comparison, OutOfDateError
-from ullage_daemon.review.pairs import Pair, pairs_of
-from ullage_daemon.review.visible import visible
-from ullage_daemon.review.words import LINE_MAX_CHARS, legible
+from ullage_daemon.review.pairs import FilePair, pairs_of, visible
+from ullage_daemon.review.word_diff import LINE_MAX_CHARS, legible
 from ullage_daemon.server import Handlers
 from ullage_daemon.snapshots.blame import BACKGROUND
-from ullage_daemon.snapshots.combining import merged
 from ullage_daemon.snapshots.history import History
-from ullage_daemon.snapshots.losses import clearing_moves
+from ullage_daemon.snapshots.merge_change_sets import merge_change_sets
 from ullage_daemon.snapshots.plan import Step
-from ullage_daemon.snapshots.reverser import Reverser
+from ullage_daemon.snapshots.undo import UndoRunner, clear_move_doubts
 from ullage_daemon.snapshots.versions import digest_of
 from ullage_daemon.workspace import Workspace
 
 # A running turn is compared again after each call, and most of its files are as they were.
 _COUNTS_KEPT = 50_000
-# With less than this of each, it is better to show some files well and only name the rest.
+# With less room than this for each file, it is better to show some well and name the rest.
 _PATCH_MIN_CHARS_A_FILE = 1500
 
 
 @dataclass
 class _Review:
     files: list[ChangedFile]
-    pairs: dict[str, Pair]
+    pairs: dict[str, FilePair]
     new_folders: dict[Path, Step]
     totals: Totals
     latest: Comparison | None = None
@@ -43,7 +41,7 @@ class _Review:
 class Reviews:
     def __init__(self, workspace: Workspace, secrets: ProjectSecrets, history: History) -> None:
         self._workspace, self._secrets, self._history = workspace, secrets, history
-        self._reverser = Reverser(history)
+        self._undoer = UndoRunner(history)
         self._open: dict[str, _Review] = {}
         self._counts: dict[str, tuple[int, int]] = {}
         # Requests come several at a time, and would each compare the same large file.
@@ -51,18 +49,18 @@ class Reviews:
 
     def routes(self) -> Handlers:
         return {
-            asked.CountChanges: lambda request, _: self._compare(request.sets, False).totals,
-            asked.OpenReview: lambda request, _: self._begin(request),
-            asked.CloseReview: lambda request, _: self._end(request.review),
-            asked.ListChanged: lambda request, _: self._list(request),
-            asked.OutlineDiff: lambda request, _: self._outline(request),
-            asked.ReadRows: lambda request, _: self._rows(request),
-            asked.Revert: lambda request, _: self._revert(request),
-            asked.ReadPatch: lambda request, _: self._patch(request),
-            asked.MaskExcerpt: lambda request, _: self._excerpt(request),
+            protocol.CountChanges: lambda request, _: self._compare(request.sets, False).totals,
+            protocol.OpenReview: lambda request, _: self._begin(request),
+            protocol.CloseReview: lambda request, _: self._end(request.review),
+            protocol.ListChanged: lambda request, _: self._list(request),
+            protocol.OutlineDiff: lambda request, _: self._outline(request),
+            protocol.ReadRows: lambda request, _: self._rows(request),
+            protocol.Revert: lambda request, _: self._revert(request),
+            protocol.ReadPatch: lambda request, _: self._patch(request),
+            protocol.MaskExcerpt: lambda request, _: self._excerpt(request),
         }
 
-    def _begin(self, request: asked.OpenReview) -> Totals:
+    def _begin(self, request: protocol.OpenReview) -> Totals:
         review = self._compare(request.sets, request.is_past)
         if earlier := self._open.get(request.review):
             review.latest = earlier.latest
@@ -72,11 +70,11 @@ class Reviews:
     def _end(self, name: str) -> None:
         self._open.pop(name, None)
 
-    def _compare(self, sets: list[Standing], is_past: bool) -> _Review:
+    def _compare(self, sets: list[ChangeSetState], is_past: bool) -> _Review:
         history = self._history
-        changes = visible(merged(history.changes(sets)), history.checkout, self._reverser)
+        changes = visible(merge_change_sets(history.changes(sets)), history, self._undoer)
         pairs, folders = pairs_of(
-            clearing_moves(changes), self._reverser.read_copy, is_past=is_past
+            clear_move_doubts(changes), self._undoer.read_copy, is_past=is_past
         )
         if len(self._counts) > _COUNTS_KEPT:
             self._counts = {}
@@ -89,12 +87,12 @@ class Reviews:
         by_path = {file.path: pair for file, pair in zip(files, pairs, strict=True)}
         return _Review(files, by_path, folders, totals)
 
-    def _describe(self, pair: Pair) -> ChangedFile:
-        label, version = self._reverser.label, _version(pair)
+    def _describe(self, pair: FilePair) -> ChangedFile:
+        label, version = self._undoer.label, _version(pair)
         counts = self._counts.get(version, (0, 0))
         if version not in self._counts:
             with suppress(OutOfDateError):  # It is being written, and will be compared again.
-                counts = Comparison(pair, self._reverser.read_copy).diff.line_counts()
+                counts = Comparison(pair, self._undoer.read_copy).diff.line_counts()
                 self._counts[version] = counts
         old_path = label(pair.origin.path) if pair.origin else None
         may_be_the_users = all(change.doubt == BACKGROUND for change in pair.made)
@@ -107,8 +105,8 @@ class Reviews:
             return review
         raise RefusedError("These changes are no longer open. Open them again.")
 
-    def _list(self, request: asked.ListChanged) -> list[ChangedFile]:
-        return self._review(request.review).files[request.offset :][: asked.FILES_PAGE]
+    def _list(self, request: protocol.ListChanged) -> list[ChangedFile]:
+        return self._review(request.review).files[request.offset :][: protocol.FILES_PAGE]
 
     def _comparison(self, file: FileInReview) -> Comparison:
         review = self._review(file.review)
@@ -117,36 +115,36 @@ class Reviews:
             raise OutOfDateError
         with self._comparing:
             if review.latest is None or review.latest.pair != pair:
-                review.latest = Comparison(pair, self._reverser.read_copy)
+                review.latest = Comparison(pair, self._undoer.read_copy)
             return review.latest
 
-    def _outline(self, request: asked.OutlineDiff) -> asked.DiffOutline:
+    def _outline(self, request: protocol.OutlineDiff) -> protocol.DiffOutline:
         return self._comparison(request.file).outline(request.opened)
 
-    def _rows(self, request: asked.ReadRows) -> list[Row]:
+    def _rows(self, request: protocol.ReadRows) -> list[Row]:
         comparison = self._comparison(request.file)
-        wanted = range(request.offset, request.offset + asked.ROWS_PAGE)
+        wanted = range(request.offset, request.offset + protocol.ROWS_PAGE)
         return comparison.rows(request.opened).read(wanted, request.is_split, comparison.can_revert)
 
-    def _revert(self, request: asked.Revert) -> str:
+    def _revert(self, request: protocol.Revert) -> str:
         comparison, name = self._comparison(request.file), request.record_as
         steps = comparison.reverting(request.hunk)
         folders = self._review(request.file.review).new_folders
         try:
-            is_done = len(self._reverser.write(steps, lambda _: name)) == len(steps)
+            is_done = len(self._undoer.write(steps, lambda _: name)) == len(steps)
         except OSError as error:
             raise RefusedError(f"Nothing was reverted: {error}.") from error
         if not is_done:  # Half of a rename would lose the file, or double it.
-            self._reverser.undo([Standing(name)], [f"{name}:back"], [])
+            self._undoer.undo([ChangeSetState(name)], [f"{name}:back"], [])
             raise OutOfDateError
         emptied = [folders[each] for each in reversed(steps[0].path.parents) if each in folders]
         with suppress(OSError):
-            self._reverser.write(emptied, lambda _: name)
+            self._undoer.write(emptied, lambda _: name)
         part = "" if request.hunk is None else f" ({comparison.diff.title(request.hunk).lower()})"
         return request.file.path + part
 
-    def _patch(self, request: asked.ReadPatch) -> ToolOutput:
-        """Cut only between lines, since part of a secret would not be known for one."""
+    def _patch(self, request: protocol.ReadPatch) -> ToolOutput:
+        """Make a masked patch, cut only between lines, since half a secret would not be masked."""
         pairs, text = self._review(request.review).pairs, ""
         paths = [path for path in request.paths if path in pairs]
         for at, path in enumerate(paths):
@@ -158,19 +156,19 @@ class Reviews:
             text += self._file_patch(path, pairs[path], share)
         return self._masked(text)
 
-    def _file_patch(self, path: str, pair: Pair, max_chars: int) -> str:
-        origin = f" from {self._reverser.label(pair.origin.path)}" if pair.origin else ""
+    def _file_patch(self, path: str, pair: FilePair, max_chars: int) -> str:
+        origin = f" from {self._undoer.label(pair.origin.path)}" if pair.origin else ""
         text = f"=== {path} ({pair.status}{origin})\n"
         if any(self._workspace.holds_secrets(str(s.path)) for s in (pair.step, pair.origin) if s):
             return text + "[left out, as it may hold secrets]\n"
-        for line in Comparison(pair, self._reverser.read_copy).diff.patch_lines():
+        for line in Comparison(pair, self._undoer.read_copy).diff.patch_lines():
             if len(text) > max_chars:
                 return text + "[the rest is left out]\n"
             is_long = len(line) > LINE_MAX_CHARS
             text += f"{line[0]}[a long line]\n" if is_long else legible(line.rstrip("\r\n")) + "\n"
         return text
 
-    def _excerpt(self, request: asked.MaskExcerpt) -> ToolOutput:
+    def _excerpt(self, request: protocol.MaskExcerpt) -> ToolOutput:
         is_secret = any(map(self._workspace.holds_secrets, request.paths))
         return self._masked("" if is_secret else request.text)
 
@@ -179,5 +177,5 @@ class Reviews:
         return ToolOutput(self._secrets.masker().text(text))
 
 
-def _version(pair: Pair) -> str:
+def _version(pair: FilePair) -> str:
     return digest_of(repr((pair.old, pair.new, pair.step.current, pair.step.detail)).encode()).hex()

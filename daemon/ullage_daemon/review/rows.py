@@ -1,17 +1,71 @@
-"""A diff as numbered rows, any of which is made only when it is asked for. Pure."""
+"""A diff as hunks and as numbered rows, any of which is made only when it is asked for. Pure."""
 
 from bisect import bisect
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 from itertools import accumulate
+from typing import Literal, NamedTuple
 
 from ullage_daemon.protocol.review import Cell, Row
-from ullage_daemon.review.hunks import Diff, Run
-from ullage_daemon.review.partners import partners
-from ullage_daemon.review.words import compared_cell, plain_cell
+from ullage_daemon.review.word_diff import compared_cell, pair_lines, plain_cell
+from ullage_daemon.tools.diff import LineChange, changes, hunks, split_lines, with_context
 
 # About half a screen, so that the hunk stays in view.
 _OPENED_LINES = 20
+Edit = tuple[tuple[str, ...], tuple[str, ...]]
+"""The lines that a change took out, and those that it put in."""
+
+
+class Run(NamedTuple):
+    kind: Literal["hunk", "same", "changed"]
+    hunk: int
+    old: range
+    new: range
+
+
+class Diff:
+    def __init__(self, old_text: str, new_text: str) -> None:
+        self.old, self.new = split_lines(old_text), split_lines(new_text)
+        self.hunks = hunks(list(changes(self.old, self.new)))
+
+    def line_counts(self) -> tuple[int, int]:
+        """Return the numbers of added and of removed lines."""
+        found = [change for hunk in self.hunks for change in hunk]
+        return sum(d - c for _, _, c, d in found), sum(b - a for a, b, _, _ in found)
+
+    def extent(self, hunk: int) -> LineChange:
+        return with_context(self.hunks[hunk], len(self.old))
+
+    def title(self, hunk: int) -> str:
+        a, b, c, d = self.extent(hunk)
+        lines = range(c, d) or range(a, b)
+        return f"Lines {lines.start + 1}–{lines.stop}" if len(lines) > 1 else f"Line {lines.stop}"
+
+    def runs(self, hunk: int) -> Iterator[Run]:
+        old_at, old_end, new_at, new_end = self.extent(hunk)
+        for a, b, c, d in [*self.hunks[hunk], LineChange(old_end, old_end, new_end, new_end)]:
+            yield Run("same", hunk, range(old_at, a), range(new_at, c))
+            yield Run("changed", hunk, range(a, b), range(c, d))
+            old_at, new_at = b, d
+
+    def edits(self, hunk: int) -> set[Edit]:
+        return {(tuple(self.old[a:b]), tuple(self.new[c:d])) for a, b, c, d in self.hunks[hunk]}
+
+    def without(self, hunk: int) -> str:
+        """The new text, with one hunk as it was in the old."""
+        first, last = self.hunks[hunk][0], self.hunks[hunk][-1]
+        was = self.old[first.old_start : last.old_end]
+        return "".join([*self.new[: first.new_start], *was, *self.new[last.new_end :]])
+
+    def patch_lines(self) -> Iterator[str]:
+        for hunk in range(len(self.hunks)):
+            yield f"@@ {self.title(hunk)} @@\n"
+            for run in self.runs(hunk):
+                if run.kind == "same":
+                    yield from (f" {self.new[at]}" for at in run.new)
+                else:
+                    yield from (f"-{self.old[at]}" for at in run.old)
+                    yield from (f"+{self.new[at]}" for at in run.new)
 
 
 class Rows:
@@ -42,7 +96,7 @@ class Rows:
         return rows
 
     def _all_runs(self) -> Iterator[Run]:
-        """A heading stands for the lines that are hidden between two hunks."""
+        """Yield the runs of rows. A heading stands for the lines hidden between two hunks."""
         diff, old_at, new_at = self._diff, 0, 0
         for hunk in range(len(diff.hunks) + 1):
             is_end = hunk == len(diff.hunks)
@@ -79,9 +133,9 @@ class Rows:
         """Each new line's old one, and each old line's new one, where it has one."""
         old, new = [self._diff.old[at] for at in run.old], [self._diff.new[at] for at in run.new]
         if len(old) < len(new):
-            new_of = {run.old[at]: run.new[to] for at, to in enumerate(partners(old, new))}
+            new_of = {run.old[at]: run.new[to] for at, to in enumerate(pair_lines(old, new))}
         else:
-            new_of = {run.old[to]: run.new[at] for at, to in enumerate(partners(new, old))}
+            new_of = {run.old[to]: run.new[at] for at, to in enumerate(pair_lines(new, old))}
         return {line: source for source, line in new_of.items()}, new_of
 
     def _cell(self, line: int | None, other_of: dict[int, int], *, is_old: bool) -> Cell | None:

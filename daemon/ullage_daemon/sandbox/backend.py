@@ -12,7 +12,7 @@ Start = Callable[[], "subprocess.Popen[bytes]"]
 
 
 @dataclass(frozen=True)
-class LaunchSpec:
+class Launcher:
     """How to start programs in the sandbox, under one policy."""
 
     prefix: list[str]
@@ -44,7 +44,7 @@ class Backend(Protocol):
         *,
         terminal: int | None = None,
         supervised: bool = True,
-    ) -> LaunchSpec:
+    ) -> Launcher:
         """Prepare a launch. Programs not started through `supervise` connect only by a proxy."""
 
     def close(self) -> None: ...

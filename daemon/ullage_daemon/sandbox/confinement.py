@@ -9,13 +9,13 @@ from collections.abc import Iterator, Mapping
 
 from ullage_daemon.processes.launch import launch_in
 from ullage_daemon.protocol.sandbox import Access, Denial, NamedPaths
-from ullage_daemon.sandbox.backend import LaunchSpec
+from ullage_daemon.sandbox.backend import Launcher
 from ullage_daemon.sandbox.connections import ConnectionGate
 from ullage_daemon.sandbox.denials import DenialFinder
 from ullage_daemon.sandbox.guarded_files import SandboxedWriter
-from ullage_daemon.sandbox.layout import GUARDED_BECAUSE, Layout, SandboxParts, Terms
+from ullage_daemon.sandbox.layout import GUARDED_BECAUSE, CommandSpec, Layout, SandboxParts
 from ullage_daemon.sandbox.policy import is_within
-from ullage_daemon.server import Call
+from ullage_daemon.server import RequestContext
 
 _QUIET_TOOLS = {
     # Each of these would otherwise ask for a host that the work doesn't need.
@@ -33,25 +33,28 @@ _NOTICEABLE_WAIT_S, _POLL_S = 2, 0.02
 
 
 class Confinement:
-    def __init__(self, parts: SandboxParts, terms: Terms) -> None:
-        self._parts, self._terms = parts, terms
-        self._layout = Layout(parts, terms)
+    def __init__(self, parts: SandboxParts, spec: CommandSpec) -> None:
+        self._parts, self._spec = parts, spec
+        self._layout = Layout(parts, spec)
         self.policy = self._layout.policy
         self.gate = ConnectionGate(
-            parts.questions, terms.command, terms.grants, public_hosts=terms.public_hosts
+            parts.questions,
+            spec.command,
+            spec.grants,
+            public_hosts=spec.public_hosts,
         )
         caches = parts.toolchains.locate(".cache")
         self.denials = DenialFinder(
             parts.workspace,
             self.policy,
-            terms,
+            spec,
             self._layout.protected,
             caches,
             parts.backend.has_overlays,
         )
         self._cleanup = contextlib.ExitStack()
         self._writer: SandboxedWriter | None = None
-        self._calls: list[Call] = []
+        self._calls: list[RequestContext] = []
         self._started_s = time.monotonic()
         self._own_settings = self._list_own_settings()
 
@@ -62,12 +65,12 @@ class Confinement:
     def launch(
         self, arguments: list[str], env: dict[str, str], terminal: int | None
     ) -> "subprocess.Popen[bytes]":
-        spec = self.enter(env, terminal=terminal)
-        command = [*spec.prefix, *arguments]
+        launcher = self.enter(env, terminal=terminal)
+        command = [*launcher.prefix, *arguments]
         root = self._parts.workspace.root
         try:
-            return spec.supervise(
-                lambda: launch_in(root, command, spec.env, terminal, spec.descriptors)
+            return launcher.supervise(
+                lambda: launch_in(root, command, launcher.env, terminal, launcher.descriptors)
             )
         except BaseException:
             self.finish()
@@ -75,17 +78,17 @@ class Confinement:
 
     def enter(
         self, env: Mapping[str, str], *, terminal: int | None = None, supervised: bool = True
-    ) -> LaunchSpec:
+    ) -> Launcher:
         """Prepare a launch. Call `finish` when every process that it started has gone."""
         parts, env = self._parts, _QUIET_TOOLS | dict(env) | self._parts.toolchains.variables
-        spec = parts.backend.enter(
+        launcher = parts.backend.enter(
             self.policy, env, self.gate, terminal=terminal, supervised=supervised
         )
-        self._cleanup.callback(spec.close)
+        self._cleanup.callback(launcher.close)
         mounted = [access.target for access in self._layout.protected if access.kind == "guarded"]
-        self._writer = SandboxedWriter(self.policy, self._terms.granted("guarded"), mounted)
+        self._writer = SandboxedWriter(self.policy, self._spec.granted("guarded"), mounted)
         parts.guarded_files.add_writer(self._writer, self._layout.guarded)
-        return spec
+        return launcher
 
     def finish(self) -> None:
         """Clean up, once all of the command's processes have gone."""
@@ -99,7 +102,7 @@ class Confinement:
             self._parts.guarded_files.hold_back_changes()
 
     @contextlib.contextmanager
-    def asking_through(self, call: Call) -> Iterator[None]:
+    def asking_through(self, call: RequestContext) -> Iterator[None]:
         """Send the command's questions to the app through `call`. End the block with `settle`."""
         self._calls.append(call)
         try:
@@ -108,7 +111,7 @@ class Confinement:
         finally:
             self._calls.remove(call)
 
-    def settle(self, call: Call, *, has_succeeded: bool) -> list[str]:
+    def settle(self, call: RequestContext, *, has_succeeded: bool) -> list[str]:
         """Ask about changes to guarded files, and wait for every answer. Return notes."""
         guarded_files, questions = self._parts.guarded_files, self._parts.questions
         guarded_files.hold_back_changes()
@@ -127,7 +130,11 @@ class Confinement:
             needs = tuple(Access("guarded", change.path) for change in held)
             diff = "".join(change.diff for change in held)
             is_granted = questions.ask(
-                self.gate, self._terms.command, needs, diff=diff, is_withdrawn=call.cancelled.is_set
+                self.gate,
+                self._spec.command,
+                needs,
+                diff=diff,
+                is_withdrawn=call.cancelled.is_set,
             )
             if left := [change for change in held if not (is_granted and change.apply())]:
                 names = self.denials.names([change.path for change in left])

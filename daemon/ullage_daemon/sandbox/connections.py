@@ -35,7 +35,7 @@ class ConnectionGate:
         self.is_proxy_only = False
         """The daemon can't see the command's `connect` calls, so a direct connection fails."""
         self.closed_ports: set[int] = set()
-        """The blocked ports of the user's services, where `connect` can't be held for a question."""
+        """The user's services that are blocked, by port, if `connect` can't be held."""
         self.has_connected = False
         self.approval_s = 0.0
         """The longest that a connection has waited to be granted."""

@@ -19,9 +19,9 @@ from ullage_daemon.git.index import read_index
 from ullage_daemon.protocol.sandbox import Access, AccessKind, Denial, NamedPaths
 from ullage_daemon.sandbox import git_settings, references
 from ullage_daemon.sandbox.connections import ConnectionGate
-from ullage_daemon.sandbox.layout import Terms
+from ullage_daemon.sandbox.layout import CommandSpec
 from ullage_daemon.sandbox.policy import SHOWS_REAL, Exposure, Policy, is_within, is_within_any
-from ullage_daemon.sandbox.toolchains import installation_of
+from ullage_daemon.sandbox.toolchains import disk_of, installation_of
 from ullage_daemon.workspace import Workspace
 
 # Linux says the first two of a mount, and Seatbelt says the last of everything.
@@ -86,7 +86,7 @@ class DenialFinder:
 
     workspace: Workspace
     policy: Policy
-    terms: Terms
+    spec: CommandSpec
     protected: Mapping[Access, str]
     """What is read-only in the project, and why."""
     caches: Sequence[str]
@@ -96,7 +96,7 @@ class DenialFinder:
     @property
     def folder(self) -> str:
         """Where the command starts."""
-        return str(self.terms.folder)
+        return str(self.spec.folder)
 
     def predict_denial(self, named: NamedPaths) -> Denial | None:
         removed = [self._resolve(p, follow=False) for p in self._expand(named.removed)]
@@ -115,7 +115,7 @@ class DenialFinder:
     def predict_git_denial(self) -> Denial | None:
         """Catch a git command that would skip a read-only file, switch the rest and succeed."""
         uncopied = [access for access in self.protected if access.kind == "uncopied"]
-        if not (uncopied and _REWRITES_CHECKOUT.search(self.terms.command)):
+        if not (uncopied and _REWRITES_CHECKOUT.search(self.spec.command)):
             return None
         top = self.workspace.checkout
         index = read_index(top)
@@ -136,18 +136,16 @@ class DenialFinder:
         if not failed:
             return None
         if gate.wanted_ssh:
-            return _needs_unsandboxed("SSH keys are hidden in the sandbox")
+            return _outside_denial("SSH keys are hidden in the sandbox")
         missing = self._paths_near(lines, _MISSING)
         created = self._paths_near(lines, _CREATING, nearby=0)
         outside = [p for p in (*unwritable, *created) if self._is_kept_from_writing(p, missing)]
         if outside:
-            return _needs_unsandboxed(self._outside_reason(outside[:1]))
+            return _outside_denial(self._outside_reason(outside[:1]))
         if remotes := self._unwritable_remotes(output):
-            return _needs_unsandboxed(self._outside_reason(remotes))
+            return _outside_denial(self._outside_reason(remotes))
         sought = [*missing, *self._referred_to(output, missing)]
-        hidden = [
-            path for path in sought if self._is_hidden(path) and not self._is_above_mount(path)
-        ]
+        hidden = [path for path in sought if self._is_hidden(path) and not self._holds_mount(path)]
         return (
             self._hidden(list(map(self._project_of, hidden)))
             or self._missing_service(output, gate)
@@ -167,7 +165,7 @@ class DenialFinder:
     def _referred_to(self, output: str, missing: list[str]) -> Iterator[str]:
         holders = [self.folder, str(self.workspace.checkout), *self.policy.environment_folders()]
         paths = (
-            *references.python_sources(output, holders, self.terms.env, self.policy.home),
+            *references.python_sources(output, holders, self.spec.env, self.policy.home),
             *references.node_packages(output, self.folder),
             *references.interpreters(p for p in missing if self.policy.exposure(p) in SHOWS_REAL),
         )
@@ -175,7 +173,7 @@ class DenialFinder:
 
     def _unwritable_remotes(self, output: str) -> list[str]:
         """List the folders that a failed push could not write, though its error names no write."""
-        if not _PUSHES.search(self.terms.command):
+        if not _PUSHES.search(self.spec.command):
             return []
         remotes = map(self._resolve, map("".join, _FAILED_REMOTE.findall(output)))
         return [path for path in remotes if os.path.isdir(path) and self._is_written_outside(path)]
@@ -188,15 +186,15 @@ class DenialFinder:
         if _UNREACHABLE.search(output) and not gate.has_met_error:
             carried = "what goes through its HTTP proxy" if gate.is_proxy_only else "TCP"
             if gate.is_proxy_only or "unreach" in output.lower():
-                return _needs_unsandboxed(f"the sandbox's network carries only {carried}")
+                return _outside_denial(f"the sandbox's network carries only {carried}")
         if _NO_DISPLAY.search(output) and os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY"}:
-            return _needs_unsandboxed("the desktop is hidden in the sandbox")
+            return _outside_denial("the desktop is hidden in the sandbox")
         for pattern, name, reason in _UNSANDBOXED_CAUSES:
             is_explained = os.path.exists(f"{self.policy.home}/{name}")
             if pattern is _NO_LOGIN and not gate.has_connected:
                 continue
             if is_explained and re.search(pattern, output, re.IGNORECASE):
-                return _needs_unsandboxed(
+                return _outside_denial(
                     reason if "sandbox" in reason else f"{reason} in the sandbox"
                 )
         return None
@@ -204,9 +202,10 @@ class DenialFinder:
     def _hint(self, output: str, missing: list[str]) -> str | None:
         for path in missing:
             folder = os.path.dirname(path)
-            if self._is_hidden(folder) and not self._is_above_mount(folder):
+            if self._is_hidden(folder) and not self._holds_mount(folder):
                 return f"{self.names([folder])} is hidden in the sandbox"
-        if _CROSSES_MOUNTS.search(output) and self._shares_disk_with_temp():
+        disk = disk_of(self.folder) if _CROSSES_MOUNTS.search(output) else None
+        if disk is not None and disk == disk_of(tempfile.gettempdir()):
             return (
                 "in the sandbox, /tmp and the caches are mounted apart from the project, so a file "
                 "can't be renamed or linked between them. Copy it, or set TMPDIR to a folder here"
@@ -217,11 +216,6 @@ class DenialFinder:
                 "own. Run it again without the offline option"
             )
         return None
-
-    def _shares_disk_with_temp(self) -> bool:
-        with contextlib.suppress(OSError):
-            return os.stat(self.folder).st_dev == os.stat(tempfile.gettempdir()).st_dev
-        return False
 
     def _protected(self, needs: list[Access], *, has_run: bool = True) -> Denial | None:
         if not needs:
@@ -251,19 +245,17 @@ class DenialFinder:
 
     def _named_alone(self, lines: list[str]) -> list[Access]:
         """Find protected files that an error names from another folder, or, as SQLite's, omits."""
-        error_lines = "\n".join(filter(_UNWRITABLE.search, lines))
-        if "readonly database" in error_lines:
+        errors = "\n".join(filter(_UNWRITABLE.search, lines))
+        if "readonly database" in errors:
             return [access for access in self.protected if access.kind == "uncopied"]
-        words = {part for word in _words(error_lines) if word[0] != "/" for part in word.split("/")}
+        words = {part for word in _words(errors) if word[0] != "/" for part in word.split("/")}
         # A program that walks a folder names only the last part of the path.
-        bare = {
-            name for name in _QUOTED.findall(error_lines) if "/" not in name and name.strip(".")
-        }
+        bare = {name for name in _QUOTED.findall(errors) if "/" not in name and name.strip(".")}
         words |= {"config"} if git_settings.MOUNT_POINT in bare else set()
         return [
             access
             for access in self.protected
-            if "/.git/" not in access.target or ".git" in self.terms.command
+            if "/.git/" not in access.target or ".git" in self.spec.command
             if os.path.basename(access.target) in words
             or any(os.path.lexists(f"{access.target}/{name}") for name in bare)
         ]
@@ -275,7 +267,7 @@ class DenialFinder:
         is_plain = os.path.isfile(path) or os.path.isdir(path)
         return is_plain and not is_own and path != "/" and os.access(path, os.R_OK)
 
-    def _is_above_mount(self, folder: str) -> bool:
+    def _holds_mount(self, folder: str) -> bool:
         """Whether a folder leads to something visible, and so exists in the sandbox too."""
         return any(is_within(path, folder) for path in (*self.policy.mounts, self.policy.home))
 
@@ -302,12 +294,12 @@ class DenialFinder:
     def _project_of(self, path: str) -> str:
         """Widen a missing file to its project or installation, since all of it will be needed."""
         folder = os.path.dirname(path)
-        is_manifest = os.path.basename(path) in _MANIFESTS and not self._is_above_mount(folder)
+        is_manifest = os.path.basename(path) in _MANIFESTS and not self._holds_mount(folder)
         return folder if is_manifest else self._installation_of(path)
 
     def _installation_of(self, path: str) -> str:
         tops = installation_of(os.path.dirname(path))
-        return next((top for top in tops if not self._is_above_mount(top)), path)
+        return next((top for top in tops if not self._holds_mount(top)), path)
 
     def _paths_near(
         self, lines: list[str], error: re.Pattern[str], nearby: int = _NEARBY_LINES
@@ -354,7 +346,7 @@ class DenialFinder:
         return ", ".join(names) + (" and more" if len(paths) > _MAX_NAMED else "")
 
 
-def _needs_unsandboxed(reason: str) -> Denial:
+def _outside_denial(reason: str) -> Denial:
     return Denial((Access("outside"),), reason)
 
 

@@ -45,7 +45,7 @@ class SandboxParts:
 
 
 @dataclass(frozen=True)
-class Terms:
+class CommandSpec:
     """The inputs to the policy that differ from command to command."""
 
     command: str
@@ -63,8 +63,8 @@ class Terms:
 class Layout:
     """One command's policy. It is made anew, since repositories, tools and grants change."""
 
-    def __init__(self, parts: SandboxParts, terms: Terms) -> None:
-        self._parts, self._terms = parts, terms
+    def __init__(self, parts: SandboxParts, spec: CommandSpec) -> None:
+        self._parts, self._spec = parts, spec
         workspace, repository = parts.workspace, parts.workspace.repository()
         self._repository, self._home = repository, str(workspace.home)
         self._checkout = str(repository.top if repository else workspace.root)
@@ -79,14 +79,14 @@ class Layout:
 
     def _outside_project(self) -> dict[str, Mount]:
         parts, home = self._parts, self._home
-        mounts = parts.backend.own_mounts(self._terms.env, [home, self._checkout])
+        mounts = parts.backend.own_mounts(self._spec.env, [home, self._checkout])
         if is_within(home, self._checkout):
             for name in filter(sensitive.is_setting_of_home, os.listdir(home)):
                 mounts |= mount_of_real(f"{home}/{name}", Exposure.PROTECTED)
         else:
             mounts[home] = Mount(Exposure.HIDDEN)
-        mounts |= parts.toolchains.mounts(self._terms.env)
-        for path in self._terms.granted("read"):
+        mounts |= parts.toolchains.mounts(self._spec.env)
+        for path in self._spec.granted("read"):
             mounts |= mount_of_real(path, Exposure.READ)
             for secret in _secret_files_in(path):
                 if not is_within(secret, self._checkout) and secret not in mounts:
@@ -103,7 +103,7 @@ class Layout:
         for path in self._repository.other_checkouts() if self._repository else ():
             mounts |= mount_of_real(f"{path}/.git", Exposure.READ)
         # As a mount point, the git folder can't be renamed to make room for another.
-        is_released = is_within_any(f"{self._git_dir}/config", self._terms.granted("guarded"))
+        is_released = is_within_any(f"{self._git_dir}/config", self._spec.granted("guarded"))
         if self._repository and not (is_released and is_within(self._git_dir, self._checkout)):
             mounts |= mount_of_real(self._git_dir, Exposure.WRITE)
         return mounts | mount_of_real(self._checkout, Exposure.WRITE)
@@ -111,7 +111,7 @@ class Layout:
     def _guards(self, policy: Policy) -> dict[str, Mount]:
         """Mounts for the guarded paths that exist. The rest are compared after the command."""
         mounts: dict[str, Mount] = {}
-        granted = self._terms.granted("guarded")
+        granted = self._spec.granted("guarded")
         for path in self.guarded:
             if not os.access(path, os.F_OK) or policy.exposure(path) is not Exposure.WRITE:
                 continue
@@ -129,7 +129,7 @@ class Layout:
         return mounts
 
     def _must_be_replaceable(self, path: str) -> bool:
-        command, name = self._terms.command, os.path.basename(path)
+        command, name = self._spec.command, os.path.basename(path)
         if _INSTALLS.search(command):
             hooks = self._repository.hook_paths() if self._repository else ()
             if name in sensitive.HOOK_FOLDERS or Path(path) in hooks:
@@ -142,8 +142,8 @@ class Layout:
 
     def _uncopied(self) -> dict[str, Mount]:
         mounts: dict[str, Mount] = {}
-        granted = self._terms.granted("uncopied")
-        for path, reason in ((str(path), reason) for path, reason in self._terms.uncopied):
+        granted = self._spec.granted("uncopied")
+        for path, reason in ((str(path), reason) for path, reason in self._spec.uncopied):
             if not is_within_any(path, granted):
                 mounts |= mount_of_real(path, Exposure.PROTECTED)
                 self.protected[Access("uncopied", path)] = f"undo has no copy of it: {reason}"

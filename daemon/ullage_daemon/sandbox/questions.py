@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from ullage_daemon.protocol.sandbox import Access, AnswerQuestion, SandboxQuestion
-from ullage_daemon.server import Call
+from ullage_daemon.server import RequestContext
 
 # A background command may connect between two calls. It waits this long for the next one.
 _UNATTENDED_S = 60
@@ -19,7 +19,7 @@ _POLL_S = 0.05
 class _OpenQuestion:
     question: SandboxQuestion
     asker: object
-    call: Call | None = None
+    call: RequestContext | None = None
     granted: tuple[Access, ...] = ()
     answered: threading.Event = field(default_factory=threading.Event)
 
@@ -30,11 +30,11 @@ class QuestionBroker:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._numbers = itertools.count(1)
-        self._calls: dict[Call, object] = {}
+        self._calls: dict[RequestContext, object] = {}
         self._open: dict[int, _OpenQuestion] = {}
 
     @contextlib.contextmanager
-    def asking_through(self, call: Call, asker: object) -> Iterator[None]:
+    def asking_through(self, call: RequestContext, asker: object) -> Iterator[None]:
         with self._lock:
             self._calls[call] = asker
             self._send_waiting()
@@ -46,7 +46,7 @@ class QuestionBroker:
                 for each in self._open.values():
                     each.call = None if each.call is call else each.call
 
-    def is_waiting(self, call: Call) -> bool:
+    def is_waiting(self, call: RequestContext) -> bool:
         with self._lock:
             return any(each.call is call for each in self._open.values())
 

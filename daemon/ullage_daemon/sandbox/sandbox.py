@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from ullage_daemon.environment import Environment
 from ullage_daemon.errors import RefusedError
 from ullage_daemon.protocol import sensitive
-from ullage_daemon.sandbox import downloads
+from ullage_daemon.sandbox.downloads import claimed_folder
 from ullage_daemon.sandbox.questions import QuestionBroker
 from ullage_daemon.snapshots.history import History
 from ullage_daemon.workspace import Workspace
@@ -20,7 +20,7 @@ from ullage_daemon.workspace import Workspace
 if TYPE_CHECKING:
     from ullage_daemon.sandbox.backend import Backend
     from ullage_daemon.sandbox.confinement import Confinement
-    from ullage_daemon.sandbox.layout import SandboxParts, Terms
+    from ullage_daemon.sandbox.layout import CommandSpec, SandboxParts
 
 _GUARDED_NAME = "|".join(map(re.escape, sensitive.RUNS_LATER | {".git"}))
 _HOLDS_GUARDED = re.compile(rf"/({_GUARDED_NAME})($|/(?!objects|refs|logs|worktrees/.+/))")
@@ -62,13 +62,13 @@ class Sandbox:
             self._parts = self._parts or self._assemble()
             return self._parts
 
-    def confine(self, terms: "Terms") -> "Confinement":
+    def confine(self, spec: "CommandSpec") -> "Confinement":
         from ullage_daemon.sandbox.confinement import Confinement
 
         parts = self.prepare()
         with self._lock:
             parts.guarded_files.save_harmless_settings()
-            return Confinement(parts, terms)
+            return Confinement(parts, spec)
 
     @contextlib.contextmanager
     def accepting_changes(self) -> Iterator[None]:
@@ -117,7 +117,7 @@ class Sandbox:
         scratch = f"{workspace.sandbox_temp_dir.parent}/sandbox-{os.urandom(3).hex()}"
         os.makedirs(scratch)
         workspace.sandbox_temp_dir.mkdir(exist_ok=True)
-        store = self._cleanup.enter_context(downloads.claimed_folder(workspace.cache_dir))
+        store = self._cleanup.enter_context(claimed_folder(workspace.cache_dir))
         backend = self._backend(store, scratch)
         self._cleanup.callback(backend.close)
         home, checkout = str(workspace.home), str(workspace.checkout)

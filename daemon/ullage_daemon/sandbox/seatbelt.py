@@ -11,10 +11,10 @@ import socket
 import subprocess
 from collections.abc import Collection, Mapping, Sequence
 
-from ullage_daemon import cuts
+from ullage_daemon import truncation
 from ullage_daemon.errors import RefusedError
 from ullage_daemon.protocol.sandbox import Access
-from ullage_daemon.sandbox.backend import LaunchSpec
+from ullage_daemon.sandbox.backend import Launcher
 from ullage_daemon.sandbox.connections import ConnectionGate
 from ullage_daemon.sandbox.policy import Exposure, Mount, Policy, is_within
 from ullage_daemon.sandbox.proxy import HttpProxy
@@ -73,7 +73,7 @@ def check_seatbelt() -> None:
     outcome = subprocess.run(trial, input=b"", capture_output=True, check=False)
     if outcome.returncode:
         raise RefusedError(
-            f"The sandbox can't start ({cuts.as_text(outcome.stderr).strip()}). "
+            f"The sandbox can't start ({truncation.as_text(outcome.stderr).strip()}). "
             "It can't run inside another sandbox: start Ullage by itself."
         )
 
@@ -98,7 +98,7 @@ class Seatbelt:
         *,
         terminal: int | None = None,
         supervised: bool = True,
-    ) -> LaunchSpec:
+    ) -> Launcher:
         # The loopback is shared. While no command runs, whatever listens on it is the user's.
         if not self._running:
             self._users_ports = _listening_ports()
@@ -123,7 +123,7 @@ class Seatbelt:
             proxy.close()
 
         own = {"HOME": self._home, "TMPDIR": self._temp, **proxy.variables()}
-        return LaunchSpec([_PROGRAM, *rules, "--"], redirected(policy, env) | own, close=close)
+        return Launcher([_PROGRAM, *rules, "--"], redirected(policy, env) | own, close=close)
 
     def close(self) -> None:
         """Nothing is held between commands."""

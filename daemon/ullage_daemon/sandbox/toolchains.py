@@ -240,7 +240,7 @@ class Toolchains:
         # For a project on another disk than the home, pnpm keeps a store on that disk.
         nearby = (f"{folder}/.pnpm-store" for folder in PurePath(self._project).parents)
         for path in filter(os.path.isdir, nearby):
-            if _disk_of(path) == _disk_of(self._project) != _disk_of(self._home):
+            if disk_of(path) == disk_of(self._project) != disk_of(self._home):
                 self._add_cache(store := os.path.normpath(path), Exposure.PRIVATE)
         texts = [self._texts.get(path, b"") for path in self._located(_PNPM_SETTINGS)]
         if not re.search(
@@ -342,7 +342,7 @@ def installation_of(folder: str) -> list[str]:
     return [prefix] * any(os.path.exists(f"{prefix}/{mark}") for mark in _INSTALLATION_MARKS)
 
 
-def _disk_of(path: str) -> int | None:
+def disk_of(path: str) -> int | None:
     with contextlib.suppress(OSError):
         return os.stat(path).st_dev
     return None

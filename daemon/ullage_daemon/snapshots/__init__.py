@@ -2,8 +2,7 @@
 
 A private SQLite store mirrors the project. The `watcher` says where to look, a `scan` brings the
 `mirror` up to date and writes each difference to the `journal`, and the `copier` saves content in
-`copies`. The `recorder` runs those. To undo, a `plan` is made from the journal, adjusted for
-`git_state` and for what may be a last copy (`losses`), and carried out by `restore`.
-
-The rest of the daemon uses `history`.
+the `content_store`. The `recorder` runs those. For `undo`, a `plan` is made from the journal,
+adjusted for `git_state` and for what may be a last copy, and carried out by `restore`.
+The rest of the daemon uses `history`. Imports nothing of the sandbox or of masking.
 """

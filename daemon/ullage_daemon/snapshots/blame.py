@@ -1,4 +1,4 @@
-"""Whose change a difference is, given the calls that were under way. Pure."""
+"""Decides which of the tool calls under way may have made a change. Pure."""
 
 import os
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ _INTERRUPTED = "The call was interrupted, so this may have been changed by you a
 _SEPARATOR = os.fsencode(os.sep)
 
 
-class Call(NamedTuple):
+class RecordedCall(NamedTuple):
     """A tool call that has begun."""
 
     change_set: str
@@ -32,7 +32,7 @@ class Call(NamedTuple):
     abandoned: bool
     """Its end was not seen, as when its daemon was killed."""
     ended_ns: int | None
-    """Known while the snapshot that ends it is being taken."""
+    """When the call ended. It is known only during the snapshot that closes the call."""
 
 
 class Change(NamedTuple):
@@ -41,9 +41,9 @@ class Change(NamedTuple):
     replaced: bool
     """Another file took the name, as opposed to the same file being written to."""
     doubt: str | None = None
-    """Why it may be someone else's."""
+    """Why the change may be someone else's, in words for the user."""
     order: int = 0
-    """Higher for one that was recorded later."""
+    """The change's place in the journal, which is higher for a later one."""
     is_edit: bool = False
     """A file tool or an undo made it, and not a command."""
 
@@ -57,7 +57,7 @@ class Evidence(NamedTuple):
 
 
 def blame(
-    calls: Sequence[Call], path: bytes, change: Change, evidence: Evidence
+    calls: Sequence[RecordedCall], path: bytes, change: Change, evidence: Evidence
 ) -> dict[str, Change]:
     """The change sets that may have made a change, each with the change as it sees it."""
     makes_folder = change.before == ABSENT and change.after.kind == "folder"
@@ -73,7 +73,7 @@ def blame(
         suspects = [call for call in commands if not (in_front and call.is_background)]
     several = len({call.change_set for call in suspects if not call.abandoned}) > 1
 
-    def doubt(call: Call) -> str | None:
+    def doubt(call: RecordedCall) -> str | None:
         if call.abandoned:
             return _INTERRUPTED
         if several and not call.is_background:
@@ -86,7 +86,7 @@ def blame(
     }
 
 
-def _doubt_of_command(call: Call, change: Change, evidence: Evidence) -> str | None:
+def _doubt_of_command(call: RecordedCall, change: Change, evidence: Evidence) -> str | None:
     is_prompt = evidence.changed_ns <= call.started_ns + PROMPT_NS and not call.is_background
     is_final = call.ended_ns is not None and evidence.changed_ns >= call.ended_ns - _FINAL_NS
     # Bringing a file back harms no one's work, whoever deleted it.

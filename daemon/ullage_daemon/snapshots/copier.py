@@ -1,8 +1,13 @@
-"""Copies pending files into the store, and decides what there is room for."""
+"""Copies pending files into the store, and decides what there is room for.
+
+The `Backlog` does the slow part of a large snapshot on a thread, and decides how long a command
+waits for it.
+"""
 
 import os
 import shutil
 import stat
+import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Mapping
@@ -10,13 +15,20 @@ from contextlib import suppress
 from enum import Enum
 
 from ullage_daemon.limits import CHANGE_MAX_BYTES
-from ullage_daemon.snapshots.copies import Copies, NoRoomError
-from ullage_daemon.snapshots.database import Database
+from ullage_daemon.snapshots.content_store import ContentStore, NoRoomError
+from ullage_daemon.snapshots.database import UndoDb
+from ullage_daemon.snapshots.git_blobs import GitBlobStore
 from ullage_daemon.snapshots.journal import Journal
 from ullage_daemon.snapshots.mirror import SEPARATOR, Mirror
-from ullage_daemon.snapshots.scope import Scope
+from ullage_daemon.snapshots.scope import Limits, Scope
 from ullage_daemon.snapshots.uncopied import MAX_PATHS
-from ullage_daemon.snapshots.versions import content_of, look, stamp, unread, with_digest
+from ullage_daemon.snapshots.versions import (
+    content_of,
+    stamp,
+    stat_version,
+    try_lstat,
+    with_digest,
+)
 
 _DAY_NS = 86_400 * 10**9
 SOURCE_MAX_BYTES = 256 * 2**10
@@ -27,6 +39,14 @@ _FOUND_SHARE = 0.5
 _BULKY_SHARE = 0.85
 _PRUNED_SHARE = 0.7
 _RETRY_ROOM_S = 60
+# A backlog this small is always waited for, since that takes a few tenths of a second at most.
+_SMALL_BACKLOG_FILES, _SMALL_BACKLOG_BYTES = 2_000, 16 * 2**20
+# However long the listing took, this is enough to copy the files at the project's top.
+_GRACE_S = 0.05
+# The work pauses this long after a command begins, since it would double a quick one's time.
+_PAUSE_FOR_COMMAND_S = 0.05
+# Once a command has waited this long in vain, later ones don't wait for the same backlog.
+_LONG_WAIT_S = 1.0
 
 
 class Priority(Enum):
@@ -36,25 +56,30 @@ class Priority(Enum):
 
 
 class Copier:
-    """Used in a transaction, which it lets others interrupt."""
+    """Copies files. Call it in a transaction, which it lets others interrupt."""
 
     def __init__(
-        self, scope: Scope, database: Database, journal: Journal, mirror: Mirror, copies: Copies
+        self,
+        scope: Scope,
+        database: UndoDb,
+        journal: Journal,
+        mirror: Mirror,
+        copies: ContentStore,
     ) -> None:
         self._scope, self._limits, self._database = scope, scope.limits, database
         self._journal, self._mirror, self._copies = journal, mirror, copies
         self._no_room_until_s = dict.fromkeys(Priority, 0.0)
 
     def copy_edited(self, path: bytes) -> None:
-        """An edit depends neither on git's having the file nor on the room that is left."""
+        """Copy a file for an edit, whether or not git has it, and whatever room is left."""
         entry = self._mirror.entry(path)
         if entry.is_borrowed or entry.version.kind in ("pending", "no room"):
-            status = look(path)
+            status = try_lstat(path)
             is_text_sized = status and status.st_size <= CHANGE_MAX_BYTES
             self._copy(path, status, Priority.EDIT if is_text_sized else Priority.BULKY)
 
     def copy_changed(self, sizes: Mapping[bytes, int]) -> None:
-        """The smallest go first. What there is no time for joins the backlog."""
+        """Copy changed files, smallest first. Those that there is no time for join the backlog."""
         deadline_s, total_bytes = time.monotonic() + self._limits.wait_s, 0
         for path in sorted(sizes, key=sizes.__getitem__):
             total_bytes += sizes[path]
@@ -83,7 +108,7 @@ class Copier:
                     before_each()
                     self._copy_pending(path, Priority.BULKY, is_found=True)
             if len(fitting) < len(files):
-                self._mirror.give_up_on(folder)
+                self._mirror.mark_no_room(folder)
 
     def disk_has_room(self, size_bytes: int) -> bool:
         return size_bytes <= self._free_bytes()
@@ -96,7 +121,7 @@ class Copier:
                 self._journal.expire(change_set, self._scope.root)
         self._mirror.forget_unwatched()
         self._make_room(_DAY_NS)
-        self._mirror.try_again()
+        self._mirror.retry_no_room()
         self._database.sweep(before_ns)
         self._database.shrink()
 
@@ -105,7 +130,7 @@ class Copier:
         if self._mirror.entry(path).version.kind == "pending":
             status = None
             with suppress(OSError):
-                status = look(path)
+                status = try_lstat(path)
             self._copy(path, status, priority, is_found=is_found)
 
     def _copy(
@@ -117,9 +142,9 @@ class Copier:
         is_found: bool = False,
     ) -> None:
         entry = self._mirror.entry(path)
-        if entry.version != unread(status) and (not status or entry.stamp != stamp(status)):
+        if entry.version != stat_version(status) and (not status or entry.stamp != stamp(status)):
             self._mirror.update(path, status)  # It has changed again since it was seen.
-        if status is None or (version := unread(status)).kind != "pending":
+        if status is None or (version := stat_version(status)).kind != "pending":
             return
         if stat.S_ISLNK(status.st_mode):  # No sandbox can make a link read-only.
             priority = Priority.EDIT
@@ -152,9 +177,9 @@ class Copier:
         raise NoRoomError
 
     def _was_written_by_a_command(self, path: bytes, status: os.stat_result) -> bool:
-        """A copy made meanwhile is not of what the command found."""
+        """Whether a running command changed the file, so that the copy is not what it found."""
         is_running = any(not (call.path or call.is_background) for call in self._mirror.calls)
-        return is_running and unread(look(path)) != unread(status)
+        return is_running and stat_version(try_lstat(path)) != stat_version(status)
 
     def _store_has_room(self, size_bytes: int, priority: Priority) -> bool:
         share = _BULKY_SHARE if priority is Priority.BULKY else 1
@@ -177,7 +202,7 @@ class Copier:
 
 
 def _lightest_first(sizes: Mapping[bytes, int]) -> list[bytes]:
-    """Each folder comes before those in it, and of two neighbours the lighter with all it holds."""
+    """Sort folders: parents first, and siblings by their total size, smallest first."""
     ways = {folder: tuple(folder.split(SEPARATOR)) for folder in sizes}
     totals = Counter[tuple[bytes, ...]]()
     for folder, way in ways.items():
@@ -189,3 +214,89 @@ def _lightest_first(sizes: Mapping[bytes, int]) -> list[bytes]:
         return [(totals[way[: depth + 1]], name) for depth, name in enumerate(way)]
 
     return sorted(sizes, key=weights)
+
+
+class Backlog:
+    """The files that are not copied yet, and the folders whose listing was deferred."""
+
+    def __init__(
+        self,
+        limits: Limits,
+        database: UndoDb,
+        mirror: Mirror,
+        copier: Copier,
+        git_blobs: GitBlobStore,
+        list_folder: Callable[[bytes], None],
+    ) -> None:
+        self._limits, self._database, self._mirror = limits, database, mirror
+        self._copier, self._git_blobs, self._list_folder = copier, git_blobs, list_folder
+        self._thread = threading.Thread()
+        self._wait_ends_s = self._resumes_s = 0.0
+        self._is_overdue = False
+
+    @property
+    def is_running(self) -> bool:
+        return self._thread.is_alive()
+
+    def has_work(self) -> bool:
+        """Whether anything is left to copy, check or list. Call it in a transaction."""
+        has_files = self._mirror.pending_total(1)[0] or self._git_blobs.is_unchecked
+        return bool(has_files or self._mirror.folders_in_state("deferred"))
+
+    def start(self, snapshot_started_s: float) -> None:
+        if not self.is_running:
+            usual_end_s = snapshot_started_s + self._limits.first_wait_s
+            self._wait_ends_s = max(usual_end_s, time.monotonic() + _GRACE_S)
+            self._is_overdue = False
+            thread = threading.Thread(target=self._work, daemon=True)
+            thread.start()
+            self._thread = thread
+
+    def wait(self, timeout_s: float | None = None) -> bool:
+        """Wait for the backlog, and return whether it is done."""
+        if (thread := self._thread).is_alive():
+            thread.join(timeout_s)
+        return not thread.is_alive()
+
+    def wait_before_command(self, *, guarded: bool) -> bool:
+        """Wait as a command must, and say if it did. An unguarded one needs all its copies."""
+        if self._is_overdue or not self.is_running:
+            return False
+        must_wait = not guarded or self._is_small()
+        wait_s = self._limits.wait_s if must_wait else self._wait_ends_s - time.monotonic()
+        if wait_s > 0:
+            self._is_overdue = not self.wait(wait_s) and wait_s >= _LONG_WAIT_S
+        return wait_s > 0
+
+    def wait_unless(self, cancelled: threading.Event) -> None:
+        deadline_s = time.monotonic() + self._limits.wait_s
+        while not (cancelled.is_set() or self.wait(_GRACE_S)) and time.monotonic() < deadline_s:
+            pass
+
+    def pause_for_command(self) -> None:
+        self._resumes_s = time.monotonic() + _PAUSE_FOR_COMMAND_S
+
+    def _is_small(self) -> bool:
+        with self._database.transaction():
+            files, size_bytes = self._mirror.pending_total(_SMALL_BACKLOG_FILES)
+            is_listed = not self._mirror.folders_in_state("deferred")
+        return is_listed and files < _SMALL_BACKLOG_FILES and size_bytes < _SMALL_BACKLOG_BYTES
+
+    def _work(self) -> None:
+        """Work through the backlog. What fails to be copied stays read-only, and is tried again."""
+        with suppress(OSError):
+            with self._database.transaction():
+                self._copier.copy_backlog(self._await_turn)
+                deferred = self._mirror.folders_in_state("deferred")
+            if self._git_blobs.is_unchecked:
+                self._git_blobs.check()
+            for folder in deferred:
+                with self._database.transaction():
+                    self._await_turn()
+                self._list_folder(folder)
+            with self._database.transaction():
+                self._copier.copy_backlog(self._await_turn)
+
+    def _await_turn(self) -> None:
+        while (pause_s := self._resumes_s - time.monotonic()) > 0:
+            self._database.pause(pause_s)

@@ -69,8 +69,8 @@ COMMIT;
 """
 
 
-class Database:
-    """Every failure leaves here as an `OSError`, like any other trouble with the disk."""
+class UndoDb:
+    """The undo store's database. Every failure is raised as an `OSError`, like a disk's."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -89,7 +89,7 @@ class Database:
             self._connection = _connect(folder / FILE_NAME)
             self.execute, self.execute_many = self._connection.execute, self._connection.executemany
             self._when_free(_SCHEMA)
-            self._presence = _hold(self._lock_file)
+            self._held_lock = _hold(self._lock_file)
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -118,11 +118,11 @@ class Database:
         self._began_s = math.inf
 
     def was_removed(self) -> bool:
-        """Another process removes a store that is idle, or whose last conversation is deleted."""
+        """Whether another process has removed the store, as idle or with its last conversation."""
         return not self._lock_file.exists()
 
     def revision(self) -> int:
-        """Differs after another daemon has written."""
+        """Return a number that changes whenever another daemon writes."""
         return int(self.execute("PRAGMA data_version").fetchone()[0])
 
     def used_bytes(self) -> int:
@@ -159,7 +159,7 @@ class Database:
     def close(self) -> None:
         self._closing = True
         with self._lock, closing(self._connection):
-            self._presence.close()
+            self._held_lock.close()
             with suppress(OSError):
                 self._lock_file.unlink()
 

@@ -16,7 +16,14 @@ from ullage_daemon.git.index import GitIndex, git_dir, small_file
 from ullage_daemon.snapshots.blame import BACKGROUND, Change
 from ullage_daemon.snapshots.plan import Step, no_copy, plan
 from ullage_daemon.snapshots.restore import StreamCopy
-from ullage_daemon.snapshots.versions import ABSENT, Version, digest_of, look, read, readable
+from ullage_daemon.snapshots.versions import (
+    ABSENT,
+    Version,
+    digest_of,
+    read,
+    readable,
+    try_lstat,
+)
 
 Changes = dict[str, list[Change]]
 
@@ -42,7 +49,7 @@ _OTHER_WORKTREE = "Another worktree moved at the same time, so this may undo a c
 
 
 def split(changes: Changes, shared_dirs: Iterable[Path]) -> tuple[Changes, dict[Path, Changes]]:
-    """Part ordinary files from each repository's own. A shared folder may have any name."""
+    """Separate ordinary files from repositories' own. A shared folder may have any name."""
     prefixes = [f"{folder}{os.sep}" for folder in shared_dirs]
     ordinary, repositories = {}, defaultdict[Path, Changes](dict)
     for name, made in changes.items():
@@ -87,7 +94,7 @@ class RepositoryPlan:
         return [step._replace(repository=self._folder) for step in steps + losses]
 
     def _reversal(self, steps: list[Step], losses: list[Step]) -> list[Step]:
-        """All of the steps or none, so one doubt makes a conflict of the whole."""
+        """Plan a full reversal. It is all or nothing, so one doubt makes every step a conflict."""
         doubts = [
             step.detail
             for step in steps
@@ -144,7 +151,7 @@ class RepositoryPlan:
                 continue
             if any(change.doubt == BACKGROUND for change in made) and path.name != "index":
                 return True
-            current = read(path, look(path))[0]
+            current = read(path, try_lstat(path))[0]
             if current != left and not self._stages_the_same(path, current, left):
                 return True
             # A deleted branch was made again and packed, or a new one has been checked out.
@@ -190,7 +197,7 @@ class RepositoryPlan:
         return found is not None and not self._is_new(found["owner"])
 
     def _matters(self, step: Step) -> bool:
-        """`git status` and `git fetch` with nothing to fetch leave nothing worth undoing."""
+        """Whether a step is worth undoing, unlike what `git status` or an empty fetch leaves."""
         if _INCIDENTAL.fullmatch(self._name(step.path)):
             return step.target != ABSENT == step.current
         is_same = step.current.mode == step.target.mode

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ullage_daemon.errors import RefusedError
-from ullage_daemon.protocol.undo import Standing
+from ullage_daemon.protocol.undo import ChangeSetState
 from ullage_daemon.repository import Repository
 from ullage_daemon.snapshots.blame import Change
 from ullage_daemon.snapshots.scope import Limits, Scope
@@ -21,8 +21,6 @@ from ullage_daemon.workspace import state_name
 if TYPE_CHECKING:
     from ullage_daemon.snapshots.recorder import Recorder
 
-__all__ = ["History", "Recording", "Uncopied"]
-
 
 @dataclass
 class Recording:
@@ -31,14 +29,11 @@ class Recording:
     uncopied: list[Uncopied] = field(default_factory=list)
     """What the command must not be able to change, unless the user has agreed."""
     finished: threading.Event | None = None
-
-    def follow(self, finished: threading.Event) -> None:
-        """Go on recording until this is set, even after the call has returned."""
-        self.finished = finished
+    """If given, the recording goes on until this is set, even after the call has returned."""
 
 
 class History:
-    """Thread-safe. A change set is any string that groups calls, such as one turn's.
+    """Records what calls change. It is thread-safe. A change set is a name that groups calls.
 
     Nothing is listed or stored before `prepare` or the first call that may change files.
     """
@@ -147,17 +142,17 @@ class History:
         if recorder := self._opened:
             recorder.backlog.wait_unless(cancelled)
 
-    def changes(self, sets: Sequence[Standing]) -> list[dict[str, list[Change]]]:
-        """What stands of each, by path."""
+    def changes(self, sets: Sequence[ChangeSetState]) -> list[dict[str, list[Change]]]:
+        """Return, for each change set, its changes that are still applied, by path."""
         self._save_gaps()
         self.covered()
         recorder = self.recorder()
         if recorder.open_sets(with_background=True) & {each.change_set for each in sets}:
             with suppress(OSError):
                 recorder.snapshot()
-        return recorder.standing(sets)
+        return recorder.applied_changes(sets)
 
-    def gaps(self, sets: Sequence[Standing]) -> list[tuple[Path, str]]:
+    def gaps(self, sets: Sequence[ChangeSetState]) -> list[tuple[Path, str]]:
         """Where and why the record of these is incomplete, even if the store can't say."""
         parts = {name for each in sets for name in each.parts()}
         gaps = [(path, reason) for name, path, reason in self._unsaved_gaps.copy() if name in parts]
@@ -166,7 +161,7 @@ class History:
         return gaps
 
     def forget(self, prefixes: list[str], *, is_last: bool = False) -> None:
-        """With a project's last conversation goes its store, unless others' calls are in it."""
+        """Forget change sets. With `is_last` the store goes too, unless it has others' calls."""
         shutil.rmtree(self.saved_dir, ignore_errors=True)
         try:
             if self.state_dir.exists() and self.recorder().forget(prefixes) and is_last:
@@ -187,7 +182,7 @@ class History:
                 self._release()
 
     def remove_idle_stores(self) -> None:
-        """Any daemon removes them, because their own projects may never be opened again."""
+        """Remove every project's idle store, because a project may never be opened again."""
         before_s = time.time() - self._scope.limits.keep_days * 86_400
         with suppress(OSError):
             for store in self.state_dir.parent.iterdir():
@@ -248,7 +243,7 @@ class History:
                 callback(*decoded)
 
     def _save_gaps(self) -> None:
-        """Gaps wait in memory for as long as the store can't be written."""
+        """Save the gaps in the record, which wait in memory while the store can't be written."""
         with suppress(OSError):
             for gap in self._unsaved_gaps.copy():
                 self.recorder().add_gap(*gap)

@@ -65,7 +65,7 @@ class _Rules(NamedTuple):
 
     top: Path
     layers: list[tuple[tuple[str, ...], tuple[Pattern, ...]]]
-    """Strongest first, each with the names that lead from its own folder to this one."""
+    """Each file's patterns, strongest first, with the names from its folder down to this one."""
     ignores_all: bool = False
 
     def ignores(self, name: str, *, is_folder: bool = False) -> bool:

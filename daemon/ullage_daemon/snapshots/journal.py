@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Collection
 from pathlib import Path
 
-from ullage_daemon.snapshots.blame import MOVED_IN, Call, Change
-from ullage_daemon.snapshots.database import Database
+from ullage_daemon.snapshots.blame import MOVED_IN, Change, RecordedCall
+from ullage_daemon.snapshots.database import UndoDb
 from ullage_daemon.snapshots.versions import LOSSES, Version, as_path
 
 _EXPIRED = "The snapshots of this turn have been removed, to keep the undo store small."
@@ -15,7 +15,7 @@ _TABLES = ("calls", "changes", "gaps")
 
 
 class Journal:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: UndoDb) -> None:
         self._database = database
         self._execute = database.execute
         self.under_way: dict[int, int | None] = {}
@@ -39,20 +39,22 @@ class Journal:
     def end(self, call: int) -> None:
         self._execute("UPDATE calls SET ended_ns = ? WHERE id = ?", (time.time_ns(), call))
 
-    def open_calls(self) -> dict[int, Call]:
+    def open_calls(self) -> dict[int, RecordedCall]:
         rows = self._execute(
             "SELECT id, daemon, change_set, path, started_ns, is_guarded, is_background"
             " FROM calls WHERE ended_ns IS NULL"
         ).fetchall()
         return {
-            call: Call._make((*fields, self._is_lost(call, daemon), self.under_way.get(call)))
+            call: RecordedCall._make(
+                (*fields, self._is_lost(call, daemon), self.under_way.get(call))
+            )
             for call, daemon, *fields in rows
         }
 
     def add_change(
         self, change_set: str, path: bytes, change: Change, *, is_borrowed: bool = False
     ) -> None:
-        """`is_borrowed` says that only git has the earlier content."""
+        """Record a change. `is_borrowed` says that only git has the earlier content."""
         self._execute(
             "INSERT INTO changes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             (
@@ -126,7 +128,7 @@ class Journal:
         return [(as_path(path), reason) for path, reason in rows]
 
     def finished_sets(self) -> list[tuple[str, int]]:
-        """Each with the time of its last call, oldest first."""
+        """List the finished change sets, each with the time of its last call, oldest first."""
         return self._execute(
             "SELECT change_set, max(started_ns) AS last_ns FROM calls GROUP BY change_set"
             " HAVING count(ended_ns) = count(*) ORDER BY last_ns"

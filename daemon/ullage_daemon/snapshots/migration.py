@@ -12,8 +12,8 @@ from functools import cache
 from pathlib import Path
 
 from ullage_daemon.snapshots.blame import Change
-from ullage_daemon.snapshots.copies import Copies
-from ullage_daemon.snapshots.database import Database
+from ullage_daemon.snapshots.content_store import ContentStore
+from ullage_daemon.snapshots.database import UndoDb
 from ullage_daemon.snapshots.journal import Journal
 from ullage_daemon.snapshots.versions import PIECE_BYTES, Kind, Version, as_path
 
@@ -21,7 +21,7 @@ _OLD_FILE = "undo-1.sqlite"
 _CUT_SHORT = "A call was interrupted before Ullage was updated, so its changes may be missing."
 
 
-def migrate(database: Database, journal: Journal, copies: Copies, root: Path) -> None:
+def migrate(database: UndoDb, journal: Journal, copies: ContentStore, root: Path) -> None:
     file = database.folder / _OLD_FILE
     if not file.exists():
         return
@@ -52,7 +52,7 @@ def _mark(old: sqlite3.Connection) -> str | None:
 
 def _take_over(
     old: sqlite3.Connection,
-    database: Database,
+    database: UndoDb,
     journal: Journal,
     converted: Callable[[Kind, int, bytes], Version],
     root: Path,
@@ -78,7 +78,9 @@ def _take_over(
         journal.add_gap(change_set, as_path(path), reason)
 
 
-def _converter(old: sqlite3.Connection, copies: Copies) -> Callable[[Kind, int, bytes], Version]:
+def _converter(
+    old: sqlite3.Connection, copies: ContentStore
+) -> Callable[[Kind, int, bytes], Version]:
     @cache
     def converted(kind: Kind, mode: int, digest: bytes) -> Version:
         query = "SELECT piece FROM copies WHERE digest = ? ORDER BY start"

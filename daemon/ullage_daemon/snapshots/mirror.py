@@ -5,8 +5,8 @@ import time
 from collections.abc import Collection, Mapping
 from typing import Literal, NamedTuple
 
-from ullage_daemon.snapshots.blame import Call, Change, Evidence, blame
-from ullage_daemon.snapshots.database import IS_UNCOPIED, Database
+from ullage_daemon.snapshots.blame import Change, Evidence, RecordedCall, blame
+from ullage_daemon.snapshots.database import IS_UNCOPIED, UndoDb
 from ullage_daemon.snapshots.journal import Journal
 from ullage_daemon.snapshots.packed_entries import PackedEntries
 from ullage_daemon.snapshots.versions import (
@@ -16,9 +16,9 @@ from ullage_daemon.snapshots.versions import (
     Version,
     changed_ns,
     is_settled,
-    look,
     stamp,
-    unread,
+    stat_version,
+    try_lstat,
 )
 
 SEPARATOR = os.fsencode(os.sep)
@@ -41,13 +41,13 @@ class Folder(NamedTuple):
     id: int
     state: FolderState
     fingerprint: bytes | None
-    """Of a listed folder, the stamps of all that is in it. Of any other, its identity."""
+    """For a listed folder, a hash of its entries' stamps. For any other, its identity."""
 
 
-class Entry(NamedTuple):
+class MirrorEntry(NamedTuple):
     version: Version
     stamp: int | None = None
-    """Vouches for the version. None if the file was too new for its stamp to be trusted."""
+    """The stamp that shows the version to be current, or None if the file was too new to trust."""
     inode: int | None = None
     links: int = 0
     is_borrowed: bool = False
@@ -55,20 +55,20 @@ class Entry(NamedTuple):
 
 
 class Mirror:
-    """Used in a transaction. Paths are bytes, which cost far less than `Path` objects."""
+    """The stored file tree. Call it in a transaction. Paths are bytes, which are far cheaper."""
 
-    def __init__(self, database: Database, journal: Journal) -> None:
+    def __init__(self, database: UndoDb, journal: Journal) -> None:
         self._database, self._journal = database, journal
         self._execute = database.execute
         self._packed = PackedEntries(database)
-        self._calls: tuple[int, list[Call]] = (-1, [])
+        self._calls: tuple[int, list[RecordedCall]] = (-1, [])
         self.newly_uncopied: set[bytes] = set()
         """The paths that have come to lack a copy since the reader last emptied this."""
         self.has_fewer_uncopied = False
 
     @property
-    def calls(self) -> list[Call]:
-        """Those under way in any daemon."""
+    def calls(self) -> list[RecordedCall]:
+        """The tool calls that are under way in any daemon."""
         if self._calls[0] != self._database.turn:
             self.reload_calls()
         return self._calls[1]
@@ -84,7 +84,7 @@ class Mirror:
     def put_folder(
         self, path: bytes, known: Folder | None, state: FolderState, fingerprint: bytes | None
     ) -> Folder:
-        """`known` is the folder as it is stored now."""
+        """Store a folder's state. `known` is the folder as it is stored now."""
         if known is None:
             query = "INSERT INTO folders VALUES (NULL, ?, ?, ?)"
             number = self._execute(query, (path, state, fingerprint)).lastrowid
@@ -101,12 +101,9 @@ class Mirror:
         return Folder(number, state, fingerprint)
 
     def folders_in_state(self, state: FolderState) -> list[bytes]:
-        """Any state but listed."""
+        """List the folders in a state, which can be any but "listed"."""
         query = "SELECT path FROM folders WHERE state != 'listed' AND state = ?"
         return [path for (path,) in self._execute(query, (state,))]
-
-    def has_unlisted_folders(self) -> bool:
-        return bool(self.folders_in_state("unlisted") or self.folders_in_state("deferred"))
 
     def has_entries(self, folder: Folder) -> bool:
         query = (
@@ -119,15 +116,15 @@ class Mirror:
         self._packed.unpack(folder.id)
         return dict(self._execute("SELECT name, stamp FROM entries WHERE folder = ?", (folder.id,)))
 
-    def entry(self, path: bytes) -> Entry:
+    def entry(self, path: bytes) -> MirrorEntry:
         row = self._execute(
             "SELECT id, kind, mode, digest, stamp, inode, links, is_borrowed FROM folders"
             " LEFT JOIN entries ON folder = id AND name = ? WHERE path = ?",
             os.path.split(path)[::-1],
         ).fetchone()
         if row and row[1]:
-            return Entry(Version._make(row[1:4]), *row[4:])
-        return self.entry(path) if row and self._packed.unpack(row[0]) else Entry(ABSENT)
+            return MirrorEntry(Version._make(row[1:4]), *row[4:])
+        return self.entry(path) if row and self._packed.unpack(row[0]) else MirrorEntry(ABSENT)
 
     def add_found(
         self,
@@ -146,7 +143,7 @@ class Mirror:
                 self._packed.unpack(folder.id)
         rows = []
         for name in statuses.keys() - blobs.keys():
-            version = unread(status := statuses[name])
+            version = stat_version(status := statuses[name])
             if version.kind != "folder":
                 self.newly_uncopied.add(path)
             rows.append(_row(folder.id, name, status, version, is_settled(status, now_ns)))
@@ -155,7 +152,7 @@ class Mirror:
 
     def update(
         self, path: bytes, status: os.stat_result | None, *, watched: bool | None = None
-    ) -> Entry | None:
+    ) -> MirrorEntry | None:
         """Record what stands at a path, and journal a change for whoever may have made it.
 
         A file's content stays pending until it is copied. Commands are blamed only where the path
@@ -168,7 +165,7 @@ class Mirror:
         place, name = os.path.split(path)
         parent = self.folder(place) or self.put_folder(place, None, "outside", None)
         watched = parent.state == "listed" if watched is None else watched
-        before, after = old.version, unread(status)
+        before, after = old.version, stat_version(status)
         if before.kind == "folder" and after.kind != "folder":
             before = self._remove_contents(path) or before
         if status:
@@ -195,14 +192,14 @@ class Mirror:
     ) -> None:
         """Record what came of reading a file, unless the file has been seen to change meanwhile."""
         known, parent = self.entry(path), self.folder(os.path.dirname(path))  # noqa: PTH120
-        if parent and (known.version == unread(status) or known.stamp == stamp(status)):
+        if parent and (known.version == stat_version(status) or known.stamp == stamp(status)):
             if path not in self.newly_uncopied:
                 self.has_fewer_uncopied = True
             self._put(path, parent.id, status, version, may_vouch=known.stamp is not None)
             self._journal.settle(path, known.version, version, is_new=is_new)
 
     def others_with_inode(self, inodes: Collection[int]) -> list[bytes]:
-        """A write to a file with hard links is reported under only one of its names."""
+        """List the names of these inodes, since a write is reported under only one hard link."""
         self._packed.unpack_where(lambda file: file.inode in inodes)
         rows = self._execute(
             f"SELECT path, name FROM {_WITH_PATHS} WHERE state = 'listed' AND kind != 'folder'"
@@ -244,7 +241,7 @@ class Mirror:
         )
         return [(join(folder, name), kind, size_bytes) for name, kind, size_bytes in rows]
 
-    def give_up_on(self, folder: bytes) -> None:
+    def mark_no_room(self, folder: bytes) -> None:
         """Note that there is no room for the files that are pending in a folder."""
         self._execute(
             "UPDATE entries SET kind = 'no room' WHERE kind = 'pending'"
@@ -253,7 +250,7 @@ class Mirror:
         )
         self.has_fewer_uncopied = True
 
-    def try_again(self) -> None:
+    def retry_no_room(self) -> None:
         self._execute(
             f"UPDATE entries SET kind = 'pending' WHERE {IS_UNCOPIED} AND kind = 'no room'"
         )
@@ -273,8 +270,8 @@ class Mirror:
         for place, name, digest in self._execute(query).fetchall():
             if digest in digests:
                 path = join(place, name)
-                if (status := look(path)) and self.entry(path).stamp == stamp(status):
-                    self.settle(path, status, unread(status), is_new=True)
+                if (status := try_lstat(path)) and self.entry(path).stamp == stamp(status):
+                    self.settle(path, status, stat_version(status), is_new=True)
 
     def forget_unwatched(self) -> None:
         """Drop what edits left here about files that no scan keeps up to date."""

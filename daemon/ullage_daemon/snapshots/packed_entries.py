@@ -11,7 +11,7 @@ from itertools import starmap
 from operator import attrgetter
 from typing import NamedTuple
 
-from ullage_daemon.snapshots.database import Database
+from ullage_daemon.snapshots.database import UndoDb
 from ullage_daemon.snapshots.versions import STAMP_FIELDS
 
 _STATUS = struct.Struct("<qqQQII")
@@ -30,14 +30,14 @@ class BorrowedFile(NamedTuple):
 
 
 class PackedEntries:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: UndoDb) -> None:
         self._database = database
         self._execute = database.execute
 
     def add(
         self, folder_id: int, blobs: dict[bytes, bytes], statuses: Iterable[os.stat_result]
     ) -> None:
-        """`blobs` is by the files' names, and `statuses` is in the same order."""
+        """Store a folder's borrowed files. `blobs` is by name, and `statuses` is in its order."""
         packed = b"".join(starmap(_STATUS.pack, map(_status_fields, statuses)))
         row = (folder_id, b"\0".join(blobs), b"".join(blobs.values()), packed)
         self._execute("INSERT INTO packed_entries VALUES (?, ?, ?, ?)", row)
@@ -61,7 +61,7 @@ class PackedEntries:
             self.unpack(folder_id)
 
     def files(self) -> Iterator[tuple[int, BorrowedFile]]:
-        """Each with the id of its folder."""
+        """Yield every packed file, with the id of its folder."""
         for folder_id, *row in self._execute("SELECT * FROM packed_entries"):
             yield from ((folder_id, file) for file in _files(*row))
 

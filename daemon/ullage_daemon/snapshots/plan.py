@@ -19,9 +19,9 @@ from ullage_daemon.snapshots.versions import (
     digest_of,
     identity,
     is_folder,
-    look,
     read,
     readable,
+    try_lstat,
 )
 
 ReadCopy = Callable[[bytes], bytes]
@@ -65,7 +65,7 @@ class Step(NamedTuple):
 
 
 def plan(changes: dict[str, list[Change]], copies: ReadCopy) -> list[Step]:
-    """The steps, each folder ahead of what is in it. `allowing_for_contents` must follow."""
+    """The steps, each folder ahead of what is in it. `adjust_for_contents` must follow."""
     twins = {name for name, count in Counter(map(str.casefold, changes)).items() if count > 1}
     steps: dict[Path, Step] = {}
     reachable = cache(is_free_of_links)
@@ -74,7 +74,7 @@ def plan(changes: dict[str, list[Change]], copies: ReadCopy) -> list[Step]:
         try:
             # After a rename from `a` to `A`, some file systems answer to both.
             renamed = name.casefold() in twins and not _is_listed(path)
-            status = look(name) if reachable(path.parent) and not renamed else None
+            status = try_lstat(name) if reachable(path.parent) and not renamed else None
             step = _best_step(path, made, status, copies)
         except OSError as error:
             step = Step(path, "unrestorable", f"It can't be examined: {error.strerror or error}.")
@@ -89,8 +89,8 @@ def plan(changes: dict[str, list[Change]], copies: ReadCopy) -> list[Step]:
     return list(steps.values())
 
 
-def allowing_for_contents(steps: list[Step]) -> list[Step]:
-    """A folder can go only if everything in it does."""
+def adjust_for_contents(steps: list[Step]) -> list[Step]:
+    """Adjust the steps so that a folder is deleted only if everything in it is."""
     by_path = {step.path: step for step in steps if step.verdict != "unrestorable"}
     for step in reversed(list(by_path.values())):
         if step.current.kind == "folder" != step.target.kind and not step.is_moved:
@@ -99,7 +99,7 @@ def allowing_for_contents(steps: list[Step]) -> list[Step]:
 
 
 def is_free_of_links(folder: Path) -> bool:
-    """Through a link, undo would reach other files than the ones that it recorded."""
+    """Whether no link is on the way to a folder. Through one, undo would reach other files."""
     return Path(os.path.realpath(folder)) == folder
 
 
@@ -199,7 +199,7 @@ def no_copy(version: Version) -> str:
 
 
 def _move_back(steps: dict[Path, Step]) -> None:
-    """What has no copy is not lost if it was only moved, as when its folder was renamed."""
+    """Plan to move back the files that have no copy but were only moved, as with their folder."""
     missing = {
         step.target.digest: step
         for step in steps.values()
@@ -208,7 +208,7 @@ def _move_back(steps: dict[Path, Step]) -> None:
     parents = {path.parent for path in steps} if missing else set()
     for step in list(steps.values()) if missing else ():
         is_free = step.verdict != "unrestorable" and step.path not in parents
-        status = look(step.path) if is_free and step.current != ABSENT else None
+        status = try_lstat(step.path) if is_free and step.current != ABSENT else None
         if status and (origin := missing.pop(identity(status), None)):
             steps[origin.path] = origin._replace(
                 verdict="restore", detail="It will be moved back here.", moved_from=step.path
@@ -233,14 +233,14 @@ def _describe(current: Version, target: Version, original: Version) -> str:
 
 
 def _obstacle(folder: Path, steps: dict[Path, Step]) -> tuple[Verdict, str] | None:
-    """Nothing can be put back in a folder that a file or a link has replaced for good."""
+    """Say why nothing can be restored in a folder, if a file or a link has replaced it."""
     for parent in reversed([folder, *folder.parents]):
         above = steps.get(parent)
         if above and above.target.kind == "folder" and above.current.kind != "folder":
             if above.verdict == "restore" or above.current == ABSENT:
                 return None
             return above.verdict, f"It needs {readable(parent.name)} restored."
-        if (status := look(parent)) and not is_folder(status):
+        if (status := try_lstat(parent)) and not is_folder(status):
             return "unrestorable", f"{readable(parent.name)} is no longer a folder."
     return None
 

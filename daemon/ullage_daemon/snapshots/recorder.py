@@ -9,20 +9,19 @@ from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
-from ullage_daemon.protocol.undo import Standing
-from ullage_daemon.snapshots.backlog import Backlog
+from ullage_daemon.protocol.undo import ChangeSetState
 from ullage_daemon.snapshots.blame import Change
-from ullage_daemon.snapshots.borrowing import Borrowing
-from ullage_daemon.snapshots.copier import SOURCE_MAX_BYTES, Copier
-from ullage_daemon.snapshots.copies import Copies
-from ullage_daemon.snapshots.database import PATH_COLUMNS, Database
+from ullage_daemon.snapshots.content_store import ContentStore
+from ullage_daemon.snapshots.copier import SOURCE_MAX_BYTES, Backlog, Copier
+from ullage_daemon.snapshots.database import PATH_COLUMNS, UndoDb
+from ullage_daemon.snapshots.git_blobs import GitBlobStore
 from ullage_daemon.snapshots.journal import Journal
 from ullage_daemon.snapshots.migration import migrate
 from ullage_daemon.snapshots.mirror import Mirror
 from ullage_daemon.snapshots.scan import Report, Scan
 from ullage_daemon.snapshots.scope import Scope
 from ullage_daemon.snapshots.uncopied import Uncopied, UncopiedList
-from ullage_daemon.snapshots.versions import Version, look
+from ullage_daemon.snapshots.versions import Version, try_lstat
 from ullage_daemon.snapshots.watcher import Watcher
 
 # While a command runs, a snapshot is taken this often, but for no more than 2% of the time.
@@ -31,24 +30,24 @@ _PRUNE_EVERY_S = 3600
 _NOT_LISTED = "Some folders had not been listed when a command ran, so changes there are missing."
 
 
-class Edit(NamedTuple):
+class OpenEdit(NamedTuple):
     call: int
     paths: list[bytes]
-    """The folders that it may have to make, then the file."""
+    """The folders that the edit may have to make, and then the file."""
     before: Version
 
 
 class Recorder:
-    """Thread-safe. It does its upkeep on a thread of its own."""
+    """Runs the snapshots. It is thread-safe, and does its maintenance on a thread of its own."""
 
     def __init__(self, scope: Scope, report: Report) -> None:
         self._scope, self._report = scope, report
-        database = self._database = Database(scope.state_dir)
+        database = self._database = UndoDb(scope.state_dir)
         journal = self._journal = Journal(database)
         mirror = self._mirror = Mirror(database, journal)
-        copies = self._copies = Copies(database)
+        copies = self._copies = ContentStore(database)
         self._copier = Copier(scope, database, journal, mirror, copies)
-        self._borrowing = Borrowing(scope, database, journal, mirror, copies)
+        self._git_blobs = GitBlobStore(scope, database, journal, mirror, copies)
         self._uncopied = UncopiedList(mirror)
         try:
             migrate(database, journal, copies, scope.root)
@@ -62,11 +61,11 @@ class Recorder:
         self._tops: list[bytes] = []
         self._left_to_copy: dict[bytes, int] = {}
         self.backlog = Backlog(
-            scope.limits, database, mirror, self._copier, self._borrowing, self._list_deferred
+            scope.limits, database, mirror, self._copier, self._git_blobs, self._list_deferred
         )
         self._prune_due_s = 0.0
         self._has_work, self._closing = threading.Event(), threading.Event()
-        threading.Thread(target=self._keep_up, daemon=True).start()
+        threading.Thread(target=self._run_maintenance, daemon=True).start()
 
     @property
     def is_watching(self) -> bool:
@@ -105,10 +104,10 @@ class Recorder:
                     scan.run(changed, is_mid_command=is_mid_command)
                     self._copy(scan.to_copy, is_mid_command=is_mid_command)
                     self._close_abandoned()
-                    lost_objects = self._borrowing.after_scan(scan.earlier)
+                    lost_objects = self._git_blobs.after_scan(scan.earlier)
                     has_backlog = not is_mid_command and self.backlog.has_work()
                 if lost_objects:
-                    self._borrowing.check()
+                    self._git_blobs.check()
             except BaseException:
                 self.is_current = False
                 self._watcher.put_back(dict.fromkeys(self._tops, True))
@@ -118,7 +117,7 @@ class Recorder:
                 self.backlog.start(started_s)
 
     def begin_command(self, change_set: str, *, guarded: bool) -> tuple[int, list[Uncopied]]:
-        """Return the call's number, and for a guarded one what it must not change."""
+        """Begin a command. Return its number and, if it is guarded, what it must not change."""
         self.snapshot()
         for _ in range(2):  # More may have been found while the backlog was being copied.
             if self.backlog.wait_before_command(guarded=guarded):
@@ -128,7 +127,7 @@ class Recorder:
             if guarded:
                 revision, is_copying = self._database.revision(), self.backlog.is_running
                 uncopied = self._uncopied.paths(self._tops, revision, is_copying=is_copying)
-            elif self._mirror.has_unlisted_folders():
+            elif any(map(self._mirror.folders_in_state, ("unlisted", "deferred"))):
                 self._journal.add_gap(change_set, self._scope.root, _NOT_LISTED)
             call = self._journal.begin(change_set, None, is_guarded=guarded)
         self.backlog.pause_for_command()
@@ -150,15 +149,15 @@ class Recorder:
             self._journal.under_way.pop(call, None)
             self._has_work.set()
 
-    def begin_edit(self, change_set: str, path: Path) -> Edit:
-        missing = takewhile(lambda folder: look(folder) is None, path.parents)
+    def begin_edit(self, change_set: str, path: Path) -> OpenEdit:
+        missing = takewhile(lambda folder: try_lstat(folder) is None, path.parents)
         paths = [*map(bytes, reversed(list(missing))), bytes(path)]
         with self._database.transaction():
             self._update(paths)
             call = self._journal.begin(change_set, paths[-1])
-            return Edit(call, paths, self._mirror.entry(paths[-1]).version)
+            return OpenEdit(call, paths, self._mirror.entry(paths[-1]).version)
 
-    def end_edit(self, edit: Edit) -> None:
+    def end_edit(self, edit: OpenEdit) -> None:
         try:
             with self._database.transaction():
                 self._update(edit.paths)
@@ -167,7 +166,7 @@ class Recorder:
             self._journal.under_way.pop(edit.call, None)
 
     def add_changes(self, change_set: str, path: Path, changes: list[Change]) -> None:
-        """Put down to a change set its share of a write that was made for several."""
+        """Record a change set's share of a write that was made for several."""
         with self._database.transaction():
             call = self._journal.begin(change_set, bytes(path))
             del self._journal.under_way[call]
@@ -185,11 +184,11 @@ class Recorder:
             calls = self._mirror.calls
         return {call.change_set for call in calls if with_background or not call.is_background}
 
-    def standing(self, sets: Collection[Standing]) -> list[dict[str, list[Change]]]:
-        """What stands of each, by path. A path goes by the last reversal that reached it."""
-        missing = self._borrowing.copy_changed(self._copier.disk_has_room)
+    def applied_changes(self, sets: Collection[ChangeSetState]) -> list[dict[str, list[Change]]]:
+        """Return each set's still applied changes. A path follows its last undo or redo."""
+        missing = self._git_blobs.copy_changed(self._copier.disk_has_room)
         with self._database.transaction():
-            found = [self._standing(each) for each in sets]
+            found = [self._applied_changes(each) for each in sets]
         for made in (made for changes in found for made in changes.values()) if missing else ():
             if made[0].before.digest in missing:
                 made[0] = made[0]._replace(before=Version("left to git"))
@@ -207,14 +206,14 @@ class Recorder:
         with self._database.transaction():
             parts = self._copies.parts(digest)
         if not parts:
-            yield from self._borrowing.content(digest)
+            yield from self._git_blobs.content(digest)
         for part in parts:
             with self._database.transaction():
                 piece = self._copies.piece(part)
             yield piece
 
     def forget(self, prefixes: list[str]) -> bool:
-        """Say whether the store now has no call at all."""
+        """Forget change sets, and return whether the store now has no call at all."""
         with self._database.transaction():
             self._journal.forget(prefixes)
             self._copies.drop_unused()
@@ -231,7 +230,7 @@ class Recorder:
         self._database.close()
 
     def _scan(self) -> Scan:
-        parts = (self._database, self._mirror, self._watcher, self._borrowing)
+        parts = (self._database, self._mirror, self._watcher, self._git_blobs)
         return Scan(self._scope, self._tops, *parts, self._report)
 
     def _copy(self, sizes: dict[bytes, int], *, is_mid_command: bool) -> None:
@@ -245,11 +244,11 @@ class Recorder:
 
     def _update(self, paths: list[bytes]) -> None:
         for path in paths:
-            self._mirror.update(path, look(path))
+            self._mirror.update(path, try_lstat(path))
         self._copier.copy_edited(paths[-1])
 
     def _close_abandoned(self) -> None:
-        """The snapshot has just put down to these calls whatever they may have done."""
+        """End the abandoned calls, to which the snapshot has just attributed their changes."""
         if any(call.abandoned for call in self._mirror.calls):
             for number, call in self._journal.open_calls().items():
                 if call.abandoned:
@@ -261,7 +260,7 @@ class Recorder:
         with self._scanning, self._database.transaction():
             self._scan().walk(folder)
 
-    def _keep_up(self) -> None:
+    def _run_maintenance(self) -> None:
         """Take snapshots during long commands, since the user may save files that they destroy."""
         pause_s = _TICK_S
         while self._has_work.wait() and not self._closing.wait(pause_s):
@@ -273,7 +272,7 @@ class Recorder:
                     self.snapshot(is_mid_command=True)
                 pause_s = max(_TICK_S, (time.monotonic() - started_s) * _TICK_RATIO)
                 if not self._journal.under_way:
-                    self._borrowing.copy_changed(self._copier.disk_has_room)
+                    self._git_blobs.copy_changed(self._copier.disk_has_room)
                     self._prune_if_due()
 
     def _prune_if_due(self) -> bool:
@@ -284,10 +283,10 @@ class Recorder:
             self._copier.prune()
         return True
 
-    def _standing(self, standing: Standing) -> dict[str, list[Change]]:
-        changes = dict(self._journal.changes(standing.change_set))
+    def _applied_changes(self, state: ChangeSetState) -> dict[str, list[Change]]:
+        changes = dict(self._journal.changes(state.change_set))
         edited = {name for name, made in changes.items() if any(each.is_edit for each in made)}
-        for reversal in standing.since:
+        for reversal in state.since:
             later = self._journal.changes(reversal.change_set)
             changes = {name: made for name, made in changes.items() if name not in later}
             for name, made in later.items() if reversal.put_back else ():

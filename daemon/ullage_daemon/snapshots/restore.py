@@ -1,4 +1,4 @@
-"""Carrying out a plan's steps on disk."""
+"""Carries out an undo plan's steps on disk."""
 
 import os
 import stat
@@ -7,13 +7,17 @@ from contextlib import AbstractContextManager, contextmanager
 from itertools import chain, islice
 from pathlib import Path
 
-from ullage_daemon.atomic import replace_file
-from ullage_daemon.drafts import draft_beside
+from ullage_daemon.atomic import CREATE_FLAGS, draft_beside, replace_file
 from ullage_daemon.limits import CHANGE_MAX_BYTES
 from ullage_daemon.snapshots.plan import Step, is_free_of_links
-from ullage_daemon.snapshots.versions import ABSENT, PIECE_BYTES, Version, identity, look, read
-
-_CREATE = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
+from ullage_daemon.snapshots.versions import (
+    ABSENT,
+    PIECE_BYTES,
+    Version,
+    identity,
+    read,
+    try_lstat,
+)
 
 StreamCopy = Callable[[bytes], Iterator[bytes]]
 """Gives the pieces of the content that has a digest."""
@@ -76,13 +80,13 @@ class _Restoration:
 
 
 def _must_go_first(step: Step) -> bool:
-    """Only a file's content and a mode can be changed in place."""
+    """Whether a path must be removed first. Only content and modes can be changed in place."""
     in_place = step.current.kind == step.target.kind != "link" and not step.is_moved
     return step.current != ABSENT and not in_place
 
 
 def _version(path: Path) -> Version:
-    return read(path, look(path))[0]
+    return read(path, try_lstat(path))[0]
 
 
 def _expect(path: Path, version: Version) -> None:
@@ -125,14 +129,14 @@ def _put(step: Step, copies: StreamCopy) -> None:
 def _put_file(step: Step, pieces: Iterator[bytes]) -> None:
     path, mode = step.path, step.target.mode
     first = list(islice(pieces, CHANGE_MAX_BYTES // PIECE_BYTES + 1))
-    status = look(path)
+    status = try_lstat(path)
     is_shared = status and step.replaced and status.st_nlink > 1
     if status and not is_shared and sum(map(len, first)) <= CHANGE_MAX_BYTES:
         replace_file(path, b"".join(first), mode)
         return
     # A deleted file is not flushed, as the store still has it and there may be thousands.
     with draft_beside(path) as draft:
-        with os.fdopen(os.open(draft, _CREATE, 0o600), "wb") as file:
+        with os.fdopen(os.open(draft, CREATE_FLAGS, 0o600), "wb") as file:
             file.writelines(chain(first, pieces))
             if status:
                 file.flush()

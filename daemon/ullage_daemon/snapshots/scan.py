@@ -10,13 +10,13 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
 
-from ullage_daemon import drafts
+from ullage_daemon.atomic import DRAFT_NAME
 from ullage_daemon.git.index import GitIndex, read_index
 from ullage_daemon.git.objects import has_many_loose
-from ullage_daemon.snapshots.borrowing import Borrowing
-from ullage_daemon.snapshots.database import Database
+from ullage_daemon.snapshots.database import UndoDb
+from ullage_daemon.snapshots.generated_folders import is_generated
+from ullage_daemon.snapshots.git_blobs import GitBlobStore
 from ullage_daemon.snapshots.mirror import SEPARATOR, Folder, FolderState, Mirror, is_within, join
-from ullage_daemon.snapshots.rebuilt import is_rebuilt
 from ullage_daemon.snapshots.scope import Scope
 from ullage_daemon.snapshots.versions import (
     Version,
@@ -25,15 +25,15 @@ from ullage_daemon.snapshots.versions import (
     identity,
     is_folder,
     is_settled,
-    look,
     stamp,
+    try_lstat,
 )
 from ullage_daemon.snapshots.watcher import Changed, Watcher
 
 Report = Callable[[bytes, list[bytes]], None]
 """Is told of a folder, and of names in it that may be new or changed."""
 
-_DRAFT = re.compile(drafts.NAME.pattern.encode())
+_DRAFT = re.compile(DRAFT_NAME.pattern.encode())
 _LOOSE_FOLDER = re.compile(rb"[0-9a-f]{2}")
 # On a nearly full disk the listing may take a tenth of what is free, at about 150 bytes a file.
 _FREE_BYTES_A_FILE = 1_500
@@ -55,20 +55,20 @@ class _Checkout:
 
 
 class Scan:
-    """Used in a transaction, which it lets others interrupt."""
+    """Compares the disk with the mirror. Call it in a transaction, which others may interrupt."""
 
     def __init__(
         self,
         scope: Scope,
         tops: list[bytes],
-        database: Database,
+        database: UndoDb,
         mirror: Mirror,
         watcher: Watcher,
-        borrowing: Borrowing,
+        git_blobs: GitBlobStore,
         report: Report,
     ) -> None:
         self._scope, self._tops, self._database, self._mirror = scope, tops, database, mirror
-        self._watcher, self._borrowing, self._report = watcher, borrowing, report
+        self._watcher, self._git_blobs, self._report = watcher, git_blobs, report
         self._checkouts: dict[bytes, _Checkout] = {}
         self._visited: set[bytes] = set()
         self._linked_inodes: set[int] = set()
@@ -95,7 +95,7 @@ class Scan:
             self._mirror.others_with_inode(self._linked_inodes) if self._linked_inodes else ()
         ):
             with suppress(OSError):
-                self._update(path, look(path))
+                self._update(path, try_lstat(path))
 
     def walk(self, start: bytes) -> None:
         """Compare a folder and all below it, the shallowest first in case a limit is reached."""
@@ -114,12 +114,14 @@ class Scan:
             watched = self._mirror.entry(path).version.kind == "folder"
         elif place in self._visited or not (parent := self._mirror.folder(place)):
             return
-        elif parent.state == "rebuilt" or (parent.state == "listed" and self._is_empty(parent)):
+        elif parent.state == "rebuilt" or (
+            parent.state == "listed" and not self._mirror.has_entries(parent)
+        ):
             self.walk(place)  # A tool may have just made it its own, or the user theirs.
             return
         elif parent.state != "listed" or not self._is_covered(path, name):
             return
-        status = look(path)
+        status = try_lstat(path)
         self._update(path, status, watched=watched)
         if status:
             self._report(place, [name])
@@ -146,7 +148,7 @@ class Scan:
         if known and known.state == "listed":
             self._compare(path, known, names, statuses, checkout, now_ns)
         else:
-            for name in self._add_found(path, known, statuses, checkout, now_ns, is_whole=True):
+            for name in self._add_found(path, known, statuses, checkout, now_ns, is_complete=True):
                 self._update(prefix + name, statuses[name], watched=False)
         return [
             (prefix + name, checkout)
@@ -168,13 +170,13 @@ class Scan:
             return None
         except OSError:
             names, state = [], "unreadable"
-        if not state and path not in self._tops and is_rebuilt(path, names):
+        if not state and path not in self._tops and is_generated(path, names):
             is_tracked = checkout and checkout.index.tracks_under(
                 os.fsdecode(checkout.prefix(path)[:-1])
             )
             state = None if is_tracked else "rebuilt"
         # Files that the mirror has are the user's, whatever a tool has put beside them since.
-        if state and known and known.state == "listed" and not self._is_empty(known):
+        if state and known and known.state == "listed" and self._mirror.has_entries(known):
             state, names = None, names if state == "rebuilt" else []
             if not names:
                 return None
@@ -209,14 +211,14 @@ class Scan:
         checkout: _Checkout | None,
         now_ns: int,
     ) -> None:
-        """While its fingerprint holds, a folder costs one `lstat` a name and nothing else."""
+        """Compare a listed folder. While its fingerprint holds, that costs one `lstat` a name."""
         if folder.fingerprint == (current := fingerprint(statuses.values())):
             return
         known = self._mirror.stamps(folder)
         differing = {name: s for name, s in statuses.items() if known.get(name) != stamp(s)}
         if all(call.path for call in self._mirror.calls):
             found = {name: differing.pop(name) for name in differing.keys() - known.keys()}
-            left = self._add_found(path, folder, found, checkout, now_ns, is_whole=False)
+            left = self._add_found(path, folder, found, checkout, now_ns, is_complete=False)
             folder = folder._replace(fingerprint=None)
             differing |= {name: found[name] for name in left}
         for name in [*(known.keys() - names), *differing]:
@@ -233,7 +235,7 @@ class Scan:
         checkout: _Checkout | None,
         now_ns: int,
         *,
-        is_whole: bool,
+        is_complete: bool,
     ) -> list[bytes]:
         """Add what was there all along. Return the names that must be looked at one by one."""
         left = [name for name, status in statuses.items() if stat.S_ISLNK(status.st_mode)]
@@ -244,11 +246,11 @@ class Scan:
             statuses = {name: statuses[name] for name in statuses.keys() - left}
         blobs = {}
         if checkout and len(checkout.index) >= self._scope.limits.borrow_min_files:
-            blobs = self._borrowing.blobs(
+            blobs = self._git_blobs.blobs(
                 checkout.top, checkout.index, checkout.prefix(path), statuses
             )
         others = (statuses[name] for name in statuses.keys() - blobs.keys())
-        is_trusted = is_whole and not left and all(is_settled(each, now_ns) for each in others)
+        is_trusted = is_complete and not left and all(is_settled(each, now_ns) for each in others)
         trusted = fingerprint(statuses.values()) if is_trusted else None
         self._mirror.add_found(path, known, statuses, blobs, trusted, now_ns)
         return left
@@ -266,9 +268,6 @@ class Scan:
             self.to_copy[path] = status.st_size
             if status.st_nlink > 1:
                 self._linked_inodes.add(hash(status.st_ino))
-
-    def _is_empty(self, folder: Folder) -> bool:
-        return not self._mirror.has_entries(folder)
 
     def _is_covered(self, path: bytes, name: bytes) -> bool:
         return path not in self._scope.private and not _DRAFT.match(name)

@@ -36,7 +36,7 @@ class Uncopied(NamedTuple):
 
 
 class UncopiedList:
-    """Used in a transaction. The list may name too much for a moment, and never too little."""
+    """The cached list, for use in a transaction. It may briefly name too much, never too little."""
 
     def __init__(self, mirror: "Mirror") -> None:
         self._mirror = mirror
@@ -45,7 +45,7 @@ class UncopiedList:
         self._made_s = 0.0
 
     def paths(self, tops: list[bytes], revision: int, *, is_copying: bool) -> list[Uncopied]:
-        """`revision` differs whenever another daemon has written to the store."""
+        """Return the list. `revision` must change when another daemon writes to the store."""
         mirror, now_s = self._mirror, time.monotonic()
         is_due = not is_copying or now_s > self._made_s + _SHRINK_EVERY_S
         may_be_short = mirror.newly_uncopied or self._made_for != (tops, revision)

@@ -59,7 +59,7 @@ class Version(NamedTuple):
     kind: Kind
     mode: int = 0
     digest: bytes = b""
-    """Of a file's content or a link's target. A kind with no copy has its `identity` instead."""
+    """The digest of a file's content or a link's target, or the `identity` of one with no copy."""
 
 
 ABSENT = Version("absent")
@@ -104,7 +104,7 @@ def is_folder(status: os.stat_result) -> bool:
     )
 
 
-def look(path: bytes | str | Path) -> os.stat_result | None:
+def try_lstat(path: bytes | str | Path) -> os.stat_result | None:
     """The status of a path itself; None if it leads nowhere."""
     try:
         return os.lstat(path)
@@ -124,7 +124,7 @@ def readable(path: str | Path) -> str:
 
 
 def hasher(size_bytes: int) -> "hashlib._Hash":
-    """Content has the id that git gives it, so that git's blobs can stand in for copies."""
+    """Start a hash that gives git's blob id, so that git's blobs can stand in for copies."""
     return hashlib.sha1(b"blob %d\0" % size_bytes, usedforsecurity=False)
 
 
@@ -134,7 +134,7 @@ def digest_of(content: bytes) -> bytes:
     return digest.digest()
 
 
-def unread(status: os.stat_result | None) -> Version:
+def stat_version(status: os.stat_result | None) -> Version:
     """The version as far as a status tells it. A file or a link is pending until it is read."""
     if status is None:
         return ABSENT
@@ -164,7 +164,7 @@ def content_of(path: bytes | Path, status: os.stat_result) -> tuple[int, Iterato
 
 def read(path: Path, status: os.stat_result | None) -> tuple[Version, bytes]:
     """The version at a path, and its content unless that is too large to hold in memory."""
-    version = unread(status)
+    version = stat_version(status)
     if status is None or version.kind != "pending":
         return version, b""
     try:

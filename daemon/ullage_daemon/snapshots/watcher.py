@@ -32,7 +32,7 @@ Changed = dict[bytes, bool]
 
 
 class Watcher:
-    """Thread-safe. Where it can't work, `take` always says that anything may have changed."""
+    """A thread-safe inotify watcher. Where it can't work, `take` says that anything may differ."""
 
     def __init__(self, *, is_wanted: bool) -> None:
         self._lock = threading.Lock()
@@ -50,7 +50,7 @@ class Watcher:
         return self._descriptor >= 0
 
     def watch(self, folder: bytes) -> int | None:
-        """Call this before listing the folder, so that no change falls between the two."""
+        """Watch a folder. Do so before listing it, so that no change falls between the two."""
         with self._lock:
             if self._descriptor < 0:
                 return None
@@ -142,7 +142,7 @@ class Watcher:
 
 
 def _has_shared_mount(tops: list[bytes]) -> bool:
-    """Whether one holds a top, or is inside one."""
+    """Whether a network mount holds one of these folders, or is inside one."""
     with suppress(OSError):
         for escaped in _SHARED_MOUNT.findall(Path("/proc/self/mounts").read_bytes()):
             mount = re.sub(rb"\\([0-7]{3})", lambda code: bytes([int(code[1], 8)]), escaped)

@@ -5,10 +5,10 @@ import difflib
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
-from ullage_daemon import cuts, limits
+from ullage_daemon import limits, truncation
 
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 _CONTEXT_LINES = 3
@@ -16,7 +16,7 @@ _CONTEXT_LINES = 3
 _COMPARED_MAX_PAIRS = 40_000
 
 
-class Change(NamedTuple):
+class LineChange(NamedTuple):
     """`old[old_start:old_end]` became `new[new_start:new_end]`."""
 
     old_start: int
@@ -30,17 +30,17 @@ def split_lines(text: str) -> list[str]:
     return _LINE.findall(text)
 
 
-def changes(old: list[str], new: list[str]) -> Iterator[Change]:
+def changes(old: Sequence[Hashable], new: Sequence[Hashable]) -> Iterator[LineChange]:
     """A patience diff: lines that occur once on each side pin the two together."""
-    i, old_end, j, new_end = _trimmed(old, new, Change(0, len(old), 0, len(new)))
+    i, old_end, j, new_end = _trimmed(old, new, LineChange(0, len(old), 0, len(new)))
     anchors = [(i + a, j + b) for a, b in _anchors(old[i:old_end], new[j:new_end])]
     for old_at, new_at in [*anchors, (old_end, new_end)]:
         if (i, j) != (old_at, new_at):
-            yield from _between_anchors(old, new, Change(i, old_at, j, new_at))
+            yield from _between_anchors(old, new, LineChange(i, old_at, j, new_at))
         i, j = old_at + 1, new_at + 1
 
 
-def _anchors(old: list[str], new: list[str]) -> list[tuple[int, int]]:
+def _anchors(old: Sequence[Hashable], new: Sequence[Hashable]) -> list[tuple[int, int]]:
     """Return the longest run of unique lines that are in the same order on both sides."""
     if not (old and new):
         return []
@@ -59,28 +59,30 @@ def _anchors(old: list[str], new: list[str]) -> list[tuple[int, int]]:
     return chain[::-1]
 
 
-def _trimmed(old: list[str], new: list[str], gap: Change) -> Change:
+def _trimmed(old: Sequence[Hashable], new: Sequence[Hashable], gap: LineChange) -> LineChange:
     """Narrow a gap by the lines that both of its sides start and end with."""
     i, old_end, j, new_end = gap
     while i < old_end and j < new_end and old[i] == new[j]:
         i, j = i + 1, j + 1
     while i < old_end and j < new_end and old[old_end - 1] == new[new_end - 1]:
         old_end, new_end = old_end - 1, new_end - 1
-    return Change(i, old_end, j, new_end)
+    return LineChange(i, old_end, j, new_end)
 
 
-def _between_anchors(old: list[str], new: list[str], gap: Change) -> Iterator[Change]:
+def _between_anchors(
+    old: Sequence[Hashable], new: Sequence[Hashable], gap: LineChange
+) -> Iterator[LineChange]:
     i, old_end, j, new_end = _trimmed(old, new, gap)
     if 1 < (old_end - i) * (new_end - j) <= _COMPARED_MAX_PAIRS:
         steps = difflib.SequenceMatcher(None, old[i:old_end], new[j:new_end]).get_opcodes()
         yield from (
-            Change(i + a, i + b, j + c, j + d) for tag, a, b, c, d in steps if tag != "equal"
+            LineChange(i + a, i + b, j + c, j + d) for tag, a, b, c, d in steps if tag != "equal"
         )
     elif i < old_end or j < new_end:
-        yield Change(i, old_end, j, new_end)
+        yield LineChange(i, old_end, j, new_end)
 
 
-def hunks(found: list[Change]) -> list[list[Change]]:
+def hunks(found: list[LineChange]) -> list[list[LineChange]]:
     """The changes, in groups that are too close to be shown apart."""
     breaks = [
         index
@@ -90,12 +92,12 @@ def hunks(found: list[Change]) -> list[list[Change]]:
     return [found[a:b] for a, b in itertools.pairwise([0, *breaks, len(found)] if found else [])]
 
 
-def with_context(hunk: list[Change], old_lines: int) -> Change:
+def with_context(hunk: list[LineChange], old_lines: int) -> LineChange:
     """All the lines that are shown of a hunk."""
     first, last = hunk[0], hunk[-1]
     before = min(_CONTEXT_LINES, first.old_start)
     after = min(_CONTEXT_LINES, old_lines - last.old_end)
-    return Change(
+    return LineChange(
         first.old_start - before,
         last.old_end + after,
         first.new_start - before,
@@ -122,11 +124,11 @@ def unified(
     data = "".join(
         line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines
     ).encode(errors="surrogateescape")
-    text, used = cuts.head(data, max_bytes)
+    text, used = truncation.head(data, max_bytes)
     return text if used == len(data) else f"{text}\\ {len(data) - used:,} more bytes not shown\n"
 
 
-def _hunk(old: list[str], new: list[str], group: list[Change]) -> list[str]:
+def _hunk(old: list[str], new: list[str], group: list[LineChange]) -> list[str]:
     at, old_end, new_start, new_end = with_context(group, len(old))
     lines = [f"@@ -{_span(at, old_end)} +{_span(new_start, new_end)} @@\n"]
     for change in group:

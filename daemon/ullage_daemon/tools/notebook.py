@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from ullage_daemon import cuts
+from ullage_daemon import truncation
 from ullage_daemon.errors import RefusedError
 from ullage_daemon.tools import rewrite
 from ullage_daemon.tools.locate import SourceText, with_lf
@@ -229,6 +229,6 @@ def _clipped(text: str) -> str:
     data = text.encode(errors="replace")
     if len(data) <= _OUTPUT_MAX_BYTES:
         return text
-    head, used = cuts.head(data, _OUTPUT_MAX_BYTES // 2)
-    tail, also_used = cuts.tail(data, _OUTPUT_MAX_BYTES // 2)
+    head, used = truncation.head(data, _OUTPUT_MAX_BYTES // 2)
+    tail, also_used = truncation.tail(data, _OUTPUT_MAX_BYTES // 2)
     return f"{head.rstrip()}\n[{len(data) - used - also_used:,} bytes of output not shown]\n{tail}"

@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
-from ullage_daemon import cuts, limits
+from ullage_daemon import limits, truncation
 from ullage_daemon.errors import RefusedError
 from ullage_daemon.protocol.seen import SeenFile
 from ullage_daemon.protocol.tools import (
@@ -100,7 +100,7 @@ def _listing(workspace: Workspace, folder: Path) -> str:
     hides_private = not workspace.is_private(folder)
     with os.scandir(folder) as entries:
         names = [
-            cuts.as_text(os.fsencode(entry.name)) + "/" * os.path.isdir(entry)  # noqa: PTH112
+            truncation.as_text(os.fsencode(entry.name)) + "/" * os.path.isdir(entry)  # noqa: PTH112
             for entry in entries
             if not (hides_private and workspace.is_private(Path(entry)))
         ]
@@ -145,7 +145,7 @@ def _file_page(path: Path, data: bytes, encoding: Encoding, request: PageRequest
     if path.suffix.lower() == NOTEBOOK_SUFFIX:
         from ullage_daemon.tools import notebook  # It loads all that an edit needs.
 
-        text = (notebook.as_text(cuts.as_text(text)) or "").encode(errors="replace") or text
+        text = (notebook.as_text(truncation.as_text(text)) or "").encode(errors="replace") or text
     output, shown = _page(io.BytesIO(text), request, _of_total(text))
     unread = tuple(
         part for part in ((0, shown.start), (shown.stop, len(text))) if part[0] < part[1]
@@ -169,7 +169,7 @@ def _page(file: BinaryIO, request: PageRequest, of_total: str) -> tuple[ToolOutp
     if request.byte < 0 or request.offset < 0 or (request.limit is not None and request.limit < 1):
         raise RefusedError("offset and limit count lines from 1, and byte counts from 0.")
     first = max(request.offset, 1)
-    max_bytes = cuts.cap(request.max_bytes, limits.READ_MAX_BYTES)
+    max_bytes = truncation.cap(request.max_bytes, limits.READ_MAX_BYTES)
     _seek_line(file, first)
     _seek_in_line(file, request.byte, first)
     start, is_at_top = file.tell(), first == 1 and not request.byte
@@ -180,10 +180,10 @@ def _page(file: BinaryIO, request: PageRequest, of_total: str) -> tuple[ToolOutp
         return ToolOutput("[Empty file]"), range(0)
 
     wanted = ahead[: _after_lines(ahead, request.limit)] if request.limit else ahead
-    text, used = cuts.head(wanted, max_bytes)
+    text, used = truncation.head(wanted, max_bytes)
     warning = _NOT_UTF8 if text.encode() != wanted[:used] else ""
     if not is_at_top or used < len(ahead) or warning:
-        text, used = cuts.head(wanted, max_bytes - _NOTE_BYTES - len(warning.encode()))
+        text, used = truncation.head(wanted, max_bytes - _NOTE_BYTES - len(warning.encode()))
     text, shown = text + warning, range(start, start + used)
     if is_at_top and used == len(ahead):
         return ToolOutput(text), shown

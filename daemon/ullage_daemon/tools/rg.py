@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from ullage_daemon import cuts
+from ullage_daemon import truncation
 from ullage_daemon.protocol.tools import Ripgrep
 
 _ALWAYS = ("--no-config", "--hidden", "--no-require-git", "--no-ignore-messages", "--null")
@@ -112,7 +112,7 @@ def running(
             process.kill()
             over.set()
         stderr_file.seek(0)
-        run.stderr = cuts.as_text(stderr_file.read(_STDERR_MAX_BYTES)).strip()
+        run.stderr = truncation.as_text(stderr_file.read(_STDERR_MAX_BYTES)).strip()
 
 
 def explain_refusal(stderr: str, request: Ripgrep) -> str:
@@ -216,7 +216,7 @@ def _excerpt(piece: bytes, column: int, stream: IO[bytes], most: int) -> str:
         seen += len(piece)
     kept = kept.rstrip(b"\r\n")
     if not start and len(kept) <= most:
-        return cuts.as_text(kept)
-    before, back = cuts.tail(kept[: column - start], most // 3)
-    after, ahead = cuts.head(kept[column - start :], most - back)
+        return truncation.as_text(kept)
+    before, back = truncation.tail(kept[: column - start], most // 3)
+    after, ahead = truncation.head(kept[column - start :], most - back)
     return "…" * (back < column) + before + after + "…" * (column - start + ahead < len(kept))

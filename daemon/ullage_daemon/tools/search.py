@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO
 
-from ullage_daemon import cuts, limits
+from ullage_daemon import limits, truncation
 from ullage_daemon.environment import Environment
 from ullage_daemon.errors import RefusedError
 from ullage_daemon.protocol import sensitive
@@ -145,7 +145,7 @@ class RipgrepSearch:
                 if self._workspace.is_private(file):
                     continue
                 if query.request.pattern and sensitive.has_secret_name(file):
-                    query.secret_file = Path(cuts.as_text(name)).name[-30:]
+                    query.secret_file = Path(truncation.as_text(name)).name[-30:]
                     continue
             yield from (hit._replace(path=name) for hit in group)
 
@@ -171,7 +171,7 @@ class RipgrepSearch:
             notes.append(f"Skipped files that usually hold secrets, such as {query.secret_file}")
         text = "\n".join(lines + [f"[{note}]" for note in notes])
         if not query.hits:
-            text = cuts.head(text.encode(), _room_bytes(request) + _NOTES_BYTES)[0]
+            text = truncation.head(text.encode(), _room_bytes(request) + _NOTES_BYTES)[0]
         return ToolOutput(text, truncated=query.is_cut or run.timed_out)
 
     def _skipped(self, query: _Query) -> list[str]:
@@ -207,7 +207,7 @@ def _check(request: Ripgrep) -> None:
 
 
 def _room_bytes(request: Ripgrep) -> int:
-    return cuts.cap(request.max_bytes, limits.TERMINAL_MAX_BYTES) - _NOTES_BYTES
+    return truncation.cap(request.max_bytes, limits.TERMINAL_MAX_BYTES) - _NOTES_BYTES
 
 
 def _hits(stream: IO[bytes], request: Ripgrep) -> Iterator[Hit]:
@@ -242,7 +242,7 @@ def _shortened(hit: Hit, room: int, request: Ripgrep) -> Hit:
     spare = room - _size_bytes(hit._replace(context=()), request)
     if spare < 0:
         text = hit.text.encode()
-        return Hit(hit.path, hit.line, cuts.head(text, max(len(text) + spare, 0))[0])
+        return Hit(hit.path, hit.line, truncation.head(text, max(len(text) + spare, 0))[0])
     nearest = sorted(hit.context, key=lambda line: abs(line.number - hit.line))
     sizes = itertools.accumulate(map(_line_bytes, nearest))
     kept = (line for line, size in zip(nearest, sizes, strict=True) if size <= spare)
@@ -256,7 +256,7 @@ def _size_bytes(hit: Hit, request: Ripgrep) -> int:
 
 
 def _heading_bytes(hit: Hit) -> int:
-    return len(cuts.as_text(hit.path).encode()) + 1
+    return len(truncation.as_text(hit.path).encode()) + 1
 
 
 def _line_bytes(line: NumberedLine) -> int:
@@ -267,7 +267,7 @@ def _lines(hits: list[Hit], request: Ripgrep) -> list[str]:
     """As ripgrep prints them: `12:` before a match, `11-` before context, `--` between groups."""
     lines = []
     for path, group in itertools.groupby(sorted(hits), key=lambda hit: hit.path):
-        name, in_file = cuts.as_text(path), list(group)
+        name, in_file = truncation.as_text(path), list(group)
         if request.pattern and request.output == "counts":
             lines.append(f"{name}:{in_file[0].text}")
             continue

@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 
-from ullage_daemon import cuts
+from ullage_daemon import truncation
 from ullage_daemon.tools.textfile import open_regular, read_bounded
 from ullage_daemon.workspace import Workspace
 
@@ -48,7 +48,7 @@ class FolderSurvey:
 
     def _example(self, sentence: str, entries: Iterator[os.DirEntry[str]]) -> list[str]:
         names = (self._workspace.name(Path(entry)) for entry in itertools.islice(entries, 1))
-        return [sentence.format(cuts.as_text(os.fsencode(name))) for name in names]
+        return [sentence.format(truncation.as_text(os.fsencode(name))) for name in names]
 
     def _walk(self) -> Iterator[tuple[os.DirEntry[str], bool]]:
         """The project's own entries, shallowest first, and then the hidden and installed ones."""
@@ -76,7 +76,7 @@ def hidden_results(
     if outside_glob:
         examples["outside the glob."] = min(outside_glob, key=len)
     return [
-        f"Skipped {cuts.as_text(path)}, which matches but is {reason}"
+        f"Skipped {truncation.as_text(path)}, which matches but is {reason}"
         for reason, path in examples.items()
     ]
 

@@ -11,14 +11,20 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
-from ullage_daemon import cuts, limits
+from ullage_daemon import limits, truncation
 from ullage_daemon.environment import Environment
 from ullage_daemon.errors import MASK_REFUSAL, RefusedError
 from ullage_daemon.masking.project import ProjectSecrets
-from ullage_daemon.processes.command import Command, guard_disks
+from ullage_daemon.processes.command import Command, CommandTable, guard_disks
 from ullage_daemon.processes.launch import Invocation, launch_in
-from ullage_daemon.processes.output import OutputView
-from ullage_daemon.processes.table import CommandTable
+from ullage_daemon.processes.output import (
+    LiveOutput,
+    OutputView,
+    ending_line,
+    head_and_tail,
+    page,
+    tail,
+)
 from ullage_daemon.protocol.sandbox import Denial
 from ullage_daemon.protocol.secrets import MASK, MaskedStream
 from ullage_daemon.protocol.tools import (
@@ -31,9 +37,8 @@ from ullage_daemon.protocol.tools import (
     ToolOutput,
 )
 from ullage_daemon.sandbox.sandbox import Sandbox
-from ullage_daemon.server import Call
+from ullage_daemon.server import RequestContext
 from ullage_daemon.snapshots.history import History, Recording
-from ullage_daemon.tools import output_pages
 from ullage_daemon.tools.input_prompts import OutputWatch, wanted_input
 from ullage_daemon.workspace import Workspace
 
@@ -91,7 +96,7 @@ class TerminalRunner:
         self._answers: dict[int, tuple[Command, Printer]] = {}
         self._confinements: WeakKeyDictionary[Command, Confinement] = WeakKeyDictionary()
 
-    def run(self, request: Terminal, call: Call) -> ToolOutput:
+    def run(self, request: Terminal, call: RequestContext) -> ToolOutput:
         output = self._run(request, call)
         denial = output.denial
         if denial and not denial.has_run and denial.needs[0].kind == "uncopied":
@@ -100,7 +105,7 @@ class TerminalRunner:
             return self._run(request, call)
         return output
 
-    def _run(self, request: Terminal, call: Call) -> ToolOutput:
+    def _run(self, request: Terminal, call: RequestContext) -> ToolOutput:
         _check_text(request.command, "A command")
         if "\0" in request.command:
             raise RefusedError("A command can't hold a NUL character.")
@@ -125,7 +130,7 @@ class TerminalRunner:
                 else self._sandbox.accepting_changes()
             ):
                 command = self._start(request, folder, confinement)
-                recording.follow(command.begin_span())
+                recording.finished = command.begin_span()
                 self._await_result(request, command, timeout_s, call)
                 notes = _settle(command, confinement, call)
 
@@ -154,7 +159,7 @@ class TerminalRunner:
         printer = _unread(command, view, "; ".join([status, *notes]), outcome)
         return self._answer(command, printer, request.max_bytes)
 
-    def read(self, request: ReadTerminal, call: Call) -> ToolOutput:
+    def read(self, request: ReadTerminal, call: RequestContext) -> ToolOutput:
         command = self._table.find(request.id)
         _check_text(request.input, "The input")
         _check_seconds(request.wait_s, "wait_s")
@@ -198,7 +203,7 @@ class TerminalRunner:
             self._answers[command.id] = command, printer
             for number in list(self._answers)[:-_ANSWERS_KEPT]:
                 del self._answers[number]
-        output = printer(cuts.cap(asked_bytes, limits.TERMINAL_MAX_BYTES))
+        output = printer(truncation.cap(asked_bytes, limits.TERMINAL_MAX_BYTES))
         if output.truncated:
             self._table.keep(command)
         exit_code = None if output.command_state == "running" else command.exit_code
@@ -216,11 +221,11 @@ class TerminalRunner:
         return folder
 
     def _confine(self, request: Terminal, folder: Path, recording: Recording) -> "Confinement":
-        from ullage_daemon.sandbox.layout import Terms  # The first command loads the sandbox.
+        from ullage_daemon.sandbox.layout import CommandSpec  # The first command loads the sandbox.
 
         env, grants = self._environment.variables(), request.grants
         return self._sandbox.confine(
-            Terms(request.command, folder, env, grants, request.network, recording.uncopied)
+            CommandSpec(request.command, folder, env, grants, request.network, recording.uncopied)
         )
 
     def _start(self, request: Terminal, folder: Path, confinement: "Confinement | None") -> Command:
@@ -249,7 +254,7 @@ class TerminalRunner:
         return command
 
     def _await_result(
-        self, request: Terminal, command: Command, timeout_s: float, call: Call
+        self, request: Terminal, command: Command, timeout_s: float, call: RequestContext
     ) -> None:
         in_background = request.background or request.interactive
         if request.interactive:
@@ -269,11 +274,11 @@ class TerminalRunner:
             return
         span = command.begin_span()
         with self._history.running(change_set) as recording:
-            recording.follow(span)
+            recording.finished = span
             yield
 
     def _follow(
-        self, command: Command, request: ReadTerminal, before: OutputView, call: Call
+        self, command: Command, request: ReadTerminal, before: OutputView, call: RequestContext
     ) -> list[str]:
         """Wait as the request asks, and return what the model should know of how that went."""
         if request.input:
@@ -302,7 +307,7 @@ class TerminalRunner:
         command: Command,
         end: threading.Event,
         wait_s: float,
-        call: Call,
+        call: RequestContext,
         watch: OutputWatch | None = None,
         is_over: Callable[[], bool] = lambda: False,
     ) -> None:
@@ -318,7 +323,7 @@ class TerminalRunner:
             if not end.wait(min(left_s, _UPDATE_S)) and live is None:
                 masker = self._secrets.masker(command=command.listing.command, searches=False)
                 stream = MaskedStream(masker, call.show)
-                live = output_pages.LiveOutput(command.given, stream.write)
+                live = LiveOutput(command.given, stream.write)
             if watch:
                 watch.update(command.output.view())
             if live:
@@ -345,7 +350,7 @@ class TerminalRunner:
             name = _shortened(masker.text(command.listing.command))
             lines = [f"Background command id={command.id} ({name}) has ended."]
             # The report reaches the model in the app's voice, which the output must not borrow.
-            if ending := masker.text(output_pages.tail(view, 0, _EXIT_REPORT_BYTES)[0]):
+            if ending := masker.text(tail(view, 0, _EXIT_REPORT_BYTES)[0]):
                 lines.append("Its last output, quoted:")
                 lines += (f"> {line}" for line in ending.splitlines()[-_EXIT_REPORT_LINES:])
             self._on_exit(CommandExit(command.id, state, "\n".join([*lines, f"[{status}]"])))
@@ -396,7 +401,7 @@ def _wait_for(
     return _FOLLOW_S if is_poll else 0, watch.has_news
 
 
-def _settle(command: Command, confinement: "Confinement | None", call: Call) -> list[str]:
+def _settle(command: Command, confinement: "Confinement | None", call: RequestContext) -> list[str]:
     return confinement.settle(call, has_succeeded=command.exit_code == 0) if confinement else []
 
 
@@ -432,7 +437,7 @@ def _status(command: Command, state: CommandState) -> str:
 
 def _shortened(text: str) -> str:
     line = " ".join(text.split())
-    start, _ = cuts.head(line.encode(errors="replace"), _QUOTED_MAX_BYTES)
+    start, _ = truncation.head(line.encode(errors="replace"), _QUOTED_MAX_BYTES)
     return line if start == line else f"{start}…"
 
 
@@ -443,10 +448,8 @@ def _unread(command: Command, view: OutputView, status: str, outcome: ToolOutput
 
     def printer(max_bytes: int) -> ToolOutput:
         room = max(max_bytes - len(status.encode()) - 3, 0)
-        text, truncated = output_pages.head_and_tail(view, start, room, command.id)
-        return replace(
-            outcome, text=f"{output_pages.ending_line(text)}[{status}]", truncated=truncated
-        )
+        text, truncated = head_and_tail(view, start, room, command.id)
+        return replace(outcome, text=f"{ending_line(text)}[{status}]", truncated=truncated)
 
     return printer
 
@@ -458,10 +461,10 @@ def _page(
 
     def printer(max_bytes: int) -> ToolOutput:
         room = max_bytes - len(status.encode()) - 3
-        text, end, truncated = output_pages.page(view, offset, room, command.id)
+        text, end, truncated = page(view, offset, room, command.id)
         command.given = view.up_to(end)
         if is_news or not truncated:
-            text = f"{output_pages.ending_line(text)}[{status}]"
+            text = f"{ending_line(text)}[{status}]"
         return replace(outcome, text=text, truncated=truncated)
 
     return printer

@@ -12,6 +12,10 @@ from ullage_daemon.git.index import GitIndex, read_index
 NAMES = ["a", "dir/b", "dir/" + "long" * 50, "dir/z", "dir.txt", "报告"]
 
 
+def names_in(index):
+    return [os.fsdecode(name) for name in index.ending_in(b"")]
+
+
 def git(top, *arguments):
     options = ["-c", "user.name=User", "-c", "user.email=user@example.com"]
     environment = os.environ | {"GIT_CONFIG_GLOBAL": os.devnull}
@@ -37,7 +41,7 @@ def test_the_names_are_those_that_git_lists(tmp_path, options, change):
     git(tmp_path, "update-index", *change.split())
     index = read_index(tmp_path)
 
-    assert sorted(index.names()) == sorted(NAMES)
+    assert sorted(names_in(index)) == sorted(NAMES)
     assert index.tracks("dir/b")
     assert index.tracks_under("dir")
     assert not index.tracks("dir")
@@ -50,8 +54,8 @@ def test_a_worktree_has_its_own_index_and_a_plain_folder_has_none(tmp_path):
     git(tmp_path / "linked", "rm", "-q", "a")
 
     assert read_index(tmp_path / "main").tracks("a")
-    assert sorted(read_index(tmp_path / "linked").names()) == sorted(NAMES[1:])
-    assert read_index(tmp_path).names() == []
+    assert sorted(names_in(read_index(tmp_path / "linked"))) == sorted(NAMES[1:])
+    assert names_in(read_index(tmp_path)) == []
 
 
 def test_a_blob_is_named_only_for_a_file_that_is_as_git_last_read_it(tmp_path):

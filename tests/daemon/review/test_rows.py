@@ -4,8 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ullage_daemon.review.hunks import Diff
-from ullage_daemon.review.rows import Rows
+from ullage_daemon.review.rows import Diff, Rows
 
 TEXTS = st.lists(st.sampled_from(["a\n", "b\r\n", "\n", "c d\n", "e", *["x\n"] * 6]), max_size=40)
 

@@ -7,11 +7,11 @@ import subprocess
 from contextlib import suppress
 from dataclasses import replace
 
-from ullage_daemon.protocol.undo import Standing
+from ullage_daemon.protocol.undo import ChangeSetState
 from ullage_daemon.repository import Repository
 from ullage_daemon.snapshots.history import History
-from ullage_daemon.snapshots.reverser import Reverser
 from ullage_daemon.snapshots.scope import Limits
+from ullage_daemon.snapshots.undo import UndoRunner
 
 GIT_ENVIRONMENT = {
     "GIT_CONFIG_GLOBAL": os.devnull,
@@ -33,7 +33,7 @@ class Project:
             private=private,
             limits=replace(Limits(disk_reserve_bytes=0), **limits),
         )
-        self.reverser = Reverser(self.history)
+        self.undoer = UndoRunner(self.history)
 
     def __enter__(self):
         return self
@@ -53,7 +53,7 @@ class Project:
     def uncopied(self):
         """What a sandboxed command would be kept from, with the reasons."""
         with self.history.running("look", guarded=True) as recording:
-            return {self.reverser.label(path): reason for path, reason in recording.uncopied}
+            return {self.undoer.label(path): reason for path, reason in recording.uncopied}
 
     def write(self, name, text):
         path = self.root / name
@@ -68,7 +68,7 @@ class Project:
         return (self.root / name).read_bytes().decode()
 
     def plan(self, turn="turn"):
-        return self.reverser.plan([Standing(turn)])
+        return self.undoer.plan([ChangeSetState(turn)])
 
     def verdicts(self, turn="turn"):
         return {item.path: item.verdict for item in self.plan(turn)}
@@ -77,7 +77,9 @@ class Project:
         return {item.path: item.detail for item in self.plan(turn)}
 
     def undo(self, turn="turn", overwrite=()):
-        return self.reverser.undo([Standing(turn)], [f"undo {turn}"], list(overwrite)).restored[0]
+        return self.undoer.undo([ChangeSetState(turn)], [f"undo {turn}"], list(overwrite)).restored[
+            0
+        ]
 
     def redo(self, turn="turn"):
         return self.undo(f"undo {turn}")

@@ -9,7 +9,7 @@ import pytest
 
 from tests.daemon.snapshots.project import Project
 from tests.daemon.snapshots.write_fixture import FIRST_TURN, ROOT, SECOND_TURN, START
-from ullage_daemon.protocol.undo import Standing
+from ullage_daemon.protocol.undo import ChangeSetState
 
 
 def install(project):
@@ -62,4 +62,7 @@ def test_an_old_store_that_outlives_its_migration_is_not_taken_twice(project, tm
 
     with Project(tmp_path) as again:
         assert again.verdicts("first") == verdicts
-        assert len(again.history.recorder().standing([Standing("third")])[0].popitem()[1]) == 1
+        assert (
+            len(again.history.recorder().applied_changes([ChangeSetState("third")])[0].popitem()[1])
+            == 1
+        )

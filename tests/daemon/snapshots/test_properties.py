@@ -11,7 +11,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from tests.daemon.snapshots.project import Project
-from ullage_daemon.protocol.undo import Standing
+from ullage_daemon.protocol.undo import ChangeSetState
 from ullage_daemon.snapshots.ignore import IgnoredFiles
 from ullage_daemon.snapshots.merge import revert
 
@@ -91,7 +91,7 @@ def test_whatever_the_user_did_since_the_plan_holds_and_redo_loses_nothing(
         mixed = project.tree()
         agreed = {"restore", "conflict"} if overwrite else {"restore"}
         items = [
-            item for item in project.reverser.plan([Standing("turn")]) if item.verdict in agreed
+            item for item in project.undoer.plan([ChangeSetState("turn")]) if item.verdict in agreed
         ]
         promised = {
             item.path for item in items if overwrite or "if the conflicts" not in item.detail

@@ -14,7 +14,7 @@ import pytest
 
 from tests.daemon.snapshots.project import Project
 from ullage_daemon.errors import RefusedError
-from ullage_daemon.protocol.undo import Standing
+from ullage_daemon.protocol.undo import ChangeSetState
 from ullage_daemon.snapshots.database import FILE_NAME
 from ullage_daemon.snapshots.history import History
 from ullage_daemon.snapshots.versions import NO_COPY
@@ -89,7 +89,7 @@ def test_an_undo_that_was_killed_can_be_finished_or_taken_back(project, tmp_path
     assert list(project.verdicts()) == ["4", "5", "6"]
     project.undo("undo turn", overwrite=["3"])
     assert project.tree() == after
-    project.reverser.undo([Standing("turn")], ["again"], [])
+    project.undoer.undo([ChangeSetState("turn")], ["again"], [])
     assert project.tree() == before
 
 
@@ -277,7 +277,7 @@ def test_permissions_that_bind_an_ordinary_user_do_not_stop_undo(tmp_path):
         project.run("echo new >read-only; chmod 400 read-only; chmod 0 shut")
         project.run("mkdir -p cache/x; touch cache/x/a; chmod -R a-w cache")
         project.undo()
-        assert project.tree() == before, project.reverser.plan([Standing("turn")])
+        assert project.tree() == before, project.details()
 
         project.shell("chmod 200 secret")
         project.shell("mkdir closed; touch closed/a; chmod 0 closed")

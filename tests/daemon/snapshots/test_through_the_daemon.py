@@ -7,7 +7,7 @@ import pytest
 from tests.daemon.snapshots.project import Project, tree
 from ullage.executor.client import Executor, Interrupted
 from ullage_daemon.protocol.tools import EditFile, Terminal, WriteFile
-from ullage_daemon.protocol.undo import PlanUndo, Standing, Undo
+from ullage_daemon.protocol.undo import ChangeSetState, PlanUndo, Undo
 
 
 @pytest.fixture
@@ -26,11 +26,13 @@ async def executor(project, home):
 
 
 async def verdicts(executor, turn="turn"):
-    return {item.path: item.verdict for item in await executor.call(PlanUndo([Standing(turn)]))}
+    return {
+        item.path: item.verdict for item in await executor.call(PlanUndo([ChangeSetState(turn)]))
+    }
 
 
 async def undo(executor, turn="turn", overwrite=()):
-    request = Undo([Standing(turn)], [f"undo {turn}"], list(overwrite))
+    request = Undo([ChangeSetState(turn)], [f"undo {turn}"], list(overwrite))
     return (await executor.call(request)).restored[0]
 
 

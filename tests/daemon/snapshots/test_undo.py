@@ -289,7 +289,7 @@ def test_snapshots_are_taken_while_a_command_runs(project):
 def in_the_background(project, turn="turn"):
     finished = threading.Event()
     with project.history.running(turn) as recording:
-        recording.follow(finished)
+        recording.finished = finished
     yield
     finished.set()
 

@@ -8,7 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from ullage_daemon.protocol.undo import Standing
+from ullage_daemon.protocol.undo import ChangeSetState
 from ullage_daemon.snapshots.history import History
 
 # A store holds whole paths, so the test moves this one to its own folder.
@@ -38,7 +38,7 @@ def main(target):
         shell(ROOT, SECOND_TURN)
     with history.running("third"):
         shell(ROOT, "echo new >undone")
-    history.undo([Standing("third")], ["undo third"], [])
+    history.undo([ChangeSetState("third")], ["undo third"], [])
     history.close()
     shutil.copy(next(ROOT.with_name("state").glob("undo-*.sqlite")), target)
     shutil.rmtree(ROOT.parent)

@@ -10,7 +10,7 @@ import pytest
 from tests.daemon.harness import daemon_process, odd_seconds, sleepers, until
 from ullage.executor.client import Interrupted
 from ullage_daemon.protocol.secrets import MASK
-from ullage_daemon.protocol.undo import PlanUndo, Standing
+from ullage_daemon.protocol.undo import ChangeSetState, PlanUndo
 
 RUNNING = "[Running in the background, as id=1]"
 AWAIT_GO = "until [ -e go ]; do sleep 0.02; done"
@@ -207,7 +207,7 @@ async def test_what_is_typed_can_be_undone_and_plants_no_hook(harness):
     await harness.run(SHELL, interactive=True)
     typed = "rm kept.txt; git init -q; echo x > .git/hooks/pre-commit; echo finished\n"
     await answer(harness, typed, until="finished", change_set="typed")
-    plan = await harness.executor.call(PlanUndo(sets=[Standing("typed")]))
+    plan = await harness.executor.call(PlanUndo(sets=[ChangeSetState("typed")]))
     assert ("kept.txt", "restore") in [(item.path, item.verdict) for item in plan]
     assert not (harness.root / ".git/hooks/pre-commit").exists()
 

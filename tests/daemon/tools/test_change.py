@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from ullage_daemon.protocol.tools import Edit
-from ullage_daemon.protocol.undo import PlanUndo, Standing, Undo
+from ullage_daemon.protocol.undo import ChangeSetState, PlanUndo, Undo
 
 
 async def test_an_lf_edit_to_a_crlf_file_changes_no_other_byte(harness):
@@ -125,7 +125,7 @@ async def test_edits_and_commands_can_be_undone(harness):
     path = harness.put("f", "old\n")
     await harness.edit("f", "old", "new")
     await harness.run("echo made > g")
-    turn = [Standing("t")]
+    turn = [ChangeSetState("t")]
     assert [item.path for item in await harness.executor.call(PlanUndo(turn))] == ["f", "g"]
     outcome = await harness.executor.call(Undo(turn, ["u"], overwrite=[]))
     assert outcome.restored == [["f", "g"]]

@@ -6,8 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ullage_daemon.processes.output import Output
-from ullage_daemon.tools import output_pages
+from ullage_daemon.processes.output import LiveOutput, Output, head_and_tail, page
 
 UP, ERASE, CLEAR = "\x1b[A", "\x1b[K", "\x1b[H\x1b[2J\x1b[3J"
 
@@ -96,14 +95,14 @@ def test_text_without_control_codes_is_kept_as_it_is(found, step):
 @given(runs(300), st.integers(200, 600))
 def test_output_is_clean_text_within_its_cap(data, max_bytes):
     view = printed(data).view()
-    text, truncated = output_pages.head_and_tail(view, 0, max_bytes, 1)
+    text, truncated = head_and_tail(view, 0, max_bytes, 1)
     assert len(text.encode()) <= max_bytes
     assert not re.search(r"[\0\b\x1b\r\x85]", text)
     assert truncated or text == whole(view)
 
     offset, more = 0, True
     while more:
-        text, following, more = output_pages.page(view, offset, max_bytes, 1)
+        text, following, more = page(view, offset, max_bytes, 1)
         assert len(text.encode()) <= max_bytes
         assert following > offset or not more
         offset = following
@@ -125,7 +124,7 @@ def test_a_reader_who_goes_on_from_the_first_change_has_all_of_it(first, second)
 
 def live(data, step):
     output, shown = Output(), []
-    stream = output_pages.LiveOutput(output.nothing, shown.append)
+    stream = LiveOutput(output.nothing, shown.append)
     for at in range(0, len(data), step):
         output.write(data[at : at + step])
         stream.update(output.view())

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import assume, example, given
 from hypothesis import strategies as st
 
-from ullage_daemon import cuts
+from ullage_daemon import truncation
 from ullage_daemon.errors import RefusedError
 from ullage_daemon.processes.output import Spool
 from ullage_daemon.protocol.session import Initialize
@@ -107,7 +107,7 @@ def test_a_large_insertion_shows_as_no_more_than_that():
 
 @given(raw, st.integers(0, 300))
 def test_a_cut_is_within_its_cap(data, max_bytes):
-    for cut in (cuts.head, cuts.tail):
+    for cut in (truncation.head, truncation.tail):
         assert len(cut(data, max_bytes)[0].encode()) <= max_bytes
 
 

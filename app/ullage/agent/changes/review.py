@@ -15,7 +15,7 @@ from ullage.domain.messages import Note
 from ullage.executor.client import Executor
 from ullage_daemon.protocol import review as protocol
 from ullage_daemon.protocol.review import ChangedFile, DiffOutline, FileInReview, Row, Totals
-from ullage_daemon.protocol.undo import Standing, Undo
+from ullage_daemon.protocol.undo import ChangeSetState, Undo
 
 Scope = int | Literal["last"] | None
 """A turn, the last that changed files, or the whole conversation."""
@@ -106,7 +106,7 @@ class Review:
         @uncancellable
         async def job() -> None:
             name = reverted.change_set
-            outcome = await self._call(Undo([Standing(name)], [f"{name}:back"], overwrite=[]))
+            outcome = await self._call(Undo([ChangeSetState(name)], [f"{name}:back"], overwrite=[]))
             if not outcome.restored[0]:
                 message = f"{reverted.what} was left as it is, because it has been edited since."
                 raise UllageError("edited_since", message)

@@ -16,7 +16,7 @@ from ullage.domain.messages import Note
 from ullage.domain.text import shorten
 from ullage.executor.client import Executor
 from ullage.store.event_log import EventLog
-from ullage_daemon.protocol.undo import PlanUndo, Reversal, Standing, Undo, UndoItem
+from ullage_daemon.protocol.undo import ChangeSetState, PlanUndo, Reversal, Undo, UndoItem
 
 E = TypeVar("E", bound=Frozen)
 P = ParamSpec("P")
@@ -54,7 +54,7 @@ class ChangeSets:
     def is_undone(self, turn: int) -> bool:
         return any(not undone.redo for _, undone in self._reversals[turn][-1:])
 
-    def in_effect(self, turn: int, *, redo: bool = False) -> Standing:
+    def in_effect(self, turn: int, *, redo: bool = False) -> ChangeSetState:
         """Return what is in effect of the turn or, for a redo, of its first undo."""
         since = [
             Reversal(
@@ -63,9 +63,11 @@ class ChangeSets:
             for number, (entry, undone) in enumerate(self._reversals[turn], 1)
         ]
         if redo:
-            return Standing(since[0].change_set if since else self.next_reversal(turn), since[1:])
+            return ChangeSetState(
+                since[0].change_set if since else self.next_reversal(turn), since[1:]
+            )
         author = next((author for fork, author in self._forks if turn <= fork.turn), self._own_id)
-        return Standing(change_set_name(author, turn), since)
+        return ChangeSetState(change_set_name(author, turn), since)
 
     def next_reversal(self, turn: int) -> str:
         return change_set_name(self._own_id, turn, len(self._reversals[turn]) + 1)
@@ -85,7 +87,7 @@ async def all_of_kind(log: EventLog, kind: type[E]) -> list[tuple[Entry, E]]:
     return [(e, e.event) for e in await log.of_kinds(kind) if isinstance(e.event, kind)]
 
 
-async def changes_in_effect(log: EventLog, turns: list[int]) -> list[Standing]:
+async def changes_in_effect(log: EventLog, turns: list[int]) -> list[ChangeSetState]:
     return list(map((await ChangeSets.of(log)).in_effect, turns))
 
 

@@ -19,7 +19,7 @@ from pathlib import Path
 
 from ullage_daemon.git.index import small_file
 from ullage_daemon.protocol.sandbox import Access
-from ullage_daemon.sandbox.backend import LaunchSpec, Start
+from ullage_daemon.sandbox.backend import Launcher, Start
 from ullage_daemon.sandbox.connections import ConnectionGate, accept_each, relay, stop_listening
 from ullage_daemon.sandbox.linux import seccomp
 from ullage_daemon.sandbox.linux.helper import NamespaceHelper
@@ -82,7 +82,7 @@ class Bubblewrap:
         *,
         terminal: int | None = None,
         supervised: bool = True,
-    ) -> LaunchSpec:
+    ) -> Launcher:
         network, namespaces = self._network if supervised else None, self._namespaces
         with contextlib.ExitStack() as cleanup:
             with self._lock:
@@ -116,7 +116,7 @@ class Bubblewrap:
         # These could make nsenter, which runs outside the sandbox, load a library of the project's.
         if loading := [f"{name}={env.pop(name)}" for name in list(env) if name.startswith("LD_")]:
             prefix += ["/usr/bin/env", *loading]
-        return LaunchSpec(prefix, env, (mounts, user), supervise, close)
+        return Launcher(prefix, env, (mounts, user), supervise, close)
 
     def close(self) -> None:
         if self._network:

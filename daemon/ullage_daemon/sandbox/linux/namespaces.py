@@ -11,7 +11,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
-from ullage_daemon import cuts
+from ullage_daemon import truncation
 from ullage_daemon.errors import RefusedError
 from ullage_daemon.workspace import Workspace
 
@@ -93,7 +93,7 @@ class Namespaces:
             with process:
                 assert process.stdout is not None
                 if not process.stdout.readline():
-                    stderr = cuts.as_text(process.communicate()[1]).strip()
+                    stderr = truncation.as_text(process.communicate()[1]).strip()
                     advice = f" {_ADVICE}" if bwrap[0] == self.bwrap else ""
                     raise RefusedError(f"The sandbox can't start ({stderr}).{advice}")
                 yield json.loads(info.read(4096))["child-pid"]

@@ -81,14 +81,14 @@ class Network:
         self.ports.sweep()
 
     def _listen(self, call: seccomp.HeldCall, gate: ConnectionGate) -> None:
-        with call.take_socket() as command_socket:
-            if not _is_tcp(command_socket):
+        with call.take_socket() as client:
+            if not _is_tcp(client):
                 return call.proceed()
             try:
-                self.ports.listen(command_socket, min(call.arguments[1], socket.SOMAXCONN))
+                self.ports.listen(client, min(call.arguments[1], socket.SOMAXCONN))
                 number = 0
             except OSError as error:
-                number, port = error.errno or errno.EINVAL, command_socket.getsockname()[1]
+                number, port = error.errno or errno.EINVAL, client.getsockname()[1]
                 if number == errno.EADDRINUSE and port not in self.ports:
                     gate.note(f"port {port} is taken by a program outside the sandbox")
         return call.finish(number)
@@ -106,8 +106,8 @@ class Network:
         is_local = ip.is_loopback or ip.is_unspecified
         if str(ip) == _OWN_ADDRESS or (is_local and port in self.ports):
             return call.proceed()
-        with call.take_socket() as command_socket:
-            if not _is_tcp(command_socket) or _is_connected(command_socket):
+        with call.take_socket() as client:
+            if not _is_tcp(client) or _is_connected(client):
                 return call.proceed()
             if is_local and port not in listening_ports():
                 return call.proceed()
@@ -118,23 +118,23 @@ class Network:
                 outside = gate.connect(host, port)
             except OSError as error:
                 return call.finish(error.errno or errno.EHOSTUNREACH)
-            inside = self._join(command_socket, call)
+            inside = self._join(client, call)
         # The relay outlasts the call, and must not keep the listener open.
         threading.Thread(target=relay, args=(inside, outside), daemon=True).start()
         return None
 
-    def _join(self, command_socket: socket.socket, call: seccomp.HeldCall) -> socket.socket:
+    def _join(self, client: socket.socket, call: seccomp.HeldCall) -> socket.socket:
         """Connect a command's socket to a new one of the daemon's, and let the command go on."""
-        with self._helper.open_socket(command_socket.family, socket.SOCK_STREAM) as listener:
-            is_ipv4 = command_socket.family == socket.AF_INET
-            is_ipv6_only = not is_ipv4 and command_socket.getsockopt(
+        with self._helper.open_socket(client.family, socket.SOCK_STREAM) as listener:
+            is_ipv4 = client.family == socket.AF_INET
+            is_ipv6_only = not is_ipv4 and client.getsockopt(
                 socket.IPPROTO_IPV6, socket.IPV6_V6ONLY
             )
             loopback = "127.0.0.1" if is_ipv4 else "::1" if is_ipv6_only else "::ffff:127.0.0.1"
             listener.bind((loopback, 0))
             listener.listen()
             listener.settimeout(_JOIN_S)
-            call.finish(command_socket.connect_ex(listener.getsockname()))
+            call.finish(client.connect_ex(listener.getsockname()))
             return listener.accept()[0]
 
 
@@ -149,8 +149,8 @@ def _connect_unix(call: seccomp.HeldCall, name: str, policy: Policy, gate: Conne
         return call.proceed()
     if not os.access(path, os.W_OK) or not gate.permit(Access("socket", path)):
         return call.finish(errno.EACCES)
-    with call.take_socket() as command_socket:
-        return call.finish(command_socket.connect_ex(path))
+    with call.take_socket() as client:
+        return call.finish(client.connect_ex(path))
 
 
 def outside_sockets() -> set[str]:
@@ -165,14 +165,14 @@ def _is_listened_on_outside(path: str) -> bool:
     return any(not os.path.isabs(name) or os.path.realpath(name) == path for name in alike)
 
 
-def _is_tcp(command_socket: socket.socket) -> bool:
-    is_internet = command_socket.family in (socket.AF_INET, socket.AF_INET6)
-    return is_internet and command_socket.type == socket.SOCK_STREAM
+def _is_tcp(client: socket.socket) -> bool:
+    is_internet = client.family in (socket.AF_INET, socket.AF_INET6)
+    return is_internet and client.type == socket.SOCK_STREAM
 
 
-def _is_connected(command_socket: socket.socket) -> bool:
+def _is_connected(client: socket.socket) -> bool:
     with contextlib.suppress(OSError):
-        return bool(command_socket.getpeername())
+        return bool(client.getpeername())
     return False
 
 

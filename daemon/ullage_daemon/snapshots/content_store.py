@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 
-from ullage_daemon.snapshots.database import Database
+from ullage_daemon.snapshots.database import UndoDb
 from ullage_daemon.snapshots.versions import digest_of, hasher
 
 # Photos, archives and git's objects don't shrink, and trying is the slowest part of a copy.
@@ -14,10 +14,10 @@ class NoRoomError(OSError):
     pass
 
 
-class Copies:
+class ContentStore:
     """Content of one piece is stored under its own digest. Longer content lists its `parts`."""
 
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: UndoDb) -> None:
         self._database = database
         self._execute = database.execute
 
@@ -28,14 +28,14 @@ class Copies:
 
         Other transactions may run between two pieces.
         """
-        whole, parts, is_new = hasher(size_bytes), list[bytes](), False
+        content_hash, parts, is_new = hasher(size_bytes), list[bytes](), False
         for piece in pieces:
             if parts:
                 self._database.let_others_in()
-            whole.update(piece)
-            parts.append(whole.digest() if len(piece) == size_bytes else digest_of(piece))
+            content_hash.update(piece)
+            parts.append(content_hash.digest() if len(piece) == size_bytes else digest_of(piece))
             is_new |= self._add_piece(parts[-1], piece, has_room)
-        digest = whole.digest()
+        digest = content_hash.digest()
         if not parts:
             is_new = self._add_piece(digest, b"", has_room)
         elif parts != [digest]:
@@ -44,9 +44,6 @@ class Copies:
             rows = ((digest, number, part) for number, part in enumerate(parts))
             self._database.execute_many("INSERT OR IGNORE INTO parts VALUES (?, ?, ?)", rows)
         return digest, is_new
-
-    def has(self, digest: bytes) -> bool:
-        return bool(self.parts(digest))
 
     def parts(self, digest: bytes) -> list[bytes]:
         """The digests of the content's pieces. Empty if there is no copy."""

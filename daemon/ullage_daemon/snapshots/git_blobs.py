@@ -10,24 +10,29 @@ from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
 from ullage_daemon.git.index import GitIndex
-from ullage_daemon.git.objects import Lender, ObjectReader, reading
-from ullage_daemon.snapshots.copies import Copies
-from ullage_daemon.snapshots.database import Database
+from ullage_daemon.git.objects import BlobSource, ObjectReader, reading
+from ullage_daemon.snapshots.content_store import ContentStore
+from ullage_daemon.snapshots.database import UndoDb
 from ullage_daemon.snapshots.journal import Journal
 from ullage_daemon.snapshots.mirror import SEPARATOR, Mirror, is_within
 from ullage_daemon.snapshots.scope import Scope
 from ullage_daemon.snapshots.versions import FILE_MAX_BYTES, PIECE_BYTES, Version, as_path, hasher
 
 
-class Borrowing:
-    """`blobs` and `after_scan` are used in a transaction. The others make their own."""
+class GitBlobStore:
+    """Uses git's blobs as copies. Only `blobs` and `after_scan` need the caller's transaction."""
 
     def __init__(
-        self, scope: Scope, database: Database, journal: Journal, mirror: Mirror, copies: Copies
+        self,
+        scope: Scope,
+        database: UndoDb,
+        journal: Journal,
+        mirror: Mirror,
+        copies: ContentStore,
     ) -> None:
         self._scope, self._database, self._journal = scope, database, journal
         self._mirror, self._copies = mirror, copies
-        self._lenders: dict[bytes, Lender | None] = {}
+        self._lenders: dict[bytes, BlobSource | None] = {}
         self.is_unchecked = False
         """Some blobs were taken on trust, and `check` has yet to run."""
 
@@ -83,24 +88,24 @@ class Borrowing:
         return set()
 
     def content(self, digest: bytes) -> Iterator[bytes]:
-        """Straight from git, for a blob that there was no room to copy."""
+        """Stream a blob straight from git, for one that there was no room to copy."""
         with self._database.transaction():
             folders = self._folders()
         with self._reading(folders) as reader:
             for size_bytes, pieces in reader.contents([digest], PIECE_BYTES):
-                whole = hasher(size_bytes)
+                content_hash = hasher(size_bytes)
                 for piece in pieces:
-                    whole.update(piece)
+                    content_hash.update(piece)
                     yield piece
-                if whole.digest() == digest:
+                if content_hash.digest() == digest:
                     return
         raise OSError("its copy is no longer in the undo store")
 
-    def _lender(self, top: bytes) -> Lender | None:
+    def _lender(self, top: bytes) -> BlobSource | None:
         if not (program := self._scope.git_program()):
             return None
         with suppress(OSError):
-            lender = Lender(as_path(top), program, self._scope.state_dir)
+            lender = BlobSource(as_path(top), program, self._scope.state_dir)
             objects = Path(os.path.realpath(lender.objects))
             is_covered = any(map(objects.is_relative_to, self._scope.covered()))
             if is_covered and not (objects / "info/alternates").exists():
@@ -120,7 +125,7 @@ class Borrowing:
     def _copy(
         self, reader: ObjectReader, wanted: set[bytes], has_room: Callable[[int], bool]
     ) -> None:
-        """Takes each blob that it copies out of `wanted`."""
+        """Copy the wanted blobs into the store, removing each copied one from `wanted`."""
         with self._database.transaction():
             for size_bytes, pieces in reader.contents(wanted, PIECE_BYTES):
                 self._database.let_others_in()

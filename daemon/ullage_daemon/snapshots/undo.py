@@ -1,42 +1,56 @@
-"""Plans and carries out the undo of change sets, and writes the reverts of a review."""
+"""Answers the requests to plan an undo, carry it out or forget changes, and writes reverts.
+
+It keeps undo from making a loss worse, and saves the user's edits that a command overwrote.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
+from itertools import pairwise
 from pathlib import Path
 
 from ullage_daemon.errors import RefusedError
 from ullage_daemon.limits import CHANGE_MAX_BYTES
-from ullage_daemon.protocol.undo import Standing, UndoItem, UndoOutcome
-from ullage_daemon.snapshots.blame import Change
-from ullage_daemon.snapshots.combining import merged, shares
+from ullage_daemon.protocol.undo import (
+    AdoptChanges,
+    ChangeSetState,
+    ForgetChanges,
+    PlanUndo,
+    Undo,
+    UndoItem,
+    UndoOutcome,
+)
+from ullage_daemon.server import Handlers
+from ullage_daemon.snapshots.blame import BACKGROUND, LATE, MOVED_IN, Change
 from ullage_daemon.snapshots.git_state import DELETED, Changes, RepositoryPlan, split
 from ullage_daemon.snapshots.history import History, not_recorded
 from ullage_daemon.snapshots.ignore import IgnoredFiles
-from ullage_daemon.snapshots.losses import clearing_moves, keeping_last_copies, wiped_edits
-from ullage_daemon.snapshots.plan import Step, allowing_for_contents, plan
+from ullage_daemon.snapshots.merge_change_sets import merge_change_sets, shares
+from ullage_daemon.snapshots.plan import Step, adjust_for_contents, plan
 from ullage_daemon.snapshots.restore import restore
-from ullage_daemon.snapshots.versions import readable
+from ullage_daemon.snapshots.versions import ABSENT, Version, readable
+from ullage_daemon.workspace import real_path, state_name
 
 _UNFINISHED = "A call has not finished, so this list may be incomplete."
 _WIPED = (
     "This changed while a command ran, which then discarded the change. If it was yours, see {}"
 )
 _MAX_WIPED_FILES = 100
+_LAST_COPY = "A command destroyed something that has no copy, and this may be the last copy of it."
 
 
 class TooLargeError(OSError):
     pass
 
 
-class Reverser:
+class UndoRunner:
     def __init__(self, history: History) -> None:
         self._history = history
 
-    def plan(self, sets: Sequence[Standing]) -> list[UndoItem]:
+    def plan(self, sets: Sequence[ChangeSetState]) -> list[UndoItem]:
         """What `undo` would do, and what it would leave, sorted by path."""
         history, root = self._history, self._history.root
         try:
-            changes = merged(history.changes(sets))
+            changes = merge_change_sets(history.changes(sets))
             steps = self._steps(changes, sets) + self._save_wiped_edits(changes)
             open_sets = history.recorder().open_sets(with_background=False)
             if any(each.change_set in open_sets for each in sets):
@@ -48,7 +62,7 @@ class Reverser:
         return sorted(items.values(), key=lambda item: (item.path, item.verdict, item.detail))
 
     def undo(
-        self, sets: Sequence[Standing], record_as: Sequence[str], overwrite: Iterable[str]
+        self, sets: Sequence[ChangeSetState], record_as: Sequence[str], overwrite: Iterable[str]
     ) -> UndoOutcome:
         """Restore what the plan says and the conflicts named.
 
@@ -56,14 +70,14 @@ class Reverser:
         is refused with the reason.
         """
 
-        def makers(step: Step) -> dict[str, list[Change]]:
+        def contributors(step: Step) -> dict[str, list[Change]]:
             pairs, path = zip(record_as, changes, strict=True), str(step.path)
             found = {name: made[path] for name, made in pairs if path in made}
             # Only a ref that comes back out of a packed list has a path that no call wrote.
             return found or {record_as[-1]: []}
 
         def name_for(step: Step) -> str:
-            first, *others = makers(step)
+            first, *others = contributors(step)
             return f"{first}+" if others else first
 
         chosen = set(overwrite)
@@ -71,7 +85,7 @@ class Reverser:
             changes = self._history.changes(sets)
             steps = [
                 step
-                for step in self._steps(merged(changes), sets)
+                for step in self._steps(merge_change_sets(changes), sets)
                 if step.verdict == "restore"
                 or (step.verdict == "conflict" and self._label(step) in chosen)
             ]
@@ -80,7 +94,7 @@ class Reverser:
             raise RefusedError(f"Nothing was undone: {error}.") from error
         restored: dict[str, set[str]] = {name: set() for name in record_as}
         for step in (step for step in steps if step.path in written):
-            for name in (made := makers(step)):
+            for name in (made := contributors(step)):
                 restored[name].add(self._label(step))
             for name, share in shares(step, made).items() if len(made) > 1 else ():
                 with self._history.noting_failure(name, step.path):
@@ -111,32 +125,28 @@ class Reverser:
                 raise TooLargeError("it is too large to compare")
         return bytes(content)
 
-    def split(self, changes: Changes) -> tuple[Changes, dict[Path, Changes]]:
-        """Part ordinary files from each repository's own."""
-        return split(changes, self._history.shared_dirs)
-
     def label(self, path: Path) -> str:
         """A path as the user sees it."""
         root = self._history.root.parts  # `relative_to` takes ten times as long.
         is_inside = path.parts[: len(root)] == root
         return readable("/".join(path.parts[len(root) :]) or "." if is_inside else path)
 
-    def _steps(self, changes: Changes, sets: Sequence[Standing]) -> list[Step]:
+    def _steps(self, changes: Changes, sets: Sequence[ChangeSetState]) -> list[Step]:
         history = self._history
-        ordinary, repositories = self.split(clearing_moves(changes))
+        ordinary, repositories = split(clear_move_doubts(changes), history.shared_dirs)
         steps = plan(ordinary, self.read_copy)
         for folder, made in repositories.items():
             steps += RepositoryPlan(folder, made, self.stream_copy, history.checkout).steps()
         steps.sort(key=lambda step: str(step.path))
         has_gaps = any(path == history.root for path, _ in history.gaps(sets))
         latest_loss = history.recorder().latest_loss()
-        steps = keeping_last_copies(steps, ordinary, latest_loss, has_gaps=has_gaps)
-        return allowing_for_contents(steps)
+        steps = protect_last_copies(steps, ordinary, latest_loss, has_gaps=has_gaps)
+        return adjust_for_contents(steps)
 
     def _save_wiped_edits(self, changes: Changes) -> list[Step]:
-        """Undo goes back to before the command, so a version from its middle is put aside."""
+        """Save the versions from a command's middle, which undo would skip, for the user to see."""
         ignored, steps = IgnoredFiles(self._history.checkout), list[Step]()
-        for name, version in wiped_edits(self.split(changes)[0]):
+        for name, version in wiped_edits(split(changes, self._history.shared_dirs)[0]):
             path = Path(name)
             if len(steps) < _MAX_WIPED_FILES and (path.exists() or not ignored.ignores(path)):
                 with suppress(OSError):
@@ -157,6 +167,80 @@ class Reverser:
 
 
 def _listed_as(step: Step) -> tuple[Path, str, str]:
-    """A repository has one line for all that is done to it, and one for each thing that is not."""
+    """Return a step's key in the list. A repository's steps share a line, unless unrestorable."""
     is_alone = step.verdict == "unrestorable" or not step.repository
     return step.repository or step.path, step.verdict, step.detail * is_alone
+
+
+def undo_routes(history: History) -> Handlers:
+    undoer = UndoRunner(history)
+    return {
+        PlanUndo: lambda request, _: undoer.plan(request.sets),
+        Undo: lambda request, _: undoer.undo(request.sets, request.record_as, request.overwrite),
+        AdoptChanges: lambda request, _: history.adopt(Path(request.old_root)),
+        ForgetChanges: lambda request, _: _forget(history, request),
+    }
+
+
+def _forget(history: History, request: ForgetChanges) -> None:
+    root = real_path(Path(request.root))
+    if root == history.root:
+        history.forget(request.prefixes, is_last=request.is_last)
+        return
+    with closing(History(root, history.state_dir.with_name(state_name(root)))) as other:
+        other.forget(request.prefixes, is_last=request.is_last)
+
+
+def protect_last_copies(
+    steps: list[Step], changes: dict[str, list[Change]], latest_loss: int, *, has_gaps: bool
+) -> list[Step]:
+    """Make conflicts of the files that commands wrote, if anything was lost then or since.
+
+    Any of them may be an archive, a dump or a conversion of what is gone.
+    """
+    has_loss = has_gaps or any(step.is_lost for step in steps)
+    if not (has_loss or latest_loss):
+        return steps
+
+    def may_be_last(step: Step) -> bool:
+        is_discarded = step.verdict == "restore" and step.current.kind == "file"
+        if not is_discarded or step.is_moved or step.repository:
+            return False
+        made = [change for change in changes[str(step.path)] if not change.is_edit]
+        return bool(made) and (has_loss or (step.deletes and made[0].order < latest_loss))
+
+    return [
+        step._replace(verdict="conflict", detail=_LAST_COPY) if may_be_last(step) else step
+        for step in steps
+    ]
+
+
+def clear_move_doubts(changes: dict[str, list[Change]]) -> dict[str, list[Change]]:
+    """Clear the "moved in from elsewhere" doubt of files that were moved within the project."""
+    if not any(change.doubt == MOVED_IN for made in changes.values() for change in made):
+        return changes
+    known = {made[0].before.digest for made in changes.values()}
+    return {
+        name: [
+            each._replace(doubt=None)
+            if each.doubt == MOVED_IN and each.after.digest in known
+            else each
+            for each in made
+        ]
+        for name, made in changes.items()
+    }
+
+
+def wiped_edits(changes: dict[str, list[Change]]) -> Iterator[tuple[str, Version]]:
+    """What may have been saved by the user during a command that then deleted or reset the file."""
+    for name, made in changes.items():
+        wiped = [
+            saved.after
+            for saved, then in pairwise(made)
+            if saved.doubt in (LATE, BACKGROUND)
+            and saved.after.kind == "file"
+            and saved.after.digest not in (made[0].before.digest, made[-1].after.digest)
+            and then.after in (ABSENT, made[0].before)
+        ]
+        if wiped:
+            yield name, wiped[-1]
