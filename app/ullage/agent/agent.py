@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Self
 
 from ullage.agent.config_store import ConfigStore
 from ullage.agent.conversation import Conversation
-from ullage.agent.project import Project
+from ullage.agent.project import Project, is_gone
 from ullage.agent.state import ConversationState, notify_each
 from ullage.agent.sub_agents import SubAgents
 from ullage.agent.tools.builtin.catalog import describe_call
@@ -20,7 +20,6 @@ from ullage.domain.conversations import ConversationRow, Status
 from ullage.domain.errors import SetupError
 from ullage.domain.events import TurnStart
 from ullage.domain.live import ProjectChanged, StatusChanged, Update
-from ullage.domain.locations import is_remote
 from ullage.domain.modes import mode_on_opening
 from ullage.domain.options import ConversationSpec
 from ullage.models.catalog import Catalog
@@ -116,10 +115,11 @@ class Agent:
             state = ConversationState(self._new_log(folder), describe_call)
             conversation = await self._register(state, spec)
         elif spec.fork:
-            parent = await self.open(replace(spec, fork=False))
+            async with self._opening:
+                row = await self._find(spec)
+                parent = await self._reopen(row, ConversationSpec(attended=spec.attended))
             await parent.sync()
             conversation = await self.fork(parent, spec=spec)
-            self.release(parent)
         else:
             async with self._opening:
                 conversation = await self._reopen(await self._find(spec), spec)
@@ -165,9 +165,10 @@ class Agent:
         if spec.continue_last and row is None and spec.folder:
             await (await self._project(spec.folder)).follow_move()
             row = await look()
-        elif row and row.id not in self._conversations and await _is_gone(row.workspace):
+        elif row and row.id not in self._conversations and await is_gone(row.workspace):
             here = await self._project(spec.folder or str(await asyncio.to_thread(Path.cwd)))
-            await here.follow_move(from_location=spec.folder and row.workspace)
+            with suppress(UllageError):  # It must still open to be read.
+                await here.follow_move(from_location=spec.folder and row.workspace)
             self._stop_if_unused(here.location)
             row = await look()
         if row is None:
@@ -283,7 +284,3 @@ def _find_command(text: str) -> Callable[[Conversation], Awaitable[str]] | None:
     from ullage.agent.slash.commands import find_command
 
     return find_command(text)
-
-
-async def _is_gone(location: str) -> bool:
-    return not is_remote(location) and not await asyncio.to_thread(Path(location).exists)

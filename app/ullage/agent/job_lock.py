@@ -36,6 +36,7 @@ class JobLock:
                 yield
             finally:
                 self._has_lease = False
+                await self._state.wait_for_appends()  # `store_soon` may have begun one.
 
     async def sync(self) -> None:
         if not self.job:

@@ -106,16 +106,19 @@ class Project:
         """
         if self._is_identified and not from_location:
             return
-        folder_id, self._is_identified = (await self.connect()).folder_id, True
-        if folder_id and not is_remote(self.location):
-            record = self.home.data_dir / "folders" / folder_id
-            known_as = await asyncio.to_thread(_exchange_name, record, self.location)
-            from_location = from_location or known_as
+        folder_id = "" if is_remote(self.location) else (await self.connect()).folder_id
+        record = self.home.data_dir / "folders" / folder_id
+        known_as = await asyncio.to_thread(read_text_file, record) if folder_id else self.location
+        if not from_location and known_as not in ("", self.location) and await is_gone(known_as):
+            from_location = known_as
         if from_location:
             await self.executor.call(AdoptChanges(from_location))
             await asyncio.to_thread(move_memory, self.home, from_location, self.location)
             await records.move_project(self._database, from_location, self.location)
             await self.load_rules()
+        if known_as != self.location:
+            await asyncio.to_thread(write_private_file, record, self.location)
+        self._is_identified = True
 
     async def mcp_servers(self) -> "ProjectServers | None":
         """Return the MCP servers as now configured, or None if there have never been any."""
@@ -184,12 +187,8 @@ class ProjectFiles:
         await self._call(ReadTerminal(id=command_id, stop=True))
 
 
-def _exchange_name(record: Path, location: str) -> str | None:
-    """Record where a folder is. Return where it was before, if nothing is there any more."""
-    earlier = read_text_file(record)
-    if earlier != location:
-        write_private_file(record, location)
-    return earlier if earlier and not Path(earlier).exists() else None
+async def is_gone(location: str) -> bool:
+    return not is_remote(location) and not await asyncio.to_thread(Path(location).exists)
 
 
 def _denied_variables(config: Config) -> list[str]:

@@ -75,8 +75,7 @@ class ConversationState:
         self._deferred: list[Event] = []
         self._listeners: list[Listener] = []
         self._position = LogPosition()
-        self._loading, self._catching_up = asyncio.Lock(), asyncio.Lock()
-        self._appending = asyncio.Lock()
+        self._loading, self._applying = asyncio.Lock(), asyncio.Lock()
 
     @property
     def last_seq(self) -> int:
@@ -142,7 +141,11 @@ class ConversationState:
     async def append(self, *events: Event) -> None:
         """Store the events, all or none, and show them. Stop can't come between the two."""
         if events or self._deferred:
-            await _run_locked_despite_stop(self._appending, lambda: self._append(events))
+            await _run_locked_despite_stop(self._applying, lambda: self._append(events))
+
+    async def wait_for_appends(self) -> None:
+        async with self._applying:
+            pass
 
     async def _append(self, events: Sequence[Event]) -> None:
         deferred = len(self._deferred)
@@ -172,7 +175,7 @@ class ConversationState:
 
     async def catch_up(self) -> None:
         """Take in what another process has added."""
-        async with self._catching_up:
+        async with self._applying:
             await self.load()
             while entries := await self.log.after(self.last_seq):
                 await self._apply(entries)
