@@ -17,7 +17,7 @@ from ullage.agent.sub_agents import SubAgents
 from ullage.agent.tools.builtin.catalog import describe_call
 from ullage.agent.usage_reports import UsageReports
 from ullage.domain.conversations import ConversationRow, Status
-from ullage.domain.errors import SetupError
+from ullage.domain.errors import SetupError, UllageError
 from ullage.domain.events import TurnStart
 from ullage.domain.live import ProjectChanged, StatusChanged, Update
 from ullage.domain.modes import mode_on_opening

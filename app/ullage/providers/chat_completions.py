@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from ullage.domain.live import CallBegun
 from ullage.domain.messages import AssistantMessage, Image, ToolCall
+from ullage.domain.text import fix_surrogates
 from ullage.providers import wire
 from ullage.providers.dialect import Dialect, Quirk
 from ullage.providers.interface import ModelRequest, RequestBody, StopReason, StreamItem
@@ -12,7 +13,6 @@ from ullage.providers.reply import (
     ReplyBuilder,
     StreamError,
     count,
-    fix_surrogates,
     merge_usage,
     openai_usage,
 )

@@ -7,8 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from urllib.parse import unquote
 
-from ullage.domain.text import one_line
-from ullage.providers.reply import fix_surrogates
+from ullage.domain.text import fix_surrogates, one_line
 
 _MAX_CHARS = 4000
 _MAX_DEPTH = 32

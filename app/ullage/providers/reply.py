@@ -9,6 +9,7 @@ from typing import Any
 
 from ullage.domain.live import ReasoningDelta, TextDelta
 from ullage.domain.messages import AssistantMessage, ProviderState, ToolCall
+from ullage.domain.text import fix_surrogates
 from ullage.domain.tokens import TokenCounts
 from ullage.providers.interface import ErrorCode, Finished, ProviderError, Reported, StopReason
 
@@ -208,11 +209,6 @@ def _is_within(value: object, depth: int) -> bool:
         return True
     children = value.values() if isinstance(value, dict) else value
     return depth > 0 and all(_is_within(child, depth - 1) for child in children)
-
-
-def fix_surrogates(text: str) -> str:
-    """The text without lone surrogates, which can be neither stored nor sent."""
-    return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
 
 
 def in_order(
