@@ -40,3 +40,9 @@ def spell_out_hidden(text: str, *, keep_lines: bool = False) -> str:
 def fix_surrogates(text: str) -> str:
     """The text without lone surrogates, which can be neither stored nor sent."""
     return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+
+
+def first_word(text: str) -> tuple[str, str]:
+    """Split a command into its first word, in lower case, and the rest."""
+    word, rest = (*text.split(maxsplit=1), "", "")[:2]
+    return word.lower(), rest.strip()
