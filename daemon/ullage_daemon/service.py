@@ -19,26 +19,12 @@ from ullage_daemon.git.running import read_checkout
 from ullage_daemon.masking.project import ProjectSecrets, ResultMasker
 from ullage_daemon.mentions import FileList
 from ullage_daemon.processes.command import CommandTable, find_shell
-from ullage_daemon.protocol import session
+from ullage_daemon.protocol import session, tools
 from ullage_daemon.protocol.git import ReadCheckout
 from ullage_daemon.protocol.login import SetEnvRules
 from ullage_daemon.protocol.mentions import FindFiles, ListFiles
 from ullage_daemon.protocol.sandbox import AnswerQuestion
-from ullage_daemon.protocol.tools import (
-    ApplyPatch,
-    EditFile,
-    PageText,
-    PathRequest,
-    ReadBytes,
-    ReadFile,
-    ReadTerminal,
-    Reprint,
-    Ripgrep,
-    Terminal,
-    ToolOutput,
-    ToolRequest,
-    WriteFile,
-)
+from ullage_daemon.protocol.tools import PathRequest, ToolOutput, ToolRequest
 from ullage_daemon.protocol.undo import PrepareUndo, Undo
 from ullage_daemon.protocol.workspace import (
     DigestFiles,
@@ -47,8 +33,7 @@ from ullage_daemon.protocol.workspace import (
     ReadDocuments,
     Resolve,
 )
-from ullage_daemon.sandbox.downloads import remove_idle_folders
-from ullage_daemon.sandbox.sandbox import Sandbox
+from ullage_daemon.sandbox.sandbox import Sandbox, remove_idle_folders
 from ullage_daemon.server import RESTART_ADVICE, Handlers, RequestContext, Server
 from ullage_daemon.snapshots.history import History
 from ullage_daemon.tools.lookalikes import as_on_disk
@@ -128,22 +113,22 @@ class Service:
 
         # The user has approved what these do to a guarded file.
         trusted = sandbox.accepting_changes()
-        tools: dict[type, Tool] = {
-            ReadFile: lambda request, _: read_file(workspace, request),
-            PageText: lambda request, _: text_page(request.text, request),
+        handlers: dict[type, Tool] = {
+            tools.ReadFile: lambda request, _: read_file(workspace, request),
+            tools.PageText: lambda request, _: text_page(request.text, request),
             **dict.fromkeys(
-                (WriteFile, EditFile, ApplyPatch),
+                (tools.WriteFile, tools.EditFile, tools.ApplyPatch),
                 trusted(lambda request, _: _change_files(workspace, history, request)),
             ),
-            Terminal: terminals.run,
-            ReadTerminal: terminals.read,
-            Reprint: lambda request, _: terminals.reprint(request),
-            Ripgrep: lambda request, call: search.run(request, call.cancelled),
+            tools.Terminal: terminals.run,
+            tools.ReadTerminal: terminals.read,
+            tools.Reprint: lambda request, _: terminals.reprint(request),
+            tools.Ripgrep: lambda request, call: search.run(request, call.cancelled),
         }
         self._server.route(
             {
-                **dict.fromkeys(tools, _as_model_tool(tools, workspace, results)),
-                ReadBytes: lambda request, _: read_bytes(workspace, request),
+                **dict.fromkeys(handlers, _as_model_tool(handlers, workspace, results)),
+                tools.ReadBytes: lambda request, _: read_bytes(workspace, request),
                 AnswerQuestion: lambda request, _: sandbox.questions.answer(request),
                 ReadCheckout: lambda _, call: read_checkout(workspace, environment, call.cancelled),
                 ListFiles: lambda *_: files.refresh(),
@@ -181,13 +166,15 @@ def _in_background(job: Callable[[], None], delay_s: float) -> None:
 
 
 def _change_files(
-    workspace: Workspace, history: History, request: WriteFile | EditFile | ApplyPatch
+    workspace: Workspace,
+    history: History,
+    request: tools.WriteFile | tools.EditFile | tools.ApplyPatch,
 ) -> ToolOutput:
     from ullage_daemon.tools import change, patch  # They would add a tenth to the daemon's start.
 
-    if isinstance(request, WriteFile):
+    if isinstance(request, tools.WriteFile):
         return change.write_file(workspace, history, request)
-    if isinstance(request, EditFile):
+    if isinstance(request, tools.EditFile):
         return change.edit_file(workspace, history, request)
     return patch.apply_patch(workspace, history, request)
 
@@ -209,17 +196,17 @@ def _lazy_handlers(
     return {**reviews.routes(), **undo, **git_routes(workspace, environment, sandbox)}
 
 
-def _as_model_tool(tools: dict[type, Tool], workspace: Workspace, results: ResultMasker) -> Tool:
+def _as_model_tool(handlers: dict[type, Tool], workspace: Workspace, results: ResultMasker) -> Tool:
     """Makes a tool's failure an answer that the model can act on, and masks every answer."""
 
     def run(request: ToolRequest, call: RequestContext) -> ToolOutput:
         try:
-            if call.cancelled.is_set() and not isinstance(request, Reprint):
+            if call.cancelled.is_set() and not isinstance(request, tools.Reprint):
                 raise RefusedError("Stopped before it began.")
             if isinstance(request, PathRequest):
                 shortest = workspace.name(workspace.resolve(request.path))
                 request = dataclasses.replace(request, path=shortest)
-            return tools[type(request)](request, call)
+            return handlers[type(request)](request, call)
         except RefusedError as error:
             message = str(error)
         except OSError as error:

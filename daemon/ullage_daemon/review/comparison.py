@@ -9,16 +9,10 @@ from ullage_daemon.limits import CHANGE_MAX_BYTES
 from ullage_daemon.protocol.review import DiffOutline
 from ullage_daemon.review.pairs import FilePair
 from ullage_daemon.review.rows import Diff, Edit, Rows
+from ullage_daemon.snapshots import versions
 from ullage_daemon.snapshots.plan import ReadCopy, Step, no_copy
 from ullage_daemon.snapshots.undo import TooLargeError
-from ullage_daemon.snapshots.versions import (
-    ABSENT,
-    NO_COPY,
-    Version,
-    digest_of,
-    read,
-    try_lstat,
-)
+from ullage_daemon.snapshots.versions import ABSENT, NO_COPY, Version, try_lstat
 from ullage_daemon.tools.textfile import Encoding
 
 _EDITED_SINCE = "This includes later edits, by you or another turn. Those can't be reverted here."
@@ -80,7 +74,7 @@ class Comparison:
             return [pair.step, *filter(None, [pair.origin])]
         assert self._new
         content = self._new.encoding.encode(self.diff.without(hunk))
-        target = pair.new._replace(digest=digest_of(content))
+        target = pair.new._replace(digest=versions.digest_of(content))
         return [pair.step._replace(target=target, merged=content)]
 
     @property
@@ -153,10 +147,10 @@ class Comparison:
         except TooLargeError:
             raise
         except OSError:
-            found, content = read(step.path, try_lstat(step.path))
+            found, content = versions.read(step.path, try_lstat(step.path))
         if found != version:
             raise OutOfDateError
-        if not content and version.digest != digest_of(b""):
+        if not content and version.digest != versions.digest_of(b""):
             raise TooLargeError
         return content
 

@@ -51,7 +51,7 @@ class Reviews:
         return {
             protocol.CountChanges: lambda request, _: self._compare(request.sets, False).totals,
             protocol.OpenReview: lambda request, _: self._begin(request),
-            protocol.CloseReview: lambda request, _: self._end(request.review),
+            protocol.CloseReview: lambda request, _: self._close(request.review),
             protocol.ListChanged: lambda request, _: self._list(request),
             protocol.OutlineDiff: lambda request, _: self._outline(request),
             protocol.ReadRows: lambda request, _: self._rows(request),
@@ -67,7 +67,7 @@ class Reviews:
         self._open[request.review] = review
         return review.totals
 
-    def _end(self, name: str) -> None:
+    def _close(self, name: str) -> None:
         self._open.pop(name, None)
 
     def _compare(self, sets: list[ChangeSetState], is_past: bool) -> _Review:

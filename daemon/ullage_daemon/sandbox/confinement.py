@@ -38,10 +38,7 @@ class Confinement:
         self._layout = Layout(parts, spec)
         self.policy = self._layout.policy
         self.gate = ConnectionGate(
-            parts.questions,
-            spec.command,
-            spec.grants,
-            public_hosts=spec.public_hosts,
+            parts.questions, spec.command, spec.grants, public_hosts=spec.public_hosts
         )
         caches = parts.toolchains.locate(".cache")
         self.denials = DenialFinder(
@@ -130,11 +127,7 @@ class Confinement:
             needs = tuple(Access("guarded", change.path) for change in held)
             diff = "".join(change.diff for change in held)
             is_granted = questions.ask(
-                self.gate,
-                self._spec.command,
-                needs,
-                diff=diff,
-                is_withdrawn=call.cancelled.is_set,
+                self.gate, self._spec.command, needs, diff=diff, is_withdrawn=call.cancelled.is_set
             )
             if left := [change for change in held if not (is_granted and change.apply())]:
                 names = self.denials.names([change.path for change in left])

@@ -1,18 +1,24 @@
-"""Whether a project has a sandbox, and the parts of it that last from command to command."""
+"""Whether a project has a sandbox, and the parts of it that last from command to command.
+
+Those include the folders that keep what its commands download, from one run to the next.
+"""
 
 import contextlib
 import functools
+import itertools
 import os
 import re
+import shutil
 import sys
 import threading
+import time
 from collections.abc import Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ullage_daemon.environment import Environment
 from ullage_daemon.errors import RefusedError
 from ullage_daemon.protocol import sensitive
-from ullage_daemon.sandbox.downloads import claimed_folder
 from ullage_daemon.sandbox.questions import QuestionBroker
 from ullage_daemon.snapshots.history import History
 from ullage_daemon.workspace import Workspace
@@ -24,6 +30,7 @@ if TYPE_CHECKING:
 
 _GUARDED_NAME = "|".join(map(re.escape, sensitive.RUNS_LATER | {".git"}))
 _HOLDS_GUARDED = re.compile(rf"/({_GUARDED_NAME})($|/(?!objects|refs|logs|worktrees/.+/))")
+_KEEP_DAYS = 30
 
 
 class Sandbox:
@@ -147,3 +154,53 @@ class Sandbox:
         with self._changes_lock:
             changed, self._changed = self._changed, {}
         return [(folder, list(names)) for folder, names in changed.items()]
+
+
+@contextlib.contextmanager
+def claimed_folder(cache_dir: Path) -> Iterator[str]:
+    """Yield a folder that no other daemon has, because two can't share an overlay's."""
+    for number in itertools.count():
+        folder = cache_dir / "sandbox" / str(number)
+        folder.mkdir(parents=True, exist_ok=True)
+        with _folder_lock(folder) as is_free:
+            if is_free:
+                folder.touch()
+                yield str(folder)
+                return
+
+
+def remove_idle_folders(cache_dir: Path) -> None:
+    """Remove every project's idle folders, because a project may never be opened again."""
+    before_s = time.time() - _KEEP_DAYS * 86_400
+    for folder in cache_dir.parent.glob("*/sandbox/*"):
+        with contextlib.suppress(OSError):
+            if folder.stat().st_mtime < before_s:
+                with _folder_lock(folder) as is_free:
+                    if is_free:
+                        _remove_tree(folder)
+
+
+@contextlib.contextmanager
+def _folder_lock(folder: Path) -> Iterator[bool]:
+    assert sys.platform != "win32"
+    import fcntl
+
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            is_free = True
+        except BlockingIOError:
+            is_free = False
+        yield is_free
+    finally:
+        os.close(descriptor)
+
+
+def _remove_tree(top: Path) -> None:
+    # Go makes the folders of its modules read-only.
+    for folder, names, _ in os.walk(top):
+        for path in (Path(folder, name) for name in names):
+            if not path.is_symlink():
+                path.chmod(0o700)
+    shutil.rmtree(top)

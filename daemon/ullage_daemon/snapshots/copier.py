@@ -15,6 +15,7 @@ from contextlib import suppress
 from enum import Enum
 
 from ullage_daemon.limits import CHANGE_MAX_BYTES
+from ullage_daemon.snapshots import versions
 from ullage_daemon.snapshots.content_store import ContentStore, NoRoomError
 from ullage_daemon.snapshots.database import UndoDb
 from ullage_daemon.snapshots.git_blobs import GitBlobStore
@@ -22,13 +23,7 @@ from ullage_daemon.snapshots.journal import Journal
 from ullage_daemon.snapshots.mirror import SEPARATOR, Mirror
 from ullage_daemon.snapshots.scope import Limits, Scope
 from ullage_daemon.snapshots.uncopied import MAX_PATHS
-from ullage_daemon.snapshots.versions import (
-    content_of,
-    stamp,
-    stat_version,
-    try_lstat,
-    with_digest,
-)
+from ullage_daemon.snapshots.versions import stat_version, try_lstat
 
 _DAY_NS = 86_400 * 10**9
 SOURCE_MAX_BYTES = 256 * 2**10
@@ -142,7 +137,8 @@ class Copier:
         is_found: bool = False,
     ) -> None:
         entry = self._mirror.entry(path)
-        if entry.version != stat_version(status) and (not status or entry.stamp != stamp(status)):
+        has_same_stamp = status and entry.stamp == versions.stamp(status)
+        if entry.version != stat_version(status) and not has_same_stamp:
             self._mirror.update(path, status)  # It has changed again since it was seen.
         if status is None or (version := stat_version(status)).kind != "pending":
             return
@@ -153,7 +149,7 @@ class Copier:
             digest, is_new = self._add(path, status, priority)
             if is_found and self._was_written_by_a_command(path, status):
                 return
-            version = with_digest(status, digest)
+            version = versions.with_digest(status, digest)
         except NoRoomError:
             version = version._replace(kind="no room")
         except OSError:
@@ -167,11 +163,11 @@ class Copier:
             )
 
         with suppress(NoRoomError):
-            return self._copies.add(*content_of(path, status), has_room)
+            return self._copies.add(*versions.content_of(path, status), has_room)
         if time.monotonic() > self._no_room_until_s[priority]:
             self._make_room(_DAY_NS if priority is Priority.BULKY else 0)
             with suppress(NoRoomError):
-                return self._copies.add(*content_of(path, status), has_room)
+                return self._copies.add(*versions.content_of(path, status), has_room)
             self._copies.drop_unused()
             self._no_room_until_s[priority] = time.monotonic() + _RETRY_ROOM_S
         raise NoRoomError

@@ -13,17 +13,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from ullage_daemon.git.index import GitIndex, git_dir, small_file
+from ullage_daemon.snapshots import versions
 from ullage_daemon.snapshots.blame import BACKGROUND, Change
 from ullage_daemon.snapshots.plan import Step, no_copy, plan
 from ullage_daemon.snapshots.restore import StreamCopy
-from ullage_daemon.snapshots.versions import (
-    ABSENT,
-    Version,
-    digest_of,
-    read,
-    readable,
-    try_lstat,
-)
+from ullage_daemon.snapshots.versions import ABSENT, Version, try_lstat
 
 Changes = dict[str, list[Change]]
 
@@ -135,9 +129,8 @@ class RepositoryPlan:
             if tip is None and path not in planned and self._folder / "packed-refs" not in planned:
                 added.append(_writing(path, ABSENT, commit + b"\n"))
             elif tip not in (None, commit):
-                moved.append(
-                    f"{readable(name).removeprefix('refs/heads/')} was at {commit[:10].decode()}"
-                )
+                branch = versions.readable(name).removeprefix("refs/heads/")
+                moved.append(f"{branch} was at {commit[:10].decode()}")
         added = [step._replace(verdict="restore", detail=_BROUGHT_BACK) for step in added]
         places = f" Before, {', '.join(moved[:_NAMED_REFS])}." if moved else ""
         stays = Step(self._folder, "unrestorable", _USED_SINCE + places)
@@ -151,7 +144,7 @@ class RepositoryPlan:
                 continue
             if any(change.doubt == BACKGROUND for change in made) and path.name != "index":
                 return True
-            current = read(path, try_lstat(path))[0]
+            current = versions.read(path, try_lstat(path))[0]
             if current != left and not self._stages_the_same(path, current, left):
                 return True
             # A deleted branch was made again and packed, or a new one has been checked out.
@@ -250,7 +243,7 @@ class RepositoryPlan:
 
     def _loss(self, step: Step) -> Step:
         unless = ", unless git only packed it anew" if step.path.suffix == ".pack" else ""
-        name = readable(self._name(step.path))
+        name = versions.readable(self._name(step.path))
         return step._replace(detail=f"Its {name} is lost{unless}. {no_copy(step.target)}")
 
     def _text(self, version: Version) -> bytes:
@@ -272,5 +265,5 @@ def _packed_refs(text: bytes) -> dict[str, bytes]:
 
 
 def _writing(path: Path, current: Version, content: bytes) -> Step:
-    target = Version("file", current.mode or 0o644, digest_of(content))
+    target = Version("file", current.mode or 0o644, versions.digest_of(content))
     return Step(path, "restore", _BROUGHT_BACK, current, target, content)

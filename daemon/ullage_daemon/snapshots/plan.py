@@ -9,20 +9,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ullage_daemon.protocol.undo import Verdict
-from ullage_daemon.snapshots import merge
+from ullage_daemon.snapshots import merge, versions
 from ullage_daemon.snapshots.blame import BACKGROUND, LATE, Change
-from ullage_daemon.snapshots.versions import (
-    ABSENT,
-    LOSSES,
-    NO_COPY,
-    Version,
-    digest_of,
-    identity,
-    is_folder,
-    read,
-    readable,
-    try_lstat,
-)
+from ullage_daemon.snapshots.versions import ABSENT, LOSSES, NO_COPY, Version, try_lstat
 
 ReadCopy = Callable[[bytes], bytes]
 """Gives the content that has a digest. Raises `OSError` if it is too large to hold in memory."""
@@ -126,9 +115,9 @@ def _best_step(
     path: Path, made: list[Change], status: os.stat_result | None, copies: ReadCopy
 ) -> Step | None:
     original = made[0].before
-    if status and original.kind in NO_COPY and original.digest == identity(status):
+    if status and original.kind in NO_COPY and original.digest == versions.identity(status):
         return None
-    current, content = read(path, status)
+    current, content = versions.read(path, status)
     # While a dev server runs, the user goes on editing the files that the same turn changed.
     sure = [change for change in made if change.doubt != BACKGROUND]
     if 0 < len(sure) < len(made) and current != ABSENT:
@@ -156,7 +145,8 @@ def _step(
     if left.kind in NO_COPY:
         return Step(path, "conflict", f"{no_copy(left)} {_UNCHECKED}", current, original)
 
-    mixes = {current.digest: content} if content or current.digest == digest_of(b"") else {}
+    has_content = content or current.digest == versions.digest_of(b"")
+    mixes = {current.digest: content} if has_content else {}
     target: Version | None = current
     for change in reversed(changes):
         target = target and _without(change, target, mixes, copies)
@@ -190,8 +180,8 @@ def _without(
         mix = merge.revert(copies(before.digest), copies(after.digest), content)
     if mix is None:
         return None
-    mixes[digest_of(mix)] = mix
-    return Version("file", mode, digest_of(mix))
+    mixes[versions.digest_of(mix)] = mix
+    return Version("file", mode, versions.digest_of(mix))
 
 
 def no_copy(version: Version) -> str:
@@ -209,7 +199,7 @@ def _move_back(steps: dict[Path, Step]) -> None:
     for step in list(steps.values()) if missing else ():
         is_free = step.verdict != "unrestorable" and step.path not in parents
         status = try_lstat(step.path) if is_free and step.current != ABSENT else None
-        if status and (origin := missing.pop(identity(status), None)):
+        if status and (origin := missing.pop(versions.identity(status), None)):
             steps[origin.path] = origin._replace(
                 verdict="restore", detail="It will be moved back here.", moved_from=step.path
             )
@@ -239,9 +229,9 @@ def _obstacle(folder: Path, steps: dict[Path, Step]) -> tuple[Verdict, str] | No
         if above and above.target.kind == "folder" and above.current.kind != "folder":
             if above.verdict == "restore" or above.current == ABSENT:
                 return None
-            return above.verdict, f"It needs {readable(parent.name)} restored."
-        if (status := try_lstat(parent)) and not is_folder(status):
-            return "unrestorable", f"{readable(parent.name)} is no longer a folder."
+            return above.verdict, f"It needs {versions.readable(parent.name)} restored."
+        if (status := try_lstat(parent)) and not versions.is_folder(status):
+            return "unrestorable", f"{versions.readable(parent.name)} is no longer a folder."
     return None
 
 

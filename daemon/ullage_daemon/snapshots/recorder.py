@@ -17,7 +17,7 @@ from ullage_daemon.snapshots.database import PATH_COLUMNS, UndoDb
 from ullage_daemon.snapshots.git_blobs import GitBlobStore
 from ullage_daemon.snapshots.journal import Journal
 from ullage_daemon.snapshots.migration import migrate
-from ullage_daemon.snapshots.mirror import Mirror
+from ullage_daemon.snapshots.mirror import FolderState, Mirror
 from ullage_daemon.snapshots.scan import Report, Scan
 from ullage_daemon.snapshots.scope import Scope
 from ullage_daemon.snapshots.uncopied import Uncopied, UncopiedList
@@ -27,6 +27,7 @@ from ullage_daemon.snapshots.watcher import Watcher
 # While a command runs, a snapshot is taken this often, but for no more than 2% of the time.
 _TICK_S, _TICK_RATIO = 1.0, 50
 _PRUNE_EVERY_S = 3600
+_UNLISTED_STATES: tuple[FolderState, ...] = ("unlisted", "deferred")
 _NOT_LISTED = "Some folders had not been listed when a command ran, so changes there are missing."
 
 
@@ -127,7 +128,7 @@ class Recorder:
             if guarded:
                 revision, is_copying = self._database.revision(), self.backlog.is_running
                 uncopied = self._uncopied.paths(self._tops, revision, is_copying=is_copying)
-            elif any(map(self._mirror.folders_in_state, ("unlisted", "deferred"))):
+            elif any(map(self._mirror.folders_in_state, _UNLISTED_STATES)):
                 self._journal.add_gap(change_set, self._scope.root, _NOT_LISTED)
             call = self._journal.begin(change_set, None, is_guarded=guarded)
         self.backlog.pause_for_command()

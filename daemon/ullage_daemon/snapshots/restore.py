@@ -9,15 +9,9 @@ from pathlib import Path
 
 from ullage_daemon.atomic import CREATE_FLAGS, draft_beside, replace_file
 from ullage_daemon.limits import CHANGE_MAX_BYTES
+from ullage_daemon.snapshots import versions
 from ullage_daemon.snapshots.plan import Step, is_free_of_links
-from ullage_daemon.snapshots.versions import (
-    ABSENT,
-    PIECE_BYTES,
-    Version,
-    identity,
-    read,
-    try_lstat,
-)
+from ullage_daemon.snapshots.versions import ABSENT, PIECE_BYTES, Version, try_lstat
 
 StreamCopy = Callable[[bytes], Iterator[bytes]]
 """Gives the pieces of the content that has a digest."""
@@ -86,7 +80,7 @@ def _must_go_first(step: Step) -> bool:
 
 
 def _version(path: Path) -> Version:
-    return read(path, try_lstat(path))[0]
+    return versions.read(path, try_lstat(path))[0]
 
 
 def _expect(path: Path, version: Version) -> None:
@@ -106,7 +100,7 @@ def _remove(step: Step) -> None:
 
 def _move(source: Path, step: Step) -> None:
     _expect(step.path, ABSENT)
-    if identity(source.lstat()) != step.target.digest:
+    if versions.identity(source.lstat()) != step.target.digest:
         raise OSError(f"{source} changed after the plan was made")
     step.path.parent.mkdir(parents=True, exist_ok=True)
     with _unlocked(source.parent), _unlocked(step.path.parent):

@@ -13,21 +13,13 @@ from functools import cached_property
 from ullage_daemon.atomic import DRAFT_NAME
 from ullage_daemon.git.index import GitIndex, read_index
 from ullage_daemon.git.objects import has_many_loose
+from ullage_daemon.snapshots import versions
 from ullage_daemon.snapshots.database import UndoDb
 from ullage_daemon.snapshots.generated_folders import is_generated
 from ullage_daemon.snapshots.git_blobs import GitBlobStore
 from ullage_daemon.snapshots.mirror import SEPARATOR, Folder, FolderState, Mirror, is_within, join
 from ullage_daemon.snapshots.scope import Scope
-from ullage_daemon.snapshots.versions import (
-    Version,
-    as_path,
-    fingerprint,
-    identity,
-    is_folder,
-    is_settled,
-    stamp,
-    try_lstat,
-)
+from ullage_daemon.snapshots.versions import Version, fingerprint, stamp, try_lstat
 from ullage_daemon.snapshots.watcher import Changed, Watcher
 
 Report = Callable[[bytes, list[bytes]], None]
@@ -47,7 +39,7 @@ class _Checkout:
 
     @cached_property
     def index(self) -> GitIndex:
-        return read_index(as_path(self.top))
+        return read_index(versions.as_path(self.top))
 
     def prefix(self, folder: bytes) -> bytes:
         """What the index's names for a folder's files start with."""
@@ -91,9 +83,8 @@ class Scan:
         if any(path.endswith(b"/index") and b".git/" in path for path in changed):
             for path in self._mirror.folders_in_state("rebuilt"):  # Git may track files in it now.
                 self.walk(path)
-        for path in (
-            self._mirror.others_with_inode(self._linked_inodes) if self._linked_inodes else ()
-        ):
+        inodes = self._linked_inodes
+        for path in self._mirror.others_with_inode(inodes) if inodes else ():
             with suppress(OSError):
                 self._update(path, try_lstat(path))
 
@@ -125,7 +116,7 @@ class Scan:
         self._update(path, status, watched=watched)
         if status:
             self._report(place, [name])
-        if status and is_folder(status):
+        if status and versions.is_folder(status):
             folder = self._mirror.folder(path)
             if is_deep or folder is None or folder.state != "listed":
                 self.walk(path)
@@ -153,7 +144,7 @@ class Scan:
         return [
             (prefix + name, checkout)
             for name, status in statuses.items()
-            if stat.S_ISDIR(status.st_mode) and is_folder(status)
+            if stat.S_ISDIR(status.st_mode) and versions.is_folder(status)
         ]
 
     def _names(
@@ -182,7 +173,7 @@ class Scan:
                 return None
         if state:
             with suppress(OSError):
-                self._mirror.put_folder(path, known, state, identity(os.lstat(path)))
+                self._mirror.put_folder(path, known, state, versions.identity(os.lstat(path)))
             return None
         if path in self._holders_of_private or b".ullage-" in b"".join(names):
             return [name for name in names if self._is_covered(join(path, name), name)]
@@ -200,7 +191,7 @@ class Scan:
         if place == self._home and (name.startswith(b".") or name in (b"Library", b"AppData")):
             return None if path in self._tops else "hidden"
         is_loose = place.endswith(b"objects") and _LOOSE_FOLDER.fullmatch(name) and not is_start
-        return "deferred" if is_loose and has_many_loose(as_path(place)) else None
+        return "deferred" if is_loose and has_many_loose(versions.as_path(place)) else None
 
     def _compare(
         self,
@@ -224,7 +215,7 @@ class Scan:
         for name in [*(known.keys() - names), *differing]:
             self._database.let_others_in()
             self._update(join(path, name), differing.get(name))
-        is_trusted = all(is_settled(status, now_ns) for status in statuses.values())
+        is_trusted = all(versions.is_settled(status, now_ns) for status in statuses.values())
         self._mirror.put_folder(path, folder, "listed", current if is_trusted else None)
 
     def _add_found(
@@ -250,7 +241,8 @@ class Scan:
                 checkout.top, checkout.index, checkout.prefix(path), statuses
             )
         others = (statuses[name] for name in statuses.keys() - blobs.keys())
-        is_trusted = is_complete and not left and all(is_settled(each, now_ns) for each in others)
+        are_settled = (versions.is_settled(each, now_ns) for each in others)
+        is_trusted = is_complete and not left and all(are_settled)
         trusted = fingerprint(statuses.values()) if is_trusted else None
         self._mirror.add_found(path, known, statuses, blobs, trusted, now_ns)
         return left
@@ -264,7 +256,7 @@ class Scan:
         self.earlier.setdefault(path, old.version)
         if old.links > 1 and old.version.kind != "folder" and old.inode is not None:
             self._linked_inodes.add(old.inode)
-        if status and not is_folder(status):
+        if status and not versions.is_folder(status):
             self.to_copy[path] = status.st_size
             if status.st_nlink > 1:
                 self._linked_inodes.add(hash(status.st_ino))

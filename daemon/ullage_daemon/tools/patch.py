@@ -8,27 +8,22 @@ from typing import NamedTuple
 from ullage_daemon.errors import RefusedError
 from ullage_daemon.protocol.tools import ApplyPatch, FilePatch, PatchHunk, ToolOutput
 from ullage_daemon.snapshots.history import History
-from ullage_daemon.tools import notebook, rewrite
+from ullage_daemon.tools import notebook, pending, rewrite
 from ullage_daemon.tools.change import refuse_quoted_mask
 from ullage_daemon.tools.diff import changes, split_lines
 from ullage_daemon.tools.locate import Match, SourceText, with_lf
 from ullage_daemon.tools.lookalikes import as_on_disk, refuse_lookalike
-from ullage_daemon.tools.pending import (
-    PartlyWrittenError,
-    PendingChange,
-    PendingFile,
-    pending_change,
-)
+from ullage_daemon.tools.pending import PendingChange, PendingFile
 from ullage_daemon.tools.whitespace import Replacement
 from ullage_daemon.workspace import Workspace
 
 
 def apply_patch(workspace: Workspace, history: History, request: ApplyPatch) -> ToolOutput:
-    with pending_change(workspace, request) as change:
+    with pending.pending_change(workspace, request) as change:
         patcher = _Patcher(workspace, change, request.permitted)
         try:
             return change.finish(history, "\n".join(map(patcher.apply, request.files)))
-        except PartlyWrittenError:
+        except pending.PartlyWrittenError:
             raise
         except RefusedError as error:
             message = str(error).removeprefix("Nothing was written: ")

@@ -19,15 +19,9 @@ from ullage_daemon.protocol.tools import (
     ReadFile,
     ToolOutput,
 )
+from ullage_daemon.tools import textfile
 from ullage_daemon.tools.lookalikes import refuse_lookalike
-from ullage_daemon.tools.textfile import (
-    NOTEBOOK_SUFFIX,
-    SNIFF_BYTES,
-    Encoding,
-    digest,
-    open_regular,
-    read_bounded,
-)
+from ullage_daemon.tools.textfile import NOTEBOOK_SUFFIX, Encoding, digest
 from ullage_daemon.workspace import Workspace
 
 _MEDIA = {
@@ -54,9 +48,9 @@ def read_file(workspace: Workspace, request: ReadFile) -> ToolOutput:
         return text_page(_listing(workspace, path) or "[Empty folder]", request)
     refuse_lookalike(workspace, path)
     _refuse_missing(workspace, path, request.path)
-    with open_regular(path, request.path) as file:
+    with textfile.open_regular(path, request.path) as file:
         status = os.fstat(file.fileno())
-        start = file.read(SNIFF_BYTES) or b""
+        start = file.read(textfile.SNIFF_BYTES) or b""
         for media_type, signature in _MEDIA.items():
             if signature.match(start):
                 return _media(request.path, media_type, start, file, status)
@@ -65,7 +59,7 @@ def read_file(workspace: Workspace, request: ReadFile) -> ToolOutput:
             return ToolOutput(f"Binary file: {_media_type(path)}, {status.st_size:,} bytes.")
         is_document = encoding is None or suffix == NOTEBOOK_SUFFIX
         most = limits.DOCUMENT_MAX_BYTES if is_document else limits.CHANGE_MAX_BYTES
-        rest, is_complete = read_bounded(file, most - len(start))
+        rest, is_complete = textfile.read_bounded(file, most - len(start))
         if encoding and not is_complete and not is_document:
             if encoding.name != "utf-8":
                 raise RefusedError(f"{request.path} is large and {encoding.name}: use iconv.")
@@ -81,7 +75,7 @@ def read_file(workspace: Workspace, request: ReadFile) -> ToolOutput:
 
 
 def read_bytes(workspace: Workspace, request: ReadBytes) -> str:
-    with open_regular(workspace.resolve(request.path), request.path) as file:
+    with textfile.open_regular(workspace.resolve(request.path), request.path) as file:
         file.seek(request.offset)
         return base64.b64encode(file.read(_PIECE_BYTES)).decode()
 

@@ -15,7 +15,9 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from ullage_daemon import truncation
+from ullage_daemon.errors import RefusedError
 from ullage_daemon.protocol.tools import Ripgrep
+from ullage_daemon.snapshots.ignore import parse_patterns
 
 _ALWAYS = ("--no-config", "--hidden", "--no-require-git", "--no-ignore-messages", "--null")
 _OUTPUTS = {
@@ -33,6 +35,8 @@ _PIECE_BYTES = 65_536
 _OUTPUT_LINE = re.compile(rb"([^\0]+)\0(\d+)(?::(\d+):|-)")
 _COUNT = re.compile(rb"([^\0]+)\0(\d+)\r?\n")
 _BINARY = re.compile(rb"(.+?)(?:: |\0)(?:WARNING: stopped searching )?binary file ")
+_CHOICE = re.compile(r"\{([^{}]*)\}")
+_MAX_CHOICES = 256
 
 
 @dataclass
@@ -220,3 +224,49 @@ def _excerpt(piece: bytes, column: int, stream: IO[bytes], most: int) -> str:
     before, back = truncation.tail(kept[: column - start], most // 3)
     after, ahead = truncation.head(kept[column - start :], most - back)
     return "…" * (back < column) + before + after + "…" * (column - start + ahead < len(kept))
+
+
+class FileGlob:
+    """A glob in `.gitignore`'s syntax, plus `{a,b}`. A leading `!` makes it an exclusion.
+
+    ripgrep's own `--glob` would override `.gitignore`, so ripgrep is given only the file names.
+    """
+
+    def __init__(self, glob: str, *, ignore_case: bool = False) -> None:
+        self._ignores_case = ignore_case
+        self._leaves_out = glob.startswith("!")
+        body = (glob.lower() if ignore_case else glob).removeprefix("!")
+        body = body.removeprefix(".") if body.startswith("./") else body
+        self._globs = _expand_braces(body + "**" if body.endswith("/") else body)
+        self._patterns = parse_patterns("\n".join(self._globs))
+
+    def options(self) -> list[str]:
+        """Return options that let ripgrep skip the files whose names alone can't match."""
+        names = {glob.rpartition("/")[2].replace(":", "?") for glob in self._globs}
+        if self._leaves_out or self._ignores_case or names & {"", "**"}:
+            return []
+        return [*(f"--type-add=asked:{name}" for name in sorted(names)), "--type=asked"]
+
+    def admits(self, *paths: tuple[str, ...]) -> bool:
+        """Whether the glob allows a file, given its path from each folder that it may start in."""
+        if self._ignores_case:
+            paths = tuple(tuple(map(str.lower, names)) for names in paths)
+        if self._leaves_out:
+            paths = tuple(names[:end] for names in paths for end in range(1, len(names) + 1))
+        matches = any(pattern.matches(names) for pattern in self._patterns for names in paths)
+        return matches != self._leaves_out
+
+
+def _expand_braces(glob: str) -> list[str]:
+    done: list[str] = []
+    pending = [glob]
+    while pending:
+        if len(done) + len(pending) > _MAX_CHOICES:
+            raise RefusedError(f"That glob has over {_MAX_CHOICES} choices. Use a simpler one.")
+        each = pending.pop()
+        if choice := _CHOICE.search(each):
+            before, after = each[: choice.start()], each[choice.end() :]
+            pending += [before + option + after for option in choice[1].split(",")]
+        else:
+            done.append(each)
+    return done

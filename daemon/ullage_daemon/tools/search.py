@@ -16,9 +16,8 @@ from ullage_daemon.errors import RefusedError
 from ullage_daemon.protocol import sensitive
 from ullage_daemon.protocol.tools import Ripgrep, ToolOutput
 from ullage_daemon.tools import rg, skipped
-from ullage_daemon.tools.file_glob import FileGlob
 from ullage_daemon.tools.lookalikes import refuse_lookalike
-from ullage_daemon.tools.rg import Hit, NumberedLine, counted_files, listed_files, matching_lines
+from ullage_daemon.tools.rg import FileGlob, Hit, NumberedLine
 from ullage_daemon.tools.textfile import require_regular
 from ullage_daemon.workspace import Workspace
 
@@ -185,7 +184,7 @@ class RipgrepSearch:
         options.append("--no-ignore" if survey.is_small or request.glob == "*" else "--debug")
         timeout_s = self._timeout_s if survey.is_small else _RETRY_TIMEOUT_S
         with self._running(query, options, timeout_s) as run:
-            hits = listed_files(run.output)
+            hits = rg.listed_files(run.output)
             hits = self._matching(hits, glob, query.target) if glob and is_listing else hits
             found = list(itertools.islice(self._allowed(hits, query), _RETRY_MAX_FILES))
         admitted = list(self._matching(found, glob, query.target)) if glob else found
@@ -212,11 +211,11 @@ def _room_bytes(request: Ripgrep) -> int:
 
 def _hits(stream: IO[bytes], request: Ripgrep) -> Iterator[Hit]:
     if not request.pattern or request.output == "names":
-        return listed_files(stream)
+        return rg.listed_files(stream)
     if request.output == "counts":
-        return counted_files(stream)
+        return rg.counted_files(stream)
     line_max_bytes = min(limits.SEARCH_LINE_MAX_BYTES, _room_bytes(request) * 2 // 3)
-    return matching_lines(stream, line_max_bytes, request.before, request.after)
+    return rg.matching_lines(stream, line_max_bytes, request.before, request.after)
 
 
 def _fill(query: _Query, hits: Iterable[Hit]) -> None:

@@ -24,7 +24,7 @@ from tests.daemon.sandbox.support import (
     without_overlays,
 )
 from ullage_daemon.protocol.sandbox import Access
-from ullage_daemon.sandbox import downloads
+from ullage_daemon.sandbox.sandbox import claimed_folder, remove_idle_folders
 
 
 @pytest.fixture
@@ -143,10 +143,10 @@ def test_downloads_go_after_thirty_idle_days(tmp_path):
     (idle / "link").symlink_to(tmp_path / "real")
     (idle / "module").chmod(0o555)
 
-    with downloads.claimed_folder(tmp_path / "open") as in_use:
+    with claimed_folder(tmp_path / "open") as in_use:
         for folder in (idle, in_use):
             os.utime(folder, (0, time.time() - 31 * 86_400))
-        downloads.remove_idle_folders(tmp_path / "open")
+        remove_idle_folders(tmp_path / "open")
 
     assert sorted(p.parts[-3] for p in tmp_path.glob("*/sandbox/0")) == ["open", "recent"]
     assert (tmp_path / "real/a").exists()

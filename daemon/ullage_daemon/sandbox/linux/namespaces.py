@@ -55,13 +55,8 @@ class Namespaces:
 
     def enter(self, *namespaces: str) -> list[str]:
         """The start of a command line that joins these, as nsenter's options name them."""
-        return [
-            self.nsenter,
-            f"--target={self.holder}",
-            "--preserve-credentials",
-            "-U",
-            *namespaces,
-        ]
+        target = f"--target={self.holder}"
+        return [self.nsenter, target, "--preserve-credentials", "-U", *namespaces]
 
     @contextmanager
     def view(self, mounts: Sequence[str]) -> Iterator[str]:
