@@ -7,9 +7,9 @@ import threading
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
 
-from ullage_daemon.protocol.login import SetEnvRules, after_login
 from ullage_daemon.protocol.secrets import key_digest
 from ullage_daemon.protocol.session import Initialize
+from ullage_daemon.protocol.shell_environment import SetEnvRules, after_login
 
 PROVIDER_KEY_VARIABLES = frozenset(
     {

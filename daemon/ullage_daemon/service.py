@@ -21,9 +21,9 @@ from ullage_daemon.mentions import FileList
 from ullage_daemon.processes.command import CommandTable, find_shell
 from ullage_daemon.protocol import session, tools
 from ullage_daemon.protocol.git import ReadCheckout
-from ullage_daemon.protocol.login import SetEnvRules
 from ullage_daemon.protocol.mentions import FindFiles, ListFiles
 from ullage_daemon.protocol.sandbox import AnswerQuestion
+from ullage_daemon.protocol.shell_environment import SetEnvRules
 from ullage_daemon.protocol.tools import PathRequest, ToolOutput, ToolRequest
 from ullage_daemon.protocol.undo import PrepareUndo, Undo
 from ullage_daemon.protocol.workspace import (

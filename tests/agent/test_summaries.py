@@ -89,7 +89,7 @@ async def test_between_turns_the_last_turn_stays_whole(in_window, start, provide
     work(provider)
     chat = await in_window(8_000, speculation=False)
 
-    await talk(chat, 7, 900)
+    await talk(chat, 7, 960)
 
     (compaction,) = chat.seen.all(Compaction)
     assert compaction.after <= 8_000 * 0.65

@@ -5,8 +5,8 @@ import pytest
 from tests.daemon.harness import daemon_process, odd_seconds, sleepers, until
 from ullage.providers.presets import presets
 from ullage_daemon.environment import PROVIDER_KEY_VARIABLES
-from ullage_daemon.protocol.login import merge_paths
 from ullage_daemon.protocol.secrets import MASK
+from ullage_daemon.protocol.shell_environment import merge_paths
 from ullage_daemon.protocol.workspace import Document, ReadDocuments
 
 KEY = "sk-dummy-provider-0123456789"

@@ -3,7 +3,7 @@
 import time
 from dataclasses import dataclass
 
-from ullage.agent.fixed_prompt import least_instructions
+from ullage.agent.default_instructions import least_instructions
 from ullage.agent.metered_model import MeteredModel
 from ullage.agent.state import ConversationState
 from ullage.agent.tools.builtin.catalog import describe_call

@@ -7,7 +7,7 @@ from pathlib import PureWindowsPath
 
 from ullage.agent.compaction.memory import Memory
 from ullage.agent.config_store import ConfigStore
-from ullage.agent.fixed_prompt import system_prompt
+from ullage.agent.default_instructions import system_prompt
 from ullage.agent.metered_model import MeteredModel
 from ullage.agent.project import Project
 from ullage.agent.state import ConversationState

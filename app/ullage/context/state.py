@@ -27,7 +27,7 @@ from ullage.domain.rewrites import (
     Instructions,
     Mark,
 )
-from ullage_daemon.protocol.seen import SeenFile
+from ullage_daemon.protocol.seen_files import SeenFile
 
 
 class SeenFiles:

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from ullage.domain.frozen import Frozen
 from ullage.domain.text import fix_surrogates
-from ullage_daemon.protocol.seen import SeenFile
+from ullage_daemon.protocol.seen_files import SeenFile
 
 
 class Image(Frozen):

@@ -4,7 +4,7 @@ from typing import Literal
 
 from ullage.domain.frozen import Frozen
 from ullage.domain.messages import Note, ToolSchema, UserMessage
-from ullage_daemon.protocol.seen import SeenFile
+from ullage_daemon.protocol.seen_files import SeenFile
 
 
 class Instructions(Frozen):

@@ -15,9 +15,9 @@ from ullage.settings import logs
 from ullage.settings.home import Home
 from ullage_daemon.protocol import wire
 from ullage_daemon.protocol.base import Request
-from ullage_daemon.protocol.login import SetEnvRules
 from ullage_daemon.protocol.sandbox import Access, AnswerQuestion, SandboxQuestion
 from ullage_daemon.protocol.secrets import MaskedStream, Masker, secret_variables
+from ullage_daemon.protocol.shell_environment import SetEnvRules
 from ullage_daemon.protocol.tools import BackgroundCommand, Terminal, ToolOutput
 from ullage_daemon.protocol.workspace import InitializeResult, ReadDocuments
 

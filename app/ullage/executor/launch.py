@@ -9,9 +9,9 @@ from ullage.settings.bundle import bundled_ripgrep, daemon_command
 from ullage.settings.home import Home
 from ullage.settings.programs import program_path
 from ullage.settings.user_environment import needs_profile
-from ullage_daemon.protocol.login import SetEnvRules
 from ullage_daemon.protocol.secrets import is_distinctive, key_digest
 from ullage_daemon.protocol.session import VERSION, Initialize
+from ullage_daemon.protocol.shell_environment import SetEnvRules
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,8 +11,8 @@ from ullage.domain.errors import UllageError
 from ullage.domain.locations import folder_of, ssh_destination
 from ullage.executor.launch import DaemonLaunch, keyless_environment
 from ullage_daemon import limits
-from ullage_daemon.protocol.login import SetEnvRules
 from ullage_daemon.protocol.session import VERSION, Initialize
+from ullage_daemon.protocol.shell_environment import SetEnvRules
 
 _OPTIONS = (
     "BatchMode=yes",  # There is no terminal at which to type a password.

@@ -4,7 +4,7 @@ import functools
 import os
 import sys
 
-from ullage_daemon.protocol.login import after_login
+from ullage_daemon.protocol.shell_environment import after_login
 
 
 def needs_profile() -> bool:

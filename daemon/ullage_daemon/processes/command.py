@@ -13,9 +13,9 @@ from pathlib import Path
 
 from ullage_daemon import limits
 from ullage_daemon.errors import RefusedError
+from ullage_daemon.processes.crash_cleanup import Watchdog
 from ullage_daemon.processes.launch import Invocation
 from ullage_daemon.processes.output import Output
-from ullage_daemon.processes.watchdog import Watchdog
 from ullage_daemon.protocol.tools import BackgroundCommand, CommandState
 
 if sys.platform == "win32":

@@ -6,7 +6,7 @@ from typing import Literal
 from ullage_daemon import limits
 from ullage_daemon.protocol.base import Request
 from ullage_daemon.protocol.sandbox import Access, Denial, NamedPaths
-from ullage_daemon.protocol.seen import SeenFile
+from ullage_daemon.protocol.seen_files import SeenFile
 
 
 @dataclass(frozen=True)

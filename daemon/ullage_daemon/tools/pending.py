@@ -16,7 +16,7 @@ from ullage_daemon import limits
 from ullage_daemon.atomic import replace_file
 from ullage_daemon.errors import MASK_REFUSAL, RefusedError, explain
 from ullage_daemon.protocol.secrets import MASK
-from ullage_daemon.protocol.seen import SeenFile
+from ullage_daemon.protocol.seen_files import SeenFile
 from ullage_daemon.protocol.tools import ChangeRequest, ToolOutput
 from ullage_daemon.snapshots.history import History
 from ullage_daemon.tools import diff, notebook

@@ -11,7 +11,7 @@ from typing import BinaryIO
 
 from ullage_daemon import limits, truncation
 from ullage_daemon.errors import RefusedError
-from ullage_daemon.protocol.seen import SeenFile
+from ullage_daemon.protocol.seen_files import SeenFile
 from ullage_daemon.protocol.tools import (
     MediaFile,
     PageRequest,

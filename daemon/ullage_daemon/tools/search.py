@@ -15,9 +15,9 @@ from ullage_daemon.environment import Environment
 from ullage_daemon.errors import RefusedError
 from ullage_daemon.protocol import sensitive
 from ullage_daemon.protocol.tools import Ripgrep, ToolOutput
-from ullage_daemon.tools import rg, skipped
+from ullage_daemon.tools import ripgrep_process, skipped
 from ullage_daemon.tools.lookalikes import refuse_lookalike
-from ullage_daemon.tools.rg import FileGlob, Hit, NumberedLine
+from ullage_daemon.tools.ripgrep_process import FileGlob, Hit, NumberedLine
 from ullage_daemon.tools.textfile import require_regular
 from ullage_daemon.workspace import Workspace
 
@@ -96,7 +96,7 @@ class RipgrepSearch:
         if cancelled.is_set():
             raise RefusedError("The search was stopped.")
         if run.was_refused and not query.hits:
-            raise RefusedError(rg.explain_refusal(run.stderr, request))
+            raise RefusedError(ripgrep_process.explain_refusal(run.stderr, request))
         if len(self._shown) >= _QUERIES_KEPT:
             self._shown.pop(next(iter(self._shown)), None)
         self._shown[key] = shown + [hit[:2] for hit in query.hits]
@@ -104,7 +104,7 @@ class RipgrepSearch:
 
     def _running(
         self, query: _Query, options: Sequence[str], timeout_s: float
-    ) -> contextlib.AbstractContextManager[rg.RipgrepRun]:
+    ) -> contextlib.AbstractContextManager[ripgrep_process.RipgrepRun]:
         program = self.program()
         if program is None:
             raise RefusedError(
@@ -113,11 +113,11 @@ class RipgrepSearch:
             )
         name = self._workspace.relative(query.target) or str(query.target)
         arguments = [program, *options, *query.engine, "--", "./-" if name == "-" else name]
-        return rg.running(arguments, self._workspace.root, timeout_s, query.cancelled)
+        return ripgrep_process.running(arguments, self._workspace.root, timeout_s, query.cancelled)
 
-    def _search(self, query: _Query, shown: list[Key]) -> rg.RipgrepRun:
+    def _search(self, query: _Query, shown: list[Key]) -> ripgrep_process.RipgrepRun:
         request, glob, skip = query.request, query.glob, set(shown)
-        options = rg.options(request) + ["--no-ignore"] * (request.glob == "*")
+        options = ripgrep_process.options(request) + ["--no-ignore"] * (request.glob == "*")
         if glob and not request.file_type:  # Two types would add up, and not narrow each other.
             options += glob.options()
         with self._running(query, options, self._timeout_s) as run:
@@ -148,7 +148,7 @@ class RipgrepSearch:
                     continue
             yield from (hit._replace(path=name) for hit in group)
 
-    def _report(self, query: _Query, run: rg.RipgrepRun) -> ToolOutput:
+    def _report(self, query: _Query, run: ripgrep_process.RipgrepRun) -> ToolOutput:
         request, notes = query.request, []
         following = f"offset={request.offset + len(query.hits)}"
         if query.has_more:
@@ -179,12 +179,12 @@ class RipgrepSearch:
         if not query.target.is_dir():
             return []
         survey = skipped.FolderSurvey(self._workspace, query.target)
-        options = [*rg.options(replace(request, output="names")), "--binary"]
+        options = [*ripgrep_process.options(replace(request, output="names")), "--binary"]
         # Ignored folders can be huge, so beside a large project they are only named.
         options.append("--no-ignore" if survey.is_small or request.glob == "*" else "--debug")
         timeout_s = self._timeout_s if survey.is_small else _RETRY_TIMEOUT_S
         with self._running(query, options, timeout_s) as run:
-            hits = rg.listed_files(run.output)
+            hits = ripgrep_process.listed_files(run.output)
             hits = self._matching(hits, glob, query.target) if glob and is_listing else hits
             found = list(itertools.islice(self._allowed(hits, query), _RETRY_MAX_FILES))
         admitted = list(self._matching(found, glob, query.target)) if glob else found
@@ -211,11 +211,11 @@ def _room_bytes(request: Ripgrep) -> int:
 
 def _hits(stream: IO[bytes], request: Ripgrep) -> Iterator[Hit]:
     if not request.pattern or request.output == "names":
-        return rg.listed_files(stream)
+        return ripgrep_process.listed_files(stream)
     if request.output == "counts":
-        return rg.counted_files(stream)
+        return ripgrep_process.counted_files(stream)
     line_max_bytes = min(limits.SEARCH_LINE_MAX_BYTES, _room_bytes(request) * 2 // 3)
-    return rg.matching_lines(stream, line_max_bytes, request.before, request.after)
+    return ripgrep_process.matching_lines(stream, line_max_bytes, request.before, request.after)
 
 
 def _fill(query: _Query, hits: Iterable[Hit]) -> None:

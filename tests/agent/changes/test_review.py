@@ -3,7 +3,6 @@
 import pytest
 
 from tests.harness import Chat, text_of
-from ullage.agent.changes.review import Review
 from ullage.domain.errors import UllageError
 
 LINES = [f"line {number}\n" for number in range(1, 31)]
@@ -178,7 +177,7 @@ async def test_any_revert_can_be_brought_back_after_a_restart(chat, turn, projec
     review, files = await reviewed(chat)
     first, second = [await review.revert(file) for file in files.values()]
 
-    later = Review((await start(chat.conversation.id)).conversation)
+    later = (await start(chat.conversation.id)).conversation.changes.review()
     assert await later.reverts() == [second, first]
     await later.bring_back(first)
 

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable
 from itertools import groupby
 from pathlib import Path
 
-from ullage.agent.fixed_prompt import least_instructions
+from ullage.agent.default_instructions import least_instructions
 from ullage.agent.project import Project
 from ullage.agent.rules.instruction_files import is_user_file, read_document
 from ullage.agent.state import ConversationState

@@ -82,7 +82,7 @@ def _read_all() -> tuple[dict[str, str], dict[str, Extras]]:
 
 
 def _read_extras(file: Path) -> Extras:
-    from ullage.ui.composer.extras import StoredExtras
+    from ullage.ui.composer.draft_format import StoredExtras
 
     try:
         stored = StoredExtras.model_validate_json(file.read_bytes())
@@ -92,7 +92,7 @@ def _read_extras(file: Path) -> Extras:
 
 
 def _write_extras(key: str, extras: Extras) -> None:
-    from ullage.ui.composer.extras import StoredExtras
+    from ullage.ui.composer.draft_format import StoredExtras
 
     stored = StoredExtras(attachments=extras[0], queued=extras[1])
     _write(f"{key}.json", stored.model_dump_json() if any(extras) else "")
