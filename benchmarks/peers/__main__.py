@@ -27,7 +27,7 @@ from benchmarks.peers.contenders import (
     ULLAGE_SANDBOXED,
     Contender,
 )
-from benchmarks.peers.install import install
+from benchmarks.peers.install import install_and_isolate
 from benchmarks.traces import read_trace, seeded_trace
 
 Table = dict[str, dict[str, list[float]]]
@@ -36,8 +36,6 @@ Table = dict[str, dict[str, list[float]]]
 # A peer that takes this many times as long as the quickest is timed only once.
 _CLOSE = 3
 _PROJECT_FILES = (500, 50_000, 100_000)
-_IS_ISOLATED = "ULLAGE_BENCHMARK_IS_ISOLATED"
-_WITH_LOOPBACK_ONLY = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up; "$@"']
 
 
 def main() -> None:
@@ -49,10 +47,7 @@ def main() -> None:
     given = parser.parse_args()
     sandboxed = [ULLAGE_SANDBOXED, *([] if given.alone else [CODEX_SANDBOXED])]
     contenders = sandboxed if given.large else [ULLAGE_ITSELF, *([] if given.alone else PEERS)]
-    if not os.environ.get(_IS_ISOLATED):
-        install(contenders)
-        os.environ[_IS_ISOLATED] = "1"
-        os.execvp("unshare", [*_WITH_LOOPBACK_ONLY, "-", *sys.orig_argv])
+    install_and_isolate(contenders)
 
     table: Table = defaultdict(lambda: defaultdict(list))
     if not given.large:

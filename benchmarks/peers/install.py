@@ -12,9 +12,19 @@ from ullage.settings.programs import fetch_program, plan_fetch, program_path
 _HOME = Home.at(CACHE)
 _NODE, _PYTHON = program_path(_HOME, "nodejs", "node"), program_path(_HOME, "python", "python")
 PATH = f"{_NODE.parent}{os.pathsep}{os.environ['PATH']}"
+_IS_ISOLATED = "ULLAGE_BENCHMARK_IS_ISOLATED"
+_WITH_LOOPBACK_ONLY = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up; "$@"']
 
 
-def install(contenders: list[Contender]) -> None:
+def install_and_isolate(contenders: list[Contender]) -> None:
+    """Install them, and start this program again in a network namespace with only loopback."""
+    if not os.environ.get(_IS_ISOLATED):
+        _install(contenders)
+        os.environ[_IS_ISOLATED] = "1"
+        os.execvp("unshare", [*_WITH_LOOPBACK_ONLY, "-", *sys.orig_argv])
+
+
+def _install(contenders: list[Contender]) -> None:
     stamp = CACHE / "installed"
     installed = stamp.read_text().split() if stamp.exists() else []
     missing = [each.package for each in contenders if each.package not in (None, *installed)]

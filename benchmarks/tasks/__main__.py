@@ -50,7 +50,10 @@ def main() -> None:
     jobs = [job for job in JOBS if not options.jobs or job.name in options.jobs]
     jobs = [job for job in jobs if job.steps <= 2 or not options.small_model]
     limit_s = 70 if options.small_model else 600
-    with small_model_server() if options.small_model else contextlib.nullcontext() as server:
+    serving = (
+        small_model_server(for_pi=options.pi) if options.small_model else contextlib.nullcontext()
+    )
+    with serving as server:
         scores = []
         for job in jobs:
             with _project(job) as folder:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from benchmarks.headless import Scratch
 from benchmarks.peers.contenders import PEERS
-from benchmarks.peers.install import PATH, install
+from benchmarks.peers.install import PATH, install_and_isolate
 from tests.real.downloads import gguf_file, llama_server
 from tests.real.llama import Llama
 
@@ -16,11 +16,13 @@ REPOSITORY = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 TEMPLATE = Path(__file__).with_name("hermes.jinja")
 WINDOW_TOKENS = 8_192
 REPLY_TOKENS = 200
+_PI = next(peer for peer in PEERS if peer.name == "pi")
 
 
 @contextlib.contextmanager
-def small_model_server() -> Iterator[Llama]:
+def small_model_server(*, for_pi: bool) -> Iterator[Llama]:
     program, model = llama_server(), gguf_file(REPOSITORY, TEMPLATE)
+    install_and_isolate([_PI] if for_pi else [])
     options = ["--n-predict", str(REPLY_TOKENS)]
     with tempfile.TemporaryDirectory() as folder:
         server = Llama(program, model, Path(folder, "log"), WINDOW_TOKENS, options, threads=2)
@@ -36,14 +38,12 @@ def small_model_table(server: Llama) -> dict:
 
 def run_pi(folder: Scratch, server: Llama, prompt: str, limit_s: float) -> str | None:
     """Its answer, or None if it failed or ran out of time."""
-    install()
-    pi = next(peer for peer in PEERS if peer.name == "pi")
-    pi.configure(folder.root / "user", server.base_url, WINDOW_TOKENS)
+    _PI.configure(folder.root / "user", server.base_url, WINDOW_TOKENS)
     with contextlib.suppress(subprocess.SubprocessError):
         return subprocess.run(
-            pi.command(prompt, False),
+            _PI.command(prompt, False),
             cwd=folder.project,
-            env={"HOME": folder.environ["HOME"], "PATH": PATH, **pi.environ},
+            env={"HOME": folder.environ["HOME"], "PATH": PATH, **_PI.environ},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,

@@ -23,7 +23,7 @@ class Watchdog:
     def __init__(self, scratch_dir: Path) -> None:
         self._process = None
         if sys.platform != "win32":  # There, job objects do this.
-            sweep = [*python_call("processes.watchdog", "sweep"), str(scratch_dir)]
+            sweep = [*python_call("processes.crash_cleanup", "sweep"), str(scratch_dir)]
             self._process = subprocess.Popen(
                 ["/bin/sh", "-c", _WAIT, "ullage-watchdog", *sweep],
                 bufsize=0,
