@@ -33,6 +33,8 @@ _TERM = re.compile(rf"[^\W_{_UNSPACED}]+|[^\s\x00-\x1f\x7f\ud800-\udfff]")
 _ACCENT = re.compile("[\u0300-\u036f]")
 
 _CHARS_BEFORE_MATCH, _EXCERPT_CHARS = 24, 160
+# A call is stored as the model wrote it, which may be in another agent's terms.
+_SUBJECT_KEYS = ("command", "cmd", "path", "file_path", "filePath", "filename")
 
 
 def terms(text: str) -> list[str]:
@@ -195,7 +197,5 @@ def _subject(call: ToolCall) -> str:
         arguments = json.loads(call.arguments)
     except (ValueError, RecursionError):
         return ""
-    match arguments:
-        case {"command": str(subject)} | {"path": str(subject)}:
-            return subject
-    return ""
+    values = (arguments.get(key) for key in _SUBJECT_KEYS if isinstance(arguments, dict))
+    return next((value for value in values if isinstance(value, str)), "")
