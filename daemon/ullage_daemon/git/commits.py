@@ -4,7 +4,7 @@ import tempfile
 import threading
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from ullage_daemon.errors import RefusedError
 from ullage_daemon.git.running import Git, GitError
@@ -40,7 +40,9 @@ def commit(git: Git, workspace: Workspace, paths: list[str], message: str) -> st
         with tempfile.TemporaryDirectory() as folder:
             file = Path(folder, "message")
             file.write_bytes(message.encode(errors="replace"))
-            chosen = _pathspecs([name for name, _ in pending])
+            # Git can't be given a file that has become a folder. A file inside that replaces it.
+            folders = {str(each) for name, _ in pending for each in PurePosixPath(name).parents}
+            chosen = _pathspecs([name for name, _ in pending if name not in folders])
             git.run(
                 "commit", "--only", f"--file={file}", *_FROM_INPUT, stdin_text=chosen, hooks=True
             )

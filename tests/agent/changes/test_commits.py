@@ -42,6 +42,16 @@ async def test_reasoning_in_tags_is_no_part_of_a_message(chat, turn, repository,
     assert git(repository, "log", "-1", "--format=%B").strip() == "Count to two"
 
 
+async def test_a_file_can_become_a_folder_and_back(chat, turn, repository):
+    for command, tracked in [("rm a; mkdir a; echo 1 > a/b", "a/b"), ("rm -r a; echo 2 > a", "a")]:
+        await turn(command)
+
+        await chat.command("/commit Change its kind")
+
+        assert git(repository, "ls-tree", "-r", "--name-only", "HEAD", "a").split() == [tracked]
+        assert git(repository, "status", "--short", "a") == ""
+
+
 async def test_a_preview_is_not_taken_for_a_message(chat, turn, repository, provider):
     await turn("echo 2 > a")
     provider.script("Count to two")
