@@ -21,7 +21,7 @@ from ullage_daemon.snapshots.mirror import FolderState, Mirror
 from ullage_daemon.snapshots.scan import Report, Scan
 from ullage_daemon.snapshots.scope import Scope
 from ullage_daemon.snapshots.uncopied import Uncopied, UncopiedList
-from ullage_daemon.snapshots.versions import Version, try_lstat
+from ullage_daemon.snapshots.versions import ABSENT, Version, try_lstat
 from ullage_daemon.snapshots.watcher import Watcher
 
 # While a command runs, a snapshot is taken this often, but for no more than 2% of the time.
@@ -153,7 +153,13 @@ class Recorder:
     def begin_edit(self, change_set: str, path: Path) -> OpenEdit:
         missing = takewhile(lambda folder: try_lstat(folder) is None, path.parents)
         paths = [*map(bytes, reversed(list(missing))), bytes(path)]
+        top = self._scope.covered()[0]
         with self._database.transaction():
+            # A scan that first met these during the edit would take them for folders that it made.
+            for folder in reversed(Path(os.fsdecode(paths[0])).parents):
+                is_unknown = self._mirror.entry(bytes(folder)).version == ABSENT
+                if is_unknown and folder.is_relative_to(top):
+                    self._mirror.update(bytes(folder), try_lstat(folder), watched=False)
             self._update(paths)
             call = self._journal.begin(change_set, paths[-1])
             return OpenEdit(call, paths, self._mirror.entry(paths[-1]).version)

@@ -316,3 +316,18 @@ def test_a_background_command_casts_no_doubt_on_later_commands_or_on_its_turns_e
         assert project.verdicts("next") == {"later": "restore"}
         assert project.undo() == ["a"]
         assert project.read("a") == LINES.replace("line 8", "user")
+
+
+@pytest.mark.parametrize("name", ["a", "empty/inner/a", "empty/new/a"])
+def test_a_first_snapshot_during_an_edit_blames_it_for_no_folder_that_was_there(tmp_path, name):
+    with Project(tmp_path) as project:
+        (project.root / name).parent.with_name("inner").mkdir(parents=True, exist_ok=True)
+        before = tree(project.root)
+
+        with project.history.editing("turn", project.root / name):
+            project.write(name, "new")
+            project.history.prepare()
+        project.undo()
+
+        assert project.root.is_dir()
+        assert tree(project.root) == before
