@@ -7,7 +7,7 @@ from contextlib import suppress
 import pytest
 
 from tests.fakes.provider import call, calls, error, raw_call, reply
-from tests.harness import Chat, is_summary
+from tests.harness import Chat, is_summary, text_of
 from ullage.agent.state import ConversationState
 from ullage.agent.tools.builtin.catalog import describe_call
 from ullage.context.blocks import rendered_blocks
@@ -33,6 +33,8 @@ class Script:
 
     def respond(self, request):
         chance = self.model
+        if "The log of the work" in text_of(request):  # A small model has repeated itself.
+            return self.text(chance, 20)
         if is_summary(request):
             return chance.choice([self.text(chance, 150)] * 4 + [reply(""), error(400, "No.")])
         reasoning = chance.choice(["", self.text(chance, 40)])

@@ -45,4 +45,5 @@ def test_a_folder_named_conversations_can_still_be_opened(tmp_path, monkeypatch)
     (tmp_path / "conversations").mkdir()
     monkeypatch.chdir(tmp_path)
 
-    assert arguments.parse(["./conversations"]).folder == str(tmp_path / "conversations")
+    spec = arguments.parse(["./conversations"]).options.conversation
+    assert spec.folder == str(tmp_path / "conversations")

@@ -13,7 +13,7 @@ import pytest
 
 from tests.agent.scripts import SUMMARY, words
 from tests.fakes.provider import HANG_UP, Usage, call, calls, error, overflow, reply
-from tests.harness import is_summary
+from tests.harness import is_summary, until
 from ullage.domain.events import Entry, Failure, TurnEnd, TurnStart
 from ullage.domain.live import ToolStarted
 from ullage.domain.messages import UserMessage
@@ -103,8 +103,8 @@ async def test_every_turn_ends_the_books_agree_and_memory_is_flat(provider, home
         provider.configure(home, backend, api_backend=backend, max_retries=retries, base_url=url)
     provider.window, server = WINDOW, Server(provider, random.Random(1))
     provider.respond_with(server.respond)
-    agent = (await start(mode=Mode.FULL)).agent
-    user = User(await agent.open(ConversationSpec(str(project))), random.Random(2))
+    agent = (await start()).agent
+    user = User(await agent.open(ConversationSpec(str(project), mode=Mode.FULL)), random.Random(2))
     user.conversation.subscribe(user.watch)
 
     blocks = []
@@ -112,6 +112,9 @@ async def test_every_turn_ends_the_books_agree_and_memory_is_flat(provider, home
         while server.steps < steps:
             await user.take_turn()
         blocks.append(live_blocks())
+    # A summary that the end cut off would be charged, but booked only as an estimate.
+    summary = user.conversation._runner.compactor.speculation
+    await until(lambda: summary is None or summary.done())
     await agent.close()
 
     seen = user.seen

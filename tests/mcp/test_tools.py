@@ -31,7 +31,7 @@ async def test_a_tool_asks_until_it_is_always_allowed_and_others_still_ask(serve
     assert [result.is_error for result in results] == [True, False, False, True]
     asked = chat.seen.all(ApprovalRequest)
     assert [each.title for each in asked] == ["Use echo of s?"] * 2 + ["Use peek of s?"]
-    assert '"text": "a\\u202eb"' in asked[0].subject
+    assert '"text": "a⟨U+202E⟩b"' in asked[0].subject
 
 
 async def test_plan_mode_and_headless_runs_refuse_whoever_calls(serve, provider):
@@ -163,7 +163,7 @@ def test_what_is_unused_is_not_imported(ullage, provider, home, monkeypatch):
 
     run = ullage("--print", "Hi")
 
-    ours = r"mcp\.|agent\.(?:mcp|skills|web|plan|sub_agents|rule_imports)"
+    ours = r"mcp\.|agent\.(?:mcp|changes|library|slash|doctor|tools\.web_page|tools\.pdf)"
     imported = set(re.findall(rf"\| +(mcp|yaml|ullage\.(?:{ours})\S*)\n", run.err))
 
-    assert imported == {"ullage.mcp.pool"}
+    assert imported == {"ullage.mcp.pool", "ullage.mcp.limits"}

@@ -138,7 +138,7 @@ async def test_what_is_shown_is_the_whole_truth(serve, project, monkeypatch):
 
     shown = await (await serve()).command("/trust")
 
-    assert r"Runs ls '\r\x1b[2K\n\u202e'" in shown
+    assert "Runs ls '⟨U+000D⟩⟨U+001B⟩[2K⟨U+000A⟩⟨U+202E⟩'" in shown
     assert "Sets LD_PRELOAD='x.so'" in shown
     assert r"Connects to https://\u0430cme.invalid/${REGION}" in shown
     assert "Sends that address your secret GITHUB_TOKEN." in shown

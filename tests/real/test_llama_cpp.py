@@ -75,7 +75,7 @@ def test_print_reads_a_file_and_reports_the_servers_counts(llama, ullage):
 
     assert run.status == 0, run.err
     [call], [result] = run.events("tool_call"), run.events("tool_result")
-    assert (call["name"], json.loads(call["arguments"])) == ("read_file", {"path": "note.txt"})
+    assert (call["name"], json.loads(call["arguments"])) == ("read_file", {"filename": "note.txt"})
     assert WORD in result["text"]
     assert WORD in run.events("assistant_message")[-1]["text"]
 

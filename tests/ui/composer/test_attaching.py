@@ -35,7 +35,7 @@ async def test_enter_straight_after_pasting_an_image_sends_it(app, provider, cli
     app.press("Return")
     await app.sees("A square.")
 
-    name, image, words = provider.requests[0].messages[-1]["content"]
+    *_, name, image, words = provider.requests[0].messages[-1]["content"]
     assert (name["text"], words["text"]) == ("Pasted image:", "What is it?")
     assert image["image_url"]["url"].startswith("data:image/png;base64,")
     assert app.find("Remove Pasted image") is None

@@ -11,9 +11,9 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QFileDialog, QMenu
 
 from tests.fakes.provider import call, reply
+from tests.harness import set_config
 from tests.store.logs import files_with, store
 from tests.ui.driver import LEFT
-from ullage.domain.modes import Mode
 from ullage.store import records
 from ullage.store.database import Database
 from ullage.ui.app_controller import EraseScheduler
@@ -69,7 +69,8 @@ async def test_marks_for_running_waiting_and_unread_which_outlives_a_restart(
 ):
     provider.configure(home)
     provider.script(reply("At last.").stalled(), call("terminal", command="touch a"))
-    app = await launch(mode=Mode.ASK)
+    set_config(home, "permissions", mode="ask")
+    app = await launch()
     app.send("Slow")
     await app.until(provider.stalling.is_set)
     app.press("Ctrl+N")

@@ -34,7 +34,7 @@ async def test_it_counts_text_as_shown_and_goes_round(long, provider):
     await long.sees("11 of 11\n")
 
     long.press("Return")
-    await long.sees("1 of 11\n")
+    await long.sees("\n1 of 11\n")
     assert is_highlighted(await long.ready("Answer 19."))
     assert "Answer 199." not in long.text
     await long.click("Previous match")
