@@ -45,13 +45,16 @@ def main() -> None:
     parser.add_argument("--no-folding", action="store_true")
     parser.add_argument("--small-model", action="store_true", help="only jobs of one or two steps")
     parser.add_argument("--pi", action="store_true", help="with --small-model, run pi instead")
+    parser.add_argument("--llama-server", type=Path, help="not the build that Ullage fetches")
     parser.add_argument("--verbose", action="store_true", help="show each call and its result")
     options = parser.parse_args()
     jobs = [job for job in JOBS if not options.jobs or job.name in options.jobs]
     jobs = [job for job in jobs if job.steps <= 2 or not options.small_model]
     limit_s = 70 if options.small_model else 600
     serving = (
-        small_model_server(for_pi=options.pi) if options.small_model else contextlib.nullcontext()
+        small_model_server(options.llama_server, for_pi=options.pi)
+        if options.small_model
+        else contextlib.nullcontext()
     )
     with serving as server:
         scores = []

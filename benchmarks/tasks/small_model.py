@@ -20,8 +20,8 @@ _PI = next(peer for peer in PEERS if peer.name == "pi")
 
 
 @contextlib.contextmanager
-def small_model_server(*, for_pi: bool) -> Iterator[Llama]:
-    program, model = llama_server(), gguf_file(REPOSITORY, TEMPLATE)
+def small_model_server(program: Path | None, *, for_pi: bool) -> Iterator[Llama]:
+    program, model = program or llama_server(), gguf_file(REPOSITORY, TEMPLATE)
     install_and_isolate([_PI] if for_pi else [])
     options = ["--n-predict", str(REPLY_TOKENS)]
     with tempfile.TemporaryDirectory() as folder:
