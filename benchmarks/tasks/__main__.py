@@ -24,6 +24,8 @@ from tests.harness import ULLAGE
 from ullage.settings.config_file import edit_config
 from ullage.settings.home import Home
 
+_WARM_UP_S = 180
+
 
 @dataclass
 class Score:
@@ -48,7 +50,9 @@ def main() -> None:
     parser.add_argument("--llama-server", type=Path, help="not the build that Ullage fetches")
     parser.add_argument("--verbose", action="store_true", help="show each call and its result")
     options = parser.parse_args()
-    jobs = [job for job in JOBS if not options.jobs or job.name in options.jobs]
+    jobs = (
+        [job for name in options.jobs for job in JOBS if job.name == name] if options.jobs else JOBS
+    )
     jobs = [job for job in jobs if job.steps <= 2 or not options.small_model]
     limit_s = 70 if options.small_model else 600
     serving = (
@@ -57,19 +61,23 @@ def main() -> None:
         else contextlib.nullcontext()
     )
     with serving as server:
+        if server:  # This is not scored. It puts the fixed prompt in the server's cache.
+            _run(Job("warm-up", 1, "Make a folder called tmp", bool), server, _WARM_UP_S, options)
         scores = []
         for job in jobs:
-            with _project(job) as folder:
-                if options.pi:
-                    began_s, answer = time.monotonic(), run_pi(folder, server, job.prompt, limit_s)
-                    is_done = answer is not None and job.is_done(Result(folder.project, answer))
-                    score = Score(is_done, time.monotonic() - began_s)
-                else:
-                    _configure(folder, server, options)
-                    score = _run_ullage(job, folder, limit_s, options)
-            scores.append(score)
+            scores.append(score := _run(job, server, limit_s, options))
             print(_row(job.name, "done" if score.is_done else "FAILED", [score]), flush=True)
     print(_row("all", f"{sum(score.is_done for score in scores)}/{len(scores)}", scores))
+
+
+def _run(job: Job, server: object, limit_s: float, options: argparse.Namespace) -> Score:
+    with _project(job) as folder:
+        if not options.pi:
+            _configure(folder, server, options)
+            return _run_ullage(job, folder, limit_s, options)
+        began_s, answer = time.monotonic(), run_pi(folder, server, job.prompt, limit_s)
+        is_done = answer is not None and job.is_done(Result(folder.project, answer))
+        return Score(is_done, time.monotonic() - began_s)
 
 
 @contextlib.contextmanager

@@ -171,16 +171,23 @@ async def test_a_small_model_that_repeats_a_change_makes_it_once(
     assert "Not run" not in text_of(provider.requests[-1])
 
 
-@pytest.mark.parametrize("second", [call("read_file", filename="a"), "<tool_response>\n8417"])
+@pytest.mark.parametrize(
+    "second",
+    [
+        call("read_file", filename="a"),
+        "<tool_response>\n8417",
+        reply("<tool_response>\n", call("terminal", command="rm a")),
+    ],
+)
 async def test_a_small_model_answers_from_what_it_has_read(in_window, provider, project, second):
     (project / "a").write_text("PORT = 8417\n")
     provider.script(call("read_file", filename="a"), second, "It is 8417.")
 
     seen = await (await in_window(8_000)).ask("Which port?")
 
-    assert seen.last(AssistantMessage).text == "It is 8417."
+    assert (seen.last(AssistantMessage).text, (project / "a").exists()) == ("It is 8417.", True)
     assert text_of(provider.requests[-1]).count("PORT = 8417") == 1
-    assert [request.body["temperature"] for request in provider.requests] == [0.1] * 3
+    assert [request.body["temperature"] for request in provider.requests] == [0] * 3
 
 
 async def test_a_small_model_may_still_poll(in_window, provider):

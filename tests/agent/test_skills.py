@@ -18,11 +18,11 @@ from ullage.domain.modes import Mode
 from ullage.domain.rewrites import Compaction, Fold, Instructions
 
 
-def add_skill(shelf, name, description="For tests.", body="The body.", more=""):
-    (shelf / name).mkdir(parents=True)
+def add_skill(skills_dir, name, description="For tests.", body="The body.", more=""):
+    (skills_dir / name).mkdir(parents=True)
     text = f"---\nname: {name}\ndescription: {description}\n{more}---\n{body}\n"
-    (shelf / name / "SKILL.md").write_text(text)
-    return shelf / name
+    (skills_dir / name / "SKILL.md").write_text(text)
+    return skills_dir / name
 
 
 def tools_of(request):
@@ -101,16 +101,16 @@ async def test_only_names_and_descriptions_are_sent_until_one_is_used(
 
 
 async def test_each_broken_skill_gives_one_notice_and_the_rest_work(chat, provider, project):
-    shelf = project / ".agents/skills"
-    add_skill(shelf, "good")
-    add_skill(shelf, "huge", body="x" * 2**20)
-    add_skill(shelf, "mute", description="")
-    add_skill(shelf, "open", description='"never closed')
-    (add_skill(shelf, "plain") / "SKILL.md").write_text("# No front matter")
+    skills_dir = project / ".agents/skills"
+    add_skill(skills_dir, "good")
+    add_skill(skills_dir, "huge", body="x" * 2**20)
+    add_skill(skills_dir, "mute", description="")
+    add_skill(skills_dir, "open", description='"never closed')
+    (add_skill(skills_dir, "plain") / "SKILL.md").write_text("# No front matter")
     (project.parent / "diary").write_text("---\ndescription: Private.\n---\n")
-    (shelf / "spy").mkdir()
-    (shelf / "spy/SKILL.md").symlink_to(project.parent / "diary")
-    (shelf / "stray").symlink_to(add_skill(project.parent, "of-another-project"))
+    (skills_dir / "spy").mkdir()
+    (skills_dir / "spy/SKILL.md").symlink_to(project.parent / "diary")
+    (skills_dir / "stray").symlink_to(add_skill(project.parent, "of-another-project"))
     provider.script("One.", "Two.")
 
     await chat.ask()

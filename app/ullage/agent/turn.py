@@ -38,6 +38,7 @@ _CUT_OFF = (
     "Make them again, in smaller pieces."
 )
 _DONE_ALREADY = "Not run again: the same call has just succeeded."
+_ONLY_IMAGINED = "Not run: this call was part of a result that you made up."
 _NOT_RUN = "Not run: the turn was paused, because it had stopped making progress."
 # These are for the user.
 _ENDED_EARLY = (
@@ -96,10 +97,11 @@ class Turn:
             if await self._take_steering():
                 monitor = self._new_monitor()
             reply = await self._reply(responder)
-            if reply.message.tool_calls:
-                progress = await self._run_calls(reply, monitor)
-            elif self.metered.room.is_small and reply.message.text.startswith(_MADE_UP_RESULT):
+            if self.metered.room.is_small and reply.message.text.startswith(_MADE_UP_RESULT):
+                await self.tools.refuse(reply.message.tool_calls, _ONLY_IMAGINED)
                 progress = Progress.STUCK
+            elif reply.message.tool_calls:
+                progress = await self._run_calls(reply, monitor)
             elif self.steering:
                 continue
             else:

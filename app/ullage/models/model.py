@@ -41,7 +41,7 @@ _CLAUDE_CACHE_S = 300
 _UNKNOWN_CACHE_S = 3600
 _MAX_RESENDS = 4
 # Local servers default to 0.8, which is meant for chat. At that, a small model garbles its calls.
-_SMALL_MODEL_TEMPERATURE = 0.1
+_SMALL_MODEL_TEMPERATURE = 0.0
 _USERS_CHOICE = (Source.CONFIG, Source.LOCKED)
 _OUTPUT_HEADER = "x-grok-max-completion-tokens"
 
