@@ -1,9 +1,9 @@
 """Billed input for a whole conversation, and time spent waiting for summaries.
 
-Run: python -m benchmarks.replay [--trace FILE | --seed N]
+Run: python -m benchmarks.replay [--trace FILE | --seed N] [--protocol NAME] [--waits]
 
-The server prices each request as `billing.py` says. It also checks that each request still holds
-all that folding must spare.
+The server prices each request as `billing.py` says. Before an edit that quotes text which is no
+longer in the prompt, the model spends a step on reading that text again.
 """
 
 import argparse
@@ -15,95 +15,124 @@ from benchmarks.billing import Bill
 from benchmarks.headless import of_type, scratch
 from benchmarks.traces import acted, read_trace, seeded_trace, turns_of
 from tests.fakes.provider import FakeProvider
+from tests.fakes.steps import Reply
 from tests.harness import is_summary
-from ullage.context.folding import FILE_IN_USE_STEPS, SPARED_STEPS
 
 STEP_S = 0.05
+PROTOCOLS = {
+    "messages": {"api_backend": "messages"},
+    "responses": {"api_backend": "responses"},
+    "claude-chat": {"model": "anthropic/claude"},  # This is how OpenRouter serves Claude.
+}
+_SECOND_READ_MAX_BYTES = 12_000
 
 
 @dataclass
-class Biller:
+class Replay:
+    """Plays the model, and keeps the bill with a cache that lasts and with one that expires."""
+
     steps: list[dict]
-    project: Path | None
+    project: Path
     step_s: float
     bill: Bill = field(default_factory=Bill)
-    peak_tokens: int = 0
-    missing: int = 0
-    made: list = field(default_factory=list)
+    expiring_bill: Bill = field(default_factory=lambda: Bill(expires=True))
+    done: int = 0
+    second_reads: int = 0
+    _calls: dict[int, dict] = field(default_factory=dict)
+    """Each traced call by its `n`."""
+    _ids: dict[int, list[str]] = field(default_factory=dict)
+    """For each of them, the ids of the calls that hold its text: its own, and second reads."""
+    _has_reread: bool = False
 
-    def respond(self, request):
+    def respond(self, request) -> Reply:
         if is_summary(request):
             time.sleep(5 * self.step_s)
+            self.expiring_bill.summary(request.body)
             return self.bill.summary(request.body)
-        self.missing += sum(mark.encode() not in request.raw for mark in self._spared())
-        number = len(self.made)
-        step = acted(self.steps[number], number, self.project)
-        calls = [replace(c, id=f"call_{number:04}{i:04}") for i, c in enumerate(step.calls)]
-        self.made.append(self.bill.step(request.body, step.but(calls=calls)))
-        self.peak_tokens = max(self.peak_tokens, self.made[-1].usage.input)
+        step = self.steps[self.done]
+        if not self._has_reread:
+            self.expiring_bill.now_s += step.get("gap_s", 0)
+        rereads = [] if self._has_reread else self._rereads(step, request.raw)
+        self._has_reread = bool(rereads)
+        self.second_reads += bool(rereads)
+        self.done += not rereads
         time.sleep(self.step_s)
-        return self.made[-1]
+        self.expiring_bill.charge(request.body)
+        return self.bill.step(
+            request.body, self._act({"text": 0, "calls": rereads} if rereads else step)
+        )
 
-    def _spared(self) -> list[str]:
-        """A mark of each thing: what was said, the last steps' calls, and reads of files in use."""
-        said = [f"<{number}>" for number, step in enumerate(self.made) if step.text]
-        recent = [each.id for step in self.made[-SPARED_STEPS:] for each in step.calls]
-        reads, touched = {}, {}
-        for number, step in enumerate(self.made):
-            for each in (each for each in step.calls if each.name != "terminal"):
-                path = each.arguments.split('"')[3]
-                if number - touched.get(path, number) >= FILE_IN_USE_STEPS:
-                    reads.pop(path, None)  # It fell out of use, and may have been folded then.
-                touched[path] = number
-                if each.name == "read_file":
-                    reads[path] = each.id
-        since = len(self.made) - FILE_IN_USE_STEPS
-        return [*said, *recent, *(read for path, read in reads.items() if touched[path] >= since)]
+    def _rereads(self, step: dict, prompt: bytes) -> list[dict]:
+        groups = (group for each in step["calls"] for group in each.get("needs", ()))
+        lost = {
+            max(group)
+            for group in groups
+            if max(group) in self._calls
+            and not any(id_.encode() in prompt for n in group for id_ in self._ids[n])
+        }
+        return [_second_read(self._calls[n]) for n in sorted(lost)]
+
+    def _act(self, step: dict) -> Reply:
+        number, calls = self.done + self.second_reads, []
+        for traced in step["calls"]:
+            for each in acted({"text": 0, "calls": [traced]}, number, self.project).calls:
+                calls.append(replace(each, id=f"call_{number:04}{len(calls):04}"))
+            self._calls.setdefault(traced["n"], traced)
+            self._ids.setdefault(traced["n"], []).append(calls[-1].id)
+        return acted(step | {"calls": []}, number, self.project).but(calls=calls)
 
 
-def replay(trace, window, *, file_tools=False, step_s=0.0, **context):
+def _second_read(traced: dict) -> dict:
+    size = max(traced["args"], traced["result"])
+    result = min(size, _SECOND_READ_MAX_BYTES)
+    return traced | {"tool": "read_file", "result": result, "file": traced["file"] or 0}
+
+
+def replay(trace, window, protocol="messages", *, step_s=0.0, **context):
     prompts, turns = zip(*turns_of(trace), strict=True)
     with scratch() as place, FakeProvider() as provider:
-        steps = [step for turn in turns for step in turn]
-        biller = Biller(steps, place.project if file_tools else None, step_s)
+        model = Replay([step for turn in turns for step in turn], place.project, step_s)
 
         def respond(request):
             provider.requests.clear()
-            return biller.respond(request)
+            return model.respond(request)
 
         provider.respond_with(respond)
-        place.configure(provider.base_url, context, context_window=window)
+        place.configure(provider.base_url, context, context_window=window, **PROTOCOLS[protocol])
         events = place.run(list(prompts))
     failed = [result for result in of_type(events, "tool_result") if result["is_error"]]
-    if failed or len(biller.made) != len(steps):
+    if failed or model.done != len(model.steps):
         raise SystemExit(f"The replay did not go as traced: {failed[:1]}")
-    return biller, of_type(events, "compaction")
+    return model, of_type(events, "compaction")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("--trace", type=Path)
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--protocol", choices=PROTOCOLS, help="only this one")
+    parser.add_argument("--waits", action="store_true", help="time the waits for summaries instead")
     given = parser.parse_args()
     trace = read_trace(given.trace) if given.trace else seeded_trace(given.seed)
 
-    print("window   calls       folding  steps  billed M  peak     summaries  not spared")
-    for window in (200_000, 500_000):
-        for file_tools, folding in ((False, True), (True, True), (False, False)):
-            biller, summaries = replay(trace, window, file_tools=file_tools, folding=folding)
-            print(
-                f"{window:<8} {'file tools' if file_tools else 'commands':<11} "
-                f"{'on' if folding else 'off':<8} {len(biller.made):<6} "
-                f"{biller.bill.tokens / 1e6:<9.2f} "
-                f"{biller.peak_tokens:<8} {len(summaries):<10} {biller.missing if folding else '-'}"
-            )
-
-    print(f"\nwindow 64000, a step {STEP_S * 1000:.0f} ms, a summary 5 steps")
-    print("engine  summaries  waited ms")
-    for on in (True, False):
-        _, summaries = replay(trace, 64_000, step_s=STEP_S, folding=on, speculation=on)
-        waited_ms = sum(summary["waited_ms"] for summary in summaries)
-        print(f"{'on' if on else 'off':<7} {len(summaries):<10} {waited_ms}")
+    if given.waits:
+        print(f"window 64000, a step {STEP_S * 1000:.0f} ms, a summary 5 steps")
+        print("engine  summaries  waited ms")
+        for on in (True, False):
+            _, summaries = replay(trace, 64_000, step_s=STEP_S, folding=on, speculation=on)
+            waited_ms = sum(summary["waited_ms"] for summary in summaries)
+            print(f"{'on' if on else 'off':<7} {len(summaries):<10} {waited_ms}")
+        return
+    print("protocol     folding  billed M  reads at 0.05  expiring  second reads  summaries")
+    runs = [*((protocol, True) for protocol in PROTOCOLS), ("messages", False)]
+    for protocol, folding in [(given.protocol, True)] if given.protocol else runs:
+        model, summaries = replay(trace, 200_000, protocol, folding=folding)
+        print(
+            f"{protocol:<12} {'on' if folding else 'off':<8} {model.bill.tokens() / 1e6:<9.2f} "
+            f"{model.bill.tokens(0.05) / 1e6:<14.2f} {model.expiring_bill.tokens() / 1e6:<9.2f} "
+            f"{model.second_reads:<13} {len(summaries)}",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

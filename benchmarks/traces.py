@@ -1,9 +1,12 @@
 """The shape of a conversation, and a model that acts it out.
 
 A trace has a JSON line for each step: the bytes that the `user` typed before it, the bytes of
-its `text`, and its `calls`, each with a `tool`, bytes of `args` and `result`, and a `file` number.
+its `text`, and its `calls`, each with a `tool`, bytes of `args` and `result`, a `file` number and
+its own number `n`. A read may have a `from_line`. An edit's `needs` lists groups of earlier calls
+that held the text which it quotes. `gap_s` is the time since the step before.
 """
 
+import itertools
 import json
 import random
 from collections.abc import Iterator
@@ -23,7 +26,7 @@ def read_trace(path: Path) -> list[dict]:
 
 
 def seeded_trace(seed: int, turns: int = 40) -> list[dict]:
-    chance = random.Random(seed)
+    chance, numbers, last_seen = random.Random(seed), itertools.count(), {}
 
     def size(median: int) -> int:
         return min(60_000, int(chance.lognormvariate(0, 1) * median) + 30)
@@ -38,7 +41,13 @@ def seeded_trace(seed: int, turns: int = 40) -> list[dict]:
             ],
             weights=[8, 5, 5, 1],
         )[0]
-        return {"tool": tool, "args": size(args), "result": size(result), "file": file}
+        traced = {"tool": tool, "args": size(args), "result": size(result), "file": file}
+        traced["n"] = next(numbers)
+        if tool == "edit_file" and file in last_seen:
+            traced["needs"] = [[last_seen[file]]]
+        elif tool in ("read_file", "write_file"):
+            last_seen[file] = traced["n"]
+        return traced
 
     steps = []
     for turn in range(turns):
@@ -106,14 +115,16 @@ def _file_call(traced: dict, project: Path) -> Reply:
     path = project / f"src/module_{traced['file']}.py"
     name = path.relative_to(project).as_posix()
     path.parent.mkdir(exist_ok=True)
-    if not path.exists() or (
-        traced["tool"] == "read_file" and path.stat().st_size < traced["result"]
-    ):
-        path.write_text(filler(traced["result"] + 200) + ANCHOR)
+    first_line = traced.get("from_line") or 1
+    needed_bytes = (first_line - 1) * len(LINE) + traced["result"]
+    if not path.exists() or (traced["tool"] == "read_file" and path.stat().st_size < needed_bytes):
+        path.write_text(filler(needed_bytes + 200) + ANCHOR)
     body = filler(traced["args"] - 60) + ANCHOR
     match traced["tool"]:
         case "read_file":
-            return call("read_file", path=name, limit=traced["result"] // len(LINE) + 1)
+            return call(
+                "read_file", path=name, offset=first_line, limit=traced["result"] // len(LINE) + 1
+            )
         case "edit_file":
             return call("edit_file", path=name, old_text=ANCHOR, new_text=body)
     path.unlink()  # The trace has no read before this write, which would be refused without one.

@@ -8,14 +8,16 @@ from statistics import median
 
 from benchmarks import repositories
 from benchmarks.billing import Bill
-from benchmarks.peers.contenders import Contender
+from benchmarks.peers.contenders import ULLAGE_ITSELF, Contender
 from benchmarks.peers.stage import Request, Run, Stage, staged
+from benchmarks.replay import replay as replay_in_ullage
 from benchmarks.traces import commands_of, filler, turns_of
 from tests.fakes.steps import Raw, Reply, reply
 
 Figures = dict[str, float]
 
 _HUGE_WINDOW, _SMALL_WINDOW, _USUAL_WINDOW = 1_000_000, 32_768, 200_000
+_BILLED = "Billed input for the replay, M"
 _LAUNCHES = 5
 _SUMMARY = reply(filler(1_400))
 
@@ -84,6 +86,9 @@ def refusals(contender: Contender) -> Figures:
 
 
 def replay(contender: Contender, trace: list[dict]) -> Figures:
+    """Only Ullage folds, so only it is replayed with the file tools and pays for second reads."""
+    if contender is ULLAGE_ITSELF:
+        return {_BILLED: replay_in_ullage(trace, _USUAL_WINDOW)[0].bill.tokens() / 1e6}
     bill = Bill()
     with staged(contender, _USUAL_WINDOW) as stage:
         for number, (prompt, steps) in enumerate(turns_of(trace)):
@@ -98,7 +103,7 @@ def replay(contender: Contender, trace: list[dict]) -> Figures:
 
             stage.script = script
             _finished(stage.launch(prompt, again=number > 0), len(steps) - 1)
-    return {"Billed input for the replay, M": bill.tokens / 1e6}
+    return {_BILLED: bill.tokens() / 1e6}
 
 
 def _printing(size_bytes: int) -> str:
