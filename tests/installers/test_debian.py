@@ -80,12 +80,13 @@ def test_it_starts_from_its_desktop_entry_and_uses_every_tool(root, user, provid
     app = start(*user.command("sh", "-c", launch, DISPLAY=display.name))
 
     [window] = until(lambda: xdotool("search", "--onlyvisible", "--name", "^project .* Ullage$"))
-    xdotool("windowactivate", "--sync", window, "key", "O", "l", "dead_acute", "e", "Return")
+    # The dead key is first, because Qt inserts a composed letter ahead of keys that are queued.
+    xdotool("windowactivate", "--sync", window, "key", "dead_acute", *"ecole", "Return")
     # The key answers the model's question, whenever that comes.
     until(lambda: xdotool("key", "ctrl+1") or tour.is_over)
 
     results = tour.check()
-    assert "Olé" in str(provider.requests[0].messages[-1])
+    assert "école" in str(provider.requests[0].messages[-1])
     assert "/usr/lib/ullage" not in results["mcp__shell__env"]
     assert window in xdotool("search", "--class", "^ullage$")
     until(lambda: FAREWELL in user.run("ullage", "conversations", "search", "every tool"))
