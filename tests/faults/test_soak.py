@@ -13,7 +13,7 @@ import pytest
 
 from tests.agent.scripts import SUMMARY, words
 from tests.fakes.provider import HANG_UP, Usage, call, calls, error, overflow, reply
-from tests.harness import is_summary, until
+from tests.harness import is_summary
 from ullage.domain.events import Entry, Failure, TurnEnd, TurnStart
 from ullage.domain.live import ToolStarted
 from ullage.domain.messages import UserMessage
@@ -33,6 +33,8 @@ class Server:
     chance: random.Random
     steps: int = 0
     charged: Counter = field(default_factory=Counter)
+    summaries: Counter = field(default_factory=Counter)
+    """The part of `charged` that was for summaries."""
 
     def respond(self, request):
         self.provider.requests.clear()
@@ -45,6 +47,7 @@ class Server:
         step = reply(SUMMARY) if is_summary(request) else self._work()
         usage = Usage(request.tokens, self.chance.randrange(50, 200))
         self.charged[usage.input, usage.output] += 1
+        self.summaries[usage.input, usage.output] += is_summary(request)
         return step.but(usage=usage, chunk_chars=1_000)
 
     def _work(self):
@@ -112,9 +115,6 @@ async def test_every_turn_ends_the_books_agree_and_memory_is_flat(provider, home
         while server.steps < steps:
             await user.take_turn()
         blocks.append(live_blocks())
-    # A summary that the end cut off would be charged, but booked only as an estimate.
-    summary = user.conversation._runner.compactor.speculation
-    await until(lambda: summary is None or summary.done())
     await agent.close()
 
     seen = user.seen
@@ -126,6 +126,12 @@ async def test_every_turn_ends_the_books_agree_and_memory_is_flat(provider, home
     with closing(sqlite3.connect(home.database)) as database:
         reported = "SELECT fresh_input, output FROM spend WHERE NOT estimated"
         booked = Counter(database.execute(reported))
-    assert booked == server.charged
+        guessed = "SELECT count(*) FROM spend WHERE estimated AND purpose = 'summary'"
+        (estimated_summaries,) = database.execute(guessed).fetchone()
+    assert not booked - server.charged
+    # A background summary that is dropped before its usage arrives is booked as an estimate.
+    unreported = server.charged - booked
+    assert unreported <= server.summaries
+    assert unreported.total() <= estimated_summaries
     # The server's books take three blocks a step. A step that was kept would take dozens.
     assert blocks[1] - blocks[0] < 6 * STEPS

@@ -115,14 +115,11 @@ class Agent:
             state = ConversationState(self._new_log(folder), describe_call)
             conversation = await self._register(state, spec)
         elif spec.fork:
-            async with self._opening:
-                row = await self._find(spec)
-                parent = await self._reopen(row, ConversationSpec(attended=spec.attended))
+            parent = await self._reopen(replace(spec, model=None, mode=None))
             await parent.sync()
             conversation = await self.fork(parent, spec=spec)
         else:
-            async with self._opening:
-                conversation = await self._reopen(await self._find(spec), spec)
+            conversation = await self._reopen(spec)
         return self._use(conversation)
 
     async def fork(
@@ -180,16 +177,20 @@ class Agent:
             raise SetupError("no_such_conversation", message)
         return row
 
-    async def _reopen(self, row: ConversationRow, spec: ConversationSpec) -> Conversation:
-        if conversation := self._conversations.get(row.id):
-            if spec.mode:
-                conversation.set_mode(spec.mode)
-            if spec.model:
-                await conversation.switch_model(spec.model)
-            return conversation
-        log = EventLog(self._database, row.id, row.workspace, row.parent)
-        state = ConversationState(log, describe_call, row.title, is_new=False)
-        return await self._register(state, spec)
+    async def _reopen(self, spec: ConversationSpec) -> Conversation:
+        async with self._opening:
+            # One that is in memory may not be stored yet, as when a sub-agent waits for its turn.
+            if not (conversation := self._conversations.get(spec.resume or "")):
+                row = await self._find(spec)
+                if not (conversation := self._conversations.get(row.id)):
+                    log = EventLog(self._database, row.id, row.workspace, row.parent)
+                    state = ConversationState(log, describe_call, row.title, is_new=False)
+                    return await self._register(state, spec)
+        if spec.mode:
+            conversation.set_mode(spec.mode)
+        if spec.model:
+            await conversation.switch_model(spec.model)
+        return conversation
 
     async def _register(self, state: ConversationState, spec: ConversationSpec) -> Conversation:
         log = state.log
