@@ -117,6 +117,6 @@ def enter_a_month(connection: sqlite3.Connection) -> None:
                 folded_tokens=17_000,
             )
             place = {"conversation": "", "turn": 1, "workspace": str(Path.home() / project)}
-            ledger.record(
+            ledger.enter(
                 connection, ledger.SpendOrigin(time.time() - days_ago * 86_400, **place), usage
             )

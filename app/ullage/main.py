@@ -3,10 +3,9 @@
 import gc
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 from ullage.cli import arguments
-from ullage.cli.status import ExitStatus
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -14,16 +13,21 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(request, arguments.OpenWindow):
         return _open_window(request)
 
-    from ullage.cli.run import load_command, run_headless
+    from ullage.cli.run import run_headless
     from ullage.settings import logs
 
     logs.start("command")
-    try:
+    return run_headless(_run_command(request))
+
+
+async def _run_command(request: arguments.Headless) -> int:
+    from ullage.cli.run import load_command
+    from ullage.executor.process import daemon_started_early
+
+    async with daemon_started_early() if isinstance(request, arguments.Print) else nullcontext():
         with _without_collecting():
             command = load_command(request)
-    except KeyboardInterrupt:
-        return ExitStatus.INTERRUPTED
-    return run_headless(command)
+        return await command
 
 
 def _open_window(request: arguments.OpenWindow) -> int:

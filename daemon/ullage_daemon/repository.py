@@ -3,10 +3,10 @@
 import contextlib
 import os
 import re
-from dataclasses import dataclass
 from pathlib import Path
 
 from ullage_daemon.git.index import small_file
+from ullage_daemon.protocol.records import record
 
 CONTROL_NAMES = ("hooks", "config", "config.worktree", "commondir")
 # `core.hooksPath` and `include.path` move hooks and settings out of `.git`.
@@ -15,7 +15,7 @@ _POINTER = re.compile(
 )
 
 
-@dataclass(frozen=True)
+@record
 class Repository:
     top: Path
     """The folder that holds `.git`."""

@@ -6,17 +6,17 @@ import threading
 import time
 import traceback
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
 from typing import Any, BinaryIO
 
 from ullage_daemon import limits
 from ullage_daemon.errors import RefusedError
 from ullage_daemon.protocol import session, wire
 from ullage_daemon.protocol.base import Request
+from ullage_daemon.protocol.records import record
 from ullage_daemon.protocol.sandbox import SandboxQuestion
 
 
-@dataclass(frozen=True)
+@record
 class RequestContext:
     """A handler's link to the app: cancellation, streamed output and the sandbox's questions."""
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import os
 import shutil
 import sys
 import tempfile
@@ -20,16 +21,17 @@ from ullage_daemon.masking.project import ProjectSecrets, ResultMasker
 from ullage_daemon.mentions import FileList
 from ullage_daemon.processes.command import CommandTable, find_shell
 from ullage_daemon.protocol import session, tools
-from ullage_daemon.protocol.git import ReadCheckout
 from ullage_daemon.protocol.mentions import FindFiles, ListFiles
 from ullage_daemon.protocol.sandbox import AnswerQuestion
 from ullage_daemon.protocol.shell_environment import SetEnvRules
 from ullage_daemon.protocol.tools import PathRequest, ToolOutput, ToolRequest
-from ullage_daemon.protocol.undo import PrepareUndo, Undo
+from ullage_daemon.protocol.undo import Undo
 from ullage_daemon.protocol.workspace import (
     DigestFiles,
     FindSecretFiles,
     InitializeResult,
+    PrepareUndo,
+    ReadCheckout,
     ReadDocuments,
     Resolve,
 )
@@ -67,6 +69,7 @@ class Service:
                 f"The app speaks version {hello.version} of the protocol and its daemon version "
                 f"{session.VERSION}. {RESTART_ADVICE}"
             )
+        os.environ.update(hello.environment)
         prefix = f"ullage-{hello.client_id}"
         scratch_dir = Path(tempfile.mkdtemp(prefix=prefix)).resolve()
         self._cleanup.callback(shutil.rmtree, scratch_dir, ignore_errors=True)

@@ -124,7 +124,7 @@ async def test_a_sandboxed_command_has_the_users_environment(program, home, proj
     daemon = str(program.with_name("ullage-daemon"))
     route = dataclasses.replace(route, arguments=[daemon], env=environ)
     connection = await DaemonConnection.open(route, lambda _: None)
-    await connection.send(route.initialize, None).answer
+    await connection.send(dataclasses.replace(route.initialize, environment={}), None).answer
     command = Terminal(command="env; touch /usr/x", sandboxed=True, change_set="t")
 
     text = (await connection.send(command, None).answer)["text"]

@@ -17,7 +17,6 @@ from ullage.agent.agent import Agent
 from ullage.agent.attachments.texts import check_count, pasted
 from ullage.agent.conversation import Conversation
 from ullage.agent.inspector import ContextInspector
-from ullage.agent.project import ProjectFiles
 from ullage.agent.tools.aliases import tool_named
 from ullage.agent.tools.builtin.catalog import describe_call
 from ullage.agent.usage_reports import midnight_s
@@ -44,6 +43,7 @@ if TYPE_CHECKING:
         SearchHit,
     )
     from ullage.agent.mcp.commands import server_summary, server_tools, servers_cost, start_server
+    from ullage.agent.project_files import ProjectFiles
     from ullage.agent.slash.commands import COMMANDS, list_commands
 else:
     # A turn needs none of these, and importing them all would add a quarter to `--print`'s launch.
@@ -59,6 +59,7 @@ else:
         "library.export": "ExportFormat row_fields",
         "library.library": "MAX_HITS MAX_QUERY_CHARS SearchHit ConversationLibrary",
         "mcp.commands": "server_summary server_tools servers_cost start_server",
+        "project_files": "ProjectFiles",
         "slash.commands": "COMMANDS list_commands",
     }
 
@@ -75,6 +76,7 @@ def load_features() -> None:
         "changes.conversation_changes",
         "changes.history",
         "library.library",
+        "project_files",
         "slash.commands",
     ):
         import_module(f"ullage.agent.{module}")

@@ -12,7 +12,7 @@ from ullage.agent.compaction.memory import Memory
 from ullage.agent.config_store import ConfigStore, ModelChoice
 from ullage.agent.job_lock import JobLock
 from ullage.agent.metered_model import MeteredModel
-from ullage.agent.project import Project, ProjectFiles
+from ullage.agent.project import Project
 from ullage.agent.queue import MessageQueue
 from ullage.agent.rules.instruction_files import find_instruction_files
 from ullage.agent.skills.loader import Skill, read_skills
@@ -35,6 +35,7 @@ from ullage.domain.window import Occupancy
 if TYPE_CHECKING:
     from ullage.agent.changes.conversation_changes import ConversationChanges
     from ullage.agent.changes.history import ConversationHistory
+    from ullage.agent.project_files import ProjectFiles
 
 
 class Conversation:
@@ -73,8 +74,6 @@ class Conversation:
             state, self._job_lock, self._choice, self._runner.compactor, memory
         )
         """This lets a front end inspect and compact the prompt, and pin or leave out items."""
-        self.files = ProjectFiles(project)
-        """The project's files, background commands, standing permissions and MCP servers."""
         self.queue = MessageQueue(state, self._job_lock, self._runner)
         state.announce = self._publish_changes
         project.watchers.append(self._publish_changes)
@@ -92,6 +91,13 @@ class Conversation:
             self._approvals,
             self._budget_guard,
         )
+
+    @cached_property
+    def files(self) -> "ProjectFiles":
+        """The project's files, background commands, standing permissions and MCP servers."""
+        from ullage.agent.project_files import ProjectFiles
+
+        return ProjectFiles(self._project)
 
     @cached_property
     def history(self) -> "ConversationHistory":

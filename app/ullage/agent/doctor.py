@@ -8,7 +8,6 @@ import tempfile
 import time
 from collections.abc import AsyncIterator
 from contextlib import suppress
-from dataclasses import dataclass
 from enum import StrEnum, auto
 from functools import partial
 from pathlib import Path
@@ -28,6 +27,7 @@ from ullage.settings.config_file import load_config, suggest
 from ullage.settings.home import Home
 from ullage.settings.programs import CHANNEL, fetch_program, plan_fetch, size_label
 from ullage.settings.schema import Config, ModelTable
+from ullage_daemon.protocol.records import record
 from ullage_daemon.protocol.workspace import InitializeResult
 
 _TRAY_TIMEOUT_S = 15
@@ -40,7 +40,7 @@ class CheckLevel(StrEnum):
     PROBLEM = auto()
 
 
-@dataclass(frozen=True)
+@record
 class CheckResult:
     level: CheckLevel
     subject: str
@@ -61,7 +61,7 @@ def run_checks(*, fix: bool = False, channel: str = CHANNEL) -> AsyncIterator[Ch
     return _Checks(Home.find(), fix, channel).findings()
 
 
-@dataclass(frozen=True)
+@record
 class _Checks:
     home: Home
     fix: bool

@@ -3,7 +3,7 @@
 import asyncio
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,7 @@ from ullage.settings.files import config_error, read_text_file
 from ullage.settings.home import Home
 from ullage.settings.keys import KEYRING_UNAVAILABLE, keep_key, stored_key
 from ullage.settings.schema import Config, McpServerTable, Table
+from ullage_daemon.protocol.records import record
 from ullage_daemon.protocol.secrets import MASK, Masker, secret_variables
 
 _KINDS = {"model": "Model", "mcp_servers": "MCP server", "endpoints": "Endpoint"}
@@ -27,7 +28,7 @@ _NAMED_VALUES = ("env", "headers", "http_headers", "extra_headers", "query_param
 _NAME_AND_VALUE = re.compile(r"(?=(?<![\w-])([\w-]+)(?:[= ]|: ?)(?:Bearer )?([^\s&]+))")
 
 
-@dataclass(frozen=True)
+@record
 class GrokEntry:
     path: KeyPath
     value: Any = field(default=None, repr=False)

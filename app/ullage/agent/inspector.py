@@ -1,7 +1,6 @@
 """Answers questions about one conversation's context and usage. It changes nothing."""
 
 import time
-from dataclasses import dataclass
 
 from ullage.agent.default_instructions import least_instructions
 from ullage.agent.metered_model import MeteredModel
@@ -16,12 +15,13 @@ from ullage.domain.events import Entry, TurnEnd, Usage
 from ullage.domain.rewrites import Compaction, Fold
 from ullage.domain.window import Occupancy
 from ullage.usage.spend import TurnUsage, turn_usages, uncached_cost
+from ullage_daemon.protocol.records import record
 
 # A smaller context costs a few cents to send uncached, which is not worth a warning.
 _LARGE_TOKENS = 20_000
 
 
-@dataclass(frozen=True)
+@record
 class ColdSend:
     """What the next message will be billed for afresh, because the cache no longer holds it."""
 
@@ -29,7 +29,7 @@ class ColdSend:
     cost: float | None
 
 
-@dataclass(frozen=True)
+@record
 class ContextInspector:
     _state: ConversationState
     metered: MeteredModel

@@ -19,7 +19,7 @@ from ullage.domain.errors import UllageError
 from ullage.domain.events import Event, Notice
 from ullage.domain.messages import Note
 from ullage.domain.rewrites import Instructions
-from ullage_daemon.protocol.git import ReadCheckout
+from ullage_daemon.protocol.workspace import ReadCheckout
 from ullage_resources import read_text
 
 

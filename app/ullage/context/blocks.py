@@ -23,6 +23,7 @@ from ullage.domain.messages import (
 )
 from ullage.domain.rewrites import KeptMessage
 from ullage.domain.text import shorten
+from ullage_daemon.protocol.records import record
 
 # These are enough to recognise a call by. Hundreds of such lines go with every request.
 _COMMAND_CHARS = 48
@@ -33,7 +34,7 @@ _LEFT_OUT = "[left out by the user]"
 _NO_IMAGE = "[The image is no longer sent: the provider refused it.]"
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class ToolCallSummary:
     seq: int
     """This is the result's `seq`, which `recall` takes as the id."""
@@ -61,7 +62,7 @@ def _ending(result: ToolResult) -> str:
     return "ok, cut" if result.truncated else "ok"
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class CallAndResult:
     """A call and its result, while they are still sent whole."""
 
@@ -131,7 +132,7 @@ class ContextBlock:
         self.reasoning_tokens = 0
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class RenderedBlock:
     """What one block, or one run of blocks that were folded together, adds to the prompt."""
 

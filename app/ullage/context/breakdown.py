@@ -1,6 +1,5 @@
 """Breaks a context down by kind of content, and lists its largest items."""
 
-from dataclasses import dataclass
 from enum import StrEnum
 from itertools import accumulate, pairwise
 
@@ -9,6 +8,7 @@ from ullage.context.state import Context
 from ullage.context.token_features import TokenFeatures, measure_text, measure_words, total
 from ullage.domain.messages import AssistantMessage, UserMessage
 from ullage.domain.text import shorten
+from ullage_daemon.protocol.records import record
 
 _LABEL_CHARS = 60
 
@@ -24,7 +24,7 @@ class PartKind(StrEnum):
     RESULTS = "tool results"
 
 
-@dataclass(frozen=True)
+@record
 class ContextItem:
     """A message, or a call with its result, that can be pinned or left out by its `seq`."""
 

@@ -9,9 +9,9 @@ import json
 import math
 import operator
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from ullage.context.token_features import TokenFeatures, measure_text
+from ullage_daemon.protocol.records import record
 
 Vector = tuple[float, ...]
 
@@ -78,7 +78,7 @@ def _diagonal(values: Sequence[float]) -> tuple[Vector, ...]:
 _PRIOR_COVARIANCE = _diagonal([stddev**2 for stddev in _PRIOR_STDDEV])
 
 
-@dataclass(frozen=True)
+@record
 class Calibration:
     prices: Vector = _USUAL
     covariance: tuple[Vector, ...] = _PRIOR_COVARIANCE

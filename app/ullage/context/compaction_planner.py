@@ -4,7 +4,6 @@ Room is to be made in time, and never in a loop.
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, islice
 
@@ -17,6 +16,7 @@ from ullage.context.window_budget import WindowBudget
 from ullage.context.wording import summary_note
 from ullage.domain.messages import AssistantMessage, Note, UserMessage
 from ullage.domain.rewrites import Compaction, FileActivity, KeptMessage, Span, Strategy
+from ullage_daemon.protocol.records import record
 
 # Where the last turn is too long to keep, its last steps get this much of the window.
 _RECENT_STEPS_PERCENT = 25
@@ -27,7 +27,7 @@ _WORTHWHILE_PERCENT_OF_WINDOW = 25
 _LEAST_PERCENT_OF_WINDOW = 5
 
 
-@dataclass(frozen=True)
+@record
 class Summary:
     span: Span
     text: str
@@ -36,7 +36,7 @@ class Summary:
     facts: str = ""
 
 
-@dataclass(frozen=True)
+@record
 class CompactionPlanner:
     """Plans the compaction of one context at one moment, as it is about to be sent."""
 

@@ -1,15 +1,16 @@
 """How large the next request is: the last reported size, plus an estimate of what has changed."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from ullage.context.calibration import Calibration, bulk
 from ullage.context.state import Context
 from ullage.context.token_features import TokenFeatures
 from ullage.context.usage_validation import can_build_on
 from ullage.domain.window import Occupancy, Window
+from ullage_daemon.protocol.records import record
 
 
-@dataclass(frozen=True)
+@record
 class Estimate:
     known_tokens: int
     unknown: TokenFeatures

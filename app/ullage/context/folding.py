@@ -7,13 +7,13 @@ for the break. With steady growth that is the cheapest rhythm, and it needs no t
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from ullage.context.blocks import ContextBlock
 from ullage.context.calibration import Calibration
 from ullage.context.state import Context
 from ullage.context.window_budget import WindowBudget
 from ullage.domain.rewrites import Fold
+from ullage_daemon.protocol.records import record
 
 SPARED_STEPS = 10
 FILE_IN_USE_STEPS = 30
@@ -26,7 +26,7 @@ _MOST_SPARED_STEPS = 40
 _WORTHWHILE_PERCENT = 5
 
 
-@dataclass(frozen=True)
+@record
 class CachePrices:
     """Cache prices, as multiples of the input price. The defaults are the commonest ones."""
 
@@ -34,7 +34,7 @@ class CachePrices:
     write: float = 1.25
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class _Call:
     seq: int
     block: ContextBlock

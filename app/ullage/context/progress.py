@@ -7,10 +7,10 @@ whose answer changes goes on for ever, and so does a test that fails alike after
 import re
 from collections import Counter, deque
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
 from enum import Enum, auto
 
 from ullage.domain.messages import ToolCall, ToolResult
+from ullage_daemon.protocol.records import record
 
 # This is the longest cycle that is noticed, in steps.
 REMEMBERED_STEPS = 12
@@ -33,7 +33,7 @@ class Progress(Enum):
     """The model is to be asked for its final answer."""
 
 
-@dataclass(frozen=True)
+@record
 class CallOutcome:
     call: Hashable
     """Equal for calls that do the same, however they are spelled."""

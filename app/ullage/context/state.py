@@ -2,7 +2,6 @@
 
 from bisect import bisect_right
 from collections.abc import Iterable
-from dataclasses import dataclass
 from itertools import groupby
 from operator import attrgetter
 
@@ -27,6 +26,7 @@ from ullage.domain.rewrites import (
     Instructions,
     Mark,
 )
+from ullage_daemon.protocol.records import record
 from ullage_daemon.protocol.seen_files import SeenFile
 
 
@@ -69,7 +69,7 @@ def _add_pages(by_path: dict[str, SeenFile], pages: Iterable[SeenFile]) -> None:
         by_path[page.path] = page.after(by_path.get(page.path))
 
 
-@dataclass(frozen=True)
+@record
 class LastReport:
     """The last reply whose size the server reported."""
 

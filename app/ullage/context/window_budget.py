@@ -1,8 +1,7 @@
 """How a window is shared out, and the marks at which room is made. All in whole tokens."""
 
-from dataclasses import dataclass
-
 from ullage.domain.window import SMALL_WINDOW_TOKENS
+from ullage_daemon.protocol.records import record
 
 SPECULATE_PERCENT = 70
 BETWEEN_TURNS_PERCENT = 65
@@ -14,7 +13,7 @@ MEMORY_MAX_CHARS = 8_000
 OPTIONAL_TOOLS_TOKENS = 6_000
 
 
-@dataclass(frozen=True)
+@record
 class WindowBudget:
     window_tokens: int
     threshold_percent: int

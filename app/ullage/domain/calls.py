@@ -1,12 +1,12 @@
 """A tool call in a few words, for its card, its progress line and its folded line."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from ullage.domain.messages import ToolCall
+from ullage_daemon.protocol.records import record
 
 
-@dataclass(frozen=True)
+@record
 class CallDescription:
     verb: str
     """What the call does, for people: "Read"."""

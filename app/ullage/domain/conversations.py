@@ -1,11 +1,11 @@
 """The plain values in which a conversation is listed, and in which its state is reported."""
 
 import re
-from dataclasses import dataclass
 from enum import StrEnum, auto
 from typing import NamedTuple
 
 from ullage.domain.messages import UserMessage
+from ullage_daemon.protocol.records import record
 
 _PLAN_STEP = re.compile(r"^- \[([ x])\] (.*)$", re.MULTILINE)
 
@@ -40,7 +40,7 @@ class When(StrEnum):
     """The message gets a turn of its own, once the running one has ended well."""
 
 
-@dataclass(frozen=True)
+@record
 class QueuedMessage:
     id: int
     message: UserMessage
@@ -50,7 +50,7 @@ class QueuedMessage:
     """Why it could not be sent."""
 
 
-@dataclass(frozen=True)
+@record
 class Plan:
     """The model's checklist."""
 

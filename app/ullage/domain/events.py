@@ -1,6 +1,5 @@
 """Everything that a conversation's log can hold. These are stored: a new field needs a default."""
 
-from dataclasses import dataclass
 from enum import StrEnum
 from typing import Literal
 
@@ -11,6 +10,7 @@ from ullage.domain.modes import Mode
 from ullage.domain.rewrites import Rewrite, Span
 from ullage.domain.tokens import TokenCounts
 from ullage.domain.window import Occupancy, Window
+from ullage_daemon.protocol.records import record
 
 
 class TurnStart(Frozen):
@@ -197,7 +197,7 @@ Event = (
 )
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class Entry:
     """An event at its place in a conversation's log. `seq` and `turn` count from 1."""
 

@@ -1,10 +1,11 @@
 """A limit on spend, and how much of it is used. Context is never one of these."""
 
-from dataclasses import dataclass
 from typing import Literal
 
+from ullage_daemon.protocol.records import record
 
-@dataclass(frozen=True, kw_only=True)
+
+@record(kw_only=True)
 class Gauge:
     kind: Literal["budget", "quota"]
     """A budget is the user's own limit, and a quota a provider's or a team's."""

@@ -1,6 +1,5 @@
 """What a front end is told while work goes on. None of this is stored as it stands."""
 
-from dataclasses import dataclass
 from enum import StrEnum
 
 from ullage.domain.conversations import Plan, QueuedMessage, Status
@@ -9,30 +8,31 @@ from ullage.domain.gauge import Gauge
 from ullage.domain.messages import AssistantMessage, ToolResult, UserMessage
 from ullage.domain.modes import Mode
 from ullage.domain.window import Occupancy
+from ullage_daemon.protocol.records import record
 from ullage_daemon.protocol.tools import BackgroundCommand
 from ullage_daemon.protocol.workspace import InitializeResult
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class TextDelta:
     """More of the reply. Its `AssistantMessage` follows, and replaces all the deltas."""
 
     text: str
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class ReasoningDelta:
     text: str
 
 
-@dataclass(frozen=True)
+@record
 class CallBegun:
     """The model has started to write a call to this tool."""
 
     name: str
 
 
-@dataclass(frozen=True)
+@record
 class Retrying:
     """The request failed and will be sent again. The deltas so far are void."""
 
@@ -42,22 +42,22 @@ class Retrying:
     max_attempts: int
 
 
-@dataclass(frozen=True)
+@record
 class Summarising:
     """Work waits for a summary, until the next entry."""
 
 
-@dataclass(frozen=True)
+@record
 class Queued:
     """A request waits until others have given back what they reserved of a budget."""
 
 
-@dataclass(frozen=True)
+@record
 class ToolStarted:
     call_id: str
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class ToolOutputDelta:
     """More of a running command's output. Its `ToolResult` replaces all the deltas."""
 
@@ -65,7 +65,7 @@ class ToolOutputDelta:
     text: str
 
 
-@dataclass(frozen=True)
+@record
 class ApprovalRequest:
     """A call that waits for the user, until its `ToolStarted` or its `ToolResult`."""
 
@@ -80,7 +80,7 @@ class ApprovalRequest:
     """What "always for this project" would allow from now on; None where it is not offered."""
 
 
-@dataclass(frozen=True)
+@record
 class Question:
     """The model's question, which waits for the user as an `ApprovalRequest` does."""
 
@@ -96,49 +96,49 @@ class Verdict(StrEnum):
     NO = "no"
 
 
-@dataclass(frozen=True)
+@record
 class Answer:
     verdict: Verdict
     reason: str = ""
     """The user's words for the model: with a no, or in answer to a `Question`."""
 
 
-@dataclass(frozen=True)
+@record
 class StatusChanged:
     status: Status
 
 
-@dataclass(frozen=True)
+@record
 class ModeChanged:
     mode: Mode
 
 
-@dataclass(frozen=True)
+@record
 class ModelChanged:
     model_id: str | None
     gauges: tuple[Gauge, ...]
     """The model's quotas, and the turn's budgets."""
 
 
-@dataclass(frozen=True)
+@record
 class OccupancyChanged:
     occupancy: Occupancy | None
     """This is None while there is no model, or the conversation is still being read."""
 
 
-@dataclass(frozen=True)
+@record
 class PlanChanged:
     plan: Plan | None
     awaits_approval: bool
 
 
-@dataclass(frozen=True)
+@record
 class QueueChanged:
     items: tuple[QueuedMessage, ...]
     steering: tuple[UserMessage, ...]
 
 
-@dataclass(frozen=True)
+@record
 class ProjectChanged:
     welcome: InitializeResult | None
     """What the project's machine has, once its daemon has answered."""

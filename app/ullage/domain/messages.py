@@ -1,11 +1,11 @@
 """The events that the model is sent, and the prompt that they make up."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, Literal
 
 from ullage.domain.frozen import Frozen
 from ullage.domain.text import fix_surrogates
+from ullage_daemon.protocol.records import record
 from ullage_daemon.protocol.seen_files import SeenFile
 
 
@@ -114,14 +114,14 @@ class ToolResult(Frozen):
 Message = UserMessage | Note | AssistantMessage | ToolResult
 
 
-@dataclass(frozen=True)
+@record
 class ToolSchema:
     name: str
     description: str
     parameters: Mapping[str, Any]
 
 
-@dataclass(frozen=True)
+@record
 class Prompt:
     """One request's content, in no provider's format.
 

@@ -1,11 +1,10 @@
 """How a conversation is to be opened, and what the command line asks of either front end."""
 
-from dataclasses import dataclass
-
 from ullage.domain.modes import Mode
+from ullage_daemon.protocol.records import record
 
 
-@dataclass(frozen=True)
+@record
 class ConversationSpec:
     """Whatever this sets belongs to the one conversation, and not to the process."""
 
@@ -25,7 +24,7 @@ class ConversationSpec:
     """Whether someone is there to answer. If not, whatever would ask for approval is refused."""
 
 
-@dataclass(frozen=True)
+@record
 class LaunchOptions:
     conversation: ConversationSpec = ConversationSpec()
     context_window: int | None = None

@@ -1,8 +1,9 @@
 """A context window: its size, where that size came from, and how much of it is in use."""
 
 import re
-from dataclasses import dataclass
 from enum import StrEnum
+
+from ullage_daemon.protocol.records import record
 
 # A model with a smaller window than this is taken to be a small model, which needs plainer tools.
 SMALL_WINDOW_TOKENS = 16_000
@@ -19,7 +20,7 @@ class Source(StrEnum):
     LOCKED = "locked"
 
 
-@dataclass(frozen=True)
+@record
 class Window:
     tokens: int
     source: Source
@@ -27,7 +28,7 @@ class Window:
     """A refusal stated no size, so this is just under what was refused."""
 
 
-@dataclass(frozen=True)
+@record
 class Occupancy:
     """What a window holds at one moment. This is context, never spend."""
 

@@ -4,16 +4,16 @@ import asyncio
 import contextlib
 import itertools
 import json
-import subprocess
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, Self, get_args
 
 from ullage.domain.errors import UllageError
 from ullage.executor.launch import DaemonLaunch
+from ullage.executor.process import start_process
 from ullage_daemon import limits
 from ullage_daemon.protocol import session, wire
 from ullage_daemon.protocol.base import Request
+from ullage_daemon.protocol.records import record
 from ullage_daemon.protocol.sandbox import SandboxQuestion
 from ullage_daemon.protocol.tools import BackgroundCommand, CommandExit, CommandState, ToolOutput
 
@@ -78,7 +78,7 @@ class BackgroundCommands:
             self.set_listed(())
 
 
-@dataclass(frozen=True)
+@record
 class PendingRequest:
     id: int
     answer: asyncio.Future[Any]
@@ -110,17 +110,7 @@ class DaemonConnection:
     @classmethod
     async def open(cls, launch: DaemonLaunch, background: BackgroundCommands) -> Self:
         try:
-            process = await asyncio.create_subprocess_exec(
-                *launch.arguments,
-                env=launch.env,
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE,
-                limit=limits.MESSAGE_MAX_BYTES,
-                # Ctrl+C in the terminal is for the app, which then stops the daemon in order.
-                start_new_session=True,
-                creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
-            )
+            process = await start_process(launch.arguments, launch.env)
         except OSError as error:
             raise launch.failure(None, str(error)) from error
         return cls(launch, process, background)

@@ -2,19 +2,20 @@
 
 import os
 from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass
 
 from ullage.domain.errors import UllageError
+from ullage.executor.process import start_up_environment
 from ullage.settings.bundle import bundled_ripgrep, daemon_command
 from ullage.settings.home import Home
 from ullage.settings.programs import program_path
 from ullage.settings.user_environment import needs_profile
+from ullage_daemon.protocol.records import record
 from ullage_daemon.protocol.secrets import is_distinctive, key_digest
 from ullage_daemon.protocol.session import VERSION, Initialize
 from ullage_daemon.protocol.shell_environment import SetEnvRules
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class DaemonLaunch:
     arguments: list[str]
     env: dict[str, str]
@@ -49,7 +50,7 @@ def keyless_environment(rules: SetEnvRules) -> dict[str, str]:
 def local_launch(folder: str, home: Home, rules: SetEnvRules) -> DaemonLaunch:
     return DaemonLaunch(
         arguments=daemon_command(),
-        env=keyless_environment(rules),
+        env=start_up_environment(),
         initialize=Initialize(
             version=VERSION,
             root=folder,
@@ -58,6 +59,7 @@ def local_launch(folder: str, home: Home, rules: SetEnvRules) -> DaemonLaunch:
             cache_dir=str(home.cache_dir),
             fetched_ripgrep=bundled_ripgrep() or str(program_path(home, "ripgrep", "rg")),
             **vars(rules),
+            environment=keyless_environment(rules),
             read_profile=needs_profile(),
         ),
         failure=lambda _, stderr_tail: UllageError(

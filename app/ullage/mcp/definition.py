@@ -6,7 +6,7 @@ import os
 import re
 import shlex
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -18,6 +18,7 @@ from ullage.executor.launch import variables_holding
 from ullage.providers.addresses import is_loopback
 from ullage.providers.interface import Endpoint
 from ullage.settings.schema import McpServerTable
+from ullage_daemon.protocol.records import record
 from ullage_daemon.protocol.secrets import secret_variables, without_secrets
 
 # Without a limit, each `${` that is never closed would be read to the end of the text.
@@ -29,7 +30,7 @@ SCRIPT = re.compile(
 )
 
 
-@dataclass(frozen=True)
+@record
 class ServerDefinition:
     name: str
     table: McpServerTable
@@ -79,7 +80,7 @@ class ServerDefinition:
         return wanted and tool not in self.table.disabled_tools
 
 
-@dataclass(frozen=True)
+@record
 class ServerProgram:
     arguments: list[str]
     env: dict[str, str] = field(repr=False)
@@ -90,7 +91,7 @@ class ServerProgram:
         return set(secret_variables(self.env, ()).values())
 
 
-@dataclass(frozen=True)
+@record
 class ServerAddress:
     url: str
     headers: dict[str, str] = field(repr=False)

@@ -3,7 +3,7 @@
 import asyncio
 import posixpath
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any, Protocol
 
@@ -22,13 +22,14 @@ from ullage.settings.blocking import on_own_thread
 from ullage.settings.home import Home
 from ullage.settings.schema import McpServerTable
 from ullage.settings.user_environment import user_environment
+from ullage_daemon.protocol.records import record
 from ullage_daemon.protocol.workspace import DigestFiles, Document
 
 # Nothing else in the file has any effect, so nothing else need be shown.
 _KEYS = {"type", "command", "args", "env", "cwd", "url", "headers"}
 
 
-@dataclass(frozen=True)
+@record
 class ProjectServer:
     definition: ServerDefinition
     server: McpServer | None

@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from ullage.domain.text import spell_out_hidden
@@ -10,13 +9,14 @@ from ullage.executor.launch import variables_holding
 from ullage.mcp.definition import PROJECT_VARIABLE, ServerDefinition, target_of
 from ullage.settings.files import read_text_file, write_private_file
 from ullage.settings.home import Home
+from ullage_daemon.protocol.records import record
 from ullage_daemon.protocol.secrets import secret_variables
 
 # The code is long enough that nobody can write two files that share one.
 _CODE_CHARS = 24
 
 
-@dataclass(frozen=True)
+@record
 class TrustPrompt:
     text: str
     code: str

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import math
 from collections.abc import Awaitable, Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Any, Protocol
@@ -16,6 +16,7 @@ from ullage.providers.addresses import root_of
 from ullage.providers.interface import Endpoint, ErrorCode, ProviderError
 from ullage.providers.rate_limits import moment_s
 from ullage.providers.reply import amount, count
+from ullage_daemon.protocol.records import record
 
 REFRESH_GAP_S = 60
 _PERMANENT_ERRORS = (
@@ -41,7 +42,7 @@ class GetJson(Protocol):
         """Fetch a JSON document. It is empty if the server has none or won't show it."""
 
 
-@dataclass(frozen=True)
+@record
 class BalanceQuery:
     get: GetJson
     base_url: str
@@ -50,7 +51,7 @@ class BalanceQuery:
     """The user's own figure for what a team may use in a day."""
 
 
-@dataclass(frozen=True)
+@record
 class Balance:
     gauges: tuple[Gauge, ...] = ()
     balance: str | None = None

@@ -4,7 +4,6 @@ import asyncio
 import json
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -17,10 +16,11 @@ from ullage.domain.frozen import Frozen
 from ullage.models.json_cache import read_saved, save
 from ullage.models.prices import Rate, published_rates
 from ullage.providers.addresses import host_of
+from ullage_daemon.protocol.records import record
 from ullage_resources import read_text
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class BuiltIn:
     id: str
     name: str

@@ -3,7 +3,6 @@
 import asyncio
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from functools import cached_property
 
 from ullage.domain.errors import SetupError
@@ -23,9 +22,10 @@ from ullage.providers.presets import presets
 from ullage.settings.config_file import KeyPath, edit_config, load_config, suggest
 from ullage.settings.home import Home
 from ullage.settings.schema import Config, ModelTable, ProviderTable
+from ullage_daemon.protocol.records import record
 
 
-@dataclass(frozen=True)
+@record
 class ModelInfo:
     id: str
     name: str

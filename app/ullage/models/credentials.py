@@ -1,7 +1,7 @@
 """Finds the key and headers for a server, and lets a key go nowhere but where it was given for."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from ullage.domain.errors import SetupError
 from ullage.providers.addresses import host_of, is_loopback
@@ -9,6 +9,7 @@ from ullage.providers.interface import Endpoint
 from ullage.providers.presets import Preset, preset_at, presets
 from ullage.settings.keys import stored_key
 from ullage.settings.schema import ModelTable
+from ullage_daemon.protocol.records import record
 
 
 def preset_of(table: ModelTable) -> Preset | None:
@@ -16,7 +17,7 @@ def preset_of(table: ModelTable) -> Preset | None:
     return presets().get(table.model_provider or "") or preset_at(table.base_url or "")
 
 
-@dataclass(frozen=True)
+@record
 class Credentials:
     table: ModelTable
     """The model's table, which must have a `base_url`."""

@@ -82,10 +82,7 @@ async def _from_own_routes(
     """llama.cpp, LM Studio, LiteLLM and Ollama each keep the windows outside the usual list."""
 
     async def optional(path: str) -> Any:
-        try:
-            return (await client.fetch(endpoint, root_of(endpoint.base_url) + path))[0]
-        except ProviderError:
-            return None
+        return await client.probe(endpoint, root_of(endpoint.base_url) + path)
 
     props = await optional("/props")
     if count(props, "default_generation_settings", "n_ctx") and len(rows) <= 1:
@@ -116,11 +113,8 @@ async def ollama_listing(client: Client, endpoint: Endpoint, *, native: bool) ->
     root, turns = root_of(endpoint.base_url), asyncio.Semaphore(_AT_ONCE)
 
     async def optional(path: str, body: dict[str, str] | None = None) -> dict[str, Any]:
-        try:
-            async with turns:
-                document, _ = await client.fetch(endpoint, root + path, body)
-        except ProviderError:
-            return {}
+        async with turns:
+            document = await client.probe(endpoint, root + path, body)
         return document if isinstance(document, dict) else {}
 
     rows = rows_of((await client.fetch(endpoint, f"{root}/api/tags"))[0])[:_MAX_MODELS]

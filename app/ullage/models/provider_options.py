@@ -4,7 +4,7 @@ import asyncio
 import itertools
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -21,6 +21,7 @@ from ullage.settings.config_file import KeyPath, edit_config, load_config
 from ullage.settings.home import Home
 from ullage.settings.keys import keep_key, origin_of, stored_key
 from ullage.settings.schema import Config
+from ullage_daemon.protocol.records import record
 
 _PROBE_TIMEOUT_S = 3
 # The trial prompt has a tool, so that a model that can't take one is found out now.
@@ -32,7 +33,7 @@ _TRIAL = Prompt(
 _TRIAL_OUTPUT_TOKENS = 16  # The least that every provider takes.
 
 
-@dataclass(frozen=True)
+@record
 class ProviderOption:
     """A server, and the key that it will be given."""
 

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
 
 from ullage.domain.errors import SetupError
 from ullage.models.built_in import BuiltIn, built_in_models
@@ -13,12 +12,13 @@ from ullage.providers.addresses import is_nearby
 from ullage.providers.presets import presets
 from ullage.settings.config_file import suggest
 from ullage.settings.schema import Backend, Config, ModelTable, ProviderTable
+from ullage_daemon.protocol.records import record
 
 # A custom endpoint stands in for this provider, as it does in Grok Build.
 _CUSTOM = "xai"
 
 
-@dataclass(frozen=True)
+@record
 class ModelSpec:
     id: str
     table: ModelTable

@@ -1,7 +1,7 @@
 """The sources of a model's context window, the rules that correct it, and what is learned."""
 
 import asyncio
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from pydantic import PositiveInt
@@ -9,6 +9,7 @@ from pydantic import PositiveInt
 from ullage.domain.frozen import Frozen
 from ullage.domain.window import Source, Window
 from ullage.models.json_cache import read_saved, save
+from ullage_daemon.protocol.records import record
 
 ASSUMED_TOKENS = 200_000
 # xAI lists this window for every model whose real one nobody has filled in.
@@ -30,7 +31,7 @@ class LearnedWindow(Frozen):
     header: int | None
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class WindowSources:
     """Everything that is known of one model's window, in rising order of precedence."""
 

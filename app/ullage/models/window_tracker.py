@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections import deque
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from ullage.domain.window import Window
 from ullage.models import window_sources
@@ -17,6 +17,7 @@ from ullage.models.specs import ModelSpec
 from ullage.models.window_sources import WindowSources
 from ullage.providers.interface import ProviderError
 from ullage.providers.rate_limits import WINDOW_HEADER, header_count
+from ullage_daemon.protocol.records import record
 
 IDLE_S = 600
 _THRESHOLD_PERCENT = 85
@@ -25,7 +26,7 @@ _CHANGES_KEPT = 200
 _log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
+@record
 class WindowChange:
     at_s: float
     window: Window

@@ -6,11 +6,11 @@ The parser is imported where it is used, since a run with no commands never need
 import glob
 import posixpath
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from ullage.domain.modes import Mode
 from ullage.permissions.policy import PLAN_REFUSAL, Allow, Ask, Decision, decide_read, rules_for
 from ullage.permissions.rules import CommandRule, Rule, SandboxLevel, rule_for
+from ullage_daemon.protocol.records import record
 from ullage_daemon.protocol.sandbox import Denial, NamedPaths
 from ullage_daemon.protocol.tools import BackgroundCommand
 from ullage_daemon.protocol.workspace import ResolvedPath
@@ -30,7 +30,7 @@ Parts = list[tuple[str, ...]]
 """The words of each program that a command runs. Empty where they can't be known."""
 
 
-@dataclass(frozen=True)
+@record
 class CommandDecision:
     decision: Decision
     reach: SandboxLevel

@@ -1,10 +1,10 @@
 """Decides whether a read, edit, fetch, MCP call or sandbox request runs, asks or is refused."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from ullage.domain.modes import Mode
 from ullage.permissions.rules import AccessRule, HostRule, PathRule, Rule, ToolRule
+from ullage_daemon.protocol.records import record
 from ullage_daemon.protocol.sandbox import Access, SandboxQuestion
 from ullage_daemon.protocol.workspace import ResolvedPath
 
@@ -37,19 +37,19 @@ _SERVICES = {
 _CONTAINER_ENGINES = ("docker", "podman", "containerd", "lxd", "incus", "libvirt")
 
 
-@dataclass(frozen=True)
+@record
 class Allow:
     pass
 
 
-@dataclass(frozen=True)
+@record
 class Ask:
     reason: str
     always: tuple[Rule, ...] = ()
     """The rules that would spare the question next time; none where no rule would be safe."""
 
 
-@dataclass(frozen=True)
+@record
 class Deny:
     reason: str
 

@@ -105,6 +105,14 @@ class Client:
                 "Check its address, which often ends in /v1.",
             ) from error
 
+    async def probe(
+        self, endpoint: Endpoint, url: str, body: Mapping[str, Any] | None = None
+    ) -> Any:
+        """A document that the server may well not have, or else None."""
+        with suppress(ProviderError):
+            return (await self.fetch(endpoint, url, body))[0]
+        return None
+
     async def connect(self, base_url: str) -> "HttpConnection":
         """Do the slow part of a first request ahead of it. Nothing is sent."""
         origin = origin_of(base_url)
@@ -212,9 +220,13 @@ def _auth_headers(endpoint: Endpoint) -> dict[str, str]:
 
 
 def _classify(response: "Response", body: str) -> ProviderError:
+    headers, server = dict(response.headers), host_of(str(response.url))
+    if response.status_code == 404 and response.request.method == "GET":
+        # Looking for a server's routes meets many of these, and classifying one takes 30 ms.
+        message = f"{server} has nothing at that address, which often ends in /v1. Check base_url."
+        return ProviderError(ErrorCode.NOT_FOUND, message)
     from ullage.providers.errors import classify  # A run that meets no error need not load it.
 
-    headers, server = dict(response.headers), host_of(str(response.url))
     status = 200 if response.is_success else response.status_code
     return classify(status, headers, body[:_MAX_ERROR_BYTES], server=server, now_s=time.time())
 

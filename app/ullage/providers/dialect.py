@@ -1,13 +1,14 @@
 """How one server departs from its protocol: known from its preset, or learned from a refusal."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from enum import StrEnum, auto
 from typing import Any, Self
 
 from ullage.domain.messages import AssistantMessage
 from ullage.providers.interface import Endpoint
 from ullage.settings.keys import origin_of
+from ullage_daemon.protocol.records import record
 
 
 class Quirk(StrEnum):
@@ -46,7 +47,7 @@ _REFUSAL_PATTERNS = {
 }
 
 
-@dataclass(frozen=True)
+@record
 class Dialect:
     origin: str
     """Names the protocol, server and model, so that reasoning goes back only to its maker."""

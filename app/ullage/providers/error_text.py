@@ -4,10 +4,10 @@ import html
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from urllib.parse import unquote
 
 from ullage.domain.text import fix_surrogates, one_line
+from ullage_daemon.protocol.records import record
 
 _MAX_CHARS = 4000
 _MAX_DEPTH = 32
@@ -16,7 +16,7 @@ _WORDS = {"", "message", "error", "errors", "detail", "msg", "raw", "title", "er
 _QUOTED = {"input", "failed_generation", "request", "body", "ctx", "flagged_input"}
 
 
-@dataclass(frozen=True)
+@record
 class ErrorText:
     words: str
     """The sentences that were meant for a person."""

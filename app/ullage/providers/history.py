@@ -5,7 +5,6 @@ import json
 import operator
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import compress, count, pairwise
 
 from pydantic_core import from_json
@@ -21,13 +20,14 @@ from ullage.domain.messages import (
 )
 from ullage.providers.dialect import Dialect, Quirk
 from ullage.providers.wire import EncodedExchange, Exchange, WireProtocol
+from ullage_daemon.protocol.records import record
 
 _ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
 _SHORT_ID = re.compile(r"[A-Za-z0-9]{9}")
 _CONTINUE = Note(text="Continue.")
 
 
-@dataclass(frozen=True)
+@record
 class _CachedExchange:
     end: int
     call_ids: Sequence[str]

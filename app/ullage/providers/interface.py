@@ -13,6 +13,7 @@ from ullage.domain.tokens import TokenCounts
 from ullage.providers.addresses import is_nearby
 from ullage.providers.presets import Preset, preset_at, presets
 from ullage.settings.schema import Backend
+from ullage_daemon.protocol.records import record
 
 _HOSTED_IDLE_TIMEOUT_S = 300
 _SECRET_NAME = re.compile("key|auth|token|secret|cookie|passw|sig|credential", re.IGNORECASE)
@@ -20,7 +21,7 @@ _SECRET_NAME = re.compile("key|auth|token|secret|cookie|passw|sig|credential", r
 _MIN_SECRET_CHARS = 8
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class Endpoint:
     """A server's address, and the credentials that it needs."""
 
@@ -63,7 +64,7 @@ class Endpoint:
         return {value for value in bare if len(value) >= _MIN_SECRET_CHARS}
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class ModelRequest:
     model: str
     """The id by which the provider knows the model."""
@@ -79,14 +80,14 @@ class ModelRequest:
     reasoning_effort: str | None = None
 
 
-@dataclass(frozen=True)
+@record
 class Accepted:
     """The server has taken the request. Header names are in lower case."""
 
     headers: Mapping[str, str]
 
 
-@dataclass(frozen=True)
+@record
 class Reported:
     """The request's usage so far. Each replaces the one before."""
 
@@ -95,7 +96,7 @@ class Reported:
     """The cost in dollars, where the provider states it."""
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class ArgumentsGrew:
     """More of the calls' arguments, which are billed even if the reply never ends."""
 
@@ -108,7 +109,7 @@ class StopReason(StrEnum):
     REFUSED = "refused"
 
 
-@dataclass(frozen=True)
+@record
 class Finished:
     """The whole reply. A stream ends with this, or else with a `ProviderError`."""
 
@@ -166,7 +167,7 @@ class ProviderError(UllageError):
         return self.message
 
 
-@dataclass(frozen=True)
+@record
 class RequestBody:
     """A request's bytes, joined only as they are sent: httpx keeps a request until the next GC."""
 

@@ -1,7 +1,8 @@
 """Recognises a refusal for size, and reads the sizes out of it. All text is in lower case."""
 
 import re
-from dataclasses import dataclass
+
+from ullage_daemon.protocol.records import record
 
 # No model's window is outside these, so such a number is something else.
 _WINDOWS = range(256, 100_000_001)
@@ -84,7 +85,7 @@ _CAP = (
 )
 
 
-@dataclass(frozen=True)
+@record
 class OverflowSizes:
     window_tokens: int | None
     prompt_tokens: int | None

@@ -2,15 +2,15 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cache, lru_cache
 
 from ullage.settings.keys import origin_of
 from ullage.settings.schema import Backend
+from ullage_daemon.protocol.records import record
 from ullage_resources import read_text
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class Preset:
     id: str
     name: str

@@ -3,7 +3,6 @@
 import importlib
 import json
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any, Protocol, cast
 
@@ -12,13 +11,14 @@ from ullage.providers.dialect import Dialect
 from ullage.providers.interface import ModelRequest, RequestBody, StreamItem
 from ullage.providers.reply import ReplyBuilder
 from ullage.settings.schema import Backend
+from ullage_daemon.protocol.records import record
 
 Json = dict[str, Any]
 
 _to_text = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
-@dataclass(frozen=True)
+@record
 class Exchange:
     """A reply and all that the model is told before its next one, made valid for any protocol."""
 
@@ -30,7 +30,7 @@ class Exchange:
     """The user's messages and images, and the app's notes."""
 
 
-@dataclass(frozen=True)
+@record
 class EncodedExchange:
     """An exchange as one protocol's messages."""
 

@@ -7,7 +7,6 @@ import threading
 import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -17,6 +16,7 @@ from pydantic import ValidationError
 from ullage.domain.errors import SetupError
 from ullage.settings.files import config_error, read_text_file, write_private_file
 from ullage.settings.schema import Config, Table
+from ullage_daemon.protocol.records import record
 
 KeyPath = tuple[str, ...]
 
@@ -39,7 +39,7 @@ class BadValueError(SetupError):
         self.problem = problem
 
 
-@dataclass(frozen=True)
+@record
 class LoadedConfig:
     config: Config
     notices: tuple[str, ...] = ()

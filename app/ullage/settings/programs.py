@@ -7,7 +7,6 @@ import shutil
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,6 +14,7 @@ import filelock
 
 from ullage.domain.errors import UllageError
 from ullage.settings.home import Home
+from ullage_daemon.protocol.records import record
 
 if TYPE_CHECKING:
     from rattler import RepoDataRecord
@@ -29,7 +29,7 @@ Progress = Callable[[int], None]
 """A callback that takes the number of bytes received so far."""
 
 
-@dataclass(frozen=True)
+@record
 class FetchPlan:
     """A package and all that it depends on."""
 

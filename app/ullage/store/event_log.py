@@ -4,7 +4,6 @@ import asyncio
 import json
 import sqlite3
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
-from dataclasses import dataclass
 from itertools import islice
 from typing import TypeVar
 
@@ -18,6 +17,7 @@ from ullage.domain.titles import fork_title
 from ullage.store import ledger
 from ullage.store.database import Database
 from ullage.store.rows import COLUMNS, from_row, to_row, type_name
+from ullage_daemon.protocol.records import record
 
 E = TypeVar("E", bound=Frozen)
 
@@ -27,7 +27,7 @@ _NO_END = 2**62
 _PAGE_ENTRIES = 100
 
 
-@dataclass(frozen=True)
+@record
 class EventLog:
     database: Database
     id: str
@@ -52,7 +52,7 @@ class EventLog:
             for entry in entries:
                 if isinstance(entry.event, Usage) and entry.event.purpose != "delegated":
                     origin = ledger.SpendOrigin(entry.at_s, self.id, entry.turn, self.workspace)
-                    ledger.record(connection, origin, entry.event)
+                    ledger.enter(connection, origin, entry.event)
 
         stored = self.database.run(write)
         if isinstance(entries[-1].event, TurnEnd):

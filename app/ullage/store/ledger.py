@@ -2,11 +2,11 @@
 
 import sqlite3
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
 from ullage.domain.events import Usage
 from ullage.store.database import Database
+from ullage_daemon.protocol.records import record
 
 T = TypeVar("T")
 
@@ -34,7 +34,7 @@ class SpendOrigin(NamedTuple):
     workspace: str
 
 
-@dataclass(frozen=True)
+@record
 class LedgerTotals:
     day: Sum
     week: Sum
@@ -42,7 +42,7 @@ class LedgerTotals:
     """What is reserved for unfinished requests. It is in neither `day` nor `week`."""
 
 
-@dataclass(frozen=True)
+@record
 class Reservation:
     origin: SpendOrigin
     amount: Sum
@@ -50,7 +50,7 @@ class Reservation:
     """The usage to record if the process dies. It holds the reservation's id."""
 
 
-def record(connection: sqlite3.Connection, origin: SpendOrigin, usage: Usage) -> None:
+def enter(connection: sqlite3.Connection, origin: SpendOrigin, usage: Usage) -> None:
     """Enter a request in place of its reservation. Triggers keep the totals."""
     connection.execute(
         """INSERT INTO spend VALUES (:at_s, :conversation, :turn, :workspace, :model, :purpose,
@@ -152,7 +152,7 @@ def _settle_orphaned(database: Database, connection: sqlite3.Connection) -> None
     for row in others.fetchall():
         if database.has_exited(row["holder"]):
             origin = SpendOrigin(*(row[name] for name in SpendOrigin._fields))
-            record(connection, origin, Usage.model_validate_json(row["usage"]))
+            enter(connection, origin, Usage.model_validate_json(row["usage"]))
 
 
 def _totals(connection: sqlite3.Connection, since: PeriodStarts) -> LedgerTotals:

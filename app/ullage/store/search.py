@@ -12,12 +12,12 @@ import time
 import unicodedata
 from bisect import bisect_right
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from ullage.domain.messages import AssistantMessage, ToolCall, UserMessage
 from ullage.domain.text import one_line
 from ullage.store.rows import COLUMNS, from_row
+from ullage_daemon.protocol.records import record
 
 _BEHIND = """SELECT id, indexed_seq, (SELECT max(seq) FROM events WHERE conversation = id) AS seq
     FROM conversations WHERE parent IS NULL AND seq > indexed_seq"""
@@ -41,7 +41,7 @@ def terms(text: str) -> list[str]:
     return _TERM.findall(_folded(text))
 
 
-@dataclass(frozen=True)
+@record
 class Excerpt:
     before: str
     match: str

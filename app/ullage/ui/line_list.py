@@ -1,7 +1,6 @@
 """A list of painted lines, which stays quick with thousands. The sidebar and the pickers use it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QRect, QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QColor, QFont, QKeyEvent, QPainter
@@ -16,6 +15,7 @@ from PySide6.QtWidgets import (
 from ullage.ui.theme.icons import ICON_PX, paint_icon
 from ullage.ui.theme.tokens import RADIUS, SMALL_PX, S, colors, font, keep_styled, scaled
 from ullage.ui.widgets import ENTER_KEYS, plain_tip, write_line
+from ullage_daemon.protocol.records import record
 
 LINE_HEIGHT = 32
 ICON_SLOT_WIDTH = 2 * S + ICON_PX
@@ -23,7 +23,7 @@ _DETAIL_HEIGHT = 18
 _Index = QModelIndex | QPersistentModelIndex
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class ListLine:
     key: str
     text: str

@@ -1,7 +1,6 @@
 """Edit and resend, retry, fork and rewind, with the sheets that ask before each."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
 
 from PySide6.QtGui import QTextCursor
 from PySide6.QtWidgets import QCheckBox, QWidget
@@ -18,12 +17,13 @@ from ullage.ui.undo import RestoreList
 from ullage.ui.view_state import view_state
 from ullage.ui.widgets import Button, Label, Part, column, row
 from ullage.ui.wording import count
+from ullage_daemon.protocol.records import record
 from ullage_daemon.protocol.undo import UndoItem
 
 _being_forked: set[tuple[str, int]] = set()
 
 
-@dataclass(frozen=True)
+@record
 class RewindController:
     owner: QWidget
     state: AppState

@@ -1,13 +1,13 @@
 """The user's limits on spend: what a request may use, and when to warn."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from ullage.domain.events import Usage
 from ullage.domain.gauge import Gauge
 from ullage.settings.schema import BudgetTable, Price
 from ullage.usage.spend import uncached_cost
+from ullage_daemon.protocol.records import record
 
 Period = Literal["turn", "day", "week"]
 Unit = Literal["tokens", "dollars"]
@@ -37,7 +37,7 @@ class Amount(NamedTuple):
 Spent = Mapping[Period, Amount]
 
 
-@dataclass(frozen=True)
+@record
 class Budget:
     setting: str
     period: Period
@@ -76,7 +76,7 @@ def budgets_of(table: BudgetTable) -> list[Budget]:
     return [Budget(s, *_SETTINGS[s], limit) for s, limit in limits.items() if limit is not None]
 
 
-@dataclass(frozen=True)
+@record
 class CostEstimate:
     """A request about to be made, at its worst: no cache, and all the output that it may have."""
 

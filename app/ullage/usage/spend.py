@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from ullage.domain.events import Entry, Outcome, TurnEnd, Usage
 from ullage.domain.tokens import TokenCounts
 from ullage.domain.window import Occupancy
 from ullage.settings.schema import Price
+from ullage_daemon.protocol.records import record
 
 
 class Spend(NamedTuple):
@@ -57,7 +57,7 @@ def total(spends: Iterable[Spend]) -> Spend:
     return Spend(*map(sum, zip(*spends, strict=True)))
 
 
-@dataclass(frozen=True)
+@record
 class SpendReport:
     total: Spend
     by_day: Mapping[str, Spend]
@@ -82,7 +82,7 @@ def uncached_cost(input_tokens: int, price: Price) -> float:
     return max(cost_of(counts, price) for counts in ways)
 
 
-@dataclass(frozen=True)
+@record
 class TurnUsage:
     turn: int
     spend: Spend

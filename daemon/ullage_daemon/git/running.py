@@ -9,14 +9,15 @@ import tempfile
 import threading
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cached_property
 from pathlib import Path
 
 from ullage_daemon import truncation
 from ullage_daemon.environment import Environment
 from ullage_daemon.errors import RefusedError
-from ullage_daemon.protocol.git import Checkout
+from ullage_daemon.protocol.records import record
+from ullage_daemon.protocol.workspace import Checkout
 from ullage_daemon.workspace import Workspace
 
 # A hook may run a test suite, and a checkout may fetch large files.
@@ -33,7 +34,7 @@ class GitError(RefusedError):
     """Git failed. The message is what it printed."""
 
 
-@dataclass(frozen=True)
+@record
 class Git:
     program: str
     top: Path

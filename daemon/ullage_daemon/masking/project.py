@@ -7,7 +7,6 @@ import threading
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from ullage_daemon import limits, truncation
@@ -19,6 +18,7 @@ from ullage_daemon.masking.discovery import SecretFiles
 from ullage_daemon.masking.source import Baseline, Quote, SourceSearch, is_source_file
 from ullage_daemon.masking.values import Secret, Strength
 from ullage_daemon.protocol.decodings import Span
+from ullage_daemon.protocol.records import record
 from ullage_daemon.protocol.secrets import Finding, Masker, as_bytes, findings, looks_random, merged
 from ullage_daemon.protocol.sensitive import is_of_secret_kind, is_template
 from ullage_daemon.protocol.tools import (
@@ -41,7 +41,7 @@ _COMMANDS_KEPT = 256
 _COMMAND_CHARS = 10_000
 
 
-@dataclass(frozen=True)
+@record
 class _KnownSecrets:
     detector: Detector
     baselines: Mapping[bytes, Baseline]

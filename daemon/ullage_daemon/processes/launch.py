@@ -3,8 +3,9 @@
 import subprocess
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+
+from ullage_daemon.protocol.records import record
 
 Launch = Callable[[list[str], dict[str, str], int | None], "subprocess.Popen[bytes]"]
 """Starts a process, given `launch_in`'s arguments after the folder. The sandbox has its own."""
@@ -12,7 +13,7 @@ Launch = Callable[[list[str], dict[str, str], int | None], "subprocess.Popen[byt
 _CREATE_SUSPENDED = 0x4
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class Invocation:
     """A command, and how to start its shell."""
 

@@ -8,11 +8,12 @@ import contextlib
 import tempfile
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import IO
 
 from ullage_daemon import limits, truncation
 from ullage_daemon.processes.screen import Screen
+from ullage_daemon.protocol.records import record
 
 # A prompt or a progress line is given again with what was added to it. Longer lines are data.
 _REPEATED_MAX_BYTES = 1000
@@ -85,7 +86,7 @@ class Spool:
         self._file, self._disk_failed = None, True
 
 
-@dataclass(frozen=True)
+@record
 class OutputView:
     """The output as it stood at one moment. Later output and redraws leave a view as it is."""
 

@@ -1,12 +1,11 @@
 """Requests that run git. The read-only ones run no program that a repository names."""
 
-from dataclasses import dataclass
-
 from ullage_daemon.protocol.base import Request
+from ullage_daemon.protocol.records import record
 from ullage_daemon.protocol.sandbox import Access
 
 
-@dataclass(frozen=True)
+@record
 class CommitPlan:
     branch: str | None
     paths: list[str]
@@ -17,13 +16,13 @@ class CommitPlan:
     """The names of the hooks that a commit would run."""
 
 
-@dataclass(frozen=True)
+@record
 class PlanCommit(Request[CommitPlan]):
     method = "plan_commit"
     paths: list[str]
 
 
-@dataclass(frozen=True)
+@record
 class Commit(Request[str]):
     """Commit these files as they are, whatever else is staged. Answers with the short id."""
 
@@ -35,32 +34,19 @@ class Commit(Request[str]):
     grants: tuple[Access, ...] = ()
 
 
-@dataclass(frozen=True)
+@record
 class ReadBranch(Request[str | None]):
     method = "read_branch"
 
 
-@dataclass(frozen=True)
-class Checkout:
-    branch: str | None
-    is_dirty: bool
-
-
-@dataclass(frozen=True)
-class ReadCheckout(Request[Checkout | None]):
-    """Answers with None where there is no repository, or git can't read it."""
-
-    method = "read_checkout"
-
-
-@dataclass(frozen=True)
+@record
 class AddWorktree(Request[str]):
     """Check out the last commit on a new branch. Answers with the workspace's folder there."""
 
     method = "add_worktree"
 
 
-@dataclass(frozen=True)
+@record
 class RemoveWorktree(Request[str | None]):
     """Remove what would lose nothing. Answers with what was kept and why, if anything was."""
 

@@ -1,9 +1,10 @@
 """Requests that show what change sets did to files, a page at a time, and take parts back."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Literal
 
 from ullage_daemon.protocol.base import Request
+from ullage_daemon.protocol.records import record
 from ullage_daemon.protocol.tools import ToolOutput
 from ullage_daemon.protocol.undo import ChangeSetState
 
@@ -14,7 +15,7 @@ ROWS_PAGE = 100
 FileStatus = Literal["added", "deleted", "modified", "renamed"]
 
 
-@dataclass(frozen=True)
+@record
 class Totals:
     files: int = 0
     added: int = 0
@@ -23,7 +24,7 @@ class Totals:
     """Why some changes may be missing."""
 
 
-@dataclass(frozen=True)
+@record
 class ChangedFile:
     path: str
     status: FileStatus
@@ -40,7 +41,7 @@ class ChangedFile:
         return [self.path, self.old_path] if self.old_path else [self.path]
 
 
-@dataclass(frozen=True)
+@record
 class DiffOutline:
     unified_rows: int
     split_rows: int
@@ -50,7 +51,7 @@ class DiffOutline:
     can_revert: bool
 
 
-@dataclass(frozen=True)
+@record
 class Cell:
     """One line of one version, without its ending."""
 
@@ -63,7 +64,7 @@ class Cell:
     is_cut: bool = False
 
 
-@dataclass(frozen=True)
+@record
 class Row:
     kind: Literal["hunk", "same", "changed"]
     hunk: int
@@ -75,13 +76,13 @@ class Row:
     """The lines hidden above this heading. Those after the last hunk get an untitled heading."""
 
 
-@dataclass(frozen=True)
+@record
 class CountChanges(Request[Totals]):
     method = "count_changes"
     sets: list[ChangeSetState]
 
 
-@dataclass(frozen=True)
+@record
 class OpenReview(Request[Totals]):
     """Compare now, and keep the result under a name, in place of any that had it."""
 
@@ -92,20 +93,20 @@ class OpenReview(Request[Totals]):
     """A file whose lines have been rewritten since is shown as it was left, not as it is."""
 
 
-@dataclass(frozen=True)
+@record
 class CloseReview(Request[None]):
     method = "close_review"
     review: str
 
 
-@dataclass(frozen=True)
+@record
 class ListChanged(Request[list[ChangedFile]]):
     method = "list_changed"
     review: str
     offset: int
 
 
-@dataclass(frozen=True)
+@record
 class ReadPatch(Request[ToolOutput]):
     """A unified diff that is fit for a model: masked, and without files of secrets."""
 
@@ -115,17 +116,7 @@ class ReadPatch(Request[ToolOutput]):
     max_chars: int
 
 
-@dataclass(frozen=True)
-class MaskExcerpt(Request[ToolOutput]):
-    """Make lines of a file fit for a model. Nothing is left of a file of secrets."""
-
-    method = "mask_excerpt"
-    paths: list[str]
-    """The file's name and its earlier names. It is empty for text from outside the workspace."""
-    text: str
-
-
-@dataclass(frozen=True)
+@record
 class FileInReview:
     """Names a file in a review. It is refused once the diff is not the one that was shown."""
 
@@ -134,7 +125,7 @@ class FileInReview:
     version: str
 
 
-@dataclass(frozen=True)
+@record
 class OutlineDiff(Request[DiffOutline]):
     method = "outline_diff"
     file: FileInReview
@@ -142,7 +133,7 @@ class OutlineDiff(Request[DiffOutline]):
     """A heading's number, repeated for each time that the user expanded the lines above it."""
 
 
-@dataclass(frozen=True)
+@record
 class ReadRows(Request[list[Row]]):
     method = "read_rows"
     file: FileInReview
@@ -151,7 +142,7 @@ class ReadRows(Request[list[Row]]):
     offset: int
 
 
-@dataclass(frozen=True)
+@record
 class Revert(Request[str]):
     """Revert a file or one of its hunks. Answers with what was reverted, in words."""
 

@@ -1,14 +1,14 @@
 """What a sandboxed command can be granted, and how the daemon asks for it."""
 
-from dataclasses import dataclass
 from typing import Literal
 
 from ullage_daemon.protocol.base import Request
+from ullage_daemon.protocol.records import record
 
 AccessKind = Literal["host", "port", "socket", "read", "guarded", "uncopied", "outside"]
 
 
-@dataclass(frozen=True)
+@record
 class Access:
     """One thing that the sandbox withholds until it is granted.
 
@@ -27,7 +27,7 @@ class Access:
     target: str = ""
 
 
-@dataclass(frozen=True)
+@record
 class NamedPaths:
     """The paths that a command's words name, as shell patterns from the folder it starts in."""
 
@@ -36,7 +36,7 @@ class NamedPaths:
     removed: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
+@record
 class Denial:
     """What a command needs and the sandbox withholds. It takes a new run to grant it."""
 
@@ -48,7 +48,7 @@ class Denial:
     """False if the command's words showed the need, so that it was not started."""
 
 
-@dataclass(frozen=True)
+@record
 class SandboxQuestion:
     """A request for access, put to the user while a command or its held-back change waits."""
 
@@ -60,7 +60,7 @@ class SandboxQuestion:
     """For guarded files, the change that is held back."""
 
 
-@dataclass(frozen=True)
+@record
 class AnswerQuestion(Request[bool]):
     """Answer a `SandboxQuestion`. The result is False if the question is no longer open."""
 

@@ -3,10 +3,10 @@
 Conversations store these records, so the names of their fields are part of the stored format.
 """
 
-from dataclasses import dataclass
+from ullage_daemon.protocol.records import record
 
 
-@dataclass(frozen=True)
+@record
 class SeenFile:
     path: str
     """The resolved path."""

@@ -1,11 +1,12 @@
 """The handshake, and the notifications that pass while requests are under way."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from ullage_daemon.protocol.base import Request
+from ullage_daemon.protocol.records import record
 from ullage_daemon.protocol.workspace import InitializeResult
 
-VERSION = 4
+VERSION = 5
 
 CANCEL = "cancel"
 """To the daemon, with `id`: end that request early. It is still answered."""
@@ -21,7 +22,7 @@ HEARTBEATS_PER_LIMIT = 6
 """Each side sends an empty line this often within `Initialize.silence_limit_s`, if that is set."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class Initialize(Request[InitializeResult]):
     """The first request. Paths are those of the daemon's machine, and may start with `~`."""
 
@@ -41,6 +42,8 @@ class Initialize(Request[InitializeResult]):
     """Shell patterns for further variables that commands don't get."""
     key_digests: list[str] = field(default_factory=list)
     """The `key_digest` of each provider's key, by which a variable that holds one is known."""
+    environment: dict[str, str] = field(default_factory=dict)
+    """Variables to add to those that the daemon was started with."""
     read_profile: bool
     """False when the app was started from a terminal, whose environment is the better one."""
     first_command_id: int = 1

@@ -9,10 +9,10 @@ import os
 import subprocess
 import tempfile
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 from ullage_daemon import limits
 from ullage_daemon.protocol.base import Request
+from ullage_daemon.protocol.records import record
 
 _MARK = "ULLAGE-ENVIRONMENT"
 _PRINT = f"printf {_MARK}; /usr/bin/env -0; printf {_MARK}"
@@ -24,7 +24,7 @@ _WITH_TIMER = (
 )
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class SetEnvRules(Request[bool]):
     """Replaces the handshake's fields of the same names, for later commands and results."""
 

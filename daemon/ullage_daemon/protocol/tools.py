@@ -1,15 +1,16 @@
 """Requests that carry out the model's tools, and what comes back from them."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Literal
 
 from ullage_daemon import limits
 from ullage_daemon.protocol.base import Request
+from ullage_daemon.protocol.records import record
 from ullage_daemon.protocol.sandbox import Access, Denial, NamedPaths
 from ullage_daemon.protocol.seen_files import SeenFile
 
 
-@dataclass(frozen=True)
+@record
 class MediaFile:
     """An image or a PDF. The app converts it, since that takes a library."""
 
@@ -23,7 +24,7 @@ CommandState = Literal["running", "exited", "finished"]
 """A command has exited when its shell has, and is finished when all that it started is gone too."""
 
 
-@dataclass(frozen=True)
+@record
 class ToolOutput:
     """A tool's answer. `text` is for the model as it stands, and within the request's cap.
 
@@ -51,18 +52,18 @@ class ToolOutput:
     """What the command needs that the sandbox withheld."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class ToolRequest(Request[ToolOutput]):
     max_bytes: int = limits.READ_MAX_BYTES
     """The cap on the answer's text. A tool's own limit may be lower."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class PathRequest(ToolRequest):
     path: str
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class PageRequest(ToolRequest):
     offset: int = 1
     """The first line, counted from 1."""
@@ -71,12 +72,12 @@ class PageRequest(ToolRequest):
     """Where to start inside the first line, for a line longer than one page."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class ReadFile(PathRequest, PageRequest):
     method = "read_file"
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class PageText(PageRequest):
     """A page of text that the app got out of a file. Only the daemon knows all there is to mask."""
 
@@ -84,7 +85,17 @@ class PageText(PageRequest):
     text: str
 
 
-@dataclass(frozen=True)
+@record
+class MaskExcerpt(Request[ToolOutput]):
+    """Make lines of a file fit for a model. Nothing is left of a file of secrets."""
+
+    method = "mask_excerpt"
+    paths: list[str]
+    """The file's name and its earlier names. It is empty for text from outside the workspace."""
+    text: str
+
+
+@record
 class ReadBytes(Request[str]):
     """The next piece of a `MediaFile`, in base64. It is not masked, so it is not for the model."""
 
@@ -93,7 +104,7 @@ class ReadBytes(Request[str]):
     offset: int
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class ChangeRequest(ToolRequest):
     change_set: str
     """The name under which this change can be undone."""
@@ -105,7 +116,7 @@ class ChangeRequest(ToolRequest):
     """Change nothing: return the diff, and the digest of the files as they are."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class WriteFile(PathRequest, ChangeRequest):
     method = "write_file"
     content: str
@@ -113,7 +124,7 @@ class WriteFile(PathRequest, ChangeRequest):
     """The line ends to write. None keeps those that the file has."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class Edit:
     old_text: str
     new_text: str
@@ -122,14 +133,14 @@ class Edit:
     """Replace every match, but only if there are this many."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class EditFile(PathRequest, ChangeRequest, Edit):
     method = "edit_file"
     further: tuple[Edit, ...] = ()
     """More edits, each made on the result of the one before. Either all are made or none."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class PatchHunk:
     """Whole lines to replace. Both texts include the lines of context."""
 
@@ -140,7 +151,7 @@ class PatchHunk:
     at_end: bool = False
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class FilePatch:
     action: Literal["add", "update", "delete"]
     path: str
@@ -151,7 +162,7 @@ class FilePatch:
     move_to: str | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class ApplyPatch(ChangeRequest):
     method = "apply_patch"
     files: tuple[FilePatch, ...]
@@ -159,7 +170,7 @@ class ApplyPatch(ChangeRequest):
     """The resolved paths that the permissions judged. No other is touched."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class Terminal(ToolRequest):
     method = "terminal"
     command: str
@@ -177,7 +188,7 @@ class Terminal(ToolRequest):
     timeout_s: float | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class ReadTerminal(ToolRequest):
     """Type into a background command, wait, stop it and read it: each if asked, in that order."""
 
@@ -195,7 +206,7 @@ class ReadTerminal(ToolRequest):
     """The name under which the changes made during this request can be undone."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class Reprint(ToolRequest):
     """A command's latest answer once more, cut to another size. Nothing runs again."""
 
@@ -203,7 +214,7 @@ class Reprint(ToolRequest):
     id: int
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class Ripgrep(PathRequest):
     method = "ripgrep"
     pattern: str | None = None
@@ -227,7 +238,7 @@ class Ripgrep(PathRequest):
     """Also search files that usually hold secrets."""
 
 
-@dataclass(frozen=True)
+@record
 class BackgroundCommand:
     """A command that is still running after its call returned."""
 
@@ -240,7 +251,7 @@ class BackgroundCommand:
     interactive: bool = False
 
 
-@dataclass(frozen=True)
+@record
 class CommandExit:
     """A background command has exited, or what it left running has ended."""
 

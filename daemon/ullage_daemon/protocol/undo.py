@@ -1,14 +1,15 @@
 """Requests that take back what a set of tool calls changed."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Literal
 
 from ullage_daemon.protocol.base import Request
+from ullage_daemon.protocol.records import record
 
 Verdict = Literal["restore", "conflict", "unrestorable"]
 
 
-@dataclass(frozen=True)
+@record
 class UndoItem:
     """What undoing would do to one file."""
 
@@ -22,7 +23,7 @@ class UndoItem:
     """It had content that no longer exists anywhere."""
 
 
-@dataclass(frozen=True)
+@record
 class Reversal:
     """An undo or a redo, which may have reached only some of a change set's paths."""
 
@@ -31,7 +32,7 @@ class Reversal:
     """True for a redo. After an undo, the paths that it reached have nothing left to undo."""
 
 
-@dataclass(frozen=True)
+@record
 class ChangeSetState:
     """A change set with its later undos and redos, which decide what of it is still applied."""
 
@@ -43,7 +44,7 @@ class ChangeSetState:
         return [self.change_set, *(each.change_set for each in self.since if each.put_back)]
 
 
-@dataclass(frozen=True)
+@record
 class UndoOutcome:
     restored: list[list[str]]
     """The paths of each change set, in the request's order."""
@@ -51,7 +52,7 @@ class UndoOutcome:
     """The paths that were to be restored, and could not be written."""
 
 
-@dataclass(frozen=True)
+@record
 class ForgetChanges(Request[None]):
     """Drop the change sets whose names have these prefixes, and copies that only they needed."""
 
@@ -63,22 +64,7 @@ class ForgetChanges(Request[None]):
     """The project has no conversation left, so its whole store can go."""
 
 
-@dataclass(frozen=True)
-class AdoptChanges(Request[None]):
-    """The project has been moved here from another folder, whose undo store becomes its own."""
-
-    method = "adopt_changes"
-    old_root: str
-
-
-@dataclass(frozen=True)
-class PrepareUndo(Request[None]):
-    """Start the first snapshot in the background, so that the first command need not wait."""
-
-    method = "prepare_undo"
-
-
-@dataclass(frozen=True)
+@record
 class PlanUndo(Request[list[UndoItem]]):
     """List what `Undo` would do, changing nothing."""
 
@@ -86,7 +72,7 @@ class PlanUndo(Request[list[UndoItem]]):
     sets: list[ChangeSetState]
 
 
-@dataclass(frozen=True)
+@record
 class Undo(Request[UndoOutcome]):
     """Take back several change sets as one: none of them is in conflict with another."""
 

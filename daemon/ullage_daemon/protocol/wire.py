@@ -38,6 +38,8 @@ def decode(kind: Any, value: Any) -> Any:
         return value
     if origin in (list, tuple) and isinstance(value, list):
         return origin(decode(arguments[0], item) for item in value)
+    if origin is dict and isinstance(value, dict):
+        return {key: decode(arguments[1], item) for key, item in value.items()}
     if isinstance(kind, type) and dataclasses.is_dataclass(kind) and isinstance(value, dict):
         return kind(**{name: _decode_field(kind, name, item) for name, item in value.items()})
     raise TypeError(f"expected {getattr(kind, '__name__', kind)}, not {type(value).__name__}")

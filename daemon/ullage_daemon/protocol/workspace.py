@@ -1,9 +1,9 @@
 """Requests about the workspace itself."""
 
 import codecs
-from dataclasses import dataclass
 
 from ullage_daemon.protocol.base import Request
+from ullage_daemon.protocol.records import record
 
 RULES_FILES = ("AGENTS.md", "CLAUDE.md")
 """A folder's rules come from the first of these files that has any text."""
@@ -11,7 +11,7 @@ RULES_FILES = ("AGENTS.md", "CLAUDE.md")
 SKILL_FILE = "SKILL.md"
 
 
-@dataclass(frozen=True)
+@record
 class InitializeResult:
     """The daemon's half of the handshake: where it runs and what it can do there."""
 
@@ -28,7 +28,7 @@ class InitializeResult:
     """This stays the same when the project's folder is renamed. It is empty if there is none."""
 
 
-@dataclass(frozen=True)
+@record
 class ResolvedPath:
     """Where a path really leads, with `~`, `..` and every link resolved. It need not exist."""
 
@@ -45,13 +45,13 @@ class ResolvedPath:
     """The folders between the workspace's root and this path that have a rules file."""
 
 
-@dataclass(frozen=True)
+@record
 class Resolve(Request[ResolvedPath]):
     method = "resolve"
     path: str
 
 
-@dataclass(frozen=True)
+@record
 class FindSecretFiles(Request[list[str]]):
     """List the files that match these shell patterns and that usually hold secrets."""
 
@@ -59,7 +59,7 @@ class FindSecretFiles(Request[list[str]]):
     patterns: list[str]
 
 
-@dataclass(frozen=True)
+@record
 class Document:
     name: str
     """From the workspace's root, with forward slashes."""
@@ -69,7 +69,7 @@ class Document:
     """Why it could not be read, as a sentence that names it."""
 
 
-@dataclass(frozen=True)
+@record
 class ReadDocuments(Request[list[Document]]):
     """The files at these relative paths, in any case, in this order. `*` stands for any folder.
 
@@ -87,7 +87,7 @@ class ReadDocuments(Request[list[Document]]):
     """First look in each folder above the workspace, from its repository's top down."""
 
 
-@dataclass(frozen=True)
+@record
 class DigestFiles(Request[list[str]]):
     """Return a digest of each file's content, or the real path of one outside the repository.
 
@@ -96,6 +96,34 @@ class DigestFiles(Request[list[str]]):
 
     method = "digest_files"
     paths: list[str]
+
+
+@record
+class Checkout:
+    branch: str | None
+    is_dirty: bool
+
+
+@record
+class ReadCheckout(Request[Checkout | None]):
+    """Answers with None where there is no repository, or git can't read it."""
+
+    method = "read_checkout"
+
+
+@record
+class AdoptChanges(Request[None]):
+    """The project has been moved here from another folder, whose undo store becomes its own."""
+
+    method = "adopt_changes"
+    old_root: str
+
+
+@record
+class PrepareUndo(Request[None]):
+    """Start the first snapshot in the background, so that the first command need not wait."""
+
+    method = "prepare_undo"
 
 
 def document_text(name: str, data: bytes, encoding: str) -> str:

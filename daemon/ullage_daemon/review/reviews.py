@@ -9,7 +9,7 @@ from ullage_daemon.errors import RefusedError
 from ullage_daemon.masking.project import ProjectSecrets
 from ullage_daemon.protocol import review as protocol
 from ullage_daemon.protocol.review import ChangedFile, FileInReview, Row, Totals
-from ullage_daemon.protocol.tools import ToolOutput
+from ullage_daemon.protocol.tools import MaskExcerpt, ToolOutput
 from ullage_daemon.protocol.undo import ChangeSetState
 from ullage_daemon.review.comparison import Comparison, OutOfDateError
 from ullage_daemon.review.pairs import FilePair, pairs_of, visible
@@ -57,7 +57,7 @@ class Reviews:
             protocol.ReadRows: lambda request, _: self._rows(request),
             protocol.Revert: lambda request, _: self._revert(request),
             protocol.ReadPatch: lambda request, _: self._patch(request),
-            protocol.MaskExcerpt: lambda request, _: self._excerpt(request),
+            MaskExcerpt: lambda request, _: self._excerpt(request),
         }
 
     def _begin(self, request: protocol.OpenReview) -> Totals:
@@ -168,7 +168,7 @@ class Reviews:
             text += f"{line[0]}[a long line]\n" if is_long else legible(line.rstrip("\r\n")) + "\n"
         return text
 
-    def _excerpt(self, request: protocol.MaskExcerpt) -> ToolOutput:
+    def _excerpt(self, request: MaskExcerpt) -> ToolOutput:
         is_secret = any(map(self._workspace.holds_secrets, request.paths))
         return self._masked("" if is_secret else request.text)
 

@@ -2,16 +2,16 @@
 
 import subprocess
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Protocol
 
+from ullage_daemon.protocol.records import record
 from ullage_daemon.sandbox.connections import ConnectionGate
 from ullage_daemon.sandbox.policy import Mount, Policy
 
 Start = Callable[[], "subprocess.Popen[bytes]"]
 
 
-@dataclass(frozen=True)
+@record
 class Launcher:
     """How to start programs in the sandbox, under one policy."""
 

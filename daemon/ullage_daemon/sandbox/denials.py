@@ -12,10 +12,10 @@ import re
 import shlex
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from ullage_daemon.git.index import read_index
+from ullage_daemon.protocol.records import record
 from ullage_daemon.protocol.sandbox import Access, AccessKind, Denial, NamedPaths
 from ullage_daemon.sandbox import git_settings, references
 from ullage_daemon.sandbox.connections import ConnectionGate
@@ -80,7 +80,7 @@ _NEARBY_LINES = 4
 _MAX_MATCHES, _MAX_NAMED, _MAX_LINES = 1000, 3, 200
 
 
-@dataclass(frozen=True)
+@record
 class DenialFinder:
     """Finds what one command needs that the sandbox withholds."""
 

@@ -12,12 +12,12 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from ullage_daemon.errors import RefusedError
 from ullage_daemon.git.running import Git
 from ullage_daemon.protocol import sensitive
+from ullage_daemon.protocol.records import record
 from ullage_daemon.repository import CONTROL_NAMES
 from ullage_daemon.sandbox import git_settings
 from ullage_daemon.sandbox.git_settings import Setting, StagedConfig
@@ -46,7 +46,7 @@ ChangedNames = Callable[[], Iterable[tuple[str, list[str]]]]
 """Gives each folder in which names are new or changed since it was last called, with the names."""
 
 
-@dataclass(frozen=True)
+@record
 class HeldChange:
     path: str
     diff: str

@@ -4,10 +4,11 @@ import contextlib
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 
 from ullage_daemon.protocol import sensitive
+from ullage_daemon.protocol.records import record
 from ullage_daemon.protocol.sandbox import Access, AccessKind
 from ullage_daemon.sandbox.backend import Backend
 from ullage_daemon.sandbox.guarded_files import GuardedFiles
@@ -31,7 +32,7 @@ _INSTALLS = re.compile(r"\b(npm|pnpm|bun|pre-commit|lefthook|lfs) +(i|install|ci
 _SECRET_SEARCH_MAX_FOLDERS = 2000
 
 
-@dataclass(frozen=True)
+@record
 class SandboxParts:
     """What the commands of one project share."""
 
@@ -44,7 +45,7 @@ class SandboxParts:
     """The notes that the model has had, of those that would be the same for every command."""
 
 
-@dataclass(frozen=True)
+@record
 class CommandSpec:
     """The inputs to the policy that differ from command to command."""
 

@@ -1,13 +1,13 @@
 """What undo covers, and how much it may spend on that."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 
 from ullage_daemon import limits
+from ullage_daemon.protocol.records import record
 
 
-@dataclass(frozen=True)
+@record
 class Limits:
     # About the size of Chromium's tree. Listing this many takes a few seconds at each launch.
     max_files: int = 500_000
@@ -25,7 +25,7 @@ class Limits:
     watch: bool = True
 
 
-@dataclass(frozen=True)
+@record
 class Scope:
     root: Path
     state_dir: Path

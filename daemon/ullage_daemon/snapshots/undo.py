@@ -11,7 +11,6 @@ from pathlib import Path
 from ullage_daemon.errors import RefusedError
 from ullage_daemon.limits import CHANGE_MAX_BYTES
 from ullage_daemon.protocol.undo import (
-    AdoptChanges,
     ChangeSetState,
     ForgetChanges,
     PlanUndo,
@@ -19,6 +18,7 @@ from ullage_daemon.protocol.undo import (
     UndoItem,
     UndoOutcome,
 )
+from ullage_daemon.protocol.workspace import AdoptChanges
 from ullage_daemon.server import Handlers
 from ullage_daemon.snapshots.blame import BACKGROUND, LATE, MOVED_IN, Change
 from ullage_daemon.snapshots.git_state import DELETED, Changes, RepositoryPlan, split

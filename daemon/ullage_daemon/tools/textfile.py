@@ -4,12 +4,12 @@ import codecs
 import hashlib
 import os
 import stat
-from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
 from ullage_daemon import limits
 from ullage_daemon.errors import RefusedError
+from ullage_daemon.protocol.records import record
 
 SNIFF_BYTES = 8192
 NOTEBOOK_SUFFIX = ".ipynb"
@@ -24,7 +24,7 @@ _MARKS = {
 }
 
 
-@dataclass(frozen=True)
+@record
 class Encoding:
     """What a byte order mark says, or UTF-8. Bytes that aren't valid in it pass through as is."""
 

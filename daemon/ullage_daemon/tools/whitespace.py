@@ -8,10 +8,10 @@ import itertools
 import re
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from ullage_daemon.errors import RefusedError
+from ullage_daemon.protocol.records import record
 from ullage_daemon.tools.diff import changes
 from ullage_daemon.tools.locate import Match, SourceText, edges
 
@@ -36,7 +36,7 @@ class IndentedLine(NamedTuple):
     words: str
 
 
-@dataclass(frozen=True)
+@record
 class _IndentMapping:
     """Supposes that the model writes `step` columns for each `unit` of the file's."""
 

@@ -7,8 +7,8 @@ from ullage.domain.errors import SetupError
 from ullage.domain.messages import Attachment, UserMessage
 from ullage.domain.text import fix_surrogates
 from ullage.executor.client import Executor
-from ullage_daemon.protocol.review import MaskExcerpt
 from ullage_daemon.protocol.secrets import Masker
+from ullage_daemon.protocol.tools import MaskExcerpt
 
 # This is an hour of speech, or a thousand lines of code. Every later request pays for it again.
 BUDGET_TOKENS = 12_000

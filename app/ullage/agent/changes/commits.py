@@ -3,7 +3,6 @@
 import asyncio
 import re
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
 
 from ullage.agent.attempt import send_side_request
 from ullage.agent.budget_guard import BudgetGuard
@@ -22,6 +21,7 @@ from ullage.domain.text import shorten
 from ullage.permissions.policy import stored_grants
 from ullage.providers.interface import StopReason
 from ullage_daemon.protocol.git import Commit, CommitPlan, PlanCommit
+from ullage_daemon.protocol.records import record
 from ullage_daemon.protocol.review import ChangedFile
 from ullage_resources import read_text
 
@@ -33,7 +33,7 @@ _SEARCHED_MESSAGES = 20
 _OUTPUT_MAX_TOKENS = 2000
 
 
-@dataclass(frozen=True)
+@record
 class Committer:
     review: Review
     files: Sequence[ChangedFile]

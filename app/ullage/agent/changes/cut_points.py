@@ -1,6 +1,5 @@
 """Finds where to cut a conversation, to go back to a message or to fork from it."""
 
-from dataclasses import dataclass
 from itertools import dropwhile
 
 from ullage.domain.errors import UllageError
@@ -8,9 +7,10 @@ from ullage.domain.events import Entry, Event, TurnEnd, TurnStart, Usage
 from ullage.domain.messages import AssistantMessage, UserMessage
 from ullage.domain.rewrites import Rewound
 from ullage.store.event_log import EventLog
+from ullage_daemon.protocol.records import record
 
 
-@dataclass(frozen=True)
+@record
 class CutPoint:
     """A place in the log at which the history is valid to send."""
 

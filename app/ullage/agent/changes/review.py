@@ -3,7 +3,6 @@
 import re
 import secrets
 from collections.abc import AsyncIterator, Sequence
-from dataclasses import dataclass
 from typing import Literal
 
 from ullage.agent.changes.undo import all_of_kind, changes_in_effect, changing_turns, uncancellable
@@ -14,7 +13,9 @@ from ullage.domain.events import Reverted
 from ullage.domain.messages import Note
 from ullage.executor.client import Executor
 from ullage_daemon.protocol import review as protocol
+from ullage_daemon.protocol.records import record
 from ullage_daemon.protocol.review import ChangedFile, DiffOutline, FileInReview, Row, Totals
+from ullage_daemon.protocol.tools import MaskExcerpt
 from ullage_daemon.protocol.undo import ChangeSetState, Undo
 
 Scope = int | Literal["last"] | None
@@ -24,7 +25,7 @@ Scope = int | Literal["last"] | None
 _QUOTED_MAX_LINES = 40
 
 
-@dataclass(frozen=True)
+@record
 class QuotedCode:
     place: str
     code: str
@@ -87,7 +88,7 @@ class Review:
         first, *more = new or [row.old.number for row in rows if row.old]
         place = f"{file.path}:{first}" + (f"-{more[-1]}" if more else "")
         lines = [line for row in rows for line in _diff_lines(row)][:_QUOTED_MAX_LINES]
-        code = (await self._call(protocol.MaskExcerpt(file.paths, "\n".join(lines)))).text
+        code = (await self._call(MaskExcerpt(file.paths, "\n".join(lines)))).text
         return QuotedCode(place if new else f"{place}, before the change", code)
 
     async def revert(self, file: ChangedFile, hunk: int | None = None) -> Reverted:

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 
 from ullage.agent.changes.cut_points import CutPoint
 from ullage.agent.changes.undo import Undoer, UndoResult, all_of_kind, path_list, uncancellable
@@ -15,10 +14,11 @@ from ullage.domain.events import Notice, Reverted, Undone
 from ullage.domain.messages import Note
 from ullage.domain.rewrites import Rewound
 from ullage.domain.text import fix_surrogates
+from ullage_daemon.protocol.records import record
 from ullage_daemon.protocol.undo import UndoItem
 
 
-@dataclass(frozen=True)
+@record
 class FileRestore:
     """Asks for a rewind to restore the files as well."""
 

@@ -3,7 +3,7 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Coroutine, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import wraps
 from typing import Any, ParamSpec, Self, TypeVar
 
@@ -16,6 +16,7 @@ from ullage.domain.messages import Note
 from ullage.domain.text import shorten
 from ullage.executor.client import Executor
 from ullage.store.event_log import EventLog
+from ullage_daemon.protocol.records import record
 from ullage_daemon.protocol.undo import ChangeSetState, PlanUndo, Reversal, Undo, UndoItem
 
 E = TypeVar("E", bound=Frozen)
@@ -31,7 +32,7 @@ async def changing_turns(state: ConversationState) -> list[int]:
     return sorted(turns | ({state.turn} if state.turn_is_open else set()))
 
 
-@dataclass(frozen=True)
+@record
 class ChangeSets:
     """Each undo or redo is itself a change set, which the next one takes back.
 
@@ -105,7 +106,7 @@ def uncancellable(work: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, Coro
     return to_the_end
 
 
-@dataclass(frozen=True)
+@record
 class UndoResult:
     """What an undo or a redo did."""
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from dataclasses import dataclass
 
 from ullage.agent.budget_guard import BudgetGuard
 from ullage.agent.compaction.memory import Memory
@@ -16,6 +15,7 @@ from ullage.context.window_budget import WindowBudget
 from ullage.domain.events import Notice
 from ullage.domain.live import Summarising
 from ullage.domain.rewrites import Span, Strategy
+from ullage_daemon.protocol.records import record
 
 _TRUNCATED = (
     "Room was needed now, so older history was put away without a summary. "
@@ -23,7 +23,7 @@ _TRUNCATED = (
 )
 
 
-@dataclass(frozen=True)
+@record
 class _Speculation:
     task: asyncio.Task[Summary]
     basis: object

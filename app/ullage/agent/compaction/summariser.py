@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from string import Template
 
 from ullage.agent.attempt import estimate_of, send_side_request
@@ -17,6 +16,7 @@ from ullage.domain.errors import UllageError
 from ullage.domain.events import Usage
 from ullage.domain.messages import Prompt, UserMessage
 from ullage.providers.interface import ErrorCode, ProviderError, StopReason
+from ullage_daemon.protocol.records import record
 from ullage_resources import read_text
 
 # Retries are few, because a turn may be waiting and can go on without a summary.
@@ -28,7 +28,7 @@ _PIECE_PERCENT = 80
 _GAP = "\n[The middle was cut: there was no room for it.]\n"
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class Summariser:
     metered: MeteredModel
     budget_guard: BudgetGuard

@@ -4,7 +4,6 @@ import asyncio
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from ullage.agent.changes.worktrees import release_worktree
@@ -22,13 +21,14 @@ from ullage.store import records, scrub, search
 from ullage.store.database import Database, StorageError, lease
 from ullage.store.event_log import EventLog
 from ullage.store.search import Excerpt, Query
+from ullage_daemon.protocol.records import record
 from ullage_daemon.protocol.undo import ForgetChanges
 
 MAX_HITS = 50
 MAX_QUERY_CHARS = 200
 
 
-@dataclass(frozen=True)
+@record
 class SearchHit:
     row: ConversationRow
     seq: int | None

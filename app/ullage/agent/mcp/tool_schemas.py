@@ -4,7 +4,6 @@ import hashlib
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from ullage.context.calibration import Calibration
 from ullage.context.token_features import measure_preamble
@@ -12,6 +11,7 @@ from ullage.domain.messages import ToolSchema
 from ullage.domain.text import spell_out_hidden
 from ullage.mcp.listing import ListedTool
 from ullage.mcp.project import ProjectServer
+from ullage_daemon.protocol.records import record
 
 NAME_MAX_CHARS = 64
 
@@ -21,7 +21,7 @@ DESCRIPTION_MAX_CHARS = 2_000
 _SHORT_SERVER_CHARS = 12
 
 
-@dataclass(frozen=True)
+@record
 class McpToolEntry:
     server: str
     tool: ListedTool

@@ -5,7 +5,6 @@ import json
 import posixpath
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import PurePosixPath
 
@@ -13,6 +12,7 @@ from ullage.agent.rules.instruction_files import is_user_file
 from ullage.domain.events import Notice
 from ullage.domain.text import fix_surrogates, shorten
 from ullage_daemon.limits import READ_MAX_BYTES
+from ullage_daemon.protocol.records import record
 from ullage_daemon.protocol.workspace import Document
 from ullage_resources import read_text
 
@@ -36,7 +36,7 @@ class BrokenSkillError(Exception):
     """The message says what is wrong with the file."""
 
 
-@dataclass(frozen=True)
+@record
 class Skill:
     name: str
     description: str

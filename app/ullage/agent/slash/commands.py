@@ -5,7 +5,6 @@ A turn has no need of this module, so `--print` imports it on first use.
 
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 
 from ullage.agent.conversation import Conversation
@@ -19,12 +18,13 @@ from ullage.domain.text import first_word
 from ullage.usage.labels import spend_label, turn_label
 from ullage.usage.spend import total
 from ullage.usage.tables import turns_table
+from ullage_daemon.protocol.records import record
 
 _LISTED_ITEMS = 15
 _AN_ID = "an item's id, which /context lists"
 
 
-@dataclass(frozen=True)
+@record
 class SlashCommand:
     arguments: str
     purpose: str

@@ -7,12 +7,14 @@ argument that no table here names is left in place, so that the call is refused 
 import re
 import shlex
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
+from functools import lru_cache
 from typing import Any
 
 from pydantic import TypeAdapter
 
 from ullage.domain.errors import ToolError
+from ullage_daemon.protocol.records import record
 
 Values = dict[str, Any]
 Rule = str | Callable[[Any, Values], Values] | None
@@ -201,7 +203,7 @@ _ARGUMENTS: dict[str, Mapping[str, Rule]] = {
 }
 
 
-@dataclass(frozen=True)
+@record
 class _Alias:
     tool: str
     rules: Mapping[str, Rule] = field(default_factory=dict)
@@ -237,6 +239,7 @@ _TOOLS: dict[tuple[str, ...], _Alias] = {
 }
 
 
+@lru_cache(1024)
 def _folded(name: str) -> str:
     """`filePath`, `file_path` and `FilePath` are one name, but `-C` and `-c` are two."""
     return name if name.startswith("-") else name.replace("_", "").lower()

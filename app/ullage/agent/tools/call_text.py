@@ -10,9 +10,10 @@ import re
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import islice
 from typing import Any
+
+from ullage_daemon.protocol.records import record
 
 # Each place where a call may start is tried in turn, so this keeps the work linear in the text.
 _MOST_STARTS = 20
@@ -51,7 +52,7 @@ _SHOWS_A_CALL = re.compile(
 _NEARBY_CHARS = 200
 
 
-@dataclass(frozen=True)
+@record
 class WrittenCall:
     name: str
     arguments: dict[str, Any] | str
@@ -60,7 +61,7 @@ class WrittenCall:
     """False for a format in which every value is text."""
 
 
-@dataclass(frozen=True)
+@record
 class CallsInText:
     calls: list[WrittenCall]
     source: str

@@ -1,13 +1,14 @@
 """How a step's room is shared among its results, and how one result is made to fit its share."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from ullage.context.calibration import Calibration
 from ullage.context.token_features import measure_message
 from ullage.context.truncation import head_and_tail
 from ullage.domain.messages import ToolResult
 from ullage_daemon.limits import READ_MAX_BYTES, RESULT_MIN_BYTES
+from ullage_daemon.protocol.records import record
 from ullage_daemon.protocol.tools import ToolOutput
 
 # This ratio suits plain prose. Denser text is caught when its result is measured.
@@ -20,7 +21,7 @@ _FOOTER_BYTES = 80
 _GAP = "\n[truncated: true. No room for the middle: ask for less at a time]\n"
 
 
-@dataclass(frozen=True)
+@record
 class Resizable:
     """An output whose maker can give a smaller one, with a true note on how to get the rest."""
 
@@ -77,7 +78,7 @@ def shares(room_tokens: int, needs: Sequence[int | None], later_calls: int) -> l
     return granted
 
 
-@dataclass(frozen=True)
+@record
 class OutputBudget:
     """The room for one result."""
 

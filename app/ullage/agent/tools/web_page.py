@@ -7,7 +7,6 @@ import asyncio
 import re
 import ssl
 import zlib
-from dataclasses import dataclass
 
 import httpx
 from html_to_markdown import ConversionError, ConversionOptions, PreprocessingOptions, convert
@@ -15,6 +14,7 @@ from html_to_markdown import ConversionError, ConversionOptions, PreprocessingOp
 from ullage import __version__
 from ullage.domain.errors import ToolError
 from ullage.providers.connection import transport_for
+from ullage_daemon.protocol.records import record
 
 # This is several times a long page of documentation, and is converted in seconds.
 MAX_BYTES = 4 * 2**20
@@ -34,7 +34,7 @@ _META_CHARSET = re.compile(rb"""<meta[^>]+charset=["']?([\w-]+)""", re.IGNORECAS
 _META_BYTES = 1_024
 
 
-@dataclass(frozen=True)
+@record
 class DownloadedPage:
     url: httpx.URL
     media_type: str

@@ -10,7 +10,7 @@ import importlib
 import json
 import shutil
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from http import HTTPStatus
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -30,6 +30,7 @@ from ullage.settings.programs import (
     plan_fetch,
     size_label,
 )
+from ullage_daemon.protocol.records import record
 from ullage_resources import read_text
 
 if TYPE_CHECKING:
@@ -48,7 +49,7 @@ _LOCK_TIMEOUT_S = 1  # A download that was just cancelled holds its file a momen
 _REPORTED_SHARE = 0.85
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class LocalModel:
     """One file on the Hugging Face Hub. It is pinned, since publishers rename and replace files."""
 
@@ -189,7 +190,7 @@ def _failed(message: str, detail: str = "") -> UllageError:
     return UllageError("download_failed", message, detail)
 
 
-@dataclass(frozen=True, kw_only=True)
+@record(kw_only=True)
 class Downloads:
     """What there is to download, and where from."""
 

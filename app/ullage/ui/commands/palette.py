@@ -2,7 +2,6 @@
 
 import unicodedata
 from collections.abc import Callable, Coroutine, Iterable, Iterator
-from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +17,7 @@ from ullage.ui.query_sheet import QuerySheet
 from ullage.ui.settings.config_sync import save
 from ullage.ui.tasks import TaskRunner
 from ullage.ui.wording import project_name
+from ullage_daemon.protocol.records import record
 
 if TYPE_CHECKING:
     from ullage.agent.api import Agent, Conversation
@@ -27,7 +27,7 @@ _MAX_RESULTS = 60
 _QUERY_CHARS = 200
 
 
-@dataclass(frozen=True)
+@record
 class PaletteItem:
     text: str
     icon: str

@@ -1,7 +1,6 @@
 """The composer, in which a message is written, with its text field and its content."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QMimeData, QSize, Qt, Signal
@@ -12,6 +11,7 @@ from ullage.ui.app_state import AppState
 from ullage.ui.meter.meter import Meter
 from ullage.ui.theme.tokens import PROSE_PX, XS, S, font, keep_styled
 from ullage.ui.widgets import ENTER_KEYS, Button, Label, column, row
+from ullage_daemon.protocol.records import record
 
 if TYPE_CHECKING:
     from ullage.domain.messages import Attachment, UserMessage
@@ -35,7 +35,7 @@ _OPENING_CHARS = 2_000
 _GAP = "\n\n"
 
 
-@dataclass(frozen=True)
+@record
 class DraftContent:
     """A message while it is being written. Unlike a `UserMessage`, it needs no slow import."""
 

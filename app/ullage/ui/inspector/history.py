@@ -1,7 +1,6 @@
 """A chart of the context at each request, with the folds and compactions between them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from PySide6.QtCore import QPointF, QRect, Qt
 from PySide6.QtGui import QColor, QPainter, QPen, QPolygonF
@@ -14,11 +13,12 @@ from ullage.ui.theme.tokens import colors
 from ullage.ui.widgets import write_line
 from ullage.ui.wording import count, short_number
 from ullage.usage.labels import compaction_label
+from ullage_daemon.protocol.records import record
 
 _FOLD, _COMPACTION = "○", "◆"
 
 
-@dataclass(frozen=True)
+@record
 class _Point:
     turn: int
     tokens: int

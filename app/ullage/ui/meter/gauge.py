@@ -1,7 +1,5 @@
 """Paints the context as a bar, with a segment for each kind of part and compaction's marks."""
 
-from dataclasses import dataclass
-
 from PySide6.QtCore import QRectF
 from PySide6.QtGui import QPainter
 
@@ -10,13 +8,14 @@ from ullage.context.breakdown import PartKind
 from ullage.context.window_budget import WindowBudget
 from ullage.ui.charts import paint_bar
 from ullage.ui.theme.tokens import colors
+from ullage_daemon.protocol.records import record
 
 
 def color_of(kind: PartKind) -> str:
     return colors().series[list(PartKind).index(kind)]
 
 
-@dataclass(frozen=True)
+@record
 class ContextGauge:
     parts: dict[PartKind, int]
     room: WindowBudget

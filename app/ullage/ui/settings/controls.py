@@ -5,7 +5,6 @@ A control shows a value with `present`, returns it from `read`, and signals when
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 from PySide6.QtCore import QPoint, QPointF, QRectF, QSize, Qt, Signal
@@ -18,6 +17,7 @@ from ullage.settings.schema import Price
 from ullage.ui.theme.tokens import XS, colors, keep_styled, scaled
 from ullage.ui.usage.budget_sheet import parse_dollars
 from ullage.ui.widgets import Label, column, row
+from ullage_daemon.protocol.records import record
 
 _NARROW_PX, _WIDE_PX = 130, 216
 _PRICES = {
@@ -32,7 +32,7 @@ _SIZE = QSize(42, 26)
 _RING_PX = 3
 
 
-@dataclass(frozen=True)
+@record
 class Notation:
     parse: Callable[[str], Any]
     """The parser returns None for text that it can't read. The schema checks the range."""

@@ -1,7 +1,6 @@
 """The rows and groups of Settings, and forms made from `Setting`s, which save each edit at once."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import reduce
 from typing import Any, Generic, TypeVar
 
@@ -17,9 +16,10 @@ from ullage.ui.settings.config_sync import save
 from ullage.ui.settings.controls import Control, Prices
 from ullage.ui.theme.tokens import XL, XS, L, M, S
 from ullage.ui.widgets import Card, ErrorLabel, Label, Part, column, holder, refill, row
+from ullage_daemon.protocol.records import record
 
 
-@dataclass(frozen=True)
+@record
 class Setting:
     key: str
     """The key is the setting's dotted path in config.toml."""

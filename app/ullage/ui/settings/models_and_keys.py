@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -25,6 +24,7 @@ from ullage.ui.settings.form import LiveGroup, Setting, SettingField, SettingRow
 from ullage.ui.setup.step import BackgroundJob
 from ullage.ui.theme.tokens import XL
 from ullage.ui.widgets import Button, ErrorLabel, Label, column, holder
+from ullage_daemon.protocol.records import record
 
 ADD_MODEL = "settings/Models/"
 """This page adds a model. With a model's id after it, the page edits that model."""
@@ -110,7 +110,7 @@ def _model_row(state: AppState, model_id: str, name: str, facts: str) -> Setting
     return SettingRow(name, facts, edit)
 
 
-@dataclass(frozen=True)
+@record
 class _ProviderEntry:
     name: str
     base_url: str

@@ -1,7 +1,7 @@
 """The Settings page, which takes the whole window, and `SECTIONS`, the list of its sections."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import partial
 
 from PySide6.QtCore import Qt
@@ -34,11 +34,12 @@ from ullage.ui.widgets import (
     row,
 )
 from ullage.ui.wording import project_name
+from ullage_daemon.protocol.records import record
 
 _SIDE_PX, _WIDTH_PX = 216, 680
 
 
-@dataclass(frozen=True)
+@record
 class Section:
     icon: str
     make: Callable[[AppState, Agent], QWidget] | None = None

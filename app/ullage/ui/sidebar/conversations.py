@@ -4,7 +4,6 @@ import re
 import sys
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -23,6 +22,7 @@ from ullage.ui.overlay import Sheet, confirm
 from ullage.ui.sidebar.outline import ARCHIVED, FIRST_LINES, MORE, Groups, SidebarLines, grouped
 from ullage.ui.view_state import view_state
 from ullage.ui.widgets import Button, Label
+from ullage_daemon.protocol.records import record
 
 if TYPE_CHECKING:
     from ullage.agent.api import ExportFormat
@@ -38,7 +38,7 @@ _COLLAPSED_KEY = "sidebar/collapsed"
 _FILE_NAME_CHARS = 60
 
 
-@dataclass(frozen=True)
+@record
 class ConversationActions:
     owner: QWidget
     state: AppState

@@ -1,13 +1,14 @@
 """Which lines the sidebar has, and what each says."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from ullage.domain.locations import is_remote
 from ullage.ui.line_list import ListLine
 from ullage.ui.wording import project_name, short_path
+from ullage_daemon.protocol.records import record
 
 if TYPE_CHECKING:
     from ullage.domain.conversations import ConversationRow
@@ -43,7 +44,7 @@ def grouped(rows: Iterable["ConversationRow"]) -> Groups:
     return groups
 
 
-@dataclass(frozen=True)
+@record
 class SidebarLines:
     front_id: str
     statuses: Mapping[str, str]

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 from PySide6.QtCore import QRect, QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QFont, QFontMetrics, QPainter, QPaintEvent
@@ -14,12 +13,13 @@ from ullage.ui.theme.tokens import RADIUS, SMALL_PX, XS, M, S, colors, font, mon
 from ullage.ui.transcript.controls import Control, HoverButton
 from ullage.ui.transcript.row import Panel, SearchHighlight, TranscriptRow, match_colors
 from ullage.ui.widgets import write_line
+from ullage_daemon.protocol.records import record
 
 Mark = tuple[str, str]
 """A word or two at the line's end, and the name of its colour in the theme."""
 
 
-@dataclass(frozen=True)
+@record
 class Heading:
     icon: str
     verb: str

@@ -5,7 +5,7 @@ Only the end of the text is parsed again as it grows, so each update costs the s
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import islice, takewhile
 from typing import Literal, NamedTuple
 
@@ -13,6 +13,7 @@ from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 
 from ullage.ui.transcript.pieces import pieces
+from ullage_daemon.protocol.records import record
 
 TABLE_ROWS = 8
 _TASKS = {"[ ] ": "☐", "[x] ": "☑", "[X] ": "☑"}
@@ -20,7 +21,7 @@ _TASKS = {"[ ] ": "☐", "[x] ": "☑", "[X] ": "☑"}
 _CELL_PADDING, _WIDEST_CELL = 5, 40
 
 
-@dataclass(frozen=True, slots=True)
+@record(slots=True)
 class MarkdownBlock:
     kind: Literal["paragraph", "heading", "code_header", "code", "table", "rule"]
     text: str = ""

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple, Protocol, TypeVar
 
@@ -14,11 +13,12 @@ from ullage.context.state import Context
 from ullage.ui.theme.tokens import RADIUS, colors
 from ullage.ui.transcript.links import FileReference
 from ullage.ui.widgets import Button, holder, row
+from ullage_daemon.protocol.records import record
 
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
+@record
 class Panel:
     """A rounded background, in the theme's colours of these names.
 

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 
 from PySide6.QtCore import QEvent, QObject, QRectF, Qt, QTimer
@@ -20,6 +19,7 @@ from ullage.ui.widgets import Button
 from ullage.ui.window import MainWindow
 from ullage.ui.wording import capitalised
 from ullage.usage.labels import cost_label
+from ullage_daemon.protocol.records import record
 
 _MENU_TITLE_CHARS = 48
 _RECOUNT_DELAY_MS = 200
@@ -189,7 +189,7 @@ _WARNINGS = {
 }
 
 
-@dataclass(frozen=True)
+@record
 class Alert:
     title: str
     message: str

@@ -15,9 +15,9 @@ import struct
 import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from typing import TypeVar
 
+from ullage_daemon.protocol.records import record
 from ullage_daemon.sandbox.linux import libc
 
 assert sys.platform == "linux"
@@ -48,7 +48,7 @@ _STEPS = [
 _PROGRAM = b"".join(struct.pack("HBBI", *step) for step in _STEPS)
 
 
-@dataclass(frozen=True)
+@record
 class HeldCall:
     """A paused system call. It must be answered once, by `proceed` or `finish`, on any thread."""
 
