@@ -20,6 +20,12 @@ class Instructions(Frozen):
     tools: tuple[ToolSchema, ...] = ()
 
 
+FoldReason = Literal["pays", "cache_cold", "room", "summary"]
+"""It had paid for the cache that it breaks, there was no cache, room was short, or it went with a
+summary.
+"""
+
+
 class Fold(Frozen):
     """Tool calls that are each replaced by a line."""
 
@@ -27,6 +33,10 @@ class Fold(Frozen):
     results: tuple[int, ...]
     """The `seq` of each call's result."""
     saved_tokens: int
+    reason: FoldReason | None = None
+    """This is None in a fold that an earlier version made."""
+    thinned_through_seq: int = 0
+    """Folded calls and the model's words up to here give way to a short digest."""
 
 
 class Span(Frozen):
