@@ -162,7 +162,8 @@ def messages(body):
                         calls.settled()
         if message["role"] == "user":
             calls.settled()
-    require(marks <= 3, "at most 4 blocks may have cache_control")
+    marks += sum("cache_control" in block for block in body.get("system", ()))
+    require(marks <= 4, "at most 4 blocks may have cache_control")
 
 
 def _seals(body):

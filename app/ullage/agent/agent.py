@@ -221,9 +221,13 @@ class Agent:
 
     @asynccontextmanager
     async def _spawn(
-        self, parent: EventLog, call_id: str, title: str
+        self, parent: EventLog, call_id: str, title: str, shared_seq: int
     ) -> AsyncIterator[Conversation]:
-        state = ConversationState(self._new_log(parent.workspace, parent.id), describe_call, title)
+        log = self._new_log(parent.workspace, parent.id)
+        if shared_seq:
+            state = await self._conversations[parent.id].history.share(log, shared_seq, title)
+        else:
+            state = ConversationState(log, describe_call, title)
         child = await self._register(state, ConversationSpec())
         try:
             with child.working_for(self._conversations[parent.id], call_id):

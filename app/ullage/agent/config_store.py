@@ -48,6 +48,8 @@ class ConfigStore:
         else:
             self.config, self.config_notices = loaded.config, loaded.notices
             self.config_error = None
+            for metered in self._opened.values():
+                metered.settings = self.config.context
             self.mcp.reconfigure(self.config.mcp_servers)
             self.reconfigured.set()
             self.reconfigured.clear()
@@ -67,7 +69,7 @@ class ConfigStore:
         if model.id not in self._opened:
             saved = await records.calibration(self._database, model.id)
             calibration = Calibration.loads(saved) if saved else Calibration()
-            self._opened.setdefault(model.id, MeteredModel(model, calibration))
+            self._opened.setdefault(model.id, MeteredModel(model, calibration, self.config.context))
         return self._opened[model.id]
 
     async def save_calibration(self, metered: MeteredModel) -> None:

@@ -66,7 +66,7 @@ class Conversation:
             self._choice,
             self._approvals,
             self._budget_guard,
-            ToolRegistry(state, project, config_store, delegate),
+            ToolRegistry(state, project, config_store, delegate, memory),
             memory,
         )
         self._published: dict[type, live.Change] = {}

@@ -9,16 +9,23 @@ from ullage.context.folding import CachePrices
 from ullage.context.state import Context
 from ullage.context.window_budget import WindowBudget
 from ullage.models.model import Model
+from ullage.settings.schema import ContextTable
 
 
 @dataclass
 class MeteredModel:
     model: Model
     calibration: Calibration
+    settings: ContextTable
 
     @property
     def room(self) -> WindowBudget:
-        return WindowBudget(self.model.window.tokens, self.model.threshold_percent)
+        return WindowBudget(
+            self.model.window.tokens,
+            self.model.threshold_percent,
+            self.settings.speculation_percent,
+            self.settings.speculation_tolerance_percent,
+        )
 
     @property
     def cache_prices(self) -> CachePrices:

@@ -13,9 +13,12 @@ from ullage.domain.live import ToolOutputDelta, ToolStarted, Update
 from ullage.domain.messages import AssistantMessage
 from ullage.domain.text import shorten
 from ullage_daemon.protocol.tools import ToolOutput
+from ullage_resources import read_text
 
-Spawn = Callable[[str, str], AbstractAsyncContextManager[Conversation]]
-"""Makes a sub-agent's conversation from a call's id and a title, and lets it go afterwards."""
+Spawn = Callable[[str, str, int], AbstractAsyncContextManager[Conversation]]
+"""Makes a sub-agent's conversation, and lets it go afterwards. It takes a call's id, a title, and
+the `seq` up to which the parent's log is copied, or 0.
+"""
 
 # More sub-agents would mostly wait on the provider's rate limit. The rest start as these end.
 MOST_AT_ONCE = 4
@@ -28,9 +31,14 @@ class SubAgents:
         self._state, self._spawn = state, spawn
         self._slots = asyncio.Semaphore(MOST_AT_ONCE)
 
-    async def delegate(self, call_id: str, title: str, task: str, model: str | None) -> ToolOutput:
+    async def delegate(
+        self, call_id: str, title: str, task: str, model: str | None, with_context: bool
+    ) -> ToolOutput:
         assert self._state.turn_start
-        async with self._spawn(call_id, shorten(title, _LINE_CHARS)) as child:
+        shared_seq = self._state.context.blocks[-1].seq - 1 if with_context else 0
+        if with_context:  # The system prompt must stay the parent's, so the role comes here.
+            task = f"{read_text('prompts/sub_agent.md')}\n{task}"
+        async with self._spawn(call_id, shorten(title, _LINE_CHARS), shared_seq) as child:
             await child.switch_model(model or self._state.turn_start.model)
             await self._state.append(Delegated(call_id=call_id, conversation=child.id))
             async with self._slots:

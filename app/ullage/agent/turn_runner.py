@@ -7,7 +7,7 @@ from ullage.agent.attachments.texts import mask_attachments
 from ullage.agent.budget_guard import AutoResumer, BudgetGuard
 from ullage.agent.compaction.auto_compactor import AutoCompactor
 from ullage.agent.compaction.compactor import Compactor
-from ullage.agent.compaction.memory import Memory
+from ullage.agent.compaction.memory import Memory, facts_asked_for
 from ullage.agent.config_store import ConfigStore, ModelChoice
 from ullage.agent.job_lock import JobLock, result_of
 from ullage.agent.metered_model import MeteredModel
@@ -58,7 +58,7 @@ class TurnRunner:
         self._state, self._project, self._config_store = state, project, config_store
         self._job_lock, self._choice = job_lock, choice
         self._approvals, self._budget_guard = approvals, budget_guard
-        self._registry = registry
+        self._registry, self._memory = registry, memory
         self._prompt_builder = SystemPromptBuilder(state, project, config_store, registry, memory)
         self._auto_compactor = AutoCompactor(
             state, config_store, job_lock, self._prompt_builder, self.compactor
@@ -134,6 +134,8 @@ class TurnRunner:
         if message:
             await self.check_size(message, instructions)
             events.append(message)
+            if self._config_store.config.context.memory and not state.log.parent:
+                events += await self._memory.propose(facts_asked_for(message.text))
         elif (blocks := state.context.blocks) and blocks[-1].ends_with_a_reply:
             events.append(GO_ON)
         try:

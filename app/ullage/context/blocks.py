@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Set
 from dataclasses import dataclass, field
 from itertools import groupby
 
+from ullage.context.call_summaries import ToolCallSummary
 from ullage.context.token_features import (
     TokenFeatures,
     measure_call,
@@ -22,44 +23,11 @@ from ullage.domain.messages import (
     UserMessage,
 )
 from ullage.domain.rewrites import KeptMessage
-from ullage.domain.text import shorten
 from ullage_daemon.protocol.records import record
 
-# These are enough to recognise a call by. Hundreds of such lines go with every request.
-_COMMAND_CHARS = 48
-_SUBJECT_CHARS = 200
-_ERROR_CHARS = 80
 _FOLDED = "Folded calls, by recall id:"
 _LEFT_OUT = "[left out by the user]"
 _NO_IMAGE = "[The image is no longer sent: the provider refused it.]"
-
-
-@record(slots=True)
-class ToolCallSummary:
-    seq: int
-    """This is the result's `seq`, which `recall` takes as the id."""
-    tool: str
-    subject: str
-    path: str | None
-    failed: bool
-    line: str
-    """What was done, and how it ended."""
-
-
-def summarise_call(seq: int, subject: str, result: ToolResult) -> ToolCallSummary:
-    subject = shorten(subject, _SUBJECT_CHARS)
-    # The start of a command tells most about it, but of a path the end does.
-    shown = subject if result.seen or result.diff else shorten(subject, _COMMAND_CHARS)
-    line = f"{seq} {result.name} {shown}: {_ending(result)}"
-    return ToolCallSummary(seq, result.name, subject, result.path, result.is_error, line)
-
-
-def _ending(result: ToolResult) -> str:
-    if result.exit_code:
-        return f"exit {result.exit_code}"
-    if result.is_error:
-        return f"failed, {shorten(result.text, _ERROR_CHARS)}"
-    return "ok, cut" if result.truncated else "ok"
 
 
 @record(slots=True)
@@ -69,6 +37,10 @@ class CallAndResult:
     call: ToolCall
     result: ToolResult
     measure: TokenFeatures
+
+    @property
+    def chars(self) -> int:
+        return len(self.call.name) + len(self.call.arguments) + len(self.result.text) or 1
 
     @classmethod
     def of(cls, call: ToolCall, result: ToolResult) -> "CallAndResult":

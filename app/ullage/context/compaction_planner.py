@@ -9,13 +9,14 @@ from itertools import accumulate, islice
 
 from ullage.context.blocks import ContextBlock, rendered_blocks
 from ullage.context.calibration import Calibration
+from ullage.context.digest import activity_in, newest, short_messages_in
 from ullage.context.history_text import message_text
 from ullage.context.state import Context
 from ullage.context.token_features import TokenFeatures, measure_message, total
 from ullage.context.window_budget import WindowBudget
 from ullage.context.wording import summary_note
 from ullage.domain.messages import AssistantMessage, Note, UserMessage
-from ullage.domain.rewrites import Compaction, FileActivity, KeptMessage, Span, Strategy
+from ullage.domain.rewrites import Compaction, KeptMessage, Span, Strategy
 from ullage_daemon.protocol.records import record
 
 # Where the last turn is too long to keep, its last steps get this much of the window.
@@ -186,7 +187,8 @@ def _unsized_compaction(
         span=summary.span,
         summary=summary.text,
         facts=newest_lines([earlier.facts if earlier else "", summary.facts], room.memory_chars),
-        activity=_activity(context, summary.span, room.activity_chars),
+        activity=activity_in(context, summary.span, room.activity_chars),
+        user_words=short_messages_in(context, summary.span, room.user_words_chars),
         kept=_kept(context, summary.span),
         seen=context.seen.snapshot(),
         before=0,
@@ -200,7 +202,7 @@ def _unsized_compaction(
 def newest_lines(texts: Iterable[str], max_chars: int) -> str:
     """The texts' lines, each once, and of those the last that fit."""
     lines = [line for text in texts for line in text.splitlines() if line.strip()]
-    return "\n".join(_newest(lines, max_chars))
+    return "\n".join(newest(lines, max_chars))
 
 
 def _remainder(context: Context, span: Span) -> TokenFeatures:
@@ -243,29 +245,3 @@ def _quoted(block: ContextBlock, seq: int) -> UserMessage | Note:
     if isinstance(block.message, AssistantMessage):
         return Note(text=f"The user pinned this reply of yours:\n{block.message.text}")
     return block.message
-
-
-def _activity(context: Context, span: Span, max_chars: int) -> FileActivity:
-    earlier = context.compaction.activity if context.compaction else FileActivity()
-    blocks = (block for block in context.blocks if span.holds(block.seq))
-    calls = [c for block in blocks for c in block.call_summaries if c.seq not in context.left_out]
-
-    def subjects(*tools: str) -> list[str]:
-        return [call.subject for call in calls if call.tool in tools and not call.failed]
-
-    commands = [call.subject for call in calls if call.tool == "terminal"]
-    changed = subjects("write_file", "edit_file", "apply_patch")
-    return FileActivity(
-        read=_newest([*earlier.read, *subjects("read_file")], max_chars // 3),
-        changed=_newest([*earlier.changed, *changed], max_chars // 3),
-        commands=_newest([*earlier.commands, *commands], max_chars // 3),
-    )
-
-
-def _newest(items: list[str], max_chars: int) -> tuple[str, ...]:
-    chosen = []
-    for item in dict.fromkeys(reversed(items)):
-        if len(item) <= max_chars:
-            chosen.append(item)
-            max_chars -= len(item) + 1
-    return tuple(reversed(chosen))

@@ -1,29 +1,98 @@
 """History as plain text for a summariser, and what is made of its reply."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from ullage.context.blocks import rendered_blocks
 from ullage.context.calibration import Calibration
+from ullage.context.call_summaries import summarise_call
 from ullage.context.state import Context
 from ullage.context.truncation import head
 from ullage.context.wording import in_full
-from ullage.domain.messages import AssistantMessage, Message, Note, ToolResult, UserMessage
+from ullage.domain.events import Entry, Event
+from ullage.domain.messages import (
+    AssistantMessage,
+    Message,
+    Note,
+    ToolCall,
+    ToolResult,
+    UserMessage,
+)
 from ullage.domain.rewrites import Span
 from ullage.domain.text import shorten
 
 _FACTS_HEADING = re.compile(r"^[#*\s]*durable facts[:*\s]*$", re.IGNORECASE | re.MULTILINE)
 _REQUEST_CHARS = 300
+_LEAST_CLIP_CHARS, _MOST_CLIP_CHARS = 450, 3_000
 
 
-def history_text(context: Context, span: Span) -> str:
-    """The span as the model last saw it: folded calls as lines, and nothing that was left out."""
-    blocks = [block for block in context.blocks if span.holds(block.seq)]
-    return "\n\n".join(
-        message_text(message)
-        for each in rendered_blocks(blocks, context.left_out)
-        for message in each.messages
-    )
+class HistoryText:
+    """Writes a span for a summariser, from the log's entries and the context as it is now.
+
+    A folded call is given as it was, clipped. When those have used their room, newest first, the
+    older ones are given as their lines. Nothing is given that the user left out.
+    """
+
+    def __init__(self, context: Context, span: Span, originals_chars: int) -> None:
+        self._span, self._originals_chars = span, originals_chars
+        self._describe_call = context.describe_call
+        self._left_out = context.left_out.copy()
+        self._whole = {seq for block in context.blocks for seq in block.whole}
+        self._earlier_span = earlier = context.compaction and context.compaction.span
+        # The earlier summary, and what was kept beside it, stand for that part of the log.
+        self._earlier = [
+            (block.seq, message_text(block.message))
+            for block in context.blocks
+            if earlier and earlier.holds(block.seq) and self._is_wanted(block.seq)
+        ]
+
+    def of(self, entries: Iterable[Entry]) -> str:
+        parts, calls, folded = [*self._earlier], dict[str, ToolCall](), []
+        for entry in entries:
+            message: Event | None = entry.event
+            seq = entry.seq
+            if isinstance(message, AssistantMessage):
+                calls = {call.id: call for call in message.tool_calls}
+                message = AssistantMessage(text=message.text) if message.text.strip() else None
+            if not self._is_wanted(seq) or (self._earlier_span and self._earlier_span.holds(seq)):
+                continue
+            if isinstance(message, ToolResult):
+                if (call := calls.get(message.call_id)) and seq in self._whole:
+                    parts.append((seq, f"{_call_text(call)}\n{message_text(message)}"))
+                elif call:
+                    folded.append((seq, call, message))
+            elif isinstance(message, Message):
+                parts.append((seq, message_text(message)))
+        return "\n\n".join(text for _, text in sorted([*parts, *self._originals(folded)]))
+
+    def _is_wanted(self, seq: int) -> bool:
+        return self._span.holds(seq) and seq not in self._left_out
+
+    def _originals(
+        self, folded: list[tuple[int, ToolCall, ToolResult]]
+    ) -> Iterator[tuple[int, str]]:
+        left_chars = self._originals_chars
+        share_chars = min(
+            _MOST_CLIP_CHARS, max(_LEAST_CLIP_CHARS, left_chars // (len(folded) or 1))
+        )
+        for seq, call, result in reversed(folded):
+            if left_chars > 0:
+                asked = _clipped(_call_text(call), share_chars // 3)
+                text = f"{asked}\n{_clipped(message_text(result), share_chars - len(asked))}"
+                left_chars -= len(text)
+            else:
+                text = summarise_call(seq, self._describe_call(call).subject, result).line
+            yield seq, text
+
+
+def _clipped(text: str, max_chars: int) -> str:
+    """Keep more of the end than of the start, since an error comes last."""
+    if len(text) <= max_chars:
+        return text
+    return f"{text[: max_chars // 3]}\n[...]\n{text[-(max_chars * 2 // 3) :]}"
+
+
+def _call_text(call: ToolCall) -> str:
+    return f"[Call] {call.name} {call.arguments}"
 
 
 def message_text(message: Message) -> str:
@@ -35,7 +104,7 @@ def message_text(message: Message) -> str:
         case ToolResult():
             return f"[Result of {message.name}]\n{message.text}"
         case AssistantMessage():
-            calls = (f"[Call] {call.name} {call.arguments}" for call in message.tool_calls)
+            calls = map(_call_text, message.tool_calls)
             return "\n".join(["[Assistant]", *filter(None, [message.text]), *calls])
 
 

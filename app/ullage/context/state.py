@@ -11,8 +11,8 @@ from ullage.context.blocks import (
     ContextBlock,
     RenderedBlock,
     rendered_blocks,
-    summarise_call,
 )
+from ullage.context.call_summaries import summarise_call
 from ullage.context.persistent_notes import PersistentNotes
 from ullage.context.token_features import TokenFeatures, measure_preamble, total
 from ullage.domain.calls import DescribeCall
@@ -21,6 +21,7 @@ from ullage.domain.messages import AssistantMessage, Message, Note, Prompt, Tool
 from ullage.domain.rewrites import (
     Compaction,
     CompactionUndone,
+    Digest,
     Fold,
     ImagesDropped,
     Instructions,
@@ -28,6 +29,9 @@ from ullage.domain.rewrites import (
 )
 from ullage_daemon.protocol.records import record
 from ullage_daemon.protocol.seen_files import SeenFile
+
+# GPT looks no further back than this many.
+_CACHE_ENTRIES_KEPT = 80
 
 
 class SeenFiles:
@@ -84,7 +88,7 @@ class Context:
     """
 
     def __init__(self, describe_call: DescribeCall) -> None:
-        self._describe_call = describe_call
+        self.describe_call = describe_call
         self.instructions = Instructions(system="")
         self.blocks: list[ContextBlock] = []
         self.rendered_blocks: list[RenderedBlock] = []
@@ -95,6 +99,9 @@ class Context:
         self.left_out: set[int] = set()
         self.seen = SeenFiles()
         self.compaction: Compaction | None = None
+        self.digest: Digest | None = None
+        self.cache_entries: list[tuple[int, TokenFeatures]] = []
+        """Where the provider's cache has an entry for this prompt: a `seq`, and the size so far."""
         self.compacted_to_tokens: int | None = None
         """This is the size of the first request after a compaction, until the user intervenes."""
         self.rules = ""
@@ -111,7 +118,8 @@ class Context:
         """Something has been cut, folded or summarised, so the model may need a way to get it."""
         self.last_usage: Usage | None = None
         self._last_usage_at_s = 0.0
-        self._just_compacted = False
+        self._just_compacted = self._just_rewritten = False
+        self._digest_seq = 0
         self._system = ""
         self._messages: list[Message] = []
 
@@ -128,8 +136,21 @@ class Context:
         )
         return next(([b.seq for b in run] for _, run in groupby(requests, attrgetter("turn"))), [])
 
+    @property
+    def unfoldable(self) -> set[int]:
+        return self.pinned.union(self.left_out, (n.seq for n in self.standing.notes.values()))
+
     def prompt(self) -> Prompt:
-        return Prompt(self._system, self.instructions.tools, tuple(self._messages))
+        points = tuple(
+            sum(len(each.messages) for each in self.rendered_blocks[:count])
+            for count in self._cache_points()
+        )
+        return Prompt(self._system, self.instructions.tools, tuple(self._messages), points)
+
+    def can_thin(self, block: ContextBlock) -> bool:
+        """Whether it is a reply of the model's that holds no whole call and is not pinned."""
+        is_reply = isinstance(block.message, AssistantMessage)
+        return is_reply and not block.whole and block.seq not in self.pinned
 
     def block_at(self, seq: int) -> ContextBlock | None:
         """The block that holds this message or result, if it is still in the context."""
@@ -171,12 +192,47 @@ class Context:
         match entry.event:
             case Usage(purpose="reply") as usage:  # Always stored just before its reply.
                 self.last_usage, self._last_usage_at_s = usage, entry.at_s
+                self._note_cache_entries()
                 if self._just_compacted:
                     self.compacted_to_tokens, self._just_compacted = usage.counts.input, False
                 if usage.reported:
                     self.anchor = LastReport(usage, self.measure, entry.seq + 1)
             case Forked():
                 self.inherited_seq = entry.seq
+
+    def _cache_points(self) -> list[int]:
+        """Count the rendered blocks up to each place that the cache should hold an entry for.
+
+        Claude and GPT keep one only where a request asked. A later fold will begin at the oldest
+        call that can be folded, or after the newest note. The request after a rewrite also names
+        the last entry that is still valid, which may be too far back to be found otherwise.
+        """
+        newest = max(reversed(self.blocks), key=lambda block: block.folded_by or 0, default=None)
+        seqs = [seq for seq, _ in self.cache_entries[-1:] if self._just_rewritten]
+        if newest and newest.folded_by:
+            unfoldable = self.unfoldable
+            before_calls = (
+                block.seq - 1
+                for block in self.blocks
+                if block.whole
+                for call in block.call_summaries
+                if call.seq in block.whole and not (call.seq in unfoldable or call.is_irreplaceable)
+            )
+            seqs += [next(before_calls, 0), newest.last_seq]
+        counts = {bisect_right(self.rendered_blocks, s, key=attrgetter("last_seq")) for s in seqs}
+        return sorted(counts - {0, len(self.rendered_blocks)})
+
+    def _note_cache_entries(self) -> None:
+        """Record the entries that the request which has just been answered left in the cache."""
+        entries = dict(self.cache_entries)
+        for count in self._cache_points():
+            if (seq := self.rendered_blocks[count - 1].last_seq) not in entries:
+                sizes = (each.measure for each in self.rendered_blocks[:count])
+                entries[seq] = self.preamble.plus(total(sizes))
+        if self.rendered_blocks:
+            entries[self.rendered_blocks[-1].last_seq] = self.measure
+        self.cache_entries = sorted(entries.items())[-_CACHE_ENTRIES_KEPT:]
+        self._just_rewritten = False
 
     def _add_message(self, entry: Entry, message: UserMessage | Note | AssistantMessage) -> None:
         reasoning_tokens = 0
@@ -201,7 +257,7 @@ class Context:
             return  # Its call was in a record that is damaged.
         call = next((c for c in block.message.tool_calls if c.id == result.call_id), None)
         if call:
-            subject = self._describe_call(call).subject
+            subject = self.describe_call(call).subject
             block.call_summaries.append(summarise_call(seq, subject, result))
             block.whole[seq] = CallAndResult.of(call, result)
             self._render_from(block.seq)
@@ -215,9 +271,19 @@ class Context:
                 if not block.whole:
                     block.folded_by = fold_seq
                     block.message = AssistantMessage(text=block.message.text)
+        if fold.digest:
+            self._thin(fold.thinned_through_seq, fold.digest)
+            changed.append(0)
         if changed:
             self.folded_tokens += fold.saved_tokens
             self._rewrite_from(min(changed))
+
+    def _thin(self, through_seq: int, digest: Digest) -> None:
+        """Drop old replies. The digest takes the place of the last, and of any earlier digest."""
+        end = self._index_of(through_seq) + 1
+        kept = [b for b in self.blocks[:end] if not self.can_thin(b) and b.seq != self._digest_seq]
+        self.blocks[:end] = [*kept, ContextBlock(through_seq, 0, 0, wording.digest_note(digest))]
+        self.digest, self._digest_seq = digest, through_seq
 
     def _compact(self, compaction: Compaction) -> None:
         span = compaction.span
@@ -230,6 +296,8 @@ class Context:
         self.blocks = [*before, summary, *kept, *after]
         self.seen.restore(compaction.seen)
         self.compaction = compaction
+        if span.holds(self._digest_seq):
+            self.digest, self._digest_seq = None, 0
         self.inherited_seq = span.after_seq
         self.folded_tokens, self.anchor, self._just_compacted = 0, None, True
         self._rewrite_from(start)
@@ -262,6 +330,8 @@ class Context:
     def _rewrite_from(self, seq: int) -> None:
         for block in self.blocks[self._index_of(seq - 1) + 1 :]:
             block.forget_reasoning()
+        self.cache_entries = [entry for entry in self.cache_entries if entry[0] < seq]
+        self._just_rewritten = True
         self._render_from(seq)
 
     def _render_from(self, seq: int) -> None:

@@ -1,10 +1,8 @@
 """How a window is shared out, and the marks at which room is made. All in whole tokens."""
 
-from ullage.domain.window import SMALL_WINDOW_TOKENS
+from ullage.domain.window import SMALL_WINDOW_TOKENS, SPECULATION_PERCENT, TOLERANCE_PERCENT
 from ullage_daemon.protocol.records import record
 
-SPECULATE_PERCENT = 70
-BETWEEN_TURNS_PERCENT = 65
 MID_TURN_PERCENT = 50
 
 SUMMARY_MAX_TOKENS = 6_000
@@ -17,6 +15,9 @@ OPTIONAL_TOOLS_TOKENS = 6_000
 class WindowBudget:
     window_tokens: int
     threshold_percent: int
+    speculation_percent: int = SPECULATION_PERCENT
+    tolerance_percent: int = TOLERANCE_PERCENT
+    """A compaction ends at least this far under `speculation_percent`."""
 
     @property
     def reply_tokens(self) -> int:
@@ -34,7 +35,7 @@ class WindowBudget:
 
     @property
     def speculate_percent(self) -> int:
-        return min(SPECULATE_PERCENT, self.threshold_percent - 10)
+        return min(self.speculation_percent, self.threshold_percent - 10)
 
     @property
     def summary_tokens(self) -> int:
@@ -44,6 +45,16 @@ class WindowBudget:
     def activity_chars(self) -> int:
         """The room for the lists of files and commands beside a summary."""
         return min(6_000, self.threshold_tokens // 14)
+
+    @property
+    def user_words_chars(self) -> int:
+        """The room for the user's short messages beside a summary."""
+        return min(6_000, self.threshold_tokens // 20)
+
+    @property
+    def originals_chars(self) -> int:
+        """The room for folded calls in what a summariser reads: about a third of the window."""
+        return min(120_000, self.window_tokens * 4 // 3)
 
     @property
     def memory_chars(self) -> int:
@@ -80,7 +91,8 @@ class WindowBudget:
     def note_tokens(self) -> int:
         """The most that a summary comes to with its facts and its lists, at their densest."""
         facts_tokens = min(self.memory_chars // 3, self.summary_tokens)
-        return self.summary_tokens + facts_tokens + self.activity_chars // 3 + 60
+        lists_tokens = (self.activity_chars + self.user_words_chars) // 3
+        return self.summary_tokens + facts_tokens + lists_tokens + 60
 
     def fits(self, used_tokens: int) -> bool:
         return used_tokens <= self.prompt_tokens
@@ -94,7 +106,8 @@ class WindowBudget:
 
     def target_tokens(self, *, mid_turn: bool) -> int:
         """The most that a compaction leaves: well under any threshold, so that it lasts."""
-        percent = MID_TURN_PERCENT if mid_turn else BETWEEN_TURNS_PERCENT
+        percent = self.speculation_percent - self.tolerance_percent
+        percent = min(percent, MID_TURN_PERCENT) if mid_turn else percent
         return self._part(min(percent, self.threshold_percent * percent // 85))
 
     def results_tokens(self, used_tokens: int, floor_tokens: int) -> int:

@@ -6,7 +6,7 @@ Changing these words changes the prefix of every stored conversation, at the cos
 import json
 
 from ullage.domain.messages import Attachment, Note, UserMessage
-from ullage.domain.rewrites import Compaction, FileActivity, Instructions
+from ullage.domain.rewrites import Compaction, Digest, FileActivity, Instructions
 
 _GAP = "\n\n"
 _END = "\n</attachment>"
@@ -49,10 +49,25 @@ def summary_note(compaction: Compaction) -> Note:
             "Earlier events were put away, and this stands for them. `recall` finds any of them. "
             "Carry on with the user's latest request.",
             ("Summary", compaction.summary),
+            ("What the user said, word for word", _listed(compaction.user_words)),
             ("Facts about the project", compaction.facts),
             ("What the tools did", activity_text(compaction.activity)),
         )
     )
+
+
+def digest_note(digest: Digest) -> Note:
+    return Note(
+        text=_sections(
+            "Your older work on the requests above was put away. `recall` finds any of it.",
+            ("What the tools did", activity_text(digest.activity)),
+            ("The latest that you said", _listed(digest.remarks)),
+        )
+    )
+
+
+def _listed(texts: tuple[str, ...]) -> str:
+    return "\n".join(f"- {text}" for text in texts)
 
 
 def activity_text(activity: FileActivity) -> str:

@@ -133,6 +133,8 @@ class Prompt:
     system: str
     tools: Sequence[ToolSchema]
     messages: Sequence[Message]
+    cache_points: Sequence[int] = ()
+    """Numbers of leading messages at which a cache entry is wanted, besides the prompt's end."""
 
 
 def as_message(text: str, attachments: Iterable[Attachment] = ()) -> UserMessage:

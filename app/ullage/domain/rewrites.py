@@ -20,6 +20,22 @@ class Instructions(Frozen):
     tools: tuple[ToolSchema, ...] = ()
 
 
+class FileActivity(Frozen):
+    """What the tools did in a span, the most recent last. Listed by code, never by a model."""
+
+    read: tuple[str, ...] = ()
+    changed: tuple[str, ...] = ()
+    commands: tuple[str, ...] = ()
+
+
+class Digest(Frozen):
+    """What stays of replies that were thinned, within a fixed size."""
+
+    activity: FileActivity
+    remarks: tuple[str, ...] = ()
+    """The beginnings of the latest things that the model said in them."""
+
+
 FoldReason = Literal["pays", "cache_cold", "room", "summary"]
 """It had paid for the cache that it breaks, there was no cache, room was short, or it went with a
 summary.
@@ -36,7 +52,8 @@ class Fold(Frozen):
     reason: FoldReason | None = None
     """This is None in a fold that an earlier version made."""
     thinned_through_seq: int = 0
-    """Folded calls and the model's words up to here give way to a short digest."""
+    """Folded calls and the model's words up to here give way to the digest."""
+    digest: Digest | None = None
 
 
 class Span(Frozen):
@@ -57,14 +74,6 @@ class KeptMessage(Frozen):
     message: UserMessage | Note
 
 
-class FileActivity(Frozen):
-    """What the tools did in a span, the most recent last. Listed by code, never by a model."""
-
-    read: tuple[str, ...] = ()
-    changed: tuple[str, ...] = ()
-    commands: tuple[str, ...] = ()
-
-
 Strategy = Literal["speculative", "threshold", "overflow", "manual", "truncation"]
 """Why a compaction was made or, for a truncation, that no model wrote its summary."""
 
@@ -79,6 +88,8 @@ class Compaction(Frozen):
     """What the conversation has learned of the project that will stay true."""
     activity: FileActivity
     kept: tuple[KeptMessage, ...] = ()
+    user_words: tuple[str, ...] = ()
+    """The user's short messages, word for word, since a summary may leave out "Never push"."""
     seen: tuple[SeenFile, ...] = ()
     """Each file as the model last knew it."""
     before: int

@@ -26,6 +26,15 @@ def shorten(text: str, max_chars: int) -> str:
     return line if len(line) <= max_chars else f"{line[: max_chars - 1]}…"
 
 
+def shorten_middle(text: str, max_chars: int) -> str:
+    """One line of at most `max_chars` that keeps both ends, as a chain of commands needs."""
+    line = " ".join(text.split())
+    if len(line) <= max_chars:
+        return line
+    end_chars = (max_chars - 1) // 2
+    return f"{line[: max_chars - 1 - end_chars]}…{line[-end_chars:]}"
+
+
 def spell_out_hidden(text: str, *, keep_lines: bool = False) -> str:
     """Show each invisible or reordering character as its code, for text that the user approves."""
 

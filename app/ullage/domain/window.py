@@ -8,6 +8,10 @@ from ullage_daemon.protocol.records import record
 # A model with a smaller window than this is taken to be a small model, which needs plainer tools.
 SMALL_WINDOW_TOKENS = 16_000
 
+# By default a summary is begun in the background at 70% of the window, and leaves at most 65%.
+SPECULATION_PERCENT = 70
+TOLERANCE_PERCENT = 5
+
 
 class Source(StrEnum):
     ASSUMED = "assumed"

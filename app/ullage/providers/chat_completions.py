@@ -84,7 +84,7 @@ def body(
     prompt = request.prompt
     system = wire.system_message(prompt.system)
     if "claude" in request.model.lower() and Quirk.NO_CACHE_CONTROL not in dialect:
-        system, history = wire.with_cache_marks(system), wire.with_cache_marks(history)
+        system, history = wire.with_cache_marks(system, history)
     limit_key = "max_completion_tokens" if Quirk.MAX_COMPLETION_TOKENS in dialect else "max_tokens"
     fields = {
         "model": request.model,

@@ -78,7 +78,9 @@ class Client:
         dialect = self._dialects.get(usual, usual)
 
         def encoded() -> str:
-            history = HistoryEncoder(wire, dialect).encode(request.prompt.messages)
+            history = HistoryEncoder(wire, dialect).encode(
+                request.prompt.messages, request.prompt.cache_points
+            )
             return b"".join(wire.body(request, dialect, history).pieces).decode()
 
         return await asyncio.to_thread(encoded)
@@ -132,7 +134,9 @@ class Client:
 
     def _body(self, wire: WireProtocol, dialect: Dialect, request: ModelRequest) -> RequestBody:
         history = self._history(wire, dialect, request.conversation_id)
-        return wire.body(request, dialect, history.encode(request.prompt.messages))
+        return wire.body(
+            request, dialect, history.encode(request.prompt.messages, request.prompt.cache_points)
+        )
 
     async def _send(
         self,

@@ -34,7 +34,7 @@ _REFUSAL_PATTERNS = {
     Quirk.ALWAYS_REASONING: r"reasoning_content.{0,60}(must be passed|missing)"
     r"|missing.{0,20}reasoning_content",
     Quirk.MAX_COMPLETION_TOKENS: r"use .?max_completion_tokens",
-    Quirk.NO_CACHE_CONTROL: r"cache_control",
+    Quirk.NO_CACHE_CONTROL: r"cache_control|prompt_cache_breakpoint",
     Quirk.NO_PROVIDER_STATE: r"bound to a different conversation|invalid .?signature"
     r"|encrypted.content.{0,120}(verified|decrypted)|not decrypt"
     r"|reasoning(_content)?'? is unsupported",

@@ -4,7 +4,9 @@ import hashlib
 import json
 import operator
 import re
+from bisect import bisect_left
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import compress, count, pairwise
 
 from pydantic_core import from_json
@@ -19,7 +21,7 @@ from ullage.domain.messages import (
     UserMessage,
 )
 from ullage.providers.dialect import Dialect, Quirk
-from ullage.providers.wire import EncodedExchange, Exchange, WireProtocol
+from ullage.providers.wire import EncodedExchange, Exchange, Place, WireProtocol
 from ullage_daemon.protocol.records import record
 
 _ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
@@ -29,8 +31,9 @@ _CONTINUE = Note(text="Continue.")
 
 @record
 class _CachedExchange:
+    begin: int
     end: int
-    call_ids: Sequence[str]
+    exchange: Exchange
 
 
 class HistoryEncoder:
@@ -44,17 +47,32 @@ class HistoryEncoder:
         self._encoded: list[EncodedExchange] = []
         self._call_ids: set[str] = set()
 
-    def encode(self, messages: Sequence[Message]) -> Sequence[EncodedExchange]:
+    def encode(
+        self, messages: Sequence[Message], cache_points: Sequence[int] = ()
+    ) -> Sequence[EncodedExchange]:
         self._forget_what_changed(messages)
         start = self._kept[-1].end if self._kept else 0
         replies = [at for at in range(start, len(messages)) if _has_content(messages[at])]
         opening = [] if self._kept else [0]
         for begin, end in pairwise([*opening, *replies, len(messages)]):
             exchange = self._exchange(messages[begin:end])
-            self._kept.append(_CachedExchange(end, [call.id for call in exchange.calls]))
+            self._kept.append(_CachedExchange(begin, end, exchange))
             self._encoded.append(EncodedExchange(self._wire.encode(exchange, self._dialect)))
         self._messages = tuple(messages)
-        return self._encoded
+        encoded = list(self._encoded)
+        for point in cache_points:
+            at = bisect_left(self._kept, point, key=lambda kept: kept.end)
+            if place := self._place(self._kept[at], point):
+                encoded[at] = replace(encoded[at], cache_points=(*encoded[at].cache_points, place))
+        return encoded
+
+    def _place(self, kept: _CachedExchange, point: int) -> Place | None:
+        """Find where the first `point` messages end, by encoding their exchange only that far."""
+        said = (part for each in self._messages[kept.begin : point] for part in _user_parts(each))
+        start = replace(kept.exchange, user_parts=list(said))
+        if not (start.user_parts or start.results):
+            return None
+        return EncodedExchange(self._wire.encode(start, self._dialect)).end
 
     def _forget_what_changed(self, messages: Sequence[Message]) -> None:
         differing = compress(count(), map(operator.is_not, self._messages, messages))
@@ -63,7 +81,7 @@ class HistoryEncoder:
             end = self._kept[-1].end
             if 0 < end <= shared and (end == len(messages) or _has_content(messages[end])):
                 return
-            self._call_ids.difference_update(self._kept.pop().call_ids)
+            self._call_ids.difference_update(call.id for call in self._kept.pop().exchange.calls)
             self._encoded.pop()
 
     def _exchange(self, messages: Sequence[Message]) -> Exchange:

@@ -67,7 +67,7 @@ def body(
     content = [wire.text_block(prompt.system)]
     system = [EncodedExchange([{"content": content}])] if prompt.system.strip() else []
     if Quirk.NO_CACHE_CONTROL not in dialect:
-        system, history = wire.with_cache_marks(system), wire.with_cache_marks(history)
+        system, history = wire.with_cache_marks(system, history)
     fields = {
         "model": request.model,
         "stream": True,

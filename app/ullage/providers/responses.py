@@ -1,5 +1,6 @@
 """OpenAI's Responses protocol, which xAI also prefers. Nothing is stored on the server."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from ullage.domain.live import CallBegun
@@ -9,6 +10,10 @@ from ullage.providers.dialect import Dialect, Quirk
 from ullage.providers.interface import ModelRequest, RequestBody, StopReason, StreamItem
 from ullage.providers.reply import OpenCall, ReplyBuilder, StreamError, in_order, openai_usage
 from ullage.providers.wire import EncodedExchange, Exchange, Json
+
+_BREAKPOINT = {"prompt_cache_breakpoint": {"mode": "explicit"}}
+# GPT needs breakpoints from 5.6 on. These models find any unchanged prefix, and take none.
+_CACHES_ANY_PREFIX = re.compile(r"grok|gpt-(?:[34]|oss|5(?!\.[6-9]))|(?:^|/)o\d", re.IGNORECASE)
 
 
 def url(base_url: str) -> str:
@@ -65,6 +70,11 @@ def body(
     system = wire.system_message(prompt.system)
     summary = "auto" if effort and Quirk.NO_REASONING_SUMMARY not in dialect else None
     include = None if Quirk.NO_ENCRYPTED_REASONING in dialect else ["reasoning.encrypted_content"]
+    if Quirk.NO_CACHE_CONTROL not in dialect and not _CACHES_ANY_PREFIX.search(request.model):
+        history = [
+            each.marked(each.cache_points, _BREAKPOINT, "input_text") if each.cache_points else each
+            for each in history
+        ]
     fields = {
         "model": request.model,
         "stream": True,

@@ -14,6 +14,11 @@ from ullage.settings.schema import Backend
 from ullage_daemon.protocol.records import record
 
 Json = dict[str, Any]
+Place = tuple[int, int]
+"""The index of a message in an exchange, and of a block in that message."""
+
+_MOST_CACHE_MARKS = 4
+_CLAUDE_MARK = {"cache_control": {"type": "ephemeral"}}
 
 _to_text = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
@@ -35,18 +40,31 @@ class EncodedExchange:
     """An exchange as one protocol's messages."""
 
     messages: Sequence[Json]
+    cache_points: tuple[Place, ...] = ()
+    """Where the prompt wants cache entries, each as the place of the last block before it."""
 
     @cached_property
     def data(self) -> bytes:
         return b",".join(map(to_bytes, self.messages))
 
-    def with_cache_mark(self) -> "EncodedExchange":
-        """Ask Claude to cache the prompt as far as the end of this exchange."""
-        *earlier, last = self.messages
-        content = last["content"]
-        *blocks, final = [text_block(content)] if isinstance(content, str) else content
-        marked = final | {"cache_control": {"type": "ephemeral"}}
-        return EncodedExchange([*earlier, last | {"content": [*blocks, marked]}])
+    @property
+    def end(self) -> Place:
+        content = self.messages[-1].get("content")
+        return len(self.messages) - 1, len(content) - 1 if isinstance(content, list) else 0
+
+    def marked(self, places: Iterable[Place], mark: Json, text_type: str) -> "EncodedExchange":
+        """Add `mark` to the blocks at these places. A bare text becomes a block for that."""
+        messages = list(self.messages)
+        for at, block_at in places:
+            key = "output" if "output" in messages[at] else "content"
+            content = messages[at][key]
+            blocks = (
+                [{"type": text_type, "text": content}] if isinstance(content, str) else [*content]
+            )
+            block_at = min(block_at, len(blocks) - 1)
+            blocks[block_at] = blocks[block_at] | mark
+            messages[at] = messages[at] | {key: blocks}
+        return EncodedExchange(messages)
 
 
 class WireProtocol(Hashable, Protocol):
@@ -91,9 +109,22 @@ def present(fields: Mapping[str, Any]) -> Json:
     return {key: value for key, value in fields.items() if value not in (None, [], {})}
 
 
-def with_cache_marks(history: Sequence[EncodedExchange]) -> list[EncodedExchange]:
-    """Mark this request's end, and the last one's: Claude looks back only 20 blocks from a mark."""
-    return [*history[:-2], *(exchange.with_cache_mark() for exchange in history[-2:])]
+def with_cache_marks(
+    system: Sequence[EncodedExchange], history: Sequence[EncodedExchange]
+) -> tuple[list[EncodedExchange], list[EncodedExchange]]:
+    """Tell Claude where to keep cache entries, by the four marks that matter most.
+
+    The last request's end comes last, as Claude finds it anyway unless it is over 20 blocks back.
+    """
+    marked, last = [*system, *history], len(system) + len(history) - 1
+    wanted = [
+        (last, marked[last].end),
+        *((at, place) for at, each in enumerate(marked) for place in each.cache_points),
+        *((at, marked[at].end) for at in (0, last - 1) if at >= 0),
+    ]
+    for at, place in list(dict.fromkeys(wanted))[:_MOST_CACHE_MARKS]:
+        marked[at] = marked[at].marked([place], _CLAUDE_MARK, "text")
+    return marked[: len(system)], marked[len(system) :]
 
 
 def system_message(text: str) -> list[EncodedExchange]:

@@ -16,6 +16,7 @@ from pydantic import PositiveInt as Count
 
 from ullage.domain.frozen import Frozen
 from ullage.domain.modes import Mode
+from ullage.domain.window import SPECULATION_PERCENT, TOLERANCE_PERCENT
 
 Backend = Literal["chat_completions", "responses", "messages", "ollama"]
 
@@ -119,6 +120,8 @@ class PermissionsTable(Table):
 class ContextTable(Table):
     folding: bool = True
     speculation: bool = True
+    speculation_percent: Annotated[int, Field(ge=40, le=90)] = SPECULATION_PERCENT
+    speculation_tolerance_percent: Annotated[int, Field(ge=1, le=20)] = TOLERANCE_PERCENT
     memory: bool = True
     sub_agent_model: str | None = None
     """A cheaper model, which the model may choose for a sub-agent."""

@@ -1,10 +1,10 @@
 """One conversation's append-only log, and the replay of the entries that form its context."""
 
 import asyncio
+import heapq
 import json
 import sqlite3
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
-from itertools import islice
 from typing import TypeVar
 
 from ullage.domain.errors import UllageError
@@ -67,7 +67,7 @@ class EventLog:
 
         def write(connection: sqlite3.Connection) -> None:
             taken = {row["title"] for row in connection.execute("SELECT title FROM conversations")}
-            self._create(connection, fork_title(title, taken), at_s)
+            self._create(connection, title if self.parent else fork_title(title, taken), at_s)
             connection.execute(
                 f"INSERT INTO events (conversation, {COLUMNS}) SELECT ?, {COLUMNS} FROM events "
                 "WHERE conversation = ? AND seq <= ?",
@@ -130,20 +130,23 @@ class EventLog:
         return str(rows[0]["title"])
 
     async def search(
-        self, words: Iterable[str], excerpt: Callable[[Entry], str | None], limit: int
+        self, words: Iterable[str], match: Callable[[Entry], tuple[int, str] | None], limit: int
     ) -> list[str]:
-        """Excerpts, where there is one, of the newest records with all the words in any case."""
+        """Search for any of the words, in any case. `match` scores a record and excerpts it.
+
+        The best come first, and of equals the newest.
+        """
         needles = [json.dumps(word.casefold(), ensure_ascii=False)[1:-1] for word in words]
 
-        def holds_all(row: sqlite3.Row) -> bool:
+        def holds_any(row: sqlite3.Row) -> bool:
             body = row["body"].casefold()
-            return all(needle in body for needle in needles)
+            return any(needle in body for needle in needles)
 
         def scan(connection: sqlite3.Connection) -> list[str]:
             sql = f"SELECT {COLUMNS} FROM standing_events WHERE conversation = ? ORDER BY seq DESC"
             rows = connection.execute(sql, (self.id,))
-            excerpts = (excerpt(from_row(row)) for row in rows if holds_all(row))
-            return list(islice(filter(None, excerpts), limit))
+            matches = filter(None, (match(from_row(row)) for row in rows if holds_any(row)))
+            return [text for _, text in heapq.nlargest(limit, matches, key=lambda found: found[0])]
 
         return await self.database.run(scan)
 

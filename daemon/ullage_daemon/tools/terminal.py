@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -20,9 +19,6 @@ from ullage_daemon.processes.launch import Invocation, launch_in
 from ullage_daemon.processes.output import (
     LiveOutput,
     OutputView,
-    ending_line,
-    head_and_tail,
-    page,
     tail,
 )
 from ullage_daemon.protocol.sandbox import Denial
@@ -39,7 +35,17 @@ from ullage_daemon.protocol.tools import (
 from ullage_daemon.sandbox.sandbox import Sandbox
 from ullage_daemon.server import RequestContext
 from ullage_daemon.snapshots.history import History, Recording
-from ullage_daemon.tools.input_prompts import OutputWatch, wanted_input
+from ullage_daemon.tools.command_results import (
+    HOW_TO_TYPE,
+    PROMPT_BYTES,
+    Printer,
+    advice_on_input,
+    page_printer,
+    quoted_start,
+    status_of,
+    unread_printer,
+)
+from ullage_daemon.tools.input_prompts import OutputWatch
 from ullage_daemon.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -53,12 +59,9 @@ _FOLLOW_S = 5.0
 # A program that has taken no input for this long is not reading it.
 _TYPING_S = 2.0
 _DIAGNOSIS_BYTES = 16_384
-_PROMPT_BYTES = 2000
 # Enough for the end of a traceback or a test summary. The rest is one `read_terminal` away.
 _EXIT_REPORT_BYTES = 1000
 _EXIT_REPORT_LINES = 15
-_QUOTED_MAX_BYTES = 60
-_HOW_TO_TYPE = "run it with interactive, then use read_terminal's input"
 # What the model types stays out of the user's histories, and they stay out of its reach.
 _INTERACTIVE_ENV = {
     **dict.fromkeys(("HISTFILE", "NODE_REPL_HISTORY"), ""),
@@ -69,9 +72,6 @@ _INTERACTIVE_ENV = {
 }
 # This is far more answers than can come between one and the request to print it again.
 _ANSWERS_KEPT = 16
-
-Printer = Callable[[int], ToolOutput]
-"""Renders one answer of a command within a given number of bytes."""
 
 
 class TerminalRunner:
@@ -135,13 +135,13 @@ class TerminalRunner:
                 notes = _settle(command, confinement, call)
 
         state, view = command.state, command.output.view()
-        status = _status(command, state)
+        status = status_of(command, state)
         if command.was_stopped and not (call.cancelled.is_set() or command.stop_reason):
             status = f"Timed out after {timeout_s:g} s. Raise timeout_s, or use background"
         denial, causes = _diagnose(command, confinement, view)
         notes += causes
-        notes = notes or _advice(request, command, state, view, folder)
-        error_output = view.ending(_PROMPT_BYTES) if command.exit_code else ""
+        notes = notes or advice_on_input(request, command, state, view, folder)
+        error_output = view.ending(PROMPT_BYTES) if command.exit_code else ""
         if withheld := self._environment.withheld_in(request.command, error_output):
             notes.append(
                 f"{withheld[0]} is set for the user, but Ullage withholds it from commands"
@@ -156,7 +156,7 @@ class TerminalRunner:
             command_state=state,
             denial=denial if state == "finished" else None,
         )
-        printer = _unread(command, view, "; ".join([status, *notes]), outcome)
+        printer = unread_printer(command, view, "; ".join([status, *notes]), outcome)
         return self._answer(command, printer, request.max_bytes)
 
     def read(self, request: ReadTerminal, call: RequestContext) -> ToolOutput:
@@ -184,12 +184,12 @@ class TerminalRunner:
 
         state, view = command.state, command.output.view()
         command.searched = view
-        status = "; ".join([_status(command, state), *notes])
+        status = "; ".join([status_of(command, state), *notes])
         outcome = ToolOutput("", is_error=is_too_late, command_state=state)
         if request.offset is None:
-            printer = _unread(command, view, status, outcome)
+            printer = unread_printer(command, view, status, outcome)
         else:
-            printer = _page(command, view, min(request.offset, view.size), status, outcome)
+            printer = page_printer(command, view, min(request.offset, view.size), status, outcome)
         return self._answer(command, printer, request.max_bytes)
 
     def reprint(self, request: Reprint) -> ToolOutput:
@@ -297,7 +297,7 @@ class TerminalRunner:
         notes = []
         if request.until and not watch.has_found():
             waited = "" if end.is_set() else f" in {time.monotonic() - started_s:.0f} s"
-            notes.append(f'"{_shortened(request.until)}" did not appear{waited}')
+            notes.append(f'"{quoted_start(request.until)}" did not appear{waited}')
         if request.input[-1:].isprintable() and request.input and not end.is_set():
             notes.append("Enter was not pressed: to send a line, type a newline")
         return notes
@@ -339,7 +339,7 @@ class TerminalRunner:
             was_left_running = state == "exited"
             (command.finished if was_left_running else command.exited).wait()
             state, view = command.state, command.output.view()
-            status = _status(command, state)
+            status = status_of(command, state)
             if was_left_running and not command.was_stopped:
                 status = f"What it left running has ended; its shell gave exit {command.exit_code}"
             if confinement := self._confinements.get(command):
@@ -347,7 +347,7 @@ class TerminalRunner:
                 status = "; ".join([status, *confinement.gate.take_notes(), *causes])
             self._secrets.refresh(for_command=True)
             masker = self._secrets.masker(command=command.listing.command)
-            name = _shortened(masker.text(command.listing.command))
+            name = quoted_start(masker.text(command.listing.command))
             lines = [f"Background command id={command.id} ({name}) has ended."]
             # The report reaches the model in the app's voice, which the output must not borrow.
             if ending := masker.text(tail(view, 0, _EXIT_REPORT_BYTES)[0]):
@@ -376,7 +376,7 @@ def _type(command: Command, text: str) -> list[str]:
     if (terminal := command.tree.terminal) is None:
         raise RefusedError(
             f"Nothing was typed: id={command.id} has no input. To end it, set stop. "
-            f"To type into it, {_HOW_TO_TYPE}."
+            f"To type into it, {HOW_TO_TYPE}."
         )
     keys = terminal.keys_for(text)
     if (sent := terminal.send(keys, _TYPING_S)) == len(keys):
@@ -411,60 +411,3 @@ def _diagnose(
     if confinement is None or command.exit_code is None:
         return None, []
     return confinement.diagnose(view.ending(_DIAGNOSIS_BYTES), failed=command.exit_code != 0)
-
-
-def _advice(
-    request: Terminal, command: Command, state: CommandState, view: OutputView, folder: Path
-) -> list[str]:
-    if request.interactive:
-        return ["type into it with read_terminal's input"] if state == "running" else []
-    failed = command.was_stopped or bool(command.exit_code)
-    if wanted_input(request.command, folder, view.ending(_PROMPT_BYTES), failed=failed):
-        how = "pipe the answers into it" if sys.platform == "win32" else _HOW_TO_TYPE
-        return [f"it had no input. To answer a prompt or use a REPL, {how}"]
-    return []
-
-
-def _status(command: Command, state: CommandState) -> str:
-    if command.was_stopped:
-        return f"Stopped, because {command.stop_reason}" if command.stop_reason else "Stopped"
-    if state == "finished":
-        return f"exit {command.exit_code}"
-    if state == "exited":
-        return f"exit {command.exit_code}; what it started is still running, as id={command.id}"
-    return f"Running in the background, as id={command.id}"
-
-
-def _shortened(text: str) -> str:
-    line = " ".join(text.split())
-    start, _ = truncation.head(line.encode(errors="replace"), _QUOTED_MAX_BYTES)
-    return line if start == line else f"{start}…"
-
-
-def _unread(command: Command, view: OutputView, status: str, outcome: ToolOutput) -> Printer:
-    """Return a printer of the output that the model has not seen, with the status under it."""
-    start, command.given = view.first_changed_line(command.given), view
-    command.status_given = status
-
-    def printer(max_bytes: int) -> ToolOutput:
-        room = max(max_bytes - len(status.encode()) - 3, 0)
-        text, truncated = head_and_tail(view, start, room, command.id)
-        return replace(outcome, text=f"{ending_line(text)}[{status}]", truncated=truncated)
-
-    return printer
-
-
-def _page(
-    command: Command, view: OutputView, offset: int, status: str, outcome: ToolOutput
-) -> Printer:
-    is_news, command.status_given = status != command.status_given, status
-
-    def printer(max_bytes: int) -> ToolOutput:
-        room = max_bytes - len(status.encode()) - 3
-        text, end, truncated = page(view, offset, room, command.id)
-        command.given = view.up_to(end)
-        if is_news or not truncated:
-            text = f"{ending_line(text)}[{status}]"
-        return replace(outcome, text=text, truncated=truncated)
-
-    return printer

@@ -58,13 +58,20 @@ class ConversationHistory:
     def rewinder(self) -> Rewinder:
         return Rewinder(self._state, self._job_lock, self._undoer, self._runner)
 
-    async def copy_into(self, log: EventLog, cut: CutPoint | None) -> ConversationState:
+    async def share(self, log: EventLog, through_seq: int, title: str) -> ConversationState:
+        """Start a sub-agent's log as a copy of this one, up to a place in the running turn."""
+        cut = CutPoint(through_seq, self._state.turn + 1, is_mid_turn=True)
+        return await self.copy_into(log, cut, title)
+
+    async def copy_into(
+        self, log: EventLog, cut: CutPoint | None, title: str = ""
+    ) -> ConversationState:
         """Start a new log as a fork. With no cut, all that is finished is copied."""
         source = self._state
         if cut is None:
             cut = await last_turn_end(self._log)
             cut = cut if source.turn_is_open else replace(cut, through_seq=source.last_seq)
-        await log.inherit(self._log.id, cut.through_seq, source.title, time.time())
+        await log.inherit(self._log.id, cut.through_seq, title or source.title, time.time())
         state = ConversationState(log, describe_call, await log.title(), is_new=False)
         await state.load()
         await state.close_cut_turn()

@@ -10,11 +10,12 @@ from ullage.agent.config_store import ConfigStore
 from ullage.agent.metered_model import MeteredModel
 from ullage.agent.state import ConversationState
 from ullage.context.compaction_planner import CompactionPlanner, Summary
-from ullage.context.history_text import history_text, without_a_model
+from ullage.context.history_text import HistoryText, without_a_model
 from ullage.context.window_budget import WindowBudget
 from ullage.domain.events import Notice
 from ullage.domain.live import Summarising
 from ullage.domain.rewrites import Span, Strategy
+from ullage.store.event_log import entries_in_context
 from ullage_daemon.protocol.records import record
 
 _TRUNCATED = (
@@ -58,11 +59,10 @@ class Compactor:
     ) -> Summary:
         await self.drop_speculation()
         self._state.publish(Summarising())
-        history = history_text(planner.context, span)
-        return await self._write(metered, planner.room, span, history, focus)
+        return await self._write(metered, planner.room, span, _history(planner, span), focus)
 
     def speculate(self, metered: MeteredModel, planner: CompactionPlanner, span: Span) -> None:
-        writing = self._write(metered, planner.room, span, history_text(planner.context, span), "")
+        writing = self._write(metered, planner.room, span, _history(planner, span), "")
         self._speculation = _Speculation(asyncio.create_task(writing), self._basis())
 
     async def take_speculation(self) -> Summary | None:
@@ -110,11 +110,17 @@ class Compactor:
         return context, context.compaction, frozenset(context.left_out)
 
     async def _write(
-        self, metered: MeteredModel, room: WindowBudget, span: Span, history: str, focus: str
+        self,
+        metered: MeteredModel,
+        room: WindowBudget,
+        span: Span,
+        history: HistoryText,
+        focus: str,
     ) -> Summary:
         settings = self._config_store.config.context
         if settings.summary_model:
             metered = await self._config_store.open(settings.summary_model)
+        entries = [entry async for entry in entries_in_context(self._state.log)]
         text, facts = await Summariser(
             metered=metered,
             budget_guard=self._budget_guard,
@@ -124,5 +130,9 @@ class Compactor:
             with_facts=settings.memory and room.memory_chars > 0,
             focus=focus,
             on_usage=self._state.defer,
-        ).summarise(history)
+        ).summarise(await asyncio.to_thread(history.of, entries))
         return Summary(span, text, metered.model.id, facts)
+
+
+def _history(planner: CompactionPlanner, span: Span) -> HistoryText:
+    return HistoryText(planner.context, span, planner.room.originals_chars)

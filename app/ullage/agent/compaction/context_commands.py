@@ -6,7 +6,7 @@ from functools import wraps
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from ullage.agent.compaction.compactor import Compactor
-from ullage.agent.compaction.memory import Memory
+from ullage.agent.compaction.memory import Memory, as_fact
 from ullage.agent.config_store import ModelChoice
 from ullage.agent.inspector import ContextInspector
 from ullage.agent.job_lock import JobLock
@@ -16,6 +16,7 @@ from ullage.context.compaction_planner import Summary
 from ullage.context.state import Context
 from ullage.domain.errors import UllageError
 from ullage.domain.events import SummaryDraft
+from ullage.domain.messages import Note
 from ullage.domain.rewrites import Compaction, CompactionUndone, Fold, Mark, Marking
 from ullage.store.event_log import active_compaction
 
@@ -59,6 +60,14 @@ class ContextCommands:
     async def inspect(self) -> ContextInspector:
         """Return the inspector once the conversation is read. Raise `SetupError` if no model."""
         return ContextInspector(self._state, await self._choice.current())
+
+    async def remember(self, text: str) -> None:
+        """Add a fact to the project's memory. A conversation that has begun is told of it too."""
+        await self.memory.add(as_fact(text))
+        if self._state.is_stored:
+            self._state.defer(Note(text=f"The user asks you to remember: {text}"))
+            if not self._job_lock.job:
+                await self._job_lock.store_deferred()
 
     @_as_job
     async def compact(self, focus: str = "") -> None:

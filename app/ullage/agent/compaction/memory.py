@@ -1,11 +1,12 @@
 """Durable facts about one project, as two Markdown files in Ullage's home.
 
-What a summariser proposes reaches later conversations only once the user has accepted it, so
+What a model proposes reaches later conversations only once the user has accepted it, so
 that text planted in a project's files can't make itself permanent.
 """
 
 import asyncio
 import hashlib
+import re
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,8 +14,24 @@ from ullage.context.compaction_planner import newest_lines
 from ullage.context.window_budget import MEMORY_MAX_CHARS
 from ullage.domain.errors import UllageError
 from ullage.domain.events import Notice
+from ullage.domain.text import one_line
 from ullage.settings.files import read_text_file, write_private_file
 from ullage.settings.home import Home
+
+FACT_MAX_CHARS = 1_000
+_REQUEST_TO_REMEMBER = re.compile(
+    r"^\W*(?:please,? )?remember(?: that\b|\s*:)\s*(\S.*)", re.IGNORECASE | re.MULTILINE
+)
+
+
+def as_fact(text: str) -> str:
+    return f"- {one_line(text)}"
+
+
+def facts_asked_for(message: str) -> str:
+    """Return the facts of a message's lines such as "Remember: we use tabs"."""
+    facts = _REQUEST_TO_REMEMBER.findall(message)
+    return "\n".join(as_fact(fact) for fact in facts if len(fact) <= FACT_MAX_CHARS)
 
 
 class Memory:
@@ -47,6 +64,16 @@ class Memory:
 
     async def accept(self, text: str) -> None:
         """Make `text` all that is remembered, and clear the proposals."""
+        await self._write_accepted(text)
+        await _write(self.proposed_file, "")
+
+    async def add(self, fact: str) -> None:
+        """Remember one more fact, which the user gave. The proposals stay as they are."""
+        accepted = await self.accepted()
+        if fact not in accepted.splitlines():
+            await self._write_accepted(f"{accepted}\n{fact}".strip())
+
+    async def _write_accepted(self, text: str) -> None:
         if len(text) > MEMORY_MAX_CHARS:
             raise UllageError(
                 "memory_too_large",
@@ -54,7 +81,6 @@ class Memory:
                 "Shorten it.",
             )
         await _write(self.accepted_file, text)
-        await _write(self.proposed_file, "")
 
 
 def move_memory(home: Home, old: str, new: str) -> None:

@@ -130,6 +130,13 @@ async def _memory(conversation: Conversation, text: str) -> str:
     )
 
 
+async def _remember(conversation: Conversation, text: str) -> str:
+    if not text:
+        raise misuse("/remember takes the fact, as in /remember We indent with tabs.")
+    await conversation.context.remember(text)
+    return "Remembered for this project. /memory shows all that is."
+
+
 async def _plan(conversation: Conversation, _: str) -> str:
     await conversation.sync()
     return str(Plan.parse(conversation.context.current.standing.text(PLAN)))
@@ -184,6 +191,7 @@ COMMANDS = {
     "/include": SlashCommand(
         "ID", "send an item again", partial(_unmark, "left_out", "is sent again")
     ),
+    "/remember": SlashCommand("TEXT", "add a fact to the project's memory", _remember),
     "/memory": SlashCommand("[accept | reject | clear]", "review what is remembered", _memory),
     "/diff": SlashCommand("[TURN | last]", "show what changed in files", diff_command),
     "/commit": SlashCommand(

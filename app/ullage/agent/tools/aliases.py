@@ -233,6 +233,7 @@ _TOOLS: dict[tuple[str, ...], _Alias] = {
     ("glob",): _Alias("ripgrep", {"pattern": "glob", "case_sensitive": _only(True)}),
     ("todo_write", "write_todos", "update_plan"): _Alias("plan"),
     ("task", "agent"): _Alias("sub_agent"),
+    ("save_memory",): _Alias("remember"),
     ("fetch",): _Alias("web_fetch"),
     ("activate_skill",): _Alias("skill"),
     ("ask_user_question", "request_user_input", "question"): _Alias("ask_user"),

@@ -3,6 +3,7 @@
 from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
+from ullage.agent.compaction.memory import Memory
 from ullage.agent.config_store import ConfigStore
 from ullage.agent.metered_model import MeteredModel
 from ullage.agent.project import Project
@@ -14,6 +15,7 @@ from ullage.agent.tools.base import Tool
 from ullage.agent.tools.builtin.ask_user import AskUserTool
 from ullage.agent.tools.builtin.catalog import BUILTIN_TOOLS, is_listed
 from ullage.agent.tools.builtin.plan import PlanTool
+from ullage.agent.tools.builtin.remember import RememberTool
 from ullage.agent.tools.builtin.skill import SkillTool
 from ullage.agent.tools.builtin.sub_agent import Delegate, SubAgentTool
 from ullage.agent.tools.builtin.web_fetch import WebFetchTool
@@ -27,7 +29,7 @@ if TYPE_CHECKING:
     from ullage.agent.mcp.toolset import McpToolset
 
 # A sub-agent has no sub-agents of its own, shows no plan, and does not speak to the user.
-_NOT_FOR_SUB_AGENTS = (PlanTool, SubAgentTool, AskUserTool)
+_NOT_FOR_SUB_AGENTS = (PlanTool, SubAgentTool, AskUserTool, RememberTool)
 
 
 class ToolRegistry:
@@ -37,6 +39,7 @@ class ToolRegistry:
         project: Project,
         config_store: ConfigStore,
         delegate: Delegate,
+        memory: Memory,
     ) -> None:
         self.rules = Rules(state, project)
         self._state, self._project, self._config_store = state, project, config_store
@@ -46,6 +49,7 @@ class ToolRegistry:
         needs: dict[type, tuple[Any, ...]] = {
             SubAgentTool: (delegate, lambda: config_store.config.context.sub_agent_model),
             WebFetchTool: (config_store.catalog.secrets,),
+            RememberTool: (memory,),
             SkillTool: (self._skills.load,),
         }
         self._builtin = {
@@ -79,13 +83,16 @@ class ToolRegistry:
 
     def offer(self, metered: MeteredModel) -> tuple[ToolSchema, ...]:
         """Return the schemas to send. Any change of them, or of their order, breaks the cache."""
-        room = metered.room
+        room, context = metered.room, self._state.context
+        if self._state.log.parent and context.inherited_seq:
+            return context.instructions.tools  # These begin the prefix shared with its parent.
         is_basic = self.is_basic(room)
         schemas = (
             tool.basic_schema() if is_basic else tool.schema
             for tool in self._builtin.values()
             if is_listed(tool, room.window_tokens, is_basic=is_basic)
             and (self._skills.has_any or not isinstance(tool, SkillTool))
+            and (metered.settings.memory or not isinstance(tool, RememberTool))
         )
         mcp_tools = self._mcp.tools(metered) if self._mcp else ()
         return (*schemas, *(tool.schema for tool in mcp_tools))

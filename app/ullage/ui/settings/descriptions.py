@@ -234,6 +234,18 @@ CONTEXT: Groups = {
             "So that a summary is ready when the window fills.",
             _toggle,
         ),
+        Setting(
+            "context.speculation_percent",
+            "Start summarising at",
+            "How full the window is by then, in percent.",
+            _entry(PERCENT, ""),
+        ),
+        Setting(
+            "context.speculation_tolerance_percent",
+            "Summary margin",
+            "A summary leaves the window at least this many points under that.",
+            _entry(COUNT, ""),
+        ),
         Setting("context.summary_model", "Summary model", "", _model("The conversation's")),
         Setting(
             "context.summary_piece_bytes",

@@ -16,6 +16,7 @@ from ullage.agent.tools.builtin.plan import PlanTool
 from ullage.agent.tools.builtin.read_file import ReadFileTool
 from ullage.agent.tools.builtin.read_terminal import ReadTerminalTool
 from ullage.agent.tools.builtin.recall import RecallTool
+from ullage.agent.tools.builtin.remember import RememberTool
 from ullage.agent.tools.builtin.ripgrep import RipgrepTool
 from ullage.agent.tools.builtin.skill import SkillTool
 from ullage.agent.tools.builtin.sub_agent import SubAgentTool
@@ -41,6 +42,7 @@ _IN_PROMPT_ORDER: tuple[type[Tool[Any]], ...] = (
     SubAgentTool,
     WebFetchTool,
     AskUserTool,
+    RememberTool,
     SkillTool,
 )
 BUILTIN_TOOLS = {tool.name: tool for tool in _IN_PROMPT_ORDER}

@@ -1,5 +1,8 @@
 """The `recall` tool: gives back from the log anything that was folded, summarised or cut."""
 
+import asyncio
+import heapq
+import re
 from collections.abc import Callable
 
 from pydantic import NonNegativeInt
@@ -16,6 +19,7 @@ from ullage.domain.messages import AssistantMessage, Message, ToolResult, UserMe
 from ullage.domain.text import shorten
 
 _MOST_MATCHES = 20
+_MOST_WORDS = 20
 _EXCERPT_CHARS = 160
 
 
@@ -27,7 +31,7 @@ class RecallArguments(Arguments):
 
 class RecallTool(Tool[RecallArguments]):
     name = "recall"
-    description = "Get back folded or summarised history by id, or search it for words."
+    description = "Get back folded or summarised history by id, or search it, or one id, for words."
     arguments = RecallArguments
     concurrency = Concurrency.READS
 
@@ -37,9 +41,12 @@ class RecallTool(Tool[RecallArguments]):
         return CallDescription("Recall", subject, "clock")
 
     async def run(self, arguments: RecallArguments, context: ToolContext) -> Resizable:
+        words = list(dict.fromkeys(arguments.query.casefold().split()))[:_MOST_WORDS]
+        words += [" ".join(words)] * (len(words) > 1)  # The words in a row count once more.
         if arguments.id is not None:
             text = await _by_id(context.state, arguments.id)
-        elif words := arguments.query.split():
+            text = await asyncio.to_thread(_within, text, words) if words else text
+        elif words:
             text = await _by_words(context.state, words)
         else:
             raise ToolError("Give an id or a query.")
@@ -59,27 +66,49 @@ async def _by_id(state: ConversationState, seq: int) -> str:
     return f"{message_text(AssistantMessage(text='', tool_calls=calls))}\n{message_text(message)}"
 
 
+def _within(text: str, words: list[str]) -> str:
+    """List the lines of one item that have most of the words, with the offset to read on from."""
+    lines = ((line.start(), line[0]) for line in re.finditer(r".+", text))
+    ranked = ((_count(line, words), offset, line) for offset, line in lines)
+    best = heapq.nlargest(_MOST_MATCHES, (r for r in ranked if r[0]), key=lambda r: r[0])
+    if not best:
+        return "That item has none of those words. Leave out the query to get all of it."
+    found = (f"(offset={at}) {_excerpt(line, words)[1]}" for _, at, line in best)
+    return "\n".join(["Matching lines, best first:", *found])
+
+
 async def _by_words(state: ConversationState, words: list[str]) -> str:
-    folded_words = [word.casefold() for word in words]
     recallable = await _filter(state)
 
-    def excerpt(entry: Entry) -> str | None:
+    def match(entry: Entry) -> tuple[int, str] | None:
         message = recallable(entry)
         if message is None or _is_recall(message):
             return None
         text = message_text(message)
-        folded = text.casefold()
-        if not all(word in folded for word in folded_words):
+        if not (count := _count(text, words)):
             return None
-        start = max(0, folded.find(folded_words[0]) - _EXCERPT_CHARS // 3)
+        start, excerpt = _excerpt(text, words)
         is_attached = isinstance(message, UserMessage) and message.attachments
         place = f"{entry.seq} (offset={start})" if is_attached else entry.seq
-        return f"{place} {shorten(text[start:], _EXCERPT_CHARS)}"
+        return count, f"{place} {excerpt}"
 
-    found = await state.log.search(words, excerpt, _MOST_MATCHES)
+    found = await state.log.search(words, match, _MOST_MATCHES)
     if not found:
-        return "Nothing in this conversation has all those words."
-    return "\n".join(["Matches by id, newest first:", *found])
+        return "Nothing in this conversation has any of those words."
+    return "\n".join(["Matches by id, best first:", *found])
+
+
+def _count(text: str, words: list[str]) -> int:
+    folded = text.casefold()
+    return sum(word in folded for word in words)
+
+
+def _excerpt(text: str, words: list[str]) -> tuple[int, str]:
+    """Cut out the text around the longest word that it has, which is likely to be the rarest."""
+    folded = text.casefold()
+    word = max((word for word in words if word in folded), key=len)
+    start = max(0, folded.find(word) - _EXCERPT_CHARS // 3)
+    return start, shorten(text[start:], _EXCERPT_CHARS)
 
 
 async def _filter(state: ConversationState) -> Callable[[Entry], Message | None]:

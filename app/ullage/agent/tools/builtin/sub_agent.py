@@ -3,6 +3,8 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
+from pydantic import Field
+
 from ullage.agent.tools.base import Arguments, Concurrency, Text, Tool
 from ullage.agent.tools.context import ToolContext
 from ullage.domain.calls import CallDescription
@@ -10,8 +12,10 @@ from ullage.domain.messages import ToolSchema
 from ullage.domain.window import SMALL_WINDOW_TOKENS
 from ullage_daemon.protocol.tools import ToolOutput
 
-Delegate = Callable[[str, str, str, str | None], Awaitable[ToolOutput]]
-"""Takes the call's id, a title, the task, and a model other than the turn's. Gives the report."""
+Delegate = Callable[[str, str, str, str | None, bool], Awaitable[ToolOutput]]
+"""Takes the call's id, a title, the task, a model other than the turn's, and whether to start from
+the parent's context. Gives the report.
+"""
 
 
 class SubAgentArguments(Arguments):
@@ -19,6 +23,7 @@ class SubAgentArguments(Arguments):
 
     title: str = ""
     task: Text
+    with_context: bool = Field(False, description="It starts from this conversation")
     cheap: bool = False
     read_only: bool = False
     """Other agents have a kind of sub-agent that only explores."""
@@ -53,6 +58,9 @@ class SubAgentTool(Tool[SubAgentArguments]):
         return CallDescription("Sub-agent", subject, "conversation", arguments.task)
 
     async def run(self, arguments: SubAgentArguments, context: ToolContext) -> ToolOutput:
-        model = self._cheap_model() if arguments.cheap else None
+        # Another model could not use the cache, which is the point of sharing the context.
+        model = self._cheap_model() if arguments.cheap and not arguments.with_context else None
         task = arguments.task + "\n\nChange no files." * arguments.read_only
-        return await self._delegate(context.call_id, arguments.title, task, model)
+        return await self._delegate(
+            context.call_id, arguments.title, task, model, arguments.with_context
+        )
