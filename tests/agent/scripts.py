@@ -6,6 +6,8 @@ from tests.fakes.provider import call
 from tests.harness import is_summary
 
 SUMMARY = "So far: some files were read."
+NO_CACHE_DISCOUNT = {"price": {"input": 1, "cached_input": 1, "cache_write": 1, "output": 1}}
+"""With this in a model's table, a call is folded as soon as it is no longer spared."""
 _numbers = itertools.cycle(range(100, 1_000))
 
 

@@ -49,7 +49,7 @@ async def test_memory_can_be_switched_off(in_window, provider):
 async def test_a_summary_can_be_edited_first_and_undone_after(in_window, provider):
     work(provider)
     chat = await in_window(200_000)
-    await talk(chat, 3, 100)
+    await talk(chat, 3, 200)
 
     assert await chat.command("/compact preview") == SUMMARY
     assert chat.seen.all(Compaction) == []

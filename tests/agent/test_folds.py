@@ -6,6 +6,7 @@ from itertools import pairwise
 import pytest
 
 from tests.agent.scripts import (
+    NO_CACHE_DISCOUNT,
     printing,
     summary_requests,
     words,
@@ -88,7 +89,7 @@ async def test_the_latest_read_of_a_file_in_use_is_spared(in_window, provider, p
         ]
     work(provider, *steps)
 
-    await (await in_window(200_000)).ask()
+    await (await in_window(200_000, model=NO_CACHE_DISCOUNT)).ask()
 
     assert all("the used file" in text_of(request) for request in provider.requests[1:])
     assert all("the idle file" in text_of(request) for request in provider.requests[1:31])
@@ -117,7 +118,7 @@ async def test_signed_thinking_never_outlives_its_prefix(in_window, provider):
 
 
 async def test_recall_gives_back_what_was_folded_and_summarised(in_window, provider):
-    needle = call("terminal", command="echo 'Ключ is' $((4000 + 711))")
+    needle = call("terminal", command="echo 'Ключ is' $((4000 + 711)); echo the end")
     work(provider, needle, *(printing(500) for _ in range(30)))
     chat = await in_window(200_000)
     await chat.ask()

@@ -4,7 +4,15 @@ import json
 
 import pytest
 
-from tests.agent.scripts import printing, summary_requests, talk, turn_requests, words, work
+from tests.agent.scripts import (
+    NO_CACHE_DISCOUNT,
+    printing,
+    summary_requests,
+    talk,
+    turn_requests,
+    words,
+    work,
+)
 from tests.agent.test_random_histories import assert_rebuilds_the_same
 from tests.fakes.provider import call, reply
 from tests.harness import text_of
@@ -43,14 +51,14 @@ async def test_a_folded_line_says_what_was_learned(chat, provider, project, step
     assert [text for text in wanted if text not in folded] == []
 
 
-async def test_pages_in_use_and_a_report_stay_and_a_covered_read_goes(chat, provider, project):
+async def test_pages_in_use_and_a_report_stay_and_a_covered_read_goes(in_window, provider, project):
     (project / "spec").write_text("".join(f"clause {n} of the spec\n" for n in range(1, 201)))
     pages = [call("read_file", path="spec", offset=at, limit=50) for at in (1, 51)]
     covered = call("read_file", path="spec", offset=10, limit=30)
     delegated = call("sub_agent", title="Survey", task="Look.")
-    work(provider, covered, *pages, delegated, "The cart rounds twice.", printing(6_000), *filler(24))
+    work(provider, covered, *pages, delegated, "The cart rounds twice.", *filler(24))
 
-    seen = await chat.ask()
+    seen = await (await in_window(200_000, model=NO_CACHE_DISCOUNT)).ask()
 
     sent = text_of(provider.requests[-1])
     assert seen.all(Fold)

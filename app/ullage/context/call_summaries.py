@@ -58,6 +58,8 @@ def _outcome(result: ToolResult) -> str:
         last_line = ending[: status.start()].rstrip().rpartition("\n")[2]
         printed = f' "{shorten(last_line, _OUTCOME_CHARS)}"' if last_line else ""
         return shorten(status[1], _OUTCOME_CHARS) + printed
+    if result.exit_code:
+        return f"exit {result.exit_code}"
     if result.is_error:
         return f"failed, {shorten(result.text, _OUTCOME_CHARS)}"
     if result.name in ("ripgrep", "sub_agent", "ask_user"):
