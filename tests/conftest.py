@@ -29,7 +29,9 @@ settings.load_profile("ullage")
 @pytest.fixture(autouse=True)
 def home(tmp_path_factory, monkeypatch):
     """An empty home for Ullage, named in the environment."""
-    ours = [name for name in os.environ if name.startswith(("ULLAGE_", "GROK_"))]
+    ours = [
+        name for name in os.environ if name.startswith(("ULLAGE_", "GROK_", "CLAUDE_", "CODEX_"))
+    ]
     for name in ours + [preset.env_key for preset in presets().values() if preset.env_key]:
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("ULLAGE_HOME", str(tmp_path_factory.mktemp("home")))

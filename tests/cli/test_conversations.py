@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from tests.fakes.agent_logs import ClaudeLog, CodexLog
 from tests.store.logs import files_with, store
 from ullage.cli import arguments
 from ullage.store.database import Database
@@ -47,3 +48,21 @@ def test_a_folder_named_conversations_can_still_be_opened(tmp_path, monkeypatch)
 
     spec = arguments.parse(["./conversations"]).options.conversation
     assert spec.folder == str(tmp_path / "conversations")
+
+
+def test_import_reads_the_named_homes_and_can_be_tried_first(
+    ullage, project, tmp_path, monkeypatch
+):
+    assert "There are no conversations in" in ullage("conversations", "import").out
+    monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(tmp_path / "a"))
+    monkeypatch.setenv("CODEX_HOME", str(tmp_path / "b"))
+    ClaudeLog(project, home=tmp_path / "a").user("Oak \x1b[31mcasks").reply("Yes.")
+    CodexLog(project, home=tmp_path / "b").user("Iron hoops").reply("No.").used()
+
+    tried = ullage("conversations", "import", "--dry-run", "--from", "claude").out
+    done = json.loads(ullage("conversations", "import", "--json").out)
+
+    assert "Would import 1 of 1 conversation: 1 new.\nCost there, at API prices: $0.0150" in tried
+    assert ("Estimate for the same work here: ~$" in tried, "\x1b" in tried) == (True, False)
+    statuses = [(each["source"], each["status"]) for each in done["conversations"]]
+    assert statuses == [("claude", "new"), ("codex", "new")]

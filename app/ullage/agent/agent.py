@@ -1,6 +1,7 @@
 """The agent of one process, which opens and releases conversations and their projects."""
 
 import asyncio
+import os
 import secrets
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
@@ -33,6 +34,7 @@ from ullage.telemetry.reporter import TelemetryRouter
 
 if TYPE_CHECKING:
     from ullage.agent.changes.cut_points import CutPoint
+    from ullage.agent.importing.importer import ConversationImporter
     from ullage.agent.library.library import ConversationLibrary
 
 
@@ -67,6 +69,13 @@ class Agent:
         return ConversationLibrary(
             self._database, self._conversations, self._projects, self._forget
         )
+
+    @property
+    def importer(self) -> "ConversationImporter":
+        """What brings in the conversations of other agents."""
+        from ullage.agent.importing.importer import ConversationImporter
+
+        return ConversationImporter(self._database, self.config, os.environ)
 
     @property
     def storage_notice(self) -> str | None:
@@ -199,7 +208,7 @@ class Agent:
         last_mode = await log.last_mode() if is_stored else None
         spec = replace(
             spec,
-            model=spec.model or next((start.model for _, start in starts), None),
+            model=spec.model or next((start.model for _, start in starts if start.model), None),
             mode=spec.mode or mode_on_opening(last_mode, self.config.permissions.mode),
             # A sub-agent asks, and is resumed, through its parent.
             attended=spec.attended and log.parent is None,

@@ -35,6 +35,8 @@ if TYPE_CHECKING:
     from ullage.agent.changes.rewind import FileRestore, Rewinder
     from ullage.agent.doctor import CheckLevel, CheckResult, run_checks
     from ullage.agent.grok_import import GrokEntry, copy_items, grok_config, read_items
+    from ullage.agent.importing.report import ImportReport
+    from ullage.agent.importing.sources import IMPORT_SOURCES
     from ullage.agent.library.export import ExportFormat, row_fields
     from ullage.agent.library.library import (
         MAX_HITS,
@@ -56,6 +58,8 @@ else:
         "changes.rewind": "FileRestore Rewinder",
         "doctor": "CheckResult CheckLevel run_checks",
         "grok_import": "GrokEntry copy_items grok_config read_items",
+        "importing.report": "ImportReport",
+        "importing.sources": "IMPORT_SOURCES",
         "library.export": "ExportFormat row_fields",
         "library.library": "MAX_HITS MAX_QUERY_CHARS SearchHit ConversationLibrary",
         "mcp.commands": "server_summary server_tools servers_cost start_server",

@@ -9,7 +9,13 @@ from ullage.context.folding import CachePrices
 from ullage.context.state import Context
 from ullage.context.window_budget import WindowBudget
 from ullage.models.model import Model
-from ullage.settings.schema import ContextTable
+from ullage.settings.schema import ContextTable, Price
+
+
+def cache_prices_of(price: Price | None) -> CachePrices:
+    if not price or not price.input or price.cached_input is None:
+        return CachePrices()
+    return CachePrices(price.for_cache_read / price.input, price.for_cache_write / price.input)
 
 
 @dataclass
@@ -29,10 +35,7 @@ class MeteredModel:
 
     @property
     def cache_prices(self) -> CachePrices:
-        price = self.model.price_at(0)
-        if not price or not price.input or price.cached_input is None:
-            return CachePrices()
-        return CachePrices(price.for_cache_read / price.input, price.for_cache_write / price.input)
+        return cache_prices_of(self.model.price_at(0))
 
     def next_request(self, context: Context) -> estimate.Estimate:
         return estimate.next_request(context, self.model.id, self.calibration)

@@ -52,13 +52,15 @@ class Conversations(NamedTuple):
     """The query, or the new title."""
     archived: bool = False
     is_confirmed: bool = False
+    source: str | None = None
+    is_dry_run: bool = False
 
 
 Headless = Print | ListModels | ShowUsage | Conversations | Doctor
 
 _OTHER_COMMANDS = """\
 other commands:
-  ullage conversations    list, search, export, rename, archive or delete conversations
+  ullage conversations    list, search, import, export, rename, archive or delete conversations
   ullage models [--json]  list each model with its window, and where that came from
   ullage usage [--json]   show spend by day, model and project, and each budget
   ullage doctor [--fix]   check this machine's set-up; --fix fetches what is missing
@@ -202,6 +204,11 @@ def parse_conversations(argv: Sequence[str]) -> Conversations:
     add("list", "list them, newest first; the default", takes_id=False)
     search = add("search", "find those that have all these words", takes_id=False)
     search.add_argument("words", nargs="+", metavar="WORD")
+    bring = add("import", "bring in those of Claude Code and Codex", takes_id=False)
+    bring.add_argument("--from", dest="source", choices=("claude", "codex"), help="only this one's")
+    bring.add_argument(
+        "--dry-run", dest="is_dry_run", action="store_true", help="report, and store nothing"
+    )
     add("export", "write one as Markdown, or as JSON")
     add("rename", "give one a title").add_argument("words", nargs="+", metavar="TITLE")
     add("archive", "take one out of the list")

@@ -19,7 +19,10 @@ async def run_conversations(request: Conversations) -> int:
         if agent.storage_notice:
             sys.stderr.write(f"warning: {agent.storage_notice}\n")
         commands = {"list": _list, "search": _search, "export": _export}
-        await commands.get(request.verb, _change)(agent.library, request)
+        if request.verb == "import":
+            await _import(agent, request)
+        else:
+            await commands.get(request.verb, _change)(agent.library, request)
     finally:
         await agent.close()
     return ExitStatus.DONE
@@ -44,6 +47,18 @@ async def _search(library: ConversationLibrary, request: Conversations) -> None:
 async def _export(library: ConversationLibrary, request: Conversations) -> None:
     async for piece in library.export(request.id, "json" if request.as_json else "markdown"):
         sys.stdout.buffer.write((printable(piece) if sys.stdout.isatty() else piece).encode())
+
+
+async def _import(agent: Agent, request: Conversations) -> None:
+    report = await agent.importer.run(request.source, dry_run=request.is_dry_run)
+    sys.stderr.writelines(printable(f"warning: {warning}\n") for warning in report.warnings)
+    lines = [
+        f"{each.id}  {each.status:8}  {each.title}  ({each.workspace})"
+        for each in report.conversations
+        if each.status != "unchanged"
+    ]
+    lines += [report.headline, *report.cost_lines]
+    _write(request, report.fields(), "".join(f"{line}\n" for line in lines))
 
 
 async def _change(library: ConversationLibrary, request: Conversations) -> None:

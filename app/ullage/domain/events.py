@@ -16,6 +16,7 @@ from ullage_daemon.protocol.records import record
 class TurnStart(Frozen):
     type: Literal["turn_start"] = "turn_start"
     model: str
+    """This is empty in a turn that was imported, so that the next one gets the default model."""
     mode: Mode
 
 
@@ -160,6 +161,17 @@ class Forked(Frozen):
     parent: str
 
 
+class Imported(Frozen):
+    """The next entries were made from another agent's log."""
+
+    type: Literal["imported"] = "imported"
+    source: str
+    entries: int
+    items: int
+    """This many of the log's messages and replies are here now, and `digest` is of those."""
+    digest: str
+
+
 class Delegated(Frozen):
     """A call is being carried out by a sub-agent, in a conversation of its own."""
 
@@ -192,6 +204,7 @@ Event = (
     | Undone
     | Reverted
     | Forked
+    | Imported
     | Delegated
     | SummaryDraft
 )

@@ -36,9 +36,9 @@ from ullage.settings.schema import Price
 
 # With back-off from 2 s, this many retries outlast a rate limit that is counted by the minute.
 _MAX_RETRIES = 6
-_CLAUDE_CACHE_S = 300
+CLAUDE_CACHE_S = 300
 # This errs long, because taking a live cache for expired costs more than the opposite mistake.
-_UNKNOWN_CACHE_S = 3600
+UNKNOWN_CACHE_S = 3600
 _MAX_RESENDS = 4
 # Local servers default to 0.8, which is meant for chat. At that, a small model garbles its calls.
 _SMALL_MODEL_TEMPERATURE = 0.0
@@ -118,8 +118,8 @@ class Model:
         if self.one_slot or (listing and (listing.any_name or listing.loads_on_demand)):
             return math.inf
         if "claude" in self.spec.model.lower() or self.spec.backend(None) == "messages":
-            return _CLAUDE_CACHE_S
-        return (preset and preset.cache_lifetime_s) or _UNKNOWN_CACHE_S
+            return CLAUDE_CACHE_S
+        return (preset and preset.cache_lifetime_s) or UNKNOWN_CACHE_S
 
     def price_at(self, input_tokens: int) -> Price | None:
         """The current price for a prompt of this size. `prepare` must have run first."""

@@ -20,7 +20,7 @@ from ullage.providers.rate_limits import WINDOW_HEADER, header_count
 from ullage_daemon.protocol.records import record
 
 IDLE_S = 600
-_THRESHOLD_PERCENT = 85
+DEFAULT_THRESHOLD_PERCENT = 85
 _CHANGES_KEPT = 200
 
 _log = logging.getLogger(__name__)
@@ -82,7 +82,7 @@ class WindowTracker:
             or self.spec.table.auto_compact_threshold_percent
             or (entry.threshold_percent if entry else None)
             or (built_in.threshold_percent if built_in else None)
-            or _THRESHOLD_PERCENT
+            or DEFAULT_THRESHOLD_PERCENT
         )
 
     def subscribe(self, on_change: Callable[[], None]) -> Callable[[], None]:

@@ -53,6 +53,7 @@ class AppState(QObject):
     # With these, one feature asks another for something.
     load_wanted = Signal()
     setup_wanted = Signal()
+    import_wanted = Signal()
     page_wanted = Signal(str)
     """Carries context, turns or spend, or nothing to go back to the conversation."""
     reveal_wanted = Signal(int)

@@ -89,6 +89,7 @@ class SetupSwitch(QObject):
             page.finished.connect(
                 lambda model_id: self._state.tasks.spawn(self._use_model(model_id))
             )
+            page.conversations_wanted.connect(self._state.import_wanted)
             page.cancelled.connect(self._close_setup)
             self._pages.setCurrentIndex(self._pages.addWidget(page))
 

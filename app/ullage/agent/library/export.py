@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from ullage.agent.tools.builtin.catalog import describe_call
 from ullage.domain.conversations import ConversationRow
-from ullage.domain.events import Entry, Event, Failure, Notice, QueueSet, TurnStart
+from ullage.domain.events import Entry, Event, Failure, Imported, Notice, QueueSet, TurnStart
 from ullage.domain.messages import AssistantMessage, Attachment, ToolResult, UserMessage
 from ullage.domain.rewrites import Compaction
 from ullage.domain.text import shorten
@@ -64,12 +64,14 @@ def _time(at_s: float) -> str:
 
 async def _as_markdown(row: ConversationRow, log: EventLog) -> AsyncIterator[str]:
     yield f"# {_escaped(row.title)}\n\n{_code(row.workspace)}\n"
-    model, speaker = "", ""
+    model, source, speaker = "", "", ""
     async for entries in _pages(log):
         blocks = []
         for event in (entry.event for entry in entries):
             if isinstance(event, TurnStart):
-                model = event.model
+                model = event.model or source
+            elif isinstance(event, Imported):
+                source = event.source
             elif isinstance(event, UserMessage | AssistantMessage) and event.type != speaker:
                 speaker = event.type
                 blocks.append(f"## {'You' if isinstance(event, UserMessage) else _escaped(model)}")

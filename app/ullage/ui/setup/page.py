@@ -8,7 +8,7 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QHideEvent, QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QBoxLayout, QScrollArea, QWidget
 
-from ullage.agent.api import grok_config
+from ullage.agent.api import IMPORT_SOURCES, grok_config
 from ullage.models.local.install import Downloads
 from ullage.models.provider_options import count_models, key_in, usual_hosted, usual_local
 from ullage.providers.addresses import host_of
@@ -32,6 +32,7 @@ class StartStep(SetupStep):
     found_chosen = Signal(Preset)
     import_chosen = Signal(object)
     """Carries the path of Grok Build's config.toml."""
+    conversations_chosen = Signal()
     key_chosen = Signal()
     local_chosen = Signal()
     server_chosen = Signal()
@@ -71,6 +72,12 @@ class StartStep(SetupStep):
         ]
         self.body.addWidget(self._found_part)
         self.body.addLayout(column(self._other_ways, *ways))
+        if agents := [each.name for each in IMPORT_SOURCES if each.is_present(environ)]:
+            about = f"From {' and '.join(agents)}, with what they would have cost here"
+            bring = _option_row(
+                "download", "Import your conversations", about, self.conversations_chosen.emit
+            )
+            self.body.addLayout(column(Label("Earlier work", "caption"), bring))
         self.setFocusProxy((at_hand + ways)[0])
         self.back.present("Cancel")
         self.proceed.hide()
@@ -117,6 +124,7 @@ class SetupPage(QWidget):
     finished = Signal(str)
     """Carries the id of the model just saved to config.toml, or "" if an import saved none."""
     cancelled = Signal()
+    conversations_wanted = Signal()
 
     def __init__(
         self,
@@ -136,6 +144,7 @@ class SetupPage(QWidget):
         start.went_back.connect(self.cancelled)
         start.found_chosen.connect(self._open_found)
         start.import_chosen.connect(lambda source: self._open(ImportStep(home, source)))
+        start.conversations_chosen.connect(self.conversations_wanted)
         start.key_chosen.connect(lambda: self._open_form("Use an API key", [*hosted, None]))
         start.server_chosen.connect(lambda: self._open_form("Connect to a server", [None, *local]))
         start.local_chosen.connect(lambda: self._open(LocalStep(home, downloads or Downloads())))

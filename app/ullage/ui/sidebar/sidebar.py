@@ -41,22 +41,26 @@ class Sidebar(QFrame):
             self._brand, new, folder, remote, self._hint, None, spacing=0, margin=S
         )
         self.setLayout(self._column)
-        state.switched.connect(self._refresh_hint)
+        state.watch(self._refresh_hint, state.listed)
 
     def complete(self, conversations: "ConversationList") -> None:
         """Add what the first paint does without."""
         search = icon_button("search", "Search conversations…", self._search)
+        bring = Button("Import conversations…", "nav", icon="download", on_click=self._import)
         spend = Button("Spend and budgets", "nav", icon="chart")
         settings = Button("Settings", "nav", icon="settings")
         settings.setToolTip(_tip(settings, "Ctrl+,"))
         self._brand.addWidget(search)
         self._column.addWidget(conversations, stretch=1)
         self._column.addSpacing(XS)
+        self._column.addWidget(bring)
         for page, button in {"spend": spend, "settings": settings}.items():
             button.clicked.connect(partial(self._state.page_wanted.emit, page))
             self._column.addWidget(button)
         for keys, button in self._openers.items():
             self._add_action(button, "File", keys)
+        add_action(self, "File", bring.accessibleName(), bring.click)
+        self._state.import_wanted.connect(self._import)
         self._add_action(search, "Edit", "Ctrl+Shift+F")
         self._add_action(spend, "View", "Ctrl+U")
         conversations.add_menu_actions()
@@ -77,6 +81,12 @@ class Sidebar(QFrame):
             from ullage.ui.sidebar.search import SearchSheet
 
             SearchSheet(self, self._state)
+
+    def _import(self) -> None:
+        if self._state.agent:
+            from ullage.ui.sidebar.import_sheet import ConversationImportSheet
+
+            ConversationImportSheet(self, self._state)
 
     def _refresh_hint(self) -> None:
         state = self._state

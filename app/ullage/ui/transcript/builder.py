@@ -9,6 +9,7 @@ from ullage.domain.events import (
     Delegated,
     Entry,
     Failure,
+    Imported,
     Notice,
     Paused,
     Reverted,
@@ -110,11 +111,8 @@ class TimelineBuilder:
             case TurnEnd():
                 is_empty = page.error and page.ends_with(TurnFooter)
                 return [] if is_empty else [self._footer(event, entry)]
-            case Undone():
-                return [_undone(event)]
-            case Reverted(what=what, is_back=is_back):
-                verb, icon = ("Brought back", "redo") if is_back else ("Reverted", "undo")
-                return [NoticeItem(f"{verb} the changes to {what}.", icon, "muted")]
+            case Undone() | Reverted() | Imported():
+                return [_quiet_notice(event)]
             case Rewound():
                 open_earlier = partial(commands.rewinding.open_earlier, seq)
                 return [WidgetRow(partial(rewind_divider, open_earlier), M)]
@@ -177,6 +175,17 @@ class TimelineBuilder:
         self._answers.watch(entry.turn, footer.set_answer)
         self._undone_turns.watch(entry.turn, footer.set_undone)
         return footer
+
+
+def _quiet_notice(event: Undone | Reverted | Imported) -> NoticeItem:
+    match event:
+        case Undone():
+            return _undone(event)
+        case Reverted(what=what, is_back=is_back):
+            verb, icon = ("Brought back", "redo") if is_back else ("Reverted", "undo")
+            return NoticeItem(f"{verb} the changes to {what}.", icon, "muted")
+        case Imported(source=source):
+            return NoticeItem(f"Imported from {source}.", "download", "muted")
 
 
 def _undone(event: Undone) -> NoticeItem:
