@@ -251,6 +251,17 @@ async def test_the_estimate_shows_what_folding_saves_and_what_pauses_cost(agent,
     assert await agent.library.everything() == []
 
 
+async def test_the_estimate_folds_a_read_that_a_later_one_covers(agent, project):
+    for name, part in (("parts", {"limit": 9}), ("whole", {})):
+        log = ClaudeLog(project, name).user("Watch it.")
+        for _ in range(60):
+            log.reply("", ("a", "Read", {"file_path": "a.py", **part})).result("a", words(600))
+
+    parts, whole = (await agent.importer.run(dry_run=True)).conversations
+
+    assert whole.estimate.input < parts.estimate.input / 2
+
+
 async def test_lines_that_make_no_sense_are_skipped(agent, project, monkeypatch):
     monkeypatch.setattr(foreign, "MAX_LINE_BYTES", 20_000)
     log = ClaudeLog(project).user("木桶 \ud83d").user("long" * 20_000).reply("Fine.")

@@ -1,6 +1,7 @@
 """Estimates the requests that Ullage would have sent for the same messages, calls and results."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from ullage.agent.default_instructions import least_instructions
@@ -13,19 +14,22 @@ from ullage.agent.importing.foreign import (
     user_text,
 )
 from ullage.agent.metered_model import cache_prices_of
-from ullage.agent.tools.builtin.catalog import describe_call
+from ullage.agent.tools.builtin.catalog import describe_call, read_call
 from ullage.context.calibration import Calibration
 from ullage.context.compaction_planner import CompactionPlanner, Summary
 from ullage.context.folding import CachePrices, FoldPlanner
 from ullage.context.state import Context
 from ullage.context.token_features import TokenFeatures
 from ullage.context.window_budget import WindowBudget
+from ullage.domain.errors import ToolError
 from ullage.domain.events import Entry, Event, Usage
+from ullage.domain.messages import Message, ToolResult
 from ullage.domain.tokens import TokenCounts
 from ullage.domain.window import Source, Window
 from ullage.models.model import CLAUDE_CACHE_S, UNKNOWN_CACHE_S
 from ullage.models.window_tracker import DEFAULT_THRESHOLD_PERCENT
 from ullage.settings.schema import Price
+from ullage_daemon.protocol.seen_files import SeenFile
 
 # The logs do not all state their window. It was at least as large as their largest request.
 _USUAL_WINDOW_TOKENS = 200_000
@@ -45,7 +49,21 @@ def replayed_requests(
                 yield replace(item.request, counts=counts, hour_cache_write=0)
         replay.turn += bool(user_text(item))
         for message in messages_of(item):
-            replay.apply(message)
+            replay.apply(_as_our_tool_would(message, item))
+
+
+def _as_our_tool_would(message: Message, item: Item) -> Message:
+    """Mark a result that shows a whole file, which lets earlier reads of that file be folded.
+
+    What is stored has no such mark, so the model must read a file here before it replaces it.
+    """
+    if isinstance(message, ToolResult) and message.path and isinstance(item, ForeignReply):
+        with suppress(ToolError):
+            tool, values = read_call(item.calls[message.call_id])
+            is_whole = tool != "edit_file" and values.keys().isdisjoint(("offset", "limit"))
+            if is_whole and not message.is_error:
+                return message.model_copy(update={"seen": (SeenFile(message.path, digest=""),)})
+    return message
 
 
 class _Replay:
