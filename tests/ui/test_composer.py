@@ -163,6 +163,7 @@ async def test_a_send_with_nothing_cached_shows_its_cost(launch, provider, home)
 
     await app.click("Model")
     await app.choose("Models", "other")
+    await app.click("Switch")
 
     await app.sees("afresh")
     tokens, cost = re.search(r"~([\d,]+) tokens afresh, for ~\$([\d.]+\d)", app.text).groups()

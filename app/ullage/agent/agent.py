@@ -224,6 +224,8 @@ class Agent:
         # handing the conversation to another provider.
         with suppress(SetupError):
             await conversation.switch_model(spec.model)
+            if spec.model and any(start.model != spec.model for _, start in starts):
+                await conversation.billing.warn_of_change(spec.model)
         if is_stored:
             await conversation.restore()
         return conversation

@@ -77,6 +77,7 @@ else:
 def load_features() -> None:
     """Import what a window is soon to use. It calls this on a worker thread."""
     for module in (
+        "billing",
         "changes.conversation_changes",
         "changes.history",
         "library.library",

@@ -33,6 +33,7 @@ from ullage.domain.options import ConversationSpec
 from ullage.domain.window import Occupancy
 
 if TYPE_CHECKING:
+    from ullage.agent.billing import ConversationBilling
     from ullage.agent.changes.conversation_changes import ConversationChanges
     from ullage.agent.changes.history import ConversationHistory
     from ullage.agent.project_files import ProjectFiles
@@ -77,6 +78,13 @@ class Conversation:
         self.queue = MessageQueue(state, self._job_lock, self._runner)
         state.announce = self._publish_changes
         project.watchers.append(self._publish_changes)
+
+    @cached_property
+    def billing(self) -> "ConversationBilling":
+        """The itemised bill, and what a change of model would cost."""
+        from ullage.agent.billing import ConversationBilling
+
+        return ConversationBilling(self._state, self._config_store, self._choice)
 
     @cached_property
     def changes(self) -> "ConversationChanges":

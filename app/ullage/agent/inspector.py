@@ -18,7 +18,7 @@ from ullage.usage.spend import TurnUsage, turn_usages, uncached_cost
 from ullage_daemon.protocol.records import record
 
 # A smaller context costs a few cents to send uncached, which is not worth a warning.
-_LARGE_TOKENS = 20_000
+LARGE_TOKENS = 20_000
 
 
 @record
@@ -78,7 +78,7 @@ class ContextInspector:
         tokens = self.metered.next_request(self._state.context).tokens
         price = self.metered.model.price_at(tokens)
         cost = uncached_cost(tokens, price) if price else None
-        return ColdSend(tokens, cost) if tokens >= _LARGE_TOKENS and cost != 0 else None
+        return ColdSend(tokens, cost) if tokens >= LARGE_TOKENS and cost != 0 else None
 
     async def timeline(self) -> list[Entry]:
         """The requests for replies, the folds and the compactions, in order."""

@@ -3,7 +3,9 @@
 import time
 from collections.abc import Iterable
 from datetime import date, datetime, timedelta
+from functools import cached_property
 from sqlite3 import Row
+from typing import TYPE_CHECKING
 
 from ullage.agent.config_store import ConfigStore
 from ullage.domain.gauge import Gauge
@@ -12,6 +14,10 @@ from ullage.store.database import Database
 from ullage.usage.budgets import WEEK_S, Amount, Spent, budgets_of
 from ullage.usage.spend import Spend, SpendReport, total
 from ullage.usage.tables import CSV_KEYS, spend_csv
+
+if TYPE_CHECKING:
+    from ullage.agent.billing import FoldingSavings
+    from ullage.usage.charges import Charge
 
 
 class UsageReports:
@@ -29,6 +35,16 @@ class UsageReports:
         return SpendReport(
             total(by_day.values()), by_day, _largest_first(by_model), _largest_first(by_project)
         )
+
+    async def folding_saving(self, days: int | None = None) -> "Charge":
+        """How much more those days would have cost with folding off. It may be negative."""
+        return await self._savings.since(date.fromisoformat(_first_day(days)) if days else None)
+
+    @cached_property
+    def _savings(self) -> "FoldingSavings":
+        from ullage.agent.billing import FoldingSavings
+
+        return FoldingSavings(self._database, self._config_store)
 
     async def csv(self, days: int | None = None) -> str:
         await ledger.settle_orphaned(self._database)

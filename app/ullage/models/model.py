@@ -122,7 +122,7 @@ class Model:
         return (preset and preset.cache_lifetime_s) or UNKNOWN_CACHE_S
 
     def price_at(self, input_tokens: int) -> Price | None:
-        """The current price for a prompt of this size. `prepare` must have run first."""
+        """The current price for a prompt of this size. `look_up_price` must have run first."""
         spec, entry, listing = self.spec, self._tracker.entry, self._tracker.server.listing
         if spec.table.price:
             return spec.table.price
@@ -158,6 +158,10 @@ class Model:
         self._was_unreachable = False
         await self._endpoint()
         await self._tracker.before_turn()
+        await self.look_up_price()
+
+    async def look_up_price(self) -> None:
+        """Find the published price, if neither the user nor the provider's list gives one."""
         if self.spec.pricing_url and self.price_at(0) is None:
             await self._services.known.look_up_rates(self.spec.pricing_url, self.spec.model)
 

@@ -93,6 +93,20 @@ class EventLog:
     async def after(self, seq: int, limit: int = _PAGE_ENTRIES) -> list[Entry]:
         return await self._entries("seq > ? ORDER BY seq LIMIT ?", seq, limit)
 
+    async def after_even_if_rewound(self, seq: int) -> list[Entry]:
+        return await self._entries(
+            "seq > ? ORDER BY seq LIMIT ?", seq, _PAGE_ENTRIES, table="events"
+        )
+
+    async def of_kinds_or_tool(
+        self, kinds: Sequence[type[Frozen]], tool: str, after_seq: int
+    ) -> list[Entry]:
+        """A page of the entries, rewound or not, that are of these kinds or name this tool."""
+        wanted = f"type IN ({', '.join('?' * len(kinds))}) OR instr(body, ?)"
+        values = (after_seq, *map(type_name, kinds), f'"name":"{tool}"', _PAGE_ENTRIES)
+        clause = f"seq > ? AND ({wanted}) ORDER BY seq LIMIT ?"
+        return await self._entries(clause, *values, table="events")
+
     async def before(self, seq: int | None, limit: int) -> list[Entry]:
         """The last entries before `seq`, or of the whole log, oldest first."""
         clause = "seq < ? ORDER BY seq DESC LIMIT ?"
@@ -183,6 +197,16 @@ class EventLog:
         from ullage.store.search import index_some  # The first request need not wait for it.
 
         index_some(connection, self.id)
+
+
+async def logs_with_folds(database: Database, since_s: float) -> list[tuple[EventLog, float]]:
+    """The logs that hold a fold and have changed since then, each with the time of that change."""
+    rows = await database.select(
+        """SELECT id, workspace, updated_at_s FROM conversations WHERE updated_at_s >= ? AND EXISTS
+        (SELECT 1 FROM events WHERE conversation = conversations.id AND type = 'fold')""",
+        since_s,
+    )
+    return [(EventLog(database, row["id"], row["workspace"]), row["updated_at_s"]) for row in rows]
 
 
 async def entries_in_context(log: EventLog) -> AsyncIterator[Entry]:

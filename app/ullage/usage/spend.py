@@ -23,7 +23,7 @@ class Spend(NamedTuple):
     estimated: int = 0
     """How many requests' tokens are our own figures."""
     folded_tokens: int = 0
-    """An estimate of the input that folding kept from being sent."""
+    """The folded tokens, summed over requests. It is no saving: a window could not hold them."""
 
     @classmethod
     def of(cls, usage: Usage) -> "Spend":

@@ -96,3 +96,23 @@ async def test_escape_closes_the_page_and_leaves_the_turn_running(app, provider)
     provider.release()
 
     await app.sees("Slow start, slow end.")
+
+
+async def test_the_bill_lists_a_read_and_its_fold(app, inspecting):
+    await app.sees("Reads and other results")
+    assert "read_file big.txt\n1 request\n" in app.text
+    await app.click("Fold read_file big.txt")
+    await app.sees("Turn 1: folded 1 call")
+
+    await app.click("Whole bill")
+    await app.sees("The whole bill")
+
+
+async def test_turn_usage_compares_the_cost_with_folding_off(app, inspecting):
+    await app.click("Fold read_file big.txt")
+    await app.sees("1 fold")
+    app.press("Esc")
+    await app.ask("Go on")
+    app.send("/usage")
+
+    await app.sees("tokens at list price less, by an estimate")

@@ -15,12 +15,14 @@ from ullage.domain.conversations import Plan
 from ullage.domain.errors import UllageError
 from ullage.domain.rewrites import Marking
 from ullage.domain.text import first_word
+from ullage.usage.bill import bill_text, comparison_sentences
 from ullage.usage.labels import spend_label, turn_label
 from ullage.usage.spend import total
 from ullage.usage.tables import turns_table
 from ullage_daemon.protocol.records import record
 
 _LISTED_ITEMS = 15
+_BILL_LINES = 8
 _AN_ID = "an item's id, which /context lists"
 
 
@@ -69,7 +71,7 @@ async def _compact(conversation: Conversation, text: str) -> str:
 async def _context(conversation: Conversation, _: str) -> str:
     inspector = await conversation.context.inspect()
     items = inspector.largest_items()[:_LISTED_ITEMS]
-    occupancy = inspector.occupancy
+    occupancy, bill = inspector.occupancy, await conversation.billing.bill()
     left_tokens = max(0, inspector.room.threshold_tokens - occupancy.used_tokens)
     return "\n".join(
         [
@@ -82,6 +84,7 @@ async def _context(conversation: Conversation, _: str) -> str:
                 + (" (pinned)" if item.pinned else " (left out)" if item.left_out else "")
                 for item in items
             ),
+            *([bill_text(bill, _BILL_LINES)] if bill.sections else []),
         ]
     )
 
@@ -90,7 +93,8 @@ async def _usage(conversation: Conversation, _: str) -> str:
     turns = await (await conversation.context.inspect()).turns()
     if not turns:
         return "This conversation has no turns yet. With --print, add --continue."
-    return f"{turns_table(turns)}\n{spend_label(total(turn.spend for turn in turns))}"
+    comparison = comparison_sentences(await conversation.billing.bill())
+    return f"{turns_table(turns)}\n{comparison}\n{spend_label(total(turn.spend for turn in turns))}"
 
 
 async def _fold(conversation: Conversation, text: str) -> str:
@@ -180,7 +184,7 @@ COMMANDS = {
         "summarise older history now, or see and edit the summary first",
         _compact,
     ),
-    "/context": SlashCommand("", "show what fills the window", _context),
+    "/context": SlashCommand("", "show what fills the window, and what it has cost", _context),
     "/usage": SlashCommand("", "show each turn's tokens and cost", _usage),
     "/fold": SlashCommand("ID", "replace a tool call by a line", _fold),
     "/pin": SlashCommand("ID", "keep an item word for word", partial(_mark, "pinned", "is pinned")),

@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QLineEdit, QWidget
 
 from ullage.ui.app_state import AppState
 from ullage.ui.commands.menus import actions_by_menu, keys_of
+from ullage.ui.composer.pickers import switch_model
 from ullage.ui.conversations import open_conversation
 from ullage.ui.line_list import ListLine
 from ullage.ui.query_sheet import QuerySheet
@@ -42,7 +43,7 @@ def palette_items(window: QWidget, state: AppState) -> Iterator[PaletteItem]:
     for action in filter(QAction.isEnabled, actions):
         yield PaletteItem(action.text(), "chevron-right", action.trigger, keys_of(action))
     if state.agent and state.conversation:
-        yield from _for_conversation(state, state.agent, state.conversation)
+        yield from _for_conversation(window, state, state.agent, state.conversation)
     if state.agent:
         yield from _settings(state, state.agent)
     for each in state.summaries:
@@ -51,7 +52,7 @@ def palette_items(window: QWidget, state: AppState) -> Iterator[PaletteItem]:
 
 
 def _for_conversation(
-    state: AppState, agent: "Agent", front: "Conversation"
+    window: QWidget, state: AppState, agent: "Agent", front: "Conversation"
 ) -> Iterator[PaletteItem]:
     from ullage.ui.settings.descriptions import EFFORTS, MODE_NAMES
 
@@ -65,7 +66,7 @@ def _for_conversation(
             is_current = effort == spec.table.reasoning_effort
             yield _option(f"Reasoning effort: {name}", "spark", act, is_current=is_current)
     for model in agent.catalog.models():
-        act = partial(_spawn, state.tasks, front.switch_model, model.id)
+        act = partial(switch_model, window, state, model.id)
         yield _option(f"Model: {model.name}", "spark", act, is_current=model.id == front.model_id)
 
 

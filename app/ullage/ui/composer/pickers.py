@@ -1,6 +1,7 @@
 """The buttons that choose the model and the permission mode."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from PySide6.QtCore import QCoreApplication, QSize, Qt
 from PySide6.QtGui import QKeyEvent, QResizeEvent
@@ -94,9 +95,13 @@ class ModelPicker(Button):
         self.setAccessibleName(f"Model: {self._name}")
 
     def _open(self) -> None:
-        state = self._state
-        if conversation := state.conversation:
-            pick_model(self, state, lambda key: state.tasks.spawn(conversation.switch_model(key)))
+        pick_model(self, self._state, partial(switch_model, self.window(), self._state))
+
+
+def switch_model(window: QWidget, state: AppState, model_id: str) -> None:
+    from ullage.ui.composer.model_change import change_model  # The first paint has no need of it.
+
+    state.tasks.spawn(change_model(window, state, model_id))
 
 
 def pick_model(anchor: QWidget, state: AppState, choose: Callable[[str], None]) -> None:
@@ -117,6 +122,10 @@ def pick_model(anchor: QWidget, state: AppState, choose: Callable[[str], None]) 
     add = Button("Add a model…", "nav", icon="plus", on_click=popover.dismiss)
     add.clicked.connect(state.setup_wanted)
     parts = [choices, *map(_note, state.model_notices[:2]), add]
+    if len(lines) > 1 and not state.is_new:
+        from ullage.ui.composer.model_change import ChangeNote
+
+        parts.insert(1, ChangeNote(state.tasks, conversation, choices))
     if len(lines) > _VISIBLE_LINES:
         parts.insert(0, _ModelSearch(choices))
     popover.present(*parts, focus=parts[0])

@@ -12,6 +12,7 @@ from ullage.ui.charts import Plot, round_ceiling
 from ullage.ui.theme.tokens import colors
 from ullage.ui.widgets import write_line
 from ullage.ui.wording import count, short_number
+from ullage.usage.bill import fold_label
 from ullage.usage.labels import compaction_label
 from ullage_daemon.protocol.records import record
 
@@ -34,7 +35,7 @@ def _points(entries: Sequence[Entry]) -> list[_Point]:
                 text = f"{'~' * now.estimated}{now.used_tokens:,} tokens, {now.percent}%"
                 points.append(_Point(entry.turn, now.used_tokens, text))
             case Fold(saved_tokens=saved) if points:
-                text = f"folded {count(len(event.results), 'call')}, saving ~{saved:,} tokens"
+                text = fold_label(event)
                 points.append(_Point(entry.turn, max(0, points[-1].tokens - saved), text, _FOLD))
             case Compaction(before=before, after=after):
                 text = compaction_label(before, after)

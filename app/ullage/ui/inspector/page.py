@@ -1,4 +1,4 @@
-"""The Context page: the size of each part of the context, and its largest items."""
+"""The Context page: the size of each part of the context, its largest items, and the bill."""
 
 import asyncio
 import json
@@ -14,6 +14,7 @@ from ullage.domain.rewrites import Marking
 from ullage.domain.window import Occupancy
 from ullage.ui.app_state import AppState
 from ullage.ui.context_sheets import edit_memory, preview_summary
+from ullage.ui.inspector.bill import BillView
 from ullage.ui.inspector.history import HistoryChart
 from ullage.ui.inspector.window_size import SizeForm, WindowSourceList
 from ullage.ui.meter.gauge import ContextGauge, color_of
@@ -39,6 +40,7 @@ from ullage.ui.widgets import (
     write_line,
 )
 from ullage.ui.wording import capitalised
+from ullage.usage.bill import bill_text
 
 
 class InspectorPage(Page):
@@ -53,10 +55,13 @@ class InspectorPage(Page):
         self._breakdown, self._size = ContextBreakdown(), SizeForm(state.tasks, conversation)
         self._items, self._sources = LargestItems(state.tasks, conversation), WindowSourceList()
         self._history, self._rewrites = HistoryChart(), ElidedLabel(kind="caption")
+        self._bill = BillView()
+        whole = Button("Whole bill", "quiet", on_click=lambda: run(show_bill(window, conversation)))
         sections = [
             Card(self._breakdown, self._size),
             section("Largest items", self._items),
             section("Over the conversation", self._history, beside=self._rewrites),
+            section("The bill", self._bill, beside=whole),
             section("Where the window's size comes from", self._sources),
         ]
         add_parts(self.body, sections)
@@ -76,6 +81,7 @@ class InspectorPage(Page):
         self._sources.present(inspector.metered.model.sources, inspector.metered.model.changes)
         self._history.present(await inspector.timeline(), inspector.room)
         self._rewrites.setText(self._history.legend)
+        self._bill.present(await conversation.billing.bill())
 
 
 _ABOUT = "What would be sent if the model were asked to go on now. A copy has no indentation."
@@ -88,17 +94,31 @@ async def show_request(window: QWidget, conversation: Conversation) -> None:
     indented = await asyncio.to_thread(
         lambda: json.dumps(json.loads(body), indent=2, ensure_ascii=False)
     )
+    _show_listing(window, "Request", "The next request", _ABOUT, indented, copied=body)
+
+
+async def show_bill(window: QWidget, conversation: Conversation) -> None:
+    text = await asyncio.to_thread(bill_text, await conversation.billing.bill())
+    about = (
+        "What each item has cost over all the requests that held it, and why each fold happened."
+    )
+    _show_listing(window, "Bill", "The whole bill", about, text, copied=text)
+
+
+def _show_listing(
+    window: QWidget, name: str, title: str, about: str, text: str, *, copied: str
+) -> None:
     if is_covered(window):
         return
     # A request can run to megabytes, and this view lays out only what is on screen.
     sheet, view, close = Sheet(window, 812), TranscriptView(), Button("Close")
-    view.setAccessibleName("Request")
+    view.setAccessibleName(name)
     view.setFixedHeight(min(window.height() - 240, 640))
     view.following, view.side_margin = False, M
     close.clicked.connect(sheet.dismiss)
-    heading = row(Label("The next request", "heading"), None, CopyButton(lambda: body, "Copy it"))
-    sheet.present(heading, Label(_ABOUT, "muted", wrap=True), view, row(None, close), focus=view)
-    view.set_rows(listing(indented, Panel("sunken", "border")))
+    heading = row(Label(title, "heading"), None, CopyButton(lambda: copied, "Copy it"))
+    sheet.present(heading, Label(about, "muted", wrap=True), view, row(None, close), focus=view)
+    view.set_rows(listing(text, Panel("sunken", "border")))
 
 
 _SHOWN = 6

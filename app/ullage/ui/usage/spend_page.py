@@ -214,6 +214,7 @@ class SpendPage(Page):
         self._models.present(by_model)
         self._projects.present(shares(report.by_project, project_name, in_dollars=in_dollars))
         self._limits.present(self._limit_bars(budgets))
+        self._tiles.present_saving(await usage_reports.folding_saving(days))
 
     def _limit_bars(self, budgets: list[Gauge]) -> list[NamedBar]:
         """The budgets, and then the quotas of each model in use. Models may share a quota."""
@@ -263,7 +264,7 @@ class _Choice(QWidget):
         for button in self._buttons.values():
             button.setCheckable(True)
             self.group.addButton(button)
-        self.group.buttonClicked.connect(lambda: setattr(self, "is_users", True))
+        self.group.buttonClicked.connect(lambda: setattr(self, "was_clicked", True))
         self.setLayout(row(*self._buttons.values(), spacing=2))
 
     @property

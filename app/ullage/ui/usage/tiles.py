@@ -4,17 +4,21 @@ from ullage.ui.page import Columns
 from ullage.ui.theme.tokens import M
 from ullage.ui.widgets import Card, ElidedLabel, Label
 from ullage.ui.wording import count, short_number
-from ullage.usage.labels import cost_label
+from ullage.usage.bill import differences
+from ullage.usage.charges import Charge
+from ullage.usage.labels import cost_label, dollars_label
 from ullage.usage.spend import Spend
 
 
 class Tiles(Columns):
     def __init__(self) -> None:
-        self._tiles = [_Tile(n) for n in ("Cost", "Tokens", "Cache hit rate", "Saved by folding")]
+        self._tiles = [
+            _Tile(n) for n in ("Cost", "Tokens", "Cache hit rate", "Against folding off")
+        ]
         super().__init__(*self._tiles, least_px=120, most=4, spacing=M)
 
     def present(self, spend: Spend) -> None:
-        cost, tokens, cache, folding = self._tiles
+        cost, tokens, cache, _ = self._tiles
         about, rate = "~" * bool(spend.estimated), spend.cache_hit_rate
         requests = count(spend.requests, "request")
         if spend.unpriced and spend.known_cost is not None:
@@ -26,8 +30,20 @@ class Tiles(Columns):
         tokens.present(f"{about}{short_number(spend.total)}", split)
         cached = f"{short_number(spend.cached_input)} from cache"
         cache.present("–" if rate is None else f"{rate:.0%}", cached)
-        saved = spend.folded_tokens
-        folding.present(f"~{short_number(saved)}" if saved else "0", "tokens, an estimate")
+
+    def present_saving(self, saved: Charge) -> None:
+        """Show the last figure, which takes longer to work out than the others."""
+        tile, parts, size = self._tiles[-1], differences(saved), saved.dollars or saved.tokens
+        sign, way = ("\N{MINUS SIGN}", "less") if size > 0 else ("+", "more")
+        if saved.dollars:
+            note = ", and ".join([f"{way}, by an estimate", *parts[1:]])
+            tile.present(sign + dollars_label(abs(size)), note)
+        elif parts:
+            tile.present(
+                sign + short_number(abs(size)), f"tokens at list price {way}, by an estimate"
+            )
+        else:
+            tile.present("The same", "folding made no difference")
 
 
 class _Tile(Card):

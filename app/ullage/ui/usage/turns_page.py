@@ -50,6 +50,7 @@ class TurnsPage(Page):
         self._turns.present(turns[::-1])
         self._empty.setVisible(not turns)
         self._table.setVisible(bool(turns))
+        self._tiles.present_saving((await self._conversation.billing.bill()).saved)
 
 
 class _Table(QTableView):
