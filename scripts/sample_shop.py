@@ -114,7 +114,6 @@ def enter_a_month(connection: sqlite3.Connection) -> None:
                 estimated_output=500,
                 window=Window(WINDOW_TOKENS, Source.CONFIG),
                 cost={"fake": 0.027, "small": 0.009, "large": 0.08}[model],
-                folded_tokens=17_000,
             )
             place = {"conversation": "", "turn": 1, "workspace": str(Path.home() / project)}
             ledger.enter(

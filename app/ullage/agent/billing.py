@@ -21,6 +21,7 @@ from ullage.domain.errors import SetupError
 from ullage.domain.events import Entry, Forked, Notice, Usage
 from ullage.domain.frozen import Frozen
 from ullage.domain.rewrites import Rewrite
+from ullage.models.window_tracker import DEFAULT_THRESHOLD_PERCENT
 from ullage.store.database import Database
 from ullage.store.event_log import EventLog, logs_with_folds
 from ullage.usage.bill import Bill, ModelChange, model_change_sentences
@@ -28,7 +29,7 @@ from ullage.usage.charges import Charge, total_charge
 from ullage.usage.spend import uncached_cost
 
 # These terms stand in for those of a model that is no longer set up. The log has its window.
-_UNKNOWN_MODEL = ModelTerms(lambda _: None, math.inf, WindowBudget(0, 85))
+_UNKNOWN_MODEL = ModelTerms(lambda _: None, math.inf, WindowBudget(0, DEFAULT_THRESHOLD_PERCENT))
 
 # The window gets a turn after this many entries, even if each is a large result.
 _ENTRIES_AT_ONCE = 10
