@@ -22,6 +22,9 @@ from ullage_daemon.protocol.records import record
 # Where the last turn is too long to keep, its last steps get this much of the window.
 _RECENT_STEPS_PERCENT = 25
 
+# With this much room for a step's results, their own caps are what limits them.
+_AMPLE_TOKENS = 100_000
+
 # A summary that frees less than these parts would be needed again within a step or two.
 _WORTHWHILE_PERCENT_OF_CONTEXT = 20
 _WORTHWHILE_PERCENT_OF_WINDOW = 25
@@ -73,6 +76,11 @@ class CompactionPlanner:
     @property
     def results_tokens(self) -> int:
         """What the next step's results may take together."""
+        # All that is in use bounds what no compaction can take, and mostly that settles it.
+        if (
+            at_least := self.room.results_tokens(self.used_tokens, self.used_tokens)
+        ) >= _AMPLE_TOKENS:
+            return at_least
         kept = _kept_measure(self.context)
         floor_tokens = self.calibration.tokens(self.context.preamble.plus(kept))
         return self.room.results_tokens(self.used_tokens, floor_tokens)

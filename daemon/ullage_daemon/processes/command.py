@@ -137,11 +137,12 @@ def guard_disks(command: Command, folders: Iterable[Path]) -> None:
                 min(limits.COMMAND_DISK_RESERVE_BYTES, free_bytes // 2),
                 min(_FILES_RESERVE, free_files // 2),
             )
-        threading.Thread(target=_watch_disks, args=(command, reserves), daemon=True).start()
+        if not command.finished.wait(_MIN_WAIT_S):  # A quick command needs no thread.
+            threading.Thread(target=_watch_disks, args=(command, reserves), daemon=True).start()
 
 
 def _watch_disks(command: Command, reserves: dict[Path, tuple[int, int]]) -> None:
-    wait_s = _MIN_WAIT_S
+    wait_s = 0.0
     while not command.finished.wait(wait_s):
         wait_s = _MAX_WAIT_S
         for folder, (reserve_bytes, reserve_files) in reserves.items():

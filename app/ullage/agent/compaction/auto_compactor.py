@@ -53,7 +53,7 @@ class AutoCompactor:
             planner = await self._refresh_and_shrink(metered)
         _require_room(planner)
         work_goes_on = self.more_turns_to_come or planner.is_mid_turn
-        if work_goes_on and not self._compactor.would_hold_up(metered):
+        if work_goes_on and planner.is_short and not self._compactor.would_hold_up(metered):
             self._speculate(metered)
 
     async def after_overflow(self, metered: MeteredModel, error: ProviderError) -> None:
@@ -119,26 +119,32 @@ class AutoCompactor:
     async def _refresh_and_shrink(self, metered: MeteredModel) -> CompactionPlanner:
         await self._prompt_builder.refresh(metered)
         await self._adopt_ready_summary(metered)
-        await self._fold(self._timely_fold(metered))
-        if self._compactor.speculation and self._planner(metered).at_threshold:
+        planner = self._planner(metered)
+        if await self._fold(self._timely_fold(metered, planner)):
+            planner = self._planner(metered)
+        if self._compactor.speculation and planner.at_threshold:
             self._state.publish(Summarising())
             await self._adopt(metered, waited_since_s=time.monotonic())
-        if not (planner := self._planner(metered)).at_threshold:
+            planner = self._planner(metered)
+        if not planner.at_threshold:
             return planner
         await self._shrink_at_threshold(metered, planner)
         return self._planner(metered)
 
-    def _timely_fold(self, metered: MeteredModel) -> Fold | None:
+    def _timely_fold(self, metered: MeteredModel, planner: CompactionPlanner) -> Fold | None:
         context, model = self._state.context, metered.model
         folds = FoldPlanner(context, metered.calibration)
-        if self._planner(metered).is_short and (fold := folds.for_room(metered.room)):
+        if planner.is_short and (fold := folds.for_room(metered.room)):
             return fold
         cached = time.time() <= context.cache_expires_at_s(model.id, model.cache_lifetime_s)
         return folds.when_it_pays(metered.cache_prices) if cached else folds.for_free()
 
-    async def _fold(self, fold: Fold | None) -> None:
-        if fold and self._config_store.config.context.folding:
-            await self._state.append(fold)
+    async def _fold(self, fold: Fold | None) -> bool:
+        """Return whether anything was folded."""
+        if not (fold and self._config_store.config.context.folding):
+            return False
+        await self._state.append(fold)
+        return True
 
     async def _shrink_at_threshold(self, metered: MeteredModel, planner: CompactionPlanner) -> None:
         turn = self._state.turn

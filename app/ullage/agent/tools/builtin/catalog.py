@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Collection
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from ullage.agent.tools.aliases import translate
@@ -83,6 +83,7 @@ def _fields_of(name: str) -> Collection[str]:
     return BUILTIN_TOOLS[name].arguments.model_fields if name in BUILTIN_TOOLS else ()
 
 
+@lru_cache(8)  # A step's calls are described for the context, and again for each front end.
 def describe_call(call: ToolCall) -> CallDescription:
     """Any call can be described: one to a tool that is gone, or with arguments that are wrong."""
     try:
