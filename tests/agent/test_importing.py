@@ -310,3 +310,14 @@ def test_a_value_of_the_wrong_kind_anywhere_is_survived(project, data):
     if conversation.items:
         rows = [to_row(e) for e in entries_of(conversation.items, LogPosition(), Mode.ASK)]
         assert (rows[0][3], rows[-1][3]) == ("turn_start", "turn_end")
+
+
+async def test_a_secret_that_the_other_agent_saw_is_masked(agent, project):
+    (project / ".env").write_text("DB_PASSWORD=Zq81xw7Lm2Rt95vB\n")
+    log = ClaudeLog(project).user("Look.")
+    log.reply("", ("a", "Bash", {"command": "cat .env"}), ("b", "Bash", {"command": "ls"}))
+    log.result("a", "DB_PASSWORD=Zq81xw7Lm2Rt95vB").result("b", "a.py").reply("Seen.").write()
+
+    texts = await texts_of(agent, await import_one(agent))
+
+    assert {"DB_PASSWORD=~masked~", "a.py"} <= set(texts)

@@ -192,7 +192,7 @@ async def test_mistral_gets_short_ids_and_roles_in_turn(provider):
 
 
 async def test_another_models_calls_get_the_placeholders_that_a_provider_requires(provider):
-    assert (await sent_to(provider, "deepseek")).messages[2]["reasoning_content"] == ""
+    assert (await sent_to(provider, "deepseek")).messages[2]["reasoning_content"] == " "
     assert b"skip_thought_signature_validator" in (await sent_to(provider, "gemini")).raw
 
 

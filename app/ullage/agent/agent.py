@@ -75,7 +75,7 @@ class Agent:
         """What brings in the conversations of other agents."""
         from ullage.agent.importing.importer import ConversationImporter
 
-        return ConversationImporter(self._database, self.config, os.environ)
+        return ConversationImporter(self._database, self.config, os.environ, self._borrow_project)
 
     @property
     def storage_notice(self) -> str | None:
@@ -250,11 +250,8 @@ class Agent:
         """Make a git worktree, which `close` removes again if no message was sent in it."""
         from ullage.agent.changes.worktrees import add_worktree, release_worktree
 
-        origin = await self._project(await records.project_of(self._database, folder))
-        try:
+        async with self._borrow_project(await records.project_of(self._database, folder)) as origin:
             made = await add_worktree(self._database, origin)
-        finally:
-            self._stop_if_unused(origin.location)
         self._exit_stack.push_async_callback(release_worktree, self._database, made, None)
         return made
 
@@ -270,6 +267,15 @@ class Agent:
             )
             await self._projects[location].load_rules()
         return self._projects[location]
+
+    @asynccontextmanager
+    async def _borrow_project(self, location: str) -> AsyncIterator[Project]:
+        """Use a project for a moment, and stop it afterwards unless a conversation needs it."""
+        project = await self._project(location)
+        try:
+            yield project
+        finally:
+            self._stop_if_unused(location)
 
     def _use(self, conversation: Conversation) -> Conversation:
         self._in_use.add(conversation.id)

@@ -164,12 +164,7 @@ def _is_cut_text(finished: Finished) -> bool:
 
 def _notices(finished: Finished) -> list[Notice]:
     """For a reply that ends the turn without being a whole answer."""
-    if finished.message.tool_calls:
+    if not (_is_cut_text(finished) and finished.message.text.strip()):
         return []
-    if finished.reason is StopReason.LENGTH and finished.message.text.strip():
-        message = "The reply was cut off at the limit on output. Ask the model to go on."
-    elif finished.reason is StopReason.REFUSED:
-        message = "The provider's filter ended the reply. Reword the request, or use another model."
-    else:
-        return []
+    message = "The reply was cut off at the limit on output. Ask the model to go on."
     return [Notice(kind="reply", message=message)]

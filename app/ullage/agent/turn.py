@@ -40,7 +40,12 @@ _CUT_OFF = (
 _DONE_ALREADY = "Not run again: the same call has just succeeded."
 _ONLY_IMAGINED = "Not run: this call was part of a result that you made up."
 _NOT_RUN = "Not run: the turn was paused, because it had stopped making progress."
+_IN_A_REFUSAL = "Not run: the provider refused the reply that held this call."
 # These are for the user.
+_REFUSED = (
+    "The model or the provider's filter refused, so nothing in that reply was run. "
+    "Edit and resend your message, or use another model."
+)
 _ENDED_EARLY = (
     "The model kept repeating itself, so it was asked for its final answer. "
     "The work may be unfinished."
@@ -123,14 +128,17 @@ class Turn:
         return monitor.after_step(calls, await self.tools.run(calls))
 
     async def _reply(self, responder: Responder) -> Finished:
-        """A reply that has words or calls, or that the provider ended."""
+        """A reply that has words or calls."""
         for tries in range(EMPTY_REPLY_RETRIES + 1):
             if tries:
                 await self.state.append(_EMPTY)
             await self.auto_compactor.make_room(self.metered)
             reply = await responder.respond()
             message = reply.message
-            if message.text.strip() or message.tool_calls or reply.reason is StopReason.REFUSED:
+            if reply.reason is StopReason.REFUSED:
+                await self.tools.refuse(message.tool_calls, _IN_A_REFUSAL)
+                raise UllageError("reply_refused", _REFUSED)
+            if message.text.strip() or message.tool_calls:
                 return reply
         cause = "had only reasoning" if message.reasoning.strip() else "was empty"
         advice = "Lower the effort" if reply.reason is StopReason.LENGTH else "Try again"

@@ -26,7 +26,7 @@ THIN_AFTER_STEPS = 60
 
 # A call that holds a file's text is spared while keeping it costs less than a second read would.
 # These are its characters times the steps since the file was last used, and times its own age.
-_IDLE_CHAR_STEPS = 75_000
+_IDLE_CHAR_STEPS = 65_000
 _AGE_CHAR_STEPS = 600_000
 _LEAST_SPARED_STEPS = 5
 

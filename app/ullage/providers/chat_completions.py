@@ -7,7 +7,7 @@ from ullage.domain.messages import AssistantMessage, Image, ToolCall
 from ullage.domain.text import fix_surrogates
 from ullage.providers import wire
 from ullage.providers.dialect import Dialect, Quirk
-from ullage.providers.interface import ModelRequest, RequestBody, StopReason, StreamItem
+from ullage.providers.interface import ModelRequest, RequestBody, StreamItem
 from ullage.providers.reply import (
     OpenCall,
     ReplyBuilder,
@@ -15,14 +15,10 @@ from ullage.providers.reply import (
     count,
     merge_usage,
     openai_usage,
+    stop_reason,
 )
 from ullage.providers.wire import EncodedExchange, Exchange, Json
 
-_REASONS = {
-    "length": StopReason.LENGTH,
-    "model_length": StopReason.LENGTH,
-    "content_filter": StopReason.REFUSED,
-}
 # Gemini's own placeholder, for calls that another model made.
 _UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}
 
@@ -64,7 +60,7 @@ def _assistant(reply: AssistantMessage, calls: Sequence[ToolCall], dialect: Dial
     content = reply.text if reply.text.strip() else None
     message: Json = {"role": "assistant", "content": content, **state.get("fields", {})}
     if Quirk.ALWAYS_REASONING in dialect:
-        message["reasoning_content"] = ""
+        message["reasoning_content"] = " "  # Some refuse an empty one.
     if reply.reasoning and "reasoning_key" in state and "reasoning_details" not in message:
         message[state["reasoning_key"]] = reply.reasoning
     placeholder = {"0": _UNSIGNED} if Quirk.THOUGHT_SIGNATURES in dialect else {}
@@ -110,23 +106,27 @@ class ChatCompletionsReader:
         """Each call's place in the reply, by the server's index."""
         self._usage: Json = {}
         self._state: Json = {}
+        self._has_refused = False
         reply.state = self._state
 
     def __call__(self, event: Json) -> Iterator[StreamItem]:
         groq = event.get("x_groq") or {}
         if event.get("error") or groq.get("error") or event.get("object") == "error":
             raise StreamError(groq if groq.get("error") else event)
-        if usage := event.get("usage") or groq.get("usage") or _usage_from_timings(event):
+        choices = (event.get("choices") or ())[:1]
+        usage = event.get("usage") or groq.get("usage") or (choices and choices[0].get("usage"))
+        if usage := usage or _usage_from_timings(event):
             self._usage = merge_usage(self._usage, usage)
             yield from openai_usage(self._usage, "prompt", "completion")
-        for choice in (event.get("choices") or ())[:1]:
+        for choice in choices:
             # A server that ignores `stream` sends the whole message at once.
             yield from self._delta(choice.get("delta") or choice.get("message") or {})
             reason = choice.get("finish_reason")
             if reason == "error" or choice.get("error"):
                 raise StreamError(choice)
             if reason:
-                self._reply.reason = self._reply.reason or _REASONS.get(reason, StopReason.DONE)
+                reason = "refusal" if self._has_refused else reason
+                self._reply.reason = self._reply.reason or stop_reason(reason)
 
     def _delta(self, delta: Json) -> Iterator[StreamItem]:
         key = "reasoning_content" if delta.get("reasoning_content") else "reasoning"
@@ -134,6 +134,7 @@ class ChatCompletionsReader:
             self._state["reasoning_key"] = key
             yield self._reply.add_reasoning(reasoning)
         content = delta.get("content") or delta.get("refusal")
+        self._has_refused = self._has_refused or bool(delta.get("refusal"))
         if isinstance(content, list):
             yield from self._parts(content)
         elif content:

@@ -2,6 +2,7 @@
 
 import codecs
 import json
+import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -10,6 +11,7 @@ from ullage.providers.reply import ReplyBuilder, StreamError
 from ullage.providers.wire import WireProtocol
 
 _EXCERPT_BYTES = 300
+_FILLER = re.compile(r"\W*(?:null|ping|pong|keep[ _-]?alive|heartbeat)?\W*", re.IGNORECASE)
 _parse = json.JSONDecoder(strict=False).decode
 
 # A tool call that writes a large file can arrive as one event.
@@ -138,6 +140,8 @@ class Decoder:
                 return
             event = text
         if not isinstance(event, dict):
+            if _FILLER.fullmatch(text):
+                return
             raise self._classify(text)
         self._got_event = True
         try:

@@ -35,7 +35,8 @@ _REFUSAL_PATTERNS = {
     r"|missing.{0,20}reasoning_content",
     Quirk.MAX_COMPLETION_TOKENS: r"use .?max_completion_tokens",
     Quirk.NO_CACHE_CONTROL: r"cache_control|prompt_cache_breakpoint",
-    Quirk.NO_PROVIDER_STATE: r"bound to a different conversation|invalid .?signature"
+    Quirk.NO_PROVIDER_STATE: r"bound to a different conversation"
+    r"|(invalid|corrupted) .?(thought.)?signature"
     r"|encrypted.content.{0,120}(verified|decrypted)|not decrypt"
     r"|reasoning(_content)?'? is unsupported",
     Quirk.NO_ENCRYPTED_REASONING: r"encrypted content is not supported",

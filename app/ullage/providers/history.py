@@ -21,7 +21,7 @@ from ullage.domain.messages import (
     UserMessage,
 )
 from ullage.providers.dialect import Dialect, Quirk
-from ullage.providers.wire import EncodedExchange, Exchange, Place, WireProtocol
+from ullage.providers.wire import NOTE_START, EncodedExchange, Exchange, Place, WireProtocol
 from ullage_daemon.protocol.records import record
 
 _ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
@@ -130,7 +130,7 @@ def _user_parts(message: Message) -> list[str | Image]:
     if isinstance(message, Note):
         # A note may quote a command's output, which must not be able to end the note.
         text = message.text.replace("</ullage_note", "<\\/ullage_note")
-        return words and [f"<ullage_note>\n{text}\n</ullage_note>"]
+        return words and [f"{NOTE_START}\n{text}\n</ullage_note>"]
     images: list[str | Image] = []
     for each in message.attachments:
         images += [f"{each.name}:", each.image] if each.image else []

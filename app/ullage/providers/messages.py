@@ -9,19 +9,22 @@ from ullage.domain.tokens import TokenCounts
 from ullage.providers import wire
 from ullage.providers.addresses import versioned
 from ullage.providers.dialect import Dialect, Quirk
-from ullage.providers.interface import ModelRequest, Reported, RequestBody, StopReason, StreamItem
-from ullage.providers.reply import OpenCall, ReplyBuilder, StreamError, count, in_order, merge_usage
+from ullage.providers.interface import ModelRequest, Reported, RequestBody, StreamItem
+from ullage.providers.reply import (
+    OpenCall,
+    ReplyBuilder,
+    StreamError,
+    count,
+    in_order,
+    merge_usage,
+    stop_reason,
+)
 from ullage.providers.wire import EncodedExchange, Exchange, Json
 
 # The protocol requires a limit, and every model allows this one.
 _SAFE_OUTPUT_TOKENS = 4096
 _MIN_THINKING_TOKENS = 1024
 _THINKING_TOKENS = {"low": 2048, "medium": 8192}
-_REASONS = {
-    "max_tokens": StopReason.LENGTH,
-    "model_context_window_exceeded": StopReason.LENGTH,
-    "refusal": StopReason.REFUSED,
-}
 
 
 def url(base_url: str) -> str:
@@ -29,7 +32,9 @@ def url(base_url: str) -> str:
 
 
 def encode(exchange: Exchange, dialect: Dialect) -> list[Json]:
-    blocks = [*map(_result, exchange.results), *map(_user_block, exchange.user_parts)]
+    # An error's result may hold only text, so its image follows the results.
+    images = [result.image for result in exchange.results if result.is_error and result.image]
+    blocks = [*map(_result, exchange.results), *map(_user_block, [*images, *exchange.user_parts])]
     messages = [{"role": "user", "content": blocks}]
     if reply := exchange.reply:
         parts = list(in_order(reply.text, exchange.calls, dialect.state_of(reply)))
@@ -55,7 +60,7 @@ def _user_block(part: str | Image) -> Json:
 
 def _result(result: ToolResult) -> Json:
     block: Json = {"type": "tool_result", "tool_use_id": result.call_id, "content": result.text}
-    if result.image:
+    if result.image and not result.is_error:
         block["content"] = [_user_block(result.text), _user_block(result.image)]
     return block | {"is_error": True} if result.is_error else block
 
@@ -115,9 +120,9 @@ class MessagesReader:
             case "message_start":
                 yield from self._count(event["message"].get("usage"))
             case "message_delta":
-                if reason := (event.get("delta") or {}).get("stop_reason"):
-                    self._reply.reason = _REASONS.get(reason, StopReason.DONE)
                 yield from self._count(event.get("usage"))
+                if reason := (event.get("delta") or {}).get("stop_reason"):
+                    self._reply.reason = stop_reason(reason)
             case "message_stop":
                 self._reply.closed = True
             case "error":

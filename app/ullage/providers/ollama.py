@@ -8,8 +8,8 @@ from ullage.domain.tokens import TokenCounts
 from ullage.providers import wire
 from ullage.providers.addresses import root_of
 from ullage.providers.dialect import Dialect
-from ullage.providers.interface import ModelRequest, Reported, RequestBody, StopReason, StreamItem
-from ullage.providers.reply import ReplyBuilder, StreamError, count
+from ullage.providers.interface import ModelRequest, Reported, RequestBody, StreamItem
+from ullage.providers.reply import ReplyBuilder, StreamError, count, stop_reason
 from ullage.providers.wire import EncodedExchange, Exchange, Json
 
 
@@ -86,8 +86,7 @@ class OllamaReader:
             yield CallBegun(call.name)
         if event.get("done"):
             reply.closed = True
-            if event.get("done_reason") == "length":
-                reply.reason = StopReason.LENGTH
+            reply.reason = stop_reason(event.get("done_reason") or "stop")
             if prompt := count(event, "prompt_eval_count"):
                 yield Reported(TokenCounts(fresh_input=prompt, output=count(event, "eval_count")))
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from ullage.domain.live import ReasoningDelta, TextDelta
 from ullage.domain.messages import AssistantMessage, ProviderState, ToolCall
-from ullage.domain.text import fix_surrogates
+from ullage.domain.text import fix_surrogates, shorten
 from ullage.domain.tokens import TokenCounts
 from ullage.providers.interface import ErrorCode, Finished, ProviderError, Reported, StopReason
 
@@ -92,6 +92,38 @@ def split_unopened(text: str) -> tuple[str, str]:
     before = text[: tag.start()]
     is_quoted = "<think>" in before or before.count("```") % 2 or before.rstrip().endswith(":")
     return ("", text) if is_quoted else (before, text[tag.end() :].lstrip())
+
+
+_STOP_REASONS = {
+    **dict.fromkeys(
+        ("stop", "tool_calls", "function_call", "eos", "eos_token", "end", "end_turn", "tool_use"),
+        StopReason.DONE,
+    ),
+    "stop_sequence": StopReason.DONE,
+    **dict.fromkeys(
+        ("length", "model_length", "max_tokens", "max_output_tokens"), StopReason.LENGTH
+    ),
+    **dict.fromkeys(
+        ("content_filter", "refusal", "sensitive", "safety", "recitation", "prohibited_content"),
+        StopReason.REFUSED,
+    ),
+}
+
+
+def stop_reason(given: object) -> StopReason:
+    """Read why a reply ended. A reason that is not known to be an ordinary end is a failure."""
+    name = str(given).lower()
+    if name in _STOP_REASONS:
+        return _STOP_REASONS[name]
+    if name == "model_context_window_exceeded":
+        message = "The context window filled up before the reply ended. Send again."
+        raise ProviderError(ErrorCode.CONTEXT_TOO_LARGE, message)
+    raise ProviderError(
+        ErrorCode.SERVER_FAILED,
+        "The server ended the reply before it was complete. Send again, or choose another model.",
+        f"Its reason was {shorten(fix_surrogates(name), 80)}.",
+        retryable=True,
+    )
 
 
 class StreamError(Exception):
@@ -267,6 +299,7 @@ def openai_usage(usage: Mapping[str, Any], asked: str, answered: str) -> Iterato
         return
     details = f"{asked}_tokens_details"
     read = count(usage, details, "cached_tokens") or count(usage, "prompt_cache_hit_tokens")
+    read = read or count(usage, "cached_tokens")
     write = count(usage, details, "cache_write_tokens")
     write = write or count(usage, "cache_creation_input_tokens")
     completion, total = count(usage, f"{answered}_tokens"), count(usage, "total_tokens")

@@ -8,7 +8,14 @@ from ullage.domain.messages import Image, ToolCall, ToolResult
 from ullage.providers import wire
 from ullage.providers.dialect import Dialect, Quirk
 from ullage.providers.interface import ModelRequest, RequestBody, StopReason, StreamItem
-from ullage.providers.reply import OpenCall, ReplyBuilder, StreamError, in_order, openai_usage
+from ullage.providers.reply import (
+    OpenCall,
+    ReplyBuilder,
+    StreamError,
+    in_order,
+    openai_usage,
+    stop_reason,
+)
 from ullage.providers.wire import EncodedExchange, Exchange, Json
 
 _BREAKPOINT = {"prompt_cache_breakpoint": {"mode": "explicit"}}
@@ -33,7 +40,8 @@ def encode(exchange: Exchange, dialect: Dialect) -> list[Json]:
 
 
 def _content(parts: Sequence[str | Image]) -> str | list[Json]:
-    if not wire.images_in(parts):
+    """A note is always a list, so that it reads the same with a breakpoint and without."""
+    if not (wire.images_in(parts) or wire.words_in(parts).startswith(wire.NOTE_START)):
         return wire.words_in(parts)
     return [
         {"type": "input_text", "text": part}
@@ -71,10 +79,7 @@ def body(
     summary = "auto" if effort and Quirk.NO_REASONING_SUMMARY not in dialect else None
     include = None if Quirk.NO_ENCRYPTED_REASONING in dialect else ["reasoning.encrypted_content"]
     if Quirk.NO_CACHE_CONTROL not in dialect and not _CACHES_ANY_PREFIX.search(request.model):
-        history = [
-            each.marked(each.cache_points, _BREAKPOINT, "input_text") if each.cache_points else each
-            for each in history
-        ]
+        history = [_with_breakpoints(each) if each.cache_points else each for each in history]
     fields = {
         "model": request.model,
         "stream": True,
@@ -93,18 +98,35 @@ def body(
     return wire.assemble(fields, "input", [*system, *history])
 
 
+def _with_breakpoints(exchange: EncodedExchange) -> EncodedExchange:
+    """Mark the note at or before each cache point. GPT finds earlier requests' ends itself."""
+    notes = [
+        at
+        for at, item in enumerate(exchange.messages)
+        if item.get("role") == "user" and _ends_in_text(item["content"])
+    ]
+    marked = {max((n for n in notes if n <= at), default=None) for at, _ in exchange.cache_points}
+    return exchange.marked([(at, -1) for at in marked if at is not None], _BREAKPOINT)
+
+
+def _ends_in_text(content: str | list[Json]) -> bool:
+    return isinstance(content, list) and content[-1]["type"] == "input_text"
+
+
 class ResponsesReader:
     def __init__(self, reply: ReplyBuilder) -> None:
         self._reply = reply
         self._calls: dict[object, OpenCall] = {}
         self._layout: list[Json] = []
         self._text_end = 0
+        self._has_refused = False
         reply.state = self._layout
 
     def __call__(self, event: Json) -> Iterator[StreamItem]:
         reply = self._reply
         match event.get("type", "error" if event.get("error") else None):
-            case "response.output_text.delta" | "response.refusal.delta":
+            case "response.output_text.delta" | "response.refusal.delta" as kind:
+                self._has_refused = self._has_refused or "refusal" in kind
                 yield from reply.add_text(event["delta"])
             case "response.reasoning_summary_text.delta" | "response.reasoning_text.delta":
                 yield reply.add_reasoning(event["delta"])
@@ -156,8 +178,10 @@ class ResponsesReader:
             raise StreamError({"error": response.get("error")})
         self._reply.closed = True
         if "incomplete" in (event["type"].removeprefix("response."), response.get("status")):
-            filtered = (response.get("incomplete_details") or {}).get("reason") == "content_filter"
-            self._reply.reason = StopReason.REFUSED if filtered else StopReason.LENGTH
+            given = (response.get("incomplete_details") or {}).get("reason")
+            self._reply.reason = stop_reason(given or "length")
+        elif self._has_refused:
+            self._reply.reason = StopReason.REFUSED
 
 
 reader = ResponsesReader

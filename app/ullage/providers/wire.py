@@ -17,6 +17,8 @@ Json = dict[str, Any]
 Place = tuple[int, int]
 """The index of a message in an exchange, and of a block in that message."""
 
+NOTE_START = "<ullage_note>"
+
 _MOST_CACHE_MARKS = 4
 _CLAUDE_MARK = {"cache_control": {"type": "ephemeral"}}
 
@@ -52,18 +54,15 @@ class EncodedExchange:
         content = self.messages[-1].get("content")
         return len(self.messages) - 1, len(content) - 1 if isinstance(content, list) else 0
 
-    def marked(self, places: Iterable[Place], mark: Json, text_type: str) -> "EncodedExchange":
+    def marked(self, places: Iterable[Place], mark: Json) -> "EncodedExchange":
         """Add `mark` to the blocks at these places. A bare text becomes a block for that."""
         messages = list(self.messages)
         for at, block_at in places:
-            key = "output" if "output" in messages[at] else "content"
-            content = messages[at][key]
-            blocks = (
-                [{"type": text_type, "text": content}] if isinstance(content, str) else [*content]
-            )
+            content = messages[at]["content"]
+            blocks = [text_block(content)] if isinstance(content, str) else [*content]
             block_at = min(block_at, len(blocks) - 1)
             blocks[block_at] = blocks[block_at] | mark
-            messages[at] = messages[at] | {key: blocks}
+            messages[at] = messages[at] | {"content": blocks}
         return EncodedExchange(messages)
 
 
@@ -123,7 +122,7 @@ def with_cache_marks(
         *((at, marked[at].end) for at in (0, last - 1) if at >= 0),
     ]
     for at, place in list(dict.fromkeys(wanted))[:_MOST_CACHE_MARKS]:
-        marked[at] = marked[at].marked([place], _CLAUDE_MARK, "text")
+        marked[at] = marked[at].marked([place], _CLAUDE_MARK)
     return marked[: len(system)], marked[len(system) :]
 
 

@@ -4,14 +4,16 @@ import asyncio
 import hashlib
 import os
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import AbstractAsyncContextManager, nullcontext
 from pathlib import Path
 
 from ullage.agent.importing.costs import CostComparer
 from ullage.agent.importing.entries import digest_of, entries_of, finished_items
 from ullage.agent.importing.foreign import ForeignConversation, Item, text_in, user_text
+from ullage.agent.importing.masking import with_results_masked
 from ullage.agent.importing.report import ImportedConversation, ImportReport, ImportStatus
 from ullage.agent.importing.sources import IMPORT_SOURCES, ImportSource
+from ullage.agent.project import Project
 from ullage.agent.state import LogPosition
 from ullage.domain.events import Entry, Imported, ModeSet, QueueSet
 from ullage.domain.modes import Mode
@@ -39,7 +41,14 @@ class _ReadLog:
 
 
 class ConversationImporter:
-    def __init__(self, database: Database, config: Config, environ: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        database: Database,
+        config: Config,
+        environ: Mapping[str, str],
+        borrow_project: Callable[[str], AbstractAsyncContextManager[Project]],
+    ) -> None:
+        self._borrow_project = borrow_project
         self._database, self._config, self._environ = database, config, environ
 
     async def run(
@@ -109,6 +118,8 @@ class ConversationImporter:
                     entries = await asyncio.to_thread(
                         _batch, source, read.items, known_items, position, mode
                     )
+                    async with self._borrow_project(log.workspace) as project:
+                        entries = await with_results_masked(entries, project)
                     await log.append(entries, read.title)
                 return status
         except ConversationBusyError:

@@ -1,0 +1,88 @@
+"""A reply that was refused or broken runs no call, and never passes for an answer."""
+
+import json
+
+import pytest
+
+from tests.agent.scripts import talk, work
+from tests.fakes.provider import Raw, call, reply
+from tests.fakes.streams import STREAMS, framed
+from ullage.domain.events import Failure
+from ullage.domain.messages import AssistantMessage
+from ullage.domain.rewrites import Compaction
+
+CHAT_END = "finish_reason", "tool_calls"
+WRITE = reply("Half a", call("write_file", path="made", content="x"), usage=None)
+
+
+def stream(backend, step, change):
+    events = STREAMS[backend](step, {}, lambda: "seal")
+    lines = (framed(backend, each).decode() for each in events if isinstance(each, dict | str))
+    return Raw(200, change("".join(lines)))
+
+
+def ending_with(backend, reason):
+    key, usual = ("stop_reason", "tool_use") if backend == "messages" else CHAT_END
+
+    def change(text):
+        compact = text.replace('": "', '":"')
+        assert f'"{key}":"{usual}"' in compact
+        return compact.replace(f'"{key}":"{usual}"', f'"{key}":{json.dumps(reason)}')
+
+    return stream(backend, WRITE, change)
+
+
+CHAT_END = "finish_reason", "tool_calls"
+
+
+@pytest.mark.parametrize(
+    ("backend", "reason", "code"),
+    [
+        ("messages", "refusal", "reply_refused"),
+        ("messages", "something_new", "provider_5xx_terminal"),
+        ("chat_completions", "content_filter", "reply_refused"),
+        ("chat_completions", "sensitive", "reply_refused"),
+        ("chat_completions", "network_error", "provider_5xx_terminal"),
+        ("chat_completions", "abort", "provider_5xx_terminal"),
+    ],
+)
+async def test_it_fails_the_turn_and_the_next_one_works(
+    in_window, provider, project, backend, reason, code
+):
+    provider.script(ending_with(backend, reason))
+    chat = await in_window(200_000, model={"api_backend": backend, "max_retries": 0})
+
+    seen = await chat.ask()
+
+    assert (seen.outcome, seen.last(Failure).code) == ("failed", code)
+    assert not (project / "made").exists()
+    provider.script("Done.")
+    assert (await chat.ask()).outcome == "completed"
+
+
+async def test_a_window_that_fills_during_the_reply_is_an_overflow(in_window, provider, project):
+    chat = await in_window(200_000, model={"api_backend": "messages"})
+    work(provider)
+    await talk(chat, 4, 5_000)
+    work(provider, ending_with("messages", "model_context_window_exceeded"))
+
+    seen = await chat.ask()
+
+    assert (seen.last(Compaction).strategy, seen.last(AssistantMessage).text) == (
+        "overflow",
+        "Done.",
+    )
+    assert not (project / "made").exists()
+
+
+@pytest.mark.parametrize("backend", ["chat_completions", "responses", "messages"])
+@pytest.mark.parametrize("filler", ["null", "ping", '"keep-alive"', "[]"])
+async def test_filler_in_a_stream_is_passed_over(in_window, provider, backend, filler):
+    def change(text):
+        return text.replace("\n\n", f"\n\ndata: {filler}\n\n")
+
+    provider.script(stream(backend, reply("All is well.", usage=None), change))
+
+    seen = await (await in_window(200_000, model={"api_backend": backend})).ask()
+
+    assert (seen.outcome, seen.last(AssistantMessage).text) == ("completed", "All is well.")
