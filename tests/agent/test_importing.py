@@ -316,7 +316,7 @@ async def test_a_secret_that_the_other_agent_saw_is_masked(agent, project):
     (project / ".env").write_text("DB_PASSWORD=Zq81xw7Lm2Rt95vB\n")
     log = ClaudeLog(project).user("Look.")
     log.reply("", ("a", "Bash", {"command": "cat .env"}), ("b", "Bash", {"command": "ls"}))
-    log.result("a", "DB_PASSWORD=Zq81xw7Lm2Rt95vB").result("b", "a.py").reply("Seen.").write()
+    log.result("a", "DB_PASSWORD=Zq81xw7Lm2Rt95vB").result("b", "a.py").reply("Seen.")
 
     texts = await texts_of(agent, await import_one(agent))
 

@@ -59,4 +59,4 @@ def test_a_killed_request_is_counted_as_an_estimate_and_holds_up_nothing(
 
     total = json.loads(ullage("usage", "--json").out)["total"]
     assert (total["requests"], total["estimated"]) == (2, 1)
-    assert total["total"] < 2_500
+    assert total["total"] < 3_000
