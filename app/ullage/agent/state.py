@@ -99,9 +99,10 @@ class ConversationState:
 
     @property
     def current_plan(self) -> Plan | None:
-        note = self.context.standing.notes.get(PLAN)
-        plan = Plan.parse(self.context.standing.text(PLAN))
-        is_current = note and (plan.done < len(plan.steps) or note.turn == self.turn)
+        if (note := self.context.persistent.notes.get(PLAN)) is None:
+            return None
+        plan = Plan.parse(note.message.text)
+        is_current = plan.done < len(plan.steps) or note.turn == self.turn
         return plan if plan.steps and is_current else None
 
     @property

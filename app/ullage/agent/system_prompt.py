@@ -128,7 +128,7 @@ class EnvironmentNotes:
 
     async def for_new_turn(self) -> list[Note]:
         if self._looking:
-            has_one = self._state.context.standing.text(TOPIC)
+            has_one = self._state.context.persistent.text(TOPIC)
             await asyncio.wait([self._looking], timeout=_LATER_WAIT_S if has_one else _FIRST_WAIT_S)
         return self.ready()
 
@@ -137,7 +137,7 @@ class EnvironmentNotes:
         if not self._looking or not self._looking.done():
             return []
         text, self._looking = self._looking.result(), None
-        is_news = text and text != self._state.context.standing.text(TOPIC)
+        is_news = text and text != self._state.context.persistent.text(TOPIC)
         return [Note(text=text, topic=TOPIC)] if is_news else []
 
     async def _describe(self, room: WindowBudget) -> str:

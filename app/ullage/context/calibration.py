@@ -76,6 +76,7 @@ def _diagonal(values: Sequence[float]) -> tuple[Vector, ...]:
 
 
 _PRIOR_COVARIANCE = _diagonal([stddev**2 for stddev in _PRIOR_STDDEV])
+_DRIFT_BACK = [[value * _DRIFT for value in row] for row in _PRIOR_COVARIANCE]
 
 
 @record
@@ -91,8 +92,7 @@ class Calibration:
 
     def stddev_tokens(self, measure: TokenFeatures) -> float:
         """The standard deviation of `tokens`."""
-        of_prices = _dot([_dot(row, measure) for row in self.covariance], measure)
-        return math.sqrt(max(0, of_prices) + (bulk(measure) * _NOISE + _NOISE_TOKENS) ** 2)
+        return math.sqrt(_variance([_dot(row, measure) for row in self.covariance], measure))
 
     def learn(self, measure: TokenFeatures, reported_tokens: int) -> "Calibration":
         """Take in that a prompt, or the difference between two, came to `reported_tokens`."""
@@ -102,17 +102,19 @@ class Calibration:
             return self
         # This is each price's covariance with the size that was reported.
         cross = [_dot(row, measure) for row in self.covariance]
-        variance = self.stddev_tokens(measure) ** 2
+        variance = _variance(cross, measure)
         step = (reported_tokens - _dot(self.prices, measure)) / variance
         prices = (max(0.0, p + r * step) for p, r in zip(self.prices, cross, strict=True))
-        covariance = (
-            tuple(
-                (value - across * down / variance) * (1 - _DRIFT) + first * _DRIFT
-                for value, across, first in zip(row, cross, first_row, strict=True)
-            )
-            for row, down, first_row in zip(self.covariance, cross, _PRIOR_COVARIANCE, strict=True)
-        )
-        return Calibration(tuple(prices), tuple(covariance))
+        kept = 1 - _DRIFT
+        gains = [each * kept / variance for each in cross]
+        covariance = [
+            [
+                v * kept - gain * down + drift
+                for v, gain, drift in zip(row, gains, back, strict=True)
+            ]
+            for row, down, back in zip(self.covariance, cross, _DRIFT_BACK, strict=True)
+        ]
+        return Calibration(tuple(prices), tuple(map(tuple, covariance)))
 
     def dumps(self) -> str:
         return json.dumps([TokenFeatures._fields, self.prices, self.covariance])
@@ -124,6 +126,10 @@ class Calibration:
         if tuple(fields) != TokenFeatures._fields:
             return cls()
         return cls(tuple(prices), tuple(map(tuple, covariance)))
+
+
+def _variance(cross: Sequence[float], measure: TokenFeatures) -> float:
+    return max(0, _dot(cross, measure)) + (bulk(measure) * _NOISE + _NOISE_TOKENS) ** 2
 
 
 def bulk(measure: TokenFeatures) -> float:

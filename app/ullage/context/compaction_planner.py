@@ -242,7 +242,7 @@ def _kept(context: Context, span: Span) -> tuple[KeptMessage, ...]:
         for seq, block in found
         if block and block.is_whole(seq)
     }
-    kept |= {note.seq: note for note in context.standing.notes.values() if span.holds(note.seq)}
+    kept |= {note.seq: note for note in context.persistent.notes.values() if span.holds(note.seq)}
     return tuple(kept[seq] for seq in sorted(kept))
 
 

@@ -10,6 +10,7 @@ import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import takewhile
+from typing import NamedTuple
 
 from ullage.context.blocks import ContextBlock
 from ullage.context.calibration import Calibration
@@ -48,8 +49,7 @@ class CachePrices:
     write: float = 1.25
 
 
-@record(slots=True)
-class _Call:
+class _Call(NamedTuple):
     summary: ToolCallSummary
     block: ContextBlock
     spared_until_step: float
@@ -69,6 +69,7 @@ class FoldPlanner:
         if not self._dead:
             return None
         context, break_price = self._context, prices.write - prices.read
+        used_tokens = self._calibration.tokens(context.measure)
         rent, freed_tokens, best_gain, best_start = 0.0, 0, 0.0, None
         # The prompt is resent from the last place before the call at which the cache has an entry.
         places = [(0, context.preamble), *context.cache_entries]
@@ -78,7 +79,7 @@ class FoldPlanner:
             saved_tokens = self._saved_tokens(call)
             freed_tokens += saved_tokens
             rent += saved_tokens * (context.step - call.spared_until_step + 1) * prices.read
-            resent_tokens = self._calibration.tokens(context.measure.minus(places[-1][1]))
+            resent_tokens = used_tokens - self._calibration.tokens(places[-1][1])
             gain = rent - (resent_tokens - freed_tokens) * break_price
             if gain >= best_gain:
                 best_gain, best_start = gain, start
@@ -86,7 +87,7 @@ class FoldPlanner:
             return None
         # Thinning breaks all of the cache, so it is considered only along with a fold.
         thinned_tokens, token_steps = self._thinning
-        resent_tokens = self._calibration.tokens(context.measure.minus(context.preamble))
+        resent_tokens = used_tokens - self._calibration.tokens(context.preamble)
         resent_tokens -= freed_tokens + thinned_tokens
         gain = rent + token_steps * prices.read - resent_tokens * break_price
         if gain >= best_gain:

@@ -94,7 +94,7 @@ class Context:
         self.rendered_blocks: list[RenderedBlock] = []
         self.preamble = TokenFeatures()
         self.measure = TokenFeatures()
-        self.standing = PersistentNotes()
+        self.persistent = PersistentNotes()
         self.pinned: set[int] = set()
         self.left_out: set[int] = set()
         self.seen = SeenFiles()
@@ -138,7 +138,7 @@ class Context:
 
     @property
     def unfoldable(self) -> set[int]:
-        return self.pinned.union(self.left_out, (n.seq for n in self.standing.notes.values()))
+        return self.pinned.union(self.left_out, (n.seq for n in self.persistent.notes.values()))
 
     def prompt(self) -> Prompt:
         points = tuple(
@@ -165,7 +165,7 @@ class Context:
         return self._last_usage_at_s + lifetime_s if same else 0
 
     def apply(self, entry: Entry) -> None:
-        self.standing.apply(entry)
+        self.persistent.apply(entry)
         match entry.event:
             case UserMessage() | Note() | AssistantMessage() as message:
                 self._add_message(entry, message)
@@ -207,9 +207,10 @@ class Context:
         call that can be folded, or after the newest note. The request after a rewrite also names
         the last entry that is still valid, which may be too far back to be found otherwise.
         """
-        newest = max(reversed(self.blocks), key=lambda block: block.folded_by or 0, default=None)
+        folded = [block for block in self.blocks if block.folded_by]
+        newest = max(reversed(folded), key=attrgetter("folded_by"), default=None)
         seqs = [seq for seq, _ in self.cache_entries[-1:] if self._just_rewritten]
-        if newest and newest.folded_by:
+        if newest:
             unfoldable = self.unfoldable
             before_calls = (
                 block.seq - 1

@@ -5,6 +5,7 @@ import json
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import aclosing, asynccontextmanager, suppress
+from dataclasses import replace
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any, cast
 
@@ -111,8 +112,10 @@ class Client:
         self, endpoint: Endpoint, url: str, body: Mapping[str, Any] | None = None
     ) -> Any:
         """A document that the server may well not have, or else None."""
+        # Probes go side by side, and every later request would check each connection they left.
+        closing = replace(endpoint, headers={**endpoint.headers, "connection": "close"})
         with suppress(ProviderError):
-            return (await self.fetch(endpoint, url, body))[0]
+            return (await self.fetch(closing, url, body))[0]
         return None
 
     async def connect(self, base_url: str) -> "HttpConnection":

@@ -19,7 +19,7 @@ from ullage_daemon.processes.output import Output
 from ullage_daemon.protocol.tools import BackgroundCommand, CommandState
 
 if sys.platform == "win32":
-    from ullage_daemon.processes.windows import PosixProcessTree as ProcessTree
+    from ullage_daemon.processes.windows import WindowsProcessTree as ProcessTree
     from ullage_daemon.processes.windows import find_shell
 else:
     from ullage_daemon.processes.posix import PosixProcessTree as ProcessTree

@@ -99,6 +99,8 @@ class Recorder:
             started_s = time.monotonic()
             self._tops = list(map(bytes, self._scope.covered()))
             changed = self._watcher.take(self._tops)
+            if is_mid_command and self.is_current and not changed:
+                return
             try:
                 with self._database.transaction():
                     scan = self._scan()

@@ -77,7 +77,7 @@ class Rules:
         await self._state.append(*events)
 
     def _joined(self) -> dict[str, str]:
-        return self._state.context.standing.texts(_TOPIC)
+        return self._state.context.persistent.texts(_TOPIC)
 
     async def _chosen(
         self, found: list[Document], known: Collection[str]

@@ -93,7 +93,7 @@ class Skills:
 
     @property
     def _in_use(self) -> dict[str, str]:
-        return self._state.context.standing.texts(SKILL)
+        return self._state.context.persistent.texts(SKILL)
 
     @property
     def _for_model(self) -> list[Skill]:

@@ -143,7 +143,7 @@ async def _remember(conversation: Conversation, text: str) -> str:
 
 async def _plan(conversation: Conversation, _: str) -> str:
     await conversation.sync()
-    return str(Plan.parse(conversation.context.current.standing.text(PLAN)))
+    return str(Plan.parse(conversation.context.current.persistent.text(PLAN)))
 
 
 async def _approve(conversation: Conversation, text: str) -> str:

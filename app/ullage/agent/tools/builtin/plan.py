@@ -40,7 +40,7 @@ class PlanTool(Tool[PlanArguments]):
     async def run(self, arguments: PlanArguments, context: ToolContext) -> Resizable:
         steps = arguments.steps
         if steps is None:
-            steps = list(Plan.parse(context.state.context.standing.text(PLAN)).steps)
+            steps = list(Plan.parse(context.state.context.persistent.text(PLAN)).steps)
         if arguments.done > len(steps):
             raise ToolError(f"The plan has {len(steps)} steps, so done can't be {arguments.done}.")
         plan = Plan(tuple(shorten(step, _STEP_CHARS) for step in steps), arguments.done)
