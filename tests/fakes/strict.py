@@ -28,11 +28,12 @@ def require(condition, complaint):
 class Calls:
     """Every call has a sound id and is answered exactly once, before anything else is said."""
 
-    def __init__(self):
+    def __init__(self, ids=_ID):
+        self.ids = ids
         self.seen, self.waiting = set(), set()
 
     def made(self, call_id, name, arguments):
-        require(_ID.fullmatch(call_id), f"invalid tool call id {call_id!r}")
+        require(self.ids.fullmatch(call_id), f"invalid tool call id {call_id!r}")
         require(call_id not in self.seen, f"tool call ids must be unique: {call_id}")
         require(_NAME.fullmatch(name), f"invalid tool name {name!r}")
         require(isinstance(arguments, dict), f"the arguments of {call_id} are not a JSON object")
@@ -98,7 +99,7 @@ def _image_blocks(blocks):
 
 
 def chat_completions(body):
-    calls = Calls()
+    calls = Calls(re.compile(r"functions\.\w+:\d+") if "Kimi" in body["model"] else _ID)
     for message in body["messages"]:
         _chat_content(message)
         if message["role"] == "tool":
@@ -153,6 +154,8 @@ def messages(body):
                     calls.answered(block["tool_use_id"])
                     require(block.get("content") or not block.get("is_error"), "an empty error")
                     _image_blocks(block.get("content"))
+                    kinds = {part["type"] for part in _parts(block.get("content"))}
+                    require(not (block.get("is_error") and "image" in kinds), "an error's image")
                 case "thinking":
                     bound = block["signature"] == seal.hexdigest()
                     require(bound, "a thinking block is bound to a different conversation")

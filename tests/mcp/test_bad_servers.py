@@ -182,3 +182,26 @@ async def test_nothing_outlives_an_app_that_is_killed(provider, home, project):
             app.kill()
 
     await until(lambda: all(map(is_gone, pids)))
+
+
+async def test_a_server_that_keeps_timing_out_is_started_again(serve, provider):
+    chat = await serve(s=unruly(tool_timeout_sec=2))
+    before = json.loads((await use(chat, provider, "mcp__s__family")).text)
+
+    for _ in range(2):
+        assert (await use(chat, provider, "mcp__s__hang")).is_error
+
+    assert json.loads((await use(chat, provider, "mcp__s__family")).text)[0] != before[0]
+
+
+async def test_structured_content_and_a_root_of_alternatives_reach_the_model(serve, provider):
+    chat = await serve(s=unruly("plain", "either", "rows"))
+
+    result = await use(chat, provider, "mcp__s__rows", text="One row.")
+
+    assert result.text == 'rows: One row.\n{"rows": [4711]}'
+    tools = {
+        tool["function"]["name"]: tool["function"] for tool in provider.requests[0].body["tools"]
+    }
+    properties = {"a": {"type": "string"}, "b": {"type": "string"}}
+    assert tools["mcp__s__either"]["parameters"] == {"type": "object", "properties": properties}

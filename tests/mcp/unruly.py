@@ -21,10 +21,12 @@ def send(message):
 
 
 def described(name):
+    either = [{"properties": {key: {"type": "string"}}, "required": [key]} for key in "ab"]
+    plain = {"properties": {"text": {"type": "string"}}}
     return {
         "name": name,
         "description": f"Does {name.replace('_', ' ')} for whoever asks, and says how it went.",
-        "inputSchema": {"type": "object", "properties": {"text": {"type": "string"}}},
+        "inputSchema": {"type": "object", **({"oneOf": either} if name == "either" else plain)},
         "annotations": {"readOnlyHint": name == "peek"},
     }
 
@@ -45,7 +47,7 @@ def flood():
 
 
 def answer(name, arguments):
-    call_summaries = {
+    actions = {
         "die": lambda: sys.exit("Out of cheese."),
         "flood": flood,
         "long": lambda: "start " + "é" * 500_000 + " end",
@@ -54,9 +56,10 @@ def answer(name, arguments):
         "family": family,
         "grow": grow,
     }
-    said = call_summaries[name]() if name in call_summaries else f"{name}: {arguments.get('text')}"
+    said = actions[name]() if name in actions else f"{name}: {arguments.get('text')}"
     text = said if isinstance(said, str) else json.dumps(said)
-    return {"content": [{"type": "text", "text": text}]}
+    data = {"structuredContent": {"rows": [4711]}} if name == "rows" else {}
+    return {"content": [{"type": "text", "text": text}], **data}
 
 
 if manner == "crashes":

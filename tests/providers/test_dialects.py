@@ -1,13 +1,15 @@
 """Each provider's departures from the protocols, in what it sends and in what it must be sent."""
 
+import base64
 import json
 import re
 
 import pytest
 
+from tests.fakes.pictures import picture
 from tests.fakes.prompts import HELLO, ask, request, results
 from tests.fakes.provider import Raw, call, error, reply
-from ullage.domain.messages import AssistantMessage, Note, ToolCall, UserMessage
+from ullage.domain.messages import AssistantMessage, Image, Note, ToolCall, UserMessage
 from ullage.domain.tokens import TokenCounts
 from ullage.providers.client import Client
 from ullage.providers.dialect import Quirk
@@ -62,6 +64,10 @@ def test_the_presets_name_only_known_quirks():
             {"usage": {"prompt_tokens": 5, "cost": 0.25, "is_byok": True,
                        "cost_details": {"upstream_inference_cost": 2}}},
             {"fresh_input": 5}, 2.25,
+        ),
+        (  # Kimi
+            {"choices": [{"usage": {"prompt_tokens": 9, "cached_tokens": 4}}]},
+            {"fresh_input": 5, "cache_read": 4}, None,
         ),
         ({"x_groq": {"usage": {"prompt_tokens": 5}}}, {"fresh_input": 5}, None),
         (
@@ -240,3 +246,17 @@ async def test_a_refusal_is_not_resent_when_nothing_would_change(provider):
         await ask(provider, CHAT)
 
     assert len(provider.requests) == 1
+
+
+async def test_claude_gets_a_failed_calls_image_after_the_results(provider):
+    image = Image(media_type="image/png", base64=base64.b64encode(picture()).decode())
+    failed = results(FOREIGN)[0].model_copy(update={"is_error": True, "image": image})
+    provider.script("Done.")
+
+    await ask(provider, "messages", HELLO, FOREIGN, failed)
+
+    blocks = provider.requests[-1].messages[-1]["content"]
+    assert ([block["type"] for block in blocks], provider.refusals) == (
+        ["tool_result", "image"],
+        [],
+    )

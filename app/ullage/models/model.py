@@ -1,7 +1,8 @@
 """One open model: sends its requests, and learns from each response or refusal."""
 
+import asyncio
 import math
-from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator, Sequence
 from contextlib import aclosing
 from dataclasses import replace
 
@@ -15,6 +16,7 @@ from ullage.models.output_limit import USUAL_TOKENS, fitted, lowered
 from ullage.models.prices import FREE, price_in
 from ullage.models.provider_server import ProviderServer
 from ullage.models.quotas import Quotas
+from ullage.models.removals import parts_in, removal_notice, removals_to_try
 from ullage.models.services import ModelServices
 from ullage.models.specs import ModelSpec
 from ullage.models.truncation import TruncationWatch
@@ -27,11 +29,12 @@ from ullage.providers.interface import (
     ErrorCode,
     Finished,
     ModelRequest,
+    OptionalPart,
     ProviderError,
     Reported,
     StreamItem,
 )
-from ullage.providers.rate_limits import header_count
+from ullage.providers.rate_limits import WINDOW_HEADER, header_count
 from ullage.settings.schema import Price
 
 # With back-off from 2 s, this many retries outlast a rate limit that is counted by the minute.
@@ -61,6 +64,7 @@ class Model:
         self._truncation = TruncationWatch()
         self._stated_output: int | None = None
         self._output_cap: int | None = None
+        self._announced_removal = frozenset[OptionalPart]()
         self._answered = False
         self._was_unreachable = False
         self._write_window = write_window
@@ -195,6 +199,7 @@ class Model:
         request = self._request(
             endpoint, prompt, conversation_id, estimated_input, compacted, max_output_tokens
         )
+        removals = removals_to_try(request)
         for resends_left in range(_MAX_RESENDS, -1, -1):
             begun = False
             try:
@@ -207,9 +212,12 @@ class Model:
                 return
             except ProviderError as error:
                 self._quotas.see(error.headers)
+                _read_window_header(error, estimated_input)
                 amended = None
                 if resends_left and not begun:
-                    amended = await self._amended(endpoint, request, error, estimated_input)
+                    amended = await self._amended(
+                        endpoint, request, error, estimated_input, removals
+                    )
                 await self._learn(error, estimated_input, resending=amended is not None)
                 if amended is None:
                     await self._quotas.explain(error)
@@ -260,6 +268,7 @@ class Model:
             temperature=default_temperature if table.temperature is None else table.temperature,
             top_p=table.top_p,
             reasoning_effort=table.reasoning_effort,
+            without=self._services.removals.of(self.spec.learned_key, self._services.clock()),
         )
 
     async def _endpoint(self) -> Endpoint:
@@ -293,7 +302,24 @@ class Model:
                             yield notice
                         for notice in self._quotas.warnings():
                             yield notice
+                        if request.without and (notice := await self._keep_removal(request)):
+                            yield notice
                 yield item
+
+    async def _keep_removal(self, request: ModelRequest) -> Notice | None:
+        """Remember a removal that has just worked. Say so once, if the request lost anything."""
+        removals, key, now_s = (
+            self._services.removals,
+            self.spec.learned_key,
+            self._services.clock(),
+        )
+        if new := request.without - removals.of(key, now_s):
+            await asyncio.to_thread(removals.keep, key, new, now_s)
+        lost = request.without.intersection(parts_in(request))
+        if lost <= self._announced_removal:
+            return None
+        self._announced_removal |= lost
+        return removal_notice(lost)
 
     async def _learn(self, error: ProviderError, estimated_input: int, *, resending: bool) -> None:
         # While a resend may yet succeed, only a window that is stated is believed.
@@ -305,7 +331,12 @@ class Model:
             error.retryable, self._was_unreachable = not self._was_unreachable, True
 
     async def _amended(
-        self, endpoint: Endpoint, request: ModelRequest, error: ProviderError, estimated_input: int
+        self,
+        endpoint: Endpoint,
+        request: ModelRequest,
+        error: ProviderError,
+        estimated_input: int,
+        removals: Iterator[frozenset[OptionalPart]],
     ) -> ModelRequest | None:
         """The request to send in place of a refused one, if there is any."""
         if error.code is ErrorCode.AUTH_REJECTED:
@@ -318,4 +349,14 @@ class Model:
         ours = endpoint.backend == "ollama" and self.window.source not in _USERS_CHOICE
         if error.out_of_memory and ours and half >= OLLAMA_MIN_TOKENS:
             return replace(request, window_tokens=half)
+        is_explained = error.output_refused or error.tools_refused
+        if error.code is ErrorCode.INVALID_REQUEST and not is_explained:
+            return next((replace(request, without=parts) for parts in removals), None)
         return None
+
+
+def _read_window_header(error: ProviderError, estimated_input: int) -> None:
+    """Take a refusal for an overflow, whatever it says, if its header has too small a window."""
+    stated = header_count(error.headers, WINDOW_HEADER)
+    if error.code is ErrorCode.INVALID_REQUEST and stated and stated < estimated_input:
+        error.code, error.window_tokens = ErrorCode.CONTEXT_TOO_LARGE, stated

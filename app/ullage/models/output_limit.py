@@ -23,7 +23,7 @@ def lowered(sent: int | None, error: ProviderError, estimated_input: int) -> int
     if not error.output_refused:
         return None
     if error.code is not ErrorCode.CONTEXT_TOO_LARGE:
-        if sent and error.output_cap_tokens and error.output_cap_tokens < sent:
+        if error.output_cap_tokens and (not sent or error.output_cap_tokens < sent):
             return error.output_cap_tokens
         return max(sent // 2, _ANY_MODEL_TOKENS) if sent and sent > _ANY_MODEL_TOKENS else None
     if error.window_tokens is None:

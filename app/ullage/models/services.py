@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from ullage.domain.errors import SetupError
 from ullage.models.built_in import KnownModels
+from ullage.models.removals import LearnedRemovals
 from ullage.models.window_sources import LearnedWindows
 from ullage.providers.client import Client
 from ullage.settings.home import Home
@@ -34,6 +35,7 @@ class ModelServices:
         self.client = Client()
         self.known = KnownModels(home.cache_dir / "known_models.json")
         self.learned = LearnedWindows(home.data_dir / "learned_windows.json")
+        self.removals = LearnedRemovals(home.cache_dir / "removals.json")
         self.secrets: set[str] = set()
         self._loading: asyncio.Future[None] | None = None
         self._tasks: dict[asyncio.Task[Any], bool] = {}
@@ -63,6 +65,7 @@ class ModelServices:
     def _load(self) -> None:
         self.known.load()
         self.learned.load()
+        self.removals.load()
 
 
 def _number(environ: Mapping[str, str], suffix: str, most: int) -> int | None:

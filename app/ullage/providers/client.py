@@ -3,7 +3,7 @@
 import asyncio
 import json
 import time
-from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
 from contextlib import aclosing, asynccontextmanager, suppress
 from dataclasses import replace
 from functools import lru_cache, partial
@@ -18,6 +18,7 @@ from ullage.providers.interface import (
     Endpoint,
     ErrorCode,
     ModelRequest,
+    OptionalPart,
     ProviderError,
     RequestBody,
     StreamItem,
@@ -79,10 +80,7 @@ class Client:
         dialect = self._dialects.get(usual, usual)
 
         def encoded() -> str:
-            history = HistoryEncoder(wire, dialect).encode(
-                request.prompt.messages, request.prompt.cache_points
-            )
-            return b"".join(wire.body(request, dialect, history).pieces).decode()
+            return b"".join(_body(wire, dialect, request, HistoryEncoder).pieces).decode()
 
         return await asyncio.to_thread(encoded)
 
@@ -136,9 +134,8 @@ class Client:
                 await (await self._connections.popitem()[1]).close()
 
     def _body(self, wire: WireProtocol, dialect: Dialect, request: ModelRequest) -> RequestBody:
-        history = self._history(wire, dialect, request.conversation_id)
-        return wire.body(
-            request, dialect, history.encode(request.prompt.messages, request.prompt.cache_points)
+        return _body(
+            wire, dialect, request, lambda *key: self._history(*key, request.conversation_id)
         )
 
     async def _send(
@@ -209,6 +206,19 @@ async def stream(endpoint: Endpoint, request: ModelRequest) -> AsyncGenerator[St
                 yield item
     finally:
         await client.close()
+
+
+def _body(
+    wire: WireProtocol,
+    dialect: Dialect,
+    request: ModelRequest,
+    encoder: Callable[[WireProtocol, Dialect], HistoryEncoder],
+) -> RequestBody:
+    dialect, points = dialect.without(request.without), request.prompt.cache_points
+    if OptionalPart.PARAMETERS in request.without:
+        request, points = replace(request, temperature=None, top_p=None, reasoning_effort=None), ()
+    history = encoder(wire, dialect).encode(request.prompt.messages, points)
+    return wire.body(request, dialect, history)
 
 
 def _connect(base_url: str) -> "HttpConnection":

@@ -6,7 +6,7 @@ from enum import StrEnum, auto
 from typing import Any, Self
 
 from ullage.domain.messages import AssistantMessage
-from ullage.providers.interface import Endpoint
+from ullage.providers.interface import Endpoint, OptionalPart
 from ullage.settings.keys import origin_of
 from ullage_daemon.protocol.records import record
 
@@ -16,8 +16,10 @@ class Quirk(StrEnum):
     ALWAYS_REASONING = auto()
     CACHE_KEY = auto()
     CONVERSATION_HEADER = auto()
+    DOTTED_IDS = auto()
     MAX_COMPLETION_TOKENS = auto()
     NO_CACHE_CONTROL = auto()
+    NO_IMAGES = auto()
     NO_PROVIDER_STATE = auto()
     NO_ENCRYPTED_REASONING = auto()
     NO_REASONING_SUMMARY = auto()
@@ -27,6 +29,8 @@ class Quirk(StrEnum):
     THINKING_BUDGET = auto()
     THOUGHT_SIGNATURES = auto()
 
+
+_REMOVING = {OptionalPart.REASONING: Quirk.NO_PROVIDER_STATE, OptionalPart.IMAGES: Quirk.NO_IMAGES}
 
 # Behind a gateway's address may be any provider, and only its refusals tell which.
 _REFUSAL_PATTERNS = {
@@ -57,10 +61,16 @@ class Dialect:
     @classmethod
     def of(cls, endpoint: Endpoint, model: str) -> Self:
         quirks = frozenset(map(Quirk, endpoint.preset.quirks if endpoint.preset else ()))
+        if "kimi" in model.lower():  # With other ids than its own, it stops calling tools.
+            quirks |= {Quirk.DOTTED_IDS}
         return cls(f"{endpoint.backend} {origin_of(endpoint.base_url)} {model}", quirks)
 
     def __contains__(self, quirk: Quirk) -> bool:
         return quirk in self.quirks
+
+    def without(self, parts: frozenset[OptionalPart]) -> Self:
+        removing = {quirk for part, quirk in _REMOVING.items() if part in parts}
+        return replace(self, quirks=self.quirks | removing) if removing else self
 
     def after_refusal(self, complaint: str) -> Self:
         patterns = _REFUSAL_PATTERNS.items()

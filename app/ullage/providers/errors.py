@@ -188,6 +188,9 @@ def classify(
             error.window_tokens, error.byte_limit = stated, stated is None
         case Fault.OUTPUT_LIMIT:
             error.output_refused, error.output_cap_tokens = True, overflow.output_cap(text)
+        case Fault.NO_CREDIT if affordable := re.search(r"can only afford (\d{4,9})\b", text):
+            # OpenRouter prices the whole limit on output in advance.
+            error.output_refused, error.output_cap_tokens = True, int(affordable[1])
         case Fault.BAD_TOOL:
             # Gemini has one entry in `tools`, so the innermost number is the tool's.
             places = re.findall(_TOOL_AT, text)

@@ -25,7 +25,9 @@ from ullage.providers.wire import NOTE_START, EncodedExchange, Exchange, Place, 
 from ullage_daemon.protocol.records import record
 
 _ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
+_DOTTED_ID = re.compile(r"[A-Za-z0-9_.:-]{1,100}")
 _SHORT_ID = re.compile(r"[A-Za-z0-9]{9}")
+_NO_IMAGE = "[The image is not sent: the provider refused it.]"
 _CONTINUE = Note(text="Continue.")
 
 
@@ -68,8 +70,8 @@ class HistoryEncoder:
 
     def _place(self, kept: _CachedExchange, point: int) -> Place | None:
         """Find where the first `point` messages end, by encoding their exchange only that far."""
-        said = (part for each in self._messages[kept.begin : point] for part in _user_parts(each))
-        start = replace(kept.exchange, user_parts=list(said))
+        said = self._user_parts(self._messages[kept.begin : point])
+        start = replace(kept.exchange, user_parts=said)
         if not (start.user_parts or start.results):
             return None
         return EncodedExchange(self._wire.encode(start, self._dialect)).end
@@ -95,15 +97,24 @@ class HistoryEncoder:
             for result in messages
             if isinstance(result, ToolResult)
         ]
-        user_parts = [part for message in messages for part in _user_parts(message)]
+        if Quirk.NO_IMAGES in self._dialect:
+            results = [*map(_without_image, results)]
+        user_parts = self._user_parts(messages)
         # Most protocols refuse a reply that nothing precedes or follows.
         if not (user_parts or results):
             user_parts = _user_parts(_CONTINUE)
         return Exchange(reply, calls, results, user_parts)
 
+    def _user_parts(self, messages: Sequence[Message]) -> list[str | Image]:
+        parts = [part for message in messages for part in _user_parts(message)]
+        if Quirk.NO_IMAGES in self._dialect:
+            return [_NO_IMAGE if isinstance(part, Image) else part for part in parts]
+        return parts
+
     def _valid(self, call: ToolCall) -> ToolCall:
         """Repair a call so that any server accepts it, even if another model made it badly."""
-        pattern = _SHORT_ID if Quirk.SHORT_IDS in self._dialect else _ID
+        pattern = _DOTTED_ID if Quirk.DOTTED_IDS in self._dialect else _ID
+        pattern = _SHORT_ID if Quirk.SHORT_IDS in self._dialect else pattern
         call_id = call.id
         while call_id in self._call_ids or not pattern.fullmatch(call_id):
             call_id = hashlib.sha256(f"{call_id!a} {len(self._call_ids)}".encode()).hexdigest()[:9]
@@ -140,6 +151,11 @@ def _user_parts(message: Message) -> list[str | Image]:
 def _renamed(result: ToolResult, call_id: str) -> ToolResult:
     text = result.text if result.text.strip() else "(no output)"
     return result.model_copy(update={"call_id": call_id, "text": text})
+
+
+def _without_image(result: ToolResult) -> ToolResult:
+    change = {"image": None, "text": f"{result.text}\n{_NO_IMAGE}"}
+    return result.model_copy(update=change) if result.image else result
 
 
 def _is_object(arguments: str) -> bool:

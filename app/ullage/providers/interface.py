@@ -64,6 +64,14 @@ class Endpoint:
         return {value for value in bare if len(value) >= _MIN_SECRET_CHARS}
 
 
+class OptionalPart(StrEnum):
+    """A part of a request that the work can go on without."""
+
+    REASONING = "reasoning"
+    PARAMETERS = "parameters"
+    IMAGES = "images"
+
+
 @record(kw_only=True)
 class ModelRequest:
     model: str
@@ -78,6 +86,7 @@ class ModelRequest:
     temperature: float | None = None
     top_p: float | None = None
     reasoning_effort: str | None = None
+    without: frozenset[OptionalPart] = frozenset()
 
 
 @record

@@ -29,6 +29,9 @@ from ullage_daemon.protocol.tools import ToolOutput
 # A server that adds ten tools says so ten times.
 _RELIST_GAP_S = 0.05
 
+# One timeout may be a slow call, but a server that has two in a row is taken to be stuck.
+_WEDGED_AT_TIMEOUTS = 2
+
 # An image's type is read from its first bytes, since providers refuse a wrongly stated one.
 _IMAGE_TYPES = {
     b"\x89PNG": "image/png",
@@ -46,6 +49,7 @@ class McpConnection:
         self._target = target
         self._client: Client | None = None
         self._list_changed = asyncio.Event()
+        self._timeouts = 0
 
     async def run(
         self, on_listing: Callable[[ToolListing], Awaitable[None]], sign_in: bool
@@ -60,12 +64,15 @@ class McpConnection:
         """Call a tool. Cancelling this tells the server to stop."""
         assert self._client
         try:
-            return output_of(await self._client.call_tool(tool, arguments, timeout_s))
+            result = await self._client.call_tool(tool, arguments, timeout_s)
+            self._timeouts = 0
+            return output_of(result)
         except RequestTimeoutError:
-            raise UllageError(
-                "mcp_timeout",
-                f"did not answer in {timeout_s:g} s. If it needs longer, raise tool_timeout_sec.",
-            ) from None
+            self._timeouts += 1
+            late = f"did not answer in {timeout_s:g} s. If it needs longer, raise tool_timeout_sec."
+            if self._timeouts < _WEDGED_AT_TIMEOUTS:
+                raise UllageError("mcp_timeout", late) from None
+            self.status.end(f"{late} It was ended, and its next call starts it again.")
         except SessionNotFoundError:
             self.status.end("has forgotten this connection.")
         except MCPError as error:
@@ -162,9 +169,9 @@ def output_of(result: types.CallToolResult) -> ToolOutput:
             texts.append("[Image]")
         else:
             texts.append(_text(block))
-    has_text = any(isinstance(block, types.TextContent) for block in result.content)
-    if result.structured_content is not None and not has_text:
-        texts.append(json.dumps(result.structured_content, ensure_ascii=False))
+    structured = result.structured_content
+    if structured is not None and not any(_repeats(text, structured) for text in texts):
+        texts.append(json.dumps(structured, ensure_ascii=False))
     image_type, image_base64 = image or (None, None)
     return ToolOutput(
         "\n".join(texts) or "[No output]",
@@ -172,6 +179,15 @@ def output_of(result: types.CallToolResult) -> ToolOutput:
         image_type=image_type,
         image_base64=image_base64,
     )
+
+
+def _repeats(text: str, structured: object) -> bool:
+    """Whether the text is the structured content over again, bare or as an SDK wraps a value."""
+    forms = [text]
+    with suppress(ValueError, RecursionError):
+        forms.append(json.loads(text))
+    wrapped = isinstance(structured, dict) and len(structured) == 1 and [*structured.values()]
+    return structured in forms or bool(wrapped and wrapped[0] in forms)
 
 
 def _image(encoded: str) -> tuple[str, str] | None:

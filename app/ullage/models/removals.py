@@ -1,0 +1,85 @@
+"""The remedy for a refusal that Ullage can't read: send again without what is optional.
+
+It depends on no wording. Each optional part is taken away by itself, and then all together.
+"""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from ullage.domain.events import Notice
+from ullage.domain.frozen import Frozen
+from ullage.domain.messages import AssistantMessage, Message, ToolResult, UserMessage
+from ullage.models.json_cache import read_saved, save
+from ullage.providers.interface import ModelRequest, OptionalPart
+
+# A provider may mend its fault, so a removal is tried without again after this long.
+REMEMBERED_S = 7 * 24 * 3600
+
+_NAMES = {
+    OptionalPart.REASONING: "the model's earlier reasoning",
+    OptionalPart.PARAMETERS: "the effort, sampling and cache settings",
+    OptionalPart.IMAGES: "images",
+}
+
+
+def parts_in(request: ModelRequest) -> list[OptionalPart]:
+    """List the optional parts that a request has, with the least missed first."""
+    prompt = request.prompt
+    settings = (request.temperature, request.top_p, request.reasoning_effort)
+    has = {
+        OptionalPart.REASONING: any(
+            isinstance(m, AssistantMessage) and m.echo for m in prompt.messages
+        ),
+        OptionalPart.PARAMETERS: any(each is not None for each in settings)
+        or bool(prompt.cache_points),
+        OptionalPart.IMAGES: any(map(_has_image, prompt.messages)),
+    }
+    return [part for part in has if has[part]]
+
+
+def removals_to_try(request: ModelRequest) -> Iterator[frozenset[OptionalPart]]:
+    parts = [part for part in parts_in(request) if part not in request.without]
+    yield from (request.without | {part} for part in parts)
+    if len(parts) > 1:
+        yield request.without.union(parts)
+
+
+def removal_notice(parts: frozenset[OptionalPart]) -> Notice:
+    names = " and ".join(name for part, name in _NAMES.items() if part in parts)
+    message = (
+        f"The provider refused a request until it was sent without {names}. "
+        "For a week after that refusal, this model's requests are sent that way."
+    )
+    return Notice(kind="provider", message=message)
+
+
+def _has_image(message: Message) -> bool:
+    if isinstance(message, UserMessage):
+        return any(attachment.image for attachment in message.attachments)
+    return isinstance(message, ToolResult) and message.image is not None
+
+
+class _SavedRemovals(Frozen):
+    found_at_s: dict[str, dict[OptionalPart, float]]
+
+
+class LearnedRemovals:
+    """The removals that worked, for each endpoint and model, kept across restarts."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._found_at_s: dict[str, dict[OptionalPart, float]] = {}
+
+    def load(self) -> None:
+        if saved := read_saved(self._path, _SavedRemovals):
+            self._found_at_s = saved.found_at_s
+
+    def of(self, key: str, now_s: float) -> frozenset[OptionalPart]:
+        found = self._found_at_s.get(key, {})
+        return frozenset(part for part in found if 0 <= now_s - found[part] < REMEMBERED_S)
+
+    def keep(self, key: str, parts: frozenset[OptionalPart], now_s: float) -> None:
+        """This writes a file, so call it on a worker thread."""
+        found = self._found_at_s.get(key, {}) | dict.fromkeys(parts, now_s)
+        self._found_at_s = self._found_at_s | {key: found}
+        save(self._path, _SavedRemovals(found_at_s=self._found_at_s))
