@@ -20,7 +20,7 @@ from ullage.domain.messages import UserMessage
 from ullage.domain.modes import Mode
 from ullage.domain.options import ConversationSpec
 
-STEPS, WINDOW = 5_000, 16_000
+STEPS, WINDOW, LEAST_OUTPUT = 5_000, 16_000, 50
 # A broken stream is retried only after seconds, so the models that get one don't retry.
 MODELS = {"chat_completions": 3, "responses": 3, "messages": 0, "ollama": 0}
 
@@ -45,7 +45,7 @@ class Server:
         if self.chance.random() < 0.03:
             return self.chance.choice(faults)
         step = reply(SUMMARY) if is_summary(request) else self._work()
-        usage = Usage(request.tokens, self.chance.randrange(50, 200))
+        usage = Usage(request.tokens, self.chance.randrange(LEAST_OUTPUT, 200))
         self.charged[usage.input, usage.output] += 1
         self.summaries[usage.input, usage.output] += is_summary(request)
         return step.but(usage=usage, chunk_chars=1_000)
@@ -124,14 +124,16 @@ async def test_every_turn_ends_the_books_agree_and_memory_is_flat(provider, home
     assert min(seen["completed"], seen["failed"], seen["cancelled"], seen["steered"]) > 10
     assert not seen["internal_error"]
     with closing(sqlite3.connect(home.database)) as database:
-        reported = "SELECT fresh_input, output FROM spend WHERE NOT estimated"
+        # A background summary may be dropped before its usage, or all of its usage, has arrived.
+        dropped = f"purpose = 'summary' AND (estimated OR output < {LEAST_OUTPUT})"
+        reported = f"SELECT fresh_input, output FROM spend WHERE NOT (estimated OR {dropped})"
         booked = Counter(database.execute(reported))
-        guessed = "SELECT count(*) FROM spend WHERE estimated AND purpose = 'summary'"
-        (estimated_summaries,) = database.execute(guessed).fetchone()
-    assert not booked - server.charged
-    # A background summary that is dropped before its usage arrives is booked as an estimate.
+        (dropped_count,) = database.execute(
+            f"SELECT count(*) FROM spend WHERE {dropped}"
+        ).fetchone()
+    assert booked - server.charged == Counter()
     unreported = server.charged - booked
     assert unreported <= server.summaries
-    assert unreported.total() <= estimated_summaries
+    assert unreported.total() <= dropped_count
     # The server's books take three blocks a step. A step that was kept would take dozens.
     assert blocks[1] - blocks[0] < 6 * STEPS

@@ -28,13 +28,13 @@ async def test_a_summary_is_edited_before_it_applies_and_can_be_undone(app, prov
     await app.idle()
     await app.ask("Go on")
     assert "We spoke of fruit." in text_of(provider.requests[-1])
-    assert "Apples" not in text_of(provider.requests[-1])
+    assert {"role": "user", "content": "Apples"} not in provider.requests[-1].messages
 
     await app.click("Undo compaction")
     await app.sees("undone")
     await app.idle()
     await app.ask("Again")
-    assert "Apples" in text_of(provider.requests[-1])
+    assert {"role": "user", "content": "Apples"} in provider.requests[-1].messages
 
 
 async def test_a_summary_that_is_refused_stays_in_its_sheet(app, talked):

@@ -7,7 +7,7 @@ from ullage.context.calibration import Calibration
 from ullage.context.call_summaries import summarise_call
 from ullage.context.state import Context
 from ullage.context.truncation import head
-from ullage.context.wording import in_full
+from ullage.context.wording import as_sent, in_full
 from ullage.domain.events import Entry, Event
 from ullage.domain.messages import (
     AssistantMessage,
@@ -40,7 +40,7 @@ class HistoryText:
         self._earlier_span = earlier = context.compaction and context.compaction.span
         # The earlier summary, and what was kept beside it, stand for that part of the log.
         self._earlier = [
-            (block.seq, message_text(block.message))
+            (block.seq, _text_as_sent(block.message, block.seq))
             for block in context.blocks
             if earlier and earlier.holds(block.seq) and self._is_wanted(block.seq)
         ]
@@ -61,7 +61,7 @@ class HistoryText:
                 elif call:
                     folded.append((seq, call, message))
             elif isinstance(message, Message):
-                parts.append((seq, message_text(message)))
+                parts.append((seq, _text_as_sent(message, seq)))
         return "\n\n".join(text for _, text in sorted([*parts, *self._originals(folded)]))
 
     def _is_wanted(self, seq: int) -> bool:
@@ -82,6 +82,10 @@ class HistoryText:
             else:
                 text = summarise_call(seq, self._describe_call(call).subject, result).line
             yield seq, text
+
+
+def _text_as_sent(message: Message, seq: int) -> str:
+    return message_text(as_sent(message, seq) if isinstance(message, UserMessage) else message)
 
 
 def _clipped(text: str, max_chars: int) -> str:

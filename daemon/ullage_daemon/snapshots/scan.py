@@ -214,7 +214,10 @@ class Scan:
             differing |= {name: found[name] for name in left}
         for name in [*(known.keys() - names), *differing]:
             self._database.let_others_in()
-            self._update(join(path, name), differing.get(name))
+            # An edit may have just had its turn, and an older status would take it back.
+            with suppress(OSError):
+                child = join(path, name)
+                self._update(child, try_lstat(child) if name in differing else None)
         is_trusted = all(versions.is_settled(status, now_ns) for status in statuses.values())
         self._mirror.put_folder(path, folder, "listed", current if is_trusted else None)
 
