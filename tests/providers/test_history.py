@@ -13,6 +13,8 @@ from ullage.providers import chat_completions, messages, ollama, responses
 from ullage.providers.dialect import Dialect, Quirk
 from ullage.providers.history import HistoryEncoder
 
+# Dotted ids go only to a model that takes them, and no other server does.
+QUIRKS = [quirk for quirk in Quirk if quirk is not Quirk.DOTTED_IDS]
 WIRES = dict(zip(BACKENDS, (chat_completions, responses, messages, ollama), strict=True))
 PLAIN = Dialect("here", frozenset())
 
@@ -45,7 +47,7 @@ def body(backend, history, parts, dialect=PLAIN):
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
-@given(conversations, st.frozensets(st.sampled_from(Quirk)))
+@given(conversations, st.frozensets(st.sampled_from(QUIRKS)))
 def test_every_conversation_is_valid(backend, parts, quirks):
     dialect = Dialect("here", quirks)
 

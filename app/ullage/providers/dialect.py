@@ -61,7 +61,8 @@ class Dialect:
     @classmethod
     def of(cls, endpoint: Endpoint, model: str) -> Self:
         quirks = frozenset(map(Quirk, endpoint.preset.quirks if endpoint.preset else ()))
-        if "kimi" in model.lower():  # With other ids than its own, it stops calling tools.
+        # With other ids than its own, Kimi stops calling tools. Only this protocol allows them.
+        if "kimi" in model.lower() and endpoint.backend == "chat_completions":
             quirks |= {Quirk.DOTTED_IDS}
         return cls(f"{endpoint.backend} {origin_of(endpoint.base_url)} {model}", quirks)
 
