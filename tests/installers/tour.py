@@ -33,6 +33,7 @@ class Tour:
             (call("read_terminal", id=2, stop=True), "topped"),
             (call("recall", query="chestnut"), "cask.txt"),
             (call("plan", steps=["Fill", "Bung"], done=1), "Bung"),
+            (call("remember", fact="Casks are oak."), "Proposed"),
             (call("skill", name="brewing"), "Mind the ullage."),
             (call("web_fetch", url=f"{provider.root_url}/page"), "Of **oak**."),
             (call("sub_agent", title="Count", task=_ERRAND), "Seven casks."),
