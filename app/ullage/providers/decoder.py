@@ -11,7 +11,7 @@ from ullage.providers.reply import ReplyBuilder, StreamError
 from ullage.providers.wire import WireProtocol
 
 _EXCERPT_BYTES = 300
-_FILLER = re.compile(r"\W*(?:null|ping|pong|keep[ _-]?alive|heartbeat)?\W*", re.IGNORECASE)
+_FILLER = re.compile(r"\W*+(?:null|ping|pong|keep[ _-]?alive|heartbeat)?\W*", re.IGNORECASE)
 _parse = json.JSONDecoder(strict=False).decode
 
 # A tool call that writes a large file can arrive as one event.
