@@ -64,6 +64,14 @@ class FoldPlanner:
         self._calls = list(self._whole_calls())
         self._dead = [call for call in self._calls if call.spared_until_step <= context.step]
 
+    def timely(self, short_room: WindowBudget | None, prices: CachePrices | None) -> Fold | None:
+        """Choose the fold to make before a request, if any.
+
+        Give the window's budget only if room is short, and the prices only if the cache is warm.
+        """
+        for_room = self.for_room(short_room) if short_room else None
+        return for_room or (self.when_it_pays(prices) if prices else self.for_free())
+
     def when_it_pays(self, prices: CachePrices) -> Fold | None:
         """Fold from whichever call on gains most, since an earlier start breaks more cache."""
         if not self._dead:

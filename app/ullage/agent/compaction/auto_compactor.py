@@ -133,11 +133,10 @@ class AutoCompactor:
 
     def _timely_fold(self, metered: MeteredModel, planner: CompactionPlanner) -> Fold | None:
         context, model = self._state.context, metered.model
-        folds = FoldPlanner(context, metered.calibration)
-        if planner.is_short and (fold := folds.for_room(metered.room)):
-            return fold
         cached = time.time() <= context.cache_expires_at_s(model.id, model.cache_lifetime_s)
-        return folds.when_it_pays(metered.cache_prices) if cached else folds.for_free()
+        return FoldPlanner(context, metered.calibration).timely(
+            metered.room if planner.is_short else None, metered.cache_prices if cached else None
+        )
 
     async def _fold(self, fold: Fold | None) -> bool:
         """Return whether anything was folded."""

@@ -7,10 +7,10 @@ from pathlib import Path
 from ullage.agent.importing.foreign import (
     BilledRequest,
     ForeignConversation,
+    ForeignMessage,
     ForeignResult,
     ForeignSummary,
     Line,
-    Said,
     joined,
     read_lines,
     text_in,
@@ -148,7 +148,7 @@ class _ClaudeCodeReader:
             items.pop()  # The model never saw a command such as /model.
         text = joined([each for each in texts if not each.lstrip().startswith(_NOT_THE_USERS)])
         if text.startswith(_NOTES):
-            items.append(Said(conversation.at_s, Note(text=text)))
+            items.append(ForeignMessage(conversation.at_s, Note(text=text)))
         elif text.strip():
             # A prompt that follows an earlier line than the last replaces the prompt there.
             index = self._items_after.get(text_in(line.get("parentUuid")), len(items))

@@ -4,11 +4,11 @@ import hashlib
 from collections.abc import Iterator, Sequence
 
 from ullage.agent.importing.foreign import (
+    ForeignMessage,
     ForeignReply,
     ForeignResult,
     ForeignSummary,
     Item,
-    Said,
     user_text,
 )
 from ullage.agent.state import LogPosition
@@ -34,8 +34,8 @@ def finished_items(items: Sequence[Item]) -> Sequence[Item]:
     return items
 
 
-def messages_of(item: Said | ForeignReply) -> list[Message]:
-    if isinstance(item, Said):
+def messages_of(item: ForeignMessage | ForeignReply) -> list[Message]:
+    if isinstance(item, ForeignMessage):
         return [item.message]
     reply = item.message
     if not (reply.text or reply.reasoning or reply.tool_calls):
@@ -68,7 +68,7 @@ def _texts(item: Item) -> Iterator[str]:
     if isinstance(item, ForeignReply):
         yield from (item.message.text, *item.calls, *item.results)
     else:
-        yield item.message.text if isinstance(item, Said) else item.text
+        yield item.message.text if isinstance(item, ForeignMessage) else item.text
 
 
 def entries_of(items: Sequence[Item], position: LogPosition, mode: Mode) -> list[Entry]:

@@ -35,7 +35,7 @@ class BilledRequest:
 
 
 @record
-class Said:
+class ForeignMessage:
     at_s: float
     message: UserMessage | Note
 
@@ -72,7 +72,7 @@ class ForeignReply:
         return AssistantMessage(text=text, reasoning=reasoning, tool_calls=(*self.calls.values(),))
 
 
-Item = Said | ForeignReply | ForeignSummary
+Item = ForeignMessage | ForeignReply | ForeignSummary
 
 
 @dataclass
@@ -109,7 +109,7 @@ class ForeignConversation:
 
     def add_user_message(self, text: str) -> None:
         if text.strip():
-            self.items.append(Said(self.at_s, UserMessage(text=text)))
+            self.items.append(ForeignMessage(self.at_s, UserMessage(text=text)))
 
     def add_reply(self) -> ForeignReply:
         self.items.append(reply := ForeignReply(self.at_s))
@@ -135,8 +135,8 @@ class ForeignConversation:
 
 
 def user_text(item: Item) -> str:
-    is_users = isinstance(item, Said) and isinstance(item.message, UserMessage)
-    return item.message.text if isinstance(item, Said) and is_users else ""
+    is_users = isinstance(item, ForeignMessage) and isinstance(item.message, UserMessage)
+    return item.message.text if isinstance(item, ForeignMessage) and is_users else ""
 
 
 def read_lines(path: Path) -> Iterator[Line]:

@@ -116,8 +116,7 @@ class _Replay:
     def _fold(self, prices: CachePrices | None) -> None:
         """Fold if that pays. There are no prices where there is no cache to break."""
         folds = FoldPlanner(self._context, self._calibration)
-        for_room = folds.for_room(self._room) if self._planner().is_short else None
-        if fold := for_room or (folds.when_it_pays(prices) if prices else folds.for_free()):
+        if fold := folds.timely(self._room if self._planner().is_short else None, prices):
             self.apply(fold)
 
     def _summarise(self) -> Iterator[TokenCounts]:
