@@ -38,13 +38,20 @@ def busy(provider, home, project, monkeypatch):
         content = f"version {next(versions)}\n" * LINES
         return call("write_file", path=chance.choice(FILES), content=content)
 
+    def run(command):
+        return call("terminal", command=f"{command} #{next(versions)}")
+
+    def search():
+        return call("ripgrep", pattern=f"version|absent{next(versions)}")
+
+    # No call is like an earlier one, since a model that repeats itself is stopped.
     steps = [
         write,
         lambda: calls(write(), write(), call("read_file", path=chance.choice(FILES))),
         lambda: printing(1_500),
-        lambda: call("terminal", command="(trap '' TERM; sleep 600) & echo started"),
-        lambda: call("terminal", command="sleep 0.02 | cat"),
-        lambda: reply("Let me look at that.", call("ripgrep", pattern="version")).slow(0.001, 8),
+        lambda: run("(trap '' TERM; sleep 600) & echo started"),
+        lambda: run("sleep 0.02 | cat"),
+        lambda: reply("Let me look at that.", search()).slow(0.001, 8),
     ]
 
     def respond(request):
@@ -64,6 +71,15 @@ def descendants(project):
         with suppress(psutil.Error):
             if process.pid != os.getpid() and process.environ().get(MARK) == str(project):
                 found.append(process)
+    return found
+
+
+def daemons():
+    found = []
+    for child in psutil.Process().children():
+        with suppress(psutil.Error):
+            if "ullage_daemon" in child.cmdline():
+                found.append(child)
     return found
 
 
@@ -131,12 +147,12 @@ async def test_the_turn_outlives_a_killed_daemon(busy, provider, start, project,
     chance, chat = random.Random(seed), await start(mode=Mode.FULL)
     await chat.conversation.submit("Begin.")
     for _ in range(KILLS_A_SEED):
+        # A result of the last daemon may still be on its way, so the new one must be there first.
+        await until(daemons)
         chat.seen.clear()
         await until(lambda: any(not result.is_error for result in chat.seen.all(ToolResult)))
         await asyncio.sleep(chance.uniform(0, 0.06))
-        [daemon] = [
-            child for child in psutil.Process().children() if "ullage_daemon" in child.cmdline()
-        ]
+        [daemon] = daemons()
         daemon.kill()
 
         await until(lambda daemon=daemon: not daemon.is_running())

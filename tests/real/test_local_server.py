@@ -1,4 +1,5 @@
 import asyncio
+import os
 import subprocess
 import sys
 
@@ -81,7 +82,8 @@ async def test_a_dead_server_is_started_anew(server):
     [process] = servers_under(psutil.Process())
     watchdog = process.parent()
     process.kill()
-    await until_gone(watchdog)
+    # Its main thread shows as a zombie a moment before the whole process can be reaped.
+    await asyncio.to_thread(os.waitid, os.P_PID, watchdog.pid, os.WEXITED | os.WNOWAIT)
 
     after = await server.start()
 
