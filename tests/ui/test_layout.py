@@ -42,6 +42,21 @@ async def test_the_sidebar_keeps_its_width_even_while_hidden(app, launch):
     await app.until(lambda: app.find("Open folder…") and app.window.sidebar.width() == width)
 
 
+async def test_a_narrow_window_shows_the_sidebar_only_to_pick_something(app, provider):
+    provider.script("Done.")
+    await app.ask("First")
+    app.window.resize(700, 600)
+    await app.until(lambda: app.find("Conversations") is None)
+    assert app.window.width() == 700
+
+    app.press("Ctrl+B")
+    await app.click("New conversation")
+    await app.until(lambda: app.state.is_new and app.find("Conversations") is None)
+
+    app.window.resize(1100, 600)
+    await app.ready("Conversations")
+
+
 def test_size_and_maximised_are_kept_and_the_window_is_never_off_the_screen(reopen):
     window = reopen()
     window.setGeometry(QRect(9000, 7000, 870, 530))
@@ -62,8 +77,11 @@ def test_damaged_state_gives_the_usual_window(reopen):
         state.setValue(key, "rubbish")
 
     restore_look()
+    window = reopen()
+    window.resize(1100, 600)
+    QTest.qWaitForWindowExposed(window)
 
-    assert (look.font_px, reopen().sidebar.width()) == (BODY_PX, 256)
+    assert (look.font_px, window.sidebar.width()) == (BODY_PX, 256)
 
 
 async def test_with_no_folder_the_conversation_that_was_in_front_opens(app, launch, provider):

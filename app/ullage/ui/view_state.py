@@ -6,12 +6,15 @@ All of this is read before the first paint.
 from contextlib import suppress
 
 from PySide6.QtCore import QByteArray, QSettings, QSize
+from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QSplitter, QWidget
 
 from ullage.settings.home import Home
 from ullage.ui.theme.tokens import FONT_SIZES_PX, keep_styled, look, scaled
 
-_MIN_SIZE, _DEFAULT_SIZE = QSize(860, 520), QSize(1180, 800)
+_MIN_SIZE, _DEFAULT_SIZE = QSize(700, 520), QSize(1180, 800)
+# In a narrower window than this, the sidebar is shown only while the user picks something in it.
+_WITH_SIDEBAR_PX = 860
 # The desktop adds its own frame around the window, of a size not yet known.
 _FRAME = QSize(16, 48)
 _SIDEBAR_MIN_PX, _SIDEBAR_DEFAULT_PX, _SIDEBAR_MAX_PX = 224, 256, 480
@@ -43,6 +46,9 @@ class WindowFrame(QSplitter):
     def __init__(self, sidebar: QWidget, pages: QWidget) -> None:
         super().__init__(childrenCollapsible=False, handleWidth=0)
         self._sidebar = sidebar
+        self._is_narrow = False
+        self._wants_sidebar = True
+        """This is the user's choice for a window that has room for the sidebar."""
         keep_styled(sidebar, lambda: sidebar.setMinimumWidth(scaled(_SIDEBAR_MIN_PX)))
         sidebar.setMaximumWidth(_SIDEBAR_MAX_PX)
         self.addWidget(sidebar)
@@ -52,7 +58,20 @@ class WindowFrame(QSplitter):
 
     def toggle_sidebar(self) -> None:
         self._sidebar.setVisible(self._sidebar.isHidden())
-        self.save()
+        if not self._is_narrow:
+            self._wants_sidebar = not self._sidebar.isHidden()
+            self.save()
+
+    def make_room(self) -> None:
+        """Hide the sidebar if the window is too narrow to keep it beside the pages."""
+        if self._is_narrow:
+            self._sidebar.hide()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        if (is_narrow := self.width() < _WITH_SIDEBAR_PX) != self._is_narrow:
+            self._is_narrow = is_narrow
+            self._sidebar.setVisible(self._wants_sidebar and not is_narrow)
+        super().resizeEvent(event)
 
     def restore(self) -> None:
         """Restore the layout. Qt moves the window back from a screen that has gone or shrunk."""
@@ -64,6 +83,7 @@ class WindowFrame(QSplitter):
         if isinstance(sizes, QByteArray):
             self.restoreState(sizes)
         if state.value("layout/sidebar_is_hidden", type=bool):
+            self._wants_sidebar = False
             self._sidebar.hide()
 
     def _limit_window(self) -> None:
@@ -75,7 +95,7 @@ class WindowFrame(QSplitter):
         state = view_state()
         state.setValue("layout/window", self.window().saveGeometry())
         state.setValue("layout/sidebar", self.saveState())
-        state.setValue("layout/sidebar_is_hidden", self._sidebar.isHidden())
+        state.setValue("layout/sidebar_is_hidden", not self._wants_sidebar)
 
 
 def _available_size(window: QWidget) -> QSize:

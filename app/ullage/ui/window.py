@@ -57,6 +57,7 @@ class MainWindow(QWidget):
         self.pages.setFocusProxy(self.composer)
         self.composer.setFocus()
         state.switched.connect(self._focus_composer)
+        state.page_wanted.connect(self.frame.make_room)
 
     def bring_to_front(self) -> None:
         self.setWindowState(self.windowState() & ~Qt.WindowState.WindowMinimized)

@@ -55,12 +55,16 @@ class Meter(QAbstractButton):
         self.updateGeometry()
         self.update()
 
+    @property
+    def _short_text(self) -> str:
+        """What is shown where the figures don't fit."""
+        return f"{self._occupancy.percent}%" if self._occupancy else self.text()
+
     def sizeHint(self) -> QSize:
-        text_width = QFontMetrics(font(SMALL_PX)).horizontalAdvance(self.text())
-        return QSize(text_width + _BAR_WIDTH + 28, scaled(28))
+        return QSize(_width_beside_bar(self.text()) + _BAR_WIDTH, scaled(28))
 
     def minimumSizeHint(self) -> QSize:
-        return self.sizeHint() - QSize(_BAR_WIDTH - _LEAST_BAR_WIDTH, 0)
+        return QSize(_width_beside_bar(self._short_text) + _LEAST_BAR_WIDTH, scaled(28))
 
     def paintEvent(self, event: QPaintEvent) -> None:
         theme = colors()
@@ -71,13 +75,19 @@ class Meter(QAbstractButton):
                 painter.setPen(QColor(theme.accent if self.hasFocus() else theme.hover))
                 painter.setBrush(QColor(theme.hover))
                 painter.drawRoundedRect(QRectF(self.rect()).adjusted(1, 1, -1, -1), RADIUS, RADIUS)
-            bar_width = _BAR_WIDTH + self.width() - self.sizeHint().width()
+            fits = self.width() >= _width_beside_bar(self.text()) + _LEAST_BAR_WIDTH
+            text = self.text() if fits else self._short_text
+            bar_width = self.width() - _width_beside_bar(text)
             if self._gauge:
                 self._gauge.paint(painter, QRectF(S, self.height() / 2 - 3, bar_width, 6))
             painter.setFont(font(SMALL_PX))
             free = self.rect().adjusted(bar_width + 2 * S, 0, 0, 0)
             color = theme.muted if level == "accent" else getattr(theme, level)
-            write_line(painter, free, self.text(), color)
+            write_line(painter, free, text, color)
+
+
+def _width_beside_bar(text: str) -> int:
+    return QFontMetrics(font(SMALL_PX)).horizontalAdvance(text) + 28
 
 
 _SOURCES = {

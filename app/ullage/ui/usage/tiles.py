@@ -43,7 +43,7 @@ class Tiles(Columns):
                 sign + short_number(abs(size)), f"tokens at list price {way}, by an estimate"
             )
         else:
-            tile.present("The same", "folding made no difference")
+            tile.present("Same", "folding made no difference")
 
 
 class _Tile(Card):
