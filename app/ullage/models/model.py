@@ -1,40 +1,28 @@
-"""One open model: sends its requests, and learns from each response or refusal."""
+"""One open model: what is known of it, and the request that it gets for a prompt."""
 
-import asyncio
 import math
-from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from contextlib import aclosing
-from dataclasses import replace
 
 from ullage.domain.events import Notice
 from ullage.domain.gauge import Gauge
 from ullage.domain.messages import Prompt
-from ullage.domain.window import SMALL_WINDOW_TOKENS, Source, Window
+from ullage.domain.window import SMALL_WINDOW_TOKENS, Window
 from ullage.models.credentials import preset_of
-from ullage.models.listing import OLLAMA_MIN_TOKENS
-from ullage.models.output_limit import USUAL_TOKENS, fitted, lowered
+from ullage.models.output_limit import USUAL_TOKENS, fitted
 from ullage.models.prices import FREE, price_in
 from ullage.models.provider_server import ProviderServer
-from ullage.models.quotas import Quotas
-from ullage.models.removals import parts_in, removal_notice, removals_to_try
+from ullage.models.sender import RequestSender
 from ullage.models.services import ModelServices
 from ullage.models.specs import ModelSpec
-from ullage.models.truncation import TruncationWatch
 from ullage.models.window_sources import WindowSources
 from ullage.models.window_tracker import WindowChange, WindowTracker
-from ullage.providers.addresses import host_of, is_loopback
+from ullage.providers.addresses import is_loopback
 from ullage.providers.interface import (
-    Accepted,
     Endpoint,
-    ErrorCode,
-    Finished,
     ModelRequest,
-    OptionalPart,
-    ProviderError,
-    Reported,
     StreamItem,
 )
-from ullage.providers.rate_limits import WINDOW_HEADER, header_count
 from ullage.settings.schema import Price
 
 # With back-off from 2 s, this many retries outlast a rate limit that is counted by the minute.
@@ -42,11 +30,8 @@ _MAX_RETRIES = 6
 CLAUDE_CACHE_S = 300
 # This errs long, because taking a live cache for expired costs more than the opposite mistake.
 UNKNOWN_CACHE_S = 3600
-_MAX_RESENDS = 4
 # Local servers default to 0.8, which is meant for chat. At that, a small model garbles its calls.
 _SMALL_MODEL_TEMPERATURE = 0.0
-_USERS_CHOICE = (Source.CONFIG, Source.LOCKED)
-_OUTPUT_HEADER = "x-grok-max-completion-tokens"
 
 
 class Model:
@@ -60,13 +45,7 @@ class Model:
         self.id = spec.id
         self._tracker = WindowTracker(spec, server, services)
         self._services = services
-        self._quotas = self._new_quotas()
-        self._truncation = TruncationWatch()
-        self._stated_output: int | None = None
-        self._output_cap: int | None = None
-        self._announced_removal = frozenset[OptionalPart]()
-        self._answered = False
-        self._was_unreachable = False
+        self._sender = RequestSender(self._tracker, services)
         self._write_window = write_window
 
     @property
@@ -101,12 +80,12 @@ class Model:
     @property
     def quotas(self) -> Sequence[Gauge]:
         """The provider's and the team's limits, as they were last reported."""
-        return self._quotas.gauges
+        return self._sender.quotas.gauges
 
     @property
     def balance(self) -> str | None:
         """Describe prepaid credit, which has no limit and so no gauge: "¥12.30 left"."""
-        return self._quotas.account.status.balance
+        return self._sender.quotas.account.status.balance
 
     @property
     def one_slot(self) -> bool:
@@ -143,13 +122,9 @@ class Model:
 
     def reconfigure(self, spec: ModelSpec, server: ProviderServer) -> None:
         if spec != self.spec:
-            self._stated_output = self._output_cap = None
             moved = server is not self._tracker.server or spec.model != self.spec.model
             self._tracker.reconfigure(spec, server)
-            if moved:
-                self._quotas.close()
-                self._quotas = self._new_quotas()
-                self._tracker.announce()
+            self._sender.reconfigured(has_moved=moved)
 
     async def set_window(self, tokens: int | None) -> None:
         """Write the user's choice to config.toml, or remove it, and forget what was learned."""
@@ -159,8 +134,8 @@ class Model:
 
     async def prepare(self) -> None:
         """Get ready for a turn. Raises `SetupError` if a key is missing."""
-        self._was_unreachable = False
-        await self._endpoint()
+        self._sender.was_unreachable = False
+        await self._sender.endpoint()
         await self._tracker.before_turn()
         await self.look_up_price()
 
@@ -173,7 +148,7 @@ class Model:
         self, prompt: Prompt, *, conversation_id: str, estimated_input: int, compacted: bool
     ) -> str:
         """The JSON that `stream` would send. Keys go in headers, so it has none."""
-        endpoint = self._with_backend(self._tracker.server.known_endpoint())
+        endpoint = self._sender.with_backend(self._tracker.server.known_endpoint())
         request = self._request(endpoint, prompt, conversation_id, estimated_input, compacted, None)
         return await self._services.client.preview(endpoint, request)
 
@@ -194,42 +169,19 @@ class Model:
         """Make one attempt. A refused request is resent here if changing it may help."""
         price = self.price_at(estimated_input)
         free = price is not None and not (price.input or price.output)
-        await self._quotas.check(free=free)
-        endpoint, tokens = await self._endpoint(), self.window.tokens
+        await self._sender.quotas.check(free=free)
+        endpoint = await self._sender.endpoint()
         request = self._request(
             endpoint, prompt, conversation_id, estimated_input, compacted, max_output_tokens
         )
-        removals = removals_to_try(request)
-        for resends_left in range(_MAX_RESENDS, -1, -1):
-            begun = False
-            try:
-                async with aclosing(self._send(endpoint, request, estimated_input)) as items:
-                    async for item in items:
-                        begun = not isinstance(item, Accepted)
-                        if not begun and request.window_tokens < tokens:
-                            self._tracker.loaded(request.window_tokens, "memory is short")
-                        yield item
-                return
-            except ProviderError as error:
-                self._quotas.see(error.headers)
-                _read_window_header(error, estimated_input)
-                amended = None
-                if resends_left and not begun:
-                    amended = await self._amended(
-                        endpoint, request, error, estimated_input, removals
-                    )
-                await self._learn(error, estimated_input, resending=amended is not None)
-                if amended is None:
-                    await self._quotas.explain(error)
-                    raise
-                endpoint, request = await self._endpoint(), amended
-            finally:
-                self._tracker.last_request_s = self._services.clock()
+        async with aclosing(self._sender.stream(endpoint, request, estimated_input)) as items:
+            async for item in items:
+                yield item
 
     def _output_tokens(self, asked: int | None, estimated_input: int) -> int | None:
         """The limit on a reply. None leaves it to the server, which knows its model best."""
         spec, entry = self.spec, self._tracker.entry
-        if chosen := self._stated_output or spec.table.max_completion_tokens:
+        if chosen := self._sender.stated_output or spec.table.max_completion_tokens:
             limits = [asked, chosen]
         else:
             # Groq counts the limit that is asked for against a small allowance a minute.
@@ -237,12 +189,8 @@ class Model:
             listed = entry.output_tokens if entry and not is_groq else None
             needs_one = listed or spec.backend(entry) == "messages"
             limits = [asked or (USUAL_TOKENS if needs_one else None), listed]
-        wanted = min(filter(None, [*limits, self._output_cap]), default=None)
+        wanted = min(filter(None, [*limits, self._sender.output_cap]), default=None)
         return wanted and fitted(wanted, self.window.tokens, estimated_input)
-
-    def _new_quotas(self) -> Quotas:
-        account, name = self._tracker.server.account, host_of(self.spec.place)
-        return Quotas(account, name, self._services, self._tracker.announce)
 
     def _request(
         self,
@@ -270,93 +218,3 @@ class Model:
             reasoning_effort=table.reasoning_effort,
             without=self._services.removals.of(self.spec.learned_key, self._services.clock()),
         )
-
-    async def _endpoint(self) -> Endpoint:
-        server = self._tracker.server
-        server.requested_tokens = self._services.locked_tokens or self.spec.table.context_window
-        return self._with_backend(await server.endpoint())
-
-    def _with_backend(self, endpoint: Endpoint) -> Endpoint:
-        return replace(endpoint, backend=self.spec.backend(self._tracker.entry))
-
-    async def _send(
-        self, endpoint: Endpoint, request: ModelRequest, estimated_input: int
-    ) -> AsyncGenerator[StreamItem | Notice, None]:
-        reported = 0
-        async with aclosing(self._services.client.stream(endpoint, request)) as items:
-            async for item in items:
-                match item:
-                    case Accepted(headers):
-                        self._answered = True
-                        self._tracker.accepted(headers, request.window_tokens)
-                        self._quotas.see(headers)
-                        stated = header_count(headers, _OUTPUT_HEADER)
-                        self._stated_output = stated or self._stated_output
-                    case Reported(counts):
-                        reported = counts.input
-                    case Finished():
-                        sizes = estimated_input, reported
-                        if reported and (
-                            notice := self._truncation.see(request.conversation_id, *sizes)
-                        ):
-                            yield notice
-                        for notice in self._quotas.warnings():
-                            yield notice
-                        if request.without and (notice := await self._keep_removal(request)):
-                            yield notice
-                yield item
-
-    async def _keep_removal(self, request: ModelRequest) -> Notice | None:
-        """Remember a removal that has just worked. Say so once, if the request lost anything."""
-        removals, key, now_s = (
-            self._services.removals,
-            self.spec.learned_key,
-            self._services.clock(),
-        )
-        if new := request.without - removals.of(key, now_s):
-            await asyncio.to_thread(removals.keep, key, new, now_s)
-        lost = request.without.intersection(parts_in(request))
-        if lost <= self._announced_removal:
-            return None
-        self._announced_removal |= lost
-        return removal_notice(lost)
-
-    async def _learn(self, error: ProviderError, estimated_input: int, *, resending: bool) -> None:
-        # While a resend may yet succeed, only a window that is stated is believed.
-        overflow = error.code is ErrorCode.CONTEXT_TOO_LARGE and not error.byte_limit
-        if overflow and (error.window_tokens or not resending):
-            await self._tracker.overflowed(error, estimated_input)
-        # A server that has never answered is more likely off than restarting: it gets one retry.
-        if error.unreachable and not self._answered:
-            error.retryable, self._was_unreachable = not self._was_unreachable, True
-
-    async def _amended(
-        self,
-        endpoint: Endpoint,
-        request: ModelRequest,
-        error: ProviderError,
-        estimated_input: int,
-        removals: Iterator[frozenset[OptionalPart]],
-    ) -> ModelRequest | None:
-        """The request to send in place of a refused one, if there is any."""
-        if error.code is ErrorCode.AUTH_REJECTED:
-            return request if await self._tracker.server.has_other_key(endpoint) else None
-        if limit := lowered(request.max_output_tokens, error, estimated_input):
-            if error.code is not ErrorCode.CONTEXT_TOO_LARGE:
-                self._output_cap = limit
-            return replace(request, max_output_tokens=limit)
-        half = request.window_tokens // 2
-        ours = endpoint.backend == "ollama" and self.window.source not in _USERS_CHOICE
-        if error.out_of_memory and ours and half >= OLLAMA_MIN_TOKENS:
-            return replace(request, window_tokens=half)
-        is_explained = error.output_refused or error.tools_refused
-        if error.code is ErrorCode.INVALID_REQUEST and not is_explained:
-            return next((replace(request, without=parts) for parts in removals), None)
-        return None
-
-
-def _read_window_header(error: ProviderError, estimated_input: int) -> None:
-    """Take a refusal for an overflow, whatever it says, if its header has too small a window."""
-    stated = header_count(error.headers, WINDOW_HEADER)
-    if error.code is ErrorCode.INVALID_REQUEST and stated and stated < estimated_input:
-        error.code, error.window_tokens = ErrorCode.CONTEXT_TOO_LARGE, stated
