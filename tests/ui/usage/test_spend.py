@@ -30,7 +30,7 @@ async def test_the_page_shows_what_the_server_reported(spender):
 
     await spender.sees("Cost: $0.19, 1 request")
     assert "Cache hit rate: 60%" in spender.text
-    await spender.sees("Against folding off: The same")
+    await spender.sees("Against folding off: Same")
     assert "fake\n$0.19" in spender.text
     assert "project\n$0.19" in spender.text
     assert "Cost $0.19" in spender.find("Spend by day").tip(29)
