@@ -5,6 +5,7 @@ import threading
 import keyring
 import pytest
 from keyring.backend import KeyringBackend
+from keyring.errors import PasswordDeleteError
 
 
 class MemoryKeyring(KeyringBackend):
@@ -20,7 +21,13 @@ class MemoryKeyring(KeyringBackend):
 
     def set_password(self, service, username, password):
         self.unlocked.wait()
+        if len(password.encode("utf-16-le")) > 2560:
+            raise OSError(1783, "The stub received bad data.")  # As on Windows.
         self.keys[username] = password
+
+    def delete_password(self, service, username):
+        if self.keys.pop(username, None) is None:
+            raise PasswordDeleteError("There is no such password.")
 
 
 @pytest.fixture
