@@ -106,43 +106,12 @@ async def test_a_pause_outlives_a_restart_and_resumes_where_it_was(begin, start,
 
     provider.respond_with(lambda _: "Done.")
     set_config(home, "budget", cost_budget_per_user=2.0)
-    await again.agent.reload_config()
+    await again.conversation.retry()
     await until(lambda: again.seen.outcome == "completed")
 
     last, before = provider.requests[-1].messages, provider.requests[-2].messages
     assert last[: len(before)] == before
     assert [message["role"] for message in last[len(before) :]] == ["assistant", "tool"]
-
-
-async def test_raising_the_limit_resumes_what_was_paused_before_a_restart(
-    begin, start, provider, home
-):
-    provider.script("Done.")
-    chat = await begin(token_budget=10)
-    await chat.ask()
-    await chat.agent.close()
-    again = await start(chat.conversation.id)
-
-    set_config(home, "budget", token_budget=None)
-    await again.agent.reload_config()
-
-    assert (await again.until_seen(TurnEnd)).outcome == "completed"
-
-
-async def test_a_pause_that_another_process_went_on_from_is_not_resumed(
-    begin, start, provider, home
-):
-    provider.script("Done.", "Next.")
-    chat = await begin(token_budget=10)
-    await chat.ask()
-    set_config(home, "budget", token_budget=None)
-    await (await start(chat.conversation.id, attended=False)).ask()
-
-    await chat.agent.reload_config()
-    await asyncio.sleep(0.2)
-    await chat.conversation.wait()
-
-    assert len(provider.requests) == 1
 
 
 async def test_a_reply_that_the_budget_cut_short_pauses(begin, provider):
@@ -328,7 +297,7 @@ async def test_a_quota_mid_task_keeps_the_work_and_repeats_nothing(
         "quota",
     )
     if not auto_resume:
-        await asyncio.sleep(0.4)
+        assert not chat.conversation.will_resume
         assert len(provider.requests) == 3
         await chat.conversation.retry()
     await until(lambda: chat.seen.outcome == "completed")

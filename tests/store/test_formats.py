@@ -56,6 +56,20 @@ async def test_it_can_be_searched(library):
         assert len(await library.search(query)) == count
 
 
+async def test_an_upgrade_marks_forks_and_the_pauses_that_stand(home, database):
+    shutil.copy(FOLDER / "format-2.db", home.database)
+    later = "SELECT max(seq) + 2 FROM events WHERE type = 'paused'"
+    original = "SELECT id FROM conversations WHERE parent IS NULL ORDER BY updated_at_s LIMIT 1"
+    select(
+        home.database, f"DELETE FROM events WHERE conversation = ({original}) AND seq >= ({later})"
+    )
+
+    await database.open()
+
+    rows = await records.conversations(database, with_archived=True)
+    assert [(row.is_fork, row.unfinished) for row in rows] == [(True, ""), (False, "paused")]
+
+
 async def test_an_upgrade_does_not_wait_for_the_index(home, database):
     shutil.copy(FOLDER / "format-1.db", home.database)
 

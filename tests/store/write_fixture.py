@@ -18,7 +18,7 @@ from tests.agent.scripts import printing, talk, work
 from tests.fakes.provider import FakeProvider, call, error, reply
 from tests.harness import Chat, set_config
 from ullage.agent.api import Agent
-from ullage.domain.events import Event, Forked
+from ullage.domain.events import Event, Forked, Imported, Reverted
 from ullage.domain.live import Answer, Verdict
 from ullage.domain.messages import Attachment, ToolResult, UserMessage
 from ullage.domain.modes import Mode
@@ -81,12 +81,13 @@ async def meet_trouble(chat, provider, home):
     await chat.ask("Plan the next cask.")
     set_config(home, "budget", token_budget=10)
     await chat.ask("Go on, then.")
+    await chat.conversation.dismiss()
     set_config(home, "budget", token_budget=1_000_000)
     await chat.ask("Try once more.")
 
 
 async def act(home, project):
-    """It fails if some kind of event does not come about."""
+    """It fails if a new kind of event does not come about."""
     (project / "pixel.png").write_bytes(PIXEL)
     with FakeProvider() as provider:
         provider.configure(home, context_window=200_000, price={"input": 1.0, "output": 4.0})
@@ -100,8 +101,10 @@ async def act(home, project):
             fork = await agent.fork(chat.conversation)
             await Chat(agent, fork).ask("What about firkins?")
             await agent.library.set_unread(fork.id, True)
+            await agent.library.set_pinned(fork.id, True)
             await agent.library.set_archived(fork.id, True)
-            assert {type(entry.event) for entry in chat.entries} | {Forked} == set(get_args(Event))
+            absent = set(get_args(Event)) - {type(entry.event) for entry in chat.entries}
+            assert absent == {Forked, Imported, Reverted}
         finally:
             await agent.close()
 

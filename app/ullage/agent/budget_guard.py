@@ -1,21 +1,19 @@
-"""Keeps a conversation's requests within the budgets, and resumes it once a limit lifts.
+"""Keeps a conversation's requests within the budgets.
 
 Each request's worst case is reserved before it is sent, and settled afterwards.
 """
 
 import asyncio
 import itertools
-import math
 import time
-from collections.abc import Awaitable, Callable, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from functools import reduce
 
 from ullage.agent.config_store import ConfigStore
 from ullage.agent.state import ConversationState
 from ullage.agent.usage_reports import midnight_s, period_starts, spent_of
 from ullage.domain.errors import UllageError
-from ullage.domain.events import Notice, Paused, TurnStart, Usage
+from ullage.domain.events import Notice, Paused, Usage
 from ullage.domain.gauge import Gauge
 from ullage.domain.live import Queued
 from ullage.store import ledger
@@ -25,8 +23,6 @@ from ullage.usage.labels import amount_label, gauge_label
 from ullage.usage.warnings import spend_warnings
 
 _POLL_S = 0.2
-# Timers stand still while a computer sleeps, so the clock is read again this often.
-_CLOCK_CHECK_S = 60
 
 
 class PausedError(UllageError):
@@ -156,60 +152,3 @@ def _require_no_dollar_limit(budgets: Sequence[Budget], model: str) -> None:
             "Give it a price in config.toml."
         )
         raise PausedError(Paused(cause="no_price", message=message, setting=limit.setting))
-
-
-class AutoResumer:
-    def __init__(
-        self,
-        state: ConversationState,
-        config_store: ConfigStore,
-        resume: Callable[[], Awaitable[None]],
-        *,
-        attended: bool,
-    ) -> None:
-        self._state = state
-        self._config_store = config_store
-        self._resume = resume
-        self._attended = attended
-        self._task: asyncio.Task[None] | None = None
-
-    def watch(self, paused: Paused) -> None:
-        if self._attended:
-            self._task = asyncio.create_task(self._resume_when_lifted(paused, self._limit(paused)))
-
-    async def watch_earlier_pause(self) -> None:
-        """Watch an earlier run's pause. A limit that lifted meanwhile must not start a turn."""
-        if paused := await self._open_pause():
-            if paused.frees_at_s and paused.frees_at_s < time.time():
-                paused = paused.model_copy(update={"frees_at_s": None})
-            self.watch(paused)
-
-    def cancel(self) -> None:
-        if self._task:
-            self._task.cancel()
-
-    async def _resume_when_lifted(self, paused: Paused, limit: float) -> None:
-        while self._limit(paused) <= limit and (wait_s := self._wait_s(paused)) > 0:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(min(wait_s, _CLOCK_CHECK_S)):
-                    await self._config_store.reconfigured.wait()
-        with suppress(UllageError):  # It stays paused, and Resume will say what is wrong.
-            if await self._open_pause():
-                self._task = None
-                await self._resume()
-
-    async def _open_pause(self) -> Paused | None:
-        """Return the last turn's pause, unless another process or a rewind has moved on since."""
-        for entry, paused in await self._state.log.latest(Paused, limit=1):
-            starts = await self._state.log.latest(TurnStart, limit=1)
-            return paused if starts and entry.seq > starts[0][0].seq else None
-        return None
-
-    def _limit(self, paused: Paused) -> float:
-        table = self._config_store.config.budget
-        limit = getattr(table, paused.setting) if paused.setting else None
-        return math.inf if limit is None else float(limit)
-
-    def _wait_s(self, paused: Paused) -> float:
-        by_itself = paused.cause == "budget" or self._config_store.config.budget.auto_resume
-        return paused.frees_at_s - time.time() if paused.frees_at_s and by_itself else math.inf

@@ -26,8 +26,6 @@ class ConfigStore:
         self.config_error: SetupError | None = None
         self.catalog = Catalog(self.config, home, os.environ, locked_tokens=locked_tokens)
         self.mcp = ServerPool(home, self.catalog.secrets)
-        self.reconfigured = asyncio.Event()
-        """Wakes whoever is waiting each time the configuration has been read again."""
         self._read_stamp: tuple[int, int] | None = None
         self._database = database
         self._opened: dict[str, MeteredModel] = {}
@@ -51,8 +49,6 @@ class ConfigStore:
             for metered in self._opened.values():
                 metered.settings = self.config.context
             self.mcp.reconfigure(self.config.mcp_servers)
-            self.reconfigured.set()
-            self.reconfigured.clear()
 
     async def open(self, model_id: str | None) -> MeteredModel:
         """Open a model, or the default model if `model_id` is None."""

@@ -24,7 +24,7 @@ from ullage.agent.turn_runner import TurnRunner
 from ullage.domain import live
 from ullage.domain.conversations import Plan, Status, When
 from ullage.domain.errors import SetupError, UllageError
-from ullage.domain.events import ModeSet
+from ullage.domain.events import Dismissed, ModeSet
 from ullage.domain.gauge import Gauge
 from ullage.domain.live import Answer, Update
 from ullage.domain.messages import UserMessage, as_message
@@ -147,6 +147,11 @@ class Conversation:
         return Status.RUNNING if self._job_lock.job else Status.IDLE
 
     @property
+    def will_resume(self) -> bool:
+        """Whether the turn is paused, and is to go on by itself once time lifts the limit."""
+        return self._runner.resume_timer.is_set
+
+    @property
     def has_work(self) -> bool:
         """Whether a turn runs or is about to, or a command goes on in the background."""
         return bool(self._job_lock.job or self.queue.is_sending or self._project.background)
@@ -226,6 +231,18 @@ class Conversation:
         """Start a turn with no new message, to go on after a failure or a pause."""
         await self._runner.start(None)
 
+    async def resume_when_freed(self, is_wanted: bool) -> None:
+        """Choose whether the paused turn goes on by itself. The choice is for this pause alone."""
+        if is_wanted:
+            await self._runner.resume_timer.set_for_open_pause()
+        else:
+            self._runner.resume_timer.cancel()
+
+    async def dismiss(self) -> None:
+        """Give up the last turn, which paused or failed. A new message still goes on from it."""
+        self._runner.resume_timer.cancel()
+        await self._job_lock.do(lambda: self._state.append(Dismissed()))
+
     async def approve_plan(self, remarks: str = "") -> None:
         """Leave plan mode and start the work."""
         await self.sync()
@@ -245,6 +262,7 @@ class Conversation:
         self._approvals.answer(call_id, answer)
 
     def stop(self) -> None:
+        self._runner.resume_timer.cancel()
         self.queue.hold()
         self._job_lock.stop()
 
@@ -291,9 +309,8 @@ class Conversation:
     # The methods from here on are for the agent, and not for a front end.
 
     async def restore(self) -> None:
-        """Take up the queue and the pause that a stored conversation was left with."""
+        """Take up the queue that a stored conversation was left with."""
         await self.queue.load()
-        await self._runner.resumer.watch_earlier_pause()
 
     @contextmanager
     def working_for(self, parent: "Conversation", call_id: str) -> Iterator[None]:
@@ -329,7 +346,7 @@ class Conversation:
         """Tell the listeners of each part of the state that differs from what they last heard."""
         self.queue.store_if_changed()
         for change in (
-            live.StatusChanged(self.status),
+            live.StatusChanged(self.status, self.will_resume),
             live.ModeChanged(self.mode),
             live.ModelChanged(self.model_id, tuple(self.gauges)),
             live.OccupancyChanged(self.occupancy),

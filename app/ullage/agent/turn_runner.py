@@ -4,7 +4,7 @@ import asyncio
 import time
 
 from ullage.agent.attachments.texts import mask_attachments
-from ullage.agent.budget_guard import AutoResumer, BudgetGuard
+from ullage.agent.budget_guard import BudgetGuard
 from ullage.agent.compaction.auto_compactor import AutoCompactor
 from ullage.agent.compaction.compactor import Compactor
 from ullage.agent.compaction.memory import Memory, facts_asked_for
@@ -12,6 +12,7 @@ from ullage.agent.config_store import ConfigStore, ModelChoice
 from ullage.agent.job_lock import JobLock, result_of
 from ullage.agent.metered_model import MeteredModel
 from ullage.agent.project import Project
+from ullage.agent.resume_timer import ResumeTimer
 from ullage.agent.state import GO_ON, ConversationState
 from ullage.agent.system_prompt import SystemPromptBuilder
 from ullage.agent.tools.approvals import Approvals
@@ -50,9 +51,7 @@ class TurnRunner:
         self.parent_changes: TurnChanges | None = None
         """While a sub-agent works, the changes of the turn that it is a part of."""
         self.compactor = Compactor(state, config_store, memory, budget_guard)
-        self.resumer = AutoResumer(
-            state, config_store, lambda: self.start(None), attended=approvals.is_attended
-        )
+        self.resume_timer = ResumeTimer(state, lambda: self.start(None))
         self._opening: list[asyncio.Future[None]] = []
         """One of these is done once the latest turn's start is stored, or has failed."""
         self._state, self._project, self._config_store = state, project, config_store
@@ -116,7 +115,7 @@ class TurnRunner:
                 raise refusal
 
     async def close(self) -> None:
-        self.resumer.cancel()
+        self.resume_timer.cancel()
         await self._auto_compactor.close()
 
     async def _opened(self) -> None:
@@ -149,7 +148,7 @@ class TurnRunner:
 
     async def _run(self, metered: MeteredModel, sent_at_s: float) -> None:
         state = self._state
-        self.resumer.cancel()
+        self.resume_timer.cancel()
         self._budget_guard.renew()
         own_changes = TurnChanges(change_set_name(state.log.id, state.turn))
         self.changes = self.parent_changes or own_changes
@@ -159,10 +158,16 @@ class TurnRunner:
         self.turn = Turn(state, metered, self._auto_compactor, tools, self._budget_guard, sent_at_s)
         paused = await self.turn.run()
         await self._config_store.save_calibration(metered)
-        if paused:
-            self.resumer.watch(paused)
-        else:
+        if paused is None:
             self._auto_compactor.summarise_while_idle(metered)
+        elif paused.cause == "quota" and paused.frees_at_s and self._waits_out_quotas:
+            self.resume_timer.set(paused.frees_at_s)
+
+    @property
+    def _waits_out_quotas(self) -> bool:
+        """A sub-agent is resumed through its parent, and `--print` by its caller."""
+        is_own = self._approvals.is_attended and self._state.log.parent is None
+        return is_own and self._config_store.config.budget.auto_resume
 
     async def _masked(self, message: UserMessage) -> UserMessage:
         return await mask_attachments(message, self._project.executor, self._project.secrets)

@@ -30,7 +30,7 @@ class UsageReports:
         await ledger.settle_orphaned(self._database)
         by_day, by_model, by_project = [
             _spends(await ledger.sums_by(self._database, column, _first_day(days)))
-            for column in ("day", "model", "workspace")
+            for column in ("day", "model", "project")
         ]
         return SpendReport(
             total(by_day.values()), by_day, _largest_first(by_model), _largest_first(by_project)

@@ -2,7 +2,7 @@
 
 import re
 from enum import StrEnum, auto
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from ullage.domain.messages import UserMessage
 from ullage_daemon.protocol.records import record
@@ -22,6 +22,10 @@ class ConversationRow(NamedTuple):
     is_archived: bool
     is_unread: bool
     parent: str | None
+    is_pinned: bool
+    is_fork: bool
+    unfinished: Literal["", "paused", "failed"]
+    """How the last turn fell short, until the user goes on from it or dismisses it."""
 
 
 class Status(StrEnum):

@@ -120,6 +120,12 @@ class Paused(Frozen):
     """When time alone will lift the limit."""
 
 
+class Dismissed(Frozen):
+    """The user gave up the last turn, which had paused or failed."""
+
+    type: Literal["dismissed"] = "dismissed"
+
+
 class ModeSet(Frozen):
     """The user chose another mode. The start of each turn records the mode too."""
 
@@ -199,6 +205,7 @@ Event = (
     | Failure
     | TurnEnd
     | Paused
+    | Dismissed
     | ModeSet
     | QueueSet
     | Undone

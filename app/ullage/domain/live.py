@@ -106,6 +106,8 @@ class Answer:
 @record
 class StatusChanged:
     status: Status
+    will_resume: bool = False
+    """The turn is paused, and the user chose that it go on once time lifts the limit."""
 
 
 @record

@@ -118,19 +118,26 @@ async def quarters(database: Database, since_s: float) -> list[tuple[float, Sum]
 
 
 async def sums_by(database: Database, column: str, since_day: str) -> list[sqlite3.Row]:
-    """Rows of `column` (`day`, `model` or `workspace`), followed by the fields of a `Spend`."""
-    sql = f"SELECT {column}, {_SUMS} FROM spend_by_day WHERE day >= ? GROUP BY 1 ORDER BY 1"
+    """Rows of `column` (`day`, `model` or `project`), followed by the fields of a `Spend`."""
+    sql = f"""SELECT {column}, {_SUMS} FROM ({_with_project("spend_by_day")})
+        WHERE day >= ? GROUP BY 1 ORDER BY 1"""
     return await database.select(sql, since_day)
 
 
 async def sums_by_conversation(database: Database, since_day: str) -> list[sqlite3.Row]:
     """Rows of day, project, conversation, title and model, followed by the fields of a `Spend`."""
     return await database.select(
-        f"""SELECT day, requests.workspace, conversation, coalesce(title, ''), model, {_SUMS}
-        FROM spend_as_sums AS requests LEFT JOIN conversations ON id = conversation
+        f"""SELECT day, project, conversation, coalesce(title, ''), model, {_SUMS}
+        FROM ({_with_project("spend_as_sums")}) LEFT JOIN conversations ON id = conversation
         WHERE day >= ? GROUP BY day, conversation, model ORDER BY day, min(at_s)""",
         since_day,
     )
+
+
+def _with_project(table: str) -> str:
+    """Select spend with its project, which for a worktree is the folder that it was made from."""
+    return f"""SELECT {table}.*, coalesce(project, workspace) AS project
+        FROM {table} LEFT JOIN worktrees USING (workspace)"""
 
 
 def _hold(database: Database, connection: sqlite3.Connection, held: Reservation) -> None:

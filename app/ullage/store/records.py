@@ -8,7 +8,8 @@ from ullage.domain.conversations import ConversationRow
 from ullage.store.database import Database
 
 _ROWS = """SELECT id, workspace, title, updated_at_s, coalesce(project, workspace), is_archived,
-    is_unread, parent FROM conversations LEFT JOIN worktrees USING (workspace)"""
+    is_unread, parent, is_pinned, is_fork, unfinished
+    FROM conversations LEFT JOIN worktrees USING (workspace)"""
 _PROJECT_COLUMNS = (
     ("conversations", "workspace"),
     ("permission_rules", "workspace"),
@@ -31,7 +32,7 @@ async def conversation(database: Database, conversation_id: str) -> Conversation
 async def set_field(
     database: Database,
     conversation_id: str,
-    field: Literal["title", "is_archived", "is_unread"],
+    field: Literal["title", "is_archived", "is_unread", "is_pinned"],
     value: str | bool,
 ) -> None:
     await database.execute(

@@ -146,6 +146,38 @@ _MIGRATIONS = (
             VALUES ('delete', OLD.id, OLD.terms);
         END""",
     ),
+    (
+        "ALTER TABLE conversations ADD COLUMN is_pinned INTEGER NOT NULL DEFAULT 0",
+        # These two follow from the events, and are kept here so that the list need not read those.
+        "ALTER TABLE conversations ADD COLUMN is_fork INTEGER NOT NULL DEFAULT 0",
+        "ALTER TABLE conversations ADD COLUMN unfinished TEXT NOT NULL DEFAULT ''",
+        """CREATE TRIGGER note_fork AFTER INSERT ON events WHEN NEW.type = 'forked' BEGIN
+            UPDATE conversations SET is_fork = 1, unfinished = '' WHERE id = NEW.conversation;
+        END""",
+        """CREATE TRIGGER note_pause AFTER INSERT ON events WHEN NEW.type = 'paused' BEGIN
+            UPDATE conversations SET unfinished = 'paused' WHERE id = NEW.conversation;
+        END""",
+        """CREATE TRIGGER note_failure AFTER INSERT ON events
+        WHEN NEW.type = 'turn_end'
+            AND iif(json_valid(NEW.body), json_extract(NEW.body, '$.outcome'), NULL) = 'failed'
+        BEGIN
+            UPDATE conversations SET unfinished = 'failed'
+            WHERE id = NEW.conversation AND unfinished = '';
+        END""",
+        """CREATE TRIGGER note_moving_on AFTER INSERT ON events
+        WHEN NEW.type IN ('turn_start', 'rewound', 'dismissed', 'imported') BEGIN
+            UPDATE conversations SET unfinished = ''
+            WHERE id = NEW.conversation AND unfinished != '';
+        END""",
+        """UPDATE conversations SET is_fork = 1
+        WHERE EXISTS (SELECT 1 FROM events WHERE conversation = id AND type = 'forked')""",
+        # Earlier pauses could end by themselves. Now they wait for the user, who must see them.
+        """UPDATE conversations SET unfinished = 'paused'
+        WHERE (SELECT max(seq) FROM events WHERE conversation = id AND type = 'paused') > (
+            SELECT max(seq) FROM events
+            WHERE conversation = id AND type IN ('turn_start', 'rewound', 'forked')
+        )""",
+    ),
 )
 
 VERSION = len(_MIGRATIONS)

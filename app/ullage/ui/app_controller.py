@@ -130,7 +130,8 @@ class AppController:
 
     def _route(self, conversation: "Conversation", update: "Update") -> None:
         from ullage.domain import live
-        from ullage.domain.events import Entry, Outcome, TurnEnd, TurnStart, Usage
+        from ullage.domain.events import Dismissed, Entry, Outcome, TurnEnd, TurnStart, Usage
+        from ullage.domain.rewrites import Rewound
 
         state = self._state
         is_in_front = conversation is state.conversation
@@ -147,7 +148,7 @@ class AppController:
                 self._emit(signal, update, conversation)
             case Entry(event=Usage()):
                 state.spent.emit()
-            case Entry(event=TurnStart()):
+            case Entry(event=TurnStart() | Dismissed() | Rewound()):
                 state.tasks.spawn(self._list_soon(conversation.id))
             case Entry(event=TurnEnd(outcome=outcome)):
                 is_watched = is_in_front and QGuiApplication.focusWindow() is not None

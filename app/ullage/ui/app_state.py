@@ -100,6 +100,12 @@ class AppState(QObject):
         return [row for row in self.rows.values() if not row.is_archived]
 
     @property
+    def at_work(self) -> list["Conversation"]:
+        """The conversations whose turn runs, waits for an answer, or will resume by itself."""
+        resuming = (c for c in self.opened.values() if c.will_resume and c.status == "idle")
+        return [*self.agent.running, *resuming] if self.agent else []
+
+    @property
     def front_row(self) -> "ConversationRow | None":
         """The front conversation's row in the list, which is None until that has begun."""
         return self.rows.get(self.conversation.id) if self.conversation else None

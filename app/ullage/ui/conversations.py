@@ -101,6 +101,21 @@ async def set_archived(state: AppState, row: "ConversationRow", is_archived: boo
             _release(state, conversation)
 
 
+async def set_pinned(state: AppState, conversation_id: str, is_pinned: bool) -> None:
+    await library(state).set_pinned(conversation_id, is_pinned)
+    await refresh_row(state, conversation_id)
+
+
+async def dismiss(state: AppState, conversation_id: str) -> None:
+    """Give up a paused or failed turn, in a conversation that need not be in front."""
+    assert state.agent
+    conversation = await state.agent.open(ConversationSpec(resume=conversation_id))
+    try:
+        await conversation.dismiss()
+    finally:
+        _release(state, conversation)
+
+
 async def set_unread(state: AppState, conversation_id: str, is_unread: bool) -> None:
     await library(state).set_unread(conversation_id, is_unread)
     await refresh_row(state, conversation_id)

@@ -19,6 +19,7 @@ from ullage.ui.help.menu import Help
 from ullage.ui.loop import QtLoop
 from ullage.ui.page_switch import PageSwitch, SetupMaker, SetupSwitch, usual_setup_page
 from ullage.ui.plan import Checklist, PlanApproval, SubAgentBar
+from ullage.ui.quitting import QuitGuard
 from ullage.ui.settings.config_sync import Appearance, follow_config
 from ullage.ui.settings.launcher import SettingsLauncher
 from ullage.ui.sidebar.conversations import ConversationList
@@ -41,6 +42,7 @@ class AppLifecycle:
         self._closed = asyncio.Event()
         add_features(window, self._draft_controller, make_setup)
         TrayController(window, lambda: instance.is_reachable)
+        QuitGuard(window)
         instance.launched.connect(window.bring_to_front)
         instance.launched.connect(lambda later: state.tasks.spawn(self._controller.relaunch(later)))
         window.activated.connect(lambda: state.tasks.spawn(self._controller.catch_up()))

@@ -130,7 +130,7 @@ class Sheet(Overlay):
 
 def confirm(
     owner: QWidget, question: str, about: str, verb: str, act: Callable[[], object]
-) -> None:
+) -> Sheet:
     """Ask before something that can't be undone."""
     sheet = Sheet(owner, 440)
     cancel = Button("Cancel", on_click=sheet.dismiss)
@@ -138,6 +138,7 @@ def confirm(
     go_on.clicked.connect(lambda: act())
     words = Label(question, "heading", wrap=True), Label(about, "muted", wrap=True)
     sheet.present(*words, row(None, cancel, go_on), focus=cancel)
+    return sheet
 
 
 def is_covered(window: QWidget) -> bool:

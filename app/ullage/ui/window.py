@@ -32,6 +32,8 @@ class MainWindow(QWidget):
     closing = Signal(QCloseEvent)
     """A listener that ignores the event keeps the app running."""
     closed = Signal()
+    quit_wanted = Signal()
+    """The user has asked to end the app, and is asked again if that would stop work."""
     activated = Signal()
 
     def __init__(self) -> None:
@@ -156,7 +158,7 @@ class TitleBar(QFrame):
                 corner = more.mapToGlobal(more.rect().bottomRight())
                 ConversationActions(self, self._state).show_menu(front, corner, leftwards=True)
 
-        tip = "Rename, export, archive or delete"
+        tip = "Pin, rename, export, archive or delete"
         more = icon_button("more", "Conversation actions", show_menu, tip)
         self._end.addWidget(more)
         return more

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.fakes.provider import call, reply
+from tests.fakes.provider import call, error, reply
 from ullage.domain.events import Entry, Outcome, TurnEnd
 from ullage.domain.modes import Mode
 from ullage.settings.config_file import edit_config
@@ -28,6 +28,44 @@ async def test_a_hidden_conversations_question_shows_in_the_window(launch, provi
 
     await app.ready("Allow once")
     assert "Approval needed: " not in app.text
+
+
+async def test_the_menu_lists_what_paused_or_failed_even_after_a_restart(
+    app, launch, provider, home
+):
+    provider.script(error(401, "That key is wrong."))
+    await app.ask("Broken")
+    await app.click("New conversation")
+    await app.until(lambda: app.state.is_new)
+    edit_config(home.config_file, {("budget", "token_budget"): 10})
+    await app.ask("Dear")
+    await app.close()
+
+    app = await launch()
+
+    await app.until(lambda: {"Failed: Broken", "Paused: Dear"} <= menu(app).keys())
+    assert "2 conversations paused or failed" in app.window.findChild(Tray).toolTip()
+    assert "Broken failed" in app.text
+    assert "Dear paused" in app.text
+
+
+async def test_quitting_asks_first_while_a_turn_runs(app, provider):
+    provider.script(reply("Slow start.").stalled(after=1))
+    app.send("Long job")
+    await app.sees("Slow start.")
+
+    app.press("Ctrl+Q")
+    await app.sees("“Long job” is running.")
+    menu(app)["Quit"].trigger()
+    app.window.windowHandle().close()
+    assert app.text.count("Quit, and stop 1 conversation?") == 1
+    await app.click("Cancel")
+    assert app.window.isVisible()
+    assert app.state.is_busy
+
+    app.press("Ctrl+Q")
+    await app.click("Stop and quit")
+    await app.until(lambda: app.state.agent is None)
 
 
 async def test_the_menu_has_todays_spend_and_the_nearest_limit_and_stops_all(

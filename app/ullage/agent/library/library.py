@@ -99,6 +99,11 @@ class ConversationLibrary:
     async def set_archived(self, conversation_id: str, is_archived: bool) -> None:
         await self.row(conversation_id)
         await records.set_field(self._database, conversation_id, "is_archived", is_archived)
+        if is_archived and (conversation := self._opened.get(conversation_id)):
+            await conversation.resume_when_freed(False)
+
+    async def set_pinned(self, conversation_id: str, is_pinned: bool) -> None:
+        await records.set_field(self._database, conversation_id, "is_pinned", is_pinned)
 
     async def set_unread(self, conversation_id: str, is_unread: bool) -> None:
         await records.set_field(self._database, conversation_id, "is_unread", is_unread)

@@ -39,7 +39,7 @@ def add_standard_actions(window: MainWindow, appearance: Appearance) -> None:
     set_group(
         1, settings, add("File", "Open config.toml", lambda: state.tasks.spawn(open_config(state)))
     )
-    set_group(2, quit_action := add("File", "Quit", window.close, "Ctrl+Q"))
+    set_group(2, quit_action := add("File", "Quit", window.quit_wanted.emit, "Ctrl+Q"))
     for text, keys in _EDITS.items():
         set_group(-1, edit := add("Edit", text, partial(_send_shortcut, window, keys), keys))
         edit.setShortcutContext(Qt.ShortcutContext.WidgetShortcut)  # Widgets take these themselves.

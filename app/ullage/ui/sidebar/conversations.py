@@ -19,7 +19,15 @@ from ullage.ui.app_state import AppState
 from ullage.ui.conversations import open_conversation, start_conversation
 from ullage.ui.line_list import ICON_SLOT_WIDTH, LineList, ListLine
 from ullage.ui.overlay import Sheet, confirm
-from ullage.ui.sidebar.outline import ARCHIVED, FIRST_LINES, MORE, Groups, SidebarLines, grouped
+from ullage.ui.sidebar.outline import (
+    ARCHIVED,
+    FIRST_LINES,
+    MORE,
+    PINNED,
+    Groups,
+    SidebarLines,
+    grouped,
+)
 from ullage.ui.view_state import view_state
 from ullage.ui.widgets import Button, Label
 from ullage_daemon.protocol.records import record
@@ -48,6 +56,7 @@ class ConversationActions:
     ) -> None:
         choices: list[tuple[str, Callable[[ConversationRow], None]] | None] = [
             ("Rename…", self.rename),
+            ("Unpin" if subject.is_pinned else "Pin", self.toggle_pinned),
             ("Mark as read" if subject.is_unread else "Mark as unread", self._toggle_unread),
             ("Copy ID", lambda subject: QGuiApplication.clipboard().setText(subject.id)),
             None,
@@ -57,6 +66,13 @@ class ConversationActions:
             ("Unarchive" if subject.is_archived else "Archive", self.toggle_archived),
             ("Delete…", self.delete),
         ]
+        if subject.unfinished:
+            text = (
+                "Cancel the paused turn"
+                if subject.unfinished == "paused"
+                else "Dismiss the failure"
+            )
+            choices[:0] = [(text, self._dismiss), None]
         menu = self._menu()
         for choice in choices:
             if choice:
@@ -92,6 +108,10 @@ class ConversationActions:
         state = self.state
         state.tasks.spawn(conversations.set_archived(state, subject, not subject.is_archived))
 
+    def toggle_pinned(self, subject: "ConversationRow") -> None:
+        state = self.state
+        state.tasks.spawn(conversations.set_pinned(state, subject.id, not subject.is_pinned))
+
     def export(self, form: "ExportFormat", subject: "ConversationRow") -> None:
         suffix, kind = ("json", "JSON") if form == "json" else ("md", "Markdown")
         name = " ".join(re.sub(r'[\\/:*?"<>|…]', " ", subject.title).split()).lstrip(".")
@@ -116,6 +136,9 @@ class ConversationActions:
         )
         confirm(self.owner, "Delete this conversation?", consequence, "Delete", erase)
 
+    def _dismiss(self, subject: "ConversationRow") -> None:
+        self.state.tasks.spawn(conversations.dismiss(self.state, subject.id))
+
     def _toggle_unread(self, subject: "ConversationRow") -> None:
         state = self.state
         state.tasks.spawn(conversations.set_unread(state, subject.id, not subject.is_unread))
@@ -132,6 +155,7 @@ class ConversationList(LineList):
         self._state = state
         self.commands = ConversationActions(self, state)
         self._groups: Groups = {}
+        self._order: list[str] = []
         self._limits = dict.fromkeys([ARCHIVED, *_collapsed_projects()], 0)
         """This holds how many lines each group shows, where that differs from `FIRST_LINES`."""
         self._drawn: tuple[str, dict[str, str]] | None = None
@@ -152,15 +176,17 @@ class ConversationList(LineList):
 
         def refresh() -> None:
             subject = self._state.front_row
-            for action in (rename, *exports, archive, delete):
+            for action in (rename, pin, *exports, archive, delete):
                 action.setEnabled(subject is not None)
             verb = "Unarchive" if subject and subject.is_archived else "Archive"
             archive.setText(f"{verb} conversation")
+            pin.setText(f"{'Unpin' if subject and subject.is_pinned else 'Pin'} conversation")
 
         for text, by, keys in [("Next", 1, "Tab"), ("Previous", -1, "Shift+Tab")]:
             step = partial(self.step, by)
             add_action(self, "View", f"{text} conversation", step, f"{_CONTROL}+{keys}")
         rename = add("Rename conversation…", self.commands.rename, "F2")
+        pin = add("Pin conversation", self.commands.toggle_pinned)
         exports = (
             add("Export as Markdown…", partial(self.commands.export, "markdown"), "Ctrl+Shift+E"),
             add("Export as JSON…", partial(self.commands.export, "json")),
@@ -224,7 +250,7 @@ class ConversationList(LineList):
         place = self.viewport().mapToGlobal(point)
         if row := self._state.rows.get(line.key):
             self.commands.show_menu(row, place)
-        elif line.is_heading and line.key != ARCHIVED:
+        elif line.is_heading and line.key not in (ARCHIVED, PINNED):
             self.commands.show_project_menu(line.key, place)
 
     def _limit(self, key: str) -> int:
@@ -237,7 +263,9 @@ class ConversationList(LineList):
         self._draw()
 
     def _regroup(self) -> None:
-        self._groups = grouped(self._state.rows.values())
+        """Projects are ordered by their latest work at launch, and then stay where they are."""
+        self._groups = grouped(self._state.rows.values(), self._order)
+        self._order[:0] = [key for key in self._groups if key not in self._order]
         self._draw()
 
     def _follow(self) -> None:
@@ -247,7 +275,9 @@ class ConversationList(LineList):
     def _marks(self) -> tuple[str, dict[str, str]]:
         state = self._state
         statuses = {
-            key: status for key in state.opened if (status := state.status_of(key)) != "idle"
+            key: "will_resume" if each.will_resume else each.status
+            for key, each in state.opened.items()
+            if each.will_resume or each.status != "idle"
         }
         front = state.conversation
         return (front.parent_id or front.id) if front else "", statuses
@@ -272,7 +302,8 @@ class ConversationList(LineList):
         outline = SidebarLines(*self._drawn, time.time())
         groups, new_in = self._groups, self._new_in()
         if new_in and new_in not in groups:
-            groups = {new_in: [], **groups}
+            pinned = {key: rows for key, rows in groups.items() if key == PINNED}
+            groups = pinned | {new_in: []} | groups
         lines: list[ListLine] = []
         for key, rows in groups.items():
             heading, *others = outline.lines(key, rows, self._limit(key))

@@ -1,5 +1,6 @@
 """Which lines the sidebar has, and what each says."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -14,7 +15,8 @@ if TYPE_CHECKING:
     from ullage.domain.conversations import ConversationRow
 
 ARCHIVED = "archived"
-"""This is the key of the archived group. Each other group's key is its project's folder."""
+PINNED = "pinned"
+"""These are the keys of two groups. Each other group's key is its project's folder."""
 MORE = "more:"
 """This prefix starts the key of the line that shows more of a group."""
 FIRST_LINES = 8
@@ -25,7 +27,10 @@ _CACHED_LINES = 2000
 # The marks are in order of urgency. Each has a word, so that no colour carries a meaning alone.
 _MARKS = {
     "waiting": ("needs you", "dot", "warning"),
+    "failed": ("failed", "warning", "danger"),
+    "paused": ("paused", "pause", "warning"),
     "running": ("running", "running", "accent"),
+    "will_resume": ("will resume", "clock", "accent"),
     "unread": ("unread", "dot", "accent"),
 }
 
@@ -34,21 +39,24 @@ _UNITS_S = {"y": 31_536_000, "w": 604_800, "d": 86_400, "h": 3600, "m": 60}
 Groups = dict[str, list["ConversationRow"]]
 
 
-def grouped(rows: Iterable["ConversationRow"]) -> Groups:
-    """Group the rows by project, in the order of each one's first row, with the archived last."""
+def grouped(rows: Iterable["ConversationRow"], order: Iterable[str] = ()) -> Groups:
+    """Group the rows by project, with the pinned first and the archived last.
+
+    Projects that are in `order` keep it. The others come before them, by their first rows.
+    """
     groups: Groups = {}
     for row in rows:
-        groups.setdefault(ARCHIVED if row.is_archived else row.project, []).append(row)
-    if archived := groups.pop(ARCHIVED, None):
-        groups[ARCHIVED] = archived
-    return groups
+        key = ARCHIVED if row.is_archived else PINNED if row.is_pinned else row.project
+        groups.setdefault(key, []).append(row)
+    places = {key: place for place, key in enumerate(order)} | {PINNED: -2, ARCHIVED: math.inf}
+    return dict(sorted(groups.items(), key=lambda group: places.get(group[0], -1)))
 
 
 @record
 class SidebarLines:
     front_id: str
     statuses: Mapping[str, str]
-    """This holds the status of each conversation that is not idle."""
+    """This holds the status of each conversation that is at work, or will resume."""
     now_s: float
 
     def lines(self, key: str, rows: Sequence["ConversationRow"], limit: int) -> Iterator[ListLine]:
@@ -57,6 +65,7 @@ class SidebarLines:
             yield self._collapsed(key, rows)
             return
         yield _heading(key)
+        limit = len(rows) if key == PINNED else limit
         shown = [*rows[:limit], *self._front_or_marked(rows[limit:])]
         yield from map(self._line, shown)
         if hidden := len(rows) - len(shown):
@@ -81,15 +90,18 @@ class SidebarLines:
 
     def _front_or_marked(self, rows: Sequence["ConversationRow"]) -> list["ConversationRow"]:
         ids = {self.front_id, *self.statuses}
-        return [row for row in rows if row.is_unread or row.id in ids]
+        return [row for row in rows if row.id in ids or self._state(row)]
 
     def _state(self, row: "ConversationRow") -> str:
-        return self.statuses.get(row.id, "unread" if row.is_unread else "")
+        unfinished = "" if row.is_archived else row.unfinished
+        return self.statuses.get(row.id) or unfinished or ("unread" if row.is_unread else "")
 
 
 @lru_cache(_CACHED_LINES)
 def _conversation(row: "ConversationRow", state: str, when: str, is_current: bool) -> ListLine:
-    usual_icon = "worktree" if row.project != row.workspace else ""
+    usual_icon = "fork" if row.is_fork else "worktree" if row.project != row.workspace else ""
+    if row.is_fork:  # A long title is cut before the "(fork)" at its end.
+        when = f"fork · {when}"
     note, icon, color = _MARKS.get(state, (when, usual_icon, "faint"))
     return ListLine(
         key=row.id,
@@ -109,6 +121,8 @@ def _conversation(row: "ConversationRow", state: str, when: str, is_current: boo
 def _heading(key: str) -> ListLine:
     if key == ARCHIVED:
         return ListLine(key=key, text="Archived", icon="archive", is_heading=True)
+    if key == PINNED:
+        return ListLine(key=key, text="Pinned", icon="pin", is_heading=True)
     icon = "server" if is_remote(key) else "folder"
     text, tip = project_name(key), short_path(key)
     return ListLine(key=key, text=text, icon=icon, button="plus", tip=tip, is_heading=True)

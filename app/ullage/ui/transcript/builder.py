@@ -7,6 +7,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 from ullage.domain.events import (
     Delegated,
+    Dismissed,
     Entry,
     Failure,
     Imported,
@@ -78,7 +79,7 @@ class TimelineBuilder:
         self.learn(entry)
         if isinstance(event := entry.event, ToolResult | Delegated):
             self._add_to_card(event, entry, page)
-        elif isinstance(event, TurnStart) and page.error:
+        elif isinstance(event, TurnStart | Dismissed) and page.error:
             page.error.can_retry, page.error = False, None
         else:
             page.items += [PlacedItem(entry.seq, item) for item in self._items(entry, page)]

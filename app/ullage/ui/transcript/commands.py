@@ -15,11 +15,9 @@ from ullage.ui.conversations import open_conversation
 from ullage.ui.file_opening import open_in_editor
 from ullage.ui.overlay import is_covered
 from ullage.ui.rewind import RewindController
-from ullage.ui.settings.config_sync import save
 from ullage.ui.transcript.controls import Control
 from ullage.ui.transcript.links import FileReference
 from ullage.ui.undo import UndoSheet
-from ullage.ui.usage.budget_sheet import BudgetSheet
 
 
 @dataclass
@@ -59,21 +57,6 @@ class TranscriptActions:
 
     def try_again(self) -> None:
         self.state.tasks.spawn(self.conversation.retry())
-
-    def go_on_unpriced(self) -> None:
-        self.conversation.allow_unpriced()
-        self.try_again()
-
-    def edit_budget(self, key: str | None) -> None:
-        if agent := self.state.agent:
-            BudgetSheet(self.owner, self.state, agent, key)
-
-    @property
-    def resumes_by_itself(self) -> bool:
-        return self.state.agent is not None and self.state.agent.config.budget.auto_resume
-
-    def set_resumes_by_itself(self, is_on: bool) -> None:
-        self.state.tasks.spawn(save(self.state, {("budget", "auto_resume"): is_on}))
 
     def undo(self, turn: int, is_undone: bool) -> None:
         state, conversation, window = self.state, self.conversation, self.owner.window()

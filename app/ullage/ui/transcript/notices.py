@@ -1,12 +1,11 @@
 """What the app itself says in a transcript: notices, errors, pauses and dividers."""
 
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from PySide6.QtCore import QMargins, QRectF, QTimer
-from PySide6.QtGui import QFont, QHideEvent, QPainter, QShowEvent
-from PySide6.QtWidgets import QCheckBox, QFrame, QWidget
+from PySide6.QtCore import QMargins, QRectF
+from PySide6.QtGui import QFont, QPainter
+from PySide6.QtWidgets import QFrame, QWidget
 
 from ullage.context.wording import summary_note
 from ullage.domain.events import Failure, Paused
@@ -18,8 +17,8 @@ from ullage.ui.transcript.fold_header import FoldRow, Heading
 from ullage.ui.transcript.listings import listing
 from ullage.ui.transcript.row import ItemHost, Panel, TranscriptRow, WidgetRow, button_row
 from ullage.ui.transcript.text_row import TextRow, TextWidget
-from ullage.ui.widgets import Button, Icon, Label, column, holder, row
-from ullage.ui.wording import duration
+from ullage.ui.usage.pause_choices import PauseChoices
+from ullage.ui.widgets import Button, Icon, Label, holder, row
 from ullage.usage.labels import compaction_label
 
 _TEXT_LEFT = M + ICON_PX + S
@@ -85,9 +84,6 @@ class CommandReply:
         return self._rows
 
 
-_HOUR_S = 3600
-
-
 class PauseCard:
     def __init__(
         self, pause: Paused, detail: str, actions: TranscriptActions, *, is_repeat: bool
@@ -95,58 +91,14 @@ class PauseCard:
         self.can_retry = False
         text = "It can't go on yet. " * is_repeat + pause.message
         self._rows = [NoticeItem(text, "pause", "warning", _WARNING), *quotation(detail, _WARNING)]
-        self._choices = WidgetRow(lambda: _PauseButtons(pause, actions), 0, _WARNING)
+        self._choices = WidgetRow(
+            lambda: PauseChoices(pause, actions.state, actions.conversation, _BUTTON_PADDING),
+            0,
+            _WARNING,
+        )
 
     def rows(self) -> Sequence[TranscriptRow]:
         return [*self._rows, self._choices] if self.can_retry else self._rows
-
-
-class _PauseButtons(QWidget):
-    def __init__(self, pause: Paused, actions: TranscriptActions) -> None:
-        super().__init__()
-        resume = Button("Resume", "primary" if pause.cause in ("quota", "stuck") else "normal")
-        resume.clicked.connect(actions.try_again)
-        buttons = row(resume, None)
-        layout = column(buttons, spacing=M)
-        if pause.cause == "budget":
-            raise_limit = Button("Raise the limit…", "primary")
-            raise_limit.clicked.connect(lambda: actions.edit_budget(pause.setting))
-            buttons.insertWidget(0, raise_limit)
-        elif pause.cause == "no_price":
-            go_on = Button("Go on without a price", "primary")
-            go_on.clicked.connect(actions.go_on_unpriced)
-            buttons.insertWidget(0, go_on)
-        elif pause.frees_at_s is not None:
-            switch = QCheckBox("Resume by itself when a quota is renewed")
-            switch.setChecked(actions.resumes_by_itself)
-            switch.toggled.connect(actions.set_resumes_by_itself)
-            layout.addWidget(switch)
-        if pause.frees_at_s is not None:
-            buttons.addWidget(_Countdown(pause.frees_at_s))
-        layout.setContentsMargins(_BUTTON_PADDING)
-        self.setLayout(layout)
-
-
-class _Countdown(Label):
-    """A countdown that ticks only while it is visible, and no faster than its text changes."""
-
-    def __init__(self, until_s: float) -> None:
-        super().__init__(kind="muted")
-        self._until_s = until_s
-        self._timer = QTimer(self, singleShot=True)
-        self._timer.timeout.connect(self._tick)
-
-    def showEvent(self, event: QShowEvent) -> None:
-        self._tick()
-
-    def hideEvent(self, event: QHideEvent) -> None:
-        self._timer.stop()
-
-    def _tick(self) -> None:
-        left_s = self._until_s - time.time()
-        self.setText(f"Frees in {duration(left_s)}" if left_s > 0 else "The wait is over")
-        if left_s > 0:
-            self._timer.start(20_000 if left_s > _HOUR_S + 20 else 1000)
 
 
 _SUMMARY = Panel("accent_soft", "accent_soft")

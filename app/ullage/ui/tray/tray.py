@@ -17,11 +17,13 @@ from ullage.ui.conversations import open_conversation
 from ullage.ui.theme.tokens import L, level_color
 from ullage.ui.widgets import Button
 from ullage.ui.window import MainWindow
-from ullage.ui.wording import capitalised
+from ullage.ui.wording import capitalised, count
 from ullage.usage.labels import cost_label
 from ullage_daemon.protocol.records import record
 
 _MENU_TITLE_CHARS = 48
+_MENU_CONVERSATIONS = 15
+_ACTIVE = {Status.WAITING: "Needs you", Status.RUNNING: "Running", Status.IDLE: "Will resume"}
 _RECOUNT_DELAY_MS = 200
 
 
@@ -104,17 +106,33 @@ class Tray(QSystemTrayIcon):
         contexts = filter(None, (each.occupancy for each in self._watched()))
         return max([*limits, *((c.percent, "context") for c in contexts)], default=(0, "context"))
 
+    def _active(self) -> dict[str, str]:
+        """Return the menu's text for each conversation that is at work, by id."""
+        return {
+            each.id: _menu_text(_ACTIVE[each.status], each.title) for each in self._state.at_work
+        }
+
+    def _stalled(self) -> dict[str, str]:
+        """Return the menu's text for each conversation that has paused or failed, by id."""
+        at_work = {each.id for each in self._state.at_work}
+        return {
+            row.id: _menu_text(capitalised(row.unfinished), row.title)
+            for row in self._state.rows.values()
+            if row.unfinished and not row.is_archived and row.id not in at_work
+        }
+
     def _draw(self) -> None:
         percent, name = self._nearest_limit()
         warning_fraction = self._agent.config.budget.usage_warning_threshold
-        running = [(each.id, _menu_text(each)) for each in self._agent.running]
-        state = percent, name, warning_fraction, self._today, running
+        active, stalled = self._active(), self._stalled()
+        state = percent, name, warning_fraction, self._today, active, stalled
         if state == self._drawn:
             return
         self._drawn = state
         nearest = f"{capitalised(name)}: {min(percent, 100)}% used"
-        self.setIcon(gauge_icon(percent / 100, warning_fraction))
-        self.setToolTip(f"Ullage\n{nearest}")
+        self.setIcon(gauge_icon(percent / 100, warning_fraction, is_badged=bool(stalled)))
+        attention = f"\n{count(len(stalled), 'conversation')} paused or failed" * bool(stalled)
+        self.setToolTip(f"Ullage\n{nearest}{attention}")
         menu = self._menu
         menu.clear()
         menu.addAction("Open Ullage", self._window.bring_to_front)
@@ -123,25 +141,23 @@ class Tray(QSystemTrayIcon):
         page = "context" if name == "context" else "spend"
         menu.addAction(nearest, partial(self._show_page, page))
         menu.addSeparator()
-        for conversation_id, text in running:
+        for conversation_id, text in [*active.items(), *stalled.items()][:_MENU_CONVERSATIONS]:
             menu.addAction(text, partial(self.show_conversation, conversation_id, ""))
-        menu.addAction("Stop all", self._stop_all).setEnabled(bool(running))
+        menu.addAction("Stop all", self._stop_all).setEnabled(bool(active))
         menu.addSeparator()
-        menu.addAction("Quit", self._window.close)
+        menu.addAction("Quit", self._window.quit_wanted.emit)
 
     def _show_page(self, name: str) -> None:
         self._window.bring_to_front()
         self._state.page_wanted.emit(name)
 
     def _stop_all(self) -> None:
-        for conversation in self._agent.running:
+        for conversation in self._state.at_work:
             conversation.stop()
 
 
-def _menu_text(conversation: Conversation) -> str:
-    state = "Needs you" if conversation.status is Status.WAITING else "Running"
-    title = " ".join(conversation.title[:_MENU_TITLE_CHARS].split())
-    return f"{state}: {title}".replace("&", "&&")
+def _menu_text(state: str, title: str) -> str:
+    return f"{state}: {' '.join(title[:_MENU_TITLE_CHARS].split())}".replace("&", "&&")
 
 
 # The tile is its own background, so that it reads on a panel of any colour, in either theme.
@@ -150,7 +166,7 @@ _SIDES_PX = (16, 22, 24, 32, 48, 64)
 _TOP, _BOTTOM = 12, 53
 
 
-def gauge_icon(fraction: float, warning_fraction: float) -> QIcon:
+def gauge_icon(fraction: float, warning_fraction: float, *, is_badged: bool = False) -> QIcon:
     tile = TILES[level_color(fraction, warning_fraction)]
     result = QIcon()
     for side in _SIDES_PX:
@@ -160,6 +176,8 @@ def gauge_icon(fraction: float, warning_fraction: float) -> QIcon:
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             painter.scale(side / 64, side / 64)
             _paint(painter, min(fraction, 1), QColor(tile))
+            if is_badged:
+                _paint_badge(painter)
         result.addPixmap(pixmap)
     return result
 
@@ -175,6 +193,13 @@ def _paint(painter: QPainter, fraction: float, tile: QColor) -> None:
     painter.strokePath(glass, QPen(QColor("white"), 5, c=Qt.PenCapStyle.RoundCap))
     painter.setClipRect(QRectF(0, _BOTTOM - (_BOTTOM - _TOP) * fraction, 64, 64))
     painter.fillPath(glass, QColor(255, 255, 255, 190))
+
+
+def _paint_badge(painter: QPainter) -> None:
+    painter.setClipping(False)
+    painter.setPen(QPen(QColor("white"), 4))
+    painter.setBrush(QColor(TILES["danger"]))
+    painter.drawEllipse(QRectF(38, 2, 24, 24))
 
 
 _TITLE_CHARS, _MESSAGE_CHARS = 60, 300

@@ -5,7 +5,7 @@ import re
 from PySide6.QtGui import QMouseEvent
 from PySide6.QtWidgets import QCheckBox, QGridLayout, QLineEdit, QWidget
 
-from ullage.agent.api import Agent
+from ullage.agent.api import Agent, Conversation
 from ullage.domain.errors import UllageError
 from ullage.domain.window import parse_tokens
 from ullage.ui.app_state import AppState
@@ -15,7 +15,7 @@ from ullage.ui.theme.tokens import M, S
 from ullage.ui.widgets import Button, ErrorLabel, Label, row
 
 ABOUT_BUDGETS = (
-    "Work pauses before a request could pass a limit, and goes on when you raise it. "
+    "Work pauses before a request could pass a limit, and waits for you to resume it. "
     "Tokens are output, plus input that was not read from a cache."
 )
 PERIODS = {"each turn": "", "each day": "_per_user", "in any 7 days": "_per_user_7d"}
@@ -31,11 +31,20 @@ def parse_dollars(text: str) -> float | None:
 
 class BudgetSheet(Sheet):
     def __init__(
-        self, owner: QWidget, state: AppState, agent: Agent, key: str | None = None
+        self,
+        owner: QWidget,
+        state: AppState,
+        agent: Agent,
+        key: str | None = None,
+        paused: Conversation | None = None,
     ) -> None:
-        """The caret starts in the field for `key`, a setting under `[budget]`."""
+        """The caret starts in the field for `key`, a setting under `[budget]`.
+
+        Saving resumes `paused`, and no other conversation.
+        """
         super().__init__(owner)
         self._state, self._budget = state, agent.config.budget
+        self._paused = paused
         self._fields: dict[str, QLineEdit] = {}
         grid = QGridLayout()
         grid.setHorizontalSpacing(M)
@@ -51,7 +60,10 @@ class BudgetSheet(Sheet):
         self._auto_resume = QCheckBox("Resume by itself when a provider's quota is renewed")
         self._auto_resume.setChecked(self._budget.auto_resume)
         self._error = ErrorLabel()
-        cancel, submit = Button("Cancel"), Button("Save", "primary")
+        cancel, submit = (
+            Button("Cancel"),
+            Button("Save and resume" if paused else "Save", "primary"),
+        )
         cancel.clicked.connect(self.dismiss)
         submit.clicked.connect(self._submit)
         first = self._fields.get(key or "", self._fields["cost_budget_per_user"])
@@ -108,3 +120,5 @@ class BudgetSheet(Sheet):
             self._error.show()
         else:
             self.dismiss()
+            if self._paused:
+                await self._paused.retry()
