@@ -87,6 +87,7 @@ async def test_each_conversation_goes_on(written, start, provider):
     assert (len(provider.requests), provider.refusals) == (2, [])
 
 
+@pytest.mark.parametrize("written", [FOLDER / "format-1.db", FOLDER / "format-2.db"], indirect=True)
 async def test_a_file_that_an_earlier_version_knew_is_read_before_it_is_replaced(
     written, start, provider, home, project
 ):

@@ -7,7 +7,7 @@ listen to `AppState` themselves.
 import sys
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QEvent, Qt, Signal
+from PySide6.QtCore import QCoreApplication, QEvent, Qt, Signal
 from PySide6.QtGui import QCloseEvent, QKeyEvent, QPaintEvent
 from PySide6.QtWidgets import QFrame, QLayout, QSplitter, QStackedWidget, QWidget
 
@@ -66,6 +66,10 @@ class MainWindow(QWidget):
         self.show()
         self.raise_()
         self.activateWindow()
+
+    def press_close_button(self) -> None:
+        """Close as the window's own button does, which unlike `close` may only hide it."""
+        QCoreApplication.sendEvent(self.windowHandle(), QCloseEvent())
 
     def _conversation_layout(self) -> QLayout:
         corner = QFrame()

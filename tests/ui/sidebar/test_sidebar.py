@@ -10,7 +10,7 @@ from PySide6.QtGui import QContextMenuEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QFileDialog, QMenu
 
-from tests.fakes.provider import call, reply
+from tests.fakes.provider import call, error, reply
 from tests.harness import set_config
 from tests.store.logs import files_with, store
 from tests.ui.driver import LEFT
@@ -228,3 +228,56 @@ async def test_a_search_result_opens_at_its_message(launch, seed):
 
     await app.until(lambda: revealed)
     assert (app.state.conversation.title, revealed) == ("One", [2])
+
+
+async def test_projects_keep_their_places_when_one_gets_a_turn(seed, launch, provider, tmp_path):
+    (other := tmp_path / "other").mkdir()
+    await seed("Older")
+    await seed("Newer", workspace=other)
+    provider.script("Done.")
+    app = await launch(resume="older")
+    before = texts(app)
+    assert before == ["other", "Newer", "project", "Older"]
+
+    await app.ask("More")
+
+    await app.until(lambda: next(iter(app.state.rows)) == "older")
+    assert texts(app) == before
+
+
+async def test_a_pinned_conversation_stays_at_the_top(seed, launch):
+    await seed("Older", "Newer")
+    app = await launch(resume="newer")
+    right_click(app, "Older")
+    pick(app, "Pin")
+    await app.sees("Pinned")
+    await app.close()
+
+    app = await launch(resume="newer")
+    assert texts(app) == ["Pinned", "Older", "project", "Newer"]
+    right_click(app, "Older")
+    pick(app, "Unpin")
+
+    await app.until(lambda: texts(app) == ["project", "Newer", "Older"])
+
+
+async def test_a_fork_is_marked_where_its_title_is_cut(app, provider):
+    provider.script("Done.")
+    await app.ask("Go")
+
+    await app.click("Fork from here")
+
+    await app.sees("Go (fork) fork · now")
+    assert [line.icon for line in app.find("Conversations").lines[1:]] == ["fork", ""]
+
+
+async def test_a_failure_is_dismissed_from_the_list(app, provider):
+    provider.script(error(401, "That key is wrong."))
+    await app.ask("Broken")
+    await app.click("New conversation")
+    await app.until(lambda: app.state.is_new and "Broken failed" in app.text)
+
+    right_click(app, "Broken")
+    pick(app, "Dismiss the failure")
+
+    await app.sees("Broken now")

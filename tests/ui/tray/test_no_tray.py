@@ -57,7 +57,7 @@ async def test_quitting_asks_first_while_a_turn_runs(app, provider):
     app.press("Ctrl+Q")
     await app.sees("“Long job” is running.")
     menu(app)["Quit"].trigger()
-    app.window.windowHandle().close()
+    app.window.press_close_button()
     assert app.text.count("Quit, and stop 1 conversation?") == 1
     await app.click("Cancel")
     assert app.window.isVisible()

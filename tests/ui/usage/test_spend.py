@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QFileDialog
 from tests.fakes.provider import reply
 from tests.fakes.steps import Usage
 from ullage.domain.live import TextDelta
+from ullage.store import records
 from ullage.ui.usage.budget_sheet import parse_dollars
 
 PRICE = {"input": 100, "cached_input": 10, "output": 1000}
@@ -34,6 +35,13 @@ async def test_the_page_shows_what_the_server_reported(spender):
     assert "fake\n$0.19" in spender.text
     assert "project\n$0.19" in spender.text
     assert "Cost $0.19" in spender.find("Spend by day").tip(29)
+
+
+async def test_a_worktrees_spend_counts_for_its_project(spender, project):
+    reports = spender.state.agent.usage_reports
+    await records.add_worktree(reports._database, str(project), "/home/user/shop")
+
+    assert list((await reports.report()).by_project) == ["/home/user/shop"]
 
 
 async def test_an_unknown_cost_never_reads_as_zero(spender):

@@ -70,8 +70,7 @@ def add_standard_actions(window: MainWindow, appearance: Appearance) -> None:
 def _add_menus(window: MainWindow) -> None:
     if sys.platform == "darwin":
         MenuBar(window)
-        # Close as the window's own button does, which leaves the app running.
-        add_action(window, "File", "Close window", lambda: window.windowHandle().close(), "Ctrl+W")
+        add_action(window, "File", "Close window", window.press_close_button, "Ctrl+W")
         set_group(2, add_action(window, "View", "Minimise", window.showMinimized, "Ctrl+M"))
     else:
         window.corner.addWidget(button := MenuButton())
