@@ -121,6 +121,21 @@ class EventLog:
         entries = await self._entries(clause, type_name(kind), before_seq, limit)
         return [(entry, entry.event) for entry in entries if isinstance(entry.event, kind)]
 
+    async def between(
+        self, kind: type[Frozen], after_seq: int, before_seq: int | None, limit: int
+    ) -> list[Entry]:
+        """The first entries of one kind that lie between two others, oldest first."""
+        clause = "type = ? AND seq > ? AND seq < ? ORDER BY seq LIMIT ?"
+        return await self._entries(clause, type_name(kind), after_seq, before_seq or _NO_END, limit)
+
+    async def count(self, kind: type[Frozen], after_seq: int, before_seq: int) -> int:
+        sql = (
+            "SELECT count(*) FROM standing_events "
+            "WHERE conversation = ? AND type = ? AND seq > ? AND seq < ?"
+        )
+        rows = await self.database.select(sql, self.id, type_name(kind), after_seq, before_seq)
+        return int(rows[0][0])
+
     async def of_kinds(self, *kinds: type[Frozen]) -> list[Entry]:
         """All the entries of these kinds, oldest first.
 

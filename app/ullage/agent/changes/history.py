@@ -37,6 +37,19 @@ class ConversationHistory:
     async def after(self, seq: int, limit: int = 100) -> list[Entry]:
         return await self._log.after(seq, limit)
 
+    async def last_before(self, kind: type[Frozen], seq: int) -> Entry | None:
+        found = await self._log.latest(kind, before_seq=seq, limit=1)
+        return found[0][0] if found else None
+
+    async def between(
+        self, kind: type[Frozen], after_seq: int, before_seq: int | None, limit: int = 100
+    ) -> list[Entry]:
+        """The first entries of one kind that lie between two others, oldest first."""
+        return await self._log.between(kind, after_seq, before_seq, limit)
+
+    async def count(self, kind: type[Frozen], after_seq: int, before_seq: int) -> int:
+        return await self._log.count(kind, after_seq, before_seq)
+
     async def of_kinds(self, *kinds: type[Frozen]) -> list[Entry]:
         """All the entries of these kinds, oldest first, with those that were rewound."""
         return await self._log.of_kinds(*kinds)
