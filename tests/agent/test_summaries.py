@@ -168,9 +168,23 @@ async def test_a_failed_summary_leaves_the_context_as_it_was(in_window, provider
     seen = await chat.ask(words(2_500))
 
     assert seen.all(Compaction) == []
-    assert len(seen.all(Notice)) == len(summary_requests(provider)) == 1
+    assert len(seen.all(Notice)) == 1
+    assert len(summary_requests(provider)) == (2 if failure is FAILURES[-1] else 1)
     assert "message0" in text_of(provider.requests[-1])
     assert seen.outcome == "completed"
+
+
+async def test_a_summary_that_thinking_cuts_off_gets_less_effort_and_more_room(in_window, provider):
+    chat = await in_window(200_000, model={"model": "gpt-6-luna", "reasoning_effort": "max"})
+    work(provider)
+    await talk(chat, 3, 2_500)
+    provider.script(reply("", reasoning="Let me see. ", length=True), SUMMARY)
+
+    await chat.command("/compact")
+
+    sent = [(each.body["reasoning_effort"], each.output_limit) for each in provider.requests[-3:]]
+    assert sent == [("max", None), ("low", 14_000), ("none", 32_000)]
+    assert len(chat.seen.all(Compaction)) == 1
 
 
 @pytest.mark.parametrize("failure", FAILURES)

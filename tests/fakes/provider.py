@@ -21,6 +21,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 import tomlkit
 
+from tests.fakes.efforts import check_effort
 from tests.fakes.steps import (
     HANG_UP,
     MEASURED,
@@ -193,6 +194,7 @@ class FakeProvider:
     def _check(self, request, protocol, body):
         try:
             CHECKS[protocol](body)
+            check_effort(body)
         except RefusalError as refusal:
             self.refusals.append(str(refusal))
             return error(400, str(refusal))

@@ -17,6 +17,7 @@ from ullage.settings.keys import store_key
 from ullage.settings.schema import ModelTable
 
 KEY = "sk-0123456789"
+GROKS = ["grok-4.7", "grok-4.6", "grok-4.5"]
 
 
 @pytest.fixture
@@ -54,7 +55,7 @@ async def test_the_default_is_the_chosen_then_the_first_then_whatever_has_a_key(
     assert "grok-4.5" in ids(launcher.catalog, keyless=True)
 
     catalog = await launcher.launch(environ)
-    assert (catalog.default_id, ids(catalog)) == ("grok-4.6", ["grok-4.6", "grok-4.5"])
+    assert (catalog.default_id, ids(catalog)) == ("grok-4.7", GROKS)
     assert catalog.models()[0].window == Window(500_000, Source.BUILT_IN)
     edit_config(home.config_file, {("model", "mine", "gguf"): "mine.gguf"})
     assert (await launcher.launch(environ)).default_id == "mine"
@@ -87,7 +88,7 @@ async def test_a_failed_list_is_a_notice_and_leaves_the_built_in_one(provider, h
     [notice] = await catalog.refresh()
 
     assert str(provider.port) in notice.message
-    assert ids(catalog) == ["grok-4.6", "grok-4.5"]
+    assert ids(catalog) == GROKS
     assert (await catalog.open("unlisted")).window.source is Source.ASSUMED
 
 

@@ -34,7 +34,7 @@ def opened(provider, home, launcher):
 
 
 async def settled(model):
-    if asking := model._quotas.account._asking:
+    if asking := model._sender.quotas.account._asking:
         await asking
 
 

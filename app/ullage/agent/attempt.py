@@ -46,6 +46,7 @@ class RequestAttempt:
         conversation_id: str,
         compacted: bool,
         max_output_tokens: int | None = None,
+        effort: str | None = None,
         on_delta: Callable[[Delta], Awaitable[None]] | None = None,
     ) -> Finished:
         """Stream the request. The caller must call `settle` afterwards, even if this raises."""
@@ -55,6 +56,7 @@ class RequestAttempt:
             estimated_input=self.estimate.tokens,
             compacted=compacted,
             max_output_tokens=await self._reserve(max_output_tokens),
+            effort=effort,
         )
         try:
             async with aclosing(stream):
@@ -145,6 +147,7 @@ async def send_side_request(
     conversation_id: str,
     max_output_tokens: int,
     on_usage: Callable[[Usage], None],
+    effort: str | None = None,
 ) -> Finished:
     """Send a one-off request. It counts as spend however it ends, but not in the context meter."""
     attempt = RequestAttempt(metered, budget_guard, estimate_of(prompt, metered))
@@ -155,6 +158,7 @@ async def send_side_request(
             conversation_id=f"{conversation_id}-summary",
             compacted=True,
             max_output_tokens=max_output_tokens,
+            effort=effort or metered.low_effort,
         )
     finally:
         for usage in attempt.settle("summary"):

@@ -8,6 +8,7 @@ from ullage.context.compaction_planner import CompactionPlanner
 from ullage.context.folding import CachePrices
 from ullage.context.state import Context
 from ullage.context.window_budget import WindowBudget
+from ullage.domain.effort import low_effort
 from ullage.models.model import Model
 from ullage.settings.schema import ContextTable, Price
 
@@ -36,6 +37,11 @@ class MeteredModel:
     @property
     def cache_prices(self) -> CachePrices:
         return cache_prices_of(self.model.price_at(0))
+
+    @property
+    def low_effort(self) -> str | None:
+        """The effort for summaries and commit messages, whatever the conversation's is."""
+        return low_effort(self.model.effort_for(None), self.model.reasoning)
 
     def next_request(self, context: Context) -> estimate.Estimate:
         return estimate.next_request(context, self.model.id, self.calibration)

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache
@@ -12,6 +13,7 @@ from typing import Any
 from pydantic import Field
 
 from ullage import __version__
+from ullage.domain.effort import ReasoningSupport
 from ullage.domain.frozen import Frozen
 from ullage.models.json_cache import read_saved, save
 from ullage.models.prices import Rate, published_rates
@@ -27,6 +29,8 @@ class BuiltIn:
     provider: str
     window_tokens: int | None = None
     threshold_percent: int | None = None
+    is_retired: bool = False
+    """It is no longer offered, and stays for the settings and conversations that name it."""
 
 
 @cache
@@ -38,6 +42,21 @@ def _data() -> Any:
 def built_in_models() -> dict[str, BuiltIn]:
     """The built-in models by id. Each provider's first model is its default."""
     return {row["id"]: BuiltIn(**row) for row in _data()["models"]}
+
+
+def common_name(model: str) -> str:
+    """A model's id without what a host adds: `us.anthropic.claude-opus-4-5-20251101-v1:0`."""
+    name = re.sub(r"^([a-z]+\.)+|[:@].*", "", model.lower().rpartition("/")[2])
+    return re.sub(r"(-\d{4}-?\d\d-?\d\d)?(-v\d)?$", "", name).replace(".", "-")
+
+
+@cache
+def built_in_reasoning(model: str) -> ReasoningSupport | None:
+    name = common_name(model)
+    for group in _data()["reasoning"]:
+        if name in group["models"]:
+            return ReasoningSupport(efforts=group["efforts"], by_budget="by_budget" in group)
+    return None
 
 
 def input_cap(model: str, window_tokens: int) -> int:
@@ -86,13 +105,16 @@ class KnownModels:
             if model not in built_in_models() and _key(base_url, model) not in self._answers.windows
         ]
         if new:
-            found = await asyncio.to_thread(lambda: {_key(*pair): _ask(*pair) for pair in new})
+            found = await asyncio.to_thread(
+                lambda: {_key(*pair): published_window(*pair) for pair in new}
+            )
             await self._keep(windows=self._answers.windows | found)
 
-    async def look_up_rates(self, base_url: str, model: str) -> None:
-        if (key := f"{base_url} {model}") not in self._answers.rates:
-            found = await asyncio.to_thread(published_rates, base_url, model)
-            await self._keep(rates=self._answers.rates | {key: found})
+    async def look_up_rates(self, models: Iterable[tuple[str, str]]) -> None:
+        """Make `rates` able to answer for each of these pairs of address and model."""
+        if new := [pair for pair in models if " ".join(pair) not in self._answers.rates]:
+            found = await asyncio.to_thread(lambda: {" ".join(p): published_rates(*p) for p in new})
+            await self._keep(rates=self._answers.rates | found)
 
     async def _keep(self, **answers: object) -> None:
         self._answers = self._answers.model_copy(update=answers)
@@ -112,7 +134,7 @@ def _library_version() -> str:
     return __version__  # In a bundle, the library changes only with the app.
 
 
-def _ask(base_url: str, model: str) -> int | None:
+def published_window(base_url: str, model: str) -> int | None:
     from genai_prices.data_snapshot import get_snapshot
 
     # The host's own figure is best; a gateway's model is known by its name, perhaps after a prefix.

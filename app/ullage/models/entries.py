@@ -6,8 +6,10 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any, get_args
 
+from ullage.domain.effort import ReasoningSupport
 from ullage.domain.frozen import Frozen
 from ullage.models.prices import Rate, listed_rates
+from ullage.models.reasoning import listed_reasoning
 from ullage.providers.reply import count
 from ullage.settings.schema import Backend
 
@@ -72,6 +74,7 @@ class ListedModel(Frozen):
     output_tokens: int | None = None
     threshold_percent: int | None = None
     supports_tools: bool | None = None
+    reasoning: ReasoningSupport | None = None
     backend: Backend | None = None
     rates: tuple[Rate, ...] = ()
     in_cloud: bool = False
@@ -140,6 +143,7 @@ def _entry(row: dict[str, Any]) -> ListedModel:
         supports_tools=_supports_tools(row),
         backend=backend if backend in get_args(Backend) else None,
         rates=listed_rates(row),
+        reasoning=listed_reasoning(row),
     )
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from ullage.models.entries import ListedModel, ModelListing, read_entries, rows_of
+from ullage.models.reasoning import listed_reasoning
 from ullage.providers.addresses import host_of, is_loopback, root_of, versioned
 from ullage.providers.client import Client
 from ullage.providers.interface import Endpoint, ErrorCode, ProviderError
@@ -142,6 +143,7 @@ async def ollama_listing(client: Client, endpoint: Endpoint, *, native: bool) ->
                 supports_tools="tools" in able if isinstance(able, list) else None,
                 backend="ollama" if native else None,
                 in_cloud=remote,
+                reasoning=listed_reasoning(facts),
             )
         )
     local = not in_cloud

@@ -4,6 +4,7 @@ import math
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from contextlib import aclosing
 
+from ullage.domain.effort import ReasoningSupport, fitted_effort
 from ullage.domain.events import Notice
 from ullage.domain.gauge import Gauge
 from ullage.domain.messages import Prompt
@@ -73,6 +74,10 @@ class Model:
         return self._tracker.threshold_percent
 
     @property
+    def reasoning(self) -> ReasoningSupport | None:
+        return self.spec.reasoning(self._tracker.entry)
+
+    @property
     def max_retries(self) -> int:
         retries = self.spec.table.max_retries
         return _MAX_RETRIES if retries is None else retries
@@ -116,6 +121,10 @@ class Model:
         rates = listed or self._services.known.rates(spec.pricing_url or "", spec.model)
         return price_in(rates, input_tokens, self._services.clock())
 
+    def effort_for(self, chosen: str | None) -> str | None:
+        """The effort to send: the one chosen or else the table's, as near as the model has it."""
+        return fitted_effort(chosen or self.spec.table.reasoning_effort, self.reasoning)
+
     def subscribe(self, on_change: Callable[[], None]) -> Callable[[], None]:
         """Call this whenever the window or a quota changes, until the result is called."""
         return self._tracker.subscribe(on_change)
@@ -142,14 +151,22 @@ class Model:
     async def look_up_price(self) -> None:
         """Find the published price, if neither the user nor the provider's list gives one."""
         if self.spec.pricing_url and self.price_at(0) is None:
-            await self._services.known.look_up_rates(self.spec.pricing_url, self.spec.model)
+            await self._services.known.look_up_rates([(self.spec.pricing_url, self.spec.model)])
 
     async def preview(
-        self, prompt: Prompt, *, conversation_id: str, estimated_input: int, compacted: bool
+        self,
+        prompt: Prompt,
+        *,
+        conversation_id: str,
+        estimated_input: int,
+        compacted: bool,
+        effort: str | None = None,
     ) -> str:
         """The JSON that `stream` would send. Keys go in headers, so it has none."""
         endpoint = self._sender.with_backend(self._tracker.server.known_endpoint())
-        request = self._request(endpoint, prompt, conversation_id, estimated_input, compacted, None)
+        request = self._request(
+            endpoint, prompt, conversation_id, estimated_input, compacted, None, effort
+        )
         return await self._services.client.preview(endpoint, request)
 
     def most_output_tokens(self, asked: int | None, estimated_input: int) -> int:
@@ -165,6 +182,7 @@ class Model:
         estimated_input: int,
         compacted: bool = False,
         max_output_tokens: int | None = None,
+        effort: str | None = None,
     ) -> AsyncGenerator[StreamItem | Notice, None]:
         """Make one attempt. A refused request is resent here if changing it may help."""
         price = self.price_at(estimated_input)
@@ -172,7 +190,7 @@ class Model:
         await self._sender.quotas.check(free=free)
         endpoint = await self._sender.endpoint()
         request = self._request(
-            endpoint, prompt, conversation_id, estimated_input, compacted, max_output_tokens
+            endpoint, prompt, conversation_id, estimated_input, compacted, max_output_tokens, effort
         )
         async with aclosing(self._sender.stream(endpoint, request, estimated_input)) as items:
             async for item in items:
@@ -200,6 +218,7 @@ class Model:
         estimated_input: int,
         compacted: bool,
         max_output_tokens: int | None,
+        effort: str | None,
     ) -> ModelRequest:
         table, tokens = self.spec.table, self.window.tokens
         hinted = not compacted and (endpoint.gateway or endpoint.provider == "xai")
@@ -215,6 +234,7 @@ class Model:
             compaction_at_tokens=threshold_tokens if hinted else None,
             temperature=default_temperature if table.temperature is None else table.temperature,
             top_p=table.top_p,
-            reasoning_effort=table.reasoning_effort,
+            reasoning_effort=self.effort_for(effort),
+            reasoning_support=self.reasoning,
             without=self._services.removals.of(self.spec.learned_key, self._services.clock()),
         )

@@ -25,7 +25,12 @@ _NAMES = {
 def parts_in(request: ModelRequest) -> list[OptionalPart]:
     """List the optional parts that a request has, with the least missed first."""
     prompt = request.prompt
-    settings = (request.temperature, request.top_p, request.reasoning_effort)
+    settings = (
+        request.temperature,
+        request.top_p,
+        request.reasoning_effort,
+        request.reasoning_support,
+    )
     has = {
         OptionalPart.REASONING: any(
             isinstance(m, AssistantMessage) and m.echo for m in prompt.messages

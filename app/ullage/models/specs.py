@@ -3,8 +3,9 @@
 import re
 from collections.abc import Callable, Iterator, Mapping
 
+from ullage.domain.effort import ReasoningSupport
 from ullage.domain.errors import SetupError
-from ullage.models.built_in import BuiltIn, built_in_models
+from ullage.models.built_in import BuiltIn, built_in_models, built_in_reasoning
 from ullage.models.credentials import Credentials, preset_of
 from ullage.models.entries import ListedModel, ModelListing
 from ullage.models.ranking import can_chat
@@ -59,6 +60,10 @@ class ModelSpec:
             or (entry.backend if entry else None)
             or (preset.backend if preset else self.usual_backend)
         )
+
+    def reasoning(self, entry: ListedModel | None) -> ReasoningSupport | None:
+        """The efforts that the server lists, or else those that are built in."""
+        return (entry and entry.reasoning) or built_in_reasoning(self.requested_name(entry))
 
     def is_sized_by_us(self, entry: ListedModel | None) -> bool:
         """Whether Ullage tells the server how large a window to load."""
@@ -145,7 +150,8 @@ def offered(
     others = dict(built_in_models())
     for table in listed_servers(config, environ):
         provider = table.model_provider
-        ids = [m.id for m in built_in_models().values() if m.provider == (provider or _CUSTOM)]
+        served = (m for m in built_in_models().values() if not m.is_retired)
+        ids = [m.id for m in served if m.provider == (provider or _CUSTOM)]
         others = {model_id: m for model_id, m in others.items() if model_id not in ids}
         backends = dict.fromkeys(ids, presets()[provider or _CUSTOM].backend)
         if listing := listing_of(table):

@@ -8,6 +8,7 @@ from ullage.domain.text import fix_surrogates
 from ullage.providers import wire
 from ullage.providers.dialect import Dialect, Quirk
 from ullage.providers.interface import ModelRequest, RequestBody, StreamItem
+from ullage.providers.reasoning import for_chat_completions
 from ullage.providers.reply import (
     OpenCall,
     ReplyBuilder,
@@ -92,7 +93,7 @@ def body(
         limit_key: request.max_output_tokens,
         "temperature": request.temperature,
         "top_p": request.top_p,
-        "reasoning_effort": request.reasoning_effort,
+        **for_chat_completions(request, dialect),
         "prompt_cache_key": request.conversation_id if Quirk.CACHE_KEY in dialect else None,
         "session_id": request.conversation_id if Quirk.SESSION_ID in dialect else None,
     }

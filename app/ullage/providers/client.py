@@ -216,7 +216,8 @@ def _body(
 ) -> RequestBody:
     dialect, points = dialect.without(request.without), request.prompt.cache_points
     if OptionalPart.PARAMETERS in request.without:
-        request, points = replace(request, temperature=None, top_p=None, reasoning_effort=None), ()
+        request, points = replace(request, temperature=None, top_p=None), ()
+        request = replace(request, reasoning_effort=None, reasoning_support=None)
     history = encoder(wire, dialect).encode(request.prompt.messages, points)
     return wire.body(request, dialect, history)
 

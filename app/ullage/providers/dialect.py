@@ -27,6 +27,8 @@ class Quirk(StrEnum):
     SESSION_ID = auto()
     SHORT_IDS = auto()
     THINKING_BUDGET = auto()
+    THINKING_CONFIG = auto()
+    THINKING_SWITCH = auto()
     THOUGHT_SIGNATURES = auto()
 
 

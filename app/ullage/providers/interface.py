@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from urllib.parse import urlsplit
 
+from ullage.domain.effort import ReasoningSupport
 from ullage.domain.errors import UllageError
 from ullage.domain.live import CallBegun, ReasoningDelta, TextDelta
 from ullage.domain.messages import AssistantMessage, Prompt
@@ -86,6 +87,7 @@ class ModelRequest:
     temperature: float | None = None
     top_p: float | None = None
     reasoning_effort: str | None = None
+    reasoning_support: ReasoningSupport | None = None
     without: frozenset[OptionalPart] = frozenset()
 
 

@@ -10,6 +10,7 @@ from ullage.providers import wire
 from ullage.providers.addresses import versioned
 from ullage.providers.dialect import Dialect, Quirk
 from ullage.providers.interface import ModelRequest, Reported, RequestBody, StreamItem
+from ullage.providers.reasoning import for_messages
 from ullage.providers.reply import (
     OpenCall,
     ReplyBuilder,
@@ -23,8 +24,6 @@ from ullage.providers.wire import EncodedExchange, Exchange, Json
 
 # The protocol requires a limit, and every model allows this one.
 _SAFE_OUTPUT_TOKENS = 4096
-_MIN_THINKING_TOKENS = 1024
-_THINKING_TOKENS = {"low": 2048, "medium": 8192}
 
 
 def url(base_url: str) -> str:
@@ -84,20 +83,9 @@ def body(
         ],
         "temperature": request.temperature,
         "top_p": request.top_p,
-        **_thinking(request.reasoning_effort, limit, dialect),
+        **for_messages(request, dialect, limit),
     }
     return wire.assemble(fields, "messages", history)
-
-
-def _thinking(effort: str | None, limit: int, dialect: Dialect) -> Json:
-    if effort in (None, "none"):
-        return {}
-    if Quirk.THINKING_BUDGET not in dialect:
-        adaptive = {"type": "adaptive", "display": "summarized"}
-        return {"thinking": adaptive, "output_config": {"effort": effort}}
-    budget = min(_THINKING_TOKENS.get(effort or "", limit), limit // 2)
-    enabled = {"thinking": {"type": "enabled", "budget_tokens": budget}}
-    return enabled if budget >= _MIN_THINKING_TOKENS else {}
 
 
 class MessagesReader:

@@ -8,6 +8,7 @@ from ullage.domain.messages import Image, ToolCall, ToolResult
 from ullage.providers import wire
 from ullage.providers.dialect import Dialect, Quirk
 from ullage.providers.interface import ModelRequest, RequestBody, StopReason, StreamItem
+from ullage.providers.reasoning import for_responses
 from ullage.providers.reply import (
     OpenCall,
     ReplyBuilder,
@@ -73,10 +74,9 @@ def _output(result: ToolResult) -> Json:
 def body(
     request: ModelRequest, dialect: Dialect, history: Sequence[EncodedExchange]
 ) -> RequestBody:
-    prompt, effort = request.prompt, request.reasoning_effort
+    prompt = request.prompt
     # The system text is an item, because xAI does not take `instructions`.
     system = wire.system_message(prompt.system)
-    summary = "auto" if effort and Quirk.NO_REASONING_SUMMARY not in dialect else None
     include = None if Quirk.NO_ENCRYPTED_REASONING in dialect else ["reasoning.encrypted_content"]
     if Quirk.NO_CACHE_CONTROL not in dialect and not _CACHES_ANY_PREFIX.search(request.model):
         history = [_with_breakpoints(each) if each.cache_points else each for each in history]
@@ -92,7 +92,7 @@ def body(
         "max_output_tokens": request.max_output_tokens,
         "temperature": request.temperature,
         "top_p": request.top_p,
-        "reasoning": wire.present({"effort": effort, "summary": summary}),
+        **for_responses(request, dialect),
         "prompt_cache_key": request.conversation_id,
     }
     return wire.assemble(fields, "input", [*system, *history])

@@ -12,6 +12,7 @@ from ullage.agent.retries import MOST_OVERFLOWS, RetryPolicy
 from ullage.context.history_text import split_facts
 from ullage.context.truncation import head, head_and_tail
 from ullage.context.window_budget import SUMMARY_MAX_BYTES, SUMMARY_MAX_TOKENS
+from ullage.domain.effort import OFF, least_effort
 from ullage.domain.errors import UllageError
 from ullage.domain.events import Usage
 from ullage.domain.messages import Prompt, UserMessage
@@ -25,7 +26,23 @@ _MOST_RETRIES = 2
 # A piece fills only this much of the room, because its size is an estimate alone.
 _PIECE_PERCENT = 80
 
+# Reasoning counts against the limit on output, so it gets this much beside the summary's own.
+_THINKING_TOKENS = 8_000
+_MORE_THINKING_TOKENS = 26_000
+
 _GAP = "\n[The middle was cut: there was no room for it.]\n"
+
+
+@record
+class _Allowance:
+    """How hard the model is asked to think, and how much it may write with its reasoning."""
+
+    effort: str | None
+    output_tokens: int
+
+
+class _CutOffError(UllageError):
+    pass
 
 
 @record(kw_only=True)
@@ -46,10 +63,16 @@ class Summariser:
         await model.prepare()
         retries = RetryPolicy(min(_MOST_RETRIES, model.max_retries), lambda _: None)
         summary, facts, overflows, piece_bytes = "", [], 0, self.piece_bytes
+        was_cut_off = False
         while history:
-            piece = self._piece(history, summary, piece_bytes)
+            allowance = self._allowance(was_cut_off)
+            piece = self._piece(history, summary, piece_bytes, allowance)
             try:
-                summary, more_facts = await self._extend(summary, piece)
+                summary, more_facts = await self._extend(summary, piece, allowance)
+            except _CutOffError:
+                if was_cut_off:
+                    raise
+                was_cut_off = True
             except ProviderError as error:
                 if error.code is not ErrorCode.CONTEXT_TOO_LARGE or overflows == MOST_OVERFLOWS:
                     await asyncio.sleep(retries.allow(error))
@@ -58,24 +81,36 @@ class Summariser:
             else:
                 history = history[len(piece) :]
                 facts.append(more_facts)
-        return await self._shortened(summary), "\n".join(facts) if self.with_facts else ""
+        summary = await self._shortened(summary, self._allowance(was_cut_off))
+        return summary, "\n".join(facts) if self.with_facts else ""
 
-    async def _shortened(self, summary: str) -> str:
+    def _allowance(self, was_cut_off: bool) -> _Allowance:
+        """Low effort with room to think or, after a cut-off, the least effort and more room."""
+        model, window_tokens = self.metered.model, self.metered.room.window_tokens
+        if was_cut_off:
+            effort = least_effort(model.effort_for(None), model.reasoning)
+            most_tokens = self._output_tokens + _MORE_THINKING_TOKENS
+            return _Allowance(effort, min(most_tokens, window_tokens // 3))
+        effort = self.metered.low_effort
+        most_tokens = self._output_tokens + (0 if effort in (None, OFF) else _THINKING_TOKENS)
+        return _Allowance(effort, min(most_tokens, window_tokens // 4))
+
+    async def _shortened(self, summary: str, allowance: _Allowance) -> str:
         """A model that overshoots is asked once to do better, which beats cutting its words."""
         if self._cut_to(summary, self._limit_tokens) is not summary:
             with suppress(UllageError):
-                summary, _ = await self._extend("", summary)
+                summary, _ = await self._extend("", summary, allowance)
         return self._cut_to(summary, self._limit_tokens)
 
     def _cut_to(self, summary: str, max_tokens: int) -> str:
         """Cut the middle out of a summary. Its end stays, since that says what to do next."""
         return head_and_tail(summary, _GAP, self.metered.calibration, max_tokens, SUMMARY_MAX_BYTES)
 
-    def _piece(self, history: str, summary: str, piece_bytes: int) -> str:
+    def _piece(self, history: str, summary: str, piece_bytes: int, allowance: _Allowance) -> str:
         bare = self._prompt(summary, "")
         spare_tokens = (
             self.metered.room.window_tokens
-            - self._output_tokens
+            - allowance.output_tokens
             - estimate_of(bare, self.metered).tokens
         )
         if spare_tokens < self._output_tokens:
@@ -84,18 +119,21 @@ class Summariser:
         max_tokens = spare_tokens * _PIECE_PERCENT // 100
         return head(history, self.metered.calibration, max_tokens, spare_bytes)
 
-    async def _extend(self, summary: str, piece: str) -> tuple[str, str]:
+    async def _extend(self, summary: str, piece: str, allowance: _Allowance) -> tuple[str, str]:
         finished = await send_side_request(
             self._prompt(summary, piece),
             self.metered,
             self.budget_guard,
             conversation_id=self.conversation_id,
-            max_output_tokens=self._output_tokens,
+            max_output_tokens=allowance.output_tokens,
+            effort=allowance.effort,
             on_usage=self.on_usage,
         )
         summary, facts = split_facts(finished.message.text)
+        if finished.reason is StopReason.LENGTH:
+            raise _CutOffError("summary_failed", "The summary was cut off.")
         if finished.reason is not StopReason.DONE:
-            raise _failed("The summary was cut off.")
+            raise _failed("The model or the provider's filter refused to write the summary.")
         if not summary:
             raise _failed("The summary came back empty.")
         return self._cut_to(summary, self._output_tokens), facts
@@ -117,7 +155,7 @@ class Summariser:
 
     @property
     def _output_tokens(self) -> int:
-        """The output limit exceeds the summary's if it can, since reasoning and facts count."""
+        """The output limit exceeds the summary's if it can, since the facts count too."""
         return min(SUMMARY_MAX_TOKENS, self.metered.room.window_tokens // 5)
 
 
