@@ -205,3 +205,46 @@ async def test_structured_content_and_a_root_of_alternatives_reach_the_model(ser
     }
     properties = {"a": {"type": "string"}, "b": {"type": "string"}}
     assert tools["mcp__s__either"]["parameters"] == {"type": "object", "properties": properties}
+
+
+@pytest.mark.parametrize("manner", ["exits", "ignores", "hangs"])
+async def test_a_server_that_knows_only_the_older_handshake_works(
+    serve, provider, monkeypatch, manner
+):
+    monkeypatch.setattr("ullage.mcp.sdk.connection.DISCOVER_WAIT_S", 0.05)
+    chat = await serve(s=unruly(manner, startup_timeout_sec=4 if manner == "hangs" else 30))
+    assert "s: Running" in await chat.command("/mcp restart s")
+
+    assert (await use(chat, provider, "mcp__s__echo", text="hi")).text == "echo: hi"
+    assert notices(chat) == []
+
+
+async def test_the_handshake_that_worked_is_tried_first_at_the_next_launch(serve, start, tmp_path):
+    starts = tmp_path / "starts"
+    chat = await serve(s=unruly("exits", env={"STARTS": str(starts)}))
+    await (await chat.conversation.files.mcp_servers()).member("s").server.ready()
+    assert starts.read_text() == ".."
+
+    await (await (await start()).conversation.files.mcp_servers()).member("s").server.ready()
+
+    assert starts.read_text() == "..."
+
+
+async def test_a_bad_tool_is_mended_or_left_out_and_costs_no_other(serve, provider):
+    chat = await serve(s=unruly("odd"))
+
+    assert (await use(chat, provider, "mcp__s__typeless", text="hi")).text == "typeless: hi"
+
+    tools = {t["function"]["name"]: t["function"] for t in provider.requests[0].body["tools"]}
+    assert tools["mcp__s__typeless"]["parameters"] == {
+        "type": "object",
+        "properties": {"text": {"type": "string"}},
+        "required": ["text"],
+    }
+    for name in ("bare", "cut"):
+        assert tools[f"mcp__s__{name}"]["parameters"] == {"type": "object", "properties": {}}
+    assert "mcp__s__echo" in tools
+    assert notices(chat) == [
+        "The MCP server s has tools that are left out: "
+        "deep, because its schema is over 100 levels deep, and 2 more."
+    ]

@@ -45,6 +45,7 @@ if TYPE_CHECKING:
         SearchHit,
     )
     from ullage.agent.mcp.commands import server_summary, server_tools, servers_cost, start_server
+    from ullage.agent.mcp.references import ResourceMention
     from ullage.agent.project_files import ProjectFiles
     from ullage.agent.slash.commands import COMMANDS, list_commands
 else:
@@ -63,6 +64,7 @@ else:
         "library.export": "ExportFormat row_fields",
         "library.library": "MAX_HITS MAX_QUERY_CHARS SearchHit ConversationLibrary",
         "mcp.commands": "server_summary server_tools servers_cost start_server",
+        "mcp.references": "ResourceMention",
         "project_files": "ProjectFiles",
         "slash.commands": "COMMANDS list_commands",
     }

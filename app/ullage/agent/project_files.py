@@ -1,11 +1,18 @@
 """What a front end can ask of a conversation's project."""
 
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
 from ullage.agent.project import Project
+from ullage.domain.errors import UllageError
 from ullage.permissions.rules import Rule
 from ullage_daemon.protocol.git import ReadBranch
 from ullage_daemon.protocol.mentions import FindFiles, ListFiles
 from ullage_daemon.protocol.tools import BackgroundCommand, ReadTerminal
 from ullage_daemon.protocol.workspace import InitializeResult
+
+if TYPE_CHECKING:
+    from ullage.agent.mcp.references import ResourceMention
 
 
 class ProjectFiles:
@@ -35,6 +42,23 @@ class ProjectFiles:
 
     async def find(self, words: str, limit: int) -> list[str]:
         return await self._call(FindFiles(words, limit))
+
+    async def mcp_prompts(self) -> dict[str, tuple[str, str]]:
+        """The arguments and the purpose of each prompt of the MCP servers, by its command."""
+        with suppress(UllageError):  # The workspace can't be reached, which a turn will say.
+            if servers := await self.mcp_servers():
+                from ullage.agent.mcp.references import list_prompts
+
+                return await list_prompts(servers)
+        return {}
+
+    async def mcp_resources(self) -> "list[ResourceMention]":
+        with suppress(UllageError):
+            if servers := await self.mcp_servers():
+                from ullage.agent.mcp.references import list_resources
+
+                return await list_resources(servers)
+        return []
 
     async def branch(self) -> str | None:
         return await self._call(ReadBranch())

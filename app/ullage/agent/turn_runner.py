@@ -170,6 +170,13 @@ class TurnRunner:
         return is_own and self._config_store.config.budget.auto_resume
 
     async def _masked(self, message: UserMessage) -> UserMessage:
+        """Attach the MCP prompt and resources that the user names, and mask every attachment."""
+        may_name_any = "@" in message.text or message.text.lstrip().startswith("/")
+        is_the_users = self._state.log.parent is None
+        if may_name_any and is_the_users and (servers := await self._project.mcp_servers()):
+            from ullage.agent.mcp.references import attach_references
+
+            message = await attach_references(message, servers)
         return await mask_attachments(message, self._project.executor, self._project.secrets)
 
 

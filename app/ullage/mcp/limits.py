@@ -3,8 +3,16 @@
 # This fits a few of the largest images. A message is parsed whole, so it bounds memory.
 MESSAGE_MAX_BYTES = 16 * 2**20
 
-# This is several times what the largest servers list, and stops one whose pages never end.
-MOST_TOOLS = 2_000
+# This is several times the tools of the largest servers, and stops one whose pages never end. It
+# holds for a server's prompts and its resources too.
+MOST_LISTED = 2_000
+
+# An older server may never answer `server/discover`. One that is only slow to start loses nothing:
+# it finds the older handshake waiting as well.
+DISCOVER_WAIT_S = 3
+
+# Someone is waiting for the list of prompts or resources, to complete a word.
+LIST_WAIT_S = 10
 
 # How long after a server's start a turn still waits for it. A slower one joins at a later turn,
 # unless its tools are known from last time.

@@ -1,13 +1,15 @@
-"""The tools that a server lists. The last list is kept, so that no turn need wait for it again."""
+"""What a server lists. Its last list of tools is kept, so that no turn need wait for it again."""
 
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from ullage.domain.errors import SetupError
 from ullage.domain.frozen import Frozen
 from ullage.settings.files import write_private_file
+
+Listed = TypeVar("Listed", bound=Frozen)
 
 
 class ListedTool(Frozen):
@@ -22,19 +24,38 @@ class ToolListing(Frozen):
     tools: tuple[ListedTool, ...]
     instructions: str = ""
     """The server's own instructions for using its tools."""
+    is_legacy: bool = False
+    """Whether the server took the older handshake, which is then tried first the next time."""
 
-    def masked(self, mask: Callable[[str], str]) -> "ToolListing":
-        """Mask secrets, since a description or a default may quote what the server was given."""
 
-        def hide(value: Any) -> Any:
-            match value:
-                case dict():
-                    return {key: hide(child) for key, child in value.items()}
-                case list() | tuple():
-                    return [hide(child) for child in value]
-            return mask(value) if isinstance(value, str) else value
+class PromptArgument(Frozen):
+    name: str
+    is_required: bool
 
-        return ToolListing.model_validate(hide(self.model_dump()))
+
+class ListedPrompt(Frozen):
+    name: str
+    description: str
+    arguments: tuple[PromptArgument, ...]
+
+
+class ListedResource(Frozen):
+    uri: str
+    name: str
+
+
+def masked(listed: Listed, mask: Callable[[str], str]) -> Listed:
+    """Mask secrets, since a description or a default may quote what the server was given."""
+
+    def hide(value: Any) -> Any:
+        match value:
+            case dict():
+                return {key: hide(child) for key, child in value.items()}
+            case list() | tuple():
+                return [hide(child) for child in value]
+        return mask(value) if isinstance(value, str) else value
+
+    return listed.model_validate(hide(listed.model_dump()))
 
 
 def save_listing(path: Path, listing: ToolListing) -> None:

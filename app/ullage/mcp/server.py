@@ -3,7 +3,7 @@
 import asyncio
 import importlib
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
@@ -12,8 +12,20 @@ from typing import TYPE_CHECKING, Any
 from ullage.domain.errors import UllageError
 from ullage.domain.text import spell_out_hidden
 from ullage.mcp.definition import ServerDefinition, resolve
-from ullage.mcp.limits import FIRST_LISTING_WAIT_S, FRESH_LISTING_WAIT_S, SIGN_IN_TIMEOUT_S
-from ullage.mcp.listing import ToolListing, save_listing
+from ullage.mcp.limits import (
+    FIRST_LISTING_WAIT_S,
+    FRESH_LISTING_WAIT_S,
+    LIST_WAIT_S,
+    SIGN_IN_TIMEOUT_S,
+)
+from ullage.mcp.listing import (
+    Listed,
+    ListedPrompt,
+    ListedResource,
+    ToolListing,
+    masked,
+    save_listing,
+)
 from ullage.models.json_cache import read_saved
 from ullage.settings import logs
 from ullage.settings.blocking import on_own_thread
@@ -82,14 +94,49 @@ class McpServer:
                 async with asyncio.timeout(self._started_at_s + most_s - time.monotonic()):
                     await event.wait()
 
-    async def call(self, tool: str, arguments: dict[str, Any]) -> ToolOutput:
+    async def ready(self) -> "McpConnection":
+        """Wait until the server runs, or raise why it doesn't. One that has failed starts again."""
         if self.state is ServerState.FAILED:
             self.start()
         await self.settled()
-        if not (connection := self._connection) or self.state is not ServerState.READY:
+        if not self._connection or self.state is not ServerState.READY:
             raise UllageError("mcp_failed", self.problem)
+        return self._connection
+
+    async def call(self, tool: str, arguments: dict[str, Any]) -> ToolOutput:
+        return await self._request(lambda to, timeout_s: to.call(tool, arguments, timeout_s))
+
+    async def get_prompt(self, name: str, arguments: dict[str, str]) -> ToolOutput:
+        return await self._request(lambda to, timeout_s: to.get_prompt(name, arguments, timeout_s))
+
+    async def read_resource(self, uri: str) -> ToolOutput:
+        return await self._request(lambda to, timeout_s: to.read_resource(uri, timeout_s))
+
+    async def prompts(self) -> list[ListedPrompt]:
+        """Ask for its prompts as they are now. A server that is not running has none."""
+        return await self._list(lambda connection: connection.prompts())
+
+    async def resources(self) -> list[ListedResource]:
+        return await self._list(lambda connection: connection.resources())
+
+    async def _list(
+        self, fetch: Callable[["McpConnection"], Awaitable[list[Listed]]]
+    ) -> list[Listed]:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(self._started_at_s + LIST_WAIT_S - time.monotonic()):
+                await self.settled()
+        if not self._connection or self.state is not ServerState.READY:
+            return []
+        listed = await fetch(self._connection)
+        mask = self._masker().text
+        return [masked(each, mask) for each in listed]
+
+    async def _request(
+        self, send: Callable[["McpConnection", float], Awaitable[ToolOutput]]
+    ) -> ToolOutput:
+        connection = await self.ready()
         try:
-            output = await connection.call(tool, arguments, self.definition.table.tool_timeout_sec)
+            output = await send(connection, self.definition.table.tool_timeout_sec)
         except UllageError as error:
             if connection.status.ended.done() and connection is self._connection:
                 self._fail(error)
@@ -105,8 +152,16 @@ class McpServer:
             self.listing = await asyncio.to_thread(read_saved, self._listing_file, ToolListing)
         if self.listing:
             self._listed.set()
+        is_legacy = bool(self.listing and self.listing.is_legacy)
+        await self._connect(is_legacy, sign_in, may_retry=not sign_in)
+
+    async def _connect(self, is_legacy: bool, sign_in: bool, *, may_retry: bool) -> None:
+        """Serve over one connection. If its handshake fails, start afresh with the other kind.
+
+        Some older servers exit or hang when the first message is not `initialize`.
+        """
         try:
-            connection = self._connection = await self._new_connection()
+            connection = self._connection = await self._new_connection(is_legacy)
         except UllageError as error:
             self._fail(error)
             return
@@ -119,16 +174,23 @@ class McpServer:
                 advice = "If it needs longer, raise startup_timeout_sec."
                 connection.status.end(f"did not start in {timeout_s:g} s. {advice}")
 
+        def is_worth_retrying() -> bool:
+            has_failed = connection.status.ended.result().code == "mcp_failed"
+            return may_retry and has_failed and not connection.has_shaken_hands
+
         def report(ended: asyncio.Future[UllageError]) -> None:
             timer.cancel()
-            if connection is self._connection:
+            if connection is self._connection and not is_worth_retrying():
                 self._fail(ended.result())
 
         timer = asyncio.get_running_loop().call_later(timeout_s, give_up)
         connection.status.ended.add_done_callback(report)
         await connection.run(self._take_listing, sign_in)
+        if connection is self._connection and is_worth_retrying():
+            self._connection = None
+            await self._connect(not is_legacy, sign_in, may_retry=False)
 
-    async def _new_connection(self) -> "McpConnection":
+    async def _new_connection(self, is_legacy: bool) -> "McpConnection":
         environ = await on_own_thread(user_environment)
         target = resolve(self.definition, environ, self._keys())
         self._secrets |= {*target.secrets, *secret_variables(environ, ()).values()}
@@ -137,10 +199,11 @@ class McpServer:
         from ullage.mcp.sdk.connection import McpConnection
         from ullage.mcp.sdk.transport_status import TransportStatus
 
-        return McpConnection(target, TransportStatus(self._warn, self._secrets))
+        status = TransportStatus(self._warn, self._secrets)
+        return McpConnection(target, status, is_legacy=is_legacy)
 
     async def _take_listing(self, listing: ToolListing) -> None:
-        listing = listing.masked(self._masker().text)
+        listing = masked(listing, self._masker().text)
         if listing != self.listing:
             self.listing = listing
             await asyncio.to_thread(save_listing, self._listing_file, listing)
@@ -163,7 +226,7 @@ class McpServer:
         self._set(state, self._sentence(f"{error.message} {advice}".strip(), error.detail))
 
     def _warn(self, predicate: str) -> None:
-        if (warning := f"The MCP server {self.definition.name} {predicate}") not in self.warnings:
+        if (warning := self._sentence(predicate)) not in self.warnings:
             self.warnings.append(warning)
             self._on_change()
 

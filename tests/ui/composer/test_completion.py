@@ -3,6 +3,7 @@ import asyncio
 from PySide6.QtGui import QInputMethodEvent
 from PySide6.QtWidgets import QApplication
 
+from tests.mcp.servers import add_servers, unruly
 from ullage_daemon.protocol.mentions import FindFiles
 
 
@@ -137,3 +138,22 @@ async def test_a_deleted_conversation_leaves_no_prompt_and_no_draft(app, provide
     app.press("Down")
     await app.close()
     assert list(home.data_dir.glob("drafts/*")) == []
+
+
+async def test_a_servers_prompts_and_resources_are_suggested(launch, provider, home):
+    provider.configure(home, context_window=200_000)
+    add_servers(home, s=unruly("library"))
+    provider.script("Done.")
+    app = await launch()
+
+    app.type("/review")
+    await app.sees("Reviews a file")
+    app.press("Tab")
+    app.type("a.py @notes")
+    await app.choose("Suggestions", "The my notes")
+    await app.ask("")
+
+    sent = provider.requests[0].messages[-1]["content"]
+    assert sent.startswith("/mcp__s__Review_code a.py @s:note://my%20notes ")
+    assert 'Review {"file": "a.py"' in sent
+    assert "Buy cheese." in sent

@@ -3,6 +3,7 @@
 import asyncio
 
 from ullage.agent.conversation import Conversation
+from ullage.agent.mcp.references import prompts_of, resources_of
 from ullage.agent.mcp.tool_schemas import catalogue, schema_tokens
 from ullage.agent.mcp.toolset import WINDOW_PERCENT, is_on_demand
 from ullage.agent.slash.parsing import misuse
@@ -22,7 +23,10 @@ async def mcp(conversation: Conversation, servers: ProjectServers, text: str) ->
     if text:
         member = _member(servers, text)
         tools = (f"  {name}: {about}" for name, about in server_tools(member))
-        return "\n".join([_server_text(member), *tools])
+        prompts, resources = await asyncio.gather(prompts_of(member), resources_of(member))
+        commands = (f"  {prompt.usage}: {prompt.purpose}" for prompt in prompts)
+        mentions = (f"  {resource.mention}: {resource.name}" for resource in resources)
+        return "\n".join([_server_text(member), *tools, *commands, *mentions])
     occupancy = conversation.occupancy
     cost = servers_cost(servers, occupancy.window.tokens) if occupancy else ""
     return "\n".join([*map(_server_text, servers.members), *servers.problems, cost]).strip()

@@ -1,10 +1,9 @@
-"""Gives the servers' tools names and schemas that every provider takes, and says what they cost."""
+"""Gives the servers' tools names that every provider takes, and says what their schemas cost."""
 
 import hashlib
 import re
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
 
 from ullage.context.calibration import Calibration
 from ullage.context.token_features import measure_preamble
@@ -42,10 +41,8 @@ def catalogue(members: Sequence[ProjectServer]) -> list[McpToolEntry]:
         description = tool.description[:DESCRIPTION_MAX_CHARS].strip()
         if text := instructions.pop(server, ""):
             description += f"\n\nAbout all the tools of {server}: {text}"
-        parameters = _as_one_object(tool.parameters)
-        parameters.pop("$schema", None)
         schema = ToolSchema(
-            _hashed_name(server, name) if is_renamed else usual, description, parameters
+            _hashed_name(server, name) if is_renamed else usual, description, tool.parameters
         )
         entries.append(McpToolEntry(server, tool, schema, is_renamed))
     return entries
@@ -71,21 +68,6 @@ def naming_remarks(members: Sequence[ProjectServer], entries: Sequence[McpToolEn
 def schema_tokens(schemas: Sequence[ToolSchema]) -> int:
     """Count at the default calibration, since a learned one drifts and would change the offer."""
     return Calibration().tokens(measure_preamble("", schemas).minus(measure_preamble("", ())))
-
-
-def _as_one_object(schema: dict[str, Any]) -> dict[str, Any]:
-    """Merge a root's alternatives, which Claude and GPT refuse. The server still checks a call."""
-    merged = {"properties": {}, **schema, "type": "object"}
-    for keyword in ("oneOf", "anyOf", "allOf"):
-        parts = merged.pop(keyword, None)
-        for part in parts if isinstance(parts, list) else ():
-            own, added = merged["properties"], isinstance(part, dict) and part.get("properties")
-            if isinstance(own, dict) and isinstance(added, dict):
-                merged["properties"] = own | {
-                    name: value if own.get(name, value) == value else {"anyOf": [own[name], value]}
-                    for name, value in added.items()
-                }
-    return merged
 
 
 def _usual_name(server: str, tool: str) -> str:

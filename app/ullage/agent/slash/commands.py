@@ -50,7 +50,7 @@ async def list_commands(conversation: Conversation) -> dict[str, tuple[str, str]
 
 
 async def _help(conversation: Conversation, _: str) -> str:
-    commands = (await list_commands(conversation)).items()
+    commands = (await list_commands(conversation) | await conversation.files.mcp_prompts()).items()
     return "\n".join(f"{name} {takes}".strip() + f": {does}" for name, (takes, does) in commands)
 
 

@@ -1,30 +1,32 @@
-"""One connection to an MCP server, and the conversion of its tools' results for a model."""
+"""One connection to an MCP server: its handshake, and the requests that are made over it."""
 
 import asyncio
-import base64
-import json
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 
 import anyio
 import httpx2
 import mcp_types as types
-from mcp import Client
-from mcp.shared.exceptions import MCPError, RequestTimeoutError, SessionNotFoundError
+from mcp.client import Client, MCPMessage, SendNext
+from mcp.shared.exceptions import MCPError, SessionNotFoundError
+from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
 from pydantic import ValidationError
 
 from ullage import __version__
 from ullage.domain.errors import UllageError
 from ullage.mcp.definition import ServerAddress, ServerProgram
-from ullage.mcp.limits import MESSAGE_MAX_BYTES, MOST_TOOLS
-from ullage.mcp.listing import ListedTool, ToolListing
+from ullage.mcp.limits import DISCOVER_WAIT_S, LIST_WAIT_S
+from ullage.mcp.listing import ListedPrompt, ListedResource, ToolListing
+from ullage.mcp.sdk.content import prompt_output, resource_output, tool_output
+from ullage.mcp.sdk.lists import list_prompts, list_resources, list_tools, mend_page
 from ullage.mcp.sdk.stdio import stdio_transport
 from ullage.mcp.sdk.transport_status import TransportStatus
 from ullage.mcp.sdk.web import web_transport
 from ullage.providers.addresses import host_of
-from ullage_daemon.limits import IMAGE_MAX_BYTES
 from ullage_daemon.protocol.tools import ToolOutput
+
+T = TypeVar("T")
 
 # A server that adds ten tools says so ten times.
 _RELIST_GAP_S = 0.05
@@ -32,24 +34,28 @@ _RELIST_GAP_S = 0.05
 # One timeout may be a slow call, but a server that has two in a row is taken to be stuck.
 _WEDGED_AT_TIMEOUTS = 2
 
-# An image's type is read from its first bytes, since providers refuse a wrongly stated one.
-_IMAGE_TYPES = {
-    b"\x89PNG": "image/png",
-    b"\xff\xd8\xff": "image/jpeg",
-    b"GIF8": "image/gif",
-    b"RIFF": "image/webp",
-}
+_CLIENT = types.Implementation(name="ullage", version=__version__)
 
 
 class McpConnection:
     """A connection whose error messages are predicates, to be put after the server's name."""
 
-    def __init__(self, target: ServerProgram | ServerAddress, status: TransportStatus) -> None:
+    def __init__(
+        self, target: ServerProgram | ServerAddress, status: TransportStatus, *, is_legacy: bool
+    ) -> None:
         self.status = status
+        self._is_legacy = is_legacy
+        """Whether it opens with `initialize`, and not with `server/discover`."""
         self._target = target
         self._client: Client | None = None
         self._list_changed = asyncio.Event()
         self._timeouts = 0
+        # Streamable HTTP answers every request, and may be waiting for the user to sign in.
+        self._may_go_unanswered = isinstance(target, ServerProgram) or target.is_sse
+
+    @property
+    def has_shaken_hands(self) -> bool:
+        return self._client is not None
 
     async def run(
         self, on_listing: Callable[[ToolListing], Awaitable[None]], sign_in: bool
@@ -63,11 +69,45 @@ class McpConnection:
     async def call(self, tool: str, arguments: dict[str, Any], timeout_s: float) -> ToolOutput:
         """Call a tool. Cancelling this tells the server to stop."""
         assert self._client
+        request = self._client.call_tool(tool, arguments)
+        return await self._answer(request, tool_output, timeout_s)
+
+    async def get_prompt(
+        self, name: str, arguments: dict[str, str], timeout_s: float
+    ) -> ToolOutput:
+        assert self._client
+        request = self._client.get_prompt(name, arguments)
+        return await self._answer(request, prompt_output, timeout_s)
+
+    async def read_resource(self, uri: str, timeout_s: float) -> ToolOutput:
+        assert self._client
+        return await self._answer(self._client.read_resource(uri), resource_output, timeout_s)
+
+    async def prompts(self) -> list[ListedPrompt]:
+        return await self._list(list_prompts, "prompts")
+
+    async def resources(self) -> list[ListedResource]:
+        return await self._list(list_resources, "resources")
+
+    async def _list(self, fetch: Callable[[Client], Awaitable[list[T]]], what: str) -> list[T]:
+        """Fetch a list. If that fails, it is empty, and the server's tools are none the worse."""
+        assert self._client
         try:
-            result = await self._client.call_tool(tool, arguments, timeout_s)
+            async with asyncio.timeout(LIST_WAIT_S):
+                return await fetch(self._client)
+        except (MCPError, ValidationError, RuntimeError, TimeoutError):
+            self.status.warn(f"did not list its {what}.")
+            return []
+
+    async def _answer(
+        self, request: Awaitable[T], convert: Callable[[T], ToolOutput], timeout_s: float
+    ) -> ToolOutput:
+        try:
+            async with asyncio.timeout(timeout_s):
+                result = await request
             self._timeouts = 0
-            return output_of(result)
-        except RequestTimeoutError:
+            return convert(result)
+        except TimeoutError:
             self._timeouts += 1
             late = f"did not answer in {timeout_s:g} s. If it needs longer, raise tool_timeout_sec."
             if self._timeouts < _WEDGED_AT_TIMEOUTS:
@@ -90,7 +130,9 @@ class McpConnection:
             stdio_transport(self._target, self.status)
             if isinstance(self._target, ServerProgram)
             else web_transport(self._target, self.status, sign_in),
-            client_info=types.Implementation(name="ullage", version=__version__),
+            client_info=_CLIENT,
+            mode="legacy" if self._is_legacy else "auto",
+            middleware=[self._intercept],
             message_handler=self._on_message,
             validate_tool_results=False,
             cache=None,
@@ -101,11 +143,25 @@ class McpConnection:
                 tasks.start_soon(self._subscribe, client)
                 while True:
                     self._list_changed.clear()
-                    await on_listing(await _listing(client))
+                    listing = ToolListing(
+                        tools=await list_tools(client),
+                        instructions=client.instructions or "",
+                        is_legacy=client.protocol_version in HANDSHAKE_PROTOCOL_VERSIONS,
+                    )
+                    await on_listing(listing)
                     await self._list_changed.wait()
                     await asyncio.sleep(_RELIST_GAP_S)
         except Exception as error:  # noqa: BLE001 - whatever a server causes, work goes on
             self._end_for(error)
+
+    async def _intercept(self, message: MCPMessage[Any], send: SendNext) -> dict[str, Any]:
+        """Mend each page of a list, and cut short the wait for the first `server/discover`."""
+        if message.method == "server/discover" and self._may_go_unanswered:
+            self._may_go_unanswered = False
+            with anyio.move_on_after(DISCOVER_WAIT_S):
+                return await send(message)
+            raise MCPError(types.REQUEST_TIMEOUT, "No answer")  # The SDK then sends `initialize`.
+        return mend_page(message.method, await send(message), self.status.warn)
 
     async def _subscribe(self, client: Client) -> None:
         """Subscribe to tool list changes. Older servers send them unasked, and refuse this."""
@@ -136,80 +192,3 @@ class McpConnection:
                 self.status.end(f"can't start: {error.strerror}.")
             case _:
                 self.status.end("did not answer as an MCP server does.", str(error))
-
-
-async def _listing(client: Client) -> ToolListing:
-    listed: list[types.Tool] = []
-    cursor, size_chars = None, 0
-    while client.server_capabilities.tools is not None:
-        page = await client.list_tools(cursor=cursor)
-        listed += page.tools
-        size_chars += len(page.model_dump_json())
-        if len(listed) > MOST_TOOLS or size_chars > MESSAGE_MAX_BYTES:
-            limit = f"{MOST_TOOLS:,} tools, or {MESSAGE_MAX_BYTES // 2**20} MiB"
-            raise UllageError("mcp_failed", f"lists more than the limit of {limit}.")
-        if not (cursor := page.next_cursor):
-            break
-    tools = (
-        ListedTool(
-            name=tool.name,
-            description=tool.description or tool.title or "",
-            parameters=tool.input_schema,
-            claims_read_only=bool(tool.annotations and tool.annotations.read_only_hint),
-        )
-        for tool in sorted(listed, key=lambda tool: tool.name)
-    )
-    return ToolListing(tools=tuple(tools), instructions=client.instructions or "")
-
-
-def output_of(result: types.CallToolResult) -> ToolOutput:
-    texts, image = [], None
-    for block in result.content:
-        if isinstance(block, types.ImageContent) and not image and (image := _image(block.data)):
-            texts.append("[Image]")
-        else:
-            texts.append(_text(block))
-    structured = result.structured_content
-    if structured is not None and not any(_repeats(text, structured) for text in texts):
-        texts.append(json.dumps(structured, ensure_ascii=False))
-    image_type, image_base64 = image or (None, None)
-    return ToolOutput(
-        "\n".join(texts) or "[No output]",
-        is_error=bool(result.is_error),
-        image_type=image_type,
-        image_base64=image_base64,
-    )
-
-
-def _repeats(text: str, structured: object) -> bool:
-    """Whether the text is the structured content over again, bare or as an SDK wraps a value."""
-    forms = [text]
-    with suppress(ValueError, RecursionError):
-        forms.append(json.loads(text))
-    wrapped = isinstance(structured, dict) and len(structured) == 1 and [*structured.values()]
-    return structured in forms or bool(wrapped and wrapped[0] in forms)
-
-
-def _image(encoded: str) -> tuple[str, str] | None:
-    try:
-        data = base64.b64decode(encoded)
-    except ValueError:
-        return None
-    kind = next((kind for start, kind in _IMAGE_TYPES.items() if data.startswith(start)), None)
-    fits = len(data) <= IMAGE_MAX_BYTES
-    return (kind, base64.b64encode(data).decode()) if kind and fits else None
-
-
-def _text(block: types.ContentBlock) -> str:
-    match block:
-        case types.TextContent():
-            return block.text
-        case types.EmbeddedResource(resource=types.TextResourceContents() as resource):
-            return f"[{resource.uri}]\n{resource.text}"
-        case types.EmbeddedResource():
-            return f"[{block.resource.uri} is binary, and is left out]"
-        case types.ResourceLink():
-            return f"[Link to {block.name}: {block.uri}]"
-        case types.ImageContent():
-            return f"[An image is left out: a result has one, of {IMAGE_MAX_BYTES:,} bytes at most]"
-    return f"[Content of type {block.mime_type} is left out]"

@@ -1,16 +1,21 @@
-"""The list of files or commands that opens above the composer. The editor keeps the focus."""
+"""The list of files, resources or commands above the composer. The editor keeps the focus."""
 
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QEvent, QObject, QPoint, QSize, Qt, Signal
 
 from ullage.agent.api import COMMANDS, Conversation, list_commands
 from ullage.domain.errors import UllageError
+from ullage.domain.text import shorten_middle
 from ullage.ui.app_state import AppState
 from ullage.ui.composer.composer import Composer
 from ullage.ui.line_list import LineList, ListLine
 from ullage.ui.theme.tokens import XS, S
 from ullage.ui.widgets import Card, Label
+
+if TYPE_CHECKING:
+    from ullage.agent.api import ResourceMention
 
 MAX_FILES = 30
 
@@ -34,6 +39,7 @@ class Suggestions(Card):
         self._state, self._composer = state, composer
         self._word = self._shown_for = self._status = ""
         self._commands: dict[str, tuple[str, str]] = {}
+        self._resources: list[ResourceMention] = []
         self._prepared: set[str] = set()
         self._is_finding = self._is_stale = self._choose_when_found = False
         self._footer.setContentsMargins(S, S, S, S)
@@ -68,9 +74,10 @@ class Suggestions(Card):
             self._present([], "")
         elif self._is_mention:
             if is_opening:
-                self._status = _LOOKING
+                self._status, self._resources = _LOOKING, []
                 self._present([], "")
                 self._state.tasks.spawn(self._list_files(conversation))
+                self._state.tasks.spawn(self._list_resources(conversation))
             self._find_soon()
         else:
             if is_opening:  # Skills are files of the project, so they follow in a moment.
@@ -99,9 +106,25 @@ class Suggestions(Card):
         return self._word[:1] not in ("", "/")
 
     async def _list_commands(self, conversation: Conversation) -> None:
-        self._commands = await list_commands(conversation)
+        self._add_commands(await list_commands(conversation))
+        self._add_commands(await conversation.files.mcp_prompts())  # A server may be slow.
+
+    def _add_commands(self, commands: dict[str, tuple[str, str]]) -> None:
+        self._commands |= commands
         if self._word.startswith("/"):
             self._present_commands()
+
+    async def _list_resources(self, conversation: Conversation) -> None:
+        resources = await conversation.files.mcp_resources()
+        if resources and conversation is self._state.conversation:
+            self._resources = resources
+            self._find_soon()
+
+    def _mention_lines(self, typed: str, paths: list[str]) -> list[ListLine]:
+        """List the files that match, and then the servers' resources that do."""
+        typed = typed.casefold()
+        found = [r for r in self._resources if typed in f"{r.mention} {r.name}".casefold()]
+        return [*map(_file, paths), *map(_resource, found[:MAX_FILES])]
 
     def _present_commands(self) -> None:
         typed = self._word.lower()
@@ -132,18 +155,22 @@ class Suggestions(Card):
                 self._is_stale, word = False, self._word
                 paths = await conversation.files.find(word[1:], MAX_FILES)
                 if word == self._word:
-                    footer = "" if paths and self._status == _LOOKING else self._status
-                    self._present(list(map(_file, paths)), footer or _NO_MATCH * (not paths))
+                    lines = self._mention_lines(word[1:], paths)
+                    footer = "" if lines and self._status == _LOOKING else self._status
+                    self._present(lines, footer or _NO_MATCH * (not lines))
         finally:
             self._is_finding = False
         if self._choose_when_found:
             self.choose()
 
     def _present(self, lines: list[ListLine], footer: str) -> None:
+        # Lines that arrive late must not move the selection from under the user's keys.
+        keeps_place = self._shown_for == self._word and self._lines.currentRow() > 0
+        row = lines.index(self.current) if keeps_place and self.current in lines else 0
         self._shown_for = self._word
         if lines != self._lines.lines:
             self._lines.set_lines(lines)
-            self._lines.setCurrentRow(0)
+            self._lines.setCurrentRow(row)
         self._lines.setVisible(bool(lines))
         self._footer.present(footer)
         self.setVisible(bool(lines or footer))
@@ -168,6 +195,13 @@ def _command(name: str, arguments: str, purpose: str) -> ListLine:
     icon = "terminal" if name in COMMANDS else "spark"
     return ListLine(
         key=name, text=f"{name} {arguments}".strip(), detail=detail, icon=icon, tip=detail
+    )
+
+
+def _resource(resource: "ResourceMention") -> ListLine:
+    note = shorten_middle(resource.mention[1:], _FOLDER_CHARS)
+    return ListLine(
+        key=resource.mention, text=resource.name, note=note, icon="server", tip=resource.mention
     )
 
 

@@ -1,0 +1,196 @@
+"""Servers' prompts as slash commands, and their resources as `@` mentions.
+
+The user's text stays as it was typed. What it names is fetched once, when it is sent, and goes
+with it as attachments, which are then capped, masked and stored like any others.
+"""
+
+import asyncio
+import base64
+import re
+from collections.abc import AsyncIterator, Awaitable, Collection
+from itertools import chain
+from urllib.parse import quote
+
+from ullage.agent.attachments.files import TEXT_MAX_BYTES
+from ullage.agent.attachments.texts import attach_start, check_count
+from ullage.domain.errors import SetupError
+from ullage.domain.messages import Attachment, UserMessage
+from ullage.domain.text import first_word, shorten, spell_out_hidden
+from ullage.mcp.listing import ListedPrompt
+from ullage.mcp.project import ProjectServer, ProjectServers
+from ullage.mcp.server import McpServer
+from ullage_daemon.protocol.records import record
+from ullage_daemon.protocol.tools import ToolOutput
+
+_PROMPT_PREFIX = "/mcp__"
+# A mention can't follow a Latin letter, as in `git@host:path`.
+_MENTION = re.compile(r"(?<![A-Za-z0-9_/`])@([\w.-]++):(\S+)")
+_LABEL_CHARS = 200
+_ARGUMENT = re.compile(r"""\s*(?:([\w.-]+)=)?("[^"]*"(?!\S)|'[^']*'(?!\S)|\S+)""")
+_SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:.")
+_ENDS_A_CLAUSE = ".,;:!?)]}\"'`。、，；：！？）"  # noqa: RUF001
+
+
+@record
+class PromptCommand:
+    command: str
+    prompt: ListedPrompt
+
+    @property
+    def takes(self) -> str:
+        names = ((_label(each.name), each.is_required) for each in self.prompt.arguments)
+        return " ".join(name if is_required else f"[{name}]" for name, is_required in names)
+
+    @property
+    def usage(self) -> str:
+        return f"{self.command} {self.takes}".strip()
+
+    @property
+    def purpose(self) -> str:
+        return _label(self.prompt.description)
+
+
+@record
+class ResourceMention:
+    mention: str
+    """What a message says to attach the resource: `@SERVER:URI`."""
+    uri: str
+    name: str
+
+
+async def prompts_of(member: ProjectServer) -> list[PromptCommand]:
+    prompts = await member.server.prompts() if member.server else []
+    return [PromptCommand(_prefix(member) + _word(each.name), each) for each in prompts]
+
+
+async def resources_of(member: ProjectServer) -> list[ResourceMention]:
+    resources = await member.server.resources() if member.server else []
+    start = f"@{_word(member.definition.name)}:"
+    return [ResourceMention(start + _unbroken(r.uri), r.uri, _label(r.name)) for r in resources]
+
+
+async def list_prompts(servers: ProjectServers) -> dict[str, tuple[str, str]]:
+    """Each prompt's arguments and purpose, by its command."""
+    lists = await asyncio.gather(*map(prompts_of, servers.members))
+    return {each.command: (each.takes, each.purpose) for each in chain(*lists)}
+
+
+async def list_resources(servers: ProjectServers) -> list[ResourceMention]:
+    return list(chain(*await asyncio.gather(*map(resources_of, servers.members))))
+
+
+async def attach_references(message: UserMessage, servers: ProjectServers) -> UserMessage:
+    """Attach the prompt and the resources that a message names, or raise why it can't be sent."""
+    members = servers.members
+    named = [each async for each in _resources_named(message.text, members)]
+    check_count(len(named))
+    fetched = await _prompt_named(message.text, members)
+    for server, mention, uri in named:
+        fetched += await _attachments(mention, server.read_resource(uri))
+    # A message that is edited and sent again still has what was fetched for it the first time.
+    names = {each.name for each in fetched}
+    kept = [each for each in message.attachments if each.name not in names]
+    return message.model_copy(update={"attachments": (*kept, *fetched)})
+
+
+async def _prompt_named(text: str, members: list[ProjectServer]) -> list[Attachment]:
+    command, rest = first_word(text)
+    if not command.startswith(_PROMPT_PREFIX):
+        return []
+    for member in members:
+        if command.startswith(_prefix(member).lower()):
+            server = await _running(member)
+            for each in await prompts_of(member):
+                if each.command.lower() == command:
+                    request = server.get_prompt(each.prompt.name, _arguments(each, rest))
+                    return await _attachments(f"The prompt for {each.command}", request)
+    raise _unsent(f"No MCP server has the prompt {_label(command)}. /help lists those there are.")
+
+
+async def _resources_named(
+    text: str, members: list[ProjectServer]
+) -> AsyncIterator[tuple[McpServer, str, str]]:
+    """Yield the server, the mention and the URI of each resource that the text names.
+
+    One that is not listed may come from a template, so the server is asked if it is a URI at all.
+    """
+    written = dict.fromkeys(found.groups() for found in _MENTION.finditer(text))
+    for member in members:
+        name = _word(member.definition.name)
+        if not (words := [word for server, word in written if server.lower() == name.lower()]):
+            continue
+        if any(map(_SCHEME.match, words)):
+            await _running(member)
+        listed = {each.mention.partition(":")[2]: each.uri for each in await resources_of(member)}
+        for word in dict.fromkeys(_without_punctuation(each, listed) for each in words):
+            if member.server and (word in listed or _SCHEME.match(word)):
+                yield member.server, f"@{name}:{word}", listed.get(word, word)
+
+
+def _without_punctuation(word: str, listed: Collection[str]) -> str:
+    """Take off the punctuation that follows a mention, unless it belongs to a listed URI."""
+    bare = word.rstrip(_ENDS_A_CLAUSE)
+    return next((w for w in (word, word[: len(bare) + 1]) if w in listed), bare)
+
+
+def _arguments(command: PromptCommand, text: str) -> dict[str, str]:
+    """Read values in order, or as NAME=VALUE. The last argument takes the rest of the text."""
+    names = [each.name for each in command.prompt.arguments]
+    values: dict[str, str] = {}
+    for found in _ARGUMENT.finditer(text):
+        if not (unfilled := [name for name in names if name not in values]):
+            break
+        name, value = found.groups() if found[1] in unfilled else (unfilled[0], found[0].strip())
+        if not unfilled[1:] and (rest := text[found.end() :].rstrip()):
+            value += rest
+        elif len(value) > 1 and value[0] == value[-1] and value[0] in "\"'":
+            value = value[1:-1]
+        values[name] = value
+    for argument in command.prompt.arguments:
+        if argument.is_required and argument.name not in values:
+            raise _unsent(f"That prompt needs {_label(argument.name)}. Write: {command.usage}")
+    return values
+
+
+async def _running(member: ProjectServer) -> McpServer:
+    if not (server := member.server):
+        name = member.definition.name
+        raise _unsent(f"The MCP server {name} is not running. Its state is: {member.status}.")
+    await server.ready()
+    return server
+
+
+async def _attachments(name: str, request: Awaitable[ToolOutput]) -> list[Attachment]:
+    name, output = _label(name), await request
+    if output.is_error:
+        raise _unsent(f"{name} could not be read. The server said: {_label(output.text)}")
+    if len(output.text.encode()) > TEXT_MAX_BYTES:
+        raise _unsent(f"{name} is over the limit of {TEXT_MAX_BYTES // 10**6} MB.")
+    attachments = [attach_start(name, output.text)]
+    if output.image_base64:
+        from ullage.agent.attachments.images import image_attachment  # Pillow is large.
+
+        data = base64.b64decode(output.image_base64)
+        attachments.append(await asyncio.to_thread(image_attachment, name, data))
+    return attachments
+
+
+def _prefix(member: ProjectServer) -> str:
+    return f"{_PROMPT_PREFIX}{_word(member.definition.name)}__"
+
+
+def _word(name: str) -> str:
+    return re.sub(r"[^\w.-]", "_", name)
+
+
+def _unbroken(uri: str) -> str:
+    """Escape what would end a mention, or hide in it."""
+    return "".join(quote(c) if c.isspace() or not c.isprintable() else c for c in uri)
+
+
+def _label(text: str) -> str:
+    return spell_out_hidden(shorten(text, _LABEL_CHARS))
+
+
+def _unsent(reason: str) -> SetupError:
+    return SetupError("bad_attachment", f"The message was not sent. {reason}")
