@@ -16,6 +16,8 @@ PROVIDER_KEY_VARIABLES = frozenset(
         *("OPENAI_API_KEY", "AZURE_OPENAI_API_KEY", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
         *("GEMINI_API_KEY", "XAI_API_KEY", "OPENROUTER_API_KEY", "DEEPSEEK_API_KEY"),
         *("GROQ_API_KEY", "MISTRAL_API_KEY", "LLAMA_API_KEY", "LM_API_TOKEN", "VLLM_API_KEY"),
+        *("MOONSHOT_API_KEY", "ZAI_API_KEY", "ANTHROPIC_FOUNDRY_API_KEY"),
+        "AWS_BEARER_TOKEN_BEDROCK",
     }
 )
 """A profile, or another machine, may set these to keys that the app has never seen."""

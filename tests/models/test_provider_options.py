@@ -127,6 +127,6 @@ async def test_saving_keeps_other_models_and_reuses_a_models_own_table(home, tmp
     assert await save_model(home, same, "m") == "m"
 
     config = load_config(home.config_file).config
-    assert (config.models.default, list(config.model)) == ("m", ["m", "m-2", "m-3"])
+    assert (config.models.default, list(config.model)) == (None, ["m", "m-2", "m-3"])
     assert config.model["m"].api_key is None
     assert home.config_file.read_text().startswith("# Mine.\n")

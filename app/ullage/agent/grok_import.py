@@ -146,7 +146,9 @@ def _model(name: str, grok: Config, ullage: Config, *, is_default: bool) -> Grok
 
 
 def _known_fields(table: Table) -> dict[str, Any]:
-    return table.model_dump(include=set(type(table).model_fields), exclude_unset=True)
+    # Ullage runs a `key_command` outside the sandbox, so it takes none from another program's file.
+    known = set(type(table).model_fields) - {"key_command"}
+    return table.model_dump(include=known, exclude_unset=True)
 
 
 def _entry_with_warnings(
@@ -161,8 +163,8 @@ def _entry_with_warnings(
     sentences = [Masker(secrets).text(about).replace(MASK, "…")]
     if secrets:
         sentences.append("It holds a secret, which would be copied to config.toml as plain text")
-    if table.model_extra:
-        sentences.append(f"Left out: {', '.join(table.model_extra)}")
+    if left_out := [*(table.model_extra or ()), *table.model_fields_set & {"key_command"}]:
+        sentences.append(f"Left out: {', '.join(left_out)}")
     return GrokEntry(
         path, value, spell_out_hidden(". ".join(sentences)), key, bool(secrets), default
     )

@@ -33,6 +33,12 @@ class ListModels(NamedTuple):
     as_json: bool
 
 
+class Login(NamedTuple):
+    provider: str
+    is_logout: bool
+    new_account: bool = False
+
+
 class ShowUsage(NamedTuple):
     form: str
     """The form is "text", "json" or "csv"."""
@@ -56,12 +62,13 @@ class Conversations(NamedTuple):
     is_dry_run: bool = False
 
 
-Headless = Print | ListModels | ShowUsage | Conversations | Doctor
+Headless = Print | ListModels | Login | ShowUsage | Conversations | Doctor
 
 _OTHER_COMMANDS = """\
 other commands:
   ullage conversations    list, search, import, export, rename, archive or delete conversations
   ullage models [--json]  list each model with its window, and where that came from
+  ullage login PROVIDER   sign in to chatgpt or openrouter in the browser; logout undoes it
   ullage usage [--json]   show spend by day, model and project, and each budget
   ullage doctor [--fix]   check this machine's set-up; --fix fetches what is missing
   ullage doctor --live ID try a model in one small turn
@@ -77,6 +84,13 @@ def parse(argv: Sequence[str]) -> OpenWindow | Headless:
             _add_window_option(parser)
             given = parser.parse_args(rest)
             return ListModels(LaunchOptions(context_window=given.context_window), given.json)
+        case ["login" | "logout" as verb, *rest]:
+            parser = argparse.ArgumentParser(f"ullage {verb}", allow_abbrev=False)
+            parser.add_argument("provider", metavar="PROVIDER", help="chatgpt or openrouter")
+            if verb == "login":
+                about = "use another ChatGPT account or workspace than last time"
+                parser.add_argument("--new-account", action="store_true", help=about)
+            return Login(is_logout=verb == "logout", **vars(parser.parse_args(rest)))
         case ["usage", *rest]:
             parser = argparse.ArgumentParser("ullage usage", allow_abbrev=False)
             forms = parser.add_mutually_exclusive_group()

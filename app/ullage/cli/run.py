@@ -9,7 +9,15 @@ import sys
 from collections.abc import Coroutine
 from typing import Any
 
-from ullage.cli.arguments import Conversations, Doctor, Headless, ListModels, Print, ShowUsage
+from ullage.cli.arguments import (
+    Conversations,
+    Doctor,
+    Headless,
+    ListModels,
+    Login,
+    Print,
+    ShowUsage,
+)
 from ullage.cli.status import ExitStatus
 from ullage.domain.errors import UllageError
 
@@ -55,6 +63,10 @@ def load_command(request: Headless) -> Coroutine[Any, Any, int]:
             from ullage.cli.models import run_models
 
             return run_models(request)
+        case Login():
+            from ullage.cli.login import run_login
+
+            return run_login(request)
         case ShowUsage():
             from ullage.cli.usage import run_usage
 

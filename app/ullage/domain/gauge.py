@@ -11,7 +11,7 @@ class Gauge:
     """A budget is the user's own limit, and a quota a provider's or a team's."""
     name: str
     """The name is in lower case, to stand inside a sentence: "daily cost budget"."""
-    unit: Literal["tokens", "requests", "dollars"]
+    unit: Literal["tokens", "requests", "dollars", "percent"]
     used: float
     limit: float
     resets_at_s: float | None = None

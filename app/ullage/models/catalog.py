@@ -82,7 +82,10 @@ class Catalog:
         if spec.id not in self._config.model:
             if value is None:
                 return {}
-            changes["model", spec.id, "model_provider"] = spec.table.model_provider
+            table = {"model_provider": spec.table.model_provider}
+            if spec.access:
+                table = spec.access.model_dump(exclude_unset=True) | {"model": spec.model}
+            changes |= {("model", spec.id, name): each for name, each in table.items()}
         if not (self._config.model or self._config.models.default):
             changes["models", "default"] = self.default_id  # Or the first table would become it.
         return changes
@@ -92,6 +95,8 @@ class Catalog:
         await self._services.load()
         tables = [*specs.listed_servers(self._config, self._services.environ)]
         tables += [spec.table for spec in specs.configured(self._config)]
+        added = specs.added_servers(self._config, self._services.environ)
+        tables += [spec.table for spec in added.values()]
         servers = {self._server(table) for table in tables if table.base_url and not table.gguf}
         if servers:
             await asyncio.wait([server.update() for server in servers])
@@ -134,6 +139,9 @@ class Catalog:
 
     async def _find(self, model_id: str) -> ModelSpec:
         config = self._config
+        for prefix, added in specs.added_servers(config, self._services.environ).items():
+            if model_id not in config.model and model_id.startswith(prefix):
+                return specs.on_added_server(added, prefix, model_id.removeprefix(prefix))
         if model_id not in config.model and (custom := specs.custom_endpoint(config)):
             unchosen = not (config.model or config.models.default) and model_id == self.default_id
             server = self._server(custom)
@@ -191,4 +199,6 @@ class Catalog:
 def _server_key(table: ModelTable) -> str:
     """Tables that reach a server in the same way share its list and its key."""
     names = (*ProviderTable.model_fields, "model_provider", "gguf")
-    return repr([getattr(table, name) for name in names if name != "max_retries"])
+    return repr(
+        [getattr(table, name) for name in names if name not in ("max_retries", "all_models")]
+    )

@@ -110,7 +110,9 @@ def rows_of(document: object) -> list[dict[str, Any]]:
         rows = document.get("data") or document.get("models")
     if not isinstance(rows, list):
         return []
-    return [row for row in rows[:_MAX_MODELS] if isinstance(row, dict)]
+    # A ChatGPT plan's list also has models that are meant only for OpenAI's own apps.
+    rows = [row for row in rows[:_MAX_MODELS] if isinstance(row, dict)]
+    return [row for row in rows if "slug" not in row or row.get("visibility", "list") == "list"]
 
 
 def read_entries(rows: Iterable[dict[str, Any]]) -> tuple[ListedModel, ...]:
@@ -124,7 +126,7 @@ def read_entries(rows: Iterable[dict[str, Any]]) -> tuple[ListedModel, ...]:
 
 
 def _entry(row: dict[str, Any]) -> ListedModel:
-    model_id = _name(row, "id", "model", "modelId", "model_name", "key", "name")
+    model_id = _name(row, "id", "slug", "model", "modelId", "model_name", "key", "name")
     if model_id is None:
         raise ValueError("an entry has no id")
     if "inputTokenLimit" in row:

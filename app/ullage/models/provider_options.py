@@ -4,14 +4,17 @@ import asyncio
 import itertools
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import field, replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from ullage.domain.errors import SetupError, UllageError
 from ullage.domain.messages import Prompt, ToolSchema, UserMessage
+from ullage.models import specs
+from ullage.models.credentials import Credentials, preset_of, require_filled_in
 from ullage.models.entries import ListedModel
 from ullage.models.listing import OLLAMA_MIN_TOKENS, list_models
+from ullage.models.quotas import PlanLimitError
 from ullage.models.ranking import rank
 from ullage.providers.addresses import host_of, is_loopback, is_nearby
 from ullage.providers.client import stream
@@ -20,7 +23,7 @@ from ullage.providers.presets import Preset, preset_at, presets
 from ullage.settings.config_file import KeyPath, edit_config, load_config
 from ullage.settings.home import Home
 from ullage.settings.keys import keep_key, origin_of, stored_key
-from ullage.settings.schema import Config
+from ullage.settings.schema import Config, ModelTable
 from ullage_daemon.protocol.records import record
 
 _PROBE_TIMEOUT_S = 3
@@ -42,10 +45,38 @@ class ProviderOption:
     """Whether the user pasted the key, so that it is not stored anywhere yet."""
     env_key: str | list[str] | None = None
     """The `env_key` to save: the key's variable, or an empty list to ignore the usual one."""
+    table: Mapping[str, object] = field(default_factory=dict, repr=False)
+    """More keys to save in the model's table."""
+    is_added: bool = False
+    """Whether it came from config.toml, so that a model which has a table keeps it as it is."""
+
+
+@record
+class AddedProvider:
+    """A server that config.toml already says how to reach."""
+
+    name: str
+    spec: specs.ModelSpec
+    """One of its models."""
+    access: ModelTable
+    """The part of that model's table which another model on the server needs too."""
 
 
 def usual_hosted() -> list[Preset]:
     return [preset for preset in presets().values() if not preset.local]
+
+
+def added_providers(config: Config) -> list[AddedProvider]:
+    added: dict[tuple[str, bool], AddedProvider] = {}
+    for spec in specs.configured(config):
+        if spec.table.base_url and not spec.table.gguf:
+            preset = preset_of(spec.table)
+            name = preset.name if preset else spec.table.model_provider or host_of(spec.place)
+            own = config.model[spec.id]
+            # A built-in model's table need not say where it is.
+            access = specs.access_of(own if own.base_url or own.model_provider else spec.table)
+            added.setdefault((spec.place, spec.in_plan), AddedProvider(name, spec, access))
+    return list(added.values())
 
 
 def usual_local() -> list[Preset]:
@@ -93,17 +124,68 @@ async def make_option(
     return ProviderOption(replace(endpoint, key=kept))
 
 
+async def cloud_option(
+    preset: Preset, address: str, key: str, command: str, home: Home, environ: Mapping[str, str]
+) -> ProviderOption:
+    """Build an option for a company's cloud. A pasted key outranks the command."""
+    base_url = _base_url(address)
+    require_filled_in(preset, base_url)
+    if not preset.can_be_at(base_url):
+        raise _bad_entry(
+            f"That is not an address of {preset.name}, which looks like {preset.base_url}. "
+            "For a gateway, go back and choose Connect to a server."
+        )
+    table = {"model_provider": preset.id, "base_url": base_url}
+    if key.strip():
+        pasted = await make_option(preset, base_url, key, environ)
+        endpoint = replace(pasted.endpoint, provider=preset.id)
+        env_key: list[str] | None = [] if key_in(environ, preset) else None
+        return replace(pasted, endpoint=endpoint, env_key=env_key, table=table)
+    if command.strip():
+        table["key_command"] = command.strip()
+    elif not (key_in(environ, preset) or await stored_key(base_url)):
+        raise _bad_entry(f"{preset.name} needs an API key, or a command that prints one.")
+    return await _option_for(ModelTable.model_validate(table), home, environ)
+
+
+async def signed_in_option(
+    preset: Preset, home: Home, environ: Mapping[str, str]
+) -> ProviderOption:
+    table = ModelTable(model_provider=preset.id, base_url=preset.base_url)
+    if key_in(environ, preset):  # The sign-in is newer than the variable.
+        table = table.model_copy(update={"env_key": []})
+    return await _option_for(table, home, environ)
+
+
+async def added_option(
+    added: AddedProvider, home: Home, environ: Mapping[str, str]
+) -> ProviderOption:
+    option = await _option_for(added.spec.table, home, environ)
+    return replace(option, table=added.access.model_dump(exclude_unset=True), is_added=True)
+
+
+async def _option_for(table: ModelTable, home: Home, environ: Mapping[str, str]) -> ProviderOption:
+    credentials = Credentials(table, environ)
+    # As if after a refusal, so that a server on this computer gets its key from the keyring too.
+    access = await credentials.access(home, refused=credentials.known_endpoint())
+    return ProviderOption(access.endpoint, table=table.model_dump(exclude_unset=True))
+
+
 async def list_choices(option: ProviderOption) -> tuple[ProviderOption, list[ListedModel]]:
     """Return the option at the address that answered, and its models, best default first."""
     endpoint = option.endpoint
+    if endpoint.preset and endpoint.preset.placeholder:
+        return option, []  # A cloud lists what could be deployed, if anything, and not what is.
     addresses = [endpoint.base_url]
-    is_usual = endpoint.preset and endpoint.preset.base_url == endpoint.base_url
+    is_usual = option.table or (endpoint.preset and endpoint.preset.base_url == endpoint.base_url)
     if not (urlsplit(endpoint.base_url).path or is_usual or endpoint.backend == "ollama"):
         addresses.insert(0, f"{endpoint.base_url}/v1")  # Most servers print their address without.
     for address in addresses:
         found = replace(endpoint, base_url=address)
         try:
-            return replace(option, endpoint=found), await _usable_models(found)
+            models = await _usable_models(found)
+            table = {**option.table, "all_models": bool(models) or None}
+            return replace(option, endpoint=found, table=table), models
         except ProviderError as error:
             if error.code is not ErrorCode.NOT_FOUND:  # A server need not have a list.
                 raise _reworded(error, option) from error
@@ -133,6 +215,8 @@ async def try_model(option: ProviderOption, model: ListedModel) -> None:
 async def _usable_models(endpoint: Endpoint) -> list[ListedModel]:
     """List the models: those that call tools first, then those that are already in memory."""
     by_id = {model.id: model for model in await list_models(endpoint)}
+    if endpoint.preset and endpoint.preset.is_plan:
+        return list(by_id.values())  # A plan's list is in its own order of preference.
     provider = endpoint.preset.id if endpoint.preset else None
     ranked = [by_id[model_id] for model_id in rank(by_id, provider)]
     return sorted(ranked, key=lambda m: (m.supports_tools is False, not m.loaded_tokens))
@@ -159,8 +243,14 @@ def _base_url(address: str) -> str:
 
 def _reworded(error: ProviderError, option: ProviderOption) -> UllageError:
     """Reword an error for the set-up page, where the usual advice to edit config.toml is wrong."""
-    server = host_of(option.endpoint.base_url)
+    server, preset = host_of(option.endpoint.base_url), option.endpoint.preset
     match error.code:
+        case ErrorCode.AUTH_REJECTED if preset and preset.is_plan:
+            message = f"{preset.name} did not accept the sign-in. Sign in again."
+        case ErrorCode.QUOTA_EXCEEDED if preset and preset.is_plan:
+            return PlanLimitError.of(preset, error)
+        case ErrorCode.AUTH_REJECTED if option.table.get("key_command"):
+            message = f"{server} did not accept the key that the command printed."
         case ErrorCode.AUTH_REJECTED if not option.endpoint.key:
             message = f"{server} needs an API key. Paste it above."
         case ErrorCode.AUTH_REJECTED:
@@ -191,32 +281,53 @@ async def save_model(
         "api_backend": None if endpoint.backend == "chat_completions" else endpoint.backend,
         "env_key": option.env_key,
         "api_key": endpoint.key if option.pasted and plain_text else None,
+        "key_command": None,
+        **option.table,
     }
     # llama.cpp may call its model by the file's whole path.
     name = model.replace("\\", "/").rpartition("/")[2].removesuffix(".gguf") or model
     identity = {"base_url": endpoint.base_url, "model": model}
-    return await asyncio.to_thread(_write, home, name, identity, access)
+    return await asyncio.to_thread(_write, home, name, identity, access, option.is_added)
 
 
 async def save_gguf(home: Home, path: Path, name: str) -> str:
-    """Save a model file as the default model, and return its id."""
+    """Save a model file, and return its id."""
     model_id = name.lower().replace(" ", "-")
     return await asyncio.to_thread(_write, home, model_id, {"gguf": str(path)}, {"name": name})
 
 
-def _write(home: Home, name: str, identity: Mapping[str, str], rest: Mapping[str, object]) -> str:
-    model_id = _table_for(load_config(home.config_file).config, name, identity)
-    changes: dict[KeyPath, object] = {("models", "default"): model_id}
-    changes |= {("model", model_id, key): value for key, value in {**identity, **rest}.items()}
+def _write(
+    home: Home,
+    name: str,
+    identity: Mapping[str, str],
+    rest: Mapping[str, object],
+    only_new: bool = False,
+) -> str:
+    """Write the model's table. Only the first model becomes the default."""
+    config = load_config(home.config_file).config
+    preset = presets().get(str(rest.get("model_provider")))
+    plan = preset if preset and preset.is_plan and preset.can_be_at(identity["base_url"]) else None
+    if plan:  # The same model may also be paid for by a key.
+        name = f"{plan.id}/{name}"
+    model_id = _table_for(config, name, identity, in_plan=plan is not None)
+    if only_new and model_id in config.model:
+        return model_id
+    changes: dict[KeyPath, object] = {}
+    if not (config.models.default or config.model):
+        changes["models", "default"] = model_id
+    table = {**identity, **rest}
+    if "model_provider" in rest and "base_url" not in rest:  # The provider's table has it.
+        del table["base_url"]
+    changes |= {("model", model_id, key): value for key, value in table.items()}
     edit_config(home.config_file, changes)
     return model_id
 
 
-def _table_for(config: Config, name: str, identity: Mapping[str, str]) -> str:
+def _table_for(config: Config, name: str, identity: Mapping[str, str], *, in_plan: bool) -> str:
     """The table that this model already has, or else a name that no other has taken."""
-    for model_id, table in config.model.items():
-        known = {"base_url": table.base_url, "model": table.model or model_id, "gguf": table.gguf}
-        if identity.items() <= known.items():
-            return model_id
+    for spec in specs.configured(config):
+        known = {"base_url": spec.table.base_url, "model": spec.model, "gguf": spec.table.gguf}
+        if identity.items() <= known.items() and spec.in_plan == in_plan:
+            return spec.id
     names = itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))
     return next(each for each in names if each not in config.model)

@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import math
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -12,7 +13,7 @@ from ullage import __version__
 from ullage.domain.errors import UllageError
 from ullage.domain.frozen import Frozen
 from ullage.models.account import Account
-from ullage.models.credentials import Credentials, preset_of
+from ullage.models.credentials import Credentials, plan_of, preset_of
 from ullage.models.entries import ModelListing
 from ullage.models.json_cache import read_saved, save
 from ullage.models.listing import fetch_listing
@@ -27,6 +28,8 @@ CACHE_LIFE_S = 300
 LIST_WAIT_S = 1
 # Every response renews the cache, and steps can come many times a second.
 _RENEWAL_GAP_S = 5
+# If a key that was just renewed is refused too, its age was not the trouble.
+_KEY_RENEWAL_GAP_S = 30
 
 
 class _Cached(Frozen):
@@ -49,7 +52,9 @@ class ProviderServer:
         self._services = services
         self._endpoint: Endpoint | None = None
         self._unlocking = asyncio.Lock()
-        self._refused = False
+        self._key_expires_at_s = math.inf
+        self._refused: Endpoint | None = None
+        self._refused_at_s = -math.inf
         self._listed_at_s = 0.0
         self._etag: str | None = None
         self._updating: asyncio.Task[None] | None = None
@@ -64,9 +69,11 @@ class ProviderServer:
 
     async def endpoint(self) -> Endpoint:
         async with self._unlocking:  # A locked keyring asks for its password once for each caller.
-            if self._endpoint is None:
-                access = Credentials(self._table, self._services.environ)
-                self._endpoint = await access.endpoint(refused=self._refused)
+            if self._endpoint is None or self._age_s(self._key_expires_at_s) >= 0:
+                credentials = Credentials(self._table, self._services.environ)
+                access = await credentials.access(self._services.home, self._refused)
+                self._endpoint = access.endpoint
+                self._key_expires_at_s = self._services.clock() + access.life_s
                 self._services.secrets |= self._endpoint.secrets
             return self._endpoint
 
@@ -76,8 +83,13 @@ class ProviderServer:
 
     async def has_other_key(self, refused: Endpoint) -> bool:
         """After a refusal, look again: the keyring may not have been asked, or have a new key."""
-        self._refused, self._endpoint = True, None
-        return (await self.endpoint()).key != refused.key
+        if _has_same_key(await self.endpoint(), refused):
+            self._endpoint = None
+            is_short_lived = self._key_expires_at_s < math.inf
+            if is_short_lived and 0 <= self._age_s(self._refused_at_s) < _KEY_RENEWAL_GAP_S:
+                return False
+            self._refused, self._refused_at_s = refused, self._services.clock()
+        return not _has_same_key(await self.endpoint(), refused)
 
     def forget_key(self) -> None:
         self._endpoint = None
@@ -159,12 +171,17 @@ class ProviderServer:
 
     def _cache_file(self, endpoint: Endpoint) -> Path:
         auth = "none" if not endpoint.key else "bearer" if endpoint.gateway else "api_key"
+        auth = "plan" if plan_of(self._table) else auth  # A plan has a list of its own.
         key = ascii((__version__, auth, endpoint.base_url, self._table.api_backend))
         name = hashlib.sha256(key.encode()).hexdigest()[:32]
         return self._services.home.cache_dir / "model_lists" / f"{name}.json"
 
     def _age_s(self, at_s: float) -> float:
         return self._services.clock() - at_s
+
+
+def _has_same_key(one: Endpoint, other: Endpoint) -> bool:
+    return (one.key, one.headers) == (other.key, other.headers)
 
 
 class ModelFileServer(ProviderServer):

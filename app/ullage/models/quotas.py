@@ -10,6 +10,7 @@ from ullage.domain.gauge import Gauge
 from ullage.models.account import KEY_BUDGET, TEAM_TOKENS, Account, in_dollars
 from ullage.models.services import ModelServices
 from ullage.providers.interface import ErrorCode, ProviderError
+from ullage.providers.presets import Preset, presets
 from ullage.providers.rate_limits import rate_limits
 
 # A rate limit that does not say when it is renewed is nearly always one a minute.
@@ -19,6 +20,20 @@ _RATE_WARNING_GAP_S = 12 * 3600
 _RECHECK_WAIT_S = 3
 # This matches the budget that LiteLLM quotes when it refuses a request.
 _QUOTED_BUDGET = re.compile(r"(?:Max budget: |Limit=\$|Budget=)(\d{1,12}(?:\.\d+)?(?:e-\d+)?)")
+# A plan tells only that its limit is reached, and not how much is left or when it is renewed.
+_PLAN_USED_UP = Gauge(kind="quota", name="plan's limit", unit="percent", used=100, limit=100)
+
+
+class PlanLimitError(ProviderError):
+    """A subscription's limit is reached. It lifts by itself, so the turn pauses."""
+
+    @classmethod
+    def of(cls, plan: Preset, refusal: ProviderError) -> "PlanLimitError":
+        message = (
+            f"Your {plan.name} plan's limit is reached, or the part of it that you allow Ullage. "
+            f"See when it is renewed at {plan.plan_url}, or choose another model."
+        )
+        return cls(refusal.code, message, refusal.detail, retry_after_s=refusal.retry_after_s)
 
 
 class Quotas:
@@ -57,6 +72,7 @@ class Quotas:
         }
         spend, limit = headers.get("x-litellm-key-spend"), headers.get("x-litellm-key-max-budget")
         updated |= {gauge.name: gauge for gauge in in_dollars(KEY_BUDGET, spend, limit, None)}
+        updated.pop(_PLAN_USED_UP.name, None)  # If it still holds, `explain` puts it back.
         if updated != self._from_headers:
             self._from_headers = updated
             self._changed()
@@ -85,7 +101,9 @@ class Quotas:
                 raise refusal
 
     async def explain(self, error: ProviderError) -> None:
-        """Set `retry_after_s` on a refusal for lack of credit. Only the account knows it."""
+        """Add to a refusal what only the account knows, or raise `PlanLimitError` in its place."""
+        if (plan := presets().get(self.account.provider or "")) and plan.is_plan:
+            self._explain_plan(plan, error)
         if error.code is not ErrorCode.QUOTA_EXCEEDED or error.retryable or error.retry_after_s:
             return
         if quoted := _QUOTED_BUDGET.search(error.detail):
@@ -96,6 +114,15 @@ class Quotas:
         budgets = self._in_force(self.account.status.gauges)
         spent = [gauge for gauge in budgets if not gauge.left or gauge.limit == limit]
         error.retry_after_s = self._wait_s(spent)
+
+    def _explain_plan(self, plan: Preset, error: ProviderError) -> None:
+        if error.code is ErrorCode.AUTH_REJECTED:
+            error.message = f"{plan.name} did not accept the sign-in. {plan.sign_in_advice}"
+        elif error.code is ErrorCode.QUOTA_EXCEEDED and not error.retryable:
+            resets_at_s = error.retry_after_s and self._services.clock() + error.retry_after_s
+            self._from_headers[_PLAN_USED_UP.name] = replace(_PLAN_USED_UP, resets_at_s=resets_at_s)
+            self._changed()
+            raise PlanLimitError.of(plan, error) from error
 
     def _refusal(self, free: bool) -> ProviderError | None:
         status = self.account.status

@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 
 from ullage.domain.effort import ReasoningSupport
 from ullage.domain.errors import SetupError
 from ullage.models.built_in import BuiltIn, built_in_models, built_in_reasoning
-from ullage.models.credentials import Credentials, preset_of
+from ullage.models.credentials import Credentials, plan_of, preset_of
 from ullage.models.entries import ListedModel, ModelListing
 from ullage.models.ranking import can_chat
-from ullage.providers.addresses import is_nearby
+from ullage.providers.addresses import is_nearby, root_of
 from ullage.providers.presets import presets
 from ullage.settings.config_file import suggest
 from ullage.settings.schema import Backend, Config, ModelTable, ProviderTable
@@ -25,11 +26,17 @@ class ModelSpec:
     table: ModelTable
     """The model's table, with everything that it inherits filled in."""
     usual_backend: Backend = "chat_completions"
+    access: ModelTable | None = None
+    """For a model that `all_models` offers, what a table of its own would have to say."""
 
     @property
     def model(self) -> str:
         """The id by which the provider knows the model."""
         return self.table.model or self.id
+
+    @property
+    def in_plan(self) -> bool:
+        return plan_of(self.table) is not None
 
     @property
     def built_in(self) -> BuiltIn | None:
@@ -47,7 +54,7 @@ class ModelSpec:
     @property
     def pricing_url(self) -> str | None:
         """The address whose published prices apply. A local server's model names prove nothing."""
-        if self.table.gguf or is_nearby(self.place):
+        if self.table.gguf or is_nearby(self.place) or self.in_plan:
             return None
         preset = preset_of(self.table)
         return preset.base_url if preset and not preset.local else self.place
@@ -75,6 +82,10 @@ class ModelSpec:
     def name(self, entry: ListedModel | None) -> str:
         """The name to show. A table's own name wins, since it tells apart tables for one model."""
         known = (entry and entry.name) or (self.built_in and self.built_in.name)
+        if not self.table.name and (plan := plan_of(self.table)):
+            return f"{known or self.model} ({plan.name})"  # A key may pay for the same model.
+        if self.access:
+            return known or self.model
         return self.table.name or (known if known and self.id == self.model else self.id)
 
     def check(self, config: Config) -> None:
@@ -131,11 +142,45 @@ def listed_servers(config: Config, environ: Mapping[str, str]) -> Iterator[Model
         yield custom
     # A table that names no key has it in the keyring, where it serves the provider's other models.
     tables = [spec.table for spec in configured(config)]
-    in_keyring = [t.base_url for t in tables if t.base_url and not (t.api_key or t.env_key)]
+    keyless = [t for t in tables if not (t.api_key or t.env_key or t.key_command or plan_of(t))]
+    in_keyring = [t.base_url for t in keyless if t.base_url]
     for provider in dict.fromkeys(model.provider for model in built_in_models().values()):
         table = spec_for(config, "", ModelTable(model_provider=provider)).table
-        if Credentials(table, environ).known_endpoint().key or table.base_url in in_keyring:
+        has_key = table.key_command or Credentials(table, environ).known_endpoint().key
+        if has_key or table.base_url in in_keyring:
             yield table
+
+
+def access_of(table: ModelTable) -> ModelTable:
+    """The part of a model's table that says how to reach its server."""
+    keys = {*ProviderTable.model_fields, "model_provider"}
+    return ModelTable.model_validate(table.model_dump(include=keys, exclude_unset=True))
+
+
+def added_servers(config: Config, environ: Mapping[str, str]) -> dict[str, ModelSpec]:
+    """The servers that have `all_models`, each by the prefix of its models' ids.
+
+    The prefix keeps a conversation from moving to another server that lists the same name.
+    """
+    tables = [
+        ModelTable(model_provider=n) for n, t in config.model_providers.items() if t.all_models
+    ]
+    tables += [access_of(table) for table in config.model.values() if table.all_models]
+    listed = [table.base_url for table in listed_servers(config, environ)] if tables else []
+    servers: dict[str, ModelSpec] = {}
+    for access in tables:
+        spec = replace(spec_for(config, "", access), access=access)
+        if spec.place and (spec.in_plan or spec.table.base_url not in listed):
+            preset, address = preset_of(spec.table), root_of(spec.place).partition("//")[2]
+            prefix = access.model_provider or (preset.id if preset else address)
+            servers.setdefault(f"{prefix}/", spec)
+    return servers
+
+
+def on_added_server(server: ModelSpec, prefix: str, model: str) -> ModelSpec:
+    return replace(
+        server, id=prefix + model, table=server.table.model_copy(update={"model": model})
+    )
 
 
 def offered(
@@ -147,7 +192,12 @@ def offered(
 ) -> dict[str, ModelSpec]:
     """The configured models by id, then each server's list or, without one, the built-in list."""
     specs = {spec.id: spec for spec in configured(config)}
-    others = dict(built_in_models())
+    has_table = {(spec.place, spec.model, spec.in_plan) for spec in specs.values()}
+
+    def is_repeat(spec: ModelSpec) -> bool:
+        return (spec.place, spec.model, spec.in_plan) in has_table and spec.id != default_id
+
+    default_id, others = config.models.default, dict(built_in_models())
     for table in listed_servers(config, environ):
         provider = table.model_provider
         served = (m for m in built_in_models().values() if not m.is_retired)
@@ -159,7 +209,14 @@ def offered(
             ids = [known for known in ids if listing.find(known) and not listing.any_name] + listed
         for model_id in ids:
             spec = ModelSpec(model_id, table, backends.get(model_id, "chat_completions"))
-            specs.setdefault(model_id, spec)
+            if keyless or not is_repeat(spec):
+                specs.setdefault(model_id, spec)
+    for prefix, server in added_servers(config, environ).items():
+        listing = listing_of(server.table)
+        for entry in listing.models if listing else ():
+            spec = on_added_server(server, prefix, entry.id)
+            if can_chat(entry.id) and not is_repeat(spec):
+                specs.setdefault(spec.id, spec)
     for model_id in others if keyless else ():
         specs.setdefault(model_id, spec_for(config, model_id, ModelTable()))
     return specs

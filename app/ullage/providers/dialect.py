@@ -15,6 +15,7 @@ class Quirk(StrEnum):
     ALTERNATE_ROLES = auto()
     ALWAYS_REASONING = auto()
     CACHE_KEY = auto()
+    CHATGPT_PLAN = auto()
     CONVERSATION_HEADER = auto()
     DOTTED_IDS = auto()
     MAX_COMPLETION_TOKENS = auto()

@@ -95,7 +95,20 @@ def body(
         **for_responses(request, dialect),
         "prompt_cache_key": request.conversation_id,
     }
+    if Quirk.CHATGPT_PLAN in dialect:
+        system = _plan_preamble(prompt.system, fields["tools"])
+        fields |= dict.fromkeys(("tools", "max_output_tokens", "temperature", "top_p"))
     return wire.assemble(fields, "input", [*system, *history])
+
+
+def _plan_preamble(system: str, tools: object) -> list[EncodedExchange]:
+    """A ChatGPT plan takes no `system` item, and takes functions only inside an item."""
+    items: list[Json] = []
+    if tools:
+        items.append({"type": "additional_tools", "role": "developer", "tools": tools})
+    if system:
+        items.append({"role": "developer", "content": system})
+    return [EncodedExchange([item]) for item in items]
 
 
 def _with_breakpoints(exchange: EncodedExchange) -> EncodedExchange:

@@ -70,6 +70,10 @@ class ProviderTable(Table):
     api_backend: Backend | None = None
     api_key: str | None = Field(default=None, repr=False)
     env_key: str | list[str] | None = None
+    key_command: str | None = None
+    """A shell command that prints a short-lived key."""
+    all_models: bool = False
+    """Whether every model that the server lists is offered, with no table of its own."""
     extra_headers: dict[str, str] = Field(default_factory=dict, repr=False)
     env_http_headers: dict[str, str] = Field(default_factory=dict)
     query_params: dict[str, str] = Field(default_factory=dict)

@@ -49,7 +49,14 @@ async def test_a_key_in_the_environment_takes_two_clicks(home, provider, acme, o
     assert await until(lambda: page.ids) == ["a-2"]
     assert tomllib.loads(home.config_file.read_text()) == {
         "models": {"default": "a-2"},
-        "model": {"a-2": {"base_url": provider.base_url, "model": "a-2", "env_key": "ACME_KEY"}},
+        "model": {
+            "a-2": {
+                "base_url": provider.base_url,
+                "model": "a-2",
+                "env_key": "ACME_KEY",
+                "all_models": True,
+            }
+        },
     }
 
 

@@ -1,19 +1,23 @@
 """The Models and Providers sections of Settings: each model's form, and where each key is kept."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
 from typing import Any
 
-from PySide6.QtCore import Signal
+from PySide6.QtCore import QUrl, Signal
+from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QLineEdit, QWidget
 
 from ullage.agent.api import Agent
 from ullage.domain.errors import UllageError
-from ullage.models.credentials import Credentials, preset_of
+from ullage.models.credentials import Credentials, plan_of, preset_of
+from ullage.models.sign_in.session import SessionStore
 from ullage.models.specs import ModelSpec
 from ullage.providers.addresses import host_of
+from ullage.providers.presets import Preset
 from ullage.settings.config_file import KeyPath
+from ullage.settings.home import Home
 from ullage.settings.keys import KEYRING_UNAVAILABLE, forget_key, keep_key, origin_of, stored_key
 from ullage.settings.schema import Config, ModelTable
 from ullage.ui.app_state import AppState
@@ -21,6 +25,7 @@ from ullage.ui.overlay import Sheet, confirm
 from ullage.ui.settings.config_sync import reload_config, save
 from ullage.ui.settings.descriptions import DEFAULT_MODEL, MODEL
 from ullage.ui.settings.form import LiveGroup, Setting, SettingField, SettingRow, form, group
+from ullage.ui.setup.sign_in_step import IN_THE_BROWSER, CopyLinkButton, load_sign_in
 from ullage.ui.setup.step import BackgroundJob
 from ullage.ui.theme.tokens import XL
 from ullage.ui.widgets import Button, ErrorLabel, Label, column, holder
@@ -99,6 +104,7 @@ def _model_in_front(state: AppState) -> str | None:
 
 def _model_caption(spec: ModelSpec, window_tokens: int, *, is_default: bool) -> str:
     place = "On this computer" if spec.table.gguf else host_of(spec.place)
+    place = "In your plan" if spec.in_plan else place
     effort = spec.table.reasoning_effort and f"reasoning: {spec.table.reasoning_effort}"
     facts = ["Default" * is_default, place, f"{window_tokens:,} tokens", effort]
     return " · ".join(filter(None, facts))
@@ -118,22 +124,28 @@ class _ProviderEntry:
     """These are its models' keys from config or environment. None means the keyring's."""
     plain: tuple[KeyPath, ...]
     """These are the places where config.toml holds a key as plain text."""
+    plan: Preset | None
+    has_command: bool
 
 
 def providers_section(state: AppState, agent: Agent) -> QWidget:
     def draw(servers: list[_ProviderEntry]) -> QWidget:
-        rows: list[SettingRow] = [_ServerRow(state, server) for server in servers]
-        empty = SettingRow("No provider yet", "Use an API key, or connect to a server.")
+        rows: list[SettingRow] = [
+            _PlanRow(state, agent.home, each.plan) if each.plan else _ServerRow(state, each)
+            for each in servers
+        ]
+        empty = SettingRow("No provider yet", "Sign in, use an API key, or connect to a server.")
         return group("In use", *rows or [empty], beside=add_button(state, "Add a provider…"))
 
     return LiveGroup(state, partial(_servers, agent), draw)
 
 
 def _servers(agent: Agent) -> list[_ProviderEntry]:
-    by_origin: dict[str, dict[str, ModelTable]] = {}
+    by_origin: dict[tuple[str, bool], dict[str, ModelTable]] = {}
     for spec in agent.catalog.specs().values():
         if spec.table.base_url and not spec.table.gguf:
-            by_origin.setdefault(origin_of(spec.table.base_url), {})[spec.id] = spec.table
+            account = origin_of(spec.table.base_url), spec.in_plan
+            by_origin.setdefault(account, {})[spec.id] = spec.table
     config, servers = agent.config, []
     for tables in by_origin.values():
         first = next(iter(tables.values()))
@@ -151,8 +163,65 @@ def _servers(agent: Agent) -> list[_ProviderEntry]:
             Credentials(table, os.environ).known_endpoint().key for table in tables.values()
         )
         name = preset.name if preset else first.model_provider or host_of(base_url)
-        servers.append(_ProviderEntry(name, base_url, keys, tuple(plain)))
+        has_command = any(table.key_command for table in tables.values())
+        servers.append(
+            _ProviderEntry(name, base_url, keys, tuple(plain), plan_of(first), has_command)
+        )
     return servers
+
+
+class _PlanRow(SettingRow):
+    def __init__(self, state: AppState, home: Home, plan: Preset) -> None:
+        self._copy, self._sign = CopyLinkButton(), Button()
+        self._usage = Button("Manage usage", "quiet")
+        super().__init__(plan.name, "", self._copy, self._usage, self._sign)
+        self._state, self._home, self._plan, self._job = state, home, plan, BackgroundJob(self)
+        self._on_click: Callable[[], Awaitable[None]] = self._sign_in
+        self._usage.clicked.connect(lambda: QDesktopServices.openUrl(QUrl(plan.plan_url or "")))
+        self._sign.clicked.connect(lambda: self._job.start(self._on_click))
+        self._sign.hide()
+        self._job.failed.connect(self._fail)
+        self._job.start(self._report)
+
+    def _fail(self, error: UllageError) -> None:
+        self.show_error(error.message)
+        self._job.start(self._report)
+
+    async def _report(self, outcome: str = "") -> None:
+        session = await SessionStore(self._plan, self._home).stored()
+        status = "Signed out."
+        if session:
+            status = f"Signed in as {session.email}." if session.email else "Signed in."
+        self.set_description(outcome or status)
+        self._copy.offer("")
+        self._usage.show()
+        self._sign.present("Sign out" if session else "Sign in")
+        self._on_click = self._sign_out if session else self._sign_in
+
+    async def _sign_in(self) -> None:
+        self.show_error("")
+        await load_sign_in()
+        from ullage.models.sign_in.flow import sign_in
+
+        await self._finish(await sign_in(self._plan, self._home, self._show_url))
+
+    async def _sign_out(self) -> None:
+        self.show_error("")
+        await load_sign_in()
+        from ullage.models.sign_in.flow import sign_out
+
+        await self._finish(await sign_out(self._plan, self._home))
+
+    def _show_url(self, url: str) -> None:
+        self.set_description(IN_THE_BROWSER)
+        self._usage.hide()
+        self._copy.offer(url)
+        self._sign.present("Cancel")
+        self._on_click = self._report
+
+    async def _finish(self, outcome: str) -> None:
+        await reload_config(self._state)
+        await self._report(outcome)
 
 
 class _ServerRow(SettingRow):
@@ -173,13 +242,15 @@ class _ServerRow(SettingRow):
         self._forget.clicked.connect(self._ask_to_forget)
         self._forget.hide()
         self._move.setHidden(bool(others) or not server.plain)
-        self._change.setHidden(bool(others or (key and not server.plain)))
+        self._change.setHidden(bool(others or ((key or server.has_command) and not server.plain)))
         if others:
             self._show_status("Its models have different keys. Change them in config.toml.")
         elif server.plain:
             self._show_status("The key is plain text in config.toml.")
         elif key:
             self._show_status("The key comes from the environment.")
+        elif server.has_command:
+            self._show_status("The key comes from key_command in config.toml.")
         else:
             self._look_up()
 

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 
 from PySide6.QtCore import Qt, Signal
@@ -9,19 +10,30 @@ from PySide6.QtGui import QHideEvent, QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QBoxLayout, QScrollArea, QWidget
 
 from ullage.agent.api import IMPORT_SOURCES, grok_config
+from ullage.domain.errors import SetupError
 from ullage.models.local.install import Downloads
-from ullage.models.provider_options import count_models, key_in, usual_hosted, usual_local
+from ullage.models.provider_options import (
+    AddedProvider,
+    added_providers,
+    count_models,
+    key_in,
+    usual_hosted,
+    usual_local,
+)
 from ullage.providers.addresses import host_of
 from ullage.providers.presets import Preset
+from ullage.settings.config_file import load_config
 from ullage.settings.home import Home
 from ullage.ui.setup.import_step import ImportStep
 from ullage.ui.setup.local_step import LocalStep
+from ullage.ui.setup.model_step import AddedProviderStep
 from ullage.ui.setup.provider_step import ProviderStep
+from ullage.ui.setup.sign_in_step import SignInStep, sign_in_title
 from ullage.ui.setup.step import OptionRow, SetupStep
 from ullage.ui.theme.tokens import XL
 from ullage.ui.widgets import Label, centred, column, holder
 
-_WIDTH_PX, _USUAL_HEIGHT_PX = 560, 480
+_WIDTH_PX, _USUAL_HEIGHT_PX = 560, 600
 
 
 # People often start their server once they see that it is missing here.
@@ -33,18 +45,37 @@ class StartStep(SetupStep):
     import_chosen = Signal(object)
     """Carries the path of Grok Build's config.toml."""
     conversations_chosen = Signal()
+    added_chosen = Signal(AddedProvider)
+    sign_in_chosen = Signal(Preset)
     key_chosen = Signal()
+    cloud_chosen = Signal()
     local_chosen = Signal()
     server_chosen = Signal()
 
     def __init__(
-        self, environ: Mapping[str, str], hosted: Sequence[Preset], local: Sequence[Preset]
+        self,
+        environ: Mapping[str, str],
+        hosted: Sequence[Preset],
+        local: Sequence[Preset],
+        added: Sequence[AddedProvider],
     ) -> None:
         super().__init__(
             "Choose a model",
             "Ullage works on your project with a model of your choice. You can add more later.",
         )
         self._environ = environ
+        known = [
+            _option_row(
+                "plus",
+                f"Another model from {each.name}",
+                host_of(each.spec.place),
+                partial(self.added_chosen.emit, each),
+            )
+            for each in added
+        ]
+        if known:
+            self.body.addLayout(column(Label("Your providers", "caption"), *known))
+        self._has_added = bool(known)
         at_hand = [
             self._found(preset, "key", f"Use the key in {preset.env_key}")
             for preset in hosted
@@ -63,8 +94,12 @@ class StartStep(SetupStep):
         names = ", ".join(preset.name for preset in hosted[:4])
         about_local = "Free and private. Ullage fetches what it needs"
         about_server = "Any OpenAI-compatible address"
+        about_cloud = "Azure, Amazon Bedrock or Google Vertex AI"
+        signing_in = sorted((p for p in hosted if p.sign_in_url), key=lambda p: not p.is_plan)
         ways = [
+            *map(self._sign_in_row, signing_in),
             _option_row("key", "Use an API key", f"{names} and more", self.key_chosen.emit),
+            _option_row("shield", "Use your company's cloud", about_cloud, self.cloud_chosen.emit),
             _option_row(
                 "computer", "Run a model on this computer", about_local, self.local_chosen.emit
             ),
@@ -78,7 +113,7 @@ class StartStep(SetupStep):
                 "download", "Import your conversations", about, self.conversations_chosen.emit
             )
             self.body.addLayout(column(Label("Earlier work", "caption"), bring))
-        self.setFocusProxy((at_hand + ways)[0])
+        self.setFocusProxy((known + at_hand + ways)[0])
         self.back.present("Cancel")
         self.proceed.hide()
         self._show_servers([None] * len(local))
@@ -96,6 +131,12 @@ class StartStep(SetupStep):
     def _found(self, preset: Preset, icon: str, caption: str) -> OptionRow:
         return _option_row(icon, preset.name, caption, partial(self.found_chosen.emit, preset))
 
+    def _sign_in_row(self, preset: Preset) -> OptionRow:
+        about = "Use your Plus or Pro plan" if preset.is_plan else "Hundreds of models, paid by use"
+        return _option_row(
+            "open", sign_in_title(preset), about, partial(self.sign_in_chosen.emit, preset)
+        )
+
     async def _watch_servers(self) -> None:
         while True:
             probes = (count_models(preset, self._environ) for preset in self._servers.values())
@@ -109,7 +150,7 @@ class StartStep(SetupStep):
             option.setHidden(count is None)
         any_found = self._has_detected or any(count is not None for count in counts)
         self._found_part.setVisible(any_found)
-        self._other_ways.setVisible(any_found)
+        self._other_ways.setVisible(any_found or self._has_added)
 
 
 def _option_row(icon: str, title: str, caption: str, on_click: Callable[[], None]) -> OptionRow:
@@ -139,13 +180,21 @@ class SetupPage(QWidget):
         local = usual_local() if local_presets is None else local_presets
         hosted = usual_hosted() if hosted_presets is None else hosted_presets
         self._home, self._environ = home, environ
-        self._start = start = StartStep(environ, hosted, local)
+        added: list[AddedProvider] = []
+        with suppress(SetupError):  # A banner reports a mistake in config.toml.
+            added = added_providers(load_config(home.config_file).config)
+        by_key = [preset for preset in hosted if not (preset.is_plan or preset.placeholder)]
+        clouds = [preset for preset in usual_hosted() if preset.placeholder]
+        self._start = start = StartStep(environ, hosted, local, added)
         self._step: SetupStep = start
         start.went_back.connect(self.cancelled)
         start.found_chosen.connect(self._open_found)
         start.import_chosen.connect(lambda source: self._open(ImportStep(home, source)))
         start.conversations_chosen.connect(self.conversations_wanted)
-        start.key_chosen.connect(lambda: self._open_form("Use an API key", [*hosted, None]))
+        start.key_chosen.connect(lambda: self._open_form("Use an API key", [*by_key, None]))
+        start.cloud_chosen.connect(lambda: self._open_form("Use your company's cloud", clouds))
+        start.added_chosen.connect(lambda each: self._begin(AddedProviderStep(each, home, environ)))
+        start.sign_in_chosen.connect(lambda preset: self._begin(SignInStep(preset, home, environ)))
         start.server_chosen.connect(lambda: self._open_form("Connect to a server", [None, *local]))
         start.local_chosen.connect(lambda: self._open(LocalStep(home, downloads or Downloads())))
         self._steps = column(start)
@@ -161,7 +210,13 @@ class SetupPage(QWidget):
 
     def _open_found(self, preset: Preset) -> None:
         self._open_form(preset.name, [preset])
-        self._step.proceed.click()
+        if not preset.placeholder:
+            self._step.proceed.click()
+
+    def _begin(self, step: SetupStep) -> None:
+        """Open a step that has nothing to ask before it connects."""
+        self._open(step)
+        step.proceed.click()
 
     def _open_form(self, title: str, presets: Sequence[Preset | None]) -> None:
         self._open(ProviderStep(title, self._home, self._environ, presets))
