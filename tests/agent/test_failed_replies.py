@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.agent.scripts import talk, work
-from tests.fakes.provider import Raw, call, reply
+from tests.fakes.provider import Raw, call, error, reply
 from tests.fakes.streams import STREAMS, framed
 from ullage.domain.events import Failure
 from ullage.domain.messages import AssistantMessage
@@ -30,9 +30,6 @@ def ending_with(backend, reason):
         return compact.replace(f'"{key}":"{usual}"', f'"{key}":{json.dumps(reason)}')
 
     return stream(backend, WRITE, change)
-
-
-CHAT_END = "finish_reason", "tool_calls"
 
 
 @pytest.mark.parametrize(
@@ -86,3 +83,41 @@ async def test_filler_in_a_stream_is_passed_over(in_window, provider, backend, f
     seen = await (await in_window(200_000, model={"api_backend": backend})).ask()
 
     assert (seen.outcome, seen.last(AssistantMessage).text) == ("completed", "All is well.")
+
+
+async def test_a_refusal_of_the_final_answer_fails_the_turn(chat, provider):
+    def respond(request):
+        if b"Stop calling tools" in request.raw:
+            return stream("chat_completions", reply("No.", usage=None), refusing)
+        return call("ripgrep", pattern="absent")
+
+    def refusing(text):
+        return text.replace('"content"', '"refusal"')
+
+    provider.respond_with(respond)
+
+    seen = await chat.ask()
+
+    assert (seen.outcome, seen.last(Failure).code) == ("failed", "reply_refused")
+
+
+async def test_a_policy_that_stops_a_stream_is_not_retried(in_window, provider):
+    failed = {"type": "response.failed", "response": {"error": {"code": "bio_policy"}}}
+    provider.script(reply("Half").failing(failed))
+
+    seen = await (await in_window(200_000, model={"api_backend": "responses"})).ask()
+
+    assert (seen.last(Failure).code, len(provider.requests)) == ("provider_4xx_rejected", 1)
+
+
+@pytest.mark.parametrize("is_in_stream", [False, True])
+async def test_a_call_that_the_server_cannot_read_is_made_again(chat, provider, is_in_stream):
+    words = "tool call validation failed: parameters for tool ripgrep did not match schema"
+    body = {"error": {"message": words, "type": "invalid_request_error", "code": "tool_use_failed"}}
+    provider.script(reply("Hm").failing(body) if is_in_stream else error(400, body), "Done.")
+
+    seen = await chat.ask()
+
+    first, second = provider.requests
+    assert (seen.outcome, second.body["tools"]) == ("completed", first.body["tools"])
+    assert words in second.messages[-1]["content"]

@@ -5,8 +5,9 @@ import pytest
 from tests.agent.scripts import talk, work
 from tests.fakes.pictures import picture
 from tests.fakes.provider import Raw, call, error, raw_call, reply
-from ullage.domain.events import Notice, Usage
-from ullage.domain.rewrites import Compaction
+from tests.harness import text_of
+from ullage.domain.events import Failure, Notice, Usage
+from ullage.domain.rewrites import Compaction, ImagesDropped
 from ullage.models.removals import REMEMBERED_S, LearnedRemovals
 from ullage.providers.interface import OptionalPart
 
@@ -35,8 +36,8 @@ async def test_an_unknown_refusal_costs_only_the_part_that_caused_it(
     assert (seen.outcome, again.outcome) == ("completed", "completed")
     assert len(provider.requests) == sent + 1
     assert [name for name in PARTS if PARTS[name] not in provider.requests[-1].raw] == disliked
-    for turn in (seen, again):
-        assert [name for name in PARTS if name in turn.last(Notice).message] == disliked
+    told = " ".join(notice.message for notice in seen.all(Notice))
+    assert [name for name in PARTS if name in told] == disliked
 
 
 async def test_a_removal_that_does_not_help_is_not_kept(in_window, provider):
@@ -50,12 +51,12 @@ async def test_a_removal_that_does_not_help_is_not_kept(in_window, provider):
 
 
 def test_a_removal_is_forgotten_after_a_week(tmp_path):
-    images = frozenset([OptionalPart.IMAGES])
-    LearnedRemovals(tmp_path / "file").keep("model", images, 100)
+    parts = frozenset([OptionalPart.REASONING])
+    LearnedRemovals(tmp_path / "file").keep("model", parts, 100)
     learned = LearnedRemovals(tmp_path / "file")
     learned.load()
 
-    assert learned.of("model", 99 + REMEMBERED_S) == images
+    assert learned.of("model", 99 + REMEMBERED_S) == parts
     assert learned.of("model", 100 + REMEMBERED_S) == learned.of("other", 100) == frozenset()
 
 
@@ -84,3 +85,76 @@ async def test_kimi_gets_its_own_ids_back(in_window, provider):
     await (await in_window(200_000, model={"model": "moonshotai/Kimi-K2"})).ask()
 
     assert provider.requests[-1].messages[-1]["tool_call_id"] == "functions.ripgrep:0"
+
+
+@pytest.mark.parametrize("words", ["messages[3].content must be a string", "Invalid image."])
+async def test_refused_images_go_but_later_ones_are_tried(in_window, provider, project, words):
+    (project / "a.png").write_bytes(picture())
+    look = reply("", call("read_file", path="a.png"), reasoning="Let me look.")
+    provider.script(look)
+    provider.respond_with(
+        lambda sent: error(400, words) if b"base64" in sent.raw else reply("No.", reasoning="Hm.")
+    )
+    chat = await in_window(200_000, model={"api_backend": "messages"})
+
+    seen = await chat.ask()
+    provider.script(look, "I see.")
+    again = await chat.ask()
+
+    assert (seen.outcome, len(seen.all(ImagesDropped))) == ("completed", 1)
+    assert (again.outcome, again.all(ImagesDropped)) == ("completed", [])
+    assert provider.requests[-1].raw.count(b'"image"') == 1
+    assert "Hm." in text_of(provider.requests[-1])
+
+
+async def test_images_stay_when_they_were_not_at_fault(chat, provider, project):
+    (project / "a.png").write_bytes(picture())
+    provider.script(
+        call("read_file", path="a.png"), error(400, "Zork."), error(400, "Zork."), "Hi."
+    )
+
+    outcomes = [(await chat.ask()).outcome for _ in range(2)]
+
+    assert outcomes == ["failed", "completed"]
+    assert [b"base64," in sent.raw for sent in provider.requests] == [False, True, False, True]
+
+
+@pytest.mark.parametrize(
+    ("usual", "status", "words", "path"),
+    [
+        ("chat_completions", 400, "Function tools with reasoning_effort are not supported in "
+         "/v1/chat/completions. Please use /v1/responses instead.", "/v1/responses"),
+        ("chat_completions", 404, "This model is only supported in v1/responses and not in "
+         "v1/chat/completions.", "/v1/responses"),
+        ("chat_completions", 400, "For this model, use the Messages API.", "/v1/messages"),
+        ("responses", 400, "This model is only supported in v1/chat/completions",
+         "/v1/chat/completions"),
+    ],
+)  # fmt: skip
+async def test_the_protocol_that_a_refusal_names_is_used_from_then_on(
+    in_window, provider, usual, status, words, path
+):
+    provider.script(error(status, words), call("ripgrep", pattern="absent"), "Done.", "Again.")
+    chat = await in_window(200_000, model={"api_backend": usual})
+
+    assert [(await chat.ask()).outcome for _ in range(2)] == ["completed"] * 2
+    assert [sent.path for sent in provider.requests[1:]] == [path] * 3
+
+
+async def test_a_named_protocol_that_the_server_lacks_is_not_kept(chat, provider):
+    provider.script(error(400, "Use /v1/responses."), error(404, "No such path."), "Done.")
+
+    seen, again = await chat.ask(), await chat.ask()
+
+    assert (seen.last(Failure).detail, again.outcome) == ("Use /v1/responses.", "completed")
+    assert provider.requests[-1].path == "/v1/chat/completions"
+
+
+async def test_a_refused_limit_on_output_leaves_the_window_alone(in_window, provider):
+    words = "The maximum tokens you requested exceeds the model limit of 10000."
+    provider.respond_with(lambda sent: error(400, words) if sent.output_limit > 10_000 else "Hi.")
+
+    seen = await (await in_window(200_000, model={"api_backend": "messages"})).ask()
+
+    assert (seen.outcome, seen.last(Usage).window.tokens) == ("completed", 200_000)
+    assert provider.requests[-1].output_limit == 10_000

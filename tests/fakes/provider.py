@@ -304,6 +304,10 @@ class _Handler(BaseHTTPRequestHandler):
             case "error":
                 self._write(framed(protocol, step.error_body))
                 self._write(b"")
+            case "idle":
+                while not self.provider._released.acquire(timeout=0.01):
+                    self._write(step.error_body)
+                    self.wfile.flush()
             case "break":
                 self.close_connection = True
         return False

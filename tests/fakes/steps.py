@@ -57,6 +57,10 @@ class Reply:
         """Say nothing more until `provider.release()`."""
         return self.but(interruption="stall", after_chunks=after)
 
+    def idling(self, keep_alive, after=None):
+        """Send nothing more but these bytes, again and again, until the client hangs up."""
+        return self.but(interruption="idle", after_chunks=after, error_body=keep_alive)
+
     def failing(self, body, after=None):
         """End with an error inside the stream."""
         return self.but(interruption="error", after_chunks=after, error_body=body)

@@ -79,7 +79,9 @@ def _parts(content):
 
 def _chat_content(message):
     for part in _parts(message.get("content")):
-        if part["type"] != "text":
+        if part["type"] == "thinking":
+            require(message["role"] == "assistant", "only a reply may hold thinking")
+        elif part["type"] != "text":
             require(part["type"] == "image_url", f"unknown kind of content {part['type']}")
             require(message["role"] == "user", "only a user's message may hold an image")
             _data_url(part["image_url"]["url"])
@@ -98,7 +100,23 @@ def _image_blocks(blocks):
         _image(source["data"], source["media_type"])
 
 
+def _replies_with_calls(body):
+    """What each family of models wants back, once the conversation has a tool call."""
+    replies = [message for message in body["messages"] if message["role"] == "assistant"]
+    made = [reply["tool_calls"] for reply in replies if reply.get("tool_calls")]
+    if made and body["model"].startswith("deepseek-"):
+        complaint = "The `reasoning_content` in the thinking mode must be passed back to the API."
+        require(all(reply.get("reasoning_content") for reply in replies), complaint)
+    for calls in made:
+        if body["model"].startswith("gemini-"):
+            require("extra_content" in calls[0], "Function call is missing a thought_signature.")
+        if body["model"].startswith("mistral-"):
+            is_short = all(re.fullmatch("[A-Za-z0-9]{9}", call["id"]) for call in calls)
+            require(is_short, "Tool call id must be a-z, A-Z, 0-9, with a length of 9.")
+
+
 def chat_completions(body):
+    _replies_with_calls(body)
     calls = Calls(re.compile(r"functions\.\w+:\d+") if "Kimi" in body["model"] else _ID)
     for message in body["messages"]:
         _chat_content(message)
@@ -130,6 +148,8 @@ def responses(body):
                 require("id" in following, "reasoning was given without its following item")
             case _:
                 require(item["content"], "a message is empty")
+                phases = ("commentary", "final_answer") if item["role"] == "assistant" else ()
+                require(item.get("phase") in (None, *phases), "invalid phase")
                 if item["role"] != "assistant":
                     _responses_content(item["content"])
                     calls.settled()

@@ -16,7 +16,7 @@ from tests.fakes.streams import STREAMS, framed
 from ullage.domain.live import TextDelta
 from ullage.domain.messages import AssistantMessage, ToolCall
 from ullage.providers import reply as reply_module
-from ullage.providers.decoder import Decoder, Framer
+from ullage.providers.decoder import Decoder
 from ullage.providers.dialect import Dialect
 from ullage.providers.errors import classify
 from ullage.providers.history import HistoryEncoder
@@ -57,8 +57,7 @@ def decode(backend, *chunks):
     def judge(body):
         return classify(200, {}, body, server="here", now_s=0)
 
-    framer = Framer(json_lines=backend == "ollama")
-    decoder = Decoder(wire_of(backend), reply_module.ReplyBuilder("origin"), framer, "here", judge)
+    decoder = Decoder(wire_of(backend), reply_module.ReplyBuilder("origin"), "here", judge)
     return [*(item for chunk in chunks for item in decoder.feed(chunk)), *decoder.finish()]
 
 

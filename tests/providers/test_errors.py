@@ -135,9 +135,9 @@ def test_an_overflow_is_known_by_its_kind_whatever_its_status(status, message, w
         (400, "auth_rejected", "API key expired. Please renew the API key."),
         (403, "user_blocked", "Your account has been suspended."),
         (401, "user_blocked", "The account associated with this key has been deactivated."),
-        (403, "user_blocked", "Country, region, or territory not supported"),
+        (403, "rejected", "Country, region, or territory not supported"),
         (400, "user_blocked", "Your organization has been disabled for violating our policies."),
-        (400, "invalid_request", "Tool call validation failed: there is no tool 'view_image'."),
+        (400, "server_error", "Tool call validation failed: there is no tool 'view_image'."),
         (403, "rejected", "This model is not enabled for your key."),
         (403, "rejected", "Sorry, you have been blocked by the firewall."),
         (409, "rejected", "Conflict"),
@@ -169,6 +169,40 @@ def test_other_errors_are_not_mistaken_for_overflows(status, kind, message):
     assert not error.output_refused
 
 
+@pytest.mark.parametrize(
+    ("status", "body"),
+    [
+        (403, {"error": {"code": "unsupported_country_region_territory"}}),
+        (400, wrapped("User location is not supported for the API use.")),
+        (403, wrapped("This model is not available in your region.")),
+        (
+            400,
+            wrapped("Access is not allowed from unsupported countries, regions, or territories."),
+        ),
+        (403, wrapped("Your access is restricted in your country.")),
+        (451, ""),
+    ],
+)
+def test_a_refused_region_is_not_a_blocked_account(status, body):
+    error = judge(status, body)
+
+    assert (error.code, error.retryable) == (ErrorCode.REJECTED, False)
+    assert "region" in error.message
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "Do not use /v1/responses with this key.",
+        "Invalid URL (POST /v1/messages)",
+        "See https://example.com/use/v1/responses",
+        "Try fewer messages.",
+    ],
+)
+def test_a_protocol_that_is_only_mentioned_is_not_advice(message):
+    assert judge(400, wrapped(message)).backend is None
+
+
 def test_advice_on_plans_does_not_hide_an_overflow():
     error = judge(400, wrapped("Over the context window (32768). Raise your usage limit."))
 
@@ -189,6 +223,13 @@ def test_advice_on_plans_does_not_hide_an_overflow():
         ("max_tokens (32000) exceeds model's maximum output tokens (4096)", 4096),
         ("maxOutputTokens is 32000 but the supported range is from 1 (inclusive) to 8193 "
          "(exclusive)", 8192),
+        ("The maximum tokens you requested exceeds the model limit of 10000. Try again with a "
+         "maximum tokens value that is lower than 10000.", 10_000),
+        ("Requested completion tokens (32000) exceed the limit of 8192 for this model", 8192),
+        ("The output token limit must not be higher than 4096", 4096),
+        ("model does not support max tokens > 16384 (2013)", 16384),
+        ("maxCompletionTokens must be at most 8000", 8000),
+        ("max_tokens must be below 4096", 4096),
         ("max_output_tokens is too large", None),
     ],
 )  # fmt: skip

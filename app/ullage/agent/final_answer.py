@@ -15,6 +15,7 @@ from ullage.context.blocks import ContextBlock
 from ullage.context.state import Context
 from ullage.context.truncation import head_and_tail
 from ullage.domain.messages import Prompt, UserMessage
+from ullage.providers.interface import StopReason
 from ullage_resources import read_text
 
 _SYSTEM = "You are a helpful assistant."
@@ -36,7 +37,7 @@ async def ask_for_report(
         max_output_tokens=min(_ANSWER_MAX_TOKENS, window_tokens // 5),
         on_usage=state.defer,
     )
-    return finished.message.text.strip()
+    return "" if finished.reason is StopReason.REFUSED else finished.message.text.strip()
 
 
 def _story(context: Context) -> str:

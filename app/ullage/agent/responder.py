@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 
-from ullage.agent.attempt import Delta, RequestAttempt
+from ullage.agent.attempt import Delta, RequestAttempt, estimate_of
 from ullage.agent.budget_guard import BudgetGuard
 from ullage.agent.compaction.auto_compactor import AutoCompactor
 from ullage.agent.metered_model import MeteredModel
@@ -13,10 +13,11 @@ from ullage.agent.retries import MOST_OVERFLOWS, RetryPolicy
 from ullage.agent.state import GO_ON, ConversationState
 from ullage.agent.tools.call_text import CallTextFilter
 from ullage.context.usage_validation import can_learn_from
-from ullage.domain.events import Notice
+from ullage.domain.events import Event, Notice
 from ullage.domain.live import TextDelta
 from ullage.domain.messages import AssistantMessage, Note
 from ullage.domain.rewrites import ImagesDropped
+from ullage.domain.text import shorten
 from ullage.providers.interface import ErrorCode, Finished, ProviderError, StopReason
 from ullage.usage.warnings import context_warnings
 
@@ -24,8 +25,12 @@ from ullage.usage.warnings import context_warnings
 _SAVE_EVERY_S = 0.5
 # One read from the network may hold hundreds of deltas, and a window must not wait for them all.
 _GIVE_WAY_EVERY_S = 0.004
+_MAX_COMPLAINT_CHARS = 500
 
-
+_CALL_REFUSED = (
+    "The server could not read your last tool call, so nothing ran. Make it again, with a tool "
+    "that exists and arguments that match its schema. The server said:"
+)
 _CALL_BROKE_OFF = Note(
     text="Your last reply broke off inside a tool call, so none of its calls ran. Make them again."
 )
@@ -50,6 +55,8 @@ class Responder:
         self._read_calls = read_calls
         self._call_filter = CallTextFilter()
         self._unfinished: RequestAttempt | None = None
+        self._images_refusal: ProviderError | None = None
+        """The refusal that is being answered by sending the prompt without its images."""
         self._saved = (0, 0)
         self._saved_at_s = self._gave_way_at_s = 0.0
 
@@ -69,7 +76,7 @@ class Responder:
                     return finished
             except ProviderError as error:
                 if self._blames_images(error):
-                    await self._drop_images(error)
+                    self._images_refusal = error
                 elif error.code is ErrorCode.CONTEXT_TOO_LARGE:
                     overflows += 1
                     taught = model.window.tokens < window_tokens
@@ -82,7 +89,11 @@ class Responder:
     async def _attempt(self) -> Finished | None:
         """None where a budget cut the reply short, so that it is to be carried on."""
         state, metered = self._state, self._metered
-        estimate = metered.next_request(state.context)
+        if self._images_refusal:
+            prompt = state.context.prompt_without_images()
+            estimate = estimate_of(prompt, metered)
+        else:
+            prompt, estimate = state.context.prompt(), metered.next_request(state.context)
         attempt = self._unfinished = RequestAttempt(
             metered, self._budget_guard, estimate, state.context.folded_tokens
         )
@@ -90,7 +101,7 @@ class Responder:
         self._call_filter = CallTextFilter()
         try:
             finished = await attempt.send(
-                state.context.prompt(),
+                prompt,
                 conversation_id=state.log.id,
                 compacted=state.context.compaction is not None,
                 on_delta=self._show,
@@ -120,7 +131,9 @@ class Responder:
                 metered.calibration, usage.counts.input
             )
         fuller = context_warnings(before.occupancy if before else None, usage.occupancy)
-        await state.append(usage, finished.message, *attempt.notices, *fuller)
+        dropped = _images_dropped(self._images_refusal) if self._images_refusal else []
+        self._images_refusal = None
+        await state.append(*dropped, usage, finished.message, *attempt.notices, *fuller)
         await state.append(*await self._budget_guard.warnings())
 
     async def _show(self, delta: Delta) -> None:
@@ -140,22 +153,28 @@ class Responder:
 
     async def _wait_to_retry(self, retries: RetryPolicy, error: ProviderError) -> None:
         context = self._state.context
-        broke_a_call = self._unfinished and self._unfinished.began_a_call
-        if broke_a_call and context.blocks[-1].message != _CALL_BROKE_OFF:
-            self._state.defer(_CALL_BROKE_OFF)
+        note = None
+        if error.bad_call:
+            note = Note(text=f"{_CALL_REFUSED}\n{shorten(error.detail, _MAX_COMPLAINT_CHARS)}")
+        elif self._unfinished and self._unfinished.began_a_call:
+            note = _CALL_BROKE_OFF
+        if note and context.blocks[-1].message != note:
+            self._state.defer(note)
         wait_s = retries.allow(error)
         self._unfinished = None
         await asyncio.sleep(wait_s)
         await self._state.flush()
 
     def _blames_images(self, error: ProviderError) -> bool:
-        about_images = error.code is ErrorCode.IMAGE_REJECTED or error.byte_limit
-        return about_images and self._state.context.measure.images > 0
+        """Whether to try without images. Some refusals of an image never mention one."""
+        may_be = error.code is ErrorCode.IMAGE_REJECTED or error.byte_limit or error.is_unexplained
+        return may_be and not self._images_refusal and self._state.context.measure.images > 0
 
-    async def _drop_images(self, error: ProviderError) -> None:
-        said = f" It said: {error.detail}" if error.detail else ""
-        message = f"The provider refused the images, so work goes on without them.{said}"
-        await self._state.append(ImagesDropped(), Notice(kind="image", message=message))
+
+def _images_dropped(refusal: ProviderError) -> list[Event]:
+    said = f" It said: {refusal.detail}" if refusal.detail else ""
+    message = f"The provider refused the images, so work goes on without them.{said}"
+    return [ImagesDropped(), Notice(kind="image", message=message)]
 
 
 def _is_cut_text(finished: Finished) -> bool:

@@ -132,12 +132,8 @@ class Turn:
         for tries in range(EMPTY_REPLY_RETRIES + 1):
             if tries:
                 await self.state.append(_EMPTY)
-            await self.auto_compactor.make_room(self.metered)
-            reply = await responder.respond()
+            reply = await self._unrefused_reply(responder)
             message = reply.message
-            if reply.reason is StopReason.REFUSED:
-                await self.tools.refuse(message.tool_calls, _IN_A_REFUSAL)
-                raise UllageError("reply_refused", _REFUSED)
             if message.text.strip() or message.tool_calls:
                 return reply
         cause = "had only reasoning" if message.reasoning.strip() else "was empty"
@@ -148,6 +144,14 @@ class Turn:
             f"{advice}, or use another model.",
         )
 
+    async def _unrefused_reply(self, responder: Responder) -> Finished:
+        await self.auto_compactor.make_room(self.metered)
+        reply = await responder.respond()
+        if reply.reason is StopReason.REFUSED:
+            await self.tools.refuse(reply.message.tool_calls, _IN_A_REFUSAL)
+            raise UllageError("reply_refused", _REFUSED)
+        return reply
+
     async def _ask_for_final_answer(self, responder: Responder) -> None:
         if self.metered.room.is_small:
             text = await ask_for_report(self.state, self.metered, self.budget_guard)
@@ -157,8 +161,7 @@ class Turn:
                 await self.state.append(message)
         else:
             await self.state.append(_FINAL_ANSWER)
-            await self.auto_compactor.make_room(self.metered)
-            message = (await responder.respond()).message
+            message = (await self._unrefused_reply(responder)).message
         if message.tool_calls or not message.text.strip():
             await self.tools.refuse(message.tool_calls, _NOT_RUN)
             raise PausedError(Paused(cause="stuck", message=_STUCK))

@@ -1,7 +1,7 @@
 """Blocks, each a message with its calls and results, and how they are sent whole or folded."""
 
 from collections.abc import Iterable, Iterator, Set
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 
 from ullage.context.call_summaries import ToolCallSummary
@@ -84,6 +84,12 @@ class ContextBlock:
         """Whether its message, or this result of it, is still there word for word."""
         return seq == self.seq or seq in self.whole
 
+    def after_rewrite(self) -> "ContextBlock":
+        """Return a copy, as the block would be after a change to anything before it."""
+        copy = replace(self, whole=dict(self.whole))
+        copy.forget_signed_reasoning()
+        return copy
+
     def drop_images(self) -> None:
         if isinstance(old := self.message, UserMessage):
             left = (
@@ -96,12 +102,10 @@ class ContextBlock:
                 result = exchange.result.model_copy(update=change)
                 self.whole[seq] = CallAndResult.of(exchange.call, result)
 
-    def forget_reasoning(self) -> None:
-        """Drop the reasoning, since signed reasoning is valid only after its original prompt."""
-        message = self.message
-        if isinstance(message, AssistantMessage) and (message.echo or message.reasoning):
-            self.message = message.model_copy(update={"echo": None, "reasoning": ""})
-        self.reasoning_tokens = 0
+    def forget_signed_reasoning(self) -> None:
+        old = self.message
+        if isinstance(old, AssistantMessage) and (new := old.after_rewrite()) is not old:
+            self.message, self.reasoning_tokens = new, 0
 
 
 @record(slots=True)
@@ -144,19 +148,22 @@ def _render_unfolded(block: ContextBlock, left_out: Set[int]) -> RenderedBlock:
     message, is_left_out = block.message, block.seq in left_out
     if isinstance(message, UserMessage):
         message = UserMessage(text=_LEFT_OUT) if is_left_out else as_sent(message, block.seq)
+    elif is_left_out and isinstance(message, AssistantMessage):
+        message = AssistantMessage(text=_LEFT_OUT, tool_calls=message.tool_calls)
     elif is_left_out:
         message = message.model_copy(update={"text": _LEFT_OUT})
     # Only answered calls are sent, so the prompt is valid even if the log has lost a record.
     sent = [exchange for seq, exchange in block.whole.items() if seq not in left_out]
     calls = tuple(exchange.call for exchange in sent)
     if isinstance(message, AssistantMessage) and calls != message.tool_calls:
-        message = message.model_copy(update={"tool_calls": calls, "echo": None})
+        message = message.after_rewrite().model_copy(update={"tool_calls": calls})
     words = message.gist if isinstance(message, UserMessage) else message.text
     own = [message] if calls or words.strip() else []
     notes = [_fold_note([block], left_out)] if len(sent) < len(block.call_summaries) else []
     measures = [*map(measure_words, own + notes), *(exchange.measure for exchange in sent)]
+    reasoning_tokens = block.reasoning_tokens if own and not is_left_out else 0
     return RenderedBlock(
         block.last_seq,
         (*own, *(exchange.result for exchange in sent), *notes),
-        total([TokenFeatures(reasoning_tokens=block.reasoning_tokens), *measures]),
+        total([TokenFeatures(reasoning_tokens=reasoning_tokens), *measures]),
     )

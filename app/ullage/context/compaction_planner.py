@@ -216,11 +216,9 @@ def newest_lines(texts: Iterable[str], max_chars: int) -> str:
 def _remainder(context: Context, span: Span) -> TokenFeatures:
     """Measure all that a compaction leaves, apart from its own summary note."""
     before = [block for block in context.blocks if block.seq <= span.after_seq]
-    after = [block for block in context.blocks if block.seq > span.through_seq]
+    after = [block.after_rewrite() for block in context.blocks if block.seq > span.through_seq]
     rewritten = _measure_of([*map(ContextBlock.of_kept, _kept(context, span)), *after], context)
-    return total(
-        [context.preamble, _measure_of(before, context), rewritten._replace(reasoning_tokens=0)]
-    )
+    return total([context.preamble, _measure_of(before, context), rewritten])
 
 
 def _kept_measure(context: Context) -> TokenFeatures:

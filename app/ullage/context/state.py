@@ -147,6 +147,14 @@ class Context:
         )
         return Prompt(self._system, self.instructions.tools, tuple(self._messages), points)
 
+    def prompt_without_images(self) -> Prompt:
+        """Return the prompt as it would be after `ImagesDropped`, to try whether that helps."""
+        blocks = [block.after_rewrite() for block in self.blocks]
+        for block in blocks:
+            block.drop_images()
+        messages = [m for each in rendered_blocks(blocks, self.left_out) for m in each.messages]
+        return Prompt(self._system, self.instructions.tools, messages)
+
     def can_thin(self, block: ContextBlock) -> bool:
         """Whether it is a reply of the model's that holds no whole call and is not pinned."""
         is_reply = isinstance(block.message, AssistantMessage)
@@ -330,7 +338,7 @@ class Context:
 
     def _rewrite_from(self, seq: int) -> None:
         for block in self.blocks[self._index_of(seq - 1) + 1 :]:
-            block.forget_reasoning()
+            block.forget_signed_reasoning()
         self.cache_entries = [entry for entry in self.cache_entries if entry[0] < seq]
         self._just_rewritten = True
         self._render_from(seq)

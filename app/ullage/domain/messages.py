@@ -27,6 +27,10 @@ class ProviderState(Frozen):
 
     origin: str
     payload: Any
+    is_signed: bool = True
+    """Signed reasoning may be valid only after the very prompt that it followed."""
+    is_stale: bool = False
+    """It is signed, and that prompt has changed since. This is never so in a stored message."""
 
 
 class Attachment(Frozen):
@@ -90,6 +94,13 @@ class AssistantMessage(Frozen):
     echo: ProviderState | None = None
     interrupted: bool = False
     """The reply was stopped or broke off, and this is as far as it came."""
+
+    def after_rewrite(self) -> "AssistantMessage":
+        """The reply as it can be sent once anything before it, or in it, has changed."""
+        if not (self.echo and self.echo.is_signed) or self.echo.is_stale:
+            return self
+        stale = self.echo.model_copy(update={"is_stale": True})
+        return self.model_copy(update={"echo": stale, "reasoning": ""})
 
 
 class ToolResult(Frozen):

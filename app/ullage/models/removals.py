@@ -1,6 +1,7 @@
 """The remedy for a refusal that Ullage can't read: send again without what is optional.
 
 It depends on no wording. Each optional part is taken away by itself, and then all together.
+Images come after that, and are the responder's to drop, since they belong to one conversation.
 """
 
 from collections.abc import Iterator
@@ -8,7 +9,7 @@ from pathlib import Path
 
 from ullage.domain.events import Notice
 from ullage.domain.frozen import Frozen
-from ullage.domain.messages import AssistantMessage, Message, ToolResult, UserMessage
+from ullage.domain.messages import AssistantMessage
 from ullage.models.json_cache import read_saved, save
 from ullage.providers.interface import ModelRequest, OptionalPart
 
@@ -18,7 +19,6 @@ REMEMBERED_S = 7 * 24 * 3600
 _NAMES = {
     OptionalPart.REASONING: "the model's earlier reasoning",
     OptionalPart.PARAMETERS: "the effort, sampling and cache settings",
-    OptionalPart.IMAGES: "images",
 }
 
 
@@ -33,11 +33,11 @@ def parts_in(request: ModelRequest) -> list[OptionalPart]:
     )
     has = {
         OptionalPart.REASONING: any(
-            isinstance(m, AssistantMessage) and m.echo for m in prompt.messages
+            isinstance(m, AssistantMessage) and m.echo and not m.echo.is_stale
+            for m in prompt.messages
         ),
         OptionalPart.PARAMETERS: any(each is not None for each in settings)
         or bool(prompt.cache_points),
-        OptionalPart.IMAGES: any(map(_has_image, prompt.messages)),
     }
     return [part for part in has if has[part]]
 
@@ -56,12 +56,6 @@ def removal_notice(parts: frozenset[OptionalPart]) -> Notice:
         "For a week after that refusal, this model's requests are sent that way."
     )
     return Notice(kind="provider", message=message)
-
-
-def _has_image(message: Message) -> bool:
-    if isinstance(message, UserMessage):
-        return any(attachment.image for attachment in message.attachments)
-    return isinstance(message, ToolResult) and message.image is not None
 
 
 class _SavedRemovals(Frozen):

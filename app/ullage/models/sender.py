@@ -171,8 +171,7 @@ class RequestSender:
         ours = endpoint.backend == "ollama" and self._tracker.window.source not in _USERS_CHOICE
         if error.out_of_memory and ours and half >= OLLAMA_MIN_TOKENS:
             return replace(request, window_tokens=half)
-        is_explained = error.output_refused or error.tools_refused
-        if error.code is ErrorCode.INVALID_REQUEST and not is_explained:
+        if error.is_unexplained:
             return next((replace(request, without=parts) for parts in removals), None)
         return None
 

@@ -1,6 +1,7 @@
 """OpenAI's Chat Completions, which nearly every provider and local server speaks."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from ullage.domain.live import CallBegun
 from ullage.domain.messages import AssistantMessage, Image, ToolCall
@@ -16,12 +17,12 @@ from ullage.providers.reply import (
     count,
     merge_usage,
     openai_usage,
-    stop_reason,
 )
 from ullage.providers.wire import EncodedExchange, Exchange, Json
 
 # Gemini's own placeholder, for calls that another model made.
 _UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}
+_REASONING_KEYS = ("reasoning_content", "reasoning", "reasoning_text")
 
 
 def url(base_url: str) -> str:
@@ -62,8 +63,13 @@ def _assistant(reply: AssistantMessage, calls: Sequence[ToolCall], dialect: Dial
     message: Json = {"role": "assistant", "content": content, **state.get("fields", {})}
     if Quirk.ALWAYS_REASONING in dialect:
         message["reasoning_content"] = " "  # Some refuse an empty one.
-    if reply.reasoning and "reasoning_key" in state and "reasoning_details" not in message:
-        message[state["reasoning_key"]] = reply.reasoning
+    key = state.get("reasoning_key") if reply.reasoning else None
+    if key == "content":
+        thinking = {"type": "thinking", "thinking": [wire.text_block(reply.reasoning)]}
+        thinking |= wire.present({"signature": state.get("signature")})
+        message["content"] = [thinking, wire.text_block(content)] if content else [thinking]
+    elif key and "reasoning_details" not in message:
+        message[key] = reply.reasoning
     placeholder = {"0": _UNSIGNED} if Quirk.THOUGHT_SIGNATURES in dialect else {}
     extras = state.get("extra_content") or placeholder
     for number, call in enumerate(calls):
@@ -103,79 +109,127 @@ def body(
 class ChatCompletionsReader:
     def __init__(self, reply: ReplyBuilder) -> None:
         self._reply = reply
-        self._numbers: dict[object, int] = {}
+        self._numbers: dict[str, int] = {}
         """Each call's place in the reply, by the server's index."""
         self._usage: Json = {}
         self._state: Json = {}
-        self._has_refused = False
+        self._has_streamed = False
+        reply.may_omit_reason = True
         reply.state = self._state
 
     def __call__(self, event: Json) -> Iterator[StreamItem]:
         groq = event.get("x_groq") or {}
-        if event.get("error") or groq.get("error") or event.get("object") == "error":
-            raise StreamError(groq if groq.get("error") else event)
+        if groq.get("error"):
+            raise StreamError(groq)
         choices = (event.get("choices") or ())[:1]
         usage = event.get("usage") or groq.get("usage") or (choices and choices[0].get("usage"))
         if usage := usage or _usage_from_timings(event):
             self._usage = merge_usage(self._usage, usage)
             yield from openai_usage(self._usage, "prompt", "completion")
         for choice in choices:
-            # A server that ignores `stream` sends the whole message at once.
-            yield from self._delta(choice.get("delta") or choice.get("message") or {})
+            delta = choice.get("delta") or wire.present({"content": choice.get("text")})
+            # A server that ignores `stream` sends the whole message, and some repeat it at the end.
+            if choice.get("message") and not self._has_streamed and not _has_content(delta):
+                delta = choice["message"]
+            self._has_streamed = self._has_streamed or _has_content(delta)
+            yield from self._delta(delta)
             reason = choice.get("finish_reason")
             if reason == "error" or choice.get("error"):
                 raise StreamError(choice)
             if reason:
-                reason = "refusal" if self._has_refused else reason
-                self._reply.reason = self._reply.reason or stop_reason(reason)
+                self._reply.end(reason)
 
     def _delta(self, delta: Json) -> Iterator[StreamItem]:
-        key = "reasoning_content" if delta.get("reasoning_content") else "reasoning"
-        if reasoning := delta.get(key):
-            self._state["reasoning_key"] = key
-            yield self._reply.add_reasoning(reasoning)
-        content = delta.get("content") or delta.get("refusal")
-        self._has_refused = self._has_refused or bool(delta.get("refusal"))
-        if isinstance(content, list):
-            yield from self._parts(content)
+        yield from self._reasoning(delta)
+        content = delta.get("content")
+        if isinstance(content, list | dict):
+            yield from self._parts(_as_list(content))
         elif content:
             yield from self._reply.add_text(content)
+        if refusal := delta.get("refusal"):
+            yield from self._reply.add_refusal(refusal)
+        if pieces := delta.get("tool_calls"):
+            for piece in _as_list(pieces):
+                yield from self._call(piece)
+        elif function := delta.get("function_call"):  # This is the protocol's older form.
+            yield from self._call({"index": 0, "function": function})
+
+    def _reasoning(self, delta: Json) -> Iterator[StreamItem]:
+        for key in _REASONING_KEYS:
+            if reasoning := delta.get(key):
+                self._state["reasoning_key"] = key
+                yield self._reply.add_reasoning(reasoning)
+                break
         for key in ("reasoning_details", "thinking_blocks"):
             for block in delta.get(key) or ():
                 _merge_reasoning(self._state.setdefault("fields", {}).setdefault(key, []), block)
-        for piece in delta.get("tool_calls") or ():
-            yield from self._call(piece)
 
     def _parts(self, parts: list[Json]) -> Iterator[StreamItem]:
         """Mistral sends text and reasoning as a list of parts."""
         for part in parts:
             if part.get("text"):
                 yield from self._reply.add_text(part["text"])
-            for thought in part.get("thinking") or ():
-                yield self._reply.add_reasoning(thought.get("text") or "")
+            for thought in _as_list(part.get("thinking") or []):
+                self._state["reasoning_key"] = "content"
+                text = thought if isinstance(thought, str) else thought.get("text")
+                yield self._reply.add_reasoning(text or "")
+            if part.get("signature"):
+                self._state["signature"] = part["signature"]
 
     def _call(self, piece: Json) -> Iterator[StreamItem]:
-        calls, index = self._reply.calls, piece.get("index")
-        function = piece.get("function") or {}
-        if index not in self._numbers or _is_another(calls[self._numbers[index]], piece):
-            self._numbers[index] = len(calls)
+        calls, function = self._reply.calls, piece.get("function") or {}
+        name = fix_surrogates(function.get("name") or "")
+        if not (name or piece.get("id") or function.get("arguments") or piece.get("extra_content")):
+            return
+        number = self._number_of(piece, name)
+        if number is None:
+            number = len(calls)
             self._reply.begin_call(piece.get("id"), None)
-        number = self._numbers[index]
         call = calls[number]
-        if function.get("name") and not call.name:
-            call.name = fix_surrogates(function["name"])
-            yield CallBegun(call.name)
+        self._numbers[str(piece.get("index"))] = number
+        call.id = call.id or fix_surrogates(str(piece.get("id") or ""))
+        if name and not call.name:
+            yield CallBegun(name)
+        if name.startswith(call.name):
+            call.name = name
+        elif not call.arguments:  # The name too may come in pieces.
+            call.name += name
         if arguments := function.get("arguments"):
             call.add(arguments)
         if extra := piece.get("extra_content"):
             self._state.setdefault("extra_content", {})[str(number)] = extra
 
+    def _number_of(self, piece: Json, name: str) -> int | None:
+        """Find the call that a piece belongs to. None means that it begins another.
 
-def _is_another(call: OpenCall, piece: Json) -> bool:
-    """Some servers give every call the same index, or none, and some each piece a new id."""
-    if not (piece.get("function") or {}).get("name") or not call.name:
-        return False
-    return piece["id"] != call.id if piece.get("id") else piece.get("index") is None
+        Some servers give every call the same index, or none, and some each piece a new id or index.
+        """
+        calls, index, call_id = self._reply.calls, piece.get("index"), piece.get("id")
+        number = None if index is None else self._numbers.get(str(index))
+        if number is None and call_id and (index is None or not name):
+            number = next((at for at, call in enumerate(calls) if call.id == call_id), None)
+        if number is None and calls and not (name or call_id):
+            number = len(calls) - 1 if index is None or not calls[-1].is_whole else None
+        if number is None or not name or not (call := calls[number]).name:
+            return number
+        if call_id and call.id and call_id != call.id:
+            return None
+        # A name after whole arguments begins another call, unless the piece only repeats this one.
+        repeats = name == call.name and (call_id or not _has_other_arguments(call, piece))
+        return None if not repeats and call.is_whole else number
+
+
+def _has_other_arguments(call: OpenCall, piece: Json) -> bool:
+    arguments = piece["function"].get("arguments")
+    return bool(arguments) and call.is_whole and call.whole_arguments() not in ("{}", arguments)
+
+
+def _has_content(delta: Json) -> bool:
+    return any(value for key, value in delta.items() if key != "role")
+
+
+def _as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
 
 
 def _merge_reasoning(blocks: list[Json], piece: Json) -> None:

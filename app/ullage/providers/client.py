@@ -10,7 +10,7 @@ from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any, cast
 
 from ullage.providers.addresses import host_of
-from ullage.providers.decoder import Decoder, Framer
+from ullage.providers.decoder import Decoder
 from ullage.providers.dialect import Dialect, Quirk
 from ullage.providers.history import HistoryEncoder
 from ullage.providers.interface import (
@@ -27,6 +27,7 @@ from ullage.providers.reply import ReplyBuilder
 from ullage.providers.wire import WireProtocol, to_bytes, wire_of
 from ullage.settings import logs
 from ullage.settings.keys import origin_of
+from ullage.settings.schema import Backend
 
 if TYPE_CHECKING:
     from ullage.providers.connection import HttpConnection, Response
@@ -45,6 +46,8 @@ class Client:
         self._connections: dict[str, asyncio.Future[HttpConnection]] = {}
         self._dialects: dict[Dialect, Dialect] = {}
         """The dialect that each server turned out to need, keyed by its preset's dialect."""
+        self._backends: dict[str, Backend] = {}
+        """The protocol that a refusal named, keyed by the origin of the configured one."""
         self._history = lru_cache(_CONVERSATIONS_KEPT)(
             lambda wire, dialect, _conversation_id: HistoryEncoder(wire, dialect)
         )
@@ -53,6 +56,37 @@ class Client:
         self, endpoint: Endpoint, request: ModelRequest
     ) -> AsyncGenerator[StreamItem, None]:
         """Yield `Accepted`, the reply as it comes and `Finished`, or raise a `ProviderError`."""
+        configured, endpoint = endpoint, self._redirected(endpoint, request)
+        try:
+            async with aclosing(self._stream_in_dialect(endpoint, request)) as items:
+                async for item in items:
+                    yield item
+            return
+        except ProviderError as error:
+            if error.backend is None or error.backend == endpoint.backend:
+                raise
+            refusal, endpoint = error, replace(endpoint, backend=error.backend)
+        try:
+            async with aclosing(self._stream_in_dialect(endpoint, request)) as items:
+                async for item in items:
+                    if isinstance(item, Accepted):
+                        origin = Dialect.of(configured, request.model).origin
+                        self._backends[origin] = endpoint.backend
+                    yield item
+        except ProviderError as error:
+            # A gateway may pass on advice for a protocol that it does not speak itself.
+            if error.code is ErrorCode.NOT_FOUND:
+                raise refusal from None
+            raise
+
+    def _redirected(self, endpoint: Endpoint, request: ModelRequest) -> Endpoint:
+        backend = self._backends and self._backends.get(Dialect.of(endpoint, request.model).origin)
+        return replace(endpoint, backend=backend) if backend else endpoint
+
+    async def _stream_in_dialect(
+        self, endpoint: Endpoint, request: ModelRequest
+    ) -> AsyncGenerator[StreamItem, None]:
+        """Send the request, and again for as long as a refusal names a quirk that changes it."""
         wire = wire_of(endpoint.backend)
         usual = Dialect.of(endpoint, request.model)
         dialect = self._dialects.get(usual, usual)
@@ -76,6 +110,7 @@ class Client:
 
     async def preview(self, endpoint: Endpoint, request: ModelRequest) -> str:
         """The body that `stream` would send."""
+        endpoint = self._redirected(endpoint, request)
         wire, usual = wire_of(endpoint.backend), Dialect.of(endpoint, request.model)
         dialect = self._dialects.get(usual, usual)
 
@@ -157,8 +192,8 @@ class Client:
         ) as response:
             yield Accepted(dict(response.headers))
             reply = ReplyBuilder(dialect.origin)
-            framer = Framer(json_lines=endpoint.backend == "ollama")
-            decoder = Decoder(wire, reply, framer, host_of(url), partial(_classify, response))
+            decoder = Decoder(wire, reply, host_of(url), partial(_classify, response))
+            watch = _StallWatch(reply, endpoint.stall_timeout_s)
             received = cast(AsyncGenerator[bytes, None], response.aiter_bytes())
             async with aclosing(received) as chunks:
                 async for chunk in chunks:
@@ -167,6 +202,10 @@ class Client:
                     if reply.closed:
                         await _drain(chunks)
                         break
+                    if watch.is_stalled():
+                        if reply.reason:  # Only the usage and the closing marker are missing.
+                            break
+                        raise _stalled(endpoint)
             ending = list(decoder.finish())
         for item in ending:
             yield item
@@ -197,6 +236,23 @@ class Client:
             raise
 
 
+class _StallWatch:
+    """Notices a stream that stays open on keep-alives alone. The connection notices silence."""
+
+    def __init__(self, reply: ReplyBuilder, timeout_s: float | None) -> None:
+        self._reply = reply
+        self._timeout_s = timeout_s
+        self._progress = reply.progress
+        self._progressed_at_s = time.monotonic()
+
+    def is_stalled(self) -> bool:
+        if self._timeout_s is None:
+            return False
+        if (progress := self._reply.progress) != self._progress:
+            self._progress, self._progressed_at_s = progress, time.monotonic()
+        return time.monotonic() - self._progressed_at_s > self._timeout_s
+
+
 async def stream(endpoint: Endpoint, request: ModelRequest) -> AsyncGenerator[StreamItem, None]:
     """Stream one request on a connection of its own."""
     client = Client()
@@ -220,6 +276,15 @@ def _body(
         request = replace(request, reasoning_effort=None, reasoning_support=None)
     history = encoder(wire, dialect).encode(request.prompt.messages, points)
     return wire.body(request, dialect, history)
+
+
+def _stalled(endpoint: Endpoint) -> ProviderError:
+    return ProviderError(
+        ErrorCode.CONNECTION_FAILED,
+        f"{host_of(endpoint.base_url)} sent only keep-alives for {endpoint.stall_timeout_s:g} s. "
+        "Send again, or raise inference_idle_timeout_secs for this model in config.toml.",
+        retryable=True,
+    )
 
 
 def _connect(base_url: str) -> "HttpConnection":

@@ -20,7 +20,6 @@ class Quirk(StrEnum):
     DOTTED_IDS = auto()
     MAX_COMPLETION_TOKENS = auto()
     NO_CACHE_CONTROL = auto()
-    NO_IMAGES = auto()
     NO_PROVIDER_STATE = auto()
     NO_ENCRYPTED_REASONING = auto()
     NO_REASONING_SUMMARY = auto()
@@ -33,12 +32,10 @@ class Quirk(StrEnum):
     THOUGHT_SIGNATURES = auto()
 
 
-_REMOVING = {OptionalPart.REASONING: Quirk.NO_PROVIDER_STATE, OptionalPart.IMAGES: Quirk.NO_IMAGES}
-
 # Behind a gateway's address may be any provider, and only its refusals tell which.
 _REFUSAL_PATTERNS = {
     Quirk.ALTERNATE_ROLES: r"roles must alternate|role 'user' after role 'tool'",
-    Quirk.ALWAYS_REASONING: r"reasoning_content.{0,60}(must be passed|missing)"
+    Quirk.ALWAYS_REASONING: r"(reasoning_(content|text)|\.thinking).{0,60}(must be passed|missing)"
     r"|missing.{0,20}reasoning_content",
     Quirk.MAX_COMPLETION_TOKENS: r"use .?max_completion_tokens",
     Quirk.NO_CACHE_CONTROL: r"cache_control|prompt_cache_breakpoint",
@@ -73,17 +70,23 @@ class Dialect:
         return quirk in self.quirks
 
     def without(self, parts: frozenset[OptionalPart]) -> Self:
-        removing = {quirk for part, quirk in _REMOVING.items() if part in parts}
-        return replace(self, quirks=self.quirks | removing) if removing else self
+        if OptionalPart.REASONING not in parts:
+            return self
+        return replace(self, quirks=self.quirks | {Quirk.NO_PROVIDER_STATE})
 
     def after_refusal(self, complaint: str) -> Self:
         patterns = _REFUSAL_PATTERNS.items()
         shown = {quirk for quirk, words in patterns if re.search(words, complaint, re.IGNORECASE)}
         return replace(self, quirks=self.quirks | shown)
 
+    def is_same_server(self, origin: str) -> bool:
+        """Whether the origin has this protocol and server, whatever its model."""
+        return origin.split(" ")[:2] == self.origin.split(" ")[:2]
+
     def state_of(self, message: AssistantMessage) -> Any:
         """The provider state that this same model wants sent back with the message, or None."""
         state = message.echo
-        if state and state.origin == self.origin and Quirk.NO_PROVIDER_STATE not in self:
-            return state.payload
-        return None
+        if not state or state.origin != self.origin or Quirk.NO_PROVIDER_STATE in self:
+            return None
+        # A server that insists on reasoning takes it back after a rewrite too, signed or not.
+        return None if state.is_stale and Quirk.ALWAYS_REASONING not in self else state.payload

@@ -16,6 +16,7 @@ from ullage.providers.rate_limits import (
     moment_s,
     rate_limits,
 )
+from ullage.settings.schema import Backend
 
 _NO_CREDIT = (
     r"insufficient[ _](?:\w+ )?(?:quota|balance|credits?|funds)|(?:credit|balance).{0,30}too low"
@@ -27,9 +28,33 @@ _BLOCKED = (
     r"(?:organi[sz]ation|account|user|team|project|workspace|consumer|your access)\b"
     r"(?: \S+){0,7} (?:disabled|restricted|suspended|deactivated|banned|blocked|terminated)\b"
     r"(?! for (?:this|your) )|account_deactivated|user_blocked|access_terminated"
-    r"|consumer_suspended|unsupported_country"
-    r"|(?:country|region|location|territory)\b.{0,30}not supported"
+    r"|consumer_suspended"
 )
+_PLACE = r"\b(?:countr(?:y|ies)|regions?|locations?|territor(?:y|ies))\b"
+_REGION = (
+    r"unsupported[ _](?:countr|region)"
+    rf"|(?:user |your |^){_PLACE}.{{0,30}}not (?:supported|allowed)"
+    r"|(?:not (?:\w+ )?(?:available|supported|allowed|permitted)|unavailable|restricted|blocked)"
+    rf".{{0,30}} (?:in|from|for) (?:your|this) (?:\w+ )?{_PLACE}|geo[ _-]?(?:block|restrict)"
+)
+_WORKSPACE = r"anthropic-workspace-id|wrkspc_\w+.{0,20}not found"
+_BAD_CALL = (
+    r"tool_use_failed|output_parse_failed|failed to call a function|tool call validation failed"
+    r"|error parsing tool call"
+)
+_OTHER_PROTOCOL = (
+    r"(?:(?<!not )(?<!n't )\b(?:use|try|switch to|requires)"
+    r"|only (?:\w+ )?(?:in|on|via|with|through|by|supports))"
+    r" (?:the |openai's |anthropic's )*[`'\"]?(?:post )?"
+    r"(?:[\w/]*/(responses|chat/completions|messages)\b"
+    r"|(responses|chat completions|messages)[`'\"]? (?:api|endpoint))"
+)
+_BACKENDS: dict[str, Backend] = {
+    "responses": "responses",
+    "chat/completions": "chat_completions",
+    "chat completions": "chat_completions",
+    "messages": "messages",
+}
 _BAD_KEY = (
     r"(?:invalid|incorrect|missing|expired|wrong|revoked|no)[ _](?:\w+[ -])?api[ _-]?key"
     r"|api[ _-]?key.{0,30}(?:invalid|not valid|expired|missing|revoked|not found|required|leaked"
@@ -53,6 +78,9 @@ _TOOL_AT = r"(?:\btools|function_?declarations)[\[.](\d{1,5})\b"
 _BAD_TOOL = (
     rf"{_TOOL_AT}|schema (?:for|of) (?:function|tool)|(?:function|tool|input)[ _]schema"
     r"|json schema conversion|too many (?:tools|functions)|'tools'.{0,40}(?:too long|maximum)"
+)
+_FILTERED = (
+    r"^(?:code|type): (?:(?:bio|cyber|content)_policy|content_filter|data_inspection_failed)"
 )
 _NO_MEMORY = r"requires more (?:\w+ )?memory|(?:unable|failed) to allocate|cudamalloc failed"
 # A limit that takes longer than this to lift is an allowance, whatever the server calls it.
@@ -83,6 +111,11 @@ class Fault(Enum):
     BAD_TOOL = (
         ErrorCode.INVALID_REQUEST,
         "{server} refused the definition of a tool. Choose another model, or another api_backend.",
+    )
+    BAD_CALL = (
+        ErrorCode.SERVER_FAILED,
+        "The model wrote a tool call that {server} could not read. "
+        "Send again, or choose another model.",
     )
     INVALID = (
         ErrorCode.INVALID_REQUEST,
@@ -122,9 +155,24 @@ class Fault(Enum):
         ErrorCode.IMAGE_REJECTED,
         "{server} did not accept an image. Go on without it, or choose another model.",
     )
+    FILTERED = (
+        ErrorCode.REJECTED,
+        "The content filter at {server} refused the request. "
+        "Edit and resend your message, or choose another model.",
+    )
     BLOCKED = (
         ErrorCode.USER_BLOCKED,
         "{server} has blocked this account. Contact the provider, or choose another model.",
+    )
+    REGION = (
+        ErrorCode.REJECTED,
+        "{server} does not offer this model in the region that the request came from. "
+        "If you use a VPN or a proxy, check where it is; otherwise choose another provider.",
+    )
+    WORKSPACE = (
+        ErrorCode.WORKSPACE_NEEDED,
+        "{server} needs the ID of a workspace that this key may use. "
+        "It begins with wrkspc_, and is in the Claude Console under Settings, Workspaces.",
     )
     PROXY_LOGIN = (
         ErrorCode.REJECTED,
@@ -167,7 +215,7 @@ def classify(
         wait_s = _until_renewed_s(headers, text, now_s)
     if fault is Fault.RATE_LIMIT and (wait_s or 0) > _LONGEST_RATE_WAIT_S:
         fault = Fault.ALLOWANCE_USED
-    transient = fault in (Fault.RATE_LIMIT, Fault.SERVER_FAILED)
+    transient = fault in (Fault.RATE_LIMIT, Fault.SERVER_FAILED, Fault.BAD_CALL)
     error = ProviderError(
         fault.code,
         fault.advice.format(server=server, status=status),
@@ -175,6 +223,7 @@ def classify(
         retryable=transient and headers.get("x-should-retry") != "false",
         retry_after_s=wait_s,
         out_of_memory=fault is Fault.NO_MEMORY,
+        backend=_backend_named(text) if status in (400, 404, 405, 422) else None,
         headers=headers,
     )
     stated = header_count(headers, WINDOW_HEADER)
@@ -191,11 +240,19 @@ def classify(
         case Fault.NO_CREDIT if affordable := re.search(r"can only afford (\d{4,9})\b", text):
             # OpenRouter prices the whole limit on output in advance.
             error.output_refused, error.output_cap_tokens = True, int(affordable[1])
+        case Fault.BAD_CALL:
+            error.bad_call, error.retry_after_s = True, wait_s or 0
         case Fault.BAD_TOOL:
             # Gemini has one entry in `tools`, so the innermost number is the tool's.
             places = re.findall(_TOOL_AT, text)
             error.tools_refused, error.tool_index = True, int(places[-1]) if places else None
     return error
+
+
+def _backend_named(text: str) -> Backend | None:
+    if named := re.search(_OTHER_PROTOCOL, text):
+        return _BACKENDS[named[1] or named[2]]
+    return None
 
 
 def _status_in(text: str) -> int:
@@ -209,6 +266,8 @@ def _status_in(text: str) -> int:
 
 def _tool_fault(status: int, text: str) -> Fault | None:
     """Detect a refused tool. This goes first, as the error may quote a tool named `rate_limit`."""
+    if re.search(_BAD_CALL, text):
+        return Fault.BAD_CALL
     # llama.cpp answers 500 when it can't make a grammar of a schema.
     return Fault.BAD_TOOL if status in (400, 422, 500) and re.search(_BAD_TOOL, text) else None
 
@@ -218,6 +277,10 @@ def _account_fault(status: int, text: str) -> Fault | None:
     briefly = re.search(f"{_A_MINUTE}|retrydelay|retry in|concurren", text) or status > 500
     if status == 402 or (re.search(_NO_CREDIT, text) and not briefly):
         return Fault.NO_CREDIT
+    if status < 500 and re.search(_WORKSPACE, text):
+        return Fault.WORKSPACE
+    if status == 451 or (status < 500 and re.search(_REGION, text, re.MULTILINE)):
+        return Fault.REGION
     if re.search(_BLOCKED, text) and not re.search(f"{_RATE}|{_IMAGE}", text) and status < 500:
         return Fault.BLOCKED
     if status == 401 or (re.search(_BAD_KEY, text) and status != 407):
@@ -257,6 +320,8 @@ def _size_fault(status: int, text: str) -> Fault | None:
 
 
 def _by_status(status: int, text: str) -> Fault:
+    if re.search(_FILTERED, text, re.MULTILINE):
+        return Fault.FILTERED
     if re.search(_NO_TOOLS, text):
         return Fault.NO_TOOLS
     if status == 404 or (status == 400 and re.search(_NO_MODEL, text)):

@@ -27,7 +27,6 @@ from ullage_daemon.protocol.records import record
 _ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
 _DOTTED_ID = re.compile(r"[A-Za-z0-9_.:-]{1,100}")
 _SHORT_ID = re.compile(r"[A-Za-z0-9]{9}")
-_NO_IMAGE = "[The image is not sent: the provider refused it.]"
 _CONTINUE = Note(text="Continue.")
 
 
@@ -70,7 +69,7 @@ class HistoryEncoder:
 
     def _place(self, kept: _CachedExchange, point: int) -> Place | None:
         """Find where the first `point` messages end, by encoding their exchange only that far."""
-        said = self._user_parts(self._messages[kept.begin : point])
+        said = _all_user_parts(self._messages[kept.begin : point])
         start = replace(kept.exchange, user_parts=said)
         if not (start.user_parts or start.results):
             return None
@@ -97,19 +96,11 @@ class HistoryEncoder:
             for result in messages
             if isinstance(result, ToolResult)
         ]
-        if Quirk.NO_IMAGES in self._dialect:
-            results = [*map(_without_image, results)]
-        user_parts = self._user_parts(messages)
+        user_parts = _all_user_parts(messages)
         # Most protocols refuse a reply that nothing precedes or follows.
         if not (user_parts or results):
             user_parts = _user_parts(_CONTINUE)
         return Exchange(reply, calls, results, user_parts)
-
-    def _user_parts(self, messages: Sequence[Message]) -> list[str | Image]:
-        parts = [part for message in messages for part in _user_parts(message)]
-        if Quirk.NO_IMAGES in self._dialect:
-            return [_NO_IMAGE if isinstance(part, Image) else part for part in parts]
-        return parts
 
     def _valid(self, call: ToolCall) -> ToolCall:
         """Repair a call so that any server accepts it, even if another model made it badly."""
@@ -133,6 +124,10 @@ def _has_content(message: Message) -> bool:
     )
 
 
+def _all_user_parts(messages: Sequence[Message]) -> list[str | Image]:
+    return [part for message in messages for part in _user_parts(message)]
+
+
 def _user_parts(message: Message) -> list[str | Image]:
     """Split a message into parts. Models read best an image after its name and before the text."""
     if not isinstance(message, UserMessage | Note):
@@ -151,11 +146,6 @@ def _user_parts(message: Message) -> list[str | Image]:
 def _renamed(result: ToolResult, call_id: str) -> ToolResult:
     text = result.text if result.text.strip() else "(no output)"
     return result.model_copy(update={"call_id": call_id, "text": text})
-
-
-def _without_image(result: ToolResult) -> ToolResult:
-    change = {"image": None, "text": f"{result.text}\n{_NO_IMAGE}"}
-    return result.model_copy(update=change) if result.image else result
 
 
 def _is_object(arguments: str) -> bool:

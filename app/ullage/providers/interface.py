@@ -17,6 +17,8 @@ from ullage.settings.schema import Backend
 from ullage_daemon.protocol.records import record
 
 _HOSTED_IDLE_TIMEOUT_S = 300
+# A model may think for many minutes with nothing to show, while its server sends keep-alives.
+_HOSTED_STALL_TIMEOUT_S = 900
 _SECRET_NAME = re.compile("key|auth|token|secret|cookie|passw|sig|credential", re.IGNORECASE)
 # Local servers take placeholders such as "ollama", and hiding those would garble ordinary text.
 _MIN_SECRET_CHARS = 8
@@ -56,6 +58,12 @@ class Endpoint:
         return (preset and preset.idle_timeout_s) or _HOSTED_IDLE_TIMEOUT_S
 
     @property
+    def stall_timeout_s(self) -> float | None:
+        """How long the server may send keep-alives while the reply does not grow."""
+        usual_s = self.effective_idle_timeout_s
+        return self.idle_timeout_s or (usual_s and max(usual_s, _HOSTED_STALL_TIMEOUT_S))
+
+    @property
     def secrets(self) -> set[str]:
         """The key, and each header or query value whose name suggests that it is one."""
         named = (*self.headers.items(), *self.query.items())
@@ -70,7 +78,6 @@ class OptionalPart(StrEnum):
 
     REASONING = "reasoning"
     PARAMETERS = "parameters"
-    IMAGES = "images"
 
 
 @record(kw_only=True)
@@ -141,6 +148,7 @@ class ErrorCode(StrEnum):
     SERVER_FAILED = "provider_5xx_terminal"
     IMAGE_REJECTED = "provider_image_rejected"
     USER_BLOCKED = "provider_user_blocked"
+    WORKSPACE_NEEDED = "provider_workspace_needed"
     CONNECTION_FAILED = "provider_connection_failed"
 
 
@@ -167,12 +175,22 @@ class ProviderError(UllageError):
     """The definition of a tool was at fault, or their number."""
     tool_index: int | None = None
     """The refused tool's position in the request, where the server gives it."""
+    bad_call: bool = False
+    """The request was sound, but the server could not read the tool call that the model wrote."""
+    backend: Backend | None = None
+    """The protocol that the refusal says to use instead."""
     unreachable: bool = False
     """No connection could be made."""
     out_of_memory: bool = False
     """The server could not load the model with a window of this size."""
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     """The response's headers, with names in lower case."""
+
+    @property
+    def is_unexplained(self) -> bool:
+        """Whether the request was refused as invalid, with no part of it known to be at fault."""
+        is_explained = self.output_refused or self.tools_refused
+        return self.code is ErrorCode.INVALID_REQUEST and not is_explained
 
     def __str__(self) -> str:
         return self.message

@@ -11,15 +11,7 @@ from ullage.providers.addresses import versioned
 from ullage.providers.dialect import Dialect, Quirk
 from ullage.providers.interface import ModelRequest, Reported, RequestBody, StreamItem
 from ullage.providers.reasoning import for_messages
-from ullage.providers.reply import (
-    OpenCall,
-    ReplyBuilder,
-    StreamError,
-    count,
-    in_order,
-    merge_usage,
-    stop_reason,
-)
+from ullage.providers.reply import OpenCall, ReplyBuilder, count, in_order, merge_usage
 from ullage.providers.wire import EncodedExchange, Exchange, Json
 
 # The protocol requires a limit, and every model allows this one.
@@ -94,11 +86,13 @@ class MessagesReader:
         self._blocks: dict[object, Json] = {}
         self._calls: dict[object, OpenCall] = {}
         self._thoughts: list[str] = []
+        self._thinking: Json = {}
+        """The last thinking block, whose signature may come after its end."""
         self._layout: list[Json] = []
         self._usage: Json = {}
 
     def __call__(self, event: Json) -> Iterator[StreamItem]:
-        match event.get("type", "error" if event.get("error") else None):
+        match event.get("type"):
             case "content_block_delta":
                 yield from self._add(event.get("index"), event["delta"])
             case "content_block_start":
@@ -107,19 +101,40 @@ class MessagesReader:
                 self._end(event.get("index"))
             case "message_start":
                 yield from self._count(event["message"].get("usage"))
+            case "message" if "content" in event:  # The server has ignored `stream`.
+                yield from self._take_message(event)
             case "message_delta":
                 yield from self._count(event.get("usage"))
-                if reason := (event.get("delta") or {}).get("stop_reason"):
-                    self._reply.reason = stop_reason(reason)
+                yield from self._stop(event.get("delta") or {})
             case "message_stop":
+                yield from self._stop({"stop_reason": "end_turn"})
                 self._reply.closed = True
-            case "error":
-                raise StreamError(event)
+
+    def _take_message(self, message: Json) -> Iterator[StreamItem]:
+        yield from self._count(message.get("usage"))
+        for index, block in enumerate(message.get("content") or ()):
+            yield from self._begin(index, block)
+        yield from self._stop(message)
+
+    def _stop(self, ending: Json) -> Iterator[StreamItem]:
+        if reason := ending.get("stop_reason"):
+            self._end_open_blocks()
+            self._reply.end(reason)
+        if reason == "refusal" and (why := (ending.get("stop_details") or {}).get("explanation")):
+            yield from self._reply.add_refusal(f"\n\n{why}" if self._reply.text.length else why)
+
+    def _end_open_blocks(self) -> None:
+        """End the blocks for which the server sent no `content_block_stop`."""
+        for index in list(self._blocks):
+            self._end(index)
 
     def _begin(self, index: object, block: Json) -> Iterator[StreamItem]:
+        self._end_open_blocks()
         self._blocks[index] = block
         if block.get("type") == "tool_use":
             self._calls[index] = self._reply.begin_call(block.get("id"), block.get("name"))
+            if block.get("input"):
+                self._calls[index].add(block["input"])
             yield CallBegun(self._calls[index].name)
         opening = wire.present({key: block.get(key) for key in ("text", "thinking")})
         yield from self._add(index, opening)
@@ -131,7 +146,7 @@ class MessagesReader:
             self._thoughts.append(thought)
             yield self._reply.add_reasoning(thought)
         elif signature := delta.get("signature"):
-            block = self._blocks[index]
+            block = self._blocks.get(index) or self._thinking
             block["signature"] = (block.get("signature") or "") + signature
         elif delta.get("partial_json") and index in self._calls:
             self._calls[index].add(delta["partial_json"])
@@ -142,14 +157,13 @@ class MessagesReader:
             case "text":
                 self._layout.append({"text_end": self._reply.text.length, "fields": {}})
             case "tool_use":
-                if block.get("input") and not self._calls[index].arguments:
-                    self._calls[index].add(block["input"])
                 self._layout.append({"call": True, "fields": {}})
             case "thinking" | "redacted_thinking" as kind:
                 if kind == "thinking":
                     block["thinking"] = "".join(self._thoughts)
                     block["signature"] = block.get("signature") or ""
                 self._thoughts.clear()
+                self._thinking = block
                 self._layout.append({"fields": block})
                 self._reply.state = self._layout
 

@@ -9,7 +9,7 @@ from ullage.providers import wire
 from ullage.providers.addresses import root_of
 from ullage.providers.dialect import Dialect
 from ullage.providers.interface import ModelRequest, Reported, RequestBody, StreamItem
-from ullage.providers.reply import ReplyBuilder, StreamError, count, stop_reason
+from ullage.providers.reply import ReplyBuilder, count
 from ullage.providers.wire import EncodedExchange, Exchange, Json
 
 
@@ -71,8 +71,6 @@ class OllamaReader:
         self._reply = reply
 
     def __call__(self, event: Json) -> Iterator[StreamItem]:
-        if event.get("error"):
-            raise StreamError(event)
         reply, message = self._reply, event.get("message") or {}
         if thought := message.get("thinking"):
             reply.state = {"thinking": True}
@@ -82,11 +80,11 @@ class OllamaReader:
         for entry in message.get("tool_calls") or ():
             function = entry["function"]
             call = reply.begin_call(entry.get("id"), function.get("name"))
-            call.add(json.dumps(function.get("arguments") or {}, ensure_ascii=False))
+            call.add(function.get("arguments") or {})
             yield CallBegun(call.name)
         if event.get("done"):
             reply.closed = True
-            reply.reason = stop_reason(event.get("done_reason") or "stop")
+            reply.end(event.get("done_reason") or "stop")
             if prompt := count(event, "prompt_eval_count"):
                 yield Reported(TokenCounts(fresh_input=prompt, output=count(event, "eval_count")))
 

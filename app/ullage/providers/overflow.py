@@ -9,7 +9,13 @@ _WINDOWS = range(256, 100_000_001)
 _COUNTS = range(1, 10**12)
 
 _N = r"(?<![\w.])(\d{1,3}(?:,\d{3})+|\d{1,12}k?)(?!\w|,\d{3}|\.\d)"
-_OUTPUT = r"max[_ ]?(?:new[_ ]|completion[_ ]|output[_ ]?)?tokens|num_predict"
+_OUTPUT = (
+    r"max[_ -]?(?:new[_ ]?|completion[_ ]?|output[_ ]?)?tokens|num_predict|n_predict|max_gen_len"
+)
+_OUTPUT_IN_WORDS = (
+    r"(?:output|completion|response|generation) (?:tokens?|length|limit)"
+    r"|maximum tokens (?:you requested|value)|tokens to (?:generate|sample)"
+)
 _CONTEXT = (
     r"context[ _-]?(?:length|window|size|limit)|n_ctx|max_(?:model|seq)_len|model length"
     r"|(?:prompt|input|sequence) (?:token )?(?:length|limit)|token limit"
@@ -80,7 +86,7 @@ _CAP = (
     rf"> ?{_N}",
     rf"\[\d+, ?{_N}\]",
     rf"(?:between|from) \d+ (?:\(inclusive\) )?(?:and|to) {_N}",
-    rf"(?:at most|or equal to|less than|<=|up to|exceeds?|higher than|allows)\W{{0,3}}{_N}",
+    rf"(?:at most|or equal to|less than|<=|up to|exceeds?|higher than|allows|below)\W{{0,3}}{_N}",
     rf"(?:maximum|limit|allowed)[a-z' ]{{0,30}}\W{{0,3}}{_N}",
 )
 
@@ -114,10 +120,11 @@ def blames_output_limit(text: str) -> bool:
     """Whether the output limit is above what the model ever writes, whatever the prompt."""
     too_high = (
         rf"{_EXCESS}|less than|at most|range|between|<=|above|maximum|limited to|higher than|allows"
+        r"|too high|lower than|below|up to|> ?\d"
     )
-    with_prompt = r"\b(?:inputs?|prompt|messages)\b|at least|below|budget_tokens"
+    with_prompt = r"\b(?:inputs?|prompt|messages)\b|at least|below (?:the )?min|budget_tokens"
     words = "\n".join(
-        line for line in text.splitlines() if re.search(f"{_OUTPUT}|output tokens", line)
+        line for line in text.splitlines() if re.search(f"{_OUTPUT}|{_OUTPUT_IN_WORDS}", line)
     )
     return bool(re.search(too_high, text) and words) and not re.search(with_prompt, words)
 

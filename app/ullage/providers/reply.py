@@ -17,6 +17,7 @@ from ullage.providers.interface import ErrorCode, Finished, ProviderError, Repor
 MOST_CALLS = 1_000
 # Real provider state is a few levels deep, and an event nested 200 deep can't be read back.
 _STATE_MAX_DEPTH = 64
+_SIGNATURE_KEYS = ("signature", "thought_signature", "encrypted_content", "data")
 _TICKS_A_DOLLAR = 10**10
 _MAX_COUNT = 10**10
 _MAX_AMOUNT = 10**15
@@ -96,23 +97,26 @@ def split_unopened(text: str) -> tuple[str, str]:
 
 _STOP_REASONS = {
     **dict.fromkeys(
-        ("stop", "tool_calls", "function_call", "eos", "eos_token", "end", "end_turn", "tool_use"),
+        ("stop", "stop_sequence", "eos", "eos_token", "end", "end_turn", "complete", "completed"),
         StopReason.DONE,
     ),
-    "stop_sequence": StopReason.DONE,
+    **dict.fromkeys(("tool_calls", "tool_call", "tool_use", "function_call"), StopReason.DONE),
     **dict.fromkeys(
         ("length", "model_length", "max_tokens", "max_output_tokens"), StopReason.LENGTH
     ),
     **dict.fromkeys(
-        ("content_filter", "refusal", "sensitive", "safety", "recitation", "prohibited_content"),
+        ("content_filter", "content_filtered", "guardrail_intervened", "refusal", "sensitive"),
         StopReason.REFUSED,
     ),
+    **dict.fromkeys(
+        ("safety", "recitation", "prohibited_content", "blocklist", "spii"), StopReason.REFUSED
+    ),
 }
+_WORST_FIRST = (StopReason.REFUSED, StopReason.LENGTH, StopReason.DONE)
 
 
-def stop_reason(given: object) -> StopReason:
+def _stop_reason(name: str) -> StopReason:
     """Read why a reply ended. A reason that is not known to be an ordinary end is a failure."""
-    name = str(given).lower()
     if name in _STOP_REASONS:
         return _STOP_REASONS[name]
     if name == "model_context_window_exceeded":
@@ -161,7 +165,37 @@ class OpenCall:
 
     def add(self, piece: object) -> None:
         """Add to the arguments. Some servers give a value where the protocol has text."""
-        self.arguments.append(piece if isinstance(piece, str) else json.dumps(piece))
+        text = piece if isinstance(piece, str) else json.dumps(piece, ensure_ascii=False)
+        self.arguments.append(text)
+
+    @property
+    def is_whole(self) -> bool:
+        may_be = self.arguments and self.arguments[-1].rstrip().endswith("}")
+        return bool(may_be) and isinstance(_parsed("".join(self.arguments)), dict)
+
+    def replace(self, whole: object) -> None:
+        self.arguments.clear()
+        self.add(whole)
+
+    def whole_arguments(self) -> str:
+        """Join the pieces. Some servers open with `{}`, or repeat all that came before."""
+        joined = "".join(self.arguments)
+        if len(self.arguments) < 2 or _parsed(joined) is not None:
+            return joined
+        opening, rest = self.arguments[0], "".join(self.arguments[1:])
+        *earlier, last = self.arguments
+        whole = _parsed(last)
+        is_repeat = all(map(last.startswith, earlier)) or _parsed("".join(earlier)) == whole
+        if isinstance(whole, dict) and is_repeat:
+            return last
+        is_placeholder = opening == "{}" or _parsed(opening) == _parsed(rest) is not None
+        return rest if is_placeholder else joined
+
+
+def _parsed(text: str) -> object:
+    with suppress(ValueError, RecursionError):
+        return json.loads(text)
+    return None
 
 
 class ReplyBuilder:
@@ -176,6 +210,27 @@ class ReplyBuilder:
         """None until the server has said why the reply ended."""
         self.closed = False
         """The server has said that nothing more will come."""
+        self.may_omit_reason = False
+        """Whether a closed stream is whole without a reason. Gateways close broken ones too."""
+        self._has_refused = False
+
+    @property
+    def progress(self) -> tuple[int, ...]:
+        """A value that changes whenever the reply grows, and stays the same for a keep-alive."""
+        pieces = sum(len(call.arguments) + 1 for call in self.calls)
+        return self.text.length, self.reasoning.length, pieces, len(self.state or ())
+
+    def end(self, given: object) -> None:
+        """Take the server's reason for the end. Where it gives several, the worst one counts."""
+        name = str(given or "").strip().lower().partition(":")[0]
+        if name not in ("", "null", "none"):
+            reasons = _stop_reason(name), self.reason or StopReason.DONE
+            self.reason = min(reasons, key=_WORST_FIRST.index)
+
+    def add_refusal(self, text: str) -> Iterator[TextDelta | ReasoningDelta]:
+        """Add the words with which the model declines. The reply is refused however it ends."""
+        self._has_refused = True
+        return self.add_text(text)
 
     def add_text(self, text: str) -> Iterator[TextDelta | ReasoningDelta]:
         return self._deltas(self._think_tags.feed(text))
@@ -207,7 +262,7 @@ class ReplyBuilder:
         return self.calls[-1]
 
     def finished(self) -> Finished:
-        reason = self.reason or StopReason.DONE
+        reason = StopReason.REFUSED if self._has_refused else self.reason or StopReason.DONE
         calls: dict[str, ToolCall] = {}
         for number, call in enumerate(self.calls, start=1):
             call_id = call.id or f"call_{number}"
@@ -215,18 +270,19 @@ class ReplyBuilder:
                 call_id += f"_{number}"
             # No arguments is how a call without any is written, unless the reply was cut short.
             empty = "{}" if reason == "done" else ""
-            arguments = fix_surrogates("".join(call.arguments)) or empty
+            arguments = fix_surrogates(call.whole_arguments()) or empty
             calls[call_id] = ToolCall(id=call_id, name=call.name, arguments=arguments)
         state = self.state if _is_within(self.state, _STATE_MAX_DEPTH) else None
         payload = json.loads(fix_surrogates(json.dumps(state, ensure_ascii=False)))
         reasoning, text = str(self.reasoning), str(self.text)
         if not reasoning:
             reasoning, text = split_unopened(text)
+        echo = ProviderState(origin=self._origin, payload=payload, is_signed=_is_signed(payload))
         message = AssistantMessage(
             text=text,
             reasoning=reasoning,
             tool_calls=tuple(calls.values()),
-            echo=ProviderState(origin=self._origin, payload=payload) if payload else None,
+            echo=echo if payload else None,
         )
         return Finished(message, reason)
 
@@ -241,6 +297,12 @@ def _is_within(value: object, depth: int) -> bool:
         return True
     children = value.values() if isinstance(value, dict) else value
     return depth > 0 and all(_is_within(child, depth - 1) for child in children)
+
+
+def _is_signed(state: object) -> bool:
+    if isinstance(state, dict):
+        return any(map(state.get, _SIGNATURE_KEYS)) or any(map(_is_signed, state.values()))
+    return isinstance(state, list) and any(map(_is_signed, state))
 
 
 def in_order(
