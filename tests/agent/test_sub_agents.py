@@ -145,7 +145,8 @@ async def test_stop_ends_them_all_and_keeps_a_finished_report(chat, provider):
         await chat.agent.open(ConversationSpec(resume=each.conversation))
         for each in chat.seen.all(Delegated)
     ]
-    await until(lambda: chat.conversation._state.deferred and children[0].status is Status.IDLE)
+    # A sub-agent is idle a moment before it reports, and is let go as it does.
+    await until(lambda: children[0].id not in chat.agent._conversations)
     assert chat.agent.running == [chat.conversation]
 
     await chat.stop()

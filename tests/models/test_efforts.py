@@ -107,11 +107,13 @@ async def test_a_server_that_refuses_to_summarise_is_sent_the_request_without(op
     assert finished.message.text == "Hi."
 
 
-async def test_a_servers_list_corrects_the_built_in_efforts(opened, provider):
+async def test_a_servers_list_corrects_the_built_in_efforts(opened, provider, launcher):
     reasoning = {"mandatory": False, "supported_efforts": ["high", "low"]}
     provider.routes["/v1/models"] = {"data": [{"id": "x-ai/grok-4.7", "reasoning": reasoning}]}
 
-    model = await opened("x-ai/grok-4.7")
+    await opened("x-ai/grok-4.7")
+    del provider.routes["/v1/models"]  # The next launch has the list from its cache.
+    model = await launcher.model()
     await send(model, effort="xhigh")
 
     assert model.reasoning.efforts == ("none", "low", "high")

@@ -77,6 +77,7 @@ async def curate(chat, provider):
 
 async def meet_trouble(chat, provider, home):
     chat.conversation.set_mode(Mode.PLAN)
+    await chat.conversation.set_effort("high")
     provider.script(error(401, "That key is wrong."))
     await chat.ask("Plan the next cask.")
     set_config(home, "budget", token_budget=10)

@@ -18,8 +18,8 @@ from ullage.agent.sub_agents import SubAgents
 from ullage.agent.tools.builtin.catalog import describe_call
 from ullage.agent.usage_reports import UsageReports
 from ullage.domain.conversations import ConversationRow, Status
+from ullage.domain.effort import DEFAULT
 from ullage.domain.errors import SetupError, UllageError
-from ullage.domain.events import TurnStart
 from ullage.domain.live import ProjectChanged, StatusChanged, Update
 from ullage.domain.modes import mode_on_opening
 from ullage.domain.options import ConversationSpec
@@ -124,7 +124,7 @@ class Agent:
             state = ConversationState(self._new_log(folder), describe_call)
             conversation = await self._register(state, spec)
         elif spec.fork:
-            parent = await self._reopen(replace(spec, model=None, mode=None))
+            parent = await self._reopen(replace(spec, model=None, mode=None, effort=None))
             await parent.sync()
             conversation = await self.fork(parent, spec=spec)
         else:
@@ -197,18 +197,20 @@ class Agent:
                     return await self._register(state, spec)
         if spec.mode:
             conversation.set_mode(spec.mode)
-        if spec.model:
-            await conversation.switch_model(spec.model)
+        if spec.model or spec.effort:
+            await conversation.switch_model(
+                spec.model or conversation.choice.chosen.model or None, spec.effort
+            )
         return conversation
 
     async def _register(self, state: ConversationState, spec: ConversationSpec) -> Conversation:
         log = state.log
         is_stored = state.is_stored
-        starts = await log.latest(TurnStart, limit=1) if is_stored else []
+        last_model = await log.last_model() if is_stored else None
         last_mode = await log.last_mode() if is_stored else None
         spec = replace(
             spec,
-            model=spec.model or next((start.model for _, start in starts if start.model), None),
+            model=spec.model or (last_model.model if last_model else None) or None,
             mode=spec.mode or mode_on_opening(last_mode, self.config.permissions.mode),
             # A sub-agent asks, and is resumed, through its parent.
             attended=spec.attended and log.parent is None,
@@ -223,8 +225,8 @@ class Agent:
         # It must open to be read even if its model is gone. Sending says so then, rather than
         # handing the conversation to another provider.
         with suppress(SetupError):
-            await conversation.switch_model(spec.model)
-            if spec.model and any(start.model != spec.model for _, start in starts):
+            await conversation.choice.begin(last_model, spec.effort)
+            if spec.model and last_model and last_model.model != spec.model:
                 await conversation.billing.warn_of_change(spec.model)
         if is_stored:
             await conversation.restore()
@@ -239,9 +241,11 @@ class Agent:
             state = await self._conversations[parent.id].history.share(log, shared_seq, title)
         else:
             state = ConversationState(log, describe_call, title)
-        child = await self._register(state, ConversationSpec())
+        asker = self._conversations[parent.id]
+        spec = ConversationSpec(model=asker.model_id, effort=asker.effort or DEFAULT)
+        child = await self._register(state, spec)
         try:
-            with child.working_for(self._conversations[parent.id], call_id):
+            with child.working_for(asker, call_id):
                 yield child
         finally:
             self._forget(child)

@@ -8,8 +8,9 @@ from datetime import date, datetime
 from functools import partial
 from typing import get_args
 
-from ullage.agent.config_store import ConfigStore, ModelChoice
+from ullage.agent.config_store import ConfigStore
 from ullage.agent.inspector import LARGE_TOKENS
+from ullage.agent.model_choice import ModelChoice
 from ullage.agent.state import ConversationState
 from ullage.agent.tools.builtin.catalog import describe_call
 from ullage.context.cache_watch import ModelTerms

@@ -2,11 +2,9 @@
 
 import asyncio
 import os
-from collections.abc import Callable
 from contextlib import suppress
 
 from ullage.agent.metered_model import MeteredModel
-from ullage.agent.state import ConversationState
 from ullage.context.calibration import Calibration
 from ullage.domain.errors import SetupError
 from ullage.mcp.pool import ServerPool
@@ -79,35 +77,3 @@ class ConfigStore:
         except OSError:
             return None
         return status.st_mtime_ns, status.st_size
-
-
-class ModelChoice:
-    def __init__(
-        self, state: ConversationState, config_store: ConfigStore, model_id: str | None
-    ) -> None:
-        self.id = model_id
-        """The id is None for the default model."""
-        self.metered: MeteredModel | None = None
-        """This is None while the chosen model can't be opened."""
-        self._state = state
-        self._config_store = config_store
-        self.unwatch: Callable[[], None] = lambda: None
-
-    async def current(self) -> MeteredModel:
-        """Open the chosen model as it is now configured, or raise `SetupError`."""
-        await self._state.load()
-        return await self.switch(self.id)
-
-    async def for_summaries(self) -> MeteredModel:
-        """The model that writes summaries and commit messages."""
-        named = self._config_store.config.context.summary_model
-        return await (self._config_store.open(named) if named else self.current())
-
-    async def switch(self, model_id: str | None) -> MeteredModel:
-        metered = await self._config_store.open(model_id)
-        if metered is not self.metered:
-            self.id, self.metered = metered.model.id, metered
-            self.unwatch()
-            self.unwatch = metered.model.subscribe(lambda: self._state.announce())
-            self._state.announce()
-        return metered

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING
 from ullage.agent.budget_guard import BudgetGuard
 from ullage.agent.compaction.context_commands import ContextCommands
 from ullage.agent.compaction.memory import Memory
-from ullage.agent.config_store import ConfigStore, ModelChoice
+from ullage.agent.config_store import ConfigStore
 from ullage.agent.job_lock import JobLock
 from ullage.agent.metered_model import MeteredModel
+from ullage.agent.model_choice import ModelChoice
 from ullage.agent.project import Project
 from ullage.agent.queue import MessageQueue
 from ullage.agent.rules.instruction_files import find_instruction_files
@@ -23,6 +24,7 @@ from ullage.agent.tools.registry import ToolRegistry
 from ullage.agent.turn_runner import TurnRunner
 from ullage.domain import live
 from ullage.domain.conversations import Plan, Status, When
+from ullage.domain.effort import DEFAULT
 from ullage.domain.errors import SetupError, UllageError
 from ullage.domain.events import Dismissed, ModeSet
 from ullage.domain.gauge import Gauge
@@ -54,8 +56,8 @@ class Conversation:
         assert spec.mode
         self._state, self._project, self._config_store = state, project, config_store
         self._find_command = find_command
-        self._choice = ModelChoice(state, config_store, spec.model)
         self._job_lock = JobLock(state)
+        self.choice = ModelChoice(state, config_store, self._job_lock, spec.model)
         self._approvals = Approvals(state, project, spec.mode, attended=spec.attended)
         self._budget_guard = BudgetGuard(state, config_store)
         memory = Memory(config_store.home, project.origin)
@@ -64,7 +66,7 @@ class Conversation:
             project,
             config_store,
             self._job_lock,
-            self._choice,
+            self.choice,
             self._approvals,
             self._budget_guard,
             ToolRegistry(state, project, config_store, delegate, memory),
@@ -72,7 +74,7 @@ class Conversation:
         )
         self._published: dict[type, live.Change] = {}
         self.context = ContextCommands(
-            state, self._job_lock, self._choice, self._runner.compactor, memory
+            state, self._job_lock, self.choice, self._runner.compactor, memory
         )
         """This lets a front end inspect and compact the prompt, and pin or leave out items."""
         self.queue = MessageQueue(state, self._job_lock, self._runner)
@@ -84,7 +86,7 @@ class Conversation:
         """The itemised bill, and what a change of model would cost."""
         from ullage.agent.billing import ConversationBilling
 
-        return ConversationBilling(self._state, self._config_store, self._choice)
+        return ConversationBilling(self._state, self._config_store, self.choice)
 
     @cached_property
     def changes(self) -> "ConversationChanges":
@@ -95,7 +97,7 @@ class Conversation:
             self._state,
             self._project,
             self._job_lock,
-            self._choice,
+            self.choice,
             self._approvals,
             self._budget_guard,
         )
@@ -158,7 +160,13 @@ class Conversation:
 
     @property
     def model_id(self) -> str | None:
-        return self._choice.id
+        """The model in use. `choice.chosen` has the next turn's, which may be another."""
+        return self.choice.id
+
+    @property
+    def effort(self) -> str | None:
+        """The effort in use, or None for the model's default."""
+        return self.choice.effort
 
     @property
     def mode(self) -> Mode:
@@ -192,7 +200,7 @@ class Conversation:
     @property
     def gauges(self) -> list[Gauge]:
         """The turn's budgets, and the model's quotas."""
-        metered = self._choice.metered
+        metered = self.choice.metered
         return [*self._budget_guard.gauges, *(metered.model.quotas if metered else ())]
 
     @property
@@ -276,16 +284,20 @@ class Conversation:
 
     async def model(self) -> MeteredModel:
         """The model as the configuration now has it, or a `SetupError` that says what to do."""
-        return await self._choice.current()
+        return await self.choice.current()
 
     async def skills(self) -> list[Skill]:
         """The skills of the user and of the project, as their files are now."""
         found, _ = await read_skills((await find_instruction_files(self._project)).skills)
         return list(found.values())
 
-    async def switch_model(self, model_id: str | None) -> None:
+    async def switch_model(self, model_id: str | None, effort: str | None = None) -> None:
         """Use this model from the next turn on. None is the default model."""
-        await self._choice.switch(model_id)
+        await self.choice.switch(model_id, effort)
+
+    async def set_effort(self, effort: str | None) -> None:
+        """Use this effort from the next turn on. Raises `SetupError` if the model lacks it."""
+        await self.choice.switch(self.choice.chosen.model or None, effort or DEFAULT)
 
     def set_mode(self, mode: Mode) -> None:
         """Use this mode from the next call on."""
@@ -333,7 +345,7 @@ class Conversation:
     def detach(self) -> None:
         """Stop following its project and its model, which would otherwise keep it in memory."""
         self._project.watchers.remove(self._publish_changes)
-        self._choice.unwatch()
+        self.choice.unwatch()
 
     async def close(self) -> None:
         self.stop()
@@ -348,7 +360,7 @@ class Conversation:
         for change in (
             live.StatusChanged(self.status, self.will_resume),
             live.ModeChanged(self.mode),
-            live.ModelChanged(self.model_id, tuple(self.gauges)),
+            live.ModelChanged(self.model_id, tuple(self.gauges), self.effort, self.choice.waiting),
             live.OccupancyChanged(self.occupancy),
             live.PlanChanged(self.plan, self.awaits_approval),
             live.QueueChanged(self.queue.items, self.queue.steering),

@@ -33,6 +33,7 @@ class ColdSend:
 class ContextInspector:
     _state: ConversationState
     metered: MeteredModel
+    _effort: str | None
 
     @property
     def room(self) -> WindowBudget:
@@ -96,4 +97,5 @@ class ContextInspector:
             conversation_id=self._state.log.id,
             estimated_input=self.metered.next_request(context).tokens,
             compacted=context.compaction is not None,
+            effort=self._effort,
         )

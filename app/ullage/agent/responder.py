@@ -104,6 +104,7 @@ class Responder:
                 prompt,
                 conversation_id=state.log.id,
                 compacted=state.context.compaction is not None,
+                effort=state.turn_start.effort if state.turn_start else None,
                 on_delta=self._show,
             )
         except BaseException:

@@ -8,9 +8,10 @@ from ullage.agent.budget_guard import BudgetGuard
 from ullage.agent.compaction.auto_compactor import AutoCompactor
 from ullage.agent.compaction.compactor import Compactor
 from ullage.agent.compaction.memory import Memory, facts_asked_for
-from ullage.agent.config_store import ConfigStore, ModelChoice
+from ullage.agent.config_store import ConfigStore
 from ullage.agent.job_lock import JobLock, result_of
 from ullage.agent.metered_model import MeteredModel
+from ullage.agent.model_choice import ModelChoice
 from ullage.agent.project import Project
 from ullage.agent.resume_timer import ResumeTimer
 from ullage.agent.state import GO_ON, ConversationState
@@ -77,11 +78,12 @@ class TurnRunner:
 
         async def job() -> None:
             self._auto_compactor.more_turns_to_come = not is_last
-            metered = await self._choice.current()
-            await self._auto_compactor.make_way_for_turn(metered)
-            await self._open(metered, message and await self._masked(message))
-            stored.set_result(None)
-            await self._run(metered, sent_at_s)
+            with self._choice.held():
+                metered = await self._choice.current()
+                await self._auto_compactor.make_way_for_turn(metered)
+                await self._open(metered, message and await self._masked(message))
+                stored.set_result(None)
+                await self._run(metered, sent_at_s)
 
         started = self._job_lock.start(job)
         self._opening = [started, stored]
@@ -126,7 +128,8 @@ class TurnRunner:
         state, mode = self._state, self._approvals.mode
         await self._project.prepare_for_turn(may_change_files=mode is not Mode.PLAN)
         instructions, changes = await self._prompt_builder.for_new_turn(metered)
-        events: list[Event] = [TurnStart(model=metered.model.id, mode=mode), *changes]
+        start = TurnStart(model=metered.model.id, mode=mode, effort=self._choice.effort)
+        events: list[Event] = [start, *changes]
         was_planning = state.turn_start is not None and state.turn_start.mode is Mode.PLAN
         if was_planning != (mode is Mode.PLAN):
             events.append(Note(text=_PLAN_ENDS if was_planning else _PLAN_BEGINS))

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ullage import __version__
+from ullage.domain.effort import DEFAULT, EFFORTS
 from ullage.domain.locations import is_remote
 from ullage.domain.modes import Mode
 from ullage.domain.options import ConversationSpec, LaunchOptions
@@ -133,6 +134,7 @@ def _parse_main(argv: Sequence[str]) -> OpenWindow | Print:
         model=given.model,
         mode=given.permissions and Mode(given.permissions),
         attended=not given.print,
+        effort=given.effort,
     )
     options = LaunchOptions(spec, given.context_window)
     if given.print:
@@ -154,6 +156,7 @@ def _main_parser() -> argparse.ArgumentParser:
     add("-p", "--print", action="store_true", help="run one turn and print the answer")
     add("--json", action="store_true", help="write events as JSON lines")
     add("--model", metavar="ID", help="one of those that `ullage models` lists")
+    add("--effort", type=str.lower, choices=[*EFFORTS, DEFAULT], help="how hard the model thinks")
     _add_window_option(parser)
     add("--permissions", choices=[mode.value for mode in Mode], help="the default is auto")
     earlier = parser.add_mutually_exclusive_group().add_argument

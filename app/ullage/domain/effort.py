@@ -1,8 +1,10 @@
 """How hard a model reasons: the scale of efforts, and which of them to send to a model."""
 
-from ullage.domain.frozen import Frozen
+from ullage_daemon.protocol.records import record
 
 OFF = "none"
+DEFAULT = "default"
+"""With this word, a user takes back a choice of effort. It is neither stored nor sent."""
 EFFORT_NAMES = {
     OFF: "None",
     "minimal": "Minimal",
@@ -17,7 +19,8 @@ EFFORTS = tuple(EFFORT_NAMES)
 COMMON_EFFORTS = ("low", "medium", "high")
 
 
-class ReasoningSupport(Frozen):
+@record
+class ReasoningSupport:
     """What a model is known to take. Where nothing is known, None stands in its place."""
 
     efforts: tuple[str, ...] = ()

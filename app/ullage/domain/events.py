@@ -18,6 +18,8 @@ class TurnStart(Frozen):
     model: str
     """This is empty in a turn that was imported, so that the next one gets the default model."""
     mode: Mode
+    effort: str | None = None
+    """The effort that the user chose, or None for the model's default."""
 
 
 Purpose = Literal["reply", "failed", "summary", "delegated"]
@@ -133,6 +135,14 @@ class ModeSet(Frozen):
     mode: Mode
 
 
+class ModelSet(Frozen):
+    """The user chose another model or effort. The start of each turn records them too."""
+
+    type: Literal["model_set"] = "model_set"
+    model: str
+    effort: str | None = None
+
+
 class QueueSet(Frozen):
     """All the messages that wait to be sent, which replace those of an earlier such event."""
 
@@ -207,6 +217,7 @@ Event = (
     | Paused
     | Dismissed
     | ModeSet
+    | ModelSet
     | QueueSet
     | Undone
     | Reverted

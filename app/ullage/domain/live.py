@@ -3,7 +3,7 @@
 from enum import StrEnum
 
 from ullage.domain.conversations import Plan, QueuedMessage, Status
-from ullage.domain.events import Entry, Event, TurnEnd, Usage
+from ullage.domain.events import Entry, Event, ModelSet, TurnEnd, Usage
 from ullage.domain.gauge import Gauge
 from ullage.domain.messages import AssistantMessage, ToolResult, UserMessage
 from ullage.domain.modes import Mode
@@ -120,6 +120,9 @@ class ModelChanged:
     model_id: str | None
     gauges: tuple[Gauge, ...]
     """The model's quotas, and the turn's budgets."""
+    effort: str | None = None
+    waiting: ModelSet | None = None
+    """What the user has chosen for the next turn, while the running one has something else."""
 
 
 @record

@@ -22,6 +22,7 @@ class ConversationSpec:
     mode: Mode | None = None
     attended: bool = True
     """Whether someone is there to answer. If not, whatever would ask for approval is refused."""
+    effort: str | None = None
 
 
 @record

@@ -55,7 +55,7 @@ def built_in_reasoning(model: str) -> ReasoningSupport | None:
     name = common_name(model)
     for group in _data()["reasoning"]:
         if name in group["models"]:
-            return ReasoningSupport(efforts=group["efforts"], by_budget="by_budget" in group)
+            return ReasoningSupport(tuple(group["efforts"]), by_budget="by_budget" in group)
     return None
 
 

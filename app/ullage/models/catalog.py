@@ -5,13 +5,14 @@ import time
 from collections.abc import Callable, Mapping
 from functools import cached_property
 
+from ullage.domain.effort import ReasoningSupport, fitted_effort
 from ullage.domain.errors import SetupError
 from ullage.domain.events import Notice
 from ullage.domain.window import Window
 from ullage.models import specs
 from ullage.models.credentials import Credentials
 from ullage.models.entries import ModelListing
-from ullage.models.model import Model
+from ullage.models.model import Model, price_of
 from ullage.models.provider_server import ModelFileServer, ProviderServer
 from ullage.models.services import ModelServices
 from ullage.models.specs import ModelSpec
@@ -21,7 +22,7 @@ from ullage.providers.interface import ErrorCode
 from ullage.providers.presets import presets
 from ullage.settings.config_file import KeyPath, edit_config, load_config, suggest
 from ullage.settings.home import Home
-from ullage.settings.schema import Config, ModelTable, ProviderTable
+from ullage.settings.schema import Config, ModelTable, Price, ProviderTable
 from ullage_daemon.protocol.records import record
 
 
@@ -30,6 +31,20 @@ class ModelInfo:
     id: str
     name: str
     window: Window
+    provider: str
+    """The provider's name, or else the server's address."""
+    price: Price | None
+    """A published price is here only once `look_up_prices` has run."""
+    reasoning: ReasoningSupport | None
+    configured_effort: str | None
+
+    def effort_for(self, chosen: str | None) -> str | None:
+        return fitted_effort(chosen or self.configured_effort, self.reasoning)
+
+    def matches(self, query: str) -> bool:
+        """Whether each word is in the model's name, its id or its provider's name."""
+        text = f"{self.name} {self.id} {self.provider}".casefold()
+        return all(word in text for word in query.casefold().split())
 
 
 class Catalog:
@@ -65,12 +80,19 @@ class Catalog:
 
     def models(self, *, keyless: bool = False) -> list[ModelInfo]:
         """List the models already known. `keyless` adds built-in ones that have no key."""
-        infos = []
-        for spec in self._offered(keyless=keyless).values():
-            listing = self._listing(spec.table)
-            name = spec.name(listing.find(spec.model) if listing else None)
-            infos.append(ModelInfo(spec.id, name, self._sources(spec).window))
-        return infos
+        return [self._info(spec) for spec in self._offered(keyless=keyless).values()]
+
+    def describe(self, model_id: str) -> ModelInfo | None:
+        """Describe a model that has been opened, which is quicker than listing them all."""
+        model = self._models.get(model_id)
+        return self._info(model.spec) if model else None
+
+    async def look_up_prices(self) -> None:
+        """Find the published prices of the models that have no other."""
+        unpriced = [spec for spec in self._offered().values() if self._info(spec).price is None]
+        await self._services.known.look_up_rates(
+            (url, spec.model) for spec in unpriced if (url := spec.pricing_url)
+        )
 
     def specs(self) -> dict[str, ModelSpec]:
         """The specs of the models that `models` lists, by id."""
@@ -169,6 +191,19 @@ class Catalog:
 
     def _offered(self, *, keyless: bool = False) -> dict[str, ModelSpec]:
         return specs.offered(self._config, self._services.environ, self._listing, keyless=keyless)
+
+    def _info(self, spec: ModelSpec) -> ModelInfo:
+        listing = self._listing(spec.table)
+        entry = listing.find(spec.model) if listing else None
+        return ModelInfo(
+            spec.id,
+            spec.name(entry),
+            self._sources(spec).window,
+            spec.provider_name,
+            price_of(spec, listing, self._services, 0),
+            spec.reasoning(entry),
+            spec.table.reasoning_effort,
+        )
 
     def _sources(self, spec: ModelSpec) -> WindowSources:
         if model := self._models.get(spec.id):

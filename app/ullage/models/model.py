@@ -10,6 +10,7 @@ from ullage.domain.gauge import Gauge
 from ullage.domain.messages import Prompt
 from ullage.domain.window import SMALL_WINDOW_TOKENS, Window
 from ullage.models.credentials import preset_of
+from ullage.models.entries import ModelListing
 from ullage.models.output_limit import USUAL_TOKENS, fitted
 from ullage.models.prices import FREE, price_in
 from ullage.models.provider_server import ProviderServer
@@ -33,6 +34,21 @@ CLAUDE_CACHE_S = 300
 UNKNOWN_CACHE_S = 3600
 # Local servers default to 0.8, which is meant for chat. At that, a small model garbles its calls.
 _SMALL_MODEL_TEMPERATURE = 0.0
+
+
+def price_of(
+    spec: ModelSpec, listing: ModelListing | None, services: ModelServices, input_tokens: int
+) -> Price | None:
+    """The user's price, then the list's, then the published one if that has been looked up."""
+    if spec.table.price:
+        return spec.table.price
+    entry = listing.find(spec.model) if listing else None
+    runs_it = listing and listing.runs_models and entry and not entry.in_cloud
+    if spec.table.gguf or (runs_it and is_loopback(spec.place)):
+        return FREE
+    listed = entry.rates if entry else ()
+    rates = listed or services.known.rates(spec.pricing_url or "", spec.model)
+    return price_in(rates, input_tokens, services.clock())
 
 
 class Model:
@@ -111,15 +127,7 @@ class Model:
 
     def price_at(self, input_tokens: int) -> Price | None:
         """The current price for a prompt of this size. `look_up_price` must have run first."""
-        spec, entry, listing = self.spec, self._tracker.entry, self._tracker.server.listing
-        if spec.table.price:
-            return spec.table.price
-        runs_it = listing and listing.runs_models and entry and not entry.in_cloud
-        if spec.table.gguf or (runs_it and is_loopback(spec.place)):
-            return FREE
-        listed = entry.rates if entry else ()
-        rates = listed or self._services.known.rates(spec.pricing_url or "", spec.model)
-        return price_in(rates, input_tokens, self._services.clock())
+        return price_of(self.spec, self._tracker.server.listing, self._services, input_tokens)
 
     def effort_for(self, chosen: str | None) -> str | None:
         """The effort to send: the one chosen or else the table's, as near as the model has it."""

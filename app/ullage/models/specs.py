@@ -10,7 +10,7 @@ from ullage.models.built_in import BuiltIn, built_in_models, built_in_reasoning
 from ullage.models.credentials import Credentials, plan_of, preset_of
 from ullage.models.entries import ListedModel, ModelListing
 from ullage.models.ranking import can_chat
-from ullage.providers.addresses import is_nearby, root_of
+from ullage.providers.addresses import host_of, is_nearby, root_of
 from ullage.providers.presets import presets
 from ullage.settings.config_file import suggest
 from ullage.settings.schema import Backend, Config, ModelTable, ProviderTable
@@ -46,6 +46,13 @@ class ModelSpec:
     def place(self) -> str:
         """The model's file or its server's address, with any password removed."""
         return self.table.gguf or re.sub(r"//[^/]*@", "//", self.table.base_url or "")
+
+    @property
+    def provider_name(self) -> str:
+        if self.table.gguf:
+            return "On this computer"
+        preset = preset_of(self.table)
+        return preset.name if preset else self.table.model_provider or host_of(self.place)
 
     @property
     def learned_key(self) -> str:

@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from typing import TypeVar
 
 from ullage.domain.errors import UllageError
-from ullage.domain.events import Entry, ModeSet, QueueSet, TurnEnd, TurnStart, Usage
+from ullage.domain.events import Entry, ModelSet, ModeSet, QueueSet, TurnEnd, TurnStart, Usage
 from ullage.domain.frozen import Frozen
 from ullage.domain.messages import AssistantMessage
 from ullage.domain.modes import Mode
@@ -153,6 +153,12 @@ class EventLog:
     async def last_mode(self) -> Mode | None:
         last = await self.last_even_if_rewound(TurnStart, ModeSet)
         return last.mode if isinstance(last, TurnStart | ModeSet) else None
+
+    async def last_model(self) -> ModelSet | None:
+        last = await self.last_even_if_rewound(TurnStart, ModelSet)
+        if isinstance(last, TurnStart | ModelSet):
+            return ModelSet(model=last.model, effort=last.effort)
+        return None
 
     async def title(self) -> str:
         rows = await self.database.select("SELECT title FROM conversations WHERE id = ?", self.id)

@@ -7,9 +7,9 @@ from collections.abc import Awaitable, Callable, Sequence
 from ullage.agent.attempt import send_side_request
 from ullage.agent.budget_guard import BudgetGuard
 from ullage.agent.changes.review import Review
-from ullage.agent.config_store import ModelChoice
 from ullage.agent.job_lock import JobLock
 from ullage.agent.metered_model import MeteredModel
+from ullage.agent.model_choice import ModelChoice
 from ullage.agent.project import Project
 from ullage.agent.state import ConversationState
 from ullage.agent.tools.approvals import Approvals

@@ -6,8 +6,8 @@ from ullage.agent.budget_guard import BudgetGuard
 from ullage.agent.changes.commits import Committer
 from ullage.agent.changes.review import Review
 from ullage.agent.changes.undo import Undoer, changes_in_effect, changing_turns
-from ullage.agent.config_store import ModelChoice
 from ullage.agent.job_lock import JobLock
+from ullage.agent.model_choice import ModelChoice
 from ullage.agent.project import Project
 from ullage.agent.state import ConversationState
 from ullage.agent.tools.approvals import Approvals

@@ -89,10 +89,11 @@ class ConversationHistory:
         await state.load()
         await state.close_cut_turn()
         notes = await self.rewinder().notes_on_files(cut)
-        # A fork starts in its parent's latest mode, but leaves the queued messages to its parent.
-        mode = await self._log.last_mode()
+        # A fork starts with its parent's latest mode and model, but not its queued messages.
+        mode, model = await self._log.last_mode(), await self._log.last_model()
         settings = [ModeSet(mode=mode)] if mode and mode != await log.last_mode() else []
+        models = [model] if model and model != await log.last_model() else []
         queue = await log.last_even_if_rewound(QueueSet)
         emptied = [QueueSet(messages=())] if queue and queue.messages else []
-        await state.append(Forked(parent=self._log.id), *notes, *settings, *emptied)
+        await state.append(Forked(parent=self._log.id), *notes, *settings, *models, *emptied)
         return state

@@ -7,10 +7,10 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from ullage.agent.compaction.compactor import Compactor
 from ullage.agent.compaction.memory import Memory, as_fact
-from ullage.agent.config_store import ModelChoice
 from ullage.agent.inspector import ContextInspector
 from ullage.agent.job_lock import JobLock
 from ullage.agent.metered_model import MeteredModel
+from ullage.agent.model_choice import ModelChoice
 from ullage.agent.state import ConversationState
 from ullage.context.compaction_planner import Summary
 from ullage.context.state import Context
@@ -55,11 +55,11 @@ class ContextCommands:
     def inspector(self) -> ContextInspector | None:
         """The inspector is None while there is no model, or the conversation is being read."""
         metered = self._choice.metered if self._state.is_loaded else None
-        return ContextInspector(self._state, metered) if metered else None
+        return ContextInspector(self._state, metered, self._choice.effort) if metered else None
 
     async def inspect(self) -> ContextInspector:
         """Return the inspector once the conversation is read. Raise `SetupError` if no model."""
-        return ContextInspector(self._state, await self._choice.current())
+        return ContextInspector(self._state, await self._choice.current(), self._choice.effort)
 
     async def remember(self, text: str) -> None:
         """Add a fact to the project's memory. A conversation that has begun is told of it too."""

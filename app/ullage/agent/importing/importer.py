@@ -15,7 +15,7 @@ from ullage.agent.importing.report import ImportedConversation, ImportReport, Im
 from ullage.agent.importing.sources import IMPORT_SOURCES, ImportSource
 from ullage.agent.project import Project
 from ullage.agent.state import LogPosition
-from ullage.domain.events import Entry, Imported, ModeSet, QueueSet
+from ullage.domain.events import Entry, Imported, ModelSet, ModeSet, QueueSet
 from ullage.domain.modes import Mode
 from ullage.domain.rewrites import Rewound
 from ullage.domain.text import one_line, shorten
@@ -162,7 +162,7 @@ async def _compare(log: EventLog, items: Sequence[Item]) -> tuple[ImportStatus, 
             if is_prefix and len(items) == earlier.items:
                 return "unchanged", len(items)
             since = await log.after(seq + earlier.entries, limit=-1)
-            if any(not isinstance(entry.event, ModeSet | QueueSet) for entry in since):
+            if any(not isinstance(entry.event, ModeSet | ModelSet | QueueSet) for entry in since):
                 return "diverged", 0
             return "updated", earlier.items if is_prefix else 0
     return ("diverged" if await log.before(None, 1) else "new"), 0

@@ -9,6 +9,7 @@ from functools import partial
 
 from ullage.agent.conversation import Conversation
 from ullage.agent.slash.changes import commit_command, diff_command, rewind_command, undo_command
+from ullage.agent.slash.model import effort_command, model_command
 from ullage.agent.slash.parsing import misuse, number_in
 from ullage.context.persistent_notes import PLAN
 from ullage.domain.conversations import Plan
@@ -184,6 +185,8 @@ COMMANDS = {
         "summarise older history now, or see and edit the summary first",
         _compact,
     ),
+    "/model": SlashCommand("[NAME [EFFORT]]", "choose this conversation's model", model_command),
+    "/effort": SlashCommand("[LEVEL | default]", "choose how hard it thinks", effort_command),
     "/context": SlashCommand("", "show what fills the window, and what it has cost", _context),
     "/usage": SlashCommand("", "show each turn's tokens and cost", _usage),
     "/fold": SlashCommand("ID", "replace a tool call by a line", _fold),
