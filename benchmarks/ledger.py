@@ -20,7 +20,7 @@ REQUESTS = 1_000_000
 FILL = """
 WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < ?)
 INSERT INTO spend SELECT ? - i * 30, 'c' || (i / 200), 1, '/project' || (i % 12),
-    'model' || (i % 5), 'reply', 900, 20000, 0, 300, 0, 0, 0.01, 5000 FROM n
+    'model' || (i % 5), 'reply', 900, 20000, 0, 300, 0, 0, 0.01, 5000, 0 FROM n
 """
 
 

@@ -13,6 +13,7 @@ pytest_plugins = [
     "tests.fakes.catalogs",
     "tests.fakes.keyrings",
     "tests.fakes.provider",
+    "tests.fakes.authorisation",
     "tests.harness",
     "tests.systems",
 ]

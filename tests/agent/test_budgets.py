@@ -48,7 +48,7 @@ def begin(start, provider, home):
 def spend_earlier(home, ago_s, tokens):
     row = (time.time() - ago_s, "gone", 1, "/p", "m", "reply", tokens, 0, 0, 0, 0, False, None, 0)
     with closing(sqlite3.connect(home.database)) as connection, connection:
-        connection.execute(f"INSERT INTO spend VALUES ({', '.join('?' * len(row))})", row)
+        connection.execute(f"INSERT INTO spend VALUES ({'?, ' * len(row)}0)", row)
 
 
 def warnings(seen, kind):

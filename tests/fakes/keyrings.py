@@ -1,6 +1,7 @@
 """A keyring that lives as long as a test."""
 
 import threading
+from urllib.parse import quote
 
 import keyring
 import pytest
@@ -28,6 +29,28 @@ class MemoryKeyring(KeyringBackend):
     def delete_password(self, service, username):
         if self.keys.pop(username, None) is None:
             raise PasswordDeleteError("There is no such password.")
+
+
+class FolderKeyring(KeyringBackend):
+    """A keyring that several processes can share."""
+
+    priority = -2
+
+    def __init__(self, folder):
+        self._file = lambda username: folder / quote(username, safe="")
+
+    def get_password(self, service, username):
+        try:
+            return self._file(username).read_text()
+        except FileNotFoundError:
+            return None
+
+    def set_password(self, service, username, password):
+        self._file("draft").write_text(password)
+        self._file("draft").replace(self._file(username))
+
+    def delete_password(self, service, username):
+        self._file(username).unlink()
 
 
 @pytest.fixture

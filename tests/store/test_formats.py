@@ -45,7 +45,8 @@ async def test_it_opens_whole(written, start, home, project):
         assert "storage" not in {notice.kind for notice in notices}
     for table, rows in written.items():
         assert rows
-        assert select(home.database, f"SELECT * FROM {table}") == rows
+        now = select(home.database, f"SELECT * FROM {table}")
+        assert [row[: len(rows[0])] for row in now] == rows  # A later format may add columns.
     assert (await agent.usage_reports.report()).total.requests == len(written["spend"])
     assert await records.permission_rules(conversation._state.log.database, str(project))
 

@@ -89,7 +89,8 @@ class RequestAttempt:
         model = self.metered.model
         input_tokens = self.estimate.most_tokens(self.metered.calibration)
         wanted = model.most_output_tokens(max_output_tokens, self.estimate.tokens)
-        cost = CostEstimate(input_tokens, wanted, model.price_at(input_tokens))
+        price = model.price_at(input_tokens)
+        cost = CostEstimate(input_tokens, wanted, price, model.takes_output_limit)
         allowed = await self.budget_guard.reserve(self._reservation, cost, self._usage("failed"))
         self.cut_short_by_budget = allowed < wanted
         return allowed
@@ -127,6 +128,7 @@ class RequestAttempt:
             folded_tokens=self.folded_tokens,
             reservation=self._reservation,
             keeps_reasoning=bool(self.finished and self.finished.message.echo),
+            in_plan=model.spec.in_plan,
         )
         if usage.cost is None and (price := model.price_at(usage.counts.input)):
             return usage.model_copy(update={"cost": cost_of(usage.counts, price)})

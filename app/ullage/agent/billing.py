@@ -102,7 +102,9 @@ class ConversationBilling:
         price = model.price_at(sent_tokens)
         cost = uncached_cost(sent_tokens, price) if price else None
         is_notable = not fits or (tokens >= LARGE_TOKENS and cost != 0)
-        return ModelChange(model.name, tokens, room.window_tokens, fits, cost, is_notable)
+        return ModelChange(
+            model.name, tokens, room.window_tokens, fits, cost, is_notable, model.spec.in_plan
+        )
 
     async def warn_of_change(self, model_id: str) -> None:
         """Have the next turn begin with a notice, where no one could be asked before the change."""

@@ -18,6 +18,7 @@ from ullage.domain.errors import UllageError
 from ullage.domain.events import Event, Failure, Notice, Outcome, Paused, TurnEnd
 from ullage.domain.live import TextDelta
 from ullage.domain.messages import AssistantMessage, Note, UserMessage
+from ullage.models.quotas import PlanLimitError
 from ullage.providers.interface import ErrorCode, Finished, ProviderError, StopReason
 
 EMPTY_REPLY_RETRIES = 2
@@ -192,6 +193,9 @@ def _ending(error: BaseException) -> tuple[Outcome, list[Event]]:
             message = "The provider's quota has run out for now. Everything so far is kept."
             paused = Paused(cause="quota", message=message, frees_at_s=time.time() + wait_s)
             return Outcome.FAILED, [Failure.of(error), paused]
+        case PlanLimitError():
+            message = "Your plan's limit is reached for now. Everything so far is kept."
+            return Outcome.FAILED, [Failure.of(error), Paused(cause="quota", message=message)]
         case UllageError():
             return Outcome.FAILED, [Failure.of(error)]
     logging.getLogger(__name__).exception("A turn failed.")

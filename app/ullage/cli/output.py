@@ -195,4 +195,5 @@ def _usage(usage: Usage) -> dict[str, Any]:
         "window": usage.window.tokens,
         "window_source": usage.window.source,
         "cost": usage.cost,
+        "in_plan": usage.in_plan,
     }

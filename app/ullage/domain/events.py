@@ -47,6 +47,8 @@ class Usage(Frozen):
     """This names the request's reservation under the budgets, which storing the event frees."""
     keeps_reasoning: bool = False
     """Whether the reply's reasoning is sent back with the next request, and so fills the window."""
+    in_plan: bool = False
+    """Whether a subscription paid for the request, so that `cost` is nothing beyond that."""
 
     @property
     def is_estimated(self) -> bool:

@@ -34,12 +34,16 @@ CLAUDE_CACHE_S = 300
 UNKNOWN_CACHE_S = 3600
 # Local servers default to 0.8, which is meant for chat. At that, a small model garbles its calls.
 _SMALL_MODEL_TEMPERATURE = 0.0
+# No GPT model writes a longer reply.
+_LARGEST_REPLY_TOKENS = 128_000
 
 
 def price_of(
     spec: ModelSpec, listing: ModelListing | None, services: ModelServices, input_tokens: int
 ) -> Price | None:
     """The user's price, then the list's, then the published one if that has been looked up."""
+    if spec.in_plan:
+        return FREE
     if spec.table.price:
         return spec.table.price
     entry = listing.find(spec.model) if listing else None
@@ -177,8 +181,15 @@ class Model:
         )
         return await self._services.client.preview(endpoint, request)
 
+    @property
+    def takes_output_limit(self) -> bool:
+        return not self.spec.in_plan
+
     def most_output_tokens(self, asked: int | None, estimated_input: int) -> int:
         """The output limit for a request that must have one. A budget can only lower it."""
+        if not self.takes_output_limit:
+            entry = self._tracker.entry
+            return (entry and entry.output_tokens) or _LARGEST_REPLY_TOKENS
         limit = self._output_tokens(asked, estimated_input)
         return limit or fitted(USUAL_TOKENS, self.window.tokens, estimated_input)
 

@@ -14,7 +14,7 @@ T = TypeVar("T")
 QUARTER_S = 900
 
 _SUMS = """sum(requests), sum(input), sum(cached_input), sum(output), total(cost), sum(unpriced),
-    sum(estimated), sum(folded_tokens)"""
+    sum(estimated), sum(folded_tokens), sum(in_plan)"""
 
 Sum = tuple[int, float]
 """Tokens that count against a budget, and dollars."""
@@ -55,7 +55,7 @@ def enter(connection: sqlite3.Connection, origin: SpendOrigin, usage: Usage) -> 
     connection.execute(
         """INSERT INTO spend VALUES (:at_s, :conversation, :turn, :workspace, :model, :purpose,
         :fresh_input, :cache_read, :cache_write, :output, :reasoning, :estimated, :cost,
-        :folded_tokens)""",
+        :folded_tokens, :in_plan)""",
         {**origin._asdict(), **dict(usage), **dict(usage.counts), "estimated": usage.is_estimated},
     )
     connection.execute("DELETE FROM reservations WHERE id = ?", (usage.reservation,))

@@ -177,6 +177,39 @@ _MIGRATIONS = (
             SELECT max(seq) FROM events
             WHERE conversation = id AND type IN ('turn_start', 'rewound', 'forked')
         )""",
+        # A request that a subscription paid for is counted apart from one that was free.
+        "ALTER TABLE spend ADD COLUMN in_plan INTEGER NOT NULL DEFAULT 0",
+        "ALTER TABLE spend_by_day ADD COLUMN in_plan INTEGER NOT NULL DEFAULT 0",
+        "DROP TRIGGER keep_totals",
+        "DROP VIEW spend_as_sums",
+        """CREATE VIEW spend_as_sums AS SELECT
+            rowid AS request, at_s, date(at_s, 'unixepoch', 'localtime') AS day,
+            conversation, workspace, model, 1 AS requests,
+            fresh_input + cache_read + cache_write AS input, cache_read AS cached_input, output,
+            coalesce(cost, 0) AS cost, cost IS NULL AS unpriced, estimated, folded_tokens, in_plan
+        FROM spend""",
+        """CREATE TRIGGER keep_totals AFTER INSERT ON spend BEGIN
+            INSERT INTO spend_by_quarter
+            SELECT CAST(at_s / 900 AS INTEGER), input - cached_input + output, cost
+            FROM spend_as_sums WHERE request = NEW.rowid
+            ON CONFLICT (quarter) DO UPDATE
+            SET tokens = tokens + excluded.tokens, cost = cost + excluded.cost;
+
+            INSERT INTO spend_by_day
+            SELECT day, model, workspace, requests, input, cached_input, output, cost, unpriced,
+                estimated, folded_tokens, in_plan
+            FROM spend_as_sums WHERE request = NEW.rowid
+            ON CONFLICT (day, model, workspace) DO UPDATE SET
+                requests = requests + 1,
+                input = input + excluded.input,
+                cached_input = cached_input + excluded.cached_input,
+                output = output + excluded.output,
+                cost = cost + excluded.cost,
+                unpriced = unpriced + excluded.unpriced,
+                estimated = estimated + excluded.estimated,
+                folded_tokens = folded_tokens + excluded.folded_tokens,
+                in_plan = in_plan + excluded.in_plan;
+        END""",
     ),
 )
 

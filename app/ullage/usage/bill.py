@@ -68,6 +68,7 @@ class ModelChange:
     """The input's cost in dollars. If it does not fit, this is for the most that is then sent."""
     is_notable: bool
     """Whether the user should agree to it first."""
+    in_plan: bool = False
 
 
 def charge_label(charge: Charge) -> str:
@@ -157,7 +158,7 @@ def model_change_sentences(change: ModelChange) -> str:
     if change.cost is None:
         cost = "is sent afresh, at an unknown price"
     elif change.cost == 0:
-        cost = "is read afresh, at no cost"
+        cost = f"is read afresh, {'in your plan' if change.in_plan else 'at no cost'}"
     else:
         summary = "" if change.fits else ", besides any summary"
         cost = f"costs {about}{dollars_label(change.cost)} to send{summary}"

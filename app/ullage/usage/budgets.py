@@ -83,6 +83,8 @@ class CostEstimate:
     input_tokens: int
     output_tokens: int
     price: Price | None
+    can_limit_output: bool = True
+    """If the server takes no limit, a budget must have room for all of `output_tokens`."""
 
     def amount(self, output_tokens: int) -> Amount:
         if self.price is None:
@@ -93,6 +95,8 @@ class CostEstimate:
 
     @property
     def least(self) -> Amount:
+        if not self.can_limit_output:
+            return self.amount(self.output_tokens)
         return self.amount(min(self.output_tokens, LEAST_OUTPUT_TOKENS))
 
 

@@ -32,7 +32,10 @@ def spend_label(spend: Spend) -> str:
 
 
 def cost_label(spend: Spend) -> str:
-    """Write the cost, so that an unknown cost never reads as zero."""
+    """Write the cost, so that an unknown cost or a plan's never reads as zero."""
+    if spend.in_plan:
+        others = spend._replace(requests=spend.requests - spend.in_plan, in_plan=0)
+        return f"{cost_label(others)} + plan" if others.requests else "in your plan"
     if spend.known_cost is None:
         return "unknown"
     known = f"{_tilde(spend.estimated > 0)}{dollars_label(spend.cost)}"

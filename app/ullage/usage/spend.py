@@ -24,6 +24,8 @@ class Spend(NamedTuple):
     """How many requests' tokens are our own figures."""
     folded_tokens: int = 0
     """The folded tokens, summed over requests. It is no saving: a window could not hold them."""
+    in_plan: int = 0
+    """This counts the requests that a subscription paid for, which add nothing to `cost`."""
 
     @classmethod
     def of(cls, usage: Usage) -> "Spend":
@@ -37,6 +39,7 @@ class Spend(NamedTuple):
             unpriced=int(usage.cost is None),
             estimated=int(usage.is_estimated),
             folded_tokens=usage.folded_tokens,
+            in_plan=int(usage.in_plan),
         )
 
     @property
@@ -45,8 +48,8 @@ class Spend(NamedTuple):
 
     @property
     def known_cost(self) -> float | None:
-        """The cost, or None if there were requests and none has a known cost."""
-        return None if self.requests and self.unpriced == self.requests else self.cost
+        """The cost, or None if there were requests outside a plan and none has a known cost."""
+        return None if 0 < self.unpriced == self.requests - self.in_plan else self.cost
 
     @property
     def cache_hit_rate(self) -> float | None:

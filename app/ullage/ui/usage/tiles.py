@@ -21,9 +21,15 @@ class Tiles(Columns):
         cost, tokens, cache, _ = self._tiles
         about, rate = "~" * bool(spend.estimated), spend.cache_hit_rate
         requests = count(spend.requests, "request")
-        if spend.unpriced and spend.known_cost is not None:
-            unknown = f"+ {count(spend.unpriced, 'request')} of unknown cost"
-            cost.present(cost_label(spend._replace(unpriced=0)), unknown)
+        aside = {"of unknown cost": spend.unpriced, "in your plan": spend.in_plan}
+        if any(0 < number < spend.requests for number in aside.values()):
+            notes = (f"+ {count(n, 'request')} {words}" for words, n in aside.items() if n)
+            priced = (
+                "unknown"
+                if spend.known_cost is None
+                else cost_label(spend._replace(unpriced=0, in_plan=0))
+            )
+            cost.present(priced, ", ".join(notes))
         else:
             cost.present(cost_label(spend), f"{requests}{' with no price' * bool(spend.unpriced)}")
         split = f"{short_number(spend.input)} in, {short_number(spend.output)} out"
