@@ -33,8 +33,9 @@ if TYPE_CHECKING:
     from ullage.agent.changes.cut_points import CutPoint
     from ullage.agent.changes.review import QuotedCode, Review, Scope
     from ullage.agent.changes.rewind import FileRestore, Rewinder
+    from ullage.agent.config_import import ConfigEntry, copy_items, read_items
     from ullage.agent.doctor import CheckLevel, CheckResult, run_checks
-    from ullage.agent.grok_import import GrokEntry, copy_items, grok_config, read_items
+    from ullage.agent.importing.config_files import ConfigSource, config_sources
     from ullage.agent.importing.report import ImportReport
     from ullage.agent.importing.sources import IMPORT_SOURCES
     from ullage.agent.library.export import ExportFormat, row_fields
@@ -57,8 +58,9 @@ else:
         "changes.cut_points": "CutPoint",
         "changes.review": "QuotedCode Review Scope",
         "changes.rewind": "FileRestore Rewinder",
+        "config_import": "ConfigEntry copy_items read_items",
         "doctor": "CheckResult CheckLevel run_checks",
-        "grok_import": "GrokEntry copy_items grok_config read_items",
+        "importing.config_files": "ConfigSource config_sources",
         "importing.report": "ImportReport",
         "importing.sources": "IMPORT_SOURCES",
         "library.export": "ExportFormat row_fields",

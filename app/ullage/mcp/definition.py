@@ -51,7 +51,7 @@ class ServerDefinition:
     @property
     def is_tied_to_project(self) -> bool:
         words = [*self.table.args, self.table.command or "", self.table.cwd or ""]
-        return self.from_project or any(map(_is_in_project, words))
+        return self.from_project or any(map(is_in_project, words))
 
     @property
     def headers(self) -> dict[str, str]:
@@ -135,13 +135,13 @@ def _program(
 
     def word(text: str) -> str:
         text = _expand(text, environ)
-        if _is_in_project(text) and not definition.from_project:
+        if is_in_project(text) and not definition.from_project:
             return str(Path(definition.project, text))
         return os.path.expanduser(text) if text.startswith("~/") else text  # noqa: PTH111
 
     code = [table.command or "", *filter(SCRIPT.search, table.args)]
-    in_project = [text for text in code if _is_in_project(_expand(text, environ))]
-    if in_project and not definition.from_project and not _is_in_project(table.cwd or ""):
+    in_project = [text for text in code if is_in_project(_expand(text, environ))]
+    if in_project and not definition.from_project and not is_in_project(table.cwd or ""):
         raise _unusable(
             f"would run {in_project[0]} of whichever project is open. Give its full path or, "
             'if you trust every project that you open, set cwd = ".".'
@@ -184,7 +184,7 @@ def _expand(text: str, environ: Mapping[str, str]) -> str:
     return VARIABLE.sub(value, text)
 
 
-def _is_in_project(word: str) -> bool:
+def is_in_project(word: str) -> bool:
     return word == "." or word.startswith(("./", ".\\"))
 
 

@@ -1,12 +1,14 @@
-"""Set-up copies from Grok Build only what the user saw and ticked."""
+"""Set-up copies from other agents only what the user saw and ticked."""
 
+import json
 import tomllib
 
 import pytest
+from PySide6.QtWidgets import QCheckBox
 
 from tests.fakes.keyrings import MemoryKeyring
 from tests.ui.setup.clicks import click, find, see, shown, until
-from ullage.agent.grok_import import read_items
+from ullage.agent.api import config_sources, read_items
 from ullage.models.credentials import Credentials
 from ullage.settings.config_file import load_config
 
@@ -116,9 +118,90 @@ async def test_a_file_that_is_not_toml_says_so(page, tmp_path):
     ],
 )
 def test_a_secret_is_noticed_wherever_it_is_written(home, tmp_path, line):
-    (path := tmp_path / "config.toml").write_text(f'[mcp_servers.s]\ncommand = "s"\n{line}')
+    (tmp_path / "config.toml").write_text(f'[mcp_servers.s]\ncommand = "s"\n{line}')
 
-    (item,) = read_items(path, home)
+    (item,) = read_items(config_sources({"GROK_HOME": str(tmp_path)}), home)["Grok Build"]
 
     assert item.has_plain_secret
     assert "hunter2" not in item.about
+
+
+CLAUDE = {
+    "history": ["Half an emoji: \ud83d"],
+    "mcpServers": {
+        "docs": {"type": "http", "url": "https://docs.invalid/mcp", "oauth": {"clientId": "x"}},
+        "files": {"type": "stdio", "command": "npx", "args": ["files"], "env": None},
+        "socket": {"type": "ws", "url": "wss://socket.invalid"},
+        "nothing": None,
+    },
+    "projects": {
+        "/work/shop": {"mcpServers": {"db": {"command": "node", "args": ["./db.js"]}}},
+        "/work/other": {"mcpServers": {}},
+    },
+}
+CODEX = """
+model = "gpt"
+[model_providers.corp]
+base_url = "https://corp.invalid/v1"
+[mcp_servers.files]
+command = "uvx"
+startup_timeout_ms = 45000
+"""
+
+
+@pytest.fixture
+def others(tmp_path):
+    (tmp_path / ".claude.json").write_text(json.dumps(CLAUDE, indent=2), "utf-8-sig")
+    (tmp_path / "config.toml").write_text(CODEX)
+    return {"CLAUDE_CONFIG_DIR": str(tmp_path), "CODEX_HOME": str(tmp_path)}
+
+
+async def imported(page, home):
+    await click(page, "Import")
+    await see(page, "Imported. Settings lists them")
+    return tomllib.loads(home.config_file.read_text())
+
+
+async def test_claude_codes_and_codexs_servers_are_offered_together(open_page, others, home):
+    page = open_page(others)
+    await click(page, "Import your MCP servers")
+    await see(page, "Left out: oauth")
+    await see(page, "Not copied: type should be")
+    await see(page, "It was added for /work/shop")
+
+    assert await imported(page, home) == {
+        "mcp_servers": {
+            "docs": {"type": "http", "url": "https://docs.invalid/mcp"},
+            "files": {"type": "stdio", "command": "npx", "args": ["files"]},
+        }
+    }
+
+
+async def test_one_folders_server_and_a_namesake_are_copied_when_ticked(open_page, others, home):
+    page = open_page(others)
+    await click(page, "Import your MCP servers")
+    await see(page, "uvx")
+
+    for box in page.findChildren(QCheckBox):
+        if not box.isChecked() and box.accessibleDescription().startswith(("node", "uvx")):
+            box.click()
+
+    servers = (await imported(page, home))["mcp_servers"]
+    assert servers["files"] == {"command": "uvx", "startup_timeout_sec": 45}
+    assert servers["db"] == {"command": "node", "args": ["/work/shop/db.js"], "cwd": "/work/shop"}
+
+
+async def test_a_damaged_file_keeps_no_other_agents_out(open_page, others, home, tmp_path):
+    (tmp_path / ".claude.json").write_text('{"mcpServers": {"cut')
+    page = open_page(others)
+    await click(page, "Import your MCP servers")
+    await see(page, "is not valid JSON")
+
+    assert list((await imported(page, home))["mcp_servers"]) == ["files"]
+
+
+def test_an_agent_without_servers_is_not_offered(others, tmp_path):
+    (tmp_path / ".claude.json").write_text('{"projects": {"/a": {"mcpServers": {}}}}')
+    (tmp_path / "config.toml").write_text('model = "gpt"')
+
+    assert config_sources(others) == []

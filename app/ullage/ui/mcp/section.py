@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QLineEdit, QPlainTextEdit, QWidget
 
 from ullage.agent.api import (
     Agent,
-    grok_config,
+    config_sources,
     server_summary,
     server_tools,
     servers_cost,
@@ -232,7 +232,9 @@ class McpSection(QWidget):
         super().__init__()
         self._state, self._agent = state, agent
         self._rows: dict[tuple[str, bool], ServerRow] | None = None
-        add, import_button = Button("Add a server…", icon="plus"), Button("Import from Grok Build…")
+        sources = config_sources(os.environ)
+        agents = sources[0].name if len(sources) == 1 else "other agents"
+        add, import_button = Button("Add a server…", icon="plus"), Button(f"Import from {agents}…")
         self._revoke = Button("Stop trusting this project")
         self._list, self._note = column(), Label(kind="caption", wrap=True)
         self._note.setMinimumWidth(1)
@@ -240,9 +242,8 @@ class McpSection(QWidget):
         self.setLayout(column(listed, self._note, row(self._revoke, None), spacing=M))
         add.clicked.connect(lambda: ServerEditor(self, state, agent))
         self._revoke.clicked.connect(lambda: state.tasks.spawn(self._servers.revoke()))
-        if source := grok_config(os.environ):
-            import_button.clicked.connect(lambda: ImportSheet(self, state, agent.home, source))
-        import_button.setHidden(source is None)
+        import_button.clicked.connect(lambda: ImportSheet(self, state, agent.home, sources))
+        import_button.setHidden(not sources)
         state.watch(self._refresh, state.servers_changed, state.configured, state.occupancy_changed)
         if state.conversation:
             state.tasks.spawn(state.conversation.files.mcp_servers())

@@ -1,13 +1,13 @@
-"""The step that shows what Grok Build has set up, and copies what the user ticks."""
+"""The step that shows what other agents have set up, and copies what the user ticks."""
 
 import asyncio
+from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
 
 from PySide6.QtCore import QEvent, QObject, Qt
 from PySide6.QtWidgets import QCheckBox, QScrollArea, QWidget
 
-from ullage.agent.api import GrokEntry, copy_items, read_items
+from ullage.agent.api import ConfigEntry, ConfigSource, copy_items, read_items
 from ullage.domain.errors import UllageError
 from ullage.settings.home import Home
 from ullage.settings.keys import KEYRING_UNAVAILABLE
@@ -19,13 +19,18 @@ from ullage.ui.theme.tokens import XL, M
 from ullage.ui.widgets import Button, ElidedLabel, Label, column, holder, row
 
 
-class ImportStep(SetupStep):
-    """Imports from Grok Build. `saved` carries the model that became the default, or ""."""
+def names_of(sources: Sequence[ConfigSource]) -> str:
+    *others, last = (source.name for source in sources)
+    return f"{', '.join(others)} and {last}" if others else last
 
-    def __init__(self, home: Home, source: Path) -> None:
-        super().__init__("Import from Grok Build", f"From {source}. Nothing is overwritten.")
-        self._home, self._source = home, source
-        self._boxes: dict[QCheckBox, GrokEntry] = {}
+
+class ImportStep(SetupStep):
+    """Its `saved` signal carries the model that became the default, or ""."""
+
+    def __init__(self, home: Home, sources: Sequence[ConfigSource]) -> None:
+        super().__init__(f"Import from {names_of(sources)}", "Nothing is overwritten.")
+        self._home, self._sources = home, sources
+        self._boxes: dict[QCheckBox, ConfigEntry] = {}
         self._list = column(spacing=M)
         self.body.addLayout(self._list)
         self._plain = Button("Save the keys in config.toml")
@@ -39,19 +44,23 @@ class ImportStep(SetupStep):
         self.job.start(self._read)
 
     @property
-    def _chosen(self) -> list[GrokEntry]:
+    def _chosen(self) -> list[ConfigEntry]:
         return [item for box, item in self._boxes.items() if box.isChecked()]
 
     async def _read(self) -> None:
-        items = await asyncio.to_thread(read_items, self._source, self._home)
-        for item in items:
-            self._list.addWidget(self._row(item))
-        if not items:
-            self._list.addWidget(Label("That file has no models and no MCP servers.", "muted"))
+        found = await asyncio.to_thread(read_items, self._sources, self._home)
+        for source in self._sources:
+            self._list.addWidget(ElidedLabel(f"From {source.path}", "caption"))
+            items = found[source.name] or "That file has nothing to import."
+            if isinstance(items, str):
+                self._list.addWidget(Label(items, "muted", wrap=True))
+                continue
+            for item in items:
+                self._list.addWidget(self._row(item))
         if first := next(iter(self._boxes), None):
             first.setFocus()
 
-    def _row(self, item: GrokEntry) -> QWidget:
+    def _row(self, item: ConfigEntry) -> QWidget:
         if not item.value:
             words = column(
                 ElidedLabel(item.title, "muted"), Label(item.about, "caption", wrap=True), spacing=0
@@ -61,7 +70,9 @@ class ImportStep(SetupStep):
         box = QCheckBox(item.title.replace("&", "&&"))
         box.setAccessibleName(item.title)
         box.setAccessibleDescription(item.about)
-        box.setChecked(not item.has_plain_secret)
+        is_name_free = all(other.path != item.path for other in self._chosen)
+        box.setChecked(is_name_free and not item.needs_a_choice)
+        box.toggled.connect(partial(self._untick_namesakes, box))
         box.toggled.connect(self._refresh)
         self._boxes[box] = item
         about = Label(item.about, "warning" if item.has_plain_secret else "caption", wrap=True)
@@ -69,6 +80,12 @@ class ImportStep(SetupStep):
         for each in (box, about):
             each.setMinimumWidth(1)  # A long address must not widen the page.
         return holder(column(box, about, spacing=0))
+
+    def _untick_namesakes(self, ticked: QCheckBox, is_ticked: bool) -> None:
+        """Several agents may have a server of one name, and config.toml can hold only one."""
+        for box, item in self._boxes.items():
+            if is_ticked and box is not ticked and item.path == self._boxes[ticked].path:
+                box.setChecked(False)
 
     def _start(self, *, plain_text: bool) -> None:
         self.notice.hide()
@@ -94,9 +111,11 @@ class ImportStep(SetupStep):
 class ImportSheet(Sheet):
     """Shows the import step as a sheet over Settings."""
 
-    def __init__(self, owner: QWidget, state: AppState, home: Home, source: Path) -> None:
+    def __init__(
+        self, owner: QWidget, state: AppState, home: Home, sources: Sequence[ConfigSource]
+    ) -> None:
         super().__init__(owner, 600)
-        step = ImportStep(home, source)
+        step = ImportStep(home, sources)
         step.back.present("Cancel")
         step.went_back.connect(self.dismiss)
         step.saved.connect(lambda: state.tasks.spawn(reload_config(state)))

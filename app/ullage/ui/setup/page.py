@@ -9,7 +9,7 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QHideEvent, QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QBoxLayout, QScrollArea, QWidget
 
-from ullage.agent.api import IMPORT_SOURCES, grok_config
+from ullage.agent.api import IMPORT_SOURCES, ConfigSource, config_sources
 from ullage.domain.errors import SetupError
 from ullage.models.local.install import Downloads
 from ullage.models.provider_options import (
@@ -24,7 +24,7 @@ from ullage.providers.addresses import host_of
 from ullage.providers.presets import Preset
 from ullage.settings.config_file import load_config
 from ullage.settings.home import Home
-from ullage.ui.setup.import_step import ImportStep
+from ullage.ui.setup.import_step import ImportStep, names_of
 from ullage.ui.setup.local_step import LocalStep
 from ullage.ui.setup.model_step import AddedProviderStep
 from ullage.ui.setup.provider_step import ProviderStep
@@ -38,12 +38,13 @@ _WIDTH_PX, _USUAL_HEIGHT_PX = 560, 600
 
 # People often start their server once they see that it is missing here.
 _PROBE_GAP_S = 3
+_IMPORT_SERVERS = "Import your MCP servers"
 
 
 class StartStep(SetupStep):
     found_chosen = Signal(Preset)
     import_chosen = Signal(object)
-    """Carries the path of Grok Build's config.toml."""
+    """Carries the `ConfigSource`s to import from."""
     conversations_chosen = Signal()
     added_chosen = Signal(AddedProvider)
     sign_in_chosen = Signal(Preset)
@@ -81,10 +82,11 @@ class StartStep(SetupStep):
             for preset in hosted
             if key_in(environ, preset)
         ]
-        if source := grok_config(environ):
-            open_import = partial(self.import_chosen.emit, source)
+        sources = config_sources(environ)
+        for source in (each for each in sources if each.has_models):
+            open_import = partial(self.import_chosen.emit, [source])
             about = "Import its models and MCP servers"
-            at_hand.append(_option_row("download", "Grok Build", about, open_import))
+            at_hand.append(_option_row("download", source.name, about, open_import))
         self._has_detected = bool(at_hand)
         self._servers = {self._found(preset, "server", ""): preset for preset in local}
         self._found_part = holder(
@@ -107,12 +109,22 @@ class StartStep(SetupStep):
         ]
         self.body.addWidget(self._found_part)
         self.body.addLayout(column(self._other_ways, *ways))
+        earlier = []
+        with_servers = [source for source in sources if not source.has_models]
+        self._servers_row: OptionRow | None = None
+        if with_servers:
+            open_import = partial(self.import_chosen.emit, with_servers)
+            about = f"From {names_of(with_servers)}"
+            self._servers_row = _option_row("download", _IMPORT_SERVERS, about, open_import)
+            earlier.append(self._servers_row)
         if agents := [each.name for each in IMPORT_SOURCES if each.is_present(environ)]:
             about = f"From {' and '.join(agents)}, with what they would have cost here"
             bring = _option_row(
                 "download", "Import your conversations", about, self.conversations_chosen.emit
             )
-            self.body.addLayout(column(Label("Earlier work", "caption"), bring))
+            earlier.append(bring)
+        if earlier:
+            self.body.addLayout(column(Label("Earlier work", "caption"), *earlier))
         self.setFocusProxy((known + at_hand + ways)[0])
         self.back.present("Cancel")
         self.proceed.hide()
@@ -121,6 +133,11 @@ class StartStep(SetupStep):
     def go_back(self) -> None:
         if self.back.isVisible():
             self.went_back.emit()
+
+    def show_imported(self, sources: Sequence[ConfigSource]) -> None:
+        """Say that servers were copied, since the page stays as it is until there is a model."""
+        if self._servers_row and not sources[0].has_models:
+            self._servers_row.describe(_IMPORT_SERVERS, "Imported. Settings lists them")
 
     def showEvent(self, event: QShowEvent) -> None:
         self.job.start(self._watch_servers)
@@ -189,7 +206,7 @@ class SetupPage(QWidget):
         self._step: SetupStep = start
         start.went_back.connect(self.cancelled)
         start.found_chosen.connect(self._open_found)
-        start.import_chosen.connect(lambda source: self._open(ImportStep(home, source)))
+        start.import_chosen.connect(self._open_import)
         start.conversations_chosen.connect(self.conversations_wanted)
         start.key_chosen.connect(lambda: self._open_form("Use an API key", [*by_key, None]))
         start.cloud_chosen.connect(lambda: self._open_form("Use your company's cloud", clouds))
@@ -217,6 +234,11 @@ class SetupPage(QWidget):
         """Open a step that has nothing to ask before it connects."""
         self._open(step)
         step.proceed.click()
+
+    def _open_import(self, sources: Sequence[ConfigSource]) -> None:
+        step = ImportStep(self._home, sources)
+        step.saved.connect(lambda: self._start.show_imported(sources))
+        self._open(step)
 
     def _open_form(self, title: str, presets: Sequence[Preset | None]) -> None:
         self._open(ProviderStep(title, self._home, self._environ, presets))
