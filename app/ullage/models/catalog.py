@@ -35,6 +35,7 @@ class ModelInfo:
     """The provider's name, or else the server's address."""
     price: Price | None
     """A published price is here only once `look_up_prices` has run."""
+    in_plan: bool
     reasoning: ReasoningSupport | None
     configured_effort: str | None
 
@@ -201,6 +202,7 @@ class Catalog:
             self._sources(spec).window,
             spec.provider_name,
             price_of(spec, listing, self._services, 0),
+            spec.in_plan,
             spec.reasoning(entry),
             spec.table.reasoning_effort,
         )

@@ -54,6 +54,8 @@ class AppState(QObject):
     load_wanted = Signal()
     setup_wanted = Signal()
     import_wanted = Signal()
+    picker_wanted = Signal(str)
+    """Carries model or effort: the part of the model picker that gets the keyboard."""
     page_wanted = Signal(str)
     """Carries context, turns or spend, or nothing to go back to the conversation."""
     reveal_wanted = Signal(int)

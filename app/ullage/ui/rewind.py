@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QCheckBox, QWidget
 from ullage.agent.api import Conversation, CutPoint, FileRestore, Rewinder, Status
 from ullage.domain.errors import UllageError
 from ullage.ui.app_state import AppState
-from ullage.ui.composer.pickers import pick_model
+from ullage.ui.composer.model_picker import pick_model
 from ullage.ui.context_sheets import EditingSheet
 from ullage.ui.conversations import open_conversation
 from ullage.ui.overlay import Sheet, is_covered

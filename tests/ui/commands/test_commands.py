@@ -67,7 +67,7 @@ async def test_the_palette_reaches_modes_models_effort_conversations_and_setting
     await app.sees("Model: other")
     run(app, "effort")
     app.send("high")
-    await app.until(lambda: app.state.agent.config.model["other"].reasoning_effort)
+    await app.sees("Model: other · High")
     provider.script("Done.")
     await app.ask("Mend the <b>parser</b>")
     assert provider.requests[-1].body["reasoning_effort"] == "high"

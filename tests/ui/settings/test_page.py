@@ -10,7 +10,7 @@ from ullage.permissions.rules import CommandRule, PathRule, SandboxLevel
 from ullage.settings.autostart import starts_at_login
 from ullage.settings.config_file import edit_config
 from ullage.settings.schema import Config, ModelTable
-from ullage.ui.settings.descriptions import MODEL
+from ullage.ui.settings.descriptions import model_settings
 from ullage.ui.settings.form import Setting
 from ullage.ui.settings.page import SECTIONS
 from ullage.ui.setup.page import SetupPage
@@ -55,7 +55,7 @@ def test_every_description_names_a_key_of_the_schema():
     for key in (key for section in SECTIONS.values() for key in keys(section.groups)):
         table, name = key.split(".")
         assert name in type(getattr(Config(), table)).model_fields
-    assert set(keys(MODEL)) <= set(ModelTable.model_fields)
+    assert set(keys(model_settings(["low"]))) <= set(ModelTable.model_fields)
 
 
 async def test_it_opens_from_the_sidebar_and_esc_leads_back_to_the_draft(app):

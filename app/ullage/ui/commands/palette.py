@@ -9,9 +9,10 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QLineEdit, QWidget
 
+from ullage.domain.effort import effort_name, offered_efforts
 from ullage.ui.app_state import AppState
 from ullage.ui.commands.menus import actions_by_menu, keys_of
-from ullage.ui.composer.pickers import switch_model
+from ullage.ui.composer.model_picker import switch_model
 from ullage.ui.conversations import open_conversation
 from ullage.ui.line_list import ListLine
 from ullage.ui.query_sheet import QuerySheet
@@ -54,20 +55,22 @@ def palette_items(window: QWidget, state: AppState) -> Iterator[PaletteItem]:
 def _for_conversation(
     window: QWidget, state: AppState, agent: "Agent", front: "Conversation"
 ) -> Iterator[PaletteItem]:
-    from ullage.ui.settings.descriptions import EFFORTS, MODE_NAMES
+    from ullage.ui.settings.descriptions import MODE_NAMES
 
     for mode, name in MODE_NAMES.items():
         act = partial(front.set_mode, mode)
         yield _option(f"Mode: {name}", "shield", act, is_current=mode is front.mode)
-    if spec := agent.catalog.specs().get(front.model_id or ""):
-        for effort, name in EFFORTS.items():
-            changes = agent.catalog.changes_for(spec, "reasoning_effort", effort)
-            act = partial(_spawn, state.tasks, save, state, changes)
-            is_current = effort == spec.table.reasoning_effort
-            yield _option(f"Reasoning effort: {name}", "spark", act, is_current=is_current)
+    chosen = front.choice.chosen
+    if (info := agent.catalog.describe(chosen.model)) and (
+        efforts := offered_efforts(info.reasoning)
+    ):
+        for effort in (None, *efforts):
+            act = partial(_spawn, state.tasks, front.set_effort, effort)
+            text = f"Reasoning effort: {effort_name(effort)}"
+            yield _option(text, "spark", act, is_current=effort == chosen.effort)
     for model in agent.catalog.models():
         act = partial(switch_model, window, state, model.id)
-        yield _option(f"Model: {model.name}", "spark", act, is_current=model.id == front.model_id)
+        yield _option(f"Model: {model.name}", "spark", act, is_current=model.id == chosen.model)
 
 
 def _settings(state: AppState, agent: "Agent") -> Iterator[PaletteItem]:

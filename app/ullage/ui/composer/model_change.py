@@ -14,7 +14,7 @@ from ullage.ui.theme.tokens import XS, S, scaled
 from ullage.ui.widgets import Button, Label
 from ullage.usage.bill import model_change_sentences
 
-_NOTE_HEIGHT = 56
+_NOTE_HEIGHT = 40
 _HINT = "Point at another model to see whether the conversation fits, and what a change costs."
 _NO_CHANGE = "A change to this model leaves no cache behind."
 
@@ -40,7 +40,7 @@ class ChangeNote(Label):
         if model_id != self._model_id:
             self._model_id = model_id
             self.setText(_HINT)
-            if model_id and model_id != self._conversation.model_id:
+            if model_id and model_id != self._conversation.choice.chosen.model:
                 self._tasks.spawn(self._describe(model_id))
 
     async def _describe(self, model_id: str) -> None:
@@ -54,7 +54,7 @@ class ChangeNote(Label):
 
 
 async def change_model(window: QWidget, state: AppState, model_id: str) -> None:
-    if (conversation := state.conversation) is None or model_id == conversation.model_id:
+    if (conversation := state.conversation) is None or model_id == conversation.choice.chosen.model:
         return
     change = await conversation.billing.model_change(model_id)
     if change is None or not change.is_notable:

@@ -18,7 +18,8 @@ from ullage.ui.chips import Chips
 from ullage.ui.composer.completion import Completion, RecentPrompts
 from ullage.ui.composer.composer import MAX_EDITED_CHARS, Composer, DraftContent
 from ullage.ui.composer.draft_controller import DraftController
-from ullage.ui.composer.pickers import ModelPicker, ModePicker
+from ullage.ui.composer.model_picker import ModelPicker, NextModelNote
+from ullage.ui.composer.pickers import ModePicker
 from ullage.ui.composer.queue_and_cost import CostLabel, SendChoices, SendNotes
 from ullage.ui.theme.tokens import keep_styled, scaled
 from ullage.ui.widgets import add_parts, icon_button
@@ -44,6 +45,7 @@ def complete_composer(
     attach = icon_button("attach", "Attach files", attacher.pick, "Attach files (Ctrl+Shift+A)")
     composer.body.insertWidget(0, AttachedList(composer))
     composer.notes.addWidget(SendNotes(state))
+    composer.notes.addWidget(NextModelNote(state))
     add_parts(composer.pickers, [attach, ModePicker(state), ModelPicker(state)])
     composer.status.insertWidget(0, CostLabel(state, composer))
     composer.status.addWidget(SendChoices(state, composer))

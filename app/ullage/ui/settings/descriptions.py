@@ -1,8 +1,9 @@
 """Each setting that a person would change: its key, its words and its control."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from ullage.agent.api import Agent
+from ullage.domain.effort import effort_name
 from ullage.domain.errors import UllageError
 from ullage.settings.autostart import set_start_at_login, starts_at_login
 from ullage.ui.composer.pickers import MODES
@@ -29,13 +30,6 @@ from ullage.ui.usage.budget_sheet import PERIODS
 
 THEMES = {"system": "As the system", "light": "Light", "dark": "Dark"}
 MODE_NAMES = {mode: name for mode, (name, _) in MODES.items()}
-EFFORTS = {
-    None: "The model's own",
-    "none": "None",
-    "low": "Low",
-    "medium": "Medium",
-    "high": "High",
-}
 _SIZES = {px: f"{px} px" + " (usual)" * (px == BODY_PX) for px in FONT_SIZES_PX}
 _BACKENDS = {
     None: "Automatic",
@@ -109,14 +103,8 @@ DEFAULT_MODEL: Groups = {
     ]
 }
 
-MODEL: Groups = {
+_MODEL: Groups = {
     "Replies": [
-        Setting(
-            "reasoning_effort",
-            "Reasoning effort",
-            "More is slower, and costs more.",
-            lambda _: Choice(EFFORTS),
-        ),
         Setting(
             "max_completion_tokens",
             "Output limit",
@@ -154,6 +142,15 @@ MODEL: Groups = {
         Setting("api_backend", "Protocol", "", lambda _: Choice(_BACKENDS)),
     ],
 }
+
+
+def model_settings(efforts: Sequence[str]) -> Groups:
+    """The settings of a model that takes these efforts."""
+    names = {None: "The model's own"} | {effort: effort_name(effort) for effort in efforts}
+    about = "For conversations that choose none. More is slower, and costs more."
+    effort = Setting("reasoning_effort", "Reasoning effort", about, lambda _: Choice(names))
+    return {**_MODEL, "Replies": [effort, *_MODEL["Replies"]]} if efforts else _MODEL
+
 
 BUDGETS: Groups = {
     "Cost": [

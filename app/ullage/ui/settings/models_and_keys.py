@@ -10,6 +10,7 @@ from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QLineEdit, QWidget
 
 from ullage.agent.api import Agent
+from ullage.domain.effort import EFFORTS
 from ullage.domain.errors import UllageError
 from ullage.models.credentials import Credentials, plan_of, preset_of
 from ullage.models.sign_in.session import SessionStore
@@ -23,7 +24,7 @@ from ullage.settings.schema import Config, ModelTable
 from ullage.ui.app_state import AppState
 from ullage.ui.overlay import Sheet, confirm
 from ullage.ui.settings.config_sync import reload_config, save
-from ullage.ui.settings.descriptions import DEFAULT_MODEL, MODEL
+from ullage.ui.settings.descriptions import DEFAULT_MODEL, model_settings
 from ullage.ui.settings.form import LiveGroup, Setting, SettingField, SettingRow, form, group
 from ullage.ui.setup.sign_in_step import IN_THE_BROWSER, CopyLinkButton, load_sign_in
 from ullage.ui.setup.step import BackgroundJob
@@ -65,7 +66,15 @@ def model_form(state: AppState, agent: Agent, spec: ModelSpec) -> QWidget:
     def remove_model() -> None:
         state.tasks.spawn(_remove(state, agent.config, spec.id))
 
-    parts = [form(state, agent, MODEL, partial(_ModelField, spec))]
+    known = next((info.reasoning for info in agent.catalog.models() if info.id == spec.id), None)
+    parts = [
+        form(
+            state,
+            agent,
+            model_settings(known.efforts if known else EFFORTS),
+            partial(_ModelField, spec),
+        )
+    ]
     if spec.id in agent.config.model:
         question = f"Remove {spec.table.name or spec.id}?"
         about = "Its table leaves config.toml. Its conversations, and any key in the keyring, stay."
