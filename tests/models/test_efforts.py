@@ -188,3 +188,14 @@ async def test_a_retired_model_is_known_but_not_offered(launcher):
 
     assert "deepseek-v4-flash" not in [info.id for info in catalog.models()]
     assert "deepseek-v4-flash" in [info.id for info in catalog.models(keyless=True)]
+
+
+async def test_each_built_in_model_is_offered_with_a_price_and_its_efforts(launcher):
+    names = ("XAI", "OPENAI", "ANTHROPIC", "GEMINI", "DEEPSEEK", "MISTRAL", "GROQ")
+    catalog = await launcher.launch({f"{name}_API_KEY": "sk-0123456789" for name in names})
+
+    await catalog.look_up_prices()
+
+    models = catalog.models()
+    assert len({model.provider for model in models}) == len(names)
+    assert [m.id for m in models if not (m.price and m.reasoning and m.reasoning.efforts)] == []

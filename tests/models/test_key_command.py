@@ -4,10 +4,10 @@ from pathlib import Path
 
 import psutil
 import pytest
+from ullage.agent.grok_import import copy_items, read_items
 
 from tests.fakes.catalogs import send, until
 from tests.fakes.provider import error
-from ullage.agent.grok_import import copy_items, read_items
 from ullage.domain.errors import SetupError
 from ullage.models import key_command
 from ullage.models.credentials import Credentials

@@ -90,6 +90,7 @@ class Catalog:
 
     async def look_up_prices(self) -> None:
         """Find the published prices of the models that have no other."""
+        await self._services.load()
         unpriced = [spec for spec in self._offered().values() if self._info(spec).price is None]
         await self._services.known.look_up_rates(
             (url, spec.model) for spec in unpriced if (url := spec.pricing_url)

@@ -14,7 +14,7 @@ from ullage.ui.theme.tokens import XS, S, scaled
 from ullage.ui.widgets import Button, Label
 from ullage.usage.bill import model_change_sentences
 
-_NOTE_HEIGHT = 40
+_NOTE_HEIGHT = 52
 _HINT = "Point at another model to see whether the conversation fits, and what a change costs."
 _NO_CHANGE = "A change to this model leaves no cache behind."
 

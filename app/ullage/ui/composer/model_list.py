@@ -100,7 +100,7 @@ def _price_words(model: ModelInfo) -> str:
         return "price unknown"
     if not (price.input or price.output):
         return "free"
-    return f"{_dollars(price.input)} in, {_dollars(price.output)} out, a million tokens"
+    return f"{_dollars(price.input)} in, {_dollars(price.output)} out per million tokens"
 
 
 def _dollars(amount: float) -> str:
@@ -124,7 +124,7 @@ class _EffortRow(QWidget):
             button.setChecked(effort == current)
             self.group.addButton(button)
         about = f"Effort for {model.name}, in this conversation"
-        caption = ElidedLabel(about if efforts else f"{model.name} has no efforts.", "caption")
+        caption = row(ElidedLabel(about if efforts else f"{model.name} has no efforts.", "caption"))
         caption.setContentsMargins(S, XS, S, 0)
         self.setLayout(column(caption, row(*self.group.buttons(), None, spacing=0), spacing=XS))
 

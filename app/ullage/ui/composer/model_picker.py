@@ -54,13 +54,15 @@ class ModelPicker(Button):
 
     def _elide(self) -> None:
         metrics, room = self.fontMetrics(), self.width() - _CHEVRON_AND_PADDING_WIDTH
-        # The effort gives way once it would take half of the room.
-        effort = self._effort * (metrics.horizontalAdvance(self._effort) < room // 2)
-        if metrics.horizontalAdvance(self._short_name + self._effort) < room:
-            shown = self._short_name + self._effort
-        else:
+        shown = self._short_name + self._effort
+        if metrics.horizontalAdvance(shown) > room:
+            # The effort gives way once it would take half of the room. The version at the end of
+            # the name stays.
+            effort = self._effort * (metrics.horizontalAdvance(self._effort) < room // 2)
             room -= metrics.horizontalAdvance(effort)
-            shown = metrics.elidedText(self._short_name, Qt.TextElideMode.ElideRight, room) + effort
+            shown = (
+                metrics.elidedText(self._short_name, Qt.TextElideMode.ElideMiddle, room) + effort
+            )
         self.present(f"\N{LEFT-TO-RIGHT MARK}{shown}\N{LEFT-TO-RIGHT MARK}", "chevron-down")
         self.setAccessibleName(f"Model: {self._name}{self._effort}")
 
