@@ -53,3 +53,6 @@ PROFILE_TIMEOUT_S = 4
 
 # Undo's copies leave this much of the disk free, since a full disk stops everything else.
 DISK_RESERVE_BYTES = 2**30
+
+# The viewer reads a text through once to number its lines, which at this size takes seconds.
+VIEW_MAX_BYTES = 1024 * 2**20

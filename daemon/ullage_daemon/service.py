@@ -145,7 +145,10 @@ class Service:
                 ReadDocuments: lambda request, _: read_documents(workspace, secrets, request),
                 PrepareUndo: lambda *_: _in_background(history.prepare, _PREPARE_AFTER_S),
             },
-            lambda: _lazy_handlers(workspace, environment, secrets, history, sandbox),
+            lambda: {
+                **_lazy_handlers(workspace, environment, secrets, history, sandbox),
+                **self._pane_handlers(workspace, environment, history, files),
+            },
         )
         result = InitializeResult(
             root=str(workspace.root),
@@ -160,6 +163,20 @@ class Service:
         _in_background(history.remove_idle_stores, _CLEAN_UP_AFTER_S)
         _in_background(lambda: remove_idle_folders(workspace.cache_dir), _CLEAN_UP_AFTER_S)
         return result
+
+    def _pane_handlers(
+        self, workspace: Workspace, environment: Environment, history: History, files: FileList
+    ) -> Handlers:
+        from ullage_daemon.browsing import browsing_routes
+
+        handlers = dict(browsing_routes(workspace, files))
+        if sys.platform != "win32":
+            from ullage_daemon.processes.user_shell import UserShells
+
+            shells = UserShells(workspace, environment, history.terminal)
+            self._cleanup.callback(shells.close)
+            handlers.update(shells.routes())
+        return handlers
 
 
 def _in_background(job: Callable[[], None], delay_s: float) -> None:

@@ -1,8 +1,8 @@
 """An open project: its daemon and its standing permissions, shared by its conversations."""
 
 import asyncio
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -39,6 +39,7 @@ class Project:
         self.background: tuple[BackgroundCommand, ...] = ()
         self.watchers: list[Callable[[], None]] = []
         """Called when `welcome` or `background` changes."""
+        self._open_shells = 0
         self.executor = Executor(
             location,
             config_store.home,
@@ -76,8 +77,22 @@ class Project:
 
         self._starting = self._starting or asyncio.create_task(start())
 
+    @contextmanager
+    def kept_running(self) -> Iterator[None]:
+        self._open_shells += 1
+        try:
+            yield
+        finally:
+            self._open_shells = max(0, self._open_shells - 1)
+            self._announce()
+
     def stop(self) -> None:
-        """End the daemon, and the MCP servers that only it wants. Any use restarts them."""
+        """End the daemon, and the MCP servers that only it wants. Any use restarts them.
+
+        The user's own shell keeps them running, whichever conversation is shown.
+        """
+        if self._open_shells:
+            return
         if self._starting:
             self._starting.cancel()
         self._starting, self._is_undo_prepared = None, False
@@ -85,6 +100,7 @@ class Project:
         self.executor.stop()
 
     async def close(self) -> None:
+        self._open_shells = 0
         self.stop()
         await self.executor.close()
 

@@ -1,14 +1,28 @@
 """What a front end can ask of a conversation's project."""
 
+import base64
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from ullage.agent.attachments.texts import attach_start
 from ullage.agent.project import Project
+from ullage.agent.user_shell import ShellSession
 from ullage.domain.errors import UllageError
+from ullage.domain.messages import Attachment
 from ullage.permissions.rules import Rule
+from ullage_daemon.protocol.browsing import (
+    FilePart,
+    FindPart,
+    FolderListing,
+    ListFolder,
+    LocateFile,
+    ViewFile,
+)
 from ullage_daemon.protocol.git import ReadBranch
 from ullage_daemon.protocol.mentions import FindFiles, ListFiles
-from ullage_daemon.protocol.tools import BackgroundCommand, ReadTerminal
+from ullage_daemon.protocol.secrets import Masker
+from ullage_daemon.protocol.tools import BackgroundCommand, MaskExcerpt, ReadBytes, ReadTerminal
 from ullage_daemon.protocol.workspace import InitializeResult
 
 if TYPE_CHECKING:
@@ -21,6 +35,7 @@ class ProjectFiles:
         """The project's location or, for a worktree, that of the project that it was made from."""
         self.connect, self.mcp_servers = project.connect, project.mcp_servers
         self.forget_rule, self.forget_rules = project.forget_rule, project.forget_rules
+        self.local_address = project.executor.local_address
         self._project, self._call = project, project.executor.call
 
     @property
@@ -62,6 +77,36 @@ class ProjectFiles:
 
     async def branch(self) -> str | None:
         return await self._call(ReadBranch())
+
+    async def list_folder(self, path: str, limit: int, known_version: str) -> FolderListing | None:
+        return await self._call(ListFolder(path, limit, known_version))
+
+    async def view(
+        self, path: str, index: int = 0, line: int | None = None, known_version: str = ""
+    ) -> FilePart | None:
+        return await self._call(ViewFile(path, index, line, known_version))
+
+    async def find_part(self, path: str, text: str, index: int, *, backwards: bool) -> int | None:
+        return await self._call(FindPart(path, text, index, backwards))
+
+    async def read_bytes(self, path: str, size_bytes: int) -> bytes:
+        data = bytearray()
+        while len(data) < size_bytes and (piece := await self._call(ReadBytes(path, len(data)))):
+            data += base64.b64decode(piece)
+        return bytes(data)
+
+    async def locate(self, name: str, recent: Sequence[str]) -> list[str]:
+        """List the files that a name in a reply may mean. A folder's path ends in `/`."""
+        return await self._call(LocateFile(name, list(recent)))
+
+    async def quote(self, name: str, text: str, path: str | None = None) -> Attachment:
+        """Make an attachment of selected text, masked as a tool's output from `path` would be."""
+        keyless = Masker(self._project.secrets()).text(text)  # No daemon gets a key.
+        masked = await self._call(MaskExcerpt(paths=[path] if path else [], text=keyless))
+        return attach_start(name, masked.text)
+
+    def shell(self, rows: int, columns: int) -> ShellSession:
+        return ShellSession(self._project, rows, columns)
 
     async def stop_background(self, command_id: int) -> None:
         await self._call(ReadTerminal(id=command_id, stop=True))

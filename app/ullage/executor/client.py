@@ -5,12 +5,12 @@ import contextlib
 import dataclasses
 import os
 from collections.abc import Awaitable, Callable, Iterable, Sequence
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
 
 from ullage.domain.errors import UllageError
 from ullage.domain.locations import is_remote
 from ullage.executor.connection import BackgroundCommands, DaemonConnection, PendingRequest
-from ullage.executor.launch import DaemonLaunch, env_rules, local_launch
+from ullage.executor.launch import DaemonLaunch, env_rules, keyless_environment, local_launch
 from ullage.settings import logs
 from ullage.settings.home import Home
 from ullage_daemon.protocol import wire
@@ -20,6 +20,9 @@ from ullage_daemon.protocol.secrets import MaskedStream, Masker, secret_variable
 from ullage_daemon.protocol.shell_environment import SetEnvRules
 from ullage_daemon.protocol.tools import BackgroundCommand, Terminal, ToolOutput
 from ullage_daemon.protocol.workspace import InitializeResult, ReadDocuments
+
+if TYPE_CHECKING:
+    from ullage.executor.tunnel import Tunnels
 
 R = TypeVar("R")
 OnQuestion = Callable[[SandboxQuestion], Awaitable[tuple[Access, ...]]]
@@ -77,6 +80,7 @@ class Executor:
         self._policy: _Policy | None = None
         self._rules_sent: tuple[SetEnvRules, PendingRequest] | None = None
         self._commands_sent = 0
+        self._tunnels: Tunnels | None = None
         self._starting: asyncio.Task[tuple[DaemonConnection, InitializeResult]] | None = None
         self._stopping: asyncio.Task[None] | None = None
 
@@ -128,6 +132,16 @@ class Executor:
                 await asyncio.wait(open_questions)
         return cast(R, _result(request, pending, masker))
 
+    async def local_address(self, address: str) -> str:
+        """Where this machine reaches a server that has `address` on the workspace's machine."""
+        if not self._is_remote:
+            return address
+        from ullage.executor.tunnel import Tunnels
+
+        env = keyless_environment(self._current_policy().rules)
+        self._tunnels = self._tunnels or Tunnels(self._location, env)
+        return await self._tunnels.local_address(address)
+
     def take_exits(self, owner: str) -> list[str]:
         """The exits of the owner's background commands that its model has not yet been told of."""
         masker = self._current_policy().masker
@@ -144,10 +158,13 @@ class Executor:
             await asyncio.wait([*filter(None, [starting, earlier])])
             if starting and (connection := _connection_of(starting)):
                 await connection.close()
+            if tunnels:
+                await tunnels.close()
 
         starting, self._starting = self._starting, None
         if starting:
             starting.cancel()
+            tunnels, self._tunnels = self._tunnels, None
             self._stopping = asyncio.create_task(shut_down(self._stopping))
 
     async def close(self) -> None:

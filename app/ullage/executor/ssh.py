@@ -5,6 +5,7 @@ import hashlib
 import io
 import shlex
 import zipfile
+from collections.abc import Sequence
 from pathlib import Path
 
 from ullage.domain.errors import UllageError
@@ -53,16 +54,22 @@ _ADVICE = {
 }
 
 
-def ssh_launch(location: str, rules: SetEnvRules) -> DaemonLaunch:
+def ssh_command(location: str, script: str, options: Sequence[str] = ()) -> list[str]:
+    """The command that runs `script` in `sh` on the project's machine. `options` overrule ours."""
     destination, port = ssh_destination(location)
+    return [
+        *("ssh", "-T", *options, *(f"-o{option}" for option in _OPTIONS)),
+        *(["-p", str(port)] if port else []),
+        *("--", destination, f"sh -c {shlex.quote(script)}"),
+    ]
+
+
+def ssh_launch(location: str, rules: SetEnvRules) -> DaemonLaunch:
+    destination, _ = ssh_destination(location)
     archive = zipapp()
     bootstrap = _BOOTSTRAP.format(name=hashlib.sha256(archive).hexdigest()[:16], size=len(archive))
     return DaemonLaunch(
-        arguments=[
-            *("ssh", "-T", *(f"-o{option}" for option in _OPTIONS)),
-            *(["-p", str(port)] if port else []),
-            *("--", destination, f"sh -c {shlex.quote(_FIND_PYTHON)}"),
-        ],
+        arguments=ssh_command(location, _FIND_PYTHON),
         env=keyless_environment(rules),
         preamble=f"{bootstrap!r}\n".encode() + archive,
         initialize=Initialize(

@@ -9,6 +9,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from pathlib import Path
 
 from ullage_daemon import limits
@@ -38,6 +39,8 @@ _MIN_WAIT_S, _MAX_WAIT_S = 0.005, 2.0
 _FILES_RESERVE = 10_000
 # A command that has written less than this is not the cause, when something else fills the disk.
 _HARMLESS_BYTES = 2**20
+# A server usually says where it listens soon after it starts, so the looks grow further apart.
+_FIRST_LOOK_S, _LAST_LOOK_S = 0.1, 2.0
 
 
 class Command:
@@ -221,6 +224,7 @@ class CommandTable:
             if command.id in self._running and command.id not in self._background:
                 self._background[command.id] = command.listing
                 self._on_background(list(self._background.values()))
+                threading.Thread(target=self._list_addresses, args=(command,), daemon=True).start()
 
     def find(self, number: int) -> Command:
         if command := self._kept.get(number):
@@ -240,6 +244,22 @@ class CommandTable:
             stop.join()
         with self._lock:
             self._watchdog.dismiss()
+
+    def _list_addresses(self, command: Command) -> None:
+        """Keep the app told of where a background command can be opened in a browser."""
+        from ullage_daemon.processes.dev_servers import DevServers
+
+        servers, offset, wait_s, listed = DevServers(), 0, _FIRST_LOOK_S, command.listing
+        while not command.finished.wait(wait_s):
+            wait_s, view = min(1.5 * wait_s, _LAST_LOOK_S), command.output.view()
+            start, data = view.read(offset, 16 * _CHUNK_BYTES)
+            offset = min(start + len(data), view.final_bytes)  # The screen may yet be redrawn.
+            servers.read(data.decode(errors="replace") + "\n")
+            if (found := servers.addresses(command.tree.pids)) != listed.addresses:
+                with self._lock:
+                    if command.id in self._background:
+                        self._background[command.id] = listed = replace(listed, addresses=found)
+                        self._on_background(list(self._background.values()))
 
     def _forget(self, command: Command) -> None:
         with self._lock:

@@ -82,18 +82,15 @@ class PosixProcessTree:
         self.mark = tag or self.process.pid
         announce(self.mark)
 
+    def pids(self) -> list[int]:
+        return _members([self.mark])
+
     def is_alive(self) -> bool:
-        return bool(_members([self.mark]))
+        return bool(self.pids())
 
     def written_bytes(self) -> int | None:
         """All that its processes have written anywhere. None where that is unknown."""
-        if sys.platform != "linux":
-            return None
-        total = 0
-        for pid in _members([self.mark]):
-            with contextlib.suppress(OSError):
-                total += int(Path(f"/proc/{pid}/io").read_text().split()[3])
-        return total
+        return io_total(self.pids(), "wchar") if sys.platform == "linux" else None
 
     def end(self, *, at_once: bool = False) -> None:
         if at_once:
@@ -106,6 +103,30 @@ class PosixProcessTree:
 
     def close(self) -> None:
         """Nothing is held here, unlike on Windows."""
+
+
+def io_total(pids: Sequence[int], counter: str) -> int:
+    """Add up one of the counters that Linux keeps of a process's input and output."""
+    total = 0
+    for pid in pids:
+        with contextlib.suppress(OSError, ValueError):
+            words = Path(f"/proc/{pid}/io").read_text().split()
+            total += int(words[words.index(f"{counter}:") + 1])
+    return total
+
+
+def session_members(leader: int) -> list[int]:
+    """The processes of a session, on Linux."""
+    members = []
+    for pid in _all_pids():
+        with contextlib.suppress(OSError):
+            if os.getsid(pid) == leader:
+                members.append(pid)
+    return members
+
+
+def _all_pids() -> list[int]:
+    return [int(name) for name in os.listdir("/proc") if name.isdigit()]  # noqa: PTH208
 
 
 def end_marked(marks: Sequence[int]) -> None:
@@ -127,8 +148,7 @@ def _signal(pids: list[int], number: int) -> None:
 if sys.platform == "linux":
 
     def _members(marks: Sequence[int]) -> list[int]:
-        pids = (int(name) for name in os.listdir("/proc") if name.isdigit())  # noqa: PTH208
-        return [pid for pid in pids if _is_member(pid, marks)]
+        return [pid for pid in _all_pids() if _is_member(pid, marks)]
 
     def _is_member(pid: int, marks: Sequence[int]) -> bool:
         try:
@@ -159,20 +179,32 @@ else:
 
 
 class PseudoTerminal:
-    """A command's own terminal, into which the model can type. It leads to no other terminal."""
+    """A command's or a shell's own terminal, to type into. It leads to no other terminal."""
 
-    def __init__(self) -> None:
+    def __init__(self, rows: int = ROWS, columns: int = COLUMNS) -> None:
         self._controller, self.device = os.openpty()
         """`device` is the command's end. Close it here once the command has it."""
-        ioctl(self.device, termios.TIOCSWINSZ, pack("HHHH", ROWS, COLUMNS, 0, 0))
         os.set_blocking(self._controller, False)
         self._lock = threading.Lock()
         self._is_closed = False
+        self.resize(rows, columns)
 
-    def read(self, max_bytes: int) -> bytes:
-        """Wait for output. The result is empty once no process has the terminal open."""
+    def resize(self, rows: int, columns: int) -> None:
+        with self._lock:
+            if not self._is_closed:
+                ioctl(self._controller, termios.TIOCSWINSZ, pack("HHHH", rows, columns, 0, 0))
+
+    def foreground(self) -> int:
+        """The process group that gets the keys, or 0 if there is none."""
+        with self._lock, contextlib.suppress(OSError):
+            return 0 if self._is_closed else max(os.tcgetpgrp(self._controller), 0)
+        return 0
+
+    def read(self, max_bytes: int, timeout_s: float | None = None) -> bytes | None:
+        """Wait for output. It is empty once no process has the terminal open, and None if late."""
         while True:
-            select.select([self._controller], [], [])
+            if not select.select([self._controller], [], [], timeout_s)[0]:
+                return None
             try:
                 return os.read(self._controller, max_bytes)
             except BlockingIOError:
@@ -214,5 +246,6 @@ class PseudoTerminal:
 
     def close(self) -> None:
         with self._lock:
-            self._is_closed = True
-            os.close(self._controller)
+            if not self._is_closed:
+                self._is_closed = True
+                os.close(self._controller)

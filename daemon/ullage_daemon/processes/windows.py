@@ -69,6 +69,9 @@ class WindowsProcessTree:
         finally:
             _kernel.CloseHandle(handle)
 
+    def pids(self) -> list[int]:
+        return [self.process.pid]
+
     def is_alive(self) -> bool:
         answer = ctypes.create_string_buffer(_ACCOUNTING.size)
         _kernel.QueryInformationJobObject(self._job, _ACCOUNTING_CLASS, answer, len(answer), None)

@@ -249,6 +249,8 @@ class BackgroundCommand:
     sandboxed: bool = False
     network: bool = False
     interactive: bool = False
+    addresses: tuple[str, ...] = ()
+    """Where a browser on the daemon's machine reaches it, if it is a dev server."""
 
 
 @record

@@ -13,6 +13,8 @@ _FINAL_NS = 10**9 // 2
 
 LATE = "This changed while a long command was running, so it may be your own edit."
 BACKGROUND = "This changed while a background command was running, so it may be your own edit."
+TERMINAL = "This changed while your terminal was at work, so it may be your own edit."
+LIKELY_THE_USERS = (BACKGROUND, TERMINAL)
 MOVED_IN = "This may be the only copy of a file moved here from a place that undo doesn't cover."
 _OVERLAP = "Another conversation was running a command when this changed, so it may be its work."
 _INTERRUPTED = "The call was interrupted, so this may have been changed by you afterwards."
@@ -54,6 +56,8 @@ class Evidence(NamedTuple):
     changed_ns: int = 0
     written_ns: int | None = None
     """The modification time, if there is a file."""
+    terminal_was_busy: bool = False
+    """The user was running something in the terminal pane when the path changed."""
 
 
 def blame(
@@ -76,6 +80,8 @@ def blame(
     def doubt(call: RecordedCall) -> str | None:
         if call.abandoned:
             return _INTERRUPTED
+        if evidence.terminal_was_busy and not call.path:
+            return TERMINAL
         if several and not call.is_background:
             return _OVERLAP
         return None if call.path else _doubt_of_command(call, change, evidence)

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from ullage_daemon.git.index import GitIndex, git_dir, small_file
 from ullage_daemon.snapshots import versions
-from ullage_daemon.snapshots.blame import BACKGROUND, Change
+from ullage_daemon.snapshots.blame import LIKELY_THE_USERS, Change
 from ullage_daemon.snapshots.plan import Step, no_copy, plan
 from ullage_daemon.snapshots.restore import StreamCopy
 from ullage_daemon.snapshots.versions import ABSENT, Version, try_lstat
@@ -142,7 +142,7 @@ class RepositoryPlan:
             path, left = self._folder / name, made[-1].after
             if _OBJECTS.fullmatch(name) or _INCIDENTAL.fullmatch(name) or _is_no_file(made):
                 continue
-            if any(change.doubt == BACKGROUND for change in made) and path.name != "index":
+            if any(change.doubt in LIKELY_THE_USERS for change in made) and path.name != "index":
                 return True
             current = versions.read(path, try_lstat(path))[0]
             if current != left and not self._stages_the_same(path, current, left):

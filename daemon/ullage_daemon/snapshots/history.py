@@ -15,6 +15,7 @@ from ullage_daemon.protocol.undo import ChangeSetState
 from ullage_daemon.repository import Repository
 from ullage_daemon.snapshots.blame import Change
 from ullage_daemon.snapshots.scope import Limits, Scope
+from ullage_daemon.snapshots.terminal_activity import TerminalActivity
 from ullage_daemon.snapshots.uncopied import Uncopied
 from ullage_daemon.workspace import state_name
 
@@ -52,7 +53,10 @@ class History:
         self.saved_dir = state_dir / "saved"
         """Holds versions that are written out for the user, and can be written out again."""
         ours = frozenset(bytes(folder.resolve()) for folder in (state_dir, *private))
-        self._scope = Scope(self.root, state_dir, ours, self.covered, git_program, limits)
+        self.terminal = TerminalActivity()
+        self._scope = Scope(
+            self.root, state_dir, ours, self.covered, git_program, limits, self.terminal
+        )
         self.checkout, self.shared_dirs = self.root, frozenset[Path]()
         self._lock, self._ending = threading.Lock(), threading.Lock()
         self._opened: Recorder | None = None

@@ -9,6 +9,7 @@ from ullage_daemon.snapshots.blame import Change, Evidence, RecordedCall, blame
 from ullage_daemon.snapshots.database import IS_UNCOPIED, UndoDb
 from ullage_daemon.snapshots.journal import Journal
 from ullage_daemon.snapshots.packed_entries import PackedEntries
+from ullage_daemon.snapshots.terminal_activity import TerminalActivity
 from ullage_daemon.snapshots.versions import (
     ABSENT,
     NO_COPY,
@@ -57,8 +58,8 @@ class MirrorEntry(NamedTuple):
 class Mirror:
     """The stored file tree. Call it in a transaction. Paths are bytes, which are far cheaper."""
 
-    def __init__(self, database: UndoDb, journal: Journal) -> None:
-        self._database, self._journal = database, journal
+    def __init__(self, database: UndoDb, journal: Journal, terminal: TerminalActivity) -> None:
+        self._database, self._journal, self._terminal = database, journal, terminal
         self._execute = database.execute
         self._packed = PackedEntries(database)
         self._calls: tuple[int, list[RecordedCall]] = (-1, [])
@@ -178,7 +179,8 @@ class Mirror:
         if is_same or not self.calls:
             return old
         change = Change(before, after, replaced=(status and hash(status.st_ino)) != old.inode)
-        evidence = Evidence(watched, *((changed_ns(status), status.st_mtime_ns) if status else ()))
+        at_ns, written_ns = (changed_ns(status), status.st_mtime_ns) if status else (0, None)
+        evidence = Evidence(watched, at_ns, written_ns, self._terminal.was_busy(at_ns))
         blamed = blame(self.calls, path, change, evidence)
         for change_set, each in blamed.items():
             self._journal.add_change(change_set, path, each, is_borrowed=old.is_borrowed)

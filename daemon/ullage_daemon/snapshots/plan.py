@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ullage_daemon.protocol.undo import Verdict
 from ullage_daemon.snapshots import merge, versions
-from ullage_daemon.snapshots.blame import BACKGROUND, LATE, Change
+from ullage_daemon.snapshots.blame import LATE, LIKELY_THE_USERS, Change
 from ullage_daemon.snapshots.versions import ABSENT, LOSSES, NO_COPY, Version, try_lstat
 
 ReadCopy = Callable[[bytes], bytes]
@@ -103,7 +103,7 @@ def joined(changes: list[Change]) -> list[Change]:
     runs = [changes[0]]
     for change in changes[1:]:
         if change.before == (run := runs[-1]).after:
-            is_wiped = change.after == ABSENT and run.doubt in (LATE, BACKGROUND)
+            is_wiped = change.after == ABSENT and run.doubt in (LATE, *LIKELY_THE_USERS)
             doubt = change.doubt if is_wiped else run.doubt or change.doubt
             runs[-1] = Change(run.before, change.after, run.replaced or change.replaced, doubt)
         else:
@@ -119,7 +119,7 @@ def _best_step(
         return None
     current, content = versions.read(path, status)
     # While a dev server runs, the user goes on editing the files that the same turn changed.
-    sure = [change for change in made if change.doubt != BACKGROUND]
+    sure = [change for change in made if change.doubt not in LIKELY_THE_USERS]
     if 0 < len(sure) < len(made) and current != ABSENT:
         step = _step(path, joined(sure), current, content, copies)
         if step and step.verdict == "restore":

@@ -45,7 +45,7 @@ class Recorder:
         self._scope, self._report = scope, report
         database = self._database = UndoDb(scope.state_dir)
         journal = self._journal = Journal(database)
-        mirror = self._mirror = Mirror(database, journal)
+        mirror = self._mirror = Mirror(database, journal, scope.terminal)
         copies = self._copies = ContentStore(database)
         self._copier = Copier(scope, database, journal, mirror, copies)
         self._git_blobs = GitBlobStore(scope, database, journal, mirror, copies)
@@ -98,6 +98,7 @@ class Recorder:
         with self._scanning:
             started_s = time.monotonic()
             self._tops = list(map(bytes, self._scope.covered()))
+            self._scope.terminal.begin_scan()
             changed = self._watcher.take(self._tops)
             if is_mid_command and self.is_current and not changed:
                 return

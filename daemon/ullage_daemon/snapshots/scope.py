@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ullage_daemon import limits
 from ullage_daemon.protocol.records import record
+from ullage_daemon.snapshots.terminal_activity import TerminalActivity
 
 
 @record
@@ -35,3 +36,4 @@ class Scope:
     """The folders that commands can write. They change when a repository is made or removed."""
     git_program: Callable[[], str | None]
     limits: Limits
+    terminal: TerminalActivity

@@ -20,7 +20,7 @@ from ullage_daemon.protocol.undo import (
 )
 from ullage_daemon.protocol.workspace import AdoptChanges
 from ullage_daemon.server import Handlers
-from ullage_daemon.snapshots.blame import BACKGROUND, LATE, MOVED_IN, Change
+from ullage_daemon.snapshots.blame import LATE, LIKELY_THE_USERS, MOVED_IN, Change
 from ullage_daemon.snapshots.git_state import DELETED, Changes, RepositoryPlan, split
 from ullage_daemon.snapshots.history import History, not_recorded
 from ullage_daemon.snapshots.ignore import IgnoredFiles
@@ -237,7 +237,7 @@ def wiped_edits(changes: dict[str, list[Change]]) -> Iterator[tuple[str, Version
         wiped = [
             saved.after
             for saved, then in pairwise(made)
-            if saved.doubt in (LATE, BACKGROUND)
+            if saved.doubt in (LATE, *LIKELY_THE_USERS)
             and saved.after.kind == "file"
             and saved.after.digest not in (made[0].before.digest, made[-1].after.digest)
             and then.after in (ABSENT, made[0].before)

@@ -20,6 +20,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from ullage_daemon.git.index import small_file
+from ullage_daemon.processes.dev_servers import listening_ports
 from ullage_daemon.protocol.sandbox import Access
 from ullage_daemon.sandbox.backend import Launcher, Start
 from ullage_daemon.sandbox.connections import ConnectionGate, accept_each, relay, stop_listening
@@ -27,7 +28,6 @@ from ullage_daemon.sandbox.linux import seccomp
 from ullage_daemon.sandbox.linux.helper import NamespaceHelper
 from ullage_daemon.sandbox.linux.namespaces import Namespaces
 from ullage_daemon.sandbox.linux.network import Network, outside_sockets
-from ullage_daemon.sandbox.linux.ports import listening_ports
 from ullage_daemon.sandbox.policy import (
     SHOWS_REAL,
     Exposure,

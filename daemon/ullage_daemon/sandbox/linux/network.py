@@ -14,11 +14,12 @@ import stat
 import struct
 import threading
 
+from ullage_daemon.processes.dev_servers import listening_ports
 from ullage_daemon.protocol.sandbox import Access
 from ullage_daemon.sandbox.connections import ConnectionGate, relay
 from ullage_daemon.sandbox.linux import seccomp
 from ullage_daemon.sandbox.linux.helper import NamespaceHelper
-from ullage_daemon.sandbox.linux.ports import PublishedPorts, listening_ports
+from ullage_daemon.sandbox.linux.ports import PublishedPorts
 from ullage_daemon.sandbox.policy import SHOWS_REAL, Policy
 
 _DNS_PORT = 53

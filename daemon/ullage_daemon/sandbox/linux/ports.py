@@ -6,11 +6,11 @@ import socket
 import threading
 from dataclasses import dataclass, field
 
+from ullage_daemon.processes.dev_servers import listening_ports
 from ullage_daemon.sandbox.connections import accept_each, relay, stop_listening
 from ullage_daemon.sandbox.linux.helper import NamespaceHelper
 
 _LOOPBACKS = {socket.AF_INET: "127.0.0.1", socket.AF_INET6: "::1"}
-_LISTENING_STATE = "0A"
 # From here on the kernel picks the ports, and a program that got one doesn't expect it to be taken.
 _FIRST_EPHEMERAL_PORT = 32_768
 # A test suite can open thousands a second, and each takes two of the daemon's descriptors.
@@ -103,16 +103,3 @@ def _listen_outside(family: socket.AddressFamily, port: int) -> socket.socket | 
         if error.errno == errno.EADDRINUSE and port < _FIRST_EPHEMERAL_PORT:
             raise
         return None
-
-
-def listening_ports(process: int | str = "self") -> set[int]:
-    """The TCP ports that something listens on, in the network that a process is in."""
-    ports = set()
-    for table in ("tcp", "tcp6"):
-        with contextlib.suppress(OSError), open(f"/proc/{process}/net/{table}") as rows:
-            next(rows)
-            for _, address, _, state, *_ in map(str.split, rows):
-                if state != _LISTENING_STATE:
-                    break  # Those that listen come first.
-                ports.add(int(address.rpartition(":")[2], 16))
-    return ports
