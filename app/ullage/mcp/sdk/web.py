@@ -3,9 +3,9 @@
 import asyncio
 import webbrowser
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, closing, suppress
+from contextlib import asynccontextmanager, suppress
 from typing import Any
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import urlsplit
 
 import httpx2
 from mcp.client.auth import OAuthClientProvider
@@ -25,6 +25,7 @@ from ullage.mcp.definition import ServerAddress
 from ullage.mcp.limits import MESSAGE_MAX_BYTES
 from ullage.mcp.sdk.transport_status import TransportStatus
 from ullage.providers.connection import proxy_for, trusted_certificates
+from ullage.providers.redirect import Redirect, query_of
 from ullage.settings.blocking import on_own_thread
 from ullage.settings.keys import origin_of, store_secret, stored_secret
 
@@ -32,11 +33,6 @@ _CONNECT_TIMEOUT_S = 15
 
 # Some browsers' commands return only when they are closed, but a failure shows at once.
 _BROWSER_WAIT_S = 2
-
-_PAGE = (
-    b"HTTP/1.1 200 OK\r\ncontent-type: text/plain\r\nconnection: close\r\n\r\n"
-    b"You can close this page and go back to Ullage."
-)
 
 
 @asynccontextmanager
@@ -131,9 +127,9 @@ async def authorisation(
     """Yield the OAuth provider, or None if the user never signed in: nothing registers unasked."""
     tokens = _Tokens(address.url, status)
     if sign_in:
-        redirect = _Redirect()
-        with closing(await asyncio.start_server(redirect.serve, "127.0.0.1", 0)) as listener:
-            client = _client(f"http://127.0.0.1:{listener.sockets[0].getsockname()[1]}/callback")
+        redirect = _Visit()
+        async with redirect.listening():
+            client = _client(f"http://127.0.0.1:{redirect.port}/callback")
             yield OAuthClientProvider(address.url, client, tokens, redirect.begin, redirect.answer)
     elif "authorization" not in map(str.lower, address.headers) and await tokens.load():
 
@@ -157,42 +153,28 @@ def _client(redirect_url: str) -> OAuthClientMetadata:
     )
 
 
-class _Redirect:
+class _Visit(Redirect):
     """One visit to the sign-in page, and the browser's return from it."""
 
-    def __init__(self) -> None:
-        self._state: str | None = None
-        self._query = asyncio.Future[dict[str, str]]()
+    _has_begun = False
 
     async def begin(self, url: str) -> None:
-        if self._state:  # The tokens have lapsed since, and no browser opens unasked.
+        if self._has_begun:  # The tokens have lapsed since, and no browser opens unasked.
             raise UllageError("mcp_sign_in", "needs you to sign in again.")
         if urlsplit(url).scheme not in ("http", "https"):
             raise UllageError("mcp_failed", "names a sign-in page that is no web address.")
-        self._state = _query_of(url)["state"]
+        self._has_begun, self.state = True, query_of(url)["state"]
         with suppress(TimeoutError):
             async with asyncio.timeout(_BROWSER_WAIT_S):
                 if not await on_own_thread(lambda: webbrowser.open(url)):
                     raise UllageError("mcp_sign_in", "needs a browser. Name one in BROWSER.")
 
-    async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        with closing(writer), suppress(OSError, EOFError, ValueError, asyncio.LimitOverrunError):
-            _, target, *_ = (await reader.readuntil(b"\r\n\r\n")).decode().split()
-            query = _query_of(target)
-            if self._state and query.get("state") == self._state and not self._query.done():
-                self._query.set_result(query)
-                writer.write(_PAGE)
-
     async def answer(self) -> AuthorizationCodeResult:
-        query = await self._query
+        query = await self.query
         if "code" not in query:
             quoted = query.get("error_description") or query.get("error", "")
             raise UllageError("mcp_sign_in", "did not let you in.", quoted)
         return AuthorizationCodeResult.model_validate(query)
-
-
-def _query_of(url: str) -> dict[str, str]:
-    return dict(parse_qsl(urlsplit(url).query))
 
 
 class _StoredSignIn(BaseModel):

@@ -205,6 +205,7 @@ class _PlanRow(SettingRow):
         self._copy.offer("")
         self._usage.show()
         self._sign.present("Sign out" if session else "Sign in")
+        self._sign.show()
         self._on_click = self._sign_out if session else self._sign_in
 
     async def _sign_in(self) -> None:

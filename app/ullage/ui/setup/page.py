@@ -77,10 +77,12 @@ class StartStep(SetupStep):
         if known:
             self.body.addLayout(column(Label("Your providers", "caption"), *known))
         self._has_added = bool(known)
+        places = {each.spec.place for each in added if not each.spec.in_plan}
+        local = [preset for preset in local if preset.base_url not in places]
         at_hand = [
             self._found(preset, "key", f"Use the key in {preset.env_key}")
             for preset in hosted
-            if key_in(environ, preset)
+            if key_in(environ, preset) and preset.base_url not in places
         ]
         sources = config_sources(environ)
         for source in (each for each in sources if each.has_models):
