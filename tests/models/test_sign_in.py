@@ -17,7 +17,7 @@ from tests.harness import set_config, text_of
 from ullage.cli.arguments import parse
 from ullage.cli.login import run_login
 from ullage.domain.errors import SetupError, UllageError
-from ullage.domain.events import Failure, Paused, Usage
+from ullage.domain.events import Paused, Usage
 from ullage.domain.modes import Mode
 from ullage.models.sign_in import flow
 from ullage.models.sign_in.session import SessionStore
@@ -26,6 +26,7 @@ from ullage.providers.presets import presets
 from ullage.settings import logs
 from ullage.settings.config_file import edit_config, load_config
 from ullage.usage.labels import cost_label
+from ullage.usage.spend import Spend
 
 BOTH = pytest.mark.parametrize("name", ["chatgpt", "openrouter"])
 LIMIT = {"error": {"code": "subscription_sharing_usage_limit_exceeded", "message": "Not now."}}
@@ -372,7 +373,7 @@ async def test_the_plans_limit_is_a_quota_that_pauses_the_turn(plan, start, in_s
     seen = await chat.ask()
 
     assert (seen.last(Paused).cause, seen.last(Paused).frees_at_s) == ("quota", None)
-    assert "chatgpt.com/settings/usage" in seen.last(Failure).message
+    assert "chatgpt.com/settings/usage" in seen.last(Paused).message
     assert [(gauge.kind, gauge.left) for gauge in chat.conversation.gauges] == [("quota", 0)]
     assert len(plan.requests) == 1
     assert (await chat.ask()).outcome == "completed"
@@ -398,3 +399,15 @@ async def test_signing_in_leaves_the_default_model_alone(vendor, provider, home)
 
     config = load_config(home.config_file).config
     assert (config.models.default, list(config.model)) == ("fake", ["fake", "chatgpt/gpt-sol"])
+
+
+@pytest.mark.parametrize(
+    ("spend", "label"),
+    [
+        (Spend(requests=2, in_plan=1, cost=1.2), "$1.20 + plan"),
+        (Spend(requests=2, in_plan=1, unpriced=1), "unknown + plan"),
+        (Spend(requests=3, in_plan=1, unpriced=1, cost=1.2), "$1.20 + unknown + plan"),
+    ],
+)
+def test_a_plans_requests_hide_no_other_cost(spend, label):
+    assert cost_label(spend) == label

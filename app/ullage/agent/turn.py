@@ -194,7 +194,7 @@ def _ending(error: BaseException) -> tuple[Outcome, list[Event]]:
             paused = Paused(cause="quota", message=message, frees_at_s=time.time() + wait_s)
             return Outcome.FAILED, [Failure.of(error), paused]
         case PlanLimitError():
-            message = "Your plan's limit is reached for now. Everything so far is kept."
+            message = f"{error.message} Everything so far is kept."
             return Outcome.FAILED, [Failure.of(error), Paused(cause="quota", message=message)]
         case UllageError():
             return Outcome.FAILED, [Failure.of(error)]

@@ -30,6 +30,8 @@ class Tiles(Columns):
                 else cost_label(spend._replace(unpriced=0, in_plan=0))
             )
             cost.present(priced, ", ".join(notes))
+        elif spend.in_plan:  # The usual words are too long for a narrow tile.
+            cost.present("In plan", requests)
         else:
             cost.present(cost_label(spend), f"{requests}{' with no price' * bool(spend.unpriced)}")
         split = f"{short_number(spend.input)} in, {short_number(spend.output)} out"
