@@ -32,6 +32,7 @@ async def test_the_model_finds_a_bug_fixes_it_and_the_meter_shows_the_servers_nu
     assert "tokens 4800/32000 (15%)" in app.text
     assert app.find("Context").text() == "4,800 / 32,000 · 15%"
     assert "1 ok" not in app.text
+    await app.click("Explored 1 file")
     await app.click("Run ")
     await app.sees("1 ok")
     await app.click("Edit maths.py +1 −1")
@@ -83,8 +84,9 @@ async def test_cards_say_when_a_call_failed_or_was_cut(app, provider, project):
 
     await app.ask("Read")
 
-    assert "Read no.txt failed" in app.text
-    assert "Read big.txt truncated" in app.text
+    await app.click("Explored 1 file 1 failed")
+    await app.sees("Read no.txt failed")
+    assert "Read big.txt partial" in app.text
 
 
 async def test_reasoning_is_folded_until_it_is_opened(app, provider):

@@ -148,7 +148,7 @@ class BudgetGuard:
 def _require_no_dollar_limit(budgets: Sequence[Budget], model: str) -> None:
     if limit := next((budget for budget in budgets if budget.unit == "dollars"), None):
         message = (
-            f"Paused, because {model} has no known price, so {limit.setting} could not limit it. "
-            "Give it a price in config.toml."
+            f"Paused, because {model} has no known price, so a limit in dollars could not hold it. "
+            f"Give it a price in config.toml, or remove {limit.setting}."
         )
         raise PausedError(Paused(cause="no_price", message=message, setting=limit.setting))

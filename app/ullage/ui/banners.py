@@ -13,7 +13,18 @@ from ullage.settings.files import write_private_file
 from ullage.settings.home import Home
 from ullage.ui.app_state import AppState
 from ullage.ui.theme.tokens import M, S
-from ullage.ui.widgets import Button, Card, Icon, Label, column, holder, icon_button, row
+from ullage.ui.widgets import (
+    Button,
+    Card,
+    Icon,
+    Label,
+    Part,
+    column,
+    holder,
+    icon_button,
+    refill,
+    row,
+)
 
 _DETAIL_CHARS = 400
 _PERCENT_OF_WINDOW = 36
@@ -22,7 +33,7 @@ _NAMES_MAX_CHARS = 80
 
 
 class Banner(Card):
-    def __init__(self, *buttons: Button) -> None:
+    def __init__(self, *buttons: Part) -> None:
         self._message = Label(wrap=True)
         self._message.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self._message.setFocusPolicy(Qt.FocusPolicy.NoFocus)
@@ -48,12 +59,15 @@ class Banner(Card):
         self.hide()
 
 
+def _config_button(state: AppState) -> Button:
+    return Button("Open config.toml", on_click=lambda: state.tasks.spawn(open_config(state)))
+
+
 class ConfigBanner(Banner):
     """Names a mistake in config.toml for as long as it is there."""
 
     def __init__(self, state: AppState) -> None:
-        edit = Button("Open config.toml", on_click=lambda: state.tasks.spawn(open_config(state)))
-        super().__init__(edit)
+        super().__init__(_config_button(state))
         self._state = state
         state.watch(self.refresh, state.configured, state.model_changed, state.status_changed)
 
@@ -66,11 +80,32 @@ class ConfigBanner(Banner):
             self.say(config_error or "\n".join(agent.config_notices[:3]))
 
 
+class ErrorBanner(Banner):
+    """Shows an error that belongs to no turn, with the button that mends it."""
+
+    def __init__(self, state: AppState) -> None:
+        self._remedy = row()
+        super().__init__(self._remedy)
+        self._state = state
+
+    def report(self, error: UllageError | None) -> None:
+        if error is None:
+            self.say("")
+            return
+        from ullage.ui.remedies import for_the_window, remedy_buttons  # Few launches need it.
+
+        state, is_in_the_file = self._state, error.code == "bad_config"
+        buttons = [_config_button(state)] if is_in_the_file else remedy_buttons(error.code, state)
+        refill(self._remedy, buttons[:1])
+        message = for_the_window(error.code, error.message)
+        self.say(f"{message}\n{error.detail[:_DETAIL_CHARS]}".strip(), again=True)
+
+
 class Banners(QWidget):
     def __init__(self, state: AppState) -> None:
         super().__init__()
         self._state = state
-        self._config, self._error_banner = ConfigBanner(state), Banner()
+        self._config, self._error_banner = ConfigBanner(state), ErrorBanner(state)
         self._has_offered_ripgrep = False
         self._column = column(self._config, self._error_banner)
         self.setLayout(self._column)
@@ -78,10 +113,9 @@ class Banners(QWidget):
         state.tasks.failed.connect(self._report)
 
     def _report(self, error: UllageError | None) -> None:
-        text = f"{error.message}\n{error.detail[:_DETAIL_CHARS]}".strip() if error else ""
         agent = self._state.agent
         is_shown = agent is not None and error is agent.config_error and self._config.isVisible()
-        self._error_banner.say("" if is_shown else text, again=True)
+        self._error_banner.report(None if is_shown else error)
 
     def _refresh(self) -> None:
         if (agent := self._state.agent) is None:

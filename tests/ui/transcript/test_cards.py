@@ -13,9 +13,9 @@ from ullage.ui.conversations import open_conversation
 from ullage.ui.theme.style import apply_theme
 
 
-async def add_turn(app, *events, changed_files=False):
+async def add_turn(app, *events):
     await app.state.conversation.model()
-    end = TurnEnd(outcome=Outcome.COMPLETED, changed_files=changed_files)
+    end = TurnEnd(outcome=Outcome.COMPLETED)
     await app.state.conversation._state.append(TurnStart(model="fake", mode="auto"), *events, end)
 
 
@@ -54,21 +54,17 @@ async def test_a_sub_agents_work_opens_from_its_card_while_it_runs(app, provider
     await app.sees("So far, so good.")
 
 
-async def test_a_turn_shows_its_attachments_and_tools_and_offers_its_changes(app):
+async def test_a_turn_shows_its_attachments_and_tools(app):
     speech = Attachment(name="call.vtt", text="x" * 100, sent_from=40)
     said = UserMessage(text="", attachments=(speech,))
     tool = used("mcp__tracker__get_issue", '{"number": 7}', text="<b>A bug</b>")
-    await add_turn(app, said, *tool, AssistantMessage(text="```\na < b\n```"), changed_files=True)
-    wanted = []
-    app.state.changes_wanted.connect(wanted.append)
+    await add_turn(app, said, *tool, AssistantMessage(text="```\na < b\n```"))
 
     await app.sees("call.vtt, Cut to the last 60 of 100 characters")
     await app.click("tracker get_issue 7")
     await app.sees("<b>A bug</b>")
     await app.click("Copy code")
     assert QGuiApplication.clipboard().text() == "a < b"
-    await app.click("Review")
-    assert wanted == [1]
 
 
 async def test_what_the_model_no_longer_sees_is_marked_and_still_opens(app):
@@ -86,9 +82,12 @@ async def test_what_the_model_no_longer_sees_is_marked_and_still_opens(app):
     )
     await app.state.conversation._state.append(Fold(results=(9,), saved_tokens=1), summary)
 
-    for card, inside in [("Read a summarised", "Aaa"), ("Read b folded", "Bbb")]:
+    await app.sees("compacted 900")
+    assert {"Read a", "Read b"} <= set(app.text.split("\n"))
+    for card, status, inside in [("Read a", "summarised", "Aaa"), ("Read b", "folded", "Bbb")]:
         await app.click(card)
         await app.sees(inside)
+        assert app.find(f"{card} {status}")
     await app.click("compacted 900")
     await app.sees("It was short.")
     await app.click("Undo compaction")

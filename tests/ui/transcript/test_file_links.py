@@ -35,6 +35,7 @@ async def test_a_click_opens_the_file_at_its_line_and_never_runs_it(editor, app,
         "`calc.py:12` is it.\n\n[The script](a%20b;.sh#L2)\n\nsrc/gone.py:1",
     )
     await app.ask("Where?")
+    await app.click("Explored 1 file")
     await app.click("Search needle")
     assert editor() == []
 

@@ -83,12 +83,14 @@ async def test_position_and_selection_hold_while_a_reply_streams(app, provider):
 async def test_a_long_conversation_opens_at_its_end_and_pages_back_to_its_start(app, launch):
     events = []
     for turn in range(60):  # Seven entries a turn, so that pages part calls from their results.
-        calls = tuple(ToolCall(id=i, name="read_file", arguments='{"path": "f"}') for i in "abc")
+        calls = tuple(
+            ToolCall(id=i, name="read_file", arguments=f'{{"path": "{i}"}}') for i in "abc"
+        )
         events += [
             TurnStart(model="fake", mode="auto"),
             UserMessage(text=f"Question {turn}."),
             AssistantMessage(text="", tool_calls=calls),
-            *(ToolResult(call_id=i, name="read_file", text="", truncated=True) for i in "abc"),
+            *(ToolResult(call_id=i, name="read_file", text="") for i in "abc"),
             TurnEnd(outcome=Outcome.COMPLETED),
         ]
     await app.state.conversation._state.append(*events)
@@ -100,7 +102,7 @@ async def test_a_long_conversation_opens_at_its_end_and_pages_back_to_its_start(
     assert len(view.widgets) < 30
 
     bar = view.verticalScrollBar()
-    while len(view.rows) < 360:
+    while len(view.rows) < 240:
         loaded = len(view.rows)
         bar.setValue(0)
         row, widget = list(view.widgets.items())[3]
@@ -109,7 +111,7 @@ async def test_a_long_conversation_opens_at_its_end_and_pages_back_to_its_start(
         assert view.widgets[row].y() == top
 
     headings = [row.heading for row in view.rows if hasattr(row, "heading")]
-    assert [heading.marks for heading in headings] == [(("truncated", "warning"),)] * 180
+    assert [heading.verb for heading in headings] == ["Explored 3 files"] * 60
 
 
 async def test_what_slides_on_screen_is_what_a_fresh_paint_would_show(long, provider):

@@ -140,6 +140,12 @@ _MODEL: Groups = {
         Setting("model", "Model id", "As its provider knows it.", _entry(TEXT, "Automatic")),
         Setting("base_url", "Address", "", _entry(TEXT, "The provider's")),
         Setting("api_backend", "Protocol", "", lambda _: Choice(_BACKENDS)),
+        Setting(
+            "inference_idle_timeout_secs",
+            "Time limit",
+            "How many seconds the server may stay silent.",
+            _entry(DECIMAL, "Automatic"),
+        ),
     ],
 }
 

@@ -1,9 +1,8 @@
 """Turns stored entries into the items that show them. An entry with no case here has no row."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Generic, NamedTuple, TypeVar
 
 from ullage.domain.events import (
     Delegated,
@@ -17,11 +16,10 @@ from ullage.domain.events import (
     TurnEnd,
     TurnStart,
     Undone,
-    Usage,
 )
 from ullage.domain.messages import AssistantMessage, ToolResult, UserMessage
 from ullage.domain.rewrites import Compaction, CompactionUndone, Rewound
-from ullage.domain.window import Occupancy
+from ullage.ui.remedies import for_the_window
 from ullage.ui.theme.tokens import M
 from ullage.ui.transcript.commands import TranscriptActions
 from ullage.ui.transcript.messages import AssistantMessageItem, UserMessageItem
@@ -33,16 +31,12 @@ from ullage.ui.transcript.notices import (
     rewind_divider,
     warning,
 )
+from ullage.ui.transcript.outline import PlacedItem
 from ullage.ui.transcript.row import Markable, TranscriptItem, WidgetRow
 from ullage.ui.transcript.tool_card import ToolCard
+from ullage.ui.transcript.turn_facts import TurnFacts
 from ullage.ui.transcript.turn_status import TurnFooter
 from ullage.ui.wording import count
-
-
-class PlacedItem(NamedTuple):
-    seq: int
-    """The `seq` of the entry that brought the item. A tool card has that of its call."""
-    item: TranscriptItem
 
 
 @dataclass
@@ -58,6 +52,7 @@ class TimelinePage:
     """The reply that is still streaming, if there is one."""
     error: ErrorCard | PauseCard | None = None
     """Why the latest turn failed or paused, if it did."""
+    last_notice: str = ""
 
     def ends_with(self, *kinds: type) -> bool:
         return tuple(type(each.item) for each in self.items[-len(kinds) :]) == kinds
@@ -66,14 +61,16 @@ class TimelinePage:
 class TimelineBuilder:
     def __init__(self, commands: TranscriptActions) -> None:
         self._commands = commands
-        self.dividers: list[CompactionDivider] = []
+        self.dividers: dict[int, CompactionDivider] = {}
         self.markables: dict[int, Markable] = {}
-        # These facts are keyed by turn.
-        self._occupancies = LatestFacts[Occupancy]()
-        self._answers = LatestFacts[tuple[int, str]]()
-        self._undone_turns = LatestFacts[bool]()
-        # These are keyed by the `seq` of the compaction.
-        self._undone_compactions = LatestFacts[bool]()
+        self._turns: dict[int, TurnFacts] = {}
+        self.undone_compactions: set[int] = set()
+        """The `seq` of each compaction that was undone."""
+
+    def facts(self, turn: int) -> TurnFacts:
+        if turn not in self._turns:
+            self._turns[turn] = TurnFacts(turn)
+        return self._turns[turn]
 
     def add(self, entry: Entry, page: TimelinePage) -> None:
         self.learn(entry)
@@ -82,18 +79,14 @@ class TimelineBuilder:
         elif isinstance(event, TurnStart | Dismissed) and page.error:
             page.error.can_retry, page.error = False, None
         else:
-            page.items += [PlacedItem(entry.seq, item) for item in self._items(entry, page)]
+            items = self._items(entry, page)
+            page.items += [PlacedItem(entry.seq, entry.turn, item) for item in items]
 
     def learn(self, entry: Entry) -> None:
-        match event := entry.event:
-            case AssistantMessage(text=text) if text.strip():
-                self._answers.learn(entry.turn, entry.seq, (entry.seq, text))
-            case Usage(purpose="reply"):
-                self._occupancies.learn(entry.turn, entry.seq, event.occupancy)
-            case Undone(target_turn=turn, redo=redo):
-                self._undone_turns.learn(turn, entry.seq, not redo)
-            case CompactionUndone(target_seq=seq):
-                self._undone_compactions.learn(seq, entry.seq, True)
+        event = entry.event
+        if isinstance(event, CompactionUndone):
+            self.undone_compactions.add(event.target_seq)
+        self.facts(event.target_turn if isinstance(event, Undone) else entry.turn).learn(entry)
 
     def _items(self, entry: Entry, page: TimelinePage) -> Sequence[TranscriptItem]:
         commands, seq = self._commands, entry.seq
@@ -105,13 +98,15 @@ class TimelineBuilder:
             case AssistantMessage():
                 return self._reply(event, seq, page)
             case Notice(kind=kind, message=message):
+                page.last_notice = message
                 # A banner above the composer says what a trust notice does, with a button.
-                return [] if kind == "trust" else [warning(message)]
+                return [] if kind == "trust" else [warning(for_the_window(kind, message))]
             case Failure() | Paused():
                 return self._error_items(event, page)
             case TurnEnd():
                 is_empty = page.error and page.ends_with(TurnFooter)
-                return [] if is_empty else [self._footer(event, entry)]
+                footer = TurnFooter(event, seq, self.facts(entry.turn), commands)
+                return [] if is_empty else [footer]
             case Undone() | Reverted() | Imported():
                 return [_quiet_notice(event)]
             case Rewound():
@@ -119,8 +114,7 @@ class TimelineBuilder:
                 return [WidgetRow(partial(rewind_divider, open_earlier), M)]
             case Compaction():
                 divider = CompactionDivider(event, commands, commands.undo_compaction)
-                self._undone_compactions.watch(seq, divider.set_undone)
-                self.dividers.append(divider)
+                self.dividers[seq] = divider
                 return [divider]
         return []
 
@@ -130,13 +124,9 @@ class TimelineBuilder:
         reply, page.reply = page.reply or AssistantMessageItem(self._commands), None
         reply.finish(message, self._commands.fork_control(seq))
         self._make_markable(reply, seq)
-        follows_card = page.ends_with(ToolCard)
-        joins_run = follows_card and not (message.text.strip() or message.reasoning.strip())
-        page.cards = {
-            call.id: ToolCard(call, self._commands, is_first=index == 0 and not joins_run)
-            for index, call in enumerate(message.tool_calls)
-        }
-        return [reply, *page.cards.values()]
+        page.cards = {call.id: ToolCard(call, self._commands) for call in message.tool_calls}
+        said = filter(None, [reply.reasoning, reply if message.text.strip() else None])
+        return [*said, *page.cards.values()]
 
     def _error_items(self, event: Failure | Paused, page: TimelinePage) -> Sequence[TranscriptItem]:
         """A pause takes the place of a notice or a failure just before it, which says the same.
@@ -144,11 +134,11 @@ class TimelineBuilder:
         After a Resume that got nowhere, it takes the place of the last pause too.
         """
         if isinstance(event, Failure):
-            page.error = ErrorCard(event, self._commands.try_again)
+            page.error = ErrorCard(event, self._commands)
             return [page.error]
         items = page.items
         last = items[-1].item if items else None
-        says_the_same = isinstance(last, NoticeItem) and last.text == event.message
+        says_the_same = isinstance(last, NoticeItem) and page.last_notice == event.message
         if isinstance(last, ErrorCard) or says_the_same:
             items.pop()
         is_repeat = page.ends_with(PauseCard, TurnFooter)
@@ -170,13 +160,6 @@ class TimelineBuilder:
     def _make_markable(self, item: Markable, seq: int) -> None:
         item.seq, self.markables[seq] = seq, item
 
-    def _footer(self, end: TurnEnd, entry: Entry) -> TurnFooter:
-        footer = TurnFooter(end, entry.seq, entry.turn, self._commands)
-        self._occupancies.watch(entry.turn, footer.set_occupancy)
-        self._answers.watch(entry.turn, footer.set_answer)
-        self._undone_turns.watch(entry.turn, footer.set_undone)
-        return footer
-
 
 def _quiet_notice(event: Undone | Reverted | Imported) -> NoticeItem:
     match event:
@@ -192,28 +175,3 @@ def _quiet_notice(event: Undone | Reverted | Imported) -> NoticeItem:
 def _undone(event: Undone) -> NoticeItem:
     verb, icon = ("Redid", "redo") if event.redo else ("Undid", "undo")
     return NoticeItem(f"{verb} the changes to {count(len(event.paths), 'file')}.", icon, "muted")
-
-
-T = TypeVar("T")
-
-
-class LatestFacts(Generic[T]):
-    """The latest word on each subject.
-
-    Pages are read from the newest back, so a fact can arrive before its subject or after it.
-    """
-
-    def __init__(self) -> None:
-        self._known: dict[Hashable, tuple[int, T]] = {}
-        self._watchers: dict[Hashable, Callable[[T], None]] = {}
-
-    def learn(self, subject: Hashable, seq: int, value: T) -> None:
-        if subject not in self._known or seq >= self._known[subject][0]:
-            self._known[subject] = (seq, value)
-            if watcher := self._watchers.get(subject):
-                watcher(value)
-
-    def watch(self, subject: Hashable, watcher: Callable[[T], None]) -> None:
-        self._watchers[subject] = watcher
-        if subject in self._known:
-            watcher(self._known[subject][1])

@@ -1,13 +1,81 @@
-"""Extracts from a tool's result the text or the diff that its card shows."""
+"""What a card says of a tool call: its kind, how it ended, and the text or diff of its result."""
 
 import re
+from enum import Enum, StrEnum, auto
 
 from ullage.domain.messages import ToolResult
+from ullage.ui.transcript.fold_header import Mark
 
 _FILE_HEADER = re.compile(
     r"^Index: .*\n--- (?:a/(.*)|/dev/null)\n\+\+\+ (?:b/(.*)|/dev/null)\n", re.MULTILINE
 )
 _HUNK_START = re.compile(r"^@@ -\S+ \+(\d+).*\n((?: .*\n)*)", re.MULTILINE)
+
+
+class CallKind(Enum):
+    READ = auto()
+    SEARCH = auto()
+    EDIT = auto()
+    COMMAND = auto()
+    FETCH = auto()
+    SUB_AGENT = auto()
+    QUESTION = auto()
+    OTHER = auto()
+
+
+KINDS = {
+    "read_file": CallKind.READ,
+    "ripgrep": CallKind.SEARCH,
+    "edit_file": CallKind.EDIT,
+    "write_file": CallKind.EDIT,
+    "apply_patch": CallKind.EDIT,
+    "terminal": CallKind.COMMAND,
+    "web_fetch": CallKind.FETCH,
+    "sub_agent": CallKind.SUB_AGENT,
+    "ask_user": CallKind.QUESTION,
+}
+
+
+class CallState(StrEnum):
+    """The values after the first two are shown to the user."""
+
+    UNFINISHED = "unfinished"
+    DONE = "done"
+    FAILED = "failed"
+    REFUSED = "refused"
+    STOPPED = "stopped"
+    NOT_RUN = "not run"
+
+
+# A stored result says only that it is an error, so these match what the agent tells the model.
+_EXCUSES = {
+    CallState.REFUSED: re.compile(r"(?:Nothing ran[.:].*? )?Refused(?:[.:]| by the user\.)"),
+    CallState.NOT_RUN: re.compile(r"Not run\b"),
+    CallState.STOPPED: re.compile(
+        r"Stopped before |The turn ended before this call|(?:The sub-agent did not finish\. )?"
+        "The user stopped "
+    ),
+}
+_EXCUSE_CHARS = 1000
+_STOPPED_COMMAND = re.compile(r"^\[Stopped(?:[;.][^\n]*)?\]$", re.MULTILINE)
+
+
+def state_of(result: ToolResult) -> CallState:
+    """A call that was refused or stopped has not failed, though the model is sent an error."""
+    if not (result.is_error or result.exit_code):
+        return CallState.DONE
+    if _STOPPED_COMMAND.search(result.text[-_EXCUSE_CHARS:]):
+        return CallState.STOPPED
+    if result.exit_code is None:
+        for state, excuse in _EXCUSES.items():
+            if excuse.match(result.text, endpos=_EXCUSE_CHARS):
+                return state
+    return CallState.FAILED
+
+
+def count_marks(added: int, removed: int) -> list[Mark]:
+    counts = [("+", added, "added"), ("−", removed, "danger")]
+    return [(f"{sign}{lines:,}", color) for sign, lines, color in counts if lines]
 
 
 def is_diff(result: ToolResult) -> bool:

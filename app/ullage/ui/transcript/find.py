@@ -211,20 +211,20 @@ class Finder:
             del self._counts[seq]
         if not matches or index >= len(matches):
             return False
-        row, index_in_row, fold = matches[index]
+        row, index_in_row, folds = matches[index]
         self._current = (seq, index % len(matches))
-        if fold:
-            fold.open()
+        for fold in folds:
+            fold.set_open(True)
         view.unfold()
         view.mark(self.query, (row, index_in_row))
         return True
 
-    async def _matches_in(self, seq: int) -> list[tuple[TranscriptRow, int, FoldRow | None]]:
-        """Return an entry's matches, each as its row, its index there and any closed fold."""
+    async def _matches_in(self, seq: int) -> list[tuple[TranscriptRow, int, list[FoldRow]]]:
+        """Return an entry's matches, each as its row, its index there and what hides it."""
         matches, until_s = [], time.monotonic() + _SLICE_S
-        for found, fold in await all_rows(partial(self._view.timeline.rows_within, seq)):
+        for found, folds in await all_rows(partial(self._view.timeline.rows_within, seq)):
             count = count_in(found.findable(), self.query)
-            matches += [(found, each, fold) for each in range(count)]
+            matches += [(found, each, folds) for each in range(count)]
             if time.monotonic() > until_s:
                 await asyncio.sleep(0)
                 until_s = time.monotonic() + _SLICE_S

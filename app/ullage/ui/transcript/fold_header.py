@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 
 from PySide6.QtCore import QRect, QRectF, QSize, Qt
-from PySide6.QtGui import QColor, QFont, QFontMetrics, QPainter, QPaintEvent
+from PySide6.QtGui import QColor, QFont, QFontMetrics, QKeyEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QAbstractButton, QWidget
 
 from ullage.ui import widgets
@@ -25,6 +25,8 @@ class Heading:
     verb: str
     subject: str = ""
     marks: tuple[Mark, ...] = ()
+    note: str = ""
+    """A word that joins the marks only while the section is open."""
 
 
 class FoldRow(TranscriptRow):
@@ -48,6 +50,11 @@ class FoldRow(TranscriptRow):
     def rows(self) -> Sequence[TranscriptRow]:
         return [self, *self.body()] if self.is_open else [self]
 
+    @property
+    def marks(self) -> tuple[Mark, ...]:
+        note, marks = self.heading.note, self.heading.marks
+        return ((note, "muted"), *marks) if note and self.is_open else marks
+
     def show(self, heading: Heading) -> None:
         if heading != self.heading:
             self.heading, self.stale = heading, True
@@ -56,8 +63,8 @@ class FoldRow(TranscriptRow):
         """Add a button to the header. One without text shows only on hover or with the focus."""
         self.control, self.control_text, self.stale = control, text, True
 
-    def open(self) -> None:
-        self.is_open = self.stale = True
+    def set_open(self, is_open: bool) -> None:
+        self.is_open, self.stale = is_open, True
 
     def findable(self) -> str:
         return self.heading.subject * self.is_findable
@@ -69,12 +76,12 @@ class FoldRow(TranscriptRow):
 
     def fill(self, widget: QWidget) -> None:
         assert isinstance(widget, FoldHeader)
-        words = [self.heading.verb, self.heading.subject, *(text for text, _ in self.heading.marks)]
+        words = [self.heading.verb, self.heading.subject, *(text for text, _ in self.marks)]
         widget.setAccessibleName(" ".join(filter(None, words)))
         widget.refresh()
 
     def _toggle(self) -> None:
-        self.is_open = not self.is_open
+        self.set_open(not self.is_open)
         self._toggled()
 
 
@@ -99,7 +106,7 @@ class FoldHeader(QAbstractButton):
             self._button.setAccessibleName(row.control.name)
             self.setLayout(widgets.row(None, self._button))
         advance = QFontMetrics(font(SMALL_PX, QFont.Weight.Medium)).horizontalAdvance
-        marks_width = sum(advance(text) + S for text, _ in row.heading.marks)
+        marks_width = sum(advance(text) + S for text, _ in row.marks)
         self.setContentsMargins(0, 0, ICON_PX + M + marks_width, 0)
         self.update()
 
@@ -107,6 +114,12 @@ class FoldHeader(QAbstractButton):
         if search != self._search:
             self._search = search
             self.update()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() in widgets.ENTER_KEYS:
+            self.click()
+        else:
+            super().keyPressEvent(event)
 
     def sizeHint(self) -> QSize:
         return QSize(0, scaled(34 if self._row.panel else 26))
@@ -125,14 +138,21 @@ class FoldHeader(QAbstractButton):
                 painter.fillRect(0, self.height() - 1, self.width(), 1, QColor(theme.border))
             paint_icon(painter, heading.icon, lit, self._icon_box(free.left()))
             free.adjust(ICON_PX + S, 0, -ICON_PX - S, 0)
+            # The marks and the chevron follow the verb, or on a card are at the far end.
+            marks, mark_font = self._row.marks, font(SMALL_PX, QFont.Weight.Medium)
+            marks_width = sum(QFontMetrics(mark_font).horizontalAdvance(t) + S for t, _ in marks)
+            kept_px = 0 if is_card else marks_width
             painter.setFont(font(weight=QFont.Weight.Medium))
+            chevron_x = free.right() + S
+            free.adjust(0, 0, -kept_px, 0)
             write_line(painter, free, heading.verb, theme.text if is_card else lit)
+            free.adjust(0, 0, kept_px, 0)
+            painter.setFont(mark_font)
+            for text, color in reversed(marks) if is_card else marks:
+                write_line(painter, free, text, getattr(theme, color), at_end=is_card)
             chevron = "chevron-down" if self.isChecked() else "chevron-right"
-            chevron_x = free.right() + S if is_card else free.left() - S // 2
+            chevron_x = chevron_x if is_card else free.left() - S // 2
             paint_icon(painter, chevron, lit, self._icon_box(chevron_x))
-            painter.setFont(font(SMALL_PX, QFont.Weight.Medium))
-            for text, color in reversed(heading.marks):
-                write_line(painter, free, text, getattr(theme, color), at_end=True)
             if self._button:
                 free.setRight(self._button.x() - XS)
             painter.setFont(mono_font(SMALL_PX))

@@ -3,7 +3,7 @@
 import re
 from typing import Self
 
-from PySide6.QtCore import QMargins, QRectF
+from PySide6.QtCore import QMargins, QRectF, Qt
 from PySide6.QtGui import (
     QColor,
     QFont,
@@ -29,6 +29,7 @@ _NOTE = re.compile(r"\[.*\]$|[A-Z]\w* .*\.$|--$")
 
 class ListingRow(TextRow):
     line_spacing = 4
+    direction = Qt.LayoutDirection.LeftToRight
     is_sunken = False
     """Whether the row has a darker background than the rest of its panel."""
 

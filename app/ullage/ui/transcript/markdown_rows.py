@@ -24,6 +24,7 @@ from ullage.ui.theme.tokens import (
     scaled,
 )
 from ullage.ui.transcript.controls import CopyButton
+from ullage.ui.transcript.direction import is_right_to_left, with_code_isolated
 from ullage.ui.transcript.highlight import Span, highlight, lexer_for
 from ullage.ui.transcript.inline import inline_html, plain
 from ullage.ui.transcript.listings import write_spans
@@ -64,9 +65,18 @@ class ProseRow(TextRow):
         return LinkedText(self)
 
     def fill(self, widget: QWidget) -> None:
-        self.indent = marker_width() * max(self.block.indent - 1, 0)
-        self.padding = QMargins(self._text_left() if self.block.indent else 0, 0, 0, 0)
+        indent = marker_width() * max(self.block.indent - 1, 0)
+        margin = self._text_left() if self.block.indent else 0
+        self.direction = self._direction()
+        if self.direction is Qt.LayoutDirection.RightToLeft:
+            self.indent, self.padding = 0, QMargins(0, 0, indent + margin, 0)
+        else:
+            self.indent, self.padding = indent, QMargins(margin, 0, 0, 0)
         super().fill(widget)
+
+    def _direction(self) -> Qt.LayoutDirection:
+        ways = Qt.LayoutDirection
+        return ways.RightToLeft if is_right_to_left(self.text) else ways.LeftToRight
 
     def _text_left(self) -> int:
         """Numbers from 100 on need more room than a bullet."""
@@ -90,7 +100,8 @@ class ProseRow(TextRow):
             f"code {{ font-family: {families}, monospace;"
             f" font-size: {self.font().pixelSize() - 1}px }}"
         )
-        document.setHtml(self.html())
+        is_mirrored = self.direction is Qt.LayoutDirection.RightToLeft
+        document.setHtml(with_code_isolated(self.html()) if is_mirrored else self.html())
 
     def decorate(self, painter: QPainter, widget: TextWidget) -> None:
         if "`" in self.text or any("`" in cell for cells in self.block.cells for cell in cells):
@@ -98,15 +109,22 @@ class ProseRow(TextRow):
         line = QColor(colors().border_strong)
         if self.block.kind == "rule":
             painter.fillRect(QRect(0, widget.height() // 2, widget.width(), 1), line)
-        elif self.block.marker:
+            return
+        # The marker and the quotation's bar lie in the margin where the lines start.
+        margin = QRect(0, 0, self._text_left(), widget.height())
+        if is_mirrored := self.direction is Qt.LayoutDirection.RightToLeft:
+            margin.moveLeft(widget.width() - self.padding.right())
+        if self.block.marker:
             painter.setFont(self.font())
             painter.setPen(QColor(colors().muted))
             width = painter.fontMetrics().horizontalAdvance(self.block.marker)
             baseline = widget.document.begin().layout().lineAt(0).ascent()
-            left = max(0, self._text_left() - S - width)
+            left = margin.left() + S if is_mirrored else max(0, margin.width() - S - width)
+            painter.setLayoutDirection(self.direction)
             painter.drawText(QPointF(left, baseline), self.block.marker)
         elif self.block.quoted:
-            painter.fillRect(QRect(S, 0, 3, widget.height() - XS), line)
+            left = margin.right() - S - 2 if is_mirrored else S
+            painter.fillRect(QRect(left, 0, 3, widget.height() - XS), line)
 
 
 def _paint_code_chips(painter: QPainter, widget: TextWidget) -> None:
@@ -135,6 +153,9 @@ class TableRow(ProseRow):
 
     def font(self) -> QFont:
         return font(BODY_PX)
+
+    def _direction(self) -> Qt.LayoutDirection:
+        return Qt.LayoutDirection.LayoutDirectionAuto  # Each cell has its own.
 
     def findable(self) -> str:
         return "\n".join(plain(cell) for cells in self.block.cells for cell in cells)
@@ -187,6 +208,7 @@ class CodeRow(TextRow):
     """A piece of code. It is shown at once, and coloured a moment later."""
 
     panel, line_spacing = CODE_PANEL, 4
+    direction = Qt.LayoutDirection.LeftToRight
 
     def __init__(self, block: MarkdownBlock, redraw: Callable[[], None]) -> None:
         self._redraw = redraw

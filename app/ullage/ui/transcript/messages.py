@@ -69,36 +69,52 @@ class UserMessageItem(Markable):
         return self._rows
 
 
-class AssistantMessageItem(Markable):
-    """The model's reasoning, folded away, and then its answer. Both may still be streaming."""
+class ReasoningItem(Markable):
+    """The model's reasoning, folded away."""
 
     def __init__(self, host: ItemHost) -> None:
+        self.text = MarkdownRows(host.redraw, color="muted")
+        self.fold = FoldRow(Heading("spark", "Reasoning"), host.unfold, self.text.rows, M)
+
+    def rows(self) -> Sequence[TranscriptRow]:
+        return self.fold.rows()
+
+
+class AssistantMessageItem(Markable):
+    """The model's words, with any reasoning as an item of its own. Both may still be streaming."""
+
+    def __init__(self, host: ItemHost) -> None:
+        self._host = host
         self.answer = MarkdownRows(host.redraw)
+        self.reasoning: ReasoningItem | None = None
+        self.has_calls = False
         self.controls: Sequence[Control] = ()
-        self._reasoning = MarkdownRows(host.redraw, color="muted")
-        self._fold = FoldRow(Heading("spark", "Reasoning"), host.unfold, self._reasoning.rows, M)
-        self._has_reasoning = False
         self._caption: Sequence[TranscriptRow] = ()
 
     def add_reasoning(self, text: str) -> None:
-        self._has_reasoning = True
-        self._reasoning.add(text)
+        self.reasoning = self.reasoning or ReasoningItem(self._host)
+        self.reasoning.text.add(text)
 
     def finish(self, message: AssistantMessage, fork: Control) -> None:
         self.answer.finish(message.text)
-        self._reasoning.finish(message.reasoning)
-        self._has_reasoning = bool(message.reasoning.strip())
+        self.has_calls = bool(message.tool_calls)
+        if message.reasoning.strip():
+            self.reasoning = self.reasoning or ReasoningItem(self._host)
+            self.reasoning.text.finish(message.reasoning)
+        else:
+            self.reasoning = None
         self.controls = [fork, _copy_control("Copy the reply as Markdown", message.text)]
 
     def set_context_status(self, context_status: ContextStatus | None) -> None:
         """Caption only pinned and left-out replies. A summary covers too many to caption each."""
         super().set_context_status(context_status)
+        if self.reasoning:
+            self.reasoning.set_context_status(context_status)
         is_marked = context_status in (ContextStatus.PINNED, ContextStatus.LEFT_OUT)
         self._caption = [WidgetRow(partial(Label, str(context_status), "caption"), XS)] * is_marked
 
     def rows(self) -> Sequence[TranscriptRow]:
-        reasoning = self._fold.rows() if self._has_reasoning else ()
-        return [*reasoning, *self.answer.rows(), *self._caption]
+        return [*self.answer.rows(), *self._caption]
 
 
 def _copy_control(name: str, text: str) -> Control:

@@ -2,20 +2,22 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from PySide6.QtCore import QMargins, QRectF
 from PySide6.QtGui import QFont, QPainter
-from PySide6.QtWidgets import QFrame, QWidget
+from PySide6.QtWidgets import QWidget
 
 from ullage.context.wording import summary_note
 from ullage.domain.events import Failure, Paused
 from ullage.domain.rewrites import Compaction
+from ullage.ui.remedies import for_the_window, remedy_buttons
 from ullage.ui.theme.icons import ICON_PX, paint_icon
 from ullage.ui.theme.tokens import L, M, S, colors, font
 from ullage.ui.transcript.commands import TranscriptActions
 from ullage.ui.transcript.fold_header import FoldRow, Heading
 from ullage.ui.transcript.listings import listing
-from ullage.ui.transcript.row import ItemHost, Panel, TranscriptRow, WidgetRow, button_row
+from ullage.ui.transcript.row import ItemHost, Panel, TranscriptRow, WidgetRow, button_row, rule
 from ullage.ui.transcript.text_row import TextRow, TextWidget
 from ullage.ui.usage.pause_choices import PauseChoices
 from ullage.ui.widgets import Button, Icon, Label, holder, row
@@ -61,16 +63,27 @@ def quotation(text: str, panel: Panel) -> Sequence[TranscriptRow]:
 
 
 class ErrorCard:
-    """What to do about a failure, then the provider's own words, then a way to try again."""
+    """What went wrong, then the provider's own words, then the buttons that mend it."""
 
-    def __init__(self, failure: Failure, try_again: Callable[[], None]) -> None:
+    def __init__(self, failure: Failure, actions: TranscriptActions) -> None:
         self.can_retry, self.detail = False, failure.detail
-        message = NoticeItem(failure.message, "warning", "danger", _ERROR)
-        self._rows = [message, *quotation(failure.detail, _ERROR)]
-        self._button = button_row("Try again", "retry", try_again, _ERROR, _BUTTON_PADDING)
+        text = for_the_window(failure.code, failure.message)
+        self._rows = [
+            NoticeItem(text, "warning", "danger", _ERROR),
+            *quotation(self.detail, _ERROR),
+        ]
+        self._button = WidgetRow(partial(_error_buttons, failure.code, actions), 0, _ERROR)
 
     def rows(self) -> Sequence[TranscriptRow]:
         return [*self._rows, self._button] if self.can_retry else self._rows
+
+
+def _error_buttons(code: str, actions: TranscriptActions) -> QWidget:
+    remedies = remedy_buttons(code, actions.state)
+    again = Button("Try again", icon="retry", on_click=actions.try_again)
+    widget = holder(row(*remedies, again, None))
+    widget.setContentsMargins(_BUTTON_PADDING)
+    return widget
 
 
 class CommandReply:
@@ -89,7 +102,7 @@ class PauseCard:
         self, pause: Paused, detail: str, actions: TranscriptActions, *, is_repeat: bool
     ) -> None:
         self.can_retry = False
-        text = "It can't go on yet. " * is_repeat + pause.message
+        text = "It can't go on yet. " * is_repeat + for_the_window(pause.cause, pause.message)
         self._rows = [NoticeItem(text, "pause", "warning", _WARNING), *quotation(detail, _WARNING)]
         self._choices = WidgetRow(
             lambda: PauseChoices(pause, actions.state, actions.conversation, _BUTTON_PADDING),
@@ -118,7 +131,7 @@ class CompactionDivider:
         self._summary = listing(summary_note(compaction).text, _SUMMARY)
         self._undo = button_row("Undo compaction", "undo", undo, _SUMMARY, QMargins(M, 0, M, M))
 
-    def set_undone(self, is_undone: bool) -> None:
+    def show_undone(self) -> None:
         self._fold.show(replace(self._fold.heading, marks=(("undone", "muted"),)))
 
     def rows(self) -> Sequence[TranscriptRow]:
@@ -129,9 +142,8 @@ class CompactionDivider:
 
 
 def rewind_divider(open_earlier: Callable[[], None]) -> QWidget:
-    button, rule = Button("Open the earlier version", "quiet"), QFrame()
+    button, line = Button("Open the earlier version", "quiet"), rule()
     button.clicked.connect(lambda: open_earlier())
-    rule.setObjectName("transcript_rule")
-    layout = row(Icon("rewind"), Label("Went back to here", "caption"), rule, button)
-    layout.setStretchFactor(rule, 1)
+    layout = row(Icon("rewind"), Label("Went back to here", "caption"), line, button)
+    layout.setStretchFactor(line, 1)
     return holder(layout)

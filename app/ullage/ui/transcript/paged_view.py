@@ -1,8 +1,6 @@
 """A transcript view that reads its conversation a page at a time and saves its scroll position."""
 
-import asyncio
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -10,14 +8,16 @@ from PySide6.QtCore import QTimer
 from PySide6.QtGui import QHideEvent, QPaintEvent, QPalette
 
 from ullage.agent.api import Conversation, Status
-from ullage.domain.events import Entry, TurnStart, Undone
+from ullage.domain.events import Entry, TurnEnd, TurnStart
 from ullage.domain.live import CallBegun, Change, ReasoningDelta, TextDelta, Update
 from ullage.domain.messages import AssistantMessage, UserMessage
-from ullage.domain.rewrites import CompactionUndone, Rewound
+from ullage.domain.rewrites import Rewound
 from ullage.ui.app_state import REQUEST_FIRST_MS, AppState
 from ullage.ui.theme.tokens import XS
 from ullage.ui.transcript.commands import TranscriptActions
+from ullage.ui.transcript.pager import Pager
 from ullage.ui.transcript.timeline import Timeline
+from ullage.ui.transcript.turn_facts import TurnFacts
 from ullage.ui.transcript.view import TranscriptView
 from ullage.ui.view_state import view_state
 
@@ -47,88 +47,6 @@ def save_place(conversation_id: str, place: ScrollPosition | None) -> None:
 
 def _key(conversation_id: str) -> str:
     return f"conversations/{conversation_id}/place"
-
-
-PAGE_ENTRIES = 100
-
-
-class Pager:
-    """Holds one unbroken run of entries, and applies updates only if it reaches the log's end."""
-
-    def __init__(self, commands: TranscriptActions) -> None:
-        self._commands, self._conversation = commands, commands.conversation
-        self._history = commands.conversation.history
-        self.timeline = Timeline(commands)
-        self.has_earlier = self.has_later = False
-        self._first_seq = 1
-        self._is_open = False
-        """This is False until the first page is read, and again after a rewind."""
-        self._reading = asyncio.Lock()
-        self._arrived: list[Entry] | None = None
-        """The entries that are stored while a page that may be the last is being read."""
-
-    def holds(self, seq: int | None) -> bool:
-        """Whether an entry and its calls' results are loaded. None stands for the last entry."""
-        is_inside = seq is not None and seq + PAGE_ENTRIES // 4 <= self.timeline.last_seq
-        is_too_early = seq is not None and seq < self._first_seq and self.has_earlier
-        return self._is_open and not is_too_early and (is_inside or not self.has_later)
-
-    def receive(self, update: Update) -> None:
-        if isinstance(update, Entry) and isinstance(update.event, Rewound):
-            self._is_open = False
-        if self._arrived is not None and isinstance(update, Entry):
-            self._arrived.append(update)
-        if self.holds(None):  # This applies during a read too, since that may be cancelled.
-            self.timeline.apply(update)
-
-    async def reach(self, seq: int | None) -> None:
-        """Load the pages around an entry in place of the present ones, unless it is loaded."""
-        async with self._reading:
-            if not self.holds(seq):
-                await self._open(seq)
-
-    async def _open(self, around_seq: int | None) -> None:
-        timeline, later = Timeline(self._commands), []
-        if around_seq:  # An undo of these entries may lie on a page that is never read.
-            timeline.learn(await self._history.of_kinds(Undone, CompactionUndone))
-        with self._collecting() as arrived:
-            earlier = await self._history.before(around_seq, PAGE_ENTRIES)
-            if around_seq:
-                later = await self._history.after(around_seq - 1, PAGE_ENTRIES)
-        self.timeline = timeline
-        self._first_seq = earlier[0].seq if earlier else 1
-        self.has_earlier = len(earlier) == PAGE_ENTRIES
-        self._is_open = not any(isinstance(each.event, Rewound) for each in arrived)
-        self._append([*earlier, *later], arrived if len(later) < PAGE_ENTRIES else None)
-
-    async def read_earlier(self) -> None:
-        async with self._reading:
-            if self.has_earlier:
-                entries = await self._history.before(self._first_seq, PAGE_ENTRIES)
-                self.timeline.prepend(entries)
-                self._first_seq = entries[0].seq if entries else 1
-                self.has_earlier = len(entries) == PAGE_ENTRIES
-
-    async def read_later(self) -> None:
-        async with self._reading:
-            if self.has_later:
-                with self._collecting() as arrived:
-                    entries = await self._history.after(self.timeline.last_seq, PAGE_ENTRIES)
-                self._append(entries, arrived if len(entries) < PAGE_ENTRIES else None)
-
-    @contextmanager
-    def _collecting(self) -> Iterator[list[Entry]]:
-        self._arrived = []
-        try:
-            yield self._arrived
-        finally:
-            self._arrived = None
-
-    def _append(self, entries: list[Entry], arrived: list[Entry] | None) -> None:
-        """Add entries at the end. `arrived` is None unless they were the last in the log."""
-        self.has_later = arrived is None
-        rest = [] if arrived is None else [*arrived, *self._conversation.live]
-        self.timeline.append([*entries, *rest])
 
 
 # Updates are drawn together, so that a fast stream costs no more than a slow one. With the time
@@ -178,6 +96,8 @@ class PagedView(TranscriptView):
     def unfold(self) -> None:
         self.following = False
         self.draw()
+        if turn := self.timeline.opened_but_unread():
+            self._spawn_read(lambda: self._read_steps(turn))
 
     def draw(self) -> None:
         if not self.is_detached:
@@ -199,7 +119,8 @@ class PagedView(TranscriptView):
 
     async def go_to(self, place: ScrollPosition) -> None:
         if await self.reach(place.seq):
-            self.scroll_to(self.timeline.index_of(place.seq, place.row), place.y)
+            self.timeline.expose(place.seq)
+            await self._put_at(lambda: self.timeline.index_of(place.seq, place.row), place.y)
 
     async def reach(self, seq: int | None) -> bool:
         """Load the rows of an entry, or of the last if None. Return False if the view has gone."""
@@ -222,7 +143,39 @@ class PagedView(TranscriptView):
             self.following = True
             self.draw()
 
+    async def _read_steps(self, turn: TurnFacts) -> None:
+        """Read the steps under a line that the user opened, and keep that line where it is."""
+        line = self.widgets.get(self.timeline.outline(turn.number).work.header)
+        y, has_focus = (line.y(), line.hasFocus()) if line else (0, False)
+        await self._pager.read_steps(turn.number, turn.start.seq if turn.start else 1)
+        header = self.timeline.outline(turn.number).work.header
+        await self._put_at(
+            lambda: self.rows.index(header) if header in self.rows else 0, y - header.gap
+        )
+        if has_focus and not self.is_detached and (line := self.widgets.get(header)):
+            line.setFocus()
+
+    async def _put_at(self, index_of_row: Callable[[], int], y: int) -> None:
+        """Scroll to a row, once enough is read around it. A page may fold into a single line."""
+        pager = self._pager
+        while not self.is_detached:
+            self.draw()
+            index, heights = index_of_row(), [row.gap + row.height for row in self.rows]
+            if pager.has_earlier and sum(heights[:index]) < y:
+                await pager.read_earlier()
+            elif pager.has_later and y + sum(heights[index:]) < self.height():
+                await pager.read_later()
+            else:
+                self.scroll_to(index, y)
+                return
+
+    async def _count_spend(self, turn: TurnFacts) -> None:
+        await self._pager.count_spend(turn)
+        self.redraw()
+
     def _read_more(self) -> None:
+        while self._pager.uncounted:
+            self._state.tasks.spawn(self._count_spend(self._pager.uncounted.pop()))
         bar = self.verticalScrollBar()
         # No page is read while the scroll bar is dragged, or each would at once call for the next.
         if self._reads or bar.isSliderDown():
@@ -251,6 +204,10 @@ class PagedView(TranscriptView):
         event = update.event if isinstance(update, Entry) else update
         if self._first_paint.begins_with(event, self._is_in_sight):
             QTimer.singleShot(0, self, self.draw)  # The first word does not wait for a frame.
+        if isinstance(update, Entry) and isinstance(event, TurnEnd):
+            self.timeline.outline(update.turn).keep_open(
+                is_being_read=self._is_reading(update.turn)
+            )
         self._pager.receive(update)
         if isinstance(event, UserMessage | Rewound):
             self.following = True
@@ -259,6 +216,12 @@ class PagedView(TranscriptView):
         if not self._frame.isActive():
             is_opening = isinstance(event, Change | TurnStart | UserMessage)
             self._frame.start(REQUEST_FIRST_MS if is_opening else _FRAME_MS)
+
+    def _is_reading(self, turn: int) -> bool:
+        """Whether the user has scrolled up, and has some of this turn on screen."""
+        start = self.timeline.facts(turn).start
+        bottom_seq, _ = self.timeline.place_of(self.anchor[0] + len(self.widgets) - 1)
+        return not self.following and start is not None and bottom_seq > start.seq
 
     def _is_in_sight(self) -> bool:
         return self.isVisible() and not self.window().isMinimized()

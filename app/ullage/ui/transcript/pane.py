@@ -102,10 +102,13 @@ class TranscriptPane(PagedView):
             super().keyPressEvent(event)
 
     def copy(self) -> None:
-        if self.is_all_selected and (self._pager.has_earlier or self._pager.has_later):
+        pager, timeline = self._pager, self.timeline
+        if not self.is_all_selected:
+            super().copy()
+        elif pager.has_earlier or pager.has_later or timeline.unread_steps:
             self._state.tasks.spawn(self._copy_everything())
         else:
-            super().copy()
+            self._clipboard.fill(copied_text((row, 0, END) for row in timeline.unfolded_rows()))
 
     def paintEvent(self, event: QPaintEvent) -> None:
         """A dotted line runs beside what the model no longer sees as it was written."""
@@ -140,7 +143,7 @@ class TranscriptPane(PagedView):
         while entries := await self._conversation.history.after(seq):
             page = Timeline(self.commands)
             page.prepend(entries)
-            rows = await all_rows(partial(page.rows, is_busy=False, is_last=False))
+            rows = await all_rows(page.unfolded_rows)
             texts.append("".join(copied_text((row, 0, END) for row in rows)))
             seq = entries[-1].seq
         QGuiApplication.clipboard().setText("\n\n".join(filter(None, texts)))

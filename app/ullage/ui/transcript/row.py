@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol, TypeVar
 
 from PySide6.QtCore import QMargins
 from PySide6.QtGui import QColor
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QFrame, QWidget
 
 from ullage.context.state import Context
 from ullage.ui.theme.tokens import RADIUS, colors
@@ -69,6 +69,12 @@ class WidgetRow(TranscriptRow):
 
     def create(self) -> QWidget:
         return self._create()
+
+
+def rule() -> QWidget:
+    line = QFrame()
+    line.setObjectName("transcript_rule")
+    return holder(row(line))
 
 
 def button_row(

@@ -40,10 +40,11 @@ class RowScroller(QAbstractScrollArea):
         look.changed.connect(self._restyle)
 
     def set_rows(self, rows: Sequence[TranscriptRow]) -> None:
-        if not self.following and self._anchor_index < len(self.rows):
-            anchor = self.rows[self._anchor_index]
-            if anchor in rows:
+        if not self.following:  # The first row on screen may have been folded away.
+            anchor = next((row for row in self._tops if row in rows), None)
+            if anchor is not None:
                 self._anchor_index = rows.index(anchor)
+                self._anchor_y = self._tops[anchor] - anchor.gap
         self.rows = rows
         self._lay_out()
 

@@ -21,6 +21,7 @@ from PySide6.QtGui import (
 from PySide6.QtWidgets import QToolTip, QWidget
 
 from ullage.ui.theme.tokens import PROSE_PX, colors, font
+from ullage.ui.transcript.direction import unisolated
 from ullage.ui.transcript.links import links_in
 from ullage.ui.transcript.row import SearchHighlight, TranscriptRow, match_colors
 
@@ -39,6 +40,8 @@ class TextRow(TranscriptRow):
     """The text that a copy has in place of what `decorate` paints, such as a bullet."""
     is_verbatim = True
     """Whether the document is the plain text, in which paths and addresses can be clicked."""
+    direction = Qt.LayoutDirection.LayoutDirectionAuto
+    """Which way the lines run. By default each goes the way of its first letter."""
 
     def __init__(self, text: str, *, last: bool = True) -> None:
         self.set_text(text, last=last)
@@ -80,6 +83,7 @@ class TextRow(TranscriptRow):
         document.setDocumentMargin(0)
         document.setDefaultFont(self.font())
         option = QTextOption()
+        option.setTextDirection(self.direction)
         option.setWrapMode(QTextOption.WrapMode.WrapAtWordBoundaryOrAnywhere)
         option.setTabStopDistance(QFontMetricsF(self.font()).horizontalAdvance("    "))
         document.setDefaultTextOption(option)
@@ -103,7 +107,8 @@ class TextRow(TranscriptRow):
             parts.append("\t" if table and table.cellAt(cursor).column() else "\n")
             parts.append(cursor.selectedText().replace("\N{LINE SEPARATOR}", "\n"))
             block = block.next()
-        return ("" if start else self.prefix) + "".join(parts[1:])
+        text = "".join(parts[1:])
+        return ("" if start else self.prefix) + (text if self.is_verbatim else unisolated(text))
 
 
 class TextWidget(QWidget):

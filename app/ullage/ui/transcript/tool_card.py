@@ -12,8 +12,17 @@ from PySide6.QtWidgets import QWidget
 from ullage.agent.api import describe_call, tool_named
 from ullage.domain.messages import Image, ToolCall, ToolResult
 from ullage.domain.text import shorten
-from ullage.ui.theme.tokens import XS, M, S
-from ullage.ui.transcript.calls import first_changed_line, is_diff, output_of
+from ullage.ui.theme.tokens import M, S
+from ullage.ui.transcript.calls import (
+    KINDS,
+    CallKind,
+    CallState,
+    count_marks,
+    first_changed_line,
+    is_diff,
+    output_of,
+    state_of,
+)
 from ullage.ui.transcript.controls import Control
 from ullage.ui.transcript.fold_header import FoldRow, Heading, Mark
 from ullage.ui.transcript.links import FileReference
@@ -35,14 +44,21 @@ _PREVIEW_LINES, _PREVIEW_WIDTH_CHARS = 5, 160
 
 
 class ToolCard(Markable):
-    def __init__(self, call: ToolCall, host: ItemHost, *, is_first: bool) -> None:
+    def __init__(self, call: ToolCall, host: ItemHost) -> None:
         self._text, self._host = describe_call(call), host
         subject = shorten(self._text.subject, _SUBJECT_CHARS)
         heading = Heading(self._text.icon, self._text.verb, subject)
-        self._fold = FoldRow(heading, host.unfold, self._body, M if is_first else XS, _PANEL)
-        self._fold.is_findable = not self._text.detail
-        self._report = MarkdownRows(host.redraw) if tool_named(call.name) == "sub_agent" else None
-        self._state: list[Mark] = []
+        self.fold = FoldRow(heading, host.unfold, self._body, M, _PANEL)
+        self.fold.is_findable = not self._text.detail
+        self.kind = KINDS.get(tool_named(call.name) or "", CallKind.OTHER)
+        self.state = CallState.UNFINISHED
+        self.icon = self._text.icon
+        self.files: Sequence[str] = ()
+        """The files that the call reads or edits."""
+        if self.kind in (CallKind.READ, CallKind.EDIT):
+            self.files = [self._text.path] if self._text.path else self._text.subject.split(", ")
+        self._report = MarkdownRows(host.redraw) if self.kind is CallKind.SUB_AGENT else None
+        self._marks: list[Mark] = []
         self._result: ToolResult | None = None
         self._output = ""
         self._live: ListingRow | None = None
@@ -50,15 +66,21 @@ class ToolCard(Markable):
         if self._text.path:
             self._offer_file(FileReference(self._text.path, self._text.line))
 
+    @property
+    def has_acted(self) -> bool:
+        """Whether the call did what its kind says. A command ran even if it then failed."""
+        ran = self._result is not None and self._result.exit_code is not None
+        return ran or self.state is CallState.DONE
+
     def offer_conversation(self, open_it: Callable[[], None]) -> None:
-        self._fold.offer(Control("Open the sub-agent's work", "open", open_it), "Open")
+        self.fold.offer(Control("Open the sub-agent's work", "open", open_it), "Open")
 
     def set_waiting(self, is_waiting: bool) -> None:
         self._show([("waiting for you", "warning") if is_waiting else ("running", "accent")])
 
     def set_context_status(self, context_status: ContextStatus | None) -> None:
         super().set_context_status(context_status)
-        self._show(self._state)
+        self._show(self._marks)
 
     def add_output(self, text: str) -> None:
         """Only the end of a running command's output is kept. Its result has more."""
@@ -74,26 +96,26 @@ class ToolCard(Markable):
         marks: list[Mark] = []
         if is_diff(result):
             diff = output_of(result)
-            if added := diff.count("\n+"):
-                marks.append((f"+{added:,}", "added"))
-            if removed := diff.count("\n-"):
-                marks.append((f"−{removed:,}", "danger"))
+            marks += count_marks(diff.count("\n+"), diff.count("\n-"))
             if self._text.path:
                 self._offer_file(FileReference(self._text.path, first_changed_line(diff)))
+        self.state = state_of(result)
         if result.truncated:
-            marks.append(("truncated", "warning"))
-        if result.exit_code:
-            marks.append((f"failed (exit {result.exit_code})", "danger"))
-        elif result.is_error:
-            marks.append(("failed", "danger"))
+            marks.append(("partial", "muted"))
+        if self.state is CallState.FAILED:
+            marks.append(
+                (f"failed (exit {result.exit_code})" if result.exit_code else "failed", "danger")
+            )
+        elif self.state is not CallState.DONE:
+            marks.append((self.state, "muted"))
         self._show(marks)
 
     def rows(self) -> Sequence[TranscriptRow]:
         """Return the card's rows. While the tool runs, even a closed card shows its last lines."""
         if not self._output:
-            return self._fold.rows()
+            return self.fold.rows()
         text = self._output.rstrip("\n")
-        if not self._fold.is_open:
+        if not self.fold.is_open:
             lines = text.split("\n")[-1 if self._report else -_PREVIEW_LINES :]
             text = "\n".join(line[:_PREVIEW_WIDTH_CHARS] for line in lines)
         if self._live is None:
@@ -102,7 +124,7 @@ class ToolCard(Markable):
             self._live.padding = QMargins(M, 0, M, S)
         if text != self._live.text:
             self._live.set_text(text)
-        return [*self._fold.rows(), self._live]
+        return [*self.fold.rows(), self._live]
 
     def _body(self) -> Sequence[TranscriptRow]:
         if self._settled_rows is None:
@@ -119,12 +141,14 @@ class ToolCard(Markable):
         return [*self._settled_rows, *(self._report.rows() if self._report else ())]
 
     def _offer_file(self, file: FileReference) -> None:
-        self._fold.offer(Control("Open in the editor", "open", lambda: self._host.open_file(file)))
+        self.fold.offer(Control("Open in the editor", "open", lambda: self._host.open_file(file)))
 
-    def _show(self, state: list[Mark]) -> None:
-        self._state = state
-        marks = [(self.context_status.value, "muted"), *state] if self.context_status else state
-        self._fold.show(replace(self._fold.heading, marks=tuple(marks)))
+    def _show(self, marks: list[Mark]) -> None:
+        """Only a status that the user chose is on a closed card. The margin shows the others."""
+        self._marks, status = marks, self.context_status or ""
+        if status in (ContextStatus.PINNED, ContextStatus.LEFT_OUT):
+            marks, status = [(status, "muted"), *marks], ""
+        self.fold.show(replace(self.fold.heading, marks=tuple(marks), note=status))
 
 
 def _kind_of_rows(result: ToolResult | None) -> type[ListingRow]:

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from PySide6.QtCore import QRectF, Qt, QTimer
 from PySide6.QtGui import QColor, QPainter, QPaintEvent, QPen
@@ -10,14 +10,25 @@ from PySide6.QtWidgets import QWidget
 
 from ullage.domain.events import Outcome, TurnEnd
 from ullage.domain.live import Retrying
-from ullage.domain.window import Occupancy
 from ullage.ui.theme.icons import ICON_PX
 from ullage.ui.theme.tokens import M, S, colors
+from ullage.ui.transcript.changed_files import ChangedFiles
 from ullage.ui.transcript.commands import TranscriptActions
 from ullage.ui.transcript.controls import CopyButton, IconButton
 from ullage.ui.transcript.row import TranscriptRow
-from ullage.ui.widgets import Button, ElidedLabel, Label, add_parts, row
-from ullage.usage.labels import turn_label
+from ullage.ui.transcript.turn_facts import TurnFacts
+from ullage.ui.widgets import Button, ElidedLabel, Label, row
+from ullage.ui.wording import duration
+from ullage.usage.labels import cost_label, turn_label
+
+_SEPARATOR = "  ·  "
+
+
+def _cost(turn: TurnFacts) -> str:
+    if turn.is_spend_partial or not turn.spend.requests:
+        return ""
+    label = cost_label(turn.spend)
+    return "cost unknown" if label == "unknown" else label
 
 
 class ActivityRow(TranscriptRow):
@@ -25,6 +36,7 @@ class ActivityRow(TranscriptRow):
 
     def __init__(self, stop: Callable[[], None]) -> None:
         self.stop = stop
+        self.turn: TurnFacts | None = None
         self._retry_at_s: float | None = None
         self.set_text("Working…")
 
@@ -45,6 +57,14 @@ class ActivityRow(TranscriptRow):
         left_s = math.ceil(self._retry_at_s - time.monotonic())
         return f"{self._text} in {left_s} s." if left_s > 0 else f"{self._text}…"
 
+    def progress(self) -> str:
+        """The time that the running turn has taken so far, and what it has cost."""
+        turn = self.turn
+        if turn is None or turn.start is None or turn.end:
+            return ""
+        elapsed = duration(max(0, math.floor(time.time() - turn.start.at_s)))
+        return _SEPARATOR.join(filter(None, [elapsed, _cost(turn)]))
+
     def create(self) -> QWidget:
         return _ActivityLine(self)
 
@@ -58,9 +78,10 @@ class _ActivityLine(QWidget):
         super().__init__()
         self._activity = activity
         self._spinner, self._label = _Spinner(), Label(kind="muted", wrap=True)
+        self._progress = Label(kind="caption")
         self._cancel = Button("Cancel")
         self._cancel.clicked.connect(lambda: activity.stop())
-        layout = row(self._spinner, self._label, self._cancel)
+        layout = row(self._spinner, self._label, self._progress, self._cancel)
         layout.setStretchFactor(self._label, 1)
         self.setLayout(layout)
         tick = QTimer(self, interval=60)
@@ -70,6 +91,7 @@ class _ActivityLine(QWidget):
     def refresh(self) -> None:
         self._spinner.update()
         self._label.setText(self._activity.text())
+        self._progress.setText(self._activity.progress())
         self._cancel.setVisible(self._activity.is_retrying)
 
 
@@ -89,21 +111,31 @@ class _Spinner(QWidget):
 class TurnFooter(TranscriptRow):
     gap = S
 
-    def __init__(self, end: TurnEnd, seq: int, turn: int, commands: TranscriptActions) -> None:
-        self.end, self.seq, self.turn, self.commands = end, seq, turn, commands
-        self.label, self.is_undone = "", False
-        self.answer, self.answer_seq = "", 0
+    def __init__(
+        self, end: TurnEnd, seq: int, turn: TurnFacts, commands: TranscriptActions
+    ) -> None:
+        self.seq, self.turn, self.commands = seq, turn, commands
+        self._changes = ChangedFiles(turn, commands) if end.changed_files else None
+        self._revision = turn.revision
 
-    def set_occupancy(self, occupancy: Occupancy) -> None:
-        self.label, self.stale = turn_label(occupancy), True
+    def rows(self) -> Sequence[TranscriptRow]:
+        if self._revision != self.turn.revision:
+            self._revision, self.stale = self.turn.revision, True
+        return [*self._changes.rows(), self] if self._changes else [self]
 
-    def set_answer(self, answer: tuple[int, str]) -> None:
-        (self.answer_seq, self.answer), self.stale = answer, True
-
-    def set_undone(self, is_undone: bool) -> None:
-        self.is_undone, self.stale = is_undone, True
+    def label(self) -> str:
+        turn, duration_s = self.turn, self.turn.duration_s
+        parts = [
+            "Stopped" if turn.outcome is Outcome.CANCELLED else "",
+            "" if duration_s is None else duration(max(1, duration_s)),
+            _cost(turn),
+            turn_label(turn.occupancy) if turn.occupancy else "",
+        ]
+        return _SEPARATOR.join(filter(None, parts))
 
     def create(self) -> QWidget:
+        if self._changes:  # Only the turns that come on screen are compared.
+            self._changes.look_up()
         return _FooterLine(self)
 
     def fill(self, widget: QWidget) -> None:
@@ -115,26 +147,15 @@ class _FooterLine(QWidget):
     def __init__(self, footer: TurnFooter) -> None:
         super().__init__()
         self._footer = footer
-        commands, rewinding = footer.commands, footer.commands.rewinding
-        self._label, self._undo = ElidedLabel(kind="caption"), None
+        turn, rewinding = footer.turn, footer.commands.rewinding
+        self._label = ElidedLabel(kind="caption")
         self._fork, retry = IconButton("Fork from here", "fork"), IconButton("Retry…", "retry")
-        self._copy = CopyButton(lambda: footer.answer, "Copy the reply")
-        self._fork.clicked.connect(lambda: rewinding.fork(footer.answer_seq))
+        self._copy = CopyButton(lambda: turn.answer, "Copy the reply")
+        self._fork.clicked.connect(lambda: rewinding.fork(turn.answer_seq))
         retry.clicked.connect(lambda: rewinding.retry(footer.seq, retry))
-        layout = row(self._label, None, spacing=0)
-        if footer.end.changed_files:
-            review, self._undo = Button("Review", "quiet", icon="changes"), Button(kind="quiet")
-            review.clicked.connect(lambda: commands.state.changes_wanted.emit(footer.turn))
-            self._undo.clicked.connect(lambda: commands.undo(footer.turn, footer.is_undone))
-            add_parts(layout, [review, self._undo])
-        add_parts(layout, [retry, self._fork, self._copy])
-        self.setLayout(layout)
+        self.setLayout(row(self._label, None, retry, self._fork, self._copy, spacing=0))
 
     def refresh(self) -> None:
-        footer = self._footer
-        stopped = "Stopped" if footer.end.outcome is Outcome.CANCELLED else ""
-        self._label.setText("  ·  ".join(filter(None, [stopped, footer.label])))
-        if self._undo:
-            self._undo.present(*(("Redo", "redo") if footer.is_undone else ("Undo", "undo")))
+        self._label.setText(self._footer.label())
         for button in (self._fork, self._copy):
-            button.setVisible(bool(footer.answer))
+            button.setVisible(bool(self._footer.turn.answer))

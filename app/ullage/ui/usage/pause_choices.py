@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QCheckBox, QWidget
 from ullage.agent.api import Conversation
 from ullage.domain.events import Paused
 from ullage.ui.app_state import AppState
+from ullage.ui.remedies import remedy_buttons
 from ullage.ui.theme.tokens import M
 from ullage.ui.usage.budget_sheet import BudgetSheet
 from ullage.ui.widgets import Button, Label, column, row
@@ -27,9 +28,9 @@ class PauseChoices(QWidget):
             "budget": ("Raise the limit…", self._raise_limit),
             "no_price": ("Go on without a price", self._go_on_unpriced),
         }
-        buttons = []
+        buttons = remedy_buttons(pause.cause, state)
         if remedy := remedies.get(pause.cause):
-            buttons.append(Button(remedy[0], "primary", on_click=remedy[1]))
+            buttons.insert(0, Button(remedy[0], "primary", on_click=remedy[1]))
         buttons.append(Button("Resume", "normal" if remedy else "primary", on_click=self._resume))
         cancel = Button("Cancel", on_click=lambda: state.tasks.spawn(conversation.dismiss()))
         cancel.setToolTip("End this turn here. What it has done is kept.")
