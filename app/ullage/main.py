@@ -17,6 +17,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     from ullage.settings import logs
 
     logs.start("command")
+    if isinstance(request, arguments.ServeEditor):
+        with _without_collecting():
+            from ullage.acp.server import serve_editor
+        return run_headless(serve_editor(request.options))
     return run_headless(_run_command(request))
 
 

@@ -46,14 +46,17 @@ def git_server():
 
 
 def everything_server():
-    package, _, version = EVERYTHING.rpartition("@")
-    folder, node = CACHE / "mcp" / f"server-everything-{version}", _node()
-    npm = [node.with_name("npm"), "install", "--ignore-scripts", "--prefix", folder, EVERYTHING]
+    command, script = node_program(EVERYTHING, "dist/index.js")
+    return {"command": command, "args": [script]}
+
+
+def node_program(release, script, least_node=(20,)):
+    """The command that runs a script of an npm package."""
+    package, _, version = release.rpartition("@")
+    folder, node = CACHE / "mcp" / f"{package.rpartition('/')[2]}-{version}", _node(least_node)
+    npm = [node.with_name("npm"), "install", "--ignore-scripts", "--prefix", folder, release]
     _install(folder, npm, path=f"{node.parent}{os.pathsep}{_ENVIRON['PATH']}")
-    return {
-        "command": str(node),
-        "args": [str(folder / "node_modules" / package / "dist/index.js")],
-    }
+    return [str(node), str(folder / "node_modules" / package / script)]
 
 
 def everything_listening(transport):
@@ -83,9 +86,11 @@ def _listening(command):
             server.kill()
 
 
-def _node():
+def _node(least):
     if (node := shutil.which("node")) and Path(node).with_name("npm").exists():
-        return Path(node)
+        version = subprocess.check_output([node, "-p", "process.versions.node"], text=True)
+        if tuple(map(int, version.split(".")[:2])) >= least:
+            return Path(node)
     home = Home.at(CACHE / "home")
 
     async def fetch():

@@ -7,6 +7,7 @@ import pytest
 
 from tests.mcp.reference import everything_listening, everything_server, git_listening, git_server
 from tests.mcp.servers import notices, offered, use
+from ullage.domain.messages import UserMessage
 
 pytestmark = pytest.mark.timeout(600)  # The first to run waits for the downloads.
 
@@ -34,6 +35,21 @@ async def test_the_everything_server_gives_text_images_and_errors(everything, se
     resource = await use(chat, provider, "mcp__all__get-resource-reference", resourceType="Text")
     assert "plaintext resource" in resource.text
     assert notices(chat) == []
+
+
+async def test_the_everything_server_gives_prompts_and_resources(everything, serve, provider):
+    chat = await serve(all=everything)
+    await chat.command("/mcp restart all")
+    listed = (await chat.conversation.files.mcp_resources())[0]
+    provider.script("Done.", "Done.")
+
+    await chat.ask("/mcp__all__args-prompt Oslo")
+    await chat.ask(f"{listed.mention} and @all:demo://resource/dynamic/text/1")
+
+    prompt, static, dynamic = (a.text for m in chat.seen.all(UserMessage) for a in m.attachments)
+    assert "weather in Oslo" in prompt
+    assert static.startswith("# ")
+    assert "plaintext resource" in dynamic
 
 
 @pytest.fixture(params=["stdio", "http"])

@@ -27,7 +27,12 @@ from ullage.usage.labels import compaction_label, spend_label, turn_label
 from ullage.usage.spend import Spend, total
 
 if TYPE_CHECKING:
-    from ullage.agent.attachments.files import TEXT_MAX_BYTES, piped_attachment, read_attachment
+    from ullage.agent.attachments.files import (
+        TEXT_MAX_BYTES,
+        attachment_of,
+        piped_attachment,
+        read_attachment,
+    )
     from ullage.agent.attachments.images import image_attachment
     from ullage.agent.changes.commits import Committer
     from ullage.agent.changes.cut_points import CutPoint
@@ -52,7 +57,7 @@ if TYPE_CHECKING:
 else:
     # A turn needs none of these, and importing them all would add a quarter to `--print`'s launch.
     _ON_FIRST_USE = {
-        "attachments.files": "TEXT_MAX_BYTES piped_attachment read_attachment",
+        "attachments.files": "TEXT_MAX_BYTES attachment_of piped_attachment read_attachment",
         "attachments.images": "image_attachment",
         "changes.commits": "Committer",
         "changes.cut_points": "CutPoint",

@@ -21,6 +21,10 @@ class OpenWindow(NamedTuple):
     in_background: bool
 
 
+class ServeEditor(NamedTuple):
+    options: LaunchOptions
+
+
 class Print(NamedTuple):
     prompt: str | None
     """If this is None, each JSON line of standard input gives a prompt."""
@@ -67,6 +71,7 @@ Headless = Print | ListModels | Login | ShowUsage | Conversations | Doctor
 
 _OTHER_COMMANDS = """\
 other commands:
+  ullage acp              serve an editor over the Agent Client Protocol
   ullage conversations    list, search, import, export, rename, archive or delete conversations
   ullage models [--json]  list each model with its window, and where that came from
   ullage login PROVIDER   sign in to chatgpt or openrouter in the browser; logout undoes it
@@ -76,9 +81,17 @@ other commands:
 """
 
 
-def parse(argv: Sequence[str]) -> OpenWindow | Headless:
+def parse(argv: Sequence[str]) -> OpenWindow | ServeEditor | Headless:
     """Parse the arguments. If they make no sense, say why and exit with status 2."""
     match argv:
+        case ["acp", *rest]:
+            about = "Serve an editor over the Agent Client Protocol, on the standard streams."
+            parser = argparse.ArgumentParser("ullage acp", description=about, allow_abbrev=False)
+            _add_model_and_mode_options(parser)
+            given = parser.parse_args(rest)
+            mode = given.permissions and Mode(given.permissions)
+            spec = ConversationSpec(model=given.model, mode=mode)
+            return ServeEditor(LaunchOptions(spec, given.context_window))
         case ["models", *rest]:
             parser = argparse.ArgumentParser("ullage models", allow_abbrev=False)
             parser.add_argument("--json", action="store_true", help="write a JSON list")
@@ -155,10 +168,7 @@ def _main_parser() -> argparse.ArgumentParser:
     add("text", nargs="?", metavar="FOLDER | PROMPT", help="a prompt of - is standard input")
     add("-p", "--print", action="store_true", help="run one turn and print the answer")
     add("--json", action="store_true", help="write events as JSON lines")
-    add("--model", metavar="ID", help="one of those that `ullage models` lists")
-    add("--effort", type=str.lower, choices=[*EFFORTS, DEFAULT], help="how hard the model thinks")
-    _add_window_option(parser)
-    add("--permissions", choices=[mode.value for mode in Mode], help="the default is auto")
+    _add_model_and_mode_options(parser)
     earlier = parser.add_mutually_exclusive_group().add_argument
     earlier("--continue", dest="continue_last", action="store_true", help="the folder's latest")
     earlier("--resume", metavar="ID", help="go on with this conversation")
@@ -169,6 +179,14 @@ def _main_parser() -> argparse.ArgumentParser:
     add("--background", action="store_true", help="start in the tray, if the desktop has one")
     add("--version", action="version", version=f"%(prog)s {__version__}")
     return parser
+
+
+def _add_model_and_mode_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--model", metavar="ID", help="one of those that `ullage models` lists")
+    add("--effort", type=str.lower, choices=[*EFFORTS, DEFAULT], help="how hard the model thinks")
+    _add_window_option(parser)
+    add("--permissions", choices=[mode.value for mode in Mode], help="the default is auto")
 
 
 def _add_window_option(parser: argparse.ArgumentParser) -> None:

@@ -72,6 +72,7 @@ class ProjectServers:
         self._pool = pool
         self._location = self._origin = location
         self._declared: list[ServerDefinition] = []
+        self._added: dict[str, McpServerTable] = {}
         self._problems: list[str] = []
         self._trusted = frozenset[str]()
         self._changing = asyncio.Lock()
@@ -108,6 +109,11 @@ class ProjectServers:
     def member(self, name: str) -> ProjectServer | None:
         return next((each for each in self.members if each.definition.name == name), None)
 
+    def add(self, tables: Mapping[str, Mapping[str, Any]]) -> None:
+        """Add servers that the user has set up in an editor, until the project is released."""
+        self._added |= {name: McpServerTable.model_validate(t) for name, t in tables.items()}
+        self._pool.reconcile()
+
     async def take(self, document: Document | None, origin: str, executor: Executor) -> None:
         """Load `.mcp.json`. What is shown, trusted and started all comes from this one reading."""
         async with self._changing:
@@ -142,7 +148,7 @@ class ProjectServers:
     @property
     def _all(self) -> list[ServerDefinition]:
         """All definitions. The user's win, so a project can't take a name and its permissions."""
-        tables = self._pool.tables
+        tables = {**self._added, **self._pool.tables}
         own = [ServerDefinition(name, table, self._location) for name, table in tables.items()]
         return own + [each for each in self._declared if each.name not in tables]
 

@@ -23,8 +23,14 @@ _PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,10}-----\
 
 
 def read_attachment(path: Path) -> Attachment:
-    name = fix_surrogates(path.name) or str(path)
-    data = _read(path, name)
+    return attachment_of(path, _read(path, _name_of(path)))
+
+
+def attachment_of(path: Path, data: bytes) -> Attachment:
+    """Attach the content of a file, which an editor may have sent without saving it."""
+    name = _name_of(path)
+    if _holds_secrets(path):
+        raise _secrets_refusal(name)
     if path.suffix.lower() in _IMAGE_SUFFIXES or _IMAGE_START.match(data):
         _check_size(name, data, IMAGE_FILE_MAX_BYTES)
         from ullage.agent.attachments.images import image_attachment  # Pillow is large.
@@ -47,6 +53,10 @@ def piped_attachment(data: bytes, window_tokens: int) -> Attachment:
     return attach_end(name, _text(name, data, errors="replace"), max_chars=window_tokens)
 
 
+def _name_of(path: Path) -> str:
+    return fix_surrogates(path.name) or str(path)
+
+
 def _read(path: Path, name: str) -> bytes:
     try:
         if path.is_dir():
@@ -54,8 +64,6 @@ def _read(path: Path, name: str) -> bytes:
         if path.exists() and not path.is_file():  # Reading a pipe or a device may never end.
             raise _refusal(name, "it is not a regular file. Save it as one first.")
         with path.open("rb") as file:
-            if _holds_secrets(path):
-                raise _secrets_refusal(name)
             return file.read(IMAGE_FILE_MAX_BYTES + 1)
     except OSError as error:
         raise _refusal(name, f"it can't be read ({error.strerror}). Check {path}.") from error
