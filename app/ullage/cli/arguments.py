@@ -77,7 +77,7 @@ other commands:
   ullage login PROVIDER   sign in to chatgpt or openrouter in the browser; logout undoes it
   ullage usage [--json]   show spend by day, model and project, and each budget
   ullage doctor [--fix]   check this machine's set-up; --fix fetches what is missing
-  ullage doctor --live ID try a model in one small turn
+  ullage doctor --live ID try a model in three small turns
 """
 
 

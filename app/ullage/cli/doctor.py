@@ -1,6 +1,7 @@
-"""`ullage doctor`, and with `--live` one small real turn that shows how a provider behaves."""
+"""`ullage doctor`, and with `--live` three small real turns that show how a provider behaves."""
 
 import asyncio
+import io
 import secrets
 import sys
 import tempfile
@@ -11,11 +12,13 @@ from typing import TypeVar
 
 from ullage.agent.api import Agent, CheckLevel, CheckResult, Conversation, run_checks
 from ullage.cli.status import ExitStatus
-from ullage.domain.events import Entry, Failure, Paused, Usage
+from ullage.domain.events import Entry, Failure, Notice, Paused, Usage
 from ullage.domain.live import ReasoningDelta, TextDelta, Update
-from ullage.domain.messages import AssistantMessage, ToolResult
+from ullage.domain.messages import AssistantMessage, Attachment, ToolResult, UserMessage, as_message
 from ullage.domain.modes import Mode
 from ullage.domain.options import ConversationSpec
+from ullage.domain.rewrites import ImagesDropped
+from ullage.domain.text import one_line
 from ullage.domain.window import Source, Window
 from ullage.usage.labels import spend_label
 from ullage.usage.spend import total
@@ -23,9 +26,14 @@ from ullage.usage.spend import total
 T = TypeVar("T")
 # The prompt is padded, since some providers cache none under 4,096 tokens. A line is about 10.
 _PADDING_LINES = 400
-# The task needs two requests. A model that goes past this many is stopped, to keep the check cheap.
-_MOST_REQUESTS = 4
+# The three turns need four requests. A model is stopped at this many, to keep the check cheap.
+_MOST_REQUESTS = 6
 _TASK = "Call read_file on word.txt. Then write two short sentences that quote its word."
+_AFTER_FOLD = "Without calling a tool, say OK."
+_ABOUT_IMAGE = "Without calling a tool, name in English the two colours in this image."
+_COLOURS = ("red", "green", "blue", "yellow", "black")
+_IMAGE_PX = 128
+_NOT_TRIED = "Not tried: an earlier step did not get far enough."
 
 _ok = partial(CheckResult, CheckLevel.OK)
 _warning = partial(CheckResult, CheckLevel.WARNING)
@@ -68,40 +76,108 @@ async def _live_findings(agent: Agent, model_id: str, folder: Path) -> list[Chec
     model = (await conversation.model()).model
     await model.prepare()
     try:
-        seen = await _take_turn(conversation, min(_PADDING_LINES, model.window.tokens // 50))
+        padding_lines = min(_PADDING_LINES, model.window.tokens // 50)
+        findings = await _LiveTrial(conversation).run(word, padding_lines)
         turns = await (await conversation.context.inspect()).turns()
     finally:
         if conversation.turn:
             await agent.library.delete(conversation.id)
     spent = _ok("spent", spend_label(total(turn.spend for turn in turns)))
-    return [*_findings(seen, word), _window(model.window), spent]
+    return [*findings, _window(model.window), spent]
 
 
-async def _take_turn(conversation: Conversation, padding_lines: int) -> list[object]:
-    seen: list[object] = []
+class _LiveTrial:
+    """Has the model read a file, go on after a fold and look at an image, until a turn fails."""
 
-    def see(update: Update) -> None:
-        seen.append(update.event if isinstance(update, Entry) else update)
-        if isinstance(seen[-1], Usage) and len(_all(seen, Usage)) >= _MOST_REQUESTS:
-            conversation.stop()
+    def __init__(self, conversation: Conversation) -> None:
+        self._conversation = conversation
+        self._seen: list[object] = []
+        self._result_seqs: list[int] = []
+        conversation.subscribe(self._see)
 
-    conversation.subscribe(see)
-    padding = (f"Line {number} only makes the prompt longer.\n" for number in range(padding_lines))
-    await conversation.submit("".join(padding) + _TASK, is_last=True)
-    await conversation.wait()
-    return seen
+    async def run(self, word: str, padding_lines: int) -> list[CheckResult]:
+        padding = (f"Line {n} only makes the prompt longer.\n" for n in range(padding_lines))
+        findings = list(_first_turn(await self._turn(as_message("".join(padding) + _TASK)), word))
+        if self._can_go_on and self._result_seqs:
+            await self._conversation.context.fold(self._result_seqs[-1])
+            findings.append(_fold(await self._turn(as_message(_AFTER_FOLD))))
+        else:
+            findings.append(_warning("fold", _NOT_TRIED))
+        if self._can_go_on:
+            colours = secrets.SystemRandom().sample(_COLOURS, 2)
+            picture = await asyncio.to_thread(_picture, *colours)
+            findings.append(_image(await self._turn(as_message(_ABOUT_IMAGE, [picture])), colours))
+        else:
+            findings.append(_warning("image", _NOT_TRIED))
+        changes = (notice for notice in _all(self._seen, Notice) if notice.kind == "provider")
+        return findings + [_warning("request", notice.message) for notice in changes]
+
+    @property
+    def _can_go_on(self) -> bool:
+        return not _failure_in(self._seen) and len(_all(self._seen, Usage)) < _MOST_REQUESTS
+
+    async def _turn(self, message: UserMessage) -> list[object]:
+        start = len(self._seen)
+        await self._conversation.submit(message, is_last=True)
+        await self._conversation.wait()
+        return self._seen[start:]
+
+    def _see(self, update: Update) -> None:
+        self._seen.append(event := update.event if isinstance(update, Entry) else update)
+        if isinstance(update, Entry) and isinstance(event, ToolResult):
+            self._result_seqs.append(update.seq)
+        if isinstance(event, Usage) and not self._can_go_on:
+            self._conversation.stop()
 
 
-def _findings(seen: Sequence[object], word: str) -> Iterator[CheckResult]:
-    for failure in _all(seen, Failure):
-        yield _problem("request", f"{failure.message} {failure.detail}".strip())
-    for paused in _all(seen, Paused):
-        yield _problem("request", paused.message)
-    if usages := [usage for usage in _all(seen, Usage) if usage.purpose == "reply"]:
+def _picture(left: str, right: str) -> Attachment:
+    from PIL import Image  # Slow to import.
+
+    from ullage.agent.api import image_attachment
+
+    image, data = Image.new("RGB", (_IMAGE_PX, _IMAGE_PX), left), io.BytesIO()
+    image.paste(right, (_IMAGE_PX // 2, 0, _IMAGE_PX, _IMAGE_PX))
+    image.save(data, "PNG")
+    return image_attachment("picture.png", data.getvalue())
+
+
+def _failure_in(seen: Sequence[object]) -> str:
+    failures = (f"{failure.message} {failure.detail}" for failure in _all(seen, Failure))
+    return one_line(" ".join([*failures, *(paused.message for paused in _all(seen, Paused))]))
+
+
+def _replies_usage(seen: Sequence[object]) -> list[Usage]:
+    return [usage for usage in _all(seen, Usage) if usage.purpose == "reply"]
+
+
+def _first_turn(seen: Sequence[object], word: str) -> Iterator[CheckResult]:
+    if failure := _failure_in(seen):
+        yield _problem("request", failure)
+    if usages := _replies_usage(seen):
         yield _streaming(len(_all(seen, TextDelta) + _all(seen, ReasoningDelta)), len(usages))
         yield _tool_call(seen, word)
         yield _usage(usages[-1])
         yield _caching(usages)
+
+
+def _fold(seen: Sequence[object]) -> CheckResult:
+    usages = _replies_usage(seen)
+    if (failure := _failure_in(seen)) or not usages:
+        return _problem("fold", f"The request after a fold failed. {failure}")
+    counts = usages[0].counts
+    cached = f"{counts.cache_read:,} of {counts.input:,} tokens were cached"
+    return _ok("fold", f"The request after a fold was accepted, and {cached}.")
+
+
+def _image(seen: Sequence[object], colours: Sequence[str]) -> CheckResult:
+    if failure := _failure_in(seen):
+        return _problem("image", f"The request with an image failed. {failure}")
+    if _all(seen, ImagesDropped):
+        return _warning("image", "It was refused, so this model works without images.")
+    answer = " ".join(reply.text for reply in _all(seen, AssistantMessage)).lower()
+    if all(colour in answer for colour in colours):
+        return _ok("image", "The model named both of its colours.")
+    return _warning("image", "It was accepted, but the model did not name its colours.")
 
 
 def _streaming(pieces: int, replies: int) -> CheckResult:
