@@ -104,6 +104,8 @@ class FakeProvider:
         self.listed_window = listed_window
         self.key = key
         """If set, a request without this key is refused."""
+        self.workspace = None
+        """If set, a request must name this Anthropic workspace."""
         self.routes = {}
         """Other paths' answers: JSON, a `Raw`, or a function of the request that gives either."""
         self.requests = []
@@ -189,6 +191,8 @@ class FakeProvider:
         given = request.headers.get("x-api-key") or request.headers.get("authorization", "")
         if self.key and given.removeprefix("Bearer ") != self.key:
             return error(401, "Incorrect API key provided.")
+        if self.workspace and request.headers.get("anthropic-workspace-id") != self.workspace:
+            return error(400, "anthropic-workspace-id is required with this API key.")
         return None
 
     def _check(self, request, protocol, body):

@@ -22,6 +22,7 @@ from ullage.agent.tools.builtin.catalog import describe_call
 from ullage.agent.usage_reports import midnight_s
 from ullage.domain.conversations import Status, When
 from ullage.domain.options import ConversationSpec
+from ullage.providers.interface import ErrorCode
 from ullage.settings.blocking import on_own_thread
 from ullage.usage.labels import compaction_label, spend_label, turn_label
 from ullage.usage.spend import Spend, total

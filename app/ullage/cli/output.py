@@ -36,6 +36,7 @@ class TextOutput:
 
     def __init__(self) -> None:
         self.outcome = Outcome.FAILED
+        self.failure_code: str | None = None
         self.has_lost_output = False
         self._conversation: Conversation | None = None
         self._streams = sys.stdout.isatty()
@@ -97,6 +98,8 @@ class TextOutput:
             self._spend = total([self._spend, Spend.of(event)])
             if event.purpose in ("reply", "failed"):
                 self._last_request = event.occupancy
+        elif isinstance(event, Failure):
+            self.failure_code = event.code
         elif isinstance(event, TurnEnd):
             self.outcome = event.outcome
 

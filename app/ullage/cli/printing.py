@@ -1,11 +1,12 @@
 """`ullage --print`: turns without a window."""
 
+import sys
 from contextlib import AsyncExitStack
 
-from ullage.agent.api import Agent, Conversation
+from ullage.agent.api import Agent, Conversation, ErrorCode
 from ullage.cli.arguments import Print
 from ullage.cli.output import JsonOutput, TextOutput
-from ullage.cli.prompts import attachments, piped_input, prompts
+from ullage.cli.prompts import answer_to, attachments, piped_input, prompts
 from ullage.cli.status import ExitStatus
 from ullage.domain.errors import UllageError
 from ullage.domain.events import Failure, Notice, Outcome
@@ -17,6 +18,10 @@ _STATUSES = {
     Outcome.CANCELLED: ExitStatus.INTERRUPTED,
     Outcome.BUDGET: ExitStatus.BUDGET,
 }
+_WORKSPACE_BY_HAND = (
+    "Run this in a terminal to be asked for the ID, or add extra_headers = "
+    '{ anthropic-workspace-id = "wrkspc_…" } to the model\'s table in config.toml.'
+)
 
 
 async def run_print(request: Print) -> int:
@@ -29,6 +34,10 @@ async def run_print(request: Print) -> int:
             exit_stack.push_async_callback(agent.close)
             conversation = await _conversation(agent, request, output)
             status = await _run_all(conversation, request.prompt, attached, output)
+            while await _has_got_workspace(agent, conversation, request, output):
+                await conversation.retry()
+                await conversation.wait()
+                status = _STATUSES[output.outcome]
         except UllageError as error:
             status = _report(error, output)
     return ExitStatus.FAILED if output.has_lost_output else status
@@ -89,6 +98,27 @@ async def _run_one(
         output.show_reply(answer)
     await conversation.wait()
     return _STATUSES[output.outcome] if conversation.turn > turn else ExitStatus.DONE
+
+
+async def _has_got_workspace(
+    agent: Agent, conversation: Conversation, request: Print, output: TextOutput
+) -> bool:
+    """Ask for the workspace's ID, if the turn failed for lack of it and someone can answer."""
+    if output.outcome is not Outcome.FAILED or output.failure_code != ErrorCode.WORKSPACE_NEEDED:
+        return False
+    output.failure_code = None
+    has_terminal = sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()
+    if not has_terminal or request.prompt in (None, "-"):
+        output.show_event(Notice(kind="config", message=_WORKSPACE_BY_HAND))
+        return False
+    while typed := await answer_to("Workspace ID, or Enter to stop: "):
+        try:
+            await agent.catalog.set_workspace_id((await conversation.model()).model.spec, typed)
+        except UllageError as error:
+            _report(error, output)
+        else:
+            return True
+    return False
 
 
 def _report(error: UllageError, output: TextOutput) -> ExitStatus:

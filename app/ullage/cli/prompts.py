@@ -72,6 +72,14 @@ async def _read(read: Callable[[int], AnyStr], size: int = MAX_PROMPT_CHARS + 1)
         raise _bad(f"Standard input can't be read: {error.strerror}.") from error
 
 
+async def answer_to(question: str) -> str:
+    """Ask on standard error, and read one line from the terminal."""
+    sys.stderr.write(question)
+    sys.stderr.flush()
+    line = await _read(partial(os.read, sys.stdin.fileno()), _CHUNK_BYTES)
+    return line.decode(errors="replace").strip()
+
+
 async def attachments(paths: Sequence[str], show: Callable[[Notice], None]) -> list[Attachment]:
     """Read every file or raise, so that no turn runs without a file that it was meant to have."""
     if not paths:

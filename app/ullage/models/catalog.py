@@ -114,6 +114,12 @@ class Catalog:
             changes["models", "default"] = self.default_id  # Or the first table would become it.
         return changes
 
+    async def set_workspace_id(self, spec: ModelSpec, typed: str) -> None:
+        """Save the Anthropic workspace of this model's key, or raise `SetupError`."""
+        from ullage.models.workspace import workspace_changes
+
+        await self._edit(workspace_changes(self._config, self._services.environ, spec, typed))
+
     async def refresh(self) -> list[Notice]:
         """Fetch each server's list, or take it from the cache, and say which could not be had."""
         await self._services.load()
@@ -228,7 +234,9 @@ class Catalog:
     async def _write_window(self, spec: ModelSpec, tokens: int | None) -> None:
         if tokens == spec.table.context_window:
             return
-        changes = self.changes_for(spec, "context_window", tokens)
+        await self._edit(self.changes_for(spec, "context_window", tokens))
+
+    async def _edit(self, changes: Mapping[KeyPath, object]) -> None:
         path = self._services.home.config_file
         await asyncio.to_thread(edit_config, path, changes)
         self.reconfigure((await asyncio.to_thread(load_config, path)).config)

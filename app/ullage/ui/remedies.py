@@ -7,6 +7,7 @@ from functools import partial
 from ullage.providers.interface import ErrorCode
 from ullage.ui.app_state import AppState
 from ullage.ui.widgets import Button
+from ullage.ui.workspace_sheet import workspace_button
 from ullage_daemon.protocol.records import record
 
 
@@ -40,7 +41,6 @@ _REMEDIES: dict[str, tuple[Remedy, ...]] = {
     ErrorCode.REJECTED: (_MODEL, _KEY),
     ErrorCode.SERVER_FAILED: (_OTHER_MODEL, _MODEL),
     ErrorCode.USER_BLOCKED: (_OTHER_MODEL,),
-    ErrorCode.WORKSPACE_NEEDED: (Remedy("Set up the provider…", _NEW_MODEL.act),),
     "bad_editor": (_page("Choose an editor…", "settings/General"),),
     "bad_model_file": (_OTHER_MODEL,),
     "empty_reply": (_OTHER_MODEL,),
@@ -90,4 +90,6 @@ def for_the_window(code: str, message: str) -> str:
 
 def remedy_buttons(code: str, state: AppState) -> list[Button]:
     """Make the buttons for an error's code, or a pause's cause, with the likeliest first."""
+    if code == ErrorCode.WORKSPACE_NEEDED:
+        return [workspace_button(state)]
     return [Button(e.name, on_click=partial(e.act, state)) for e in _REMEDIES.get(code, ())]

@@ -194,3 +194,20 @@ async def test_only_a_cancellable_page_can_be_left(open_page):
     await click(page, "Cancel")
 
     assert left == [True]
+
+
+async def test_a_workspace_id_is_asked_for_only_when_the_key_needs_one(
+    home, provider, acme, open_page
+):
+    provider.workspace = "wrkspc_01A"
+    page = open_page({"ACME_KEY": KEY}, hosted_presets=[acme])
+    await click(page, "Acme")
+    await see(page, "needs the ID of a workspace")
+
+    await enter(page, "Workspace ID", "wrkspc_01A")
+    await click(page, "Continue")
+    await click(page, "Use this model")
+
+    (model_id,) = await until(lambda: page.ids)
+    saved = load_config(home.config_file).config.model[model_id]
+    assert saved.extra_headers == {"anthropic-workspace-id": "wrkspc_01A"}

@@ -1,11 +1,14 @@
 """The step that takes a provider's key, a cloud's details or a server's address."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from PySide6.QtWidgets import QComboBox, QLineEdit
 
 from ullage.domain.errors import UllageError
 from ullage.models.provider_options import ProviderOption, cloud_option, key_in, make_option
+from ullage.models.workspace import with_workspace
+from ullage.providers.interface import ErrorCode
 from ullage.providers.presets import Preset
 from ullage.settings.home import Home
 from ullage.settings.keys import KEYRING_UNAVAILABLE
@@ -26,6 +29,7 @@ class ProviderStep(ModelStep):
         self._presets = presets
         self._provider = QComboBox()
         self._address, self._command, self._key = QLineEdit(), QLineEdit(), QLineEdit()
+        self._workspace = QLineEdit(placeholderText="wrkspc_…")
         self._provider.addItems([preset.name if preset else _OTHER for preset in presets])
         self._address.setPlaceholderText("http://localhost:8000/v1")
         self._key.setEchoMode(QLineEdit.EchoMode.Password)
@@ -35,6 +39,7 @@ class ProviderStep(ModelStep):
             self._address: LabelledField("Address", self._address),
             self._command: LabelledField("Key command", self._command),
             self._key: LabelledField("API key", self._key),
+            self._workspace: LabelledField("Workspace ID", self._workspace),
         }
         for each in self._fields.values():
             self.form.addWidget(each)
@@ -43,10 +48,11 @@ class ProviderStep(ModelStep):
         self._fields[self._key].hint("A key that you paste is kept in the system keyring.")
         self.notice.words.addLayout(row(self._plain, None))
         self._provider.currentIndexChanged.connect(self._take_preset)
-        for entry in (self._address, self._command, self._key):
+        for entry in (self._address, self._command, self._key, self._workspace):
             entry.textEdited.connect(self._disconnect)
         self._plain.clicked.connect(lambda: self._start(plain_text=True))
         self.job.failed.connect(self._offer_plain_text)
+        self.job.failed.connect(self._ask_for_workspace)
         self._take_preset()
 
     @property
@@ -64,6 +70,8 @@ class ProviderStep(ModelStep):
             hint, command = f"Using {preset.env_key} from the environment", None
         self._key.setPlaceholderText(hint)
         self._key.clear()  # One provider's key must not go to another.
+        self._workspace.clear()
+        self._fields[self._workspace].hide()
         self._command.setText(command or "")
         self._command.setCursorPosition(0)
         self._address.setText(preset.base_url if preset else "")
@@ -83,11 +91,24 @@ class ProviderStep(ModelStep):
         self.job.cancel()
 
     async def _make_option(self) -> ProviderOption:
+        option = await self._option_with_key()
+        if not (typed := self._workspace.text().strip()):
+            return option
+        headers = with_workspace(option.endpoint.headers, typed)
+        table = {**option.table, "extra_headers": headers}
+        return replace(option, endpoint=replace(option.endpoint, headers=headers), table=table)
+
+    async def _option_with_key(self) -> ProviderOption:
         preset, address, key = self._preset, self._address.text(), self._key.text()
         if preset and preset.placeholder:
             command = self._command.text()
             return await cloud_option(preset, address, key, command, self._home, self._environ)
         return await make_option(preset, address, key, self._environ)
+
+    def _ask_for_workspace(self, error: UllageError) -> None:
+        if error.code == ErrorCode.WORKSPACE_NEEDED:
+            self._fields[self._workspace].show()
+            self._workspace.setFocus()
 
     def _offer_plain_text(self, error: UllageError) -> None:
         no_keyring = error.code == KEYRING_UNAVAILABLE
