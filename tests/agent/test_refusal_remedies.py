@@ -41,13 +41,44 @@ async def test_an_unknown_refusal_costs_only_the_part_that_caused_it(
 
 
 async def test_a_removal_that_does_not_help_is_not_kept(in_window, provider):
-    provider.script(error(400, "Zork."), error(400, "Zork."), "Done.")
+    provider.script("Hi.", error(400, "Zork."), error(400, "Zork."), "Done.")
     chat = await in_window(200_000, model={"top_p": 0.9})
 
-    outcomes = [(await chat.ask()).outcome for _ in range(2)]
+    outcomes = [(await chat.ask()).outcome for _ in range(3)]
 
-    assert outcomes == ["failed", "completed"]
-    assert ["top_p" in request.body for request in provider.requests] == [True, False, True]
+    assert outcomes == ["completed", "failed", "completed"]
+    assert ["top_p" in request.body for request in provider.requests] == [True, True, False, True]
+
+
+@pytest.mark.parametrize(
+    ("backend", "field"),
+    [
+        ("chat_completions", b"stream_options"),
+        ("responses", b"prompt_cache_key"),
+        ("responses", b'"include"'),
+        ("messages", b"cache_control"),
+    ],
+)
+async def test_a_field_that_is_refused_without_a_word_is_left_out(
+    in_window, provider, backend, field
+):
+    provider.respond_with(lambda sent: Raw(400, "") if field in sent.raw else "Done.")
+    model = {"api_backend": backend, "top_p": 0.9, "max_completion_tokens": 500}
+
+    seen = await (await in_window(200_000, model=model)).ask()
+
+    last = provider.requests[-1]
+    assert (seen.outcome, last.body["top_p"], last.output_limit) == ("completed", 0.9, 500)
+    assert "caching" in seen.last(Notice).message
+
+
+async def test_a_passing_refusal_does_not_cost_the_cache(in_window, provider):
+    provider.script(error(400, "Zork."), "Done.")
+
+    seen = await (await in_window(200_000, model={"api_backend": "messages"})).ask()
+
+    assert (seen.outcome, seen.all(Notice)) == ("completed", [])
+    assert b"cache_control" in provider.requests[-1].raw
 
 
 def test_a_removal_is_forgotten_after_a_week(tmp_path):
@@ -79,12 +110,18 @@ async def test_a_limit_on_output_is_lowered_to_what_the_balance_affords(chat, pr
     assert provider.requests[-1].output_limit == 9_000
 
 
-async def test_kimi_gets_its_own_ids_back(in_window, provider):
-    provider.script(raw_call("ripgrep", "{}", "functions.ripgrep:0"), "Done.")
+async def test_kimi_gets_ids_of_its_own_form_even_when_it_repeats_one(in_window, provider):
+    steps = (
+        raw_call("ripgrep", f'{{"pattern": "{word}"}}', "functions.ripgrep:0") for word in "ab"
+    )
+    provider.script(*steps, "Done.")
 
     await (await in_window(200_000, model={"model": "moonshotai/Kimi-K2"})).ask()
 
-    assert provider.requests[-1].messages[-1]["tool_call_id"] == "functions.ripgrep:0"
+    ids = [
+        each["tool_call_id"] for each in provider.requests[-1].messages if each["role"] == "tool"
+    ]
+    assert ids == ["functions.ripgrep:0", "functions.ripgrep:1"]
 
 
 @pytest.mark.parametrize("words", ["messages[3].content must be a string", "Invalid image."])
@@ -142,6 +179,8 @@ async def test_the_protocol_that_a_refusal_names_is_used_from_then_on(
 
 
 async def test_a_named_protocol_that_the_server_lacks_is_not_kept(chat, provider):
+    provider.script("Hi.")
+    await chat.ask()
     provider.script(error(400, "Use /v1/responses."), error(404, "No such path."), "Done.")
 
     seen, again = await chat.ask(), await chat.ask()

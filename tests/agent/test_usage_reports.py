@@ -166,7 +166,7 @@ async def test_the_inspectors_parts_add_up_to_the_meter(chat, provider, project)
 
 
 async def test_the_next_request_is_the_one_that_is_sent(chat, provider):
-    provider.script(error(400, "Not now."), "Done.")
+    provider.script(error(403, "Not now."), "Done.")
     await chat.ask()
 
     shown = json.loads(await chat.conversation.context.inspector.next_request())

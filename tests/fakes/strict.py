@@ -142,6 +142,8 @@ def responses(body):
             case "function_call_output":
                 calls.answered(item["call_id"])
                 _responses_content(item["output"])
+            case "additional_tools":
+                require(item["tools"], "tools must not be empty")
             case "reasoning":
                 sealed = item.get("encrypted_content", "").startswith("sealed:")
                 require(sealed, "the encrypted content could not be verified")

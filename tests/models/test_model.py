@@ -98,7 +98,7 @@ async def test_resends_are_bounded_and_never_repeat_text(provider, home, launche
     provider.script(reply("So").failing({"error": {"message": "max_tokens is too large"}}))
     provider.respond_with(lambda _: error(400, "max_tokens is too large"))
 
-    for sent in (1, 6):
+    for sent in (1, 7):
         with pytest.raises(ProviderError):
             await send(model)
         assert len(provider.requests) == sent

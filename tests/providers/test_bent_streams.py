@@ -173,6 +173,7 @@ OPENING = piece("", "look", index=0, id="c1")
         [piece("{}", "look", index=0, id="c1"), piece('{"a"', index=0), piece(":1}", index=0)],
         [piece("", "lo", index=0, id="c1"), piece('{"a":1}', "ok", index=0)],
         [OPENING, piece('{"a"'), piece(":1}")],
+        [piece("", "look", id="c1"), piece('{"a"', id="c2"), piece(":1}", id="c3")],
         [OPENING, piece('{"a"', index=1), piece(":1}", index=2)],
         [OPENING, piece('{"a":1}', "", index="0", id=""), piece("", "", index=1, id="")],
         [piece('{"a"', "look", id="c1"), piece(":1}", "look", id="c1")],
@@ -180,7 +181,8 @@ OPENING = piece("", "look", index=0, id="c1")
         [chunk(tool_calls={"function": {"name": "look", "arguments": '{"a":1}'}})],
     ],
     ids=["cumulative", "repeated at the end", "sent twice", "placeholder", "name in pieces",
-         "index only at first", "a new index each", "empty fields", "name and id each time",
+         "index only at first", "a new id each",
+         "a new index each", "empty fields", "name and id each time",
          "older form", "no list"],
 )  # fmt: skip
 async def test_one_call_is_one_call_however_its_pieces_come(provider, chunks):
@@ -259,6 +261,13 @@ async def test_half_a_reply_is_a_failure(provider, backend, ending):
         await read(provider, backend, [*events_of(backend)[:7], *ending])
 
     assert caught.value.retryable
+
+
+async def test_a_web_page_is_no_stream_whatever_its_lines_look_like(provider):
+    page = "<html>\n<style>\n:root {}\n</style>\n<script>\n  data: 1,\n{}\n</script>Sign in"
+
+    with pytest.raises(ProviderError, match="something other than a model's reply"):
+        await read(provider, CHAT, page)
 
 
 DECLINING = {"type": "message", "content": [{"type": "refusal", "refusal": "No."}]}

@@ -18,7 +18,8 @@ REMEMBERED_S = 7 * 24 * 3600
 
 _NAMES = {
     OptionalPart.REASONING: "the model's earlier reasoning",
-    OptionalPart.PARAMETERS: "the effort, sampling and cache settings",
+    OptionalPart.PARAMETERS: "the effort and sampling settings",
+    OptionalPart.HINTS: "the fields for caching and for reports of usage",
 }
 
 
@@ -38,13 +39,23 @@ def parts_in(request: ModelRequest) -> list[OptionalPart]:
         ),
         OptionalPart.PARAMETERS: any(each is not None for each in settings)
         or bool(prompt.cache_points),
+        OptionalPart.HINTS: True,
     }
     return [part for part in has if has[part]]
 
 
-def removals_to_try(request: ModelRequest) -> Iterator[frozenset[OptionalPart]]:
+def removals_to_try(request: ModelRequest, *, is_first: bool) -> Iterator[frozenset[OptionalPart]]:
+    """Yield each set of parts to leave out, in turn.
+
+    Every request has the same hints, so they are at fault only if none has been accepted yet.
+    """
     parts = [part for part in parts_in(request) if part not in request.without]
-    yield from (request.without | {part} for part in parts)
+    parts = [part for part in parts if is_first or part is not OptionalPart.HINTS]
+    for part in parts:
+        if part is OptionalPart.HINTS:
+            # A week without the cache is costly, so a passing fault is ruled out first.
+            yield request.without
+        yield request.without | {part}
     if len(parts) > 1:
         yield request.without.union(parts)
 

@@ -28,7 +28,7 @@ from ullage.providers.interface import (
 )
 from ullage.providers.rate_limits import WINDOW_HEADER, header_count
 
-_MAX_RESENDS = 4
+_MAX_RESENDS = 6
 _USERS_CHOICE = (Source.CONFIG, Source.LOCKED)
 _OUTPUT_HEADER = "x-grok-max-completion-tokens"
 
@@ -70,7 +70,7 @@ class RequestSender:
     ) -> AsyncGenerator[StreamItem | Notice, None]:
         """Send the request. If it is refused, send it again with any change that may help."""
         tokens = request.window_tokens
-        removals = removals_to_try(request)
+        removals = removals_to_try(request, is_first=not self._answered)
         for resends_left in range(_MAX_RESENDS, -1, -1):
             begun = False
             try:

@@ -88,6 +88,7 @@ def body(
     system = wire.system_message(prompt.system)
     if "claude" in request.model.lower() and Quirk.NO_CACHE_CONTROL not in dialect:
         system, history = wire.with_cache_marks(system, history)
+    cache_key = None if Quirk.NO_CACHE_KEY in dialect else request.conversation_id
     limit_key = "max_completion_tokens" if Quirk.MAX_COMPLETION_TOKENS in dialect else "max_tokens"
     fields = {
         "model": request.model,
@@ -100,8 +101,8 @@ def body(
         "temperature": request.temperature,
         "top_p": request.top_p,
         **for_chat_completions(request, dialect),
-        "prompt_cache_key": request.conversation_id if Quirk.CACHE_KEY in dialect else None,
-        "session_id": request.conversation_id if Quirk.SESSION_ID in dialect else None,
+        "prompt_cache_key": cache_key if Quirk.CACHE_KEY in dialect else None,
+        "session_id": cache_key if Quirk.SESSION_ID in dialect else None,
     }
     return wire.assemble(fields, "messages", [*system, *history])
 
@@ -208,8 +209,10 @@ class ChatCompletionsReader:
         number = None if index is None else self._numbers.get(str(index))
         if number is None and call_id and (index is None or not name):
             number = next((at for at, call in enumerate(calls) if call.id == call_id), None)
-        if number is None and calls and not (name or call_id):
-            number = len(calls) - 1 if index is None or not calls[-1].is_whole else None
+        if number is None and calls and not name:
+            # A nameless piece needs two signs to begin a call, or else it continues the last.
+            signs = bool(call_id) + (index is not None) + calls[-1].is_whole
+            number = None if signs > 1 else len(calls) - 1
         if number is None or not name or not (call := calls[number]).name:
             return number
         if call_id and call.id and call_id != call.id:

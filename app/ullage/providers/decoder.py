@@ -81,18 +81,21 @@ class Framer:
 
     def _take(self, line: bytes, events: list[ServerEvent]) -> None:
         field, colon, value = line.partition(b":")
-        if not line:
+        if self.stray.startswith((b"<", b"{", b"[")):  # The rest is a page or one JSON document.
+            self.stray += line + b"\n"
+        elif not line:
             self._dispatch(events)
         elif colon and field in (b"data", b"event", b"error", b"id", b"retry", b""):
             self.has_fields = True
             self._take_field(field, value.lstrip(), events)
         elif self._is_continued_by(line):
             self._event += b"\n" + line
-        elif line == b"[DONE]" or (line[:1] + line.rstrip()[-1:] == b"{}" and not self.stray):
+        elif line == b"[DONE]" or (line.startswith(b"{") and line.rstrip().endswith(b"}")):
             self._dispatch(events)
             self._event += line
             self._dispatch(events)
-        elif self.stray or not _FILLER.fullmatch(line.decode(errors="replace")) or line in b"[{":
+        elif line.startswith((b"{", b"[")) or not _FILLER.fullmatch(line.decode(errors="replace")):
+            self._dispatch(events)
             self.stray += line + b"\n"
 
     def _take_field(self, field: bytes, value: bytes, events: list[ServerEvent]) -> None:

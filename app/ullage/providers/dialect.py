@@ -20,6 +20,7 @@ class Quirk(StrEnum):
     DOTTED_IDS = auto()
     MAX_COMPLETION_TOKENS = auto()
     NO_CACHE_CONTROL = auto()
+    NO_CACHE_KEY = auto()
     NO_PROVIDER_STATE = auto()
     NO_ENCRYPTED_REASONING = auto()
     NO_REASONING_SUMMARY = auto()
@@ -32,6 +33,18 @@ class Quirk(StrEnum):
     THOUGHT_SIGNATURES = auto()
 
 
+_REMOVING = {
+    OptionalPart.REASONING: {Quirk.NO_PROVIDER_STATE},
+    OptionalPart.PARAMETERS: set(),
+    OptionalPart.HINTS: {
+        Quirk.NO_CACHE_CONTROL,
+        Quirk.NO_CACHE_KEY,
+        Quirk.NO_ENCRYPTED_REASONING,
+        Quirk.NO_REASONING_SUMMARY,
+        Quirk.NO_STREAM_OPTIONS,
+    },
+}
+
 # Behind a gateway's address may be any provider, and only its refusals tell which.
 _REFUSAL_PATTERNS = {
     Quirk.ALTERNATE_ROLES: r"roles must alternate|role 'user' after role 'tool'",
@@ -39,8 +52,9 @@ _REFUSAL_PATTERNS = {
     r"|missing.{0,20}reasoning_content",
     Quirk.MAX_COMPLETION_TOKENS: r"use .?max_completion_tokens",
     Quirk.NO_CACHE_CONTROL: r"cache_control|prompt_cache_breakpoint",
+    Quirk.NO_CACHE_KEY: r"prompt_cache_key",
     Quirk.NO_PROVIDER_STATE: r"bound to a different conversation"
-    r"|(invalid|corrupted) .?(thought.)?signature"
+    r"|(invalid|corrupted) .?(thought.)?signature|signature is not valid"
     r"|encrypted.content.{0,120}(verified|decrypted)|not decrypt"
     r"|reasoning(_content)?'? is unsupported",
     Quirk.NO_ENCRYPTED_REASONING: r"encrypted content is not supported",
@@ -70,9 +84,8 @@ class Dialect:
         return quirk in self.quirks
 
     def without(self, parts: frozenset[OptionalPart]) -> Self:
-        if OptionalPart.REASONING not in parts:
-            return self
-        return replace(self, quirks=self.quirks | {Quirk.NO_PROVIDER_STATE})
+        quirks = self.quirks.union(*(_REMOVING[part] for part in parts))
+        return replace(self, quirks=quirks) if parts else self
 
     def after_refusal(self, complaint: str) -> Self:
         patterns = _REFUSAL_PATTERNS.items()

@@ -79,9 +79,8 @@ _BAD_TOOL = (
     rf"{_TOOL_AT}|schema (?:for|of) (?:function|tool)|(?:function|tool|input)[ _]schema"
     r"|json schema conversion|too many (?:tools|functions)|'tools'.{0,40}(?:too long|maximum)"
 )
-_FILTERED = (
-    r"^(?:code|type): (?:(?:bio|cyber|content)_policy|content_filter|data_inspection_failed)"
-)
+_FILTERED = r"^(?:code|type): (?:[a-z]+_policy|content_filter|data_inspection_failed)"
+_AFFORDABLE = r"can only afford (\d{4,9})\b"
 _NO_MEMORY = r"requires more (?:\w+ )?memory|(?:unable|failed) to allocate|cudamalloc failed"
 # A limit that takes longer than this to lift is an allowance, whatever the server calls it.
 _LONGEST_RATE_WAIT_S = 120
@@ -237,7 +236,7 @@ def classify(
             error.window_tokens, error.byte_limit = stated, stated is None
         case Fault.OUTPUT_LIMIT:
             error.output_refused, error.output_cap_tokens = True, overflow.output_cap(text)
-        case Fault.NO_CREDIT if affordable := re.search(r"can only afford (\d{4,9})\b", text):
+        case Fault.NO_CREDIT if affordable := re.search(_AFFORDABLE, text.replace(",", "")):
             # OpenRouter prices the whole limit on output in advance.
             error.output_refused, error.output_cap_tokens = True, int(affordable[1])
         case Fault.BAD_CALL:

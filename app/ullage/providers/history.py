@@ -7,7 +7,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import compress, count, pairwise
+from itertools import chain, compress, count, pairwise
 
 from pydantic_core import from_json
 
@@ -26,6 +26,7 @@ from ullage_daemon.protocol.records import record
 
 _ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
 _DOTTED_ID = re.compile(r"[A-Za-z0-9_.:-]{1,100}")
+_KIMI_ID = re.compile(r"(functions\.[\w-]+):\d+")
 _SHORT_ID = re.compile(r"[A-Za-z0-9]{9}")
 _CONTINUE = Note(text="Continue.")
 
@@ -107,6 +108,10 @@ class HistoryEncoder:
         pattern = _DOTTED_ID if Quirk.DOTTED_IDS in self._dialect else _ID
         pattern = _SHORT_ID if Quirk.SHORT_IDS in self._dialect else pattern
         call_id = call.id
+        # Kimi numbers its calls by those that it sees, so after a fold it may repeat an id.
+        if pattern is _DOTTED_ID and (kimis := _KIMI_ID.fullmatch(call_id)):
+            numbered = (f"{kimis[1]}:{number}" for number in count(len(self._call_ids)))
+            call_id = next(id_ for id_ in chain([call_id], numbered) if id_ not in self._call_ids)
         while call_id in self._call_ids or not pattern.fullmatch(call_id):
             call_id = hashlib.sha256(f"{call_id!a} {len(self._call_ids)}".encode()).hexdigest()[:9]
         self._call_ids.add(call_id)

@@ -78,6 +78,8 @@ class OptionalPart(StrEnum):
 
     REASONING = "reasoning"
     PARAMETERS = "parameters"
+    HINTS = "hints"
+    """The fields that steer the cache, or ask for usage or for more of the reasoning."""
 
 
 @record(kw_only=True)

@@ -105,7 +105,7 @@ def body(
         "temperature": request.temperature,
         "top_p": request.top_p,
         **for_responses(request, dialect),
-        "prompt_cache_key": request.conversation_id,
+        "prompt_cache_key": None if Quirk.NO_CACHE_KEY in dialect else request.conversation_id,
     }
     if Quirk.CHATGPT_PLAN in dialect:
         system = _plan_preamble(prompt.system, fields["tools"])
