@@ -7,9 +7,11 @@ import re
 import sys
 from importlib.util import find_spec
 
+import acp
 import pytest
 from PIL import Image
 
+from tests.acp.editor import Editor
 from tests.fakes.provider import call
 from tests.installers.making import CHECKOUT, run
 from tests.installers.tour import FAREWELL, Tour
@@ -60,6 +62,21 @@ def test_a_turn_uses_every_tool(bundled, provider, home, project):
     assert FAREWELL in bundled("--print", "Go.")
 
     assert "use_tool" in tour.check()
+
+
+async def test_it_serves_an_editor(program, provider, home, project):
+    provider.configure(home)
+    provider.script("Hello.")
+    editor = Editor(project)
+    spawning = acp.spawn_agent_process(
+        editor, str(program), "acp", env=os.environ, observers=[editor.observe]
+    )
+
+    async with spawning as (editor.agent, _):
+        await editor.agent.initialize(protocol_version=acp.PROTOCOL_VERSION)
+        await editor.new()
+
+        assert (await editor.ask("Hi."), editor.text()) == ("end_turn", "Hello.")
 
 
 def test_the_doctor_finds_the_daemon_ripgrep_and_qt(bundled, provider, home, monkeypatch):

@@ -37,3 +37,8 @@ def notices(chat):
 
 def offered(request):
     return [tool["function"]["name"] for tool in request.body["tools"]]
+
+
+async def until_running(conversation, name="s"):
+    """Wait for a server for however long it takes. A list of its prompts waits only so long."""
+    await (await conversation.files.mcp_servers()).member(name).server.ready()

@@ -11,7 +11,7 @@ import pytest
 
 from tests.fakes.provider import Raw, call, error
 from tests.harness import ULLAGE, until
-from tests.mcp.servers import add_servers, notices, offered, unruly, use
+from tests.mcp.servers import add_servers, notices, offered, unruly, until_running, use
 from ullage.domain.live import ToolStarted
 from ullage.mcp.limits import MESSAGE_MAX_BYTES
 from ullage_daemon.limits import READ_MAX_BYTES
@@ -222,16 +222,17 @@ async def test_a_server_that_knows_only_the_older_handshake_works(
 async def test_the_handshake_that_worked_is_tried_first_at_the_next_launch(serve, start, tmp_path):
     starts = tmp_path / "starts"
     chat = await serve(s=unruly("exits", env={"STARTS": str(starts)}))
-    await (await chat.conversation.files.mcp_servers()).member("s").server.ready()
+    await until_running(chat.conversation)
     assert starts.read_text() == ".."
 
-    await (await (await start()).conversation.files.mcp_servers()).member("s").server.ready()
+    await until_running((await start()).conversation)
 
     assert starts.read_text() == "..."
 
 
 async def test_a_bad_tool_is_mended_or_left_out_and_costs_no_other(serve, provider):
     chat = await serve(s=unruly("odd"))
+    await until_running(chat.conversation)
 
     assert (await use(chat, provider, "mcp__s__typeless", text="hi")).text == "typeless: hi"
 

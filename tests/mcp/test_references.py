@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from tests.harness import text_of
-from tests.mcp.servers import add_servers, declare, unruly, use
+from tests.mcp.servers import add_servers, declare, notices, unruly, until_running, use
 from ullage.domain.errors import UllageError
 from ullage.domain.messages import UserMessage
 
@@ -23,6 +23,7 @@ async def sent(chat, provider, text):
 
 async def test_prompts_and_resources_are_listed_without_their_bad_neighbours(serve):
     chat = await serve(s=LIBRARY)
+    await until_running(chat.conversation)
 
     usage = "/mcp__s__Review_code file [focus]: Reviews a file"
     assert usage in await chat.command("/help")
@@ -105,9 +106,11 @@ async def test_what_cannot_be_fetched_keeps_the_message_from_being_sent(serve, p
 
 async def test_a_server_that_fails_to_list_them_keeps_its_tools(serve, provider):
     chat = await serve(s=unruly())
+    await until_running(chat.conversation)
 
-    assert "/mcp__" not in await chat.command("/help")
+    assert "/mcp__" not in await chat.command("/mcp s")
     assert (await use(chat, provider, "mcp__s__echo", text="hi")).text == "echo: hi"
+    assert notices(chat) == ["The MCP server s did not list its resources."]
 
 
 def test_both_work_on_the_command_line(ullage, provider, home):

@@ -126,6 +126,8 @@ for line in sys.stdin if manner != "mute" else ():
         case {"method": "resources/list", "id": number} if manner == "library":
             listed = [{"uri": uri, "name": f"The {uri[7:]}"} for uri in RESOURCES]
             send({"id": number, "result": {"resources": [{"name": "No URI"}, *listed]}})
+        case {"method": "resources/list", "id": number}:
+            send({"id": number, "result": {"resources": "none"}})
         case {"method": "resources/read", "id": number, "params": {"uri": uri}}:
             send({"id": number, **resource(uri)})
         case {"method": "tools/call", "params": {"name": "hang"}}:

@@ -6,6 +6,7 @@ here is only a hint to the model, since the server still checks each call.
 
 import json
 import math
+from collections import defaultdict
 from contextlib import suppress
 from typing import Any
 from urllib.parse import unquote
@@ -120,24 +121,24 @@ def _required(schema: Schema) -> list[str]:
 def _as_one_object(schema: Schema) -> Schema:
     """Merge a root's reference and alternatives into it, since Claude and GPT refuse those."""
     root = {key: value for key, value in schema.items() if key not in ("enum", "not", "$ref")}
-    root |= {"type": "object", "properties": dict(schema.get("properties", {}))}
-    variants = {name: [value] for name, value in root["properties"].items()}
-    required = list(schema.get("required", ()))
+    variants = defaultdict[str, dict[str, Schema]](dict)
+    required: list[str] = []
     parts, seen = [(schema, True)], set()
     for part, always_applies in parts:  # The list grows as parts name further parts.
         if id(part) in seen:
             continue
         seen.add(id(part))
         for name, value in part.get("properties", {}).items():
-            if value not in variants.setdefault(name, []):
-                variants[name].append(value)
+            variants[name].setdefault(json.dumps(value, sort_keys=True), value)
         required += part.get("required", ()) if always_applies else ()
         if (target := _target(part.get("$ref"), schema)) is not None:
             parts.append((target, always_applies))
         for keyword in _ALTERNATIVES:
             root.pop(keyword, None)
             parts += ((p, always_applies and keyword == "allOf") for p in part.get(keyword, ()))
-    root["properties"] = {n: {"anyOf": v} if v[1:] else v[0] for n, v in variants.items()}
+    forms = {name: [*distinct.values()] for name, distinct in variants.items()}
+    properties = {name: {"anyOf": each} if each[1:] else each[0] for name, each in forms.items()}
+    root |= {"type": "object", "properties": properties}
     return root | ({"required": list(dict.fromkeys(required))} if required else {})
 
 

@@ -3,7 +3,7 @@ import asyncio
 from PySide6.QtGui import QInputMethodEvent
 from PySide6.QtWidgets import QApplication
 
-from tests.mcp.servers import add_servers, unruly
+from tests.mcp.servers import add_servers, unruly, until_running
 from ullage_daemon.protocol.mentions import FindFiles
 
 
@@ -145,8 +145,9 @@ async def test_a_servers_prompts_and_resources_are_suggested(launch, provider, h
     add_servers(home, s=unruly("library"))
     provider.script("Done.")
     app = await launch()
+    await until_running(app.state.conversation)
 
-    app.type("/review")
+    app.type("/s__review")
     await app.sees("Reviews a file")
     app.press("Tab")
     app.type("a.py @notes")

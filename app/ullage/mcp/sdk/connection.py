@@ -95,8 +95,10 @@ class McpConnection:
         try:
             async with asyncio.timeout(LIST_WAIT_S):
                 return await fetch(self._client)
-        except (MCPError, ValidationError, RuntimeError, TimeoutError):
-            self.status.warn(f"did not list its {what}.")
+        except (MCPError, ValidationError, RuntimeError, TimeoutError) as error:
+            # Many servers declare what they have no handler for, and mean that they have none.
+            if not (isinstance(error, MCPError) and error.code == types.METHOD_NOT_FOUND):
+                self.status.warn(f"did not list its {what}.")
             return []
 
     async def _answer(

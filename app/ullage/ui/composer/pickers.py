@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from PySide6.QtCore import QSize
 
-from ullage.domain.modes import Mode
+from ullage.domain.modes import MODES, Mode
 from ullage.ui.app_state import AppState
 from ullage.ui.line_list import LineList, ListLine
 from ullage.ui.overlay import Popover
@@ -12,12 +12,6 @@ from ullage.ui.theme.tokens import S
 from ullage.ui.widgets import Button, Label, Part
 
 _VISIBLE_LINES = 6
-MODES = {
-    Mode.PLAN: ("Plan", "Reads and searches, and changes nothing."),
-    Mode.ASK: ("Ask", "Asks before each edit and command."),
-    Mode.AUTO: ("Auto", "Edits the project and runs sandboxed commands."),
-    Mode.FULL: ("Full access", "Never asks, and runs commands with no sandbox."),
-}
 
 
 class ModePicker(Button):

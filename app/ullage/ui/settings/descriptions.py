@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from ullage.agent.api import Agent
 from ullage.domain.effort import effort_name
 from ullage.domain.errors import UllageError
+from ullage.domain.modes import MODES
 from ullage.settings.autostart import set_start_at_login, starts_at_login
-from ullage.ui.composer.pickers import MODES
 from ullage.ui.file_opening import detected_editor
 from ullage.ui.settings.controls import (
     COUNT,
