@@ -106,9 +106,13 @@ class Agent:
     def config_error(self) -> SetupError | None:
         return self._config_store.config_error
 
-    def subscribe(self, listener: Callable[[Conversation, Update], None]) -> None:
-        """Tell the listener of the updates of every conversation, those of sub-agents included."""
+    def subscribe(self, listener: Callable[[Conversation, Update], None]) -> Callable[[], None]:
+        """Tell the listener of the updates of every conversation, those of sub-agents included.
+
+        Return the function that ends the subscription.
+        """
         self._listeners.append(listener)
+        return partial(self._listeners.remove, listener)
 
     async def reload_config(self) -> None:
         await self._config_store.reload_config()

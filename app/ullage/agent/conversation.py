@@ -353,6 +353,7 @@ class Conversation:
         await self._runner.close()
         with suppress(UllageError):  # At exit there is no one left to tell.
             await self._job_lock.store_deferred()
+        await self._job_lock.wait_for_lease()
 
     def _publish_changes(self) -> None:
         """Tell the listeners of each part of the state that differs from what they last heard."""

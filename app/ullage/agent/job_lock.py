@@ -90,6 +90,11 @@ class JobLock:
         if self.job:
             await asyncio.wait([self.job])
 
+    async def wait_for_lease(self) -> None:
+        """Return once those who hold or await the lease, such as a `sync`, have let it go."""
+        async with self._lock:
+            pass
+
     def _finish(self, _: object) -> None:
         self.job = None
         self._state.live.clear()

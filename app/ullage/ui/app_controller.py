@@ -1,4 +1,4 @@
-"""Loads the agent, opens the first conversation, and turns the agent's updates into signals.
+"""Loads the agent, opens the first conversation, and closes the agent.
 
 It also tunes Python for the window, and schedules the erasure of deleted conversations.
 """
@@ -8,22 +8,21 @@ import gc
 import importlib
 import sys
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QTimer, SignalInstance
-from PySide6.QtGui import QGuiApplication
+from PySide6.QtCore import QTimer
 
 from ullage.domain.errors import UllageError
 from ullage.domain.options import ConversationSpec, LaunchOptions
 from ullage.ui import conversations
-from ullage.ui.app_state import REQUEST_FIRST_MS, AppState
+from ullage.ui.app_state import AppState
 from ullage.ui.settings.config_sync import list_models, reload_config
+from ullage.ui.update_router import UpdateRouter
 from ullage.ui.view_state import view_state
 
 if TYPE_CHECKING:
-    from ullage.agent.api import Conversation, ConversationLibrary
-    from ullage.domain.live import Update
+    from ullage.agent.api import ConversationLibrary
 
 # These are imported on a worker thread, while the user can already type. None of them touches Qt.
 _SLOW_MODULES = [
@@ -42,10 +41,7 @@ class AppController:
     def __init__(self, state: AppState, options: LaunchOptions) -> None:
         self._state, self._options = state, options
         self._erase_scheduler = EraseScheduler(state)
-        self._due: dict[type, SignalInstance] = {}
-        """These signals are delayed during a turn, so that its request leaves before any redraw."""
-        self._emit_timer = QTimer(state, singleShot=True, interval=REQUEST_FIRST_MS)
-        self._emit_timer.timeout.connect(self._emit_due)
+        self._router = UpdateRouter(state)
         state.load_wanted.connect(lambda: state.tasks.spawn(self.load()))
 
     async def load(self) -> None:
@@ -61,8 +57,8 @@ class AppController:
             state.failure = error
         else:
             state.failure = None
-            state.agent.subscribe(self._route)
-            state.agent.mcp.on_change = state.servers_changed.emit
+            state.agent.subscribe(self._router.route)
+            state.agent.mcp.on_change = self._tell_of_servers
             state.tasks.spawn(list_models(state))
             await state.tasks.reporting(self._open_first(self._options.conversation))
             state.tasks.spawn(state.agent.library.index())
@@ -88,19 +84,6 @@ class AppController:
                 "Quit it first, or click the meter to set the window's size.",
             )
 
-    async def catch_up(self) -> None:
-        """Take in what the command line has done meanwhile, and edits to config.toml."""
-        state = self._state
-        if state.agent is None:
-            return
-        if state.agent.config_has_changed:
-            await reload_config(state)
-        await conversations.refresh_list(state)
-        await conversations.mark_front_read(state)
-        state.spent.emit()
-        if state.conversation and not state.is_new:
-            await state.conversation.sync()
-
     async def stop_work(self) -> None:
         """Cancel all work and close the agent. The features get no more signals."""
         self._state.blockSignals(True)
@@ -109,6 +92,10 @@ class AppController:
         if agent:
             await agent.close()
             await self._state.tasks.reporting(self._erase_scheduler.erase_if_pending(agent.library))
+
+    def _tell_of_servers(self) -> None:
+        for window in self._state.windows:
+            window.servers_changed.emit()
 
     async def _open_first(self, spec: ConversationSpec) -> None:
         state = self._state
@@ -128,60 +115,18 @@ class AppController:
         else:
             state.unused_launch = spec
 
-    def _route(self, conversation: "Conversation", update: "Update") -> None:
-        from ullage.domain import live
-        from ullage.domain.events import Dismissed, Entry, Outcome, TurnEnd, TurnStart, Usage
-        from ullage.domain.rewrites import Rewound
 
-        state = self._state
-        is_in_front = conversation is state.conversation
-        if state.agent is None or (conversation.parent_id and not is_in_front):
-            return
-        if isinstance(update, live.TextDelta | live.ReasoningDelta):  # Thousands come in a second.
-            self._emit_due()
-            return
-        state.updated.emit(conversation, update)
-        match update:
-            case live.StatusChanged():
-                self._emit(state.status_changed, update, conversation)
-            case _ if is_in_front and (signal := self._signals.get(type(update))) is not None:
-                self._emit(signal, update, conversation)
-            case Entry(event=Usage()):
-                state.spent.emit()
-            case Entry(event=TurnStart() | Dismissed() | Rewound()):
-                state.tasks.spawn(self._list_soon(conversation.id))
-            case Entry(event=TurnEnd(outcome=outcome)):
-                is_watched = is_in_front and QGuiApplication.focusWindow() is not None
-                is_unread = not is_watched and outcome is not Outcome.CANCELLED
-                state.tasks.spawn(conversations.set_unread(state, conversation.id, is_unread))
-
-    @cached_property
-    def _signals(self) -> dict[type, SignalInstance]:
-        from ullage.domain import live
-
-        return {
-            live.ModeChanged: self._state.mode_changed,
-            live.ModelChanged: self._state.model_changed,
-            live.OccupancyChanged: self._state.occupancy_changed,
-            live.PlanChanged: self._state.plan_changed,
-            live.QueueChanged: self._state.queue_changed,
-            live.ProjectChanged: self._state.project_changed,
-        }
-
-    def _emit(self, signal: SignalInstance, update: "Update", conversation: "Conversation") -> None:
-        self._due[type(update)] = signal
-        if conversation.status != "running":
-            self._emit_due()
-        elif not self._emit_timer.isActive():
-            self._emit_timer.start()
-
-    def _emit_due(self) -> None:
-        while self._due:
-            self._due.popitem()[1].emit()
-
-    async def _list_soon(self, conversation_id: str) -> None:
-        await asyncio.sleep(REQUEST_FIRST_MS / 1000)
-        await conversations.refresh_row(self._state, conversation_id)
+async def catch_up(state: AppState) -> None:
+    """Take in what the command line has done meanwhile, and edits to config.toml."""
+    if state.agent is None:
+        return
+    if state.agent.config_has_changed:
+        await reload_config(state)
+    await conversations.refresh_list(state)
+    await conversations.mark_front_read(state)
+    state.spent.emit()
+    if state.conversation and not state.is_new:
+        await state.conversation.sync()
 
 
 @cache

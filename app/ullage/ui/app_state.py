@@ -1,4 +1,4 @@
-"""What the window has open: the agent, the list of conversations, and the one in front.
+"""What a window has open: the agent, the list of conversations, and the one in front.
 
 Features read it and listen to the signals that concern them, so none of them need know another.
 It does nothing itself: `conversations.py` has the functions that open and list conversations.
@@ -53,6 +53,9 @@ class AppState(QObject):
     # With these, one feature asks another for something.
     load_wanted = Signal()
     setup_wanted = Signal()
+    raise_wanted = Signal()
+    window_wanted = Signal(str)
+    """Carries the id of a conversation to move to a new window."""
     import_wanted = Signal()
     picker_wanted = Signal(str)
     """Carries model or effort: the part of the model picker that gets the keyboard."""
@@ -67,17 +70,23 @@ class AppState(QObject):
     replied = Signal(str, str)
     """Carries a slash command, and its answer to show."""
 
-    def __init__(self) -> None:
+    def __init__(self, first: "AppState | None" = None) -> None:
+        """A later window's state shares the agent and the list with `first`."""
         super().__init__()
+        self.windows: list[AppState] = first.windows if first else []
+        """This holds the state of each window, starting with the one that the app began with."""
+        self.windows.append(self)
+        self.is_active = False
+        """Whether this window is the one that the user is in."""
         self.tasks = TaskRunner()
-        self.agent: Agent | None = None
+        self.agent: Agent | None = first.agent if first else None
         self.failure: UllageError | None = None
         """This says why the agent could not be loaded."""
         self.model_notices: list[str] = []
         """These say why some models may be missing from the catalog."""
-        self.rows: dict[str, ConversationRow] = {}
+        self.rows: dict[str, ConversationRow] = first.rows if first else {}
         """This holds the stored conversations by id, newest first, including archived ones."""
-        self.opened: dict[str, Conversation] = {}
+        self.opened: dict[str, Conversation] = first.opened if first else {}
         self.conversation: Conversation | None = None
         self.unused_launch: ConversationSpec | None = None
         """The command line's options wait here if there was no folder to open with them."""
@@ -124,6 +133,10 @@ class AppState(QObject):
     def is_new(self) -> bool:
         """Whether the front conversation has no messages yet, or there is no conversation."""
         return self.conversation is None or not self.conversation.title
+
+    def showing(self, conversation: "Conversation") -> "AppState | None":
+        """Return the state of the window that has the conversation in front. At most one does."""
+        return next((each for each in self.windows if each.conversation is conversation), None)
 
     def status_of(self, conversation_id: str) -> str:
         """Return the conversation's status: idle, running or waiting."""

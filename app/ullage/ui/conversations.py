@@ -30,15 +30,20 @@ async def start_conversation(state: AppState, folder: str, *, worktree: bool = F
 
 async def open_conversation(state: AppState, conversation_id: str, page: str = "") -> None:
     await bring_forward(state, ConversationSpec(resume=conversation_id))
-    if page:
-        state.page_wanted.emit(page)
+    if page and (conversation := state.opened.get(conversation_id)):
+        (state.showing(conversation) or state).page_wanted.emit(page)
 
 
 async def bring_forward(state: AppState, spec: ConversationSpec) -> None:
+    """Open a conversation in this window, or raise the other window that has it."""
     if state.agent is None:
         return
     async with state.switching:
         conversation, before = await state.agent.open(spec), state.conversation
+        if (other := state.showing(conversation)) and other is not state:
+            other.page_wanted.emit("")
+            other.raise_wanted.emit()
+            return
         row = state.rows.get(conversation.id)
         if conversation.title and (row is None or row.workspace != conversation.workspace):
             await refresh_row(state, conversation.id)
@@ -56,6 +61,15 @@ async def bring_forward(state: AppState, spec: ConversationSpec) -> None:
             state.tasks.spawn(mark_front_read(state))
 
 
+def put_away(state: AppState) -> None:
+    """Leave the window with no conversation, so that its features stop following one."""
+    state.page_wanted.emit("")
+    before, state.conversation = state.conversation, None
+    state.switched.emit()
+    if before:
+        _release_soon(state, before)
+
+
 def library(state: AppState) -> "ConversationLibrary":
     assert state.agent
     return state.agent.library
@@ -69,7 +83,8 @@ async def refresh_list(state: AppState) -> None:
         await _leave(state, row)
         await library(state).forget(row.id)
         state.opened.pop(row.id, None)
-        state.deleted.emit(row.id)
+        for window in state.windows:
+            window.deleted.emit(row.id)
     saved = view_state()
     saved.beginGroup("conversations")
     for conversation_id in set(saved.childGroups()) - {*state.rows, *state.opened}:
@@ -132,19 +147,22 @@ async def delete(state: AppState, row: "ConversationRow") -> None:
 
 
 def _set_rows(state: AppState, rows: dict[str, "ConversationRow"]) -> None:
-    state.rows = rows
-    state.listed.emit()
+    for window in state.windows:
+        window.rows = rows
+        window.listed.emit()
 
 
 async def _leave(state: AppState, row: "ConversationRow") -> None:
-    front = state.conversation
-    if front and row.id in (front.id, front.parent_id):
-        await start_conversation(state, row.project)
+    for window in list(state.windows):
+        front = window.conversation
+        if front and row.id in (front.id, front.parent_id):
+            await start_conversation(window, row.project)
 
 
 def _release_soon(state: AppState, conversation: "Conversation") -> None:
     """Release the conversation later, or at once if it is empty, since that can't be reopened."""
     delay_ms = RELEASE_AFTER_MS if conversation.title else 0
+    state = state.windows[0]  # Another window may close before the time is up.
     timer = state.findChild(QTimer, conversation.id) or QTimer(state, singleShot=True)
     timer.setObjectName(conversation.id)
     timer.timeout.connect(lambda: _release(state, conversation))
@@ -153,7 +171,7 @@ def _release_soon(state: AppState, conversation: "Conversation") -> None:
 
 
 def _release(state: AppState, conversation: "Conversation") -> None:
-    if state.agent and conversation is not state.conversation:
+    if state.agent and not state.showing(conversation):
         state.agent.release(conversation)
 
 

@@ -1,14 +1,15 @@
-"""Runs the window after its first paint: adds the features, loads the agent and shuts down."""
+"""Runs the windows after the first paint: adds the features, loads the agent and shuts down."""
 
 import asyncio
 import logging
 import signal
 import sys
+from functools import partial
 
 from ullage.domain.options import LaunchOptions
 from ullage.settings import logs
 from ullage.settings.home import Home
-from ullage.ui.app_controller import AppController
+from ullage.ui.app_controller import AppController, catch_up
 from ullage.ui.banners import Banners, BarStack, TrustBanner
 from ullage.ui.changes.title_bar import ChangesSwitch, WorktreeController
 from ullage.ui.commands.standard import add_standard_actions
@@ -16,6 +17,7 @@ from ullage.ui.composer.draft_controller import DraftController
 from ullage.ui.composer.parts import complete_composer
 from ullage.ui.composer.queue_and_cost import BackgroundList, QueueList
 from ullage.ui.help.menu import Help
+from ullage.ui.later_windows import LaterWindows
 from ullage.ui.loop import QtLoop
 from ullage.ui.page_switch import PageSwitch, SetupMaker, SetupSwitch, usual_setup_page
 from ullage.ui.plan import Checklist, PlanApproval, SubAgentBar
@@ -42,10 +44,13 @@ class AppLifecycle:
         self._closed = asyncio.Event()
         add_features(window, self._draft_controller, make_setup)
         TrayController(window, lambda: instance.is_reachable)
+        self._later_windows = LaterWindows(
+            window, self._draft_controller, partial(add_features, make_setup=make_setup)
+        )
         QuitGuard(window)
         instance.launched.connect(window.bring_to_front)
         instance.launched.connect(lambda later: state.tasks.spawn(self._controller.relaunch(later)))
-        window.activated.connect(lambda: state.tasks.spawn(self._controller.catch_up()))
+        window.activated.connect(lambda: state.tasks.spawn(catch_up(state)))
         window.closed.connect(self._closed.set)
         window.closed.connect(instance.release)
 
@@ -57,6 +62,7 @@ class AppLifecycle:
             await self._closed.wait()
         finally:
             try:
+                await self._later_windows.close()
                 await self._controller.stop_work()
             finally:
                 await self._draft_controller.close()

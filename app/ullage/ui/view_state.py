@@ -43,9 +43,9 @@ def save_look() -> None:
 class WindowFrame(QSplitter):
     """The sidebar, which can be dragged wider or hidden, beside the pages."""
 
-    def __init__(self, sidebar: QWidget, pages: QWidget) -> None:
+    def __init__(self, sidebar: QWidget, pages: QWidget, *, is_saved: bool) -> None:
         super().__init__(childrenCollapsible=False, handleWidth=0)
-        self._sidebar = sidebar
+        self._sidebar, self._is_saved = sidebar, is_saved
         self._is_narrow = False
         self._wants_sidebar = True
         """This is the user's choice for a window that has room for the sidebar."""
@@ -82,7 +82,7 @@ class WindowFrame(QSplitter):
             window.resize(_available_size(window).boundedTo(_DEFAULT_SIZE))
         if isinstance(sizes, QByteArray):
             self.restoreState(sizes)
-        if state.value("layout/sidebar_is_hidden", type=bool):
+        if not self._is_saved or state.value("layout/sidebar_is_hidden", type=bool):
             self._wants_sidebar = False
             self._sidebar.hide()
 
@@ -92,6 +92,8 @@ class WindowFrame(QSplitter):
         window.setMinimumSize(minimum.boundedTo(_available_size(window).expandedTo(_MIN_SIZE)))
 
     def save(self) -> None:
+        if not self._is_saved:
+            return
         state = view_state()
         state.setValue("layout/window", self.window().saveGeometry())
         state.setValue("layout/sidebar", self.saveState())

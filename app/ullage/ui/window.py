@@ -36,15 +36,18 @@ class MainWindow(QWidget):
     """The user has asked to end the app, and is asked again if that would stop work."""
     activated = Signal()
 
-    def __init__(self) -> None:
+    def __init__(self, first: "MainWindow | None" = None) -> None:
+        """Only the first window's layout and conversation are kept for the next launch."""
         super().__init__(windowTitle="Ullage")
+        self.is_first = first is None
         self.is_painted = False
-        self.state = state = AppState()
+        state = AppState(first.state if first else None)
+        self.state: AppState = state
         self.sidebar, self.composer, self.pages = Sidebar(state), Composer(state), QStackedWidget()
         self.title_bar, self.corner, self.above_composer = TitleBar(state), row(spacing=0), column()
         self.covers = QStackedWidget()
         """This stack holds the frame, and any page that takes the whole window."""
-        self.frame = WindowFrame(self.sidebar, self.pages)
+        self.frame = WindowFrame(self.sidebar, self.pages, is_saved=self.is_first)
         self.panes = QSplitter(childrenCollapsible=False, handleWidth=1)
         """This splitter holds the conversation, and any pane beside it."""
 
@@ -59,6 +62,7 @@ class MainWindow(QWidget):
         self.pages.setFocusProxy(self.composer)
         self.composer.setFocus()
         state.switched.connect(self._focus_composer)
+        state.raise_wanted.connect(self.bring_to_front)
         state.page_wanted.connect(self.frame.make_room)
 
     def bring_to_front(self) -> None:
@@ -99,15 +103,17 @@ class MainWindow(QWidget):
 
     def closeEvent(self, event: QCloseEvent) -> None:
         self.frame.save()
-        if front := self.state.conversation:
+        if self.is_first and (front := self.state.conversation):
             view_state().setValue("front", "" if self.state.is_new else front.id)
         self.closing.emit(event)
         if event.isAccepted():
             self.closed.emit()
 
     def changeEvent(self, event: QEvent) -> None:
-        if event.type() is QEvent.Type.ActivationChange and self.isActiveWindow():
-            self.activated.emit()
+        if event.type() is QEvent.Type.ActivationChange:
+            self.state.is_active = self.isActiveWindow()
+            if self.state.is_active:
+                self.activated.emit()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         is_shortcut = event.modifiers() == Qt.KeyboardModifier.ControlModifier

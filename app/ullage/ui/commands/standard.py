@@ -68,9 +68,10 @@ def add_standard_actions(window: MainWindow, appearance: Appearance) -> None:
 
 
 def _add_menus(window: MainWindow) -> None:
+    if sys.platform == "darwin" or not window.is_first:
+        add_action(window, "File", "Close window", window.press_close_button, "Ctrl+W")
     if sys.platform == "darwin":
         MenuBar(window)
-        add_action(window, "File", "Close window", window.press_close_button, "Ctrl+W")
         set_group(2, add_action(window, "View", "Minimise", window.showMinimized, "Ctrl+M"))
     else:
         window.corner.addWidget(button := MenuButton())

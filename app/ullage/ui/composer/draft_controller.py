@@ -108,10 +108,15 @@ def _write(name: str, text: str) -> None:
 class DraftController(QObject):
     """The editor clears at once, but until the message is stored it is still part of the draft."""
 
-    def __init__(self, state: AppState, composer: Composer) -> None:
+    def __init__(
+        self, state: AppState, composer: Composer, first: "DraftController | None" = None
+    ) -> None:
+        """A later window shares the drafts of `first`, except that of a new conversation."""
         super().__init__(composer)
-        self._state, self._composer = state, composer
-        self._drafts, self._draft = Drafts(), Draft()
+        self._state, self._composer, self._first = state, composer, first
+        self._drafts: Drafts = first._drafts if first else Drafts()
+        self._draft = Draft()
+        self._new_key = f"{NEW}-{id(self)}" if first else NEW
         self._key: str | None = None
         """This is the key of the editor's draft, or None until the first conversation opens."""
         self._conversation: Conversation | None = None
@@ -135,6 +140,10 @@ class DraftController(QObject):
     async def close(self) -> None:
         await self._drafts.load()
         self._switch_draft()
+        if first := self._first:  # No later window would show this one's new draft.
+            left = self._composer.content
+            self._composer.set_content(DraftContent())
+            first._rewrite(self._drafts.by_key[NEW], lambda written: written + left)
         # The window said, while it was open, that drafts can't be saved.
         with suppress(UllageError):
             await self._save()
@@ -212,7 +221,7 @@ class DraftController(QObject):
     def _switch_draft(self) -> None:
         self._migrate_queue()
         conversation, drafts = self._state.conversation, self._drafts.by_key
-        key = NEW if conversation is None or self._state.is_new else conversation.id
+        key = self._new_key if conversation is None or self._state.is_new else conversation.id
         stays = self._key is None or conversation is self._conversation
         self._conversation = conversation
         if key == self._key:

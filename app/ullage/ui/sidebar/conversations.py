@@ -55,6 +55,8 @@ class ConversationActions:
         self, subject: "ConversationRow", place: QPoint, *, leftwards: bool = False
     ) -> None:
         choices: list[tuple[str, Callable[[ConversationRow], None]] | None] = [
+            ("Open in a new window", self.open_in_window),
+            None,
             ("Rename…", self.rename),
             ("Unpin" if subject.is_pinned else "Pin", self.toggle_pinned),
             ("Mark as read" if subject.is_unread else "Mark as unread", self._toggle_unread),
@@ -88,6 +90,9 @@ class ConversationActions:
         )
         menu.addAction("Copy path", lambda: QGuiApplication.clipboard().setText(project))
         menu.popup(place)
+
+    def open_in_window(self, subject: "ConversationRow") -> None:
+        self.state.window_wanted.emit(subject.id)
 
     def rename(self, subject: "ConversationRow") -> None:
         def submit() -> None:
@@ -176,7 +181,7 @@ class ConversationList(LineList):
 
         def refresh() -> None:
             subject = self._state.front_row
-            for action in (rename, pin, *exports, archive, delete):
+            for action in (move, rename, pin, *exports, archive, delete):
                 action.setEnabled(subject is not None)
             verb = "Unarchive" if subject and subject.is_archived else "Archive"
             archive.setText(f"{verb} conversation")
@@ -185,6 +190,7 @@ class ConversationList(LineList):
         for text, by, keys in [("Next", 1, "Tab"), ("Previous", -1, "Shift+Tab")]:
             step = partial(self.step, by)
             add_action(self, "View", f"{text} conversation", step, f"{_CONTROL}+{keys}")
+        move = add("Open in a new window", self.commands.open_in_window)
         rename = add("Rename conversation…", self.commands.rename, "F2")
         pin = add("Pin conversation", self.commands.toggle_pinned)
         exports = (

@@ -63,7 +63,8 @@ class Tray(QSystemTrayIcon):
         self.showMessage(title, inert, kinds.Warning if is_warning else kinds.Information)
 
     def show_conversation(self, conversation_id: str, page: str) -> None:
-        self._window.bring_to_front()
+        conversation = self._state.opened.get(conversation_id)
+        ((conversation and self._state.showing(conversation)) or self._state).raise_wanted.emit()
         self._state.tasks.spawn(open_conversation(self._state, conversation_id, page))
 
     def _activate(self, reason: QSystemTrayIcon.ActivationReason) -> None:
@@ -89,7 +90,7 @@ class Tray(QSystemTrayIcon):
             self._next_count.start(round((due_s - time.time() + 1) * 1000))
 
     def _watched(self) -> list[Conversation]:
-        return [*self._agent.running, *filter(None, [self._state.conversation])]
+        return [*self._agent.running, *filter(None, (w.conversation for w in self._state.windows))]
 
     def _gauges(self) -> list[Gauge]:
         """Return the limits that apply now, leaving out the budgets of turns that have ended."""
@@ -281,7 +282,9 @@ class Notifier(QObject):
     def _announce(self, conversation: Conversation, alert: Alert) -> None:
         window = self._window
         is_in_front = conversation is self._state.conversation and window.composer.isVisible()
-        if is_in_front and window.isActiveWindow() and not alert.is_warning:
+        holder = self._state.showing(conversation)
+        is_in_view = holder and holder.is_active and (is_in_front or holder is not self._state)
+        if is_in_view and not alert.is_warning:
             return
         QApplication.alert(window)
         text = f"“{conversation.title[:_TITLE_CHARS]}”\n{alert.message[:_MESSAGE_CHARS]}"
