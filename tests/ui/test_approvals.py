@@ -24,7 +24,9 @@ async def test_a_command_is_shown_exactly_and_runs_once_allowed(app, provider, p
     assert (project / "c").exists()
 
 
-async def test_typing_never_answers_but_the_shortcut_does(app, provider, project):
+async def test_a_message_that_is_no_verdict_only_steers_and_the_shortcut_answers(
+    app, provider, project
+):
     provider.script(call("write_file", path="new.txt", content="hello\n"), "Done.")
     app.send("Go")
     await app.ready("Allow once")

@@ -28,7 +28,7 @@ from ullage.domain.effort import DEFAULT
 from ullage.domain.errors import SetupError, UllageError
 from ullage.domain.events import Dismissed, ModeSet
 from ullage.domain.gauge import Gauge
-from ullage.domain.live import Answer, Update
+from ullage.domain.live import Answer, ApprovalRequest, Update, Verdict
 from ullage.domain.messages import UserMessage, as_message
 from ullage.domain.modes import Mode
 from ullage.domain.options import ConversationSpec
@@ -149,6 +149,11 @@ class Conversation:
         return Status.RUNNING if self._job_lock.job else Status.IDLE
 
     @property
+    def approval(self) -> ApprovalRequest | None:
+        """The request for approval that the turn waits on."""
+        return self._approvals.request
+
+    @property
     def will_resume(self) -> bool:
         """Whether the turn is paused, and is to go on by itself once time lifts the limit."""
         return self._runner.resume_timer.is_set
@@ -221,8 +226,8 @@ class Conversation:
         """Run a slash command and return its answer, or take a message and return None.
 
         A message starts a turn, and this returns once it is stored. During a turn, it answers the
-        model's question, steers the turn or joins the queue. With `is_last`, no summary is begun
-        that only a later turn could use.
+        open question or approval, steers the turn or joins the queue. With `is_last`, no summary is
+        begun that only a later turn could use.
         """
         message = as_message(content) if isinstance(content, str) else content
         if command := self._find_command(message.text):
@@ -231,9 +236,21 @@ class Conversation:
             await self._runner.start(message, is_last=is_last)
         elif when is When.AFTER_TURN:
             self.queue.add(message)
+        elif when is When.NOW and (request := self.approval):
+            await self._answer_in_words(request, message)
         elif message.attachments or not self._approvals.answer_question(message.text):
             await self._runner.steer(message)
         return None
+
+    async def run_shell(self, command: str) -> str:
+        """Run the user's own command, outside the sandbox, and return its output.
+
+        `submit` never does this, because a script may hand it text that someone else wrote.
+        """
+        from ullage.agent.user_command import run_user_command
+
+        tokens = self.occupancy.window.tokens if self.occupancy else None
+        return await run_user_command(command, self._state, self._project, self._job_lock, tokens)
 
     async def retry(self) -> None:
         """Start a turn with no new message, to go on after a failure or a pause."""
@@ -354,6 +371,17 @@ class Conversation:
         with suppress(UllageError):  # At exit there is no one left to tell.
             await self._job_lock.store_deferred()
         await self._job_lock.wait_for_lease()
+
+    async def _answer_in_words(self, request: ApprovalRequest, message: UserMessage) -> None:
+        """A plain verdict answers. "No, do this" refuses and steers, and other words only steer."""
+        from ullage.permissions.typed_answers import starts_with_no, verdict_in
+
+        verdict = None if message.attachments else verdict_in(message.text)
+        if verdict is None:
+            await self._runner.steer(message)
+            verdict = Verdict.NO if starts_with_no(message.text) else None
+        if verdict and self.approval is request:
+            self.answer(request.call_id, Answer(verdict))
 
     def _publish_changes(self) -> None:
         """Tell the listeners of each part of the state that differs from what they last heard."""

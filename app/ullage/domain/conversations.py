@@ -39,7 +39,9 @@ class When(StrEnum):
     """When a message is to reach the model, if a turn is running."""
 
     NOW = auto()
-    """The message steers the running turn, at its next step."""
+    """The message answers what the turn waits on, or else steers it at its next step."""
+    NEXT_STEP = auto()
+    """This is like `NOW`, but the message never answers a request for approval."""
     AFTER_TURN = auto()
     """The message gets a turn of its own, once the running one has ended well."""
 

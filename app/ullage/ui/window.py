@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QCoreApplication, QEvent, Qt, Signal
 from PySide6.QtGui import QCloseEvent, QKeyEvent, QPaintEvent
-from PySide6.QtWidgets import QFrame, QLayout, QSplitter, QStackedWidget, QWidget
+from PySide6.QtWidgets import QAbstractSlider, QFrame, QLayout, QSplitter, QStackedWidget, QWidget
 
 from ullage.ui.app_state import AppState
 from ullage.ui.composer.composer import Composer
@@ -86,7 +86,9 @@ class MainWindow(QWidget):
         foot = centred(dock)
         foot.setContentsMargins(XL, 0, XL, L)
         head = row(corner, self.title_bar, spacing=0)
-        layout = column(head, ConversationView(self.state), foot, spacing=0)
+        view = ConversationView(self.state)
+        self.composer.editor.paged.connect(view.turn_page)
+        layout = column(head, view, foot, spacing=0)
         layout.setStretch(1, 1)
         return layout
 
@@ -184,6 +186,12 @@ class ConversationView(QStackedWidget):
         signals = state.status_changed, state.occupancy_changed
         state.watch(lambda: None if state.is_new else self._show_pane(), *signals)
         state.replied.connect(self._show_pane)
+
+    def turn_page(self, direction: int) -> None:
+        if self._pane:
+            actions = QAbstractSlider.SliderAction
+            step = actions.SliderPageStepAdd if direction > 0 else actions.SliderPageStepSub
+            self._pane.verticalScrollBar().triggerAction(step)
 
     def _replace_pane(self) -> None:
         if self._pane:

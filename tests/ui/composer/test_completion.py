@@ -86,7 +86,7 @@ async def test_a_slash_lists_commands_but_a_path_or_an_address_lists_nothing(app
     await app.sees("Cut a release")
     app.press("Ctrl+A")
     app.type("/comp")
-    await app.sees("summarise older history")
+    await app.sees("replacing older messages")
     app.press("Return")
     assert app.draft == "/compact "
 

@@ -31,7 +31,7 @@ async def test_the_parts_add_up_to_the_meter(app, inspecting):
     assert sum(parts) == used == app.state.conversation.occupancy.used_tokens
     assert max(parts) == parts[-1]
     assert f"{27_200 - used:,} tokens left before compaction" in app.text
-    assert "summarising starts at 70%, work waits at 85%" in app.text
+    assert "summary prepared at 70%, history shortened at 85%" in app.text
 
 
 async def test_the_meter_is_drawn_in_the_colours_of_what_fills_it(app, provider, inspecting):

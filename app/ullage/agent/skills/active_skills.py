@@ -32,7 +32,7 @@ class Skills:
 
     @property
     def has_any(self) -> bool:
-        """Whether there is one besides Ullage's own `init`."""
+        """Whether there is one besides Ullage's own."""
         return any(skill.folder for skill in self._skills.values())
 
     async def prepare(self, metered: MeteredModel, documents: list[Document]) -> list[Notice]:

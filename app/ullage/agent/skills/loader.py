@@ -5,7 +5,7 @@ import json
 import posixpath
 import re
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import PurePosixPath
 
 from ullage.agent.rules.instruction_files import is_user_file
@@ -105,7 +105,7 @@ async def read_skills(documents: list[Document]) -> tuple[dict[str, Skill], list
     documents = [
         d for d in documents if is_user_file(d) or not d.problem or _folder_name(d) not in own
     ]
-    found = await asyncio.to_thread(lambda: [*map(_skill, documents), _init()])
+    found = await asyncio.to_thread(lambda: [*map(_skill, documents), *_built_in()])
     skills: dict[str, Skill] = {}
     for skill in found:
         if isinstance(skill, Skill):
@@ -151,6 +151,13 @@ def _skill(document: Document) -> Skill | Notice:
         return Notice(kind="skill", message=f"The skill {document.name} is not used: {error}.")
 
 
-def _init() -> Skill:
-    purpose = "draft an AGENTS.md with this project's rules"
-    return Skill("init", purpose, read_text("prompts/init.md"), for_model=False)
+@cache
+def _built_in() -> tuple[Skill, ...]:
+    purposes = {
+        "init": "draft an AGENTS.md with this project's rules",
+        "review": "have the model look for bugs in your uncommitted changes, or in what you name",
+    }
+    return tuple(
+        Skill(name, purpose, read_text(f"prompts/{name}.md"), for_model=False)
+        for name, purpose in purposes.items()
+    )

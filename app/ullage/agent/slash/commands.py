@@ -179,48 +179,88 @@ async def _trust(conversation: Conversation, text: str) -> str:
     return await commands.trust(servers, text) or nothing
 
 
+async def _new(conversation: Conversation, _: str) -> str:
+    raise misuse("That command is for the window. To start afresh here, leave out --continue.")
+
+
 COMMANDS = {
+    "/new": SlashCommand("", "start a new conversation in this folder", _new),
+    "/clear": SlashCommand("", "the same as /new; this conversation stays in the list", _new),
     "/compact": SlashCommand(
         "[INSTRUCTIONS] | preview [INSTRUCTIONS] | apply[: TEXT] | undo",
-        "summarise older history now, or see and edit the summary first",
+        "free up room by replacing older messages with a summary",
         _compact,
     ),
     "/model": SlashCommand("[NAME [EFFORT]]", "choose this conversation's model", model_command),
     "/effort": SlashCommand("[LEVEL | default]", "choose how hard it thinks", effort_command),
-    "/context": SlashCommand("", "show what fills the window, and what it has cost", _context),
+    "/context": SlashCommand(
+        "", "see what the model is sent, and the ID of each large item", _context
+    ),
     "/usage": SlashCommand("", "show each turn's tokens and cost", _usage),
-    "/fold": SlashCommand("ID", "replace a tool call by a line", _fold),
-    "/pin": SlashCommand("ID", "keep an item word for word", partial(_mark, "pinned", "is pinned")),
-    "/exclude": SlashCommand("ID", "leave an item out", partial(_mark, "left_out", "is left out")),
+    "/fold": SlashCommand(
+        "ID", "shrink a tool's output to one line; /context lists the IDs", _fold
+    ),
+    "/pin": SlashCommand(
+        "ID",
+        "never shorten or summarise this message or output",
+        partial(_mark, "pinned", "is pinned"),
+    ),
+    "/exclude": SlashCommand(
+        "ID",
+        "stop sending a message or an output to the model",
+        partial(_mark, "left_out", "is left out"),
+    ),
     "/unpin": SlashCommand(
-        "ID", "take back a pin", partial(_unmark, "pinned", "is no longer pinned")
+        "ID",
+        "let a pinned message or output be shortened again",
+        partial(_unmark, "pinned", "is no longer pinned"),
     ),
     "/include": SlashCommand(
-        "ID", "send an item again", partial(_unmark, "left_out", "is sent again")
+        "ID",
+        "send an excluded message or output again",
+        partial(_unmark, "left_out", "is sent again"),
     ),
-    "/remember": SlashCommand("TEXT", "add a fact to the project's memory", _remember),
-    "/memory": SlashCommand("[accept | reject | clear]", "review what is remembered", _memory),
-    "/diff": SlashCommand("[TURN | last]", "show what changed in files", diff_command),
+    "/remember": SlashCommand(
+        "TEXT", "save a fact for all conversations in this project", _remember
+    ),
+    "/memory": SlashCommand(
+        "[accept | reject | clear]", "see or edit the facts saved for this project", _memory
+    ),
+    "/diff": SlashCommand(
+        "[TURN | last]", "show the changes that the model made to files", diff_command
+    ),
     "/commit": SlashCommand(
-        "[MESSAGE | auto]", "draft a commit of that, or make it", commit_command
+        "[MESSAGE | auto]",
+        "commit the model's changes to git; alone, it shows a draft",
+        commit_command,
     ),
     "/undo": SlashCommand(
-        "[TURN] [preview | force]", "take back a turn's changes", partial(undo_command, redo=False)
+        "[TURN] [preview | force]",
+        "restore the files that the last turn changed",
+        partial(undo_command, redo=False),
     ),
     "/redo": SlashCommand(
-        "[TURN] [preview | force]", "put them back", partial(undo_command, redo=True)
+        "[TURN] [preview | force]",
+        "bring back the changes that /undo removed",
+        partial(undo_command, redo=True),
     ),
     "/rewind": SlashCommand(
         "[TURN] [files | both] [preview | force]",
-        "go back to before a turn: the conversation, the files or both",
+        "take back your last message and its reply, and the files if you like",
         rewind_command,
     ),
     "/plan": SlashCommand("", "show the model's checklist", _plan),
     "/approve": SlashCommand("[REMARKS]", "leave plan mode and start on the plan", _approve),
-    "/permissions": SlashCommand("[clear]", "list or forget what is always allowed", _permissions),
-    "/mcp": SlashCommand("[NAME | restart NAME | login NAME]", "show the MCP servers", _mcp),
+    "/permissions": SlashCommand(
+        "[clear]", "see or clear what you have always allowed here", _permissions
+    ),
+    "/mcp": SlashCommand(
+        "[NAME | restart NAME | login NAME]",
+        "see the MCP servers that give the model more tools",
+        _mcp,
+    ),
     "/trust": SlashCommand(
-        "[CODE | revoke]", "see what the project asks to run, and trust it", _trust
+        "[CODE | revoke]", "check this project's own MCP servers, and let them run", _trust
     ),
     "/help": SlashCommand("", "list these commands", _help),
 }

@@ -60,6 +60,12 @@ class Approvals:
         if (future := self._waiting.get(call_id)) and not future.done():
             future.set_result(answer)
 
+    @property
+    def request(self) -> ApprovalRequest | None:
+        """The request for approval that is open, if there is one."""
+        asked = (each for each in reversed(self._state.live) if isinstance(each, ApprovalRequest))
+        return next((each for each in asked if each.call_id in self._waiting), None)
+
     def answer_question(self, words: str) -> bool:
         """Take these words as the answer to the model's question. False if none is open."""
         if question := self._question:

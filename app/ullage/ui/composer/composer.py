@@ -17,15 +17,17 @@ if TYPE_CHECKING:
     from ullage.domain.messages import Attachment, UserMessage
 
 _PLACEHOLDERS = {
-    "idle": "Ask for a change, or about the code. @ names a file, / a command.",
+    "idle": "Ask for a change, or about the code. @ names a file, / a command, ! the shell.",
     "attaching": "Attaching…",
     "sending": "Sending…",
     "running": "Working. Send a message to steer it, or press Esc to stop.",
+    "approving": "Type yes or no, or choose above. Esc stops.",
     "waiting": "Answer the question above, or press Esc to stop.",
 }
 
 
 _MAX_LINES = 10
+_PAGES = {Qt.Key.Key_PageUp: -1, Qt.Key.Key_PageDown: 1}
 
 
 # Qt takes about half a second to lay out a megabyte, so a longer text is attached instead.
@@ -65,12 +67,19 @@ class DraftContent:
         return as_message(self.text, self.attachments)
 
 
+def shell_command_in(text: str) -> str:
+    """Return what follows a leading `!`, unless that starts a Markdown image or an exclamation."""
+    return text[1:].strip() if text.startswith("!") and text[1:2] not in "[!?=" else ""
+
+
 class Editor(QPlainTextEdit):
     submitted = Signal(bool)
     """Carries whether the message is for after the turn."""
     edited = Signal()
     """Unlike `textChanged`, this is emitted only for the user's own edits."""
     left = Signal()
+    paged = Signal(int)
+    """Carries -1 for Page Up or 1 for Page Down, when the text itself has nothing to scroll."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -125,7 +134,9 @@ class Editor(QPlainTextEdit):
                 return  # The key belongs to the input method.
         elif not held and any(take(key) for take in self.key_handlers):
             return
-        if key not in ENTER_KEYS:
+        if key in _PAGES and not held and self.document().size().height() <= _MAX_LINES:
+            self.paged.emit(_PAGES[key])
+        elif key not in ENTER_KEYS:
             super().keyPressEvent(event)
         elif held & Qt.KeyboardModifier.ShiftModifier:
             self.insertPlainText("\n")
@@ -253,5 +264,7 @@ class Composer(QFrame):
             self._button.setToolTip("Stop (Esc)" if is_busy else "Send (Enter)")
         self._button.setEnabled(is_busy or not (is_sending or self.is_empty))
         state = "sending" if is_sending and not is_busy else self._state.status
+        if state == "waiting" and self._state.conversation and self._state.conversation.approval:
+            state = "approving"
         self.editor.set_hint(_PLACEHOLDERS["attaching" if self._attaching else state])
         self.update()  # Qt does not repaint for a new placeholder.

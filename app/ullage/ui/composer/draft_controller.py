@@ -18,6 +18,7 @@ from ullage.ui.composer.composer import Composer, DraftContent
 
 if TYPE_CHECKING:
     from ullage.agent.api import Conversation
+    from ullage.domain.live import ApprovalRequest
     from ullage.domain.messages import Attachment, UserMessage
 
 _SAVE_AFTER_MS = 500
@@ -120,10 +121,16 @@ class DraftController(QObject):
         self._key: str | None = None
         """This is the key of the editor's draft, or None until the first conversation opens."""
         self._conversation: Conversation | None = None
+        self._confirmed: str | None = None
+        """The user has said to send this text, though it starts like a command."""
+        self._open_at_first_key: ApprovalRequest | None = None
+        """An "ok" that was begun before a request for approval appeared is no answer to it."""
+        self._was_empty = True
         self._restored = asyncio.Event()
         self._save_soon = QTimer(self, singleShot=True, interval=_SAVE_AFTER_MS)
         self._save_soon.timeout.connect(lambda: state.tasks.spawn(self._save()))
         composer.send_wanted.connect(self._send)
+        composer.editor.textChanged.connect(self._note_first_key)
         state.quoted.connect(self._quote)
         state.deleted.connect(self._forget)
 
@@ -159,6 +166,11 @@ class DraftController(QObject):
         else:
             draft.written = change(draft.written)
         self._save_soon.start()
+
+    def _note_first_key(self) -> None:
+        was_empty, self._was_empty = self._was_empty, self._composer.editor.document().isEmpty()
+        if was_empty and not self._was_empty and (conversation := self._state.conversation):
+            self._open_at_first_key = conversation.approval
 
     def _quote(self, quoted: "str | UserMessage") -> None:
         if isinstance(quoted, str):
@@ -196,26 +208,25 @@ class DraftController(QObject):
     async def _submit(
         self, content: DraftContent, conversation: "Conversation", after_turn: bool
     ) -> DraftContent:
-        """Send `content`, or open the page or sheet that it names. Return what stays unsent."""
+        """Send `content`, or carry out the command that it is. Return what stays unsent."""
         from ullage.agent.api import When  # Both imports load the agent.
-        from ullage.ui.context_sheets import edit_memory, preview_summary
+        from ullage.ui.composer.window_commands import ask_if_unknown, run_in_window
 
-        state, words = self._state, content.text.split(maxsplit=2)
-        match [word.lower() for word in words[:2]]:
-            case ["/context"]:
-                state.page_wanted.emit("context")
-            case ["/usage"]:
-                state.page_wanted.emit("turns")
-            case ["/memory"]:
-                await edit_memory(self._composer, state)
-            case ["/compact", "preview"]:
-                await preview_summary(self._composer, state, "".join(words[2:]))
-            case _:
-                when = When.AFTER_TURN if after_turn else When.NOW
-                if (answer := await conversation.submit(content.message(), when)) is None:
-                    return DraftContent()
-                if answer and conversation is state.conversation:
-                    state.replied.emit(content.text.strip(), answer)
+        def send_anyway() -> None:
+            self._confirmed = text
+            self._send(after_turn)
+
+        state, text, composer = self._state, content.text, self._composer
+        is_confirmed, self._confirmed = text == self._confirmed, None
+        if not is_confirmed and await ask_if_unknown(text, composer, conversation, send_anyway):
+            return content
+        if not await run_in_window(text, composer, state, conversation):
+            may_answer = conversation.approval is self._open_at_first_key
+            when = When.AFTER_TURN if after_turn else When.NOW if may_answer else When.NEXT_STEP
+            if (answer := await conversation.submit(content.message(), when)) is None:
+                return DraftContent()
+            if answer and conversation is state.conversation:
+                state.replied.emit(text.strip(), answer)
         return DraftContent(attachments=content.attachments)  # A command takes no attachments.
 
     def _switch_draft(self) -> None:

@@ -14,7 +14,7 @@ from PySide6.QtWidgets import QScrollArea, QWidget
 
 from ullage.domain.errors import UllageError
 from ullage.ui.app_state import AppState
-from ullage.ui.composer.composer import Composer, DraftContent
+from ullage.ui.composer.composer import Composer, DraftContent, shell_command_in
 from ullage.ui.theme.tokens import SMALL_PX, XS, M, S, keep_styled, mono_font, scaled
 from ullage.ui.widgets import (
     Button,
@@ -43,6 +43,7 @@ _VISIBLE_LINES = 3
 _SHOWN_MESSAGES = 3
 _MAX_DELAY_S = 86_400
 _DEBOUNCE_MS = 80
+_SHELL = "Runs in your shell, outside the sandbox. The model will see the output."
 _ADVICE = "Shorten the message, remove an attachment, or choose a model with a larger window."
 
 
@@ -235,6 +236,9 @@ class CostLabel(ElidedLabel):
         if self._composer.is_empty:
             self._attached = None
             self._present("", fits=True)
+        elif shell_command_in(self._composer.editor.text):
+            self._debounce.stop()
+            self._present(_SHELL, fits=True)
         elif not self._debounce.isActive():
             self._debounce.start()
 
@@ -247,7 +251,8 @@ class CostLabel(ElidedLabel):
         if self._attached is None or self._attached[0] != attached:  # They may be large.
             self._attached = attached, await asyncio.to_thread(measure_message, attached.message())
         inspector = self._state.conversation and self._state.conversation.context.inspector
-        if self._composer.is_empty or attached.attachments != self._composer.attachments:
+        is_message = not (self._composer.is_empty or shell_command_in(self._composer.editor.text))
+        if not is_message or attached.attachments != self._composer.attachments:
             self._schedule()
         elif inspector:
             typed = measure_text(DraftContent(self._composer.editor.text).message().text)

@@ -76,7 +76,7 @@ class HistoryChart(Plot):
         if self._threshold <= self.top:
             self.rule(painter, self._threshold, QPen(QColor(theme.muted), 1, Qt.PenStyle.DashLine))
             free = QRect(round(area.left()), round(self.y_of(self._threshold)), 200, 18)
-            write_line(painter, free, "work waits", theme.muted)
+            write_line(painter, free, "history shortened", theme.muted)
         line = [
             QPointF(self.x_of(i + 0.5), self.y_of(p.tokens)) for i, p in enumerate(self._points)
         ]

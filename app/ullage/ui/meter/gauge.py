@@ -28,9 +28,19 @@ class ContextGauge:
     def marks(self) -> dict[str, float]:
         """The points at which compaction starts and blocks, as fractions of the window."""
         return {
-            "summarising starts": max(0, self.room.speculate_percent) / 100,
-            "work waits": self.room.threshold_tokens / self.room.window_tokens,
+            "summary prepared": max(0, self.room.speculate_percent) / 100,
+            "history shortened": self.room.threshold_tokens / self.room.window_tokens,
         }
+
+    @property
+    def explanation(self) -> str:
+        prepared, applied = self.marks.values()
+        return (
+            "This is how much of the model's context window the conversation fills. "
+            f"At the first mark ({prepared:.0%}), Ullage starts to summarise older messages in the "
+            f"background. By the second ({applied:.0%}), the summary takes their place. "
+            "Click for the details."
+        )
 
     def paint(self, painter: QPainter, box: QRectF) -> None:
         window = self.room.window_tokens

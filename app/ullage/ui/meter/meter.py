@@ -45,13 +45,15 @@ class Meter(QAbstractButton):
         occupancy = self._occupancy = conversation.occupancy if conversation else None
         self.setText(occupancy_label(occupancy) if occupancy else "– / –")
         self.setAccessibleName(f"Context: {self.text()}")
-        self.setToolTip(plain_tip(window_source_label(occupancy.window) if occupancy else ""))
         self.setEnabled(occupancy is not None)
         self._gauge = None
         if conversation and (inspector := conversation.context.inspector):
             from ullage.ui.meter.gauge import ContextGauge  # It imports the agent.
 
             self._gauge = ContextGauge.of(inspector)
+        tips = [self._gauge.explanation] if self._gauge else []
+        tips += [self.text(), window_source_label(occupancy.window)] if occupancy else []
+        self.setToolTip(plain_tip("\n\n".join(tips)))
         self.updateGeometry()
         self.update()
 
