@@ -32,8 +32,12 @@ async def run_in_window(
             if conversation is state.conversation:
                 state.replied.emit(f"$ {command}", output)
         case "/new" | "/clear", _:
+            chosen = conversation.choice.chosen
             spec = ConversationSpec(
-                conversation.workspace, model=conversation.model_id, mode=conversation.mode
+                conversation.workspace,
+                model=chosen.model or None,
+                effort=chosen.effort,
+                mode=conversation.mode,
             )
             await bring_forward(state, spec)
             state.quoted.emit(rest)
