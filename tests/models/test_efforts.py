@@ -107,6 +107,16 @@ async def test_a_server_that_refuses_to_summarise_is_sent_the_request_without(op
     assert finished.message.text == "Hi."
 
 
+async def test_an_effort_that_a_server_refuses_does_not_take_the_others_with_it(opened, provider):
+    provider.respond_with(lambda r: error(400, "No.") if effort_in(r.body) == "max" else "Hi.")
+    model = await opened("unheard-of")
+
+    for effort in ("max", "low", "max"):
+        await send(model, effort=effort)
+
+    assert [effort_in(request.body) for request in provider.requests] == ["max", None, "low", None]
+
+
 async def test_a_servers_list_corrects_the_built_in_efforts(opened, provider, launcher):
     reasoning = {"mandatory": False, "supported_efforts": ["high", "low"]}
     provider.routes["/v1/models"] = {"data": [{"id": "x-ai/grok-4.7", "reasoning": reasoning}]}

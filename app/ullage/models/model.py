@@ -244,6 +244,7 @@ class Model:
         threshold_tokens = tokens * self.threshold_percent // 100
         is_small_and_local = tokens < SMALL_WINDOW_TOKENS and endpoint.is_local
         default_temperature = _SMALL_MODEL_TEMPERATURE if is_small_and_local else None
+        effort = self.effort_for(effort)
         return ModelRequest(
             model=self.spec.requested_name(self._tracker.entry),
             prompt=prompt,
@@ -253,7 +254,9 @@ class Model:
             compaction_at_tokens=threshold_tokens if hinted else None,
             temperature=default_temperature if table.temperature is None else table.temperature,
             top_p=table.top_p,
-            reasoning_effort=self.effort_for(effort),
+            reasoning_effort=effort,
             reasoning_support=self.reasoning,
-            without=self._services.removals.of(self.spec.learned_key, self._services.clock()),
+            without=self._services.removals.of(
+                self.spec.learned_key, self._services.clock(), effort
+            ),
         )

@@ -84,12 +84,24 @@ class LearnedRemovals:
         if saved := read_saved(self._path, _SavedRemovals):
             self._found_at_s = saved.found_at_s
 
-    def of(self, key: str, now_s: float) -> frozenset[OptionalPart]:
-        found = self._found_at_s.get(key, {})
-        return frozenset(part for part in found if 0 <= now_s - found[part] < REMEMBERED_S)
+    def of(self, key: str, now_s: float, effort: str | None = None) -> frozenset[OptionalPart]:
+        def holds(part: OptionalPart) -> bool:
+            found = self._found_at_s.get(_key_for(part, key, effort), {})
+            return part in found and 0 <= now_s - found[part] < REMEMBERED_S
 
-    def keep(self, key: str, parts: frozenset[OptionalPart], now_s: float) -> None:
+        return frozenset(filter(holds, OptionalPart))
+
+    def keep(
+        self, key: str, parts: frozenset[OptionalPart], now_s: float, effort: str | None = None
+    ) -> None:
         """This writes a file, so call it on a worker thread."""
-        found = self._found_at_s.get(key, {}) | dict.fromkeys(parts, now_s)
-        self._found_at_s = self._found_at_s | {key: found}
+        for part in parts:
+            name = _key_for(part, key, effort)
+            found = self._found_at_s.get(name, {}) | {part: now_s}
+            self._found_at_s = self._found_at_s | {name: found}
         save(self._path, _SavedRemovals(found_at_s=self._found_at_s))
+
+
+def _key_for(part: OptionalPart, key: str, effort: str | None) -> str:
+    """A server that refuses one effort may well take another."""
+    return f"{key} {effort}" if effort and part is OptionalPart.PARAMETERS else key

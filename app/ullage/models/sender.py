@@ -135,8 +135,9 @@ class RequestSender:
             self._tracker.spec.learned_key,
             self._services.clock(),
         )
-        if new := request.without - removals.of(key, now_s):
-            await asyncio.to_thread(removals.keep, key, new, now_s)
+        if new := request.without - removals.of(key, now_s, request.reasoning_effort):
+            await asyncio.to_thread(removals.keep, key, new, now_s, request.reasoning_effort)
+            self._announced_removal -= new
         lost = request.without.intersection(parts_in(request))
         if lost <= self._announced_removal:
             return None

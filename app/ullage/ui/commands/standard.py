@@ -30,10 +30,10 @@ _EDITS = {
 def add_standard_actions(window: MainWindow, appearance: Appearance) -> None:
     state, add = window.state, partial(add_action, window)
 
-    def palette(query: str = "") -> None:
+    def palette() -> None:
         from ullage.ui.commands.palette import Palette, palette_items
 
-        Palette(window, palette_items(window, state), query)
+        Palette(window, palette_items(window, state))
 
     settings = add("File", "Settings…", lambda: state.page_wanted.emit("settings"), "Ctrl+,")
     set_group(
@@ -56,7 +56,9 @@ def add_standard_actions(window: MainWindow, appearance: Appearance) -> None:
         add("View", "Usual text size", lambda: appearance.zoom(0), "Ctrl+0"),
     )
     set_group(2, add("View", "Full screen", partial(_toggle_full_screen, window), _FULL_SCREEN))
-    set_group(1, add("Conversation", "Reasoning effort…", lambda: palette("Reasoning effort: ")))
+    set_group(
+        1, add("Conversation", "Reasoning effort…", lambda: state.picker_wanted.emit("effort"))
+    )
     set_group(-1, add("Help", "Keyboard shortcuts", lambda: show_shortcuts(window), "Ctrl+/"))
     set_group(1, about := add("Help", "About Ullage", lambda: show_about(window)))
     settings.setMenuRole(_Role.PreferencesRole)

@@ -67,6 +67,8 @@ class ModelPicker(Button):
         self.setAccessibleName(f"Model: {self._name}{self._effort}")
 
     def _open(self, *, at_effort: bool = False) -> None:
+        if not self.isVisible():  # Another page is in front of the conversation.
+            self._state.page_wanted.emit("")
         choose = partial(switch_model, self.window(), self._state)
         pick_model(self, self._state, choose, at_effort=at_effort)
 
