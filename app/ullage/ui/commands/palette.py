@@ -103,14 +103,14 @@ def _spawn(
 
 
 class Palette(QuerySheet):
-    def __init__(self, window: QWidget, items: Iterable[PaletteItem], query: str = "") -> None:
-        super().__init__(window, QLineEdit(query, maxLength=_QUERY_CHARS), "Commands")
+    def __init__(self, window: QWidget, items: Iterable[PaletteItem]) -> None:
+        super().__init__(window, QLineEdit(maxLength=_QUERY_CHARS), "Commands")
         self._items = [(folded(item.text), item) for item in items]
         self._shown: list[PaletteItem] = []
         self.query.setPlaceholderText("Search commands, conversations, models and settings")
         self.query.setAccessibleName("Search commands")
         self.query.textChanged.connect(self._filter)
-        self._filter(query)
+        self._filter("")
 
     def take(self, index: int) -> None:
         self._shown[index].act()
