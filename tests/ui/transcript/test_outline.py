@@ -1,6 +1,7 @@
 """Groups of calls, the line that a turn folds into, and what a turn says of itself."""
 
 import json
+import random
 import re
 
 import pytest
@@ -8,12 +9,13 @@ from PySide6.QtGui import QGuiApplication
 
 from tests.fakes.provider import call, reply
 from tests.ui.transcript.test_find import find
-from ullage.domain.events import Outcome, TurnEnd, TurnStart, Usage
+from ullage.domain.events import Entry, Outcome, TurnEnd, TurnStart, Usage
 from ullage.domain.messages import AssistantMessage, ToolCall, ToolResult, UserMessage
 from ullage.domain.modes import Mode
 from ullage.domain.tokens import TokenCounts
 from ullage.domain.window import Source, Window
 from ullage.ui.conversations import open_conversation, start_conversation
+from ullage.ui.transcript.timeline import Timeline
 
 WAIT = "until [ -e ../go ]; do sleep 0.05; done"
 
@@ -123,7 +125,7 @@ async def test_a_refused_or_stopped_call_does_not_read_failed(app, provider):
     await app.click("Stop")
 
     await app.sees("1 refused 2 stopped")
-    await app.click("3 calls")
+    await app.click(next(e for e in app.text.split("\n") if e.endswith("1 refused 2 stopped")))
     for card in ["Write a.txt refused", "sleep 60 stopped", "echo never stopped"]:
         await app.sees(card)
     assert "failed" not in app.text
@@ -172,13 +174,13 @@ async def test_a_closed_group_shows_only_its_latest_failures(app):
 
 @pytest.fixture
 async def huge(app):
-    """Two short turns around two of 200 steps, in which the user also spoke."""
+    """Two short turns around two of 200 steps, in which the user spoke. One was stopped."""
     app.window.resize(1100, 1100)
     events = turn("first", [])
     for name, start in [("A", 0), ("B", 1000)]:
         steps = [step(n, says=f"Step {n}." * (n % 5 == 0)) for n in range(start, start + 200)]
         steps.insert(100, [UserMessage(text=f"Steering {name}.")])
-        events += turn(name, steps)
+        events += turn(name, steps, Outcome.COMPLETED if start else Outcome.CANCELLED)
     await reopen(app, events + turn("last", []))
     await app.until(lambda: any("Question first." in row.findable() for row in app.transcript.rows))
     return app
@@ -234,3 +236,41 @@ async def test_find_reaches_into_a_long_turn_and_the_place_there_is_kept(huge):
     await reopen(huge)
 
     await huge.sees("Step 50.")
+
+
+def random_log(rng):
+    entries = []
+    for number in range(1, 4):
+        steps = [
+            step(n, says="Words." * (rng.random() < 0.3), is_error=rng.random() < 0.2)
+            for n in range(rng.randrange(9))
+        ]
+        for event in turn(number, steps, rng.choice(list(Outcome))):
+            entries.append(Entry(len(entries) + 1, number, 0.0, event))
+    return entries
+
+
+def lines_of(timeline):
+    rows = timeline.rows(is_busy=False, is_last=True)
+    return [getattr(row, "heading", None) or row.findable() for row in rows]
+
+
+async def test_a_turn_reads_the_same_live_and_in_pages_of_any_size(long):
+    for seed in range(40):
+        rng = random.Random(seed)
+        entries = random_log(rng)
+        live, paged = Timeline(long.transcript.commands), Timeline(long.transcript.commands)
+        for entry in entries:
+            live.apply(entry)
+            lines_of(live)
+        while entries:
+            cut = max(0, len(entries) - rng.randint(1, 12))
+            paged.prepend(entries[cut:])
+            lines_of(paged)
+            del entries[cut:]
+
+        assert lines_of(paged) == lines_of(live), seed
+        for number in range(1, 4):
+            for timeline in (live, paged):
+                timeline.outline(number).work.header.set_open(True)
+        assert lines_of(paged) == lines_of(live), seed

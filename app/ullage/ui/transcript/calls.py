@@ -1,7 +1,7 @@
 """What a card says of a tool call: its kind, how it ended, and the text or diff of its result."""
 
 import re
-from enum import Enum, StrEnum, auto
+from enum import StrEnum, auto
 
 from ullage.domain.messages import ToolResult
 from ullage.ui.transcript.fold_header import Mark
@@ -12,7 +12,7 @@ _FILE_HEADER = re.compile(
 _HUNK_START = re.compile(r"^@@ -\S+ \+(\d+).*\n((?: .*\n)*)", re.MULTILINE)
 
 
-class CallKind(Enum):
+class CallKind(StrEnum):
     READ = auto()
     SEARCH = auto()
     EDIT = auto()

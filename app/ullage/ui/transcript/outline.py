@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ from ullage.ui.wording import capitalised, count
 
 # A model that fails over and over would otherwise fill the screen from a closed group.
 _FAILURES_IN_SIGHT = 3
+_FELL_SHORT = {CallState.FAILED, CallState.STOPPED}
 _PHRASES = {
     CallKind.READ: ("explored", "file"),
     CallKind.SEARCH: ("searched", "time"),
@@ -83,8 +85,8 @@ class CallGroup(Section):
         self._folds = [e.item.fold for e in members if isinstance(e.item, ToolCard | ReasoningItem)]
         cards = _cards_of(members)
         self.header.show(summary_of(cards))
-        fell_short = [c for c in cards if c.state in (CallState.FAILED, CallState.STOPPED)]
-        unfinished = [card for card in cards if card.state is CallState.UNFINISHED]
+        fell_short = [card for card in cards if card.state in _FELL_SHORT]
+        unfinished = [card for card in cards if not card.is_finished]
         in_sight = [*fell_short[-_FAILURES_IN_SIGHT:], *unfinished, *cards[-1:] * is_latest]
         self._in_sight = {card.fold for card in in_sight}
         for fold in self._folds:
@@ -110,10 +112,13 @@ class TurnOutline:
     def __init__(self, facts: TurnFacts, unfold: Callable[[], None]) -> None:
         self._facts, self._unfold = facts, unfold
         self.work = Section(unfold)
-        """The line that the work folds into, once the turn is complete."""
+        """The line that the work folds into, once the turn has ended."""
         self._rule = WidgetRow(rule, M)
         self._arranged: tuple[int, Sequence[PlacedItem]] = (-1, ())
         self._groups: dict[TranscriptItem, CallGroup] = {}
+        self._settled_items: Sequence[PlacedItem] = ()
+        self._settled_parts: Sequence[PlacedItem] = ()
+        """How `_settled_items` were grouped. A new step regroups only what comes after them."""
         self._cards: list[ToolCard] = []
         self._open: list[PlacedItem] = []
         self._closed: list[PlacedItem] | None = None
@@ -141,23 +146,26 @@ class TurnOutline:
         """The closed lines that hide an item, from the outermost."""
         is_folded = self._closed is not None and _is_work(item)
         folds = [self.work.header] if is_folded else []
-        if (group := self._groups.get(item)) and all(e.item is not item for e in group.shown()):
+        group = self._groups.get(item)
+        has_line = group and any(each.item is group for each in self._open)
+        if group and has_line and all(each.item is not item for each in group.shown()):
             folds.append(group.header)
         return [fold for fold in folds if not fold.is_open]
 
-    def keep_open(self, *, is_being_read: bool) -> None:
-        """As the turn ends, leave its work open if the user is in the middle of it."""
+    def keep_open(self, outcome: Outcome, *, is_being_read: bool) -> None:
+        """As the turn ends, leave its work open if it fell short or the user is reading it."""
         folds = [
             *(card.fold for card in self._cards),
             *(group.header for group in self._groups.values()),
         ]
-        if is_being_read or any(fold.is_open for fold in folds):
+        if outcome is not Outcome.COMPLETED or is_being_read or any(fold.is_open for fold in folds):
             self.work.header.set_open(True)
 
     def _arrange(self, items: Sequence[PlacedItem]) -> None:
         facts = self._facts
         self._cards = _cards_of(items)
-        folds = facts.outcome is Outcome.COMPLETED and (facts.unread or len(self._cards) > 1)
+        may_fold = facts.is_long or facts.outcome is Outcome.COMPLETED
+        folds = facts.unread or (may_fold and len(self._cards) > 1)
         self._open, self._closed = self._grouped(items), None
         if not folds:
             return
@@ -165,12 +173,12 @@ class TurnOutline:
         groups = [each for each in work if isinstance(each, CallGroup)]
         if groups and all(each is groups[0] or isinstance(each, ReasoningItem) for each in work):
             # The group's line would only repeat the turn's.
-            self._open, self._groups = list(items), {}
+            self._open = list(items)
+        icon = "check" if facts.outcome is Outcome.COMPLETED else "stop"
         if facts.unread:
-            heading = Heading("check", f"Took {count(facts.unread.calls, 'step')}")
+            heading = Heading(icon, f"Took {count(facts.unread.calls, 'step')}")
         else:
-            summary = summary_of(self._cards)
-            heading = Heading("check", summary.verb, marks=summary.marks)
+            heading = replace(summary_of(self._cards), icon=icon)
         self.work.header.show(heading)
         # The line takes the `seq` of what is above it, so that a place saved there opens nothing.
         if facts.unread:
@@ -186,22 +194,33 @@ class TurnOutline:
             self._open.insert(end, self._open[end]._replace(item=self._rule))
 
     def _grouped(self, items: Sequence[PlacedItem]) -> list[PlacedItem]:
-        parts: list[PlacedItem] = []
-        for joins, neighbours in groupby(items, lambda each: _joins_groups(each.item)):
+        if items[: len(self._settled_items)] != self._settled_items:
+            self._settled_items, self._settled_parts = (), ()
+        done, parts = len(self._settled_items), list(self._settled_parts)
+        for above, below in pairwise(items[max(0, done - 1) :]):
+            if isinstance(above.item, ToolCard) and isinstance(below.item, ToolCard):
+                below.item.fold.gap = XS
+        settled, is_settled = (done, len(parts)), True
+        for joins, neighbours in groupby(items[done:], lambda each: _joins_groups(each.item)):
             members = list(neighbours)
-            if joins and len(_cards_of(members)) > 1:
-                # A group stays the same object as it grows at either end, and so stays open.
-                known = filter(None, (self._groups.get(each.item) for each in members))
-                group = next(known, None) or CallGroup(self._unfold)
-                self._groups |= {each.item: group for each in members}
-                group.fill(members, is_latest=not self._facts.end and members[-1] is items[-1])
+            cards, done = _cards_of(members), done + len(members)
+            if joins and len(cards) > 1:
+                group = self._group_of(members)
+                group.fill(members, is_latest=done == len(items) and not self._facts.end)
                 parts.append(members[0]._replace(item=group))
             else:
                 parts += members
-        for above, below in pairwise(items):
-            if isinstance(above.item, ToolCard) and isinstance(below.item, ToolCard):
-                below.item.fold.gap = XS
+            is_settled &= done < len(items) and all(card.is_finished for card in cards)
+            settled = (done, len(parts)) if is_settled else settled
+        self._settled_items, self._settled_parts = items[: settled[0]], parts[: settled[1]]
         return parts
+
+    def _group_of(self, members: Sequence[PlacedItem]) -> CallGroup:
+        """A group stays the same object as it grows at either end, and so stays open."""
+        known = filter(None, (self._groups.get(each.item) for each in members))
+        group = next(known, None) or CallGroup(self._unfold)
+        self._groups |= {each.item: group for each in members}
+        return group
 
 
 def _cards_of(items: Sequence[PlacedItem]) -> list[ToolCard]:

@@ -63,6 +63,8 @@ class PagedView(TranscriptView):
         self._pager = Pager(self.commands)
         self._first_paint = FirstPaintTracker(conversation.rendered)
         self._reads = 0
+        self._moves = 0
+        """How many of those reads will scroll the view. Its place is not saved until they have."""
         self._saved_place = saved_place(conversation.id)
         self._frame = QTimer(self, singleShot=True)
         self._frame.timeout.connect(self.draw)
@@ -181,23 +183,25 @@ class PagedView(TranscriptView):
         if self._reads or bar.isSliderDown():
             return
         if self._pager.has_earlier and bar.value() < self.height():
-            self._spawn_read(self._pager.read_earlier)
+            self._spawn_read(self._pager.read_earlier, moves=False)
         elif self._pager.has_later and bar.maximum() - bar.value() < self.height():
-            self._spawn_read(self._read_later)
+            self._spawn_read(self._read_later, moves=False)
 
     async def _read_later(self) -> None:
         await self._pager.read_later()
         self.following = False  # Only the end of a page had come into view.
 
-    def _spawn_read(self, read: Callable[[], Awaitable[None]]) -> None:
+    def _spawn_read(self, read: Callable[[], Awaitable[None]], *, moves: bool = True) -> None:
         async def read_and_draw() -> None:
             try:
                 await read()
             finally:
                 self._reads -= 1
+                self._moves -= moves
             self.draw()
 
         self._reads += 1
+        self._moves += moves
         self._state.tasks.spawn(read_and_draw())
 
     def _receive(self, update: Update) -> None:
@@ -205,9 +209,8 @@ class PagedView(TranscriptView):
         if self._first_paint.begins_with(event, self._is_in_sight):
             QTimer.singleShot(0, self, self.draw)  # The first word does not wait for a frame.
         if isinstance(update, Entry) and isinstance(event, TurnEnd):
-            self.timeline.outline(update.turn).keep_open(
-                is_being_read=self._is_reading(update.turn)
-            )
+            is_reading = self._is_reading(update.turn)
+            self.timeline.outline(update.turn).keep_open(event.outcome, is_being_read=is_reading)
         self._pager.receive(update)
         if isinstance(event, UserMessage | Rewound):
             self.following = True
@@ -227,7 +230,7 @@ class PagedView(TranscriptView):
         return self.isVisible() and not self.window().isMinimized()
 
     def _save_place(self) -> None:
-        if self.is_detached or self._reads or not self.rows:
+        if self.is_detached or self._moves or not self.rows:
             return
         index, y = self.anchor
         is_at_end = self.following and not self._pager.has_later

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from operator import attrgetter
 
-from ullage.domain.events import Entry, Notice, Outcome, TurnEnd, TurnStart, Undone, Usage
+from ullage.domain.events import Entry, Notice, TurnEnd, TurnStart, Undone, Usage
 from ullage.domain.live import Update
 from ullage.domain.messages import AssistantMessage, ToolResult, UserMessage
 from ullage.domain.rewrites import Compaction, CompactionUndone, Rewound
@@ -15,8 +15,6 @@ from ullage.ui.transcript.timeline import Timeline
 from ullage.ui.transcript.turn_facts import TurnFacts, UnreadSteps
 
 PAGE_ENTRIES = 100
-# A folded turn is one line, so filling the screen would read every step of it, however many.
-LONG_TURN_ENTRIES = 4 * PAGE_ENTRIES
 
 
 class Pager:
@@ -122,7 +120,7 @@ class Pager:
             if not (beside := await self._beside_long_fold(turn)):
                 continue
             first, last = beside[0].seq, beside[-1].seq
-            calls = await self._history.count(ToolResult, first, last)
+            calls = await self._history.count(ToolResult, first, turn.end.seq if turn.end else last)
             steps = UnreadSteps(range(first, last), calls, frozenset(e.seq for e in beside))
             if wanted_seq and steps.includes(wanted_seq):
                 timeline.outline(turn.number).work.header.set_open(True)
@@ -142,11 +140,9 @@ class Pager:
             self.uncounted.append(turn)
 
     async def _beside_long_fold(self, turn: TurnFacts) -> list[Entry]:
-        """For a long, complete turn: its start, its answer, and what shows between the two."""
+        """For a long turn: its start, its last reply, and what shows between the two."""
         start, end = turn.start, turn.end
-        if not (start and end and turn.outcome is Outcome.COMPLETED):
-            return []
-        if end.seq - start.seq <= LONG_TURN_ENTRIES:
+        if not (start and end and turn.is_long):
             return []
         answer = await self._history.last_before(AssistantMessage, end.seq)
         if answer is None or answer.seq < start.seq:

@@ -52,6 +52,8 @@ class ToolCard(Markable):
         self.fold.is_findable = not self._text.detail
         self.kind = KINDS.get(tool_named(call.name) or "", CallKind.OTHER)
         self.state = CallState.UNFINISHED
+        self.is_finished = self.has_acted = False
+        """`has_acted` is whether it did what its kind says. A command ran even if it failed."""
         self.icon = self._text.icon
         self.files: Sequence[str] = ()
         """The files that the call reads or edits."""
@@ -65,12 +67,6 @@ class ToolCard(Markable):
         self._settled_rows: list[TranscriptRow] | None = None
         if self._text.path:
             self._offer_file(FileReference(self._text.path, self._text.line))
-
-    @property
-    def has_acted(self) -> bool:
-        """Whether the call did what its kind says. A command ran even if it then failed."""
-        ran = self._result is not None and self._result.exit_code is not None
-        return ran or self.state is CallState.DONE
 
     def offer_conversation(self, open_it: Callable[[], None]) -> None:
         self.fold.offer(Control("Open the sub-agent's work", "open", open_it), "Open")
@@ -99,7 +95,8 @@ class ToolCard(Markable):
             marks += count_marks(diff.count("\n+"), diff.count("\n-"))
             if self._text.path:
                 self._offer_file(FileReference(self._text.path, first_changed_line(diff)))
-        self.state = state_of(result)
+        self.state, self.is_finished = state_of(result), True
+        self.has_acted = self.state is CallState.DONE or result.exit_code is not None
         if result.truncated:
             marks.append(("partial", "muted"))
         if self.state is CallState.FAILED:

@@ -8,6 +8,9 @@ from ullage.domain.window import Occupancy
 from ullage.usage.spend import Spend, total
 from ullage_daemon.protocol.records import record
 
+# A folded turn is one line, so filling the screen would read every step of it, however many.
+_LONG_TURN_ENTRIES = 400
+
 
 @record
 class UnreadSteps:
@@ -61,6 +64,11 @@ class TurnFacts:
                     self.occupancy, self._occupancy_seq = event.occupancy, seq
             case Undone(redo=redo) if seq > self._undone_seq:
                 self.is_undone, self._undone_seq = not redo, seq
+
+    @property
+    def is_long(self) -> bool:
+        """Whether the turn has ended, with too many steps to read before they are wanted."""
+        return bool(self.start and self.end and self.end.seq - self.start.seq > _LONG_TURN_ENTRIES)
 
     @property
     def duration_s(self) -> float | None:
