@@ -4,10 +4,11 @@ from pathlib import Path
 
 import psutil
 import pytest
-from ullage.agent.grok_import import copy_items, read_items
 
 from tests.fakes.catalogs import send, until
 from tests.fakes.provider import error
+from ullage.agent.config_import import copy_items, read_items
+from ullage.agent.importing.config_files import config_sources
 from ullage.domain.errors import SetupError
 from ullage.models import key_command
 from ullage.models.credentials import Credentials
@@ -118,11 +119,11 @@ async def test_stopping_ends_what_the_command_started():
 
 
 async def test_none_is_imported_from_another_programs_file(home, tmp_path):
-    (source := tmp_path / "config.toml").write_text(
+    (tmp_path / "config.toml").write_text(
         '[model_providers.p]\nbase_url = "https://a.example/v1"\nkey_command = "one"\n'
         '[model.a]\nmodel_provider = "p"\n[model.b]\nkey_command = "two"\n'
     )
-    items = read_items(source, home)
+    items = read_items(config_sources({"GROK_HOME": str(tmp_path)}), home)["Grok Build"]
 
     await copy_items(home, items)
 
