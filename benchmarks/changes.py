@@ -36,12 +36,19 @@ async def timed_ms(work: Callable[[], Awaitable[None]]) -> tuple[float, float]:
     return (last_s - start_s) * 1000, worst_s * 1000
 
 
+def has_rows(view: DiffView) -> bool:
+    """Whether every row in view has been fetched."""
+    document = view.document
+    parts = document.parts(view.shown) if document else ()
+    return all(pages.outline and all(map(pages.row, share)) for pages, _, share in parts)
+
+
 async def measure_turn(app: Driver, turn: int) -> tuple[float, float, float]:
     def view() -> DiffView:
         return app.window.panes.findChild(DiffView)
 
     async def drawn() -> None:
-        await app.until(lambda: view() and view().pages and view().pages.row(view().shown.start))
+        await app.until(lambda: view() and view().document and has_rows(view()))
         view().viewport().repaint()
 
     async def show() -> None:

@@ -206,14 +206,14 @@ def _lazy_handlers(
     history: History,
     sandbox: Sandbox,
 ) -> Handlers:
-    from ullage_daemon.git.routes import git_routes
+    from ullage_daemon.git.routes import GitRequests
     from ullage_daemon.review.reviews import Reviews
     from ullage_daemon.snapshots.undo import undo_routes
 
-    reviews = Reviews(workspace, secrets, history)
+    reviews = Reviews(workspace, environment, secrets, history)
     undo = dict(undo_routes(history))
     undo[Undo] = sandbox.accepting_changes()(undo[Undo])
-    return {**reviews.routes(), **undo, **git_routes(workspace, environment, sandbox)}
+    return {**reviews.routes(), **undo, **GitRequests(workspace, environment, sandbox).routes()}
 
 
 def _as_model_tool(handlers: dict[type, Tool], workspace: Workspace, results: ResultMasker) -> Tool:

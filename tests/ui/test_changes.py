@@ -1,4 +1,4 @@
-"""The review pane and worktrees, by clicks and keys."""
+"""The review pane, by clicks and keys."""
 
 import pytest
 from PySide6.QtCore import QPoint
@@ -7,7 +7,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QMenu
 
 from tests.fakes.provider import call
-from tests.harness import set_config
+from tests.harness import set_config, text_of
 from tests.repositories import add_hook, git, make_repository
 from tests.ui.driver import LEFT
 from ullage.ui.changes.drawing import row_height
@@ -31,7 +31,7 @@ async def edited(launch, provider, home, project):
 
 def rows(app):
     view = app.find("Diff")
-    return list(filter(None, map(view.pages.row, view.shown))) if view and view.pages else []
+    return list(filter(None, map(view.document.row, view.shown))) if view and view.document else []
 
 
 async def shows(app, text):
@@ -53,7 +53,7 @@ async def test_a_hunk_and_a_file_are_reverted_and_brought_back(edited, project):
     await app.click("Bring it back")
     await shows(app, 'value_1 = "one"')
     await app.click("Revert file")
-    await shows(app, "new")
+    await app.until(lambda: app.find("Diff").document.files[0].path == "b.txt")
     assert (project / "a.py").read_text() == BEFORE
     QTest.mouseDClick(app.find("Revert file"), LEFT)
     await app.click("Revert file")
@@ -79,7 +79,7 @@ async def test_hidden_lines_open_and_long_lines_wrap(edited, project, provider):
     await app.ask("More.")
     app.state.changes_wanted.emit(2)
     await shows(app, "last")
-    _, long, last, *_ = view.bands()
+    _, _, long, last = view.bands()
     assert long.height > 5 * row_height()
     QTest.mousePress(view.viewport(), LEFT, pos=QPoint(view.width() - 30, long.top + 5))
     QTest.mouseMove(view.viewport(), QPoint(view.width() - 30, last.top - 5))
@@ -91,9 +91,9 @@ async def test_hidden_lines_open_and_long_lines_wrap(edited, project, provider):
 async def test_side_by_side_pairs_the_lines_and_copies_one_side(edited):
     app, view = edited, edited.find("Diff")
     await app.click("Side by side")
-    await app.until(lambda: view.pages.is_split and view.pages.tints(1))
+    await app.until(lambda: view.document.is_split and view.document.held[0].tints(1))
     assert (rows(app)[1].old.text, rows(app)[1].new.marks) == ("value_1 = 1", [10, 15])
-    assert (10, 11, "string") in view.pages.tints(1)["new", 1]
+    assert (10, 11, "string") in view.document.held[0].tints(1)["new", 1]
 
     QTest.mousePress(view.viewport(), LEFT, pos=at(2, view.viewport().width() // 2 - 5))
     QTest.mouseMove(view.viewport(), at(1, 0))
@@ -114,22 +114,87 @@ async def test_the_file_opens_at_the_line_in_the_editor(edited, project, home):
     await app.until(lambda: opened.exists() and opened.read_text() == f"{project}/a.py 3\n")
 
 
-async def test_comments_collect_in_the_draft(edited):
+def comments_shown(app):
+    """The lines that have a comment under them."""
+    view = app.find("Diff")
+    tall = (view.document.row(band.row) for band in view.bands() if band.height > row_height())
+    return [row.new.text for row in tall if row]
+
+
+async def test_comments_are_written_in_place_and_sent_as_chips(edited, provider):
     app, view = edited, edited.find("Diff")
     QTest.mouseClick(view.viewport(), LEFT, pos=at(2, 10))
     await app.sees("Comment on a.py:1")
+    assert app.find("Comment").parent().parent().y() == 3 * row_height()
     app.type("Not <b>text</b>")
     await app.click("Add to message")
     for keys in ("Down", "Shift+Down", "Shift+Down", "Return"):
         app.press(keys)
     await app.sees("Comment on a.py:2-3")
-    app.type("Keep")
-    app.press("Ctrl+Return")
+    app.send("Keep")
+    await app.sees("Keep, a.py:2-3")
+    assert comments_shown(app) == ['value_1 = "one"', "value_3 = 3"]
 
-    await app.sees("2 comments added")
-    await app.until(lambda: "Keep" in app.draft)
-    assert 'On a.py:1:\n```diff\n+value_1 = "one"\n```\nNot <b>text</b>' in app.draft
-    assert "On a.py:2-3:\n```diff\n value_2 = 2\n value_3 = 3\n```\nKeep" in app.draft
+    QTest.mouseClick(view.viewport(), LEFT, pos=at(3, 200) + QPoint(0, 10))
+    await app.ready("Save")
+    app.send("!")
+    provider.script("Done.")
+    await app.click("Send")
+    await app.until(lambda: len(provider.requests) == 3)
+
+    sent = text_of(provider.requests[-1])
+    assert 'On a.py:1:\n```diff\n+value_1 = "one"\n```\nNot <b>text</b>!' in sent
+    assert "On a.py:2-3:\n```diff\n value_2 = 2\n value_3 = 3\n```\nKeep" in sent
+    assert comments_shown(app) == []
+
+
+async def test_a_comment_stays_on_its_line_after_a_revert(launch, provider, home, project):
+    make_repository(project, {"a.py": BEFORE})
+    (project / "a.py").write_text("one\ntwo\n" + BEFORE.replace("= 25", "= 0"))
+    provider.configure(home, context_window=32_000)
+    app = await launch(size=(1400, 800))
+    app.press("Ctrl+D")
+    await shows(app, "value_25 = 0")
+    view = app.find("Diff").viewport()
+    line = next(n for n, row in enumerate(rows(app)) if row.new and row.new.text == "value_25 = 0")
+    QTest.mouseClick(view, LEFT, pos=at(line, 10))
+    await app.sees("Comment on a.py:27")
+    app.send("Why?")
+
+    QTest.mouseClick(view, LEFT, pos=at(0, view.width() - 20))
+    await app.sees("Why?, a.py:25")
+    assert comments_shown(app) == ["value_25 = 0"]
+
+    await app.click("Remove Why?")
+    assert comments_shown(app) == []
+
+
+async def test_all_files_are_in_one_scroll_that_the_list_follows(edited, project):
+    app, view, files = edited, edited.find("Diff"), edited.find("Changed files")
+    await shows(app, "new")
+
+    view.scroll_by(10_000)
+    assert (files.current.path, rows(app)[-1].new.text) == ("b.txt", "new")
+    QTest.mouseClick(files.viewport(), LEFT, pos=QPoint(50, 10))
+    assert rows(app)[0].title == "Lines 1–4"
+
+    header = [band for band in view.bands() if view.document.row(band.row) is None][-1]
+    QTest.mouseClick(
+        view.viewport(), LEFT, pos=QPoint(view.viewport().width() - 20, header.top + 9)
+    )
+    await app.sees("Reverted b.txt.")
+    assert not (project / "b.txt").exists()
+
+
+async def test_the_count_appears_during_the_first_turn(app, project, provider):
+    waiting = call("terminal", command="until test -e go; do sleep 0.05; done")
+    provider.script(call("write_file", path="a", content="1\n"), waiting, "Done.")
+    app.send("Go on.")
+
+    await app.ready("Review changes: 1 file +1")
+
+    (project / "go").touch()
+    await app.idle()
 
 
 async def test_a_drafted_message_is_edited_and_survives_a_hook(edited, project, provider):
@@ -181,15 +246,3 @@ async def test_in_a_small_window_it_takes_the_conversations_place(launch, provid
 
     app.press("Escape")
     assert app.window.composer.editor.hasFocus()
-
-
-async def test_a_conversation_starts_in_a_worktree_and_names_its_branch(app, project):
-    app.press("Ctrl+Shift+N")
-    await app.sees("is not in a git repository")
-    make_repository(project, {"a": "1"})
-
-    app.press("Ctrl+Shift+N")
-    await app.click("Copy the branch's name: ullage/")
-
-    branch = git(app.state.conversation.workspace, "branch", "--show-current").strip()
-    assert QGuiApplication.clipboard().text() == branch != "main"

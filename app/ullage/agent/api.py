@@ -37,7 +37,8 @@ if TYPE_CHECKING:
     from ullage.agent.attachments.images import image_attachment
     from ullage.agent.changes.commits import Committer
     from ullage.agent.changes.cut_points import CutPoint
-    from ullage.agent.changes.review import QuotedCode, Review, Scope
+    from ullage.agent.changes.git import GitActions
+    from ullage.agent.changes.review import Review, Scope
     from ullage.agent.changes.rewind import FileRestore, Rewinder
     from ullage.agent.config_import import ConfigEntry, copy_items, read_items
     from ullage.agent.doctor import CheckLevel, CheckResult, run_checks
@@ -62,7 +63,8 @@ else:
         "attachments.images": "image_attachment",
         "changes.commits": "Committer",
         "changes.cut_points": "CutPoint",
-        "changes.review": "QuotedCode Review Scope",
+        "changes.git": "GitActions",
+        "changes.review": "Review Scope",
         "changes.rewind": "FileRestore Rewinder",
         "config_import": "ConfigEntry copy_items read_items",
         "doctor": "CheckResult CheckLevel run_checks",

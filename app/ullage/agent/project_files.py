@@ -19,7 +19,6 @@ from ullage_daemon.protocol.browsing import (
     LocateFile,
     ViewFile,
 )
-from ullage_daemon.protocol.git import ReadBranch
 from ullage_daemon.protocol.mentions import FindFiles, ListFiles
 from ullage_daemon.protocol.secrets import Masker
 from ullage_daemon.protocol.tools import BackgroundCommand, MaskExcerpt, ReadBytes, ReadTerminal
@@ -74,9 +73,6 @@ class ProjectFiles:
 
                 return await list_resources(servers)
         return []
-
-    async def branch(self) -> str | None:
-        return await self._call(ReadBranch())
 
     async def list_folder(self, path: str, limit: int, known_version: str) -> FolderListing | None:
         return await self._call(ListFolder(path, limit, known_version))

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
 
+from ullage.domain.comments import LineComment
 from ullage.domain.frozen import Frozen
 from ullage.domain.text import fix_surrogates
 from ullage_daemon.protocol.records import record
@@ -44,6 +45,8 @@ class Attachment(Frozen):
     """This is the full text, even if the model is sent only a part."""
     sent_from: int = 0
     sent_to: int | None = None
+    comment: LineComment | None = None
+    """For a comment from the review pane, this is what `text` was made from."""
 
     @property
     def sent_text(self) -> str:

@@ -35,6 +35,8 @@ class AppState(QObject):
     """An MCP server's state has changed."""
     spent = Signal()
     """Spend, or a limit on it, may have changed."""
+    git_changed = Signal()
+    """The user has had git switch, commit, push or merge."""
     deleted = Signal(str)
     """Carries the id of a conversation of which nothing may be kept."""
     updated = Signal(object, object)
@@ -64,7 +66,7 @@ class AppState(QObject):
     reveal_wanted = Signal(int)
     """Carries the `seq` of an entry of the conversation in front, to scroll to."""
     changes_wanted = Signal(object)
-    """Carries the turn whose changes to review, or None for the whole conversation's."""
+    """Carries the `Scope` of the changes to review, such as a turn, or None for all turns."""
     quoted = Signal(object)
     """Carries text, or a whole `UserMessage`, to add to the message being written."""
     replied = Signal(str, str)

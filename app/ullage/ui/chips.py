@@ -81,7 +81,10 @@ class _Chip(QWidget):
     ) -> None:
         super().__init__(parent)
         self._name, self._extent = " ".join(attachment.name.split()), attachment.extent
-        self._is_cut = attachment.is_cut
+        self._is_cut, self._icon = attachment.is_cut, "file"
+        if comment := attachment.comment:
+            self._name, self._icon = " ".join(comment.text.split()), "comment"
+            self._extent = comment.place.rpartition("/")[2]
         small = attachment.thumbnail
         self._picture = QImage.fromData(base64.b64decode(small.base64)) if small else None
         self.setAccessibleName(f"{self._name}, {self._extent}")
@@ -140,4 +143,4 @@ class _Chip(QWidget):
             painter.fillPath(outline, QColor(colors().accent_soft))
             margin = (box.width() - ICON_PX) / 2
             icon_box = box.adjusted(margin, margin, -margin, -margin)
-            paint_icon(painter, "file", colors().accent, icon_box)
+            paint_icon(painter, self._icon, colors().accent, icon_box)

@@ -1,1 +1,1 @@
-"""Git: reading its index and objects, and making commits and worktrees when the user asks."""
+"""Git: reading its index and objects, and whatever the user asks to have done with it."""

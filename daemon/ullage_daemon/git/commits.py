@@ -24,13 +24,15 @@ def plan_commit(git: Git, workspace: Workspace, paths: list[str]) -> CommitPlan:
     if git.find("var", "GIT_COMMITTER_IDENT") is None:
         git.query("rev-parse")  # The fault may be the repository's.
         raise RefusedError(_NO_IDENTITY)
-    pending = list(_pending(git, workspace, paths))
+    status = git.status("--untracked-files=all")
+    pending = _pending(git, workspace, paths, status)
     secret = list(filter(workspace.holds_secrets, pending))
-    return CommitPlan(git.branch(), pending, secret, _hooks(git))
+    has_others = len(status) > len(set(pending.values()))
+    return CommitPlan(git.branch(), list(pending), secret, _hooks(git), has_others)
 
 
 def commit(git: Git, workspace: Workspace, paths: list[str], message: str) -> str:
-    pending = _pending(git, workspace, paths).values()
+    pending = _pending(git, workspace, paths, git.status("--untracked-files=all")).values()
     if not pending:
         raise RefusedError("There is nothing to commit: these files are as they were committed.")
     untracked = _pathspecs([name for name, state in pending if state == "??"])
@@ -57,12 +59,13 @@ def commit(git: Git, workspace: Workspace, paths: list[str], message: str) -> st
     return git.query("rev-parse", "--short", "HEAD").strip()
 
 
-def _pending(git: Git, workspace: Workspace, paths: list[str]) -> dict[str, tuple[str, str]]:
+def _pending(
+    git: Git, workspace: Workspace, paths: list[str], status: dict[str, str]
+) -> dict[str, tuple[str, str]]:
     """Return the paths that differ from the last commit, each with git's name and state.
 
     A file in a submodule that has moved to another commit stands for that submodule.
     """
-    status = git.status("--untracked-files=all")
     differing = {readable(git.top / name): (name, state) for name, state in status.items()}
     pending = {}
     for path in paths:

@@ -18,7 +18,7 @@ from ullage_daemon.environment import Environment
 from ullage_daemon.errors import RefusedError
 from ullage_daemon.protocol.records import record
 from ullage_daemon.protocol.workspace import Checkout
-from ullage_daemon.workspace import Workspace
+from ullage_daemon.workspace import Workspace, real_path
 
 # A hook may run a test suite, and a checkout may fetch large files.
 _TIMEOUT_S = 600
@@ -32,6 +32,10 @@ _QUERY_ENV = {"GIT_OPTIONAL_LOCKS": "0", "GIT_ALLOW_PROTOCOL": "", "ULLAGE_NOTHI
 
 class GitError(RefusedError):
     """Git failed. The message is what it printed."""
+
+    def __init__(self, message: str, status: int, output: str) -> None:
+        super().__init__(message)
+        self.status, self.output = status, output
 
 
 @record
@@ -65,9 +69,11 @@ class Git:
             return cls(program, workspace.checkout, env, threading.Event())
         raise RefusedError("Git is not installed. Install it, and try again.")
 
-    def query(self, *arguments: str) -> str:
+    def query(self, *arguments: str, stdin_text: str = "", env: Mapping[str, str] = {}) -> str:
         """Run git so that no hook, monitor, filter or remote helper runs, and return its output."""
-        return self._run([*_NO_HOOKS, *self._no_filters, *arguments], _QUERY_ENV)
+        # Unlike -c, this takes a name with `=` in it.
+        options = [*_NO_HOOKS, *(f"--config-env={key}=ULLAGE_NOTHING" for key in self._filter_keys)]
+        return self._run([*options, *arguments], {**_QUERY_ENV, **env}, stdin_text)
 
     def find(self, *arguments: str) -> str | None:
         """Query something that may not exist, and return None if git fails."""
@@ -83,13 +89,38 @@ class Git:
         values = {f"ULLAGE_SETTING_{n}": value for n, value in enumerate(self.settings.values())}
         return self._run([*options, *arguments], values, stdin_text)
 
+    def run_tool(self, program: str, *arguments: str) -> str:
+        """Run a program such as `gh`, whose own calls of git then run nothing of the project's."""
+        settings = {"core.hooksPath": os.devnull, "core.fsmonitor": ""}
+        settings |= dict.fromkeys(self._filter_keys, "")
+        first = int(self.env.get("GIT_CONFIG_COUNT") or 0)
+        env = {"GIT_CONFIG_COUNT": str(first + len(settings))}
+        for at, (key, value) in enumerate(settings.items(), first):
+            env |= {f"GIT_CONFIG_KEY_{at}": key, f"GIT_CONFIG_VALUE_{at}": value}
+        return replace(self.without_planted_programs(), program=program)._run([*arguments], env)
+
+    def without_planted_programs(self) -> "Git":
+        """Take the checkout's folders off the PATH, where a command could leave its own `ssh`."""
+        folders = filter(os.path.isabs, self.env.get("PATH", os.defpath).split(os.pathsep))
+        kept = [each for each in folders if not real_path(Path(each)).is_relative_to(self.top)]
+        return replace(self, env=self.env | {"PATH": os.pathsep.join(kept)})
+
     def hooks(self) -> list[Path]:
         """List the repository's hooks that git would run."""
         folder = self.top / self._run(["rev-parse", "--git-path", "hooks"], {}).rstrip("\n")
         return [path for path in folder.glob("*") if not path.suffix and os.access(path, os.X_OK)]
 
     def branch(self) -> str | None:
-        return self.find("symbolic-ref", "--short", "HEAD")
+        ref = self.find("symbolic-ref", "HEAD")  # `--short` adds `heads/` if a tag has its name.
+        return ref and ref.removeprefix("refs/heads/")
+
+    def commit_id(self, name: str) -> str | None:
+        return self.find("rev-parse", "--verify", "--quiet", f"{name}^{{commit}}")
+
+    def divergence(self, one: str, other: str) -> tuple[int, int]:
+        """Count the commits that only `one` has, and those that only `other` has."""
+        left, right = self.query("rev-list", "--count", "--left-right", f"{one}...{other}").split()
+        return int(left), int(right)
 
     def status(self, *options: str) -> dict[str, str]:
         """The two letters for each path, from the top, that is not as it was committed."""
@@ -99,12 +130,11 @@ class Git:
         return {entry[3:]: entry[:2] for entry in listing.split("\0") if entry}
 
     @cached_property
-    def _no_filters(self) -> list[str]:
+    def _filter_keys(self) -> list[str]:
         keys = self._run(["config", "--list", "--name-only", "-z"], {}).split("\0")
         filters = {key.rpartition(".")[0] for key in keys if key.startswith("filter.")}
-        # Unlike -c, this takes a name with `=` in it.
         return [
-            f"--config-env={name}.{key}=ULLAGE_NOTHING"
+            f"{name}.{key}"
             for name in filters
             for key in ("clean", "smudge", "process", "required")
         ]
@@ -128,10 +158,12 @@ class Git:
             )
             status = self._wait(process)
             out.seek(0)
+            output = out.read()
             if status == 0:
-                return os.fsdecode(out.read())
+                return os.fsdecode(output)
             err.seek(max(0, err.seek(0, os.SEEK_END) - _STDERR_MAX_BYTES))
-            raise GitError(truncation.as_text(err.read() or out.read(_STDERR_MAX_BYTES)).strip())
+            said = truncation.as_text(err.read() or output[:_STDERR_MAX_BYTES]).strip()
+            raise GitError(said, status, os.fsdecode(output))
 
     def _wait(self, process: "subprocess.Popen[bytes]") -> int:
         deadline_s = time.monotonic() + _TIMEOUT_S

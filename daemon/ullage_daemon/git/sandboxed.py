@@ -1,4 +1,4 @@
-"""Has git run its hooks and filters in the sandbox, since they may run what the model wrote.
+"""Has git run its hooks, filters and merge drivers in the sandbox, as they may run a model's code.
 
 Git itself stays outside, where it can sign with the user's keys.
 """
@@ -18,7 +18,11 @@ from ullage_daemon.protocol.sandbox import Access
 from ullage_daemon.sandbox.layout import CommandSpec
 from ullage_daemon.sandbox.sandbox import Sandbox
 
-_NAMES_PROGRAM = re.compile(r"filter\..+\.(clean|smudge|process)|hook\..+\.command")
+_NAMES_PROGRAM = re.compile(
+    r"filter\..+\.(clean|smudge|process)|hook\..+\.command|merge\..+\.driver"
+)
+# Git replaces each of these with a name that it has quoted.
+_QUOTED_PLACEHOLDER = re.compile(r"%[fPSXY]")
 # Git LFS runs nothing of the project's, and needs the user's credentials.
 _GIT_LFS = re.compile(r"git-lfs [a-z-]+( --skip)?( -- %f)?")
 # Git's settings for its children would send a hook's own git to the wrappers, which it can't see.
@@ -37,15 +41,16 @@ def with_sandboxed_programs(
         for key, _, value in entries
         if _NAMES_PROGRAM.fullmatch(key) and value and not _GIT_LFS.fullmatch(value)
     }
+    outside = git.without_planted_programs()
     if sandbox.unavailable or not (runnable or programs):
-        yield git
+        yield git if runnable or programs else outside
         return
-    confinement = sandbox.confine(CommandSpec("git commit", git.top, git.env, grants))
+    confinement = sandbox.confine(CommandSpec("git", git.top, git.env, grants))
     confinement.gate.close()  # Nobody is asked, so only the standing rules grant a connection.
     launcher = confinement.enter(git.env, supervised=False)
     try:
         with tempfile.TemporaryDirectory() as folder:
-            changed = [f"{k}={v}" for k, v in launcher.env.items() if git.env.get(k) != v]
+            changed = [f"{k}={v}" for k, v in launcher.env.items() if outside.env.get(k) != v]
             dropped = [word for name in git.env.keys() - launcher.env for word in ("-u", name)]
             enter = shlex.join(["env", *dropped, *changed, *launcher.prefix, "sh", "-c", _INSIDE])
             wrapper = _write_script(Path(folder, "enter"), f'{enter} "$PWD" "$@"')
@@ -53,7 +58,7 @@ def with_sandboxed_programs(
                 _write_script(Path(folder, hook.name), f'{shlex.join([wrapper, str(hook)])} "$@"')
             settings = {key: _wrapped(wrapper, value) for key, value in programs.items()}
             yield replace(
-                git, settings=settings, hooks_folder=folder, inherited=launcher.descriptors
+                outside, settings=settings, hooks_folder=folder, inherited=launcher.descriptors
             )
     except RefusedError as error:
         notes = confinement.gate.take_notes() + confinement.diagnose(str(error), failed=True)[1]
@@ -69,7 +74,8 @@ def _write_script(path: Path, command: str) -> str:
 
 
 def _wrapped(wrapper: str, command: str) -> str:
-    """Wrap a command. Git puts a quoted name in place of `%f`, and appends a hook's arguments."""
-    if "%f" in command:
-        return shlex.join([wrapper, "sh", "-c", command.replace("%f", '"$1"'), "sh"]) + " %f"
+    """Wrap a command. Git fills in its placeholders, or else appends a hook's arguments."""
+    if names := _QUOTED_PLACEHOLDER.findall(command):
+        script = _QUOTED_PLACEHOLDER.sub(lambda name: f'"${names.index(name[0]) + 1}"', command)
+        return " ".join([shlex.join([wrapper, "sh", "-c", script, "sh"]), *names])
     return shlex.join([wrapper, "sh", "-c", f'{command} "$@"', "sh"])

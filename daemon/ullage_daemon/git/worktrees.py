@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ullage_daemon.errors import RefusedError
 from ullage_daemon.git.running import Git, GitError
+from ullage_daemon.git.worktree_files import copy_included, is_copy
 from ullage_daemon.repository import Repository
 from ullage_daemon.workspace import Workspace, real_path, state_name
 
@@ -21,7 +22,7 @@ _REBUILT = frozenset(
 
 def add_worktree(git: Git, workspace: Workspace) -> str:
     """Add a worktree beside the checkout, since commands must not see Ullage's data folder."""
-    if git.find("rev-parse", "--verify", "HEAD") is None:
+    if git.commit_id("HEAD") is None:
         git.query("rev-parse")  # The fault may be the repository's.
         raise RefusedError("A worktree starts from a commit, and there is none yet. Commit first.")
     name = os.urandom(3).hex()
@@ -31,9 +32,21 @@ def add_worktree(git: Git, workspace: Workspace) -> str:
         git.run("worktree", "add", "-b", _BRANCH_PREFIX + name, str(top), "HEAD")
     except (GitError, OSError) as error:
         raise RefusedError(f"No worktree could be made at {top}: {error}") from error
+    copy_included(git, top)
     folder = top / workspace.root.relative_to(git.top)
     folder.mkdir(parents=True, exist_ok=True)  # Nothing in it may have been committed.
     return str(folder)
+
+
+def project_checkout(workspace: Workspace, folder: str) -> Path:
+    """Return the top of the checkout that this worktree was made from."""
+    project, own = (
+        Repository.around(real_path(Path(folder)), workspace.home),
+        workspace.repository(),
+    )
+    if not project or not own or project.shared_dir != own.shared_dir:
+        raise RefusedError(f"This is no longer a worktree of {folder}.")
+    return project.top
 
 
 def remove_worktree(git: Git, workspace: Workspace, folder: str) -> str | None:
@@ -47,7 +60,8 @@ def remove_worktree(git: Git, workspace: Workspace, folder: str) -> str | None:
     if (branch := inside.branch()) is None:
         return f"The worktree {top} was kept, because it is on no branch and may have commits."
     for name, state in inside.status("--untracked-files=normal", "--ignored=matching").items():
-        if state != "!!" or _REBUILT.isdisjoint(Path(name).parts):
+        is_rebuilt = not _REBUILT.isdisjoint(Path(name).parts)
+        if state != "!!" or not (is_rebuilt or is_copy(top / name, git.top / name)):
             return f"The worktree {top} was kept, because {name} in it is not committed."
     try:
         git.query("worktree", "remove", str(top))

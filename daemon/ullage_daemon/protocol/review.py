@@ -35,6 +35,8 @@ class ChangedFile:
     old_path: str | None = None
     may_be_the_users: bool = False
     """It changed while only a background command, such as a dev server, was running."""
+    unified_rows: int = 0
+    split_rows: int = 0
 
     @property
     def paths(self) -> list[str]:
@@ -88,7 +90,8 @@ class OpenReview(Request[Totals]):
 
     method = "open_review"
     review: str
-    sets: list[ChangeSetState]
+    sets: list[ChangeSetState] | None
+    """With None, the working tree is compared with the last commit."""
     is_past: bool
     """A file whose lines have been rewritten since is shown as it was left, not as it is."""
 
@@ -140,6 +143,27 @@ class ReadRows(Request[list[Row]]):
     opened: list[int]
     is_split: bool
     offset: int
+
+
+@record
+class FingerprintLine(Request[list[int]]):
+    """Answers with what `FindLine` needs to find a line again."""
+
+    method = "fingerprint_line"
+    file: FileInReview
+    is_old: bool
+    number: int
+
+
+@record
+class FindLine(Request[int | None]):
+    """Answers with the number that a line has now, unless it is gone."""
+
+    method = "find_line"
+    file: FileInReview
+    is_old: bool
+    number: int
+    fingerprint: list[int]
 
 
 @record

@@ -1,4 +1,5 @@
 """Review: what change sets did to files, as diffs to page through and to revert parts of.
 
-It reads the snapshots and runs no program. None of it is imported until a request needs it.
+A turn is read from the snapshots, and the working tree from git. None of this is imported until a
+request needs it.
 """

@@ -54,6 +54,9 @@ class Comparison:
             can_revert=self.can_revert(None),
         )
 
+    def lines(self, *, is_old: bool) -> list[str]:
+        return self.diff.old if is_old else self.diff.new
+
     def can_revert(self, hunk: int | None) -> bool:
         """Whether a revert would take back only the change sets' own edits, and could be undone."""
         pair, numbers = self.pair, range(len(self.diff.hunks))
@@ -107,6 +110,10 @@ class Comparison:
             notes.append(_AS_LEFT if self._is_as_left else _EDITED_SINCE)
         elif step.verdict != "restore":
             notes.append(step.detail)
+        return notes + self._notes_on_content() if old.digest or new.digest else notes
+
+    def _notes_on_content(self) -> list[str]:
+        old, new, notes = self.pair.old, self.pair.new, []
         if self.pair.origin and old.digest == new.digest:
             notes.append("It was moved, and its content is the same.")
         elif not (self._old and self._new):

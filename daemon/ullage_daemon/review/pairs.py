@@ -60,10 +60,10 @@ def pairs_of(
         old, new = (ABSENT if each.kind == "folder" else each for each in (old, new))
         if old != new:
             pairs.append(FilePair(step, old, new, made))
-    return _with_renames(pairs, copies), new_folders
+    return with_renames(pairs, copies), new_folders
 
 
-def _with_renames(pairs: list[FilePair], copies: ReadCopy) -> list[FilePair]:
+def with_renames(pairs: list[FilePair], copies: ReadCopy) -> list[FilePair]:
     deleted = [
         pair for pair in pairs if pair.status == "deleted" and pair.step.verdict == "restore"
     ]

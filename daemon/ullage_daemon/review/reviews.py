@@ -4,17 +4,22 @@ import threading
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
+from ullage_daemon.environment import Environment
 from ullage_daemon.errors import RefusedError
+from ullage_daemon.git.running import Git
 from ullage_daemon.masking.project import ProjectSecrets
 from ullage_daemon.protocol import review as protocol
 from ullage_daemon.protocol.review import ChangedFile, FileInReview, Row, Totals
 from ullage_daemon.protocol.tools import MaskExcerpt, ToolOutput
 from ullage_daemon.protocol.undo import ChangeSetState
+from ullage_daemon.review.anchors import find_line, fingerprint
 from ullage_daemon.review.comparison import Comparison, OutOfDateError
 from ullage_daemon.review.pairs import FilePair, pairs_of, visible
 from ullage_daemon.review.word_diff import LINE_MAX_CHARS, legible
-from ullage_daemon.server import Handlers
+from ullage_daemon.review.working_tree import WorkingTree
+from ullage_daemon.server import Handlers, RequestContext
 from ullage_daemon.snapshots.blame import BACKGROUND
 from ullage_daemon.snapshots.history import History
 from ullage_daemon.snapshots.merge_change_sets import merge_change_sets
@@ -29,39 +34,66 @@ _COUNTS_KEPT = 50_000
 _PATCH_MIN_CHARS_A_FILE = 1500
 
 
+class _Counts(NamedTuple):
+    added: int = 0
+    removed: int = 0
+    unified_rows: int = 0
+    split_rows: int = 0
+
+
 @dataclass
 class _Review:
     files: list[ChangedFile]
     pairs: dict[str, FilePair]
     new_folders: dict[Path, Step]
     totals: Totals
+    undoer: UndoRunner
+    """It reads the earlier versions, and writes them back."""
     latest: Comparison | None = None
 
 
 class Reviews:
-    def __init__(self, workspace: Workspace, secrets: ProjectSecrets, history: History) -> None:
+    def __init__(
+        self,
+        workspace: Workspace,
+        environment: Environment,
+        secrets: ProjectSecrets,
+        history: History,
+    ) -> None:
         self._workspace, self._secrets, self._history = workspace, secrets, history
-        self._undoer = UndoRunner(history)
+        self._environment, self._undoer = environment, UndoRunner(history)
+        self._working_tree = WorkingTree(history, workspace.sandbox_temp_dir.parent)
         self._open: dict[str, _Review] = {}
-        self._counts: dict[str, tuple[int, int]] = {}
+        self._counts: dict[str, _Counts] = {}
         # Requests come several at a time, and would each compare the same large file.
         self._comparing = threading.Lock()
 
     def routes(self) -> Handlers:
         return {
             protocol.CountChanges: lambda request, _: self._compare(request.sets, False).totals,
-            protocol.OpenReview: lambda request, _: self._begin(request),
+            protocol.OpenReview: self._begin,
             protocol.CloseReview: lambda request, _: self._close(request.review),
             protocol.ListChanged: lambda request, _: self._list(request),
             protocol.OutlineDiff: lambda request, _: self._outline(request),
             protocol.ReadRows: lambda request, _: self._rows(request),
+            protocol.FingerprintLine: lambda request, _: fingerprint(
+                self._lines(request), request.number
+            ),
+            protocol.FindLine: lambda request, _: find_line(
+                self._lines(request), request.number, request.fingerprint
+            ),
             protocol.Revert: lambda request, _: self._revert(request),
             protocol.ReadPatch: lambda request, _: self._patch(request),
             MaskExcerpt: lambda request, _: self._excerpt(request),
         }
 
-    def _begin(self, request: protocol.OpenReview) -> Totals:
-        review = self._compare(request.sets, request.is_past)
+    def _begin(self, request: protocol.OpenReview, call: RequestContext) -> Totals:
+        if request.sets is None:
+            git = Git.of(self._workspace, self._environment, call.cancelled)
+            pairs, gaps = self._working_tree.compare(git)
+            review = self._assemble(pairs, {}, gaps, self._working_tree)
+        else:
+            review = self._compare(request.sets, request.is_past)
         if earlier := self._open.get(request.review):
             review.latest = earlier.latest
         self._open[request.review] = review
@@ -76,28 +108,37 @@ class Reviews:
         pairs, folders = pairs_of(
             clear_move_doubts(changes), self._undoer.read_copy, is_past=is_past
         )
+        gaps = sorted({reason for _, reason in history.gaps(sets)})
+        return self._assemble(pairs, folders, gaps, self._undoer)
+
+    def _assemble(
+        self, pairs: list[FilePair], folders: dict[Path, Step], gaps: list[str], undoer: UndoRunner
+    ) -> _Review:
         if len(self._counts) > _COUNTS_KEPT:
             self._counts = {}
         with self._comparing:
-            files = list(map(self._describe, pairs))
+            files = [self._describe(pair, undoer) for pair in pairs]
         added, removed = sum(f.added for f in files), sum(f.removed for f in files)
-        totals = Totals(
-            len(files), added, removed, sorted({reason for _, reason in history.gaps(sets)})
-        )
         by_path = {file.path: pair for file, pair in zip(files, pairs, strict=True)}
-        return _Review(files, by_path, folders, totals)
+        return _Review(files, by_path, folders, Totals(len(files), added, removed, gaps), undoer)
 
-    def _describe(self, pair: FilePair) -> ChangedFile:
-        label, version = self._undoer.label, _version(pair)
-        counts = self._counts.get(version, (0, 0))
+    def _describe(self, pair: FilePair, undoer: UndoRunner) -> ChangedFile:
+        version = _version(pair)
         if version not in self._counts:
             with suppress(OutOfDateError):  # It is being written, and will be compared again.
-                counts = Comparison(pair, self._undoer.read_copy).diff.line_counts()
-                self._counts[version] = counts
-        old_path = label(pair.origin.path) if pair.origin else None
-        may_be_the_users = all(change.doubt == BACKGROUND for change in pair.made)
+                diff = Comparison(pair, undoer.read_copy).diff
+                self._counts[version] = _Counts(*diff.line_counts(), *diff.row_counts())
+        counts = self._counts.get(version, _Counts())
         return ChangedFile(
-            label(pair.step.path), pair.status, *counts, version, old_path, may_be_the_users
+            path=undoer.label(pair.step.path),
+            status=pair.status,
+            added=counts.added,
+            removed=counts.removed,
+            version=version,
+            old_path=undoer.label(pair.origin.path) if pair.origin else None,
+            may_be_the_users=all(change.doubt == BACKGROUND for change in pair.made),
+            unified_rows=counts.unified_rows,
+            split_rows=counts.split_rows,
         )
 
     def _review(self, name: str) -> _Review:
@@ -115,7 +156,7 @@ class Reviews:
             raise OutOfDateError
         with self._comparing:
             if review.latest is None or review.latest.pair != pair:
-                review.latest = Comparison(pair, self._undoer.read_copy)
+                review.latest = Comparison(pair, review.undoer.read_copy)
             return review.latest
 
     def _outline(self, request: protocol.OutlineDiff) -> protocol.DiffOutline:
@@ -126,12 +167,16 @@ class Reviews:
         wanted = range(request.offset, request.offset + protocol.ROWS_PAGE)
         return comparison.rows(request.opened).read(wanted, request.is_split, comparison.can_revert)
 
+    def _lines(self, request: protocol.FingerprintLine | protocol.FindLine) -> list[str]:
+        return self._comparison(request.file).lines(is_old=request.is_old)
+
     def _revert(self, request: protocol.Revert) -> str:
         comparison, name = self._comparison(request.file), request.record_as
         steps = comparison.reverting(request.hunk)
-        folders = self._review(request.file.review).new_folders
+        review = self._review(request.file.review)
+        folders = review.new_folders
         try:
-            is_done = len(self._undoer.write(steps, lambda _: name)) == len(steps)
+            is_done = len(review.undoer.write(steps, lambda _: name)) == len(steps)
         except OSError as error:
             raise RefusedError(f"Nothing was reverted: {error}.") from error
         if not is_done:  # Half of a rename would lose the file, or double it.
@@ -145,23 +190,24 @@ class Reviews:
 
     def _patch(self, request: protocol.ReadPatch) -> ToolOutput:
         """Make a masked patch, cut only between lines, since half a secret would not be masked."""
-        pairs, text = self._review(request.review).pairs, ""
-        paths = [path for path in request.paths if path in pairs]
+        review, text = self._review(request.review), ""
+        paths = [path for path in request.paths if path in review.pairs]
         for at, path in enumerate(paths):
             spare = request.max_chars - len(text)
             share = min(spare, max(spare // (len(paths) - at), _PATCH_MIN_CHARS_A_FILE))
             if spare <= 0:
                 text += f"[and {len(paths) - at:,} more files]\n"
                 break
-            text += self._file_patch(path, pairs[path], share)
+            text += self._file_patch(review, path, share)
         return self._masked(text)
 
-    def _file_patch(self, path: str, pair: FilePair, max_chars: int) -> str:
+    def _file_patch(self, review: _Review, path: str, max_chars: int) -> str:
+        pair = review.pairs[path]
         origin = f" from {self._undoer.label(pair.origin.path)}" if pair.origin else ""
         text = f"=== {path} ({pair.status}{origin})\n"
         if any(self._workspace.holds_secrets(str(s.path)) for s in (pair.step, pair.origin) if s):
             return text + "[left out, as it may hold secrets]\n"
-        for line in Comparison(pair, self._undoer.read_copy).diff.patch_lines():
+        for line in Comparison(pair, review.undoer.read_copy).diff.patch_lines():
             if len(text) > max_chars:
                 return text + "[the rest is left out]\n"
             is_long = len(line) > LINE_MAX_CHARS

@@ -33,6 +33,14 @@ class Diff:
         found = [change for hunk in self.hunks for change in hunk]
         return sum(d - c for _, _, c, d in found), sum(b - a for a, b, _, _ in found)
 
+    def row_counts(self) -> tuple[int, int]:
+        """Return the numbers of rows in one column and in two, before any lines are expanded."""
+        if not (self.old and self.new):  # Thousands of new files must not take long.
+            lines = len(self.old or self.new)
+            return (lines + 1, lines + 1) if lines else (0, 0)
+        rows = Rows(self, [])
+        return rows.count(is_split=False), rows.count(is_split=True)
+
     def extent(self, hunk: int) -> LineChange:
         return with_context(self.hunks[hunk], len(self.old))
 

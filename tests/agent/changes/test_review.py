@@ -216,7 +216,7 @@ async def test_a_file_of_secrets_stays_out_under_its_new_name(chat, turn, projec
 
     rows = await review.rows(files["settings"], 0, is_split=False)
 
-    assert (await review.quote(files["settings"], rows)).code == ""
+    assert (await review.start_comment(files["settings"], rows)).code == ""
     assert "private" not in await chat.command("/diff")
 
 
@@ -226,12 +226,13 @@ async def test_secrets_are_kept_out_of_quotes_and_patches(chat, turn, project):
     review, files = await reviewed(chat)
 
     quotes = [
-        await review.quote(f, await review.rows(f, 0, is_split=False)) for f in files.values()
+        await review.start_comment(f, await review.rows(f, 0, is_split=False))
+        for f in files.values()
     ]
 
-    assert [quote.with_comment("Why?") for quote in quotes] == [
-        "On .env:1:\nWhy?\n",
-        "On settings.py:1:\n```diff\n+API_KEY=~masked~\n```\nWhy?\n",
+    assert [quote.for_model for quote in quotes] == [
+        "On .env:1:\n",
+        "On settings.py:1:\n```diff\n+API_KEY=~masked~\n```\n",
     ]
     patch = await chat.command("/diff")
     assert "+API_KEY=~masked~" in patch

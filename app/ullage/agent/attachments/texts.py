@@ -57,7 +57,7 @@ async def mask_attachments(
     """Mask secrets in the attachments, as in a tool's output. Typed text stays as it is."""
     if not message.attachments:
         return message
-    check_count(len(message.attachments))
+    check_count(sum(not each.comment for each in message.attachments))
     masker = Masker(keys())
     attachments = [await _mask_attachment(each, executor, masker) for each in message.attachments]
     return message.model_copy(update={"attachments": tuple(attachments)})
@@ -72,4 +72,4 @@ async def _mask_attachment(attachment: Attachment, executor: Executor, keys: Mas
         return attach_end(attachment.name, text, len(attachment.sent_text))
     if attachment.is_cut:
         return attach_start(attachment.name, text)
-    return Attachment(name=attachment.name, text=text)
+    return attachment.model_copy(update={"text": text})

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 from ullage.agent.budget_guard import BudgetGuard
 from ullage.agent.changes.commits import Committer
+from ullage.agent.changes.drafting import Drafter
+from ullage.agent.changes.git import GitActions
 from ullage.agent.changes.review import Review
 from ullage.agent.changes.undo import Undoer, changes_in_effect, changing_turns
 from ullage.agent.job_lock import JobLock
@@ -25,8 +27,8 @@ class ConversationChanges(Undoer):
         budget_guard: BudgetGuard,
     ) -> None:
         super().__init__(state, project.executor, job_lock)
-        self._project, self._choice = project, choice
-        self._approvals, self._budget_guard = approvals, budget_guard
+        drafter = Drafter(state, job_lock, choice, budget_guard)
+        self.git = GitActions(state, project, job_lock, approvals, drafter)
 
     async def count(self) -> Totals:
         """Count the changes. The daemon is asked only if a turn may have changed files."""
@@ -38,13 +40,4 @@ class ConversationChanges(Undoer):
         return Review(self._state, self._executor, self._job_lock)
 
     def committer(self, review: Review, files: Sequence[ChangedFile]) -> Committer:
-        return Committer(
-            review,
-            files,
-            self._state,
-            self._project,
-            self._job_lock,
-            self._choice,
-            self._approvals,
-            self._budget_guard,
-        )
+        return Committer(review, files, self.git)

@@ -1,6 +1,5 @@
 """Shows the changes that a conversation's turns made to files, and quotes or reverts parts."""
 
-import re
 import secrets
 from collections.abc import AsyncIterator, Sequence
 from typing import Literal
@@ -8,33 +7,21 @@ from typing import Literal
 from ullage.agent.changes.undo import all_of_kind, changes_in_effect, changing_turns, uncancellable
 from ullage.agent.job_lock import JobLock
 from ullage.agent.state import ConversationState
+from ullage.domain.comments import LineComment
 from ullage.domain.errors import UllageError
 from ullage.domain.events import Reverted
 from ullage.domain.messages import Note
 from ullage.executor.client import Executor
 from ullage_daemon.protocol import review as protocol
-from ullage_daemon.protocol.records import record
 from ullage_daemon.protocol.review import ChangedFile, DiffOutline, FileInReview, Row, Totals
 from ullage_daemon.protocol.tools import MaskExcerpt
 from ullage_daemon.protocol.undo import ChangeSetState, Undo
 
-Scope = int | Literal["last"] | None
-"""A turn, the last that changed files, or the whole conversation."""
+Scope = int | Literal["last", "uncommitted"] | None
+"""A turn, the last that changed files, the working tree, or the whole conversation."""
 
 # A quotation is cut at this length, since the model can read the rest in the file.
 _QUOTED_MAX_LINES = 40
-
-
-@record
-class QuotedCode:
-    place: str
-    code: str
-    """The code has its secrets masked, and is empty for a file of secrets."""
-
-    def with_comment(self, comment: str) -> str:
-        fence = (max(re.findall("`+", self.code), default="") + "`").ljust(3, "`")
-        quoted = f"{fence}diff\n{self.code}\n{fence}\n" if self.code else ""
-        return f"On {self.place}:\n{quoted}{comment}\n"
 
 
 class Review:
@@ -50,6 +37,9 @@ class Review:
 
     async def compare(self, scope: Scope) -> Totals:
         changing = self.changing_turns = await changing_turns(self._state)
+        if scope == "uncommitted":
+            self.turns = changing
+            return await self._call(protocol.OpenReview(self._name, None, is_past=False))
         self.turns = changing if scope is None else changing[-1:] if scope == "last" else [scope]
         sets = await changes_in_effect(self._state.log, self.turns)
         is_past = self.turns[-1:] < changing[-1:]
@@ -83,13 +73,25 @@ class Review:
     async def patch(self, paths: Sequence[str], max_chars: int) -> str:
         return (await self._call(protocol.ReadPatch(self._name, list(paths), max_chars))).text
 
-    async def quote(self, file: ChangedFile, rows: Sequence[Row]) -> QuotedCode:
+    async def start_comment(self, file: ChangedFile, rows: Sequence[Row]) -> LineComment:
+        """Make a comment on these rows, which has no text yet."""
         new = [row.new.number for row in rows if row.new]
-        first, *more = new or [row.old.number for row in rows if row.old]
-        place = f"{file.path}:{first}" + (f"-{more[-1]}" if more else "")
+        numbers = new or [row.old.number for row in rows if row.old]
         lines = [line for row in rows for line in _diff_lines(row)][:_QUOTED_MAX_LINES]
-        code = (await self._call(MaskExcerpt(file.paths, "\n".join(lines)))).text
-        return QuotedCode(place if new else f"{place}, before the change", code)
+        line = protocol.FingerprintLine(self._named(file), not new, numbers[-1])
+        return LineComment(
+            path=file.path,
+            first=numbers[0],
+            last=numbers[-1],
+            is_old=not new,
+            fingerprint=tuple(await self._call(line)),
+            code=(await self._call(MaskExcerpt(file.paths, "\n".join(lines)))).text,
+        )
+
+    async def find_line(self, file: ChangedFile, comment: LineComment) -> int | None:
+        """Return the number that the comment's last line has now, unless that line is gone."""
+        line = self._named(file), comment.is_old, comment.last, list(comment.fingerprint)
+        return await self._call(protocol.FindLine(*line))
 
     async def revert(self, file: ChangedFile, hunk: int | None = None) -> Reverted:
         name = f"{self._state.log.id}:revert:{secrets.token_hex(6)}"

@@ -43,11 +43,12 @@ async def commit_command(conversation: Conversation, text: str) -> str:
             return "\n".join(lines)
         message = await committer.draft(paths) if text.lower() in ("", "auto") else text
     if not text:
-        where = "in" if committer.is_sandboxed else "outside"
+        where = "in" if committer.git.is_sandboxed else "outside"
         lines += [f"It runs your {hook} hook, {where} the sandbox." for hook in plan.hooks]
         advice = "To commit, use /commit MESSAGE, or /commit auto."
         return "\n".join([message, "", "This would commit:", *lines, advice])
-    return "\n".join([message, "", f"Committed {await committer.commit(paths, message)}:", *lines])
+    commit_id = await committer.git.commit(paths, message)
+    return "\n".join([message, "", f"Committed {commit_id}:", *lines])
 
 
 async def undo_command(conversation: Conversation, text: str, *, redo: bool) -> str:

@@ -1,4 +1,5 @@
-"""The pane in which changes to files are reviewed and committed, and its title bar buttons.
+"""The pane in which changes to files are reviewed, and everything that the window does with git.
 
-`title_bar` loads before the agent, so it imports `agent.api` and the pane only when they are used.
+`title_bar` and `branch_button` load before the agent, so they import `agent.api` and the rest of
+this package only when that is used.
 """

@@ -1,6 +1,6 @@
-"""The widget that scrolls through a diff of any length, drawing only the rows in view."""
+"""The widget that scrolls through every file's diff, drawing only the rows in view."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from PySide6.QtCore import QEvent, QPoint, QRect, Qt, Signal
@@ -15,17 +15,26 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QAbstractScrollArea, QApplication
 
-from ullage.ui.changes.drawing import DiffRowPainter, row_height
-from ullage.ui.changes.pages import LINE_END, DiffPages, DiffPosition, Selection, Side, cell_of
-from ullage.ui.changes.wording import heading_of
+from ullage.ui.changes.comments import InlineComments
+from ullage.ui.changes.drawing import DiffRowPainter, header_height, row_height
+from ullage.ui.changes.pages import (
+    HEADER,
+    LINE_END,
+    DiffDocument,
+    DiffPosition,
+    Selection,
+    Side,
+    cell_of,
+)
+from ullage.ui.changes.wording import file_title, heading_of
 from ullage.ui.theme.tokens import colors, keep_styled
-from ullage_daemon.protocol.review import Row
+from ullage_daemon.protocol.review import Cell, Row
 
 _NOTCH = 120
 
 
 class Band(NamedTuple):
-    """The vertical position and the height of a row in the viewport."""
+    """The vertical position and the height of a row, with its comment, in the viewport."""
 
     row: int
     top: int
@@ -38,104 +47,98 @@ Key = Qt.Key
 class DiffView(QAbstractScrollArea):
     """The scroll bar counts rows, as a row's height is known only once it is near the view.
 
-    The wheel moves by pixels, so that a row taller than the view can be read.
+    The wheel moves by pixels, so that a row taller than the view can be read. The first row starts
+    a header's height above the view, so that the panel's bar stands in for the top file's header.
     """
 
     scrolled = Signal()
     activated = Signal()
     """The user wants to comment on the selected lines, or to show those that a heading hides."""
     revert_wanted = Signal()
-    """The user wants to revert the hunk that the caret is in."""
+    """The user wants to revert the hunk that the caret is in, or the file whose header it is on."""
 
-    def __init__(self) -> None:
+    def __init__(self, comments: InlineComments) -> None:
         super().__init__()
         self.setObjectName("diff")
         self.setAccessibleName("Diff")
-        self.pages: DiffPages | None = None
+        self.document: DiffDocument | None = None
         self.selection = Selection()
-        self.commented: set[tuple[str, int | None, int | None]] = set()
-        """The rows that have a comment, each as a path and its old and new line numbers."""
+        self._comments = comments
         self._pointer: QPoint | None = None
         self._hovered: tuple[int, int] | None = None
         self._is_dragging = False
-        self._cut_px = 0  # This much of the first row is above the view.
+        self._cut_px = 0  # This much of the first row is scrolled away.
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.viewport().setMouseTracking(True)
+        comments.editor.setParent(self.viewport())
+        comments.changed.connect(self.measure)
+        comments.closing.connect(self.setFocus)
+        self.scrolled.connect(self._place_editor)
         keep_styled(self, self.measure)
 
     @property
     def row_count(self) -> int:
-        return self.pages.row_count if self.pages else 0
+        return self.document.row_count if self.document else 0
 
-    def heights(self) -> Callable[[int], int]:
-        """Return a function that gives any row's height at the present width."""
-        return self._drawing().height_of if self.pages else lambda _: row_height()
-
-    def show_pages(self, pages: DiffPages | None, first_row: int = 0, caret_row: int = 0) -> None:
-        self.pages = pages
+    def show_document(self, document: DiffDocument | None) -> None:
+        """Show other files, or the same ones anew, and stay at the same place in them."""
+        earlier, self.document = self.document, document
+        first, caret, cut_px = self.verticalScrollBar().value(), self.selection.caret.row, 0
+        if earlier and document:
+            first, caret = (document.place_of(at, earlier) for at in (first, caret))
+            cut_px = self._cut_px
+        else:
+            first = caret = 0
+        self.verticalScrollBar().setMaximum(self.row_count)
+        self._go_to(first, cut_px)
         self.measure()
-        self.reveal(0)
-        self.verticalScrollBar().setValue(first_row)
-        caret = DiffPosition(self._within(caret_row), 0)
-        self.select(Selection(caret, caret, "new" if pages and pages.is_split else None))
+        self._select_row(caret)
+
+    def show_file(self, index: int) -> None:
+        if self.document:
+            self._go_to(self.document.starts[index], 0)
+            self._select_row(self.document.starts[index])
 
     def select(self, selection: Selection) -> None:
         self.selection = selection
-        if row := self.pages and self.pages.row(selection.caret.row):
-            cell = cell_of(row, selection.side)
-            kind = "Line" if row.kind == "same" else "Added" if cell is row.new else "Removed"
-            text = f"{kind} {cell.number}: {cell.text}" if cell else " ".join(heading_of(row))
-            self.setAccessibleDescription(text)
+        if self.document:
+            self.setAccessibleDescription(self._describe(self.document, selection.caret.row))
         self.viewport().update()
 
     def select_all(self) -> None:
-        if self.pages and self.pages.row_count:
-            end = DiffPosition(self.pages.row_count - 1, LINE_END)
-            self.select(self.selection._replace(anchor=DiffPosition(0, 0), caret=end))
+        """Select the file that the caret is in."""
+        if document := self.document:
+            index = document.index_at(self.selection.caret.row)
+            start, end = document.starts[index : index + 2]
+            ends = DiffPosition(start, 0), DiffPosition(end - 1, LINE_END)
+            self.select(Selection(*ends, self.selection.side))
 
     def point_at(self, point: QPoint) -> None:
         """Move the caret to `point`, unless the row there is selected already."""
-        if self.pages:
-            side = self._drawing().side_at(point.x())
+        if self.document:
+            side = self._side_at(point)
             place = self._place(point, side)
             if place.row not in self.selection.rows or side != self.selection.side:
                 self.select(Selection(place, place, side))
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        if not self.pages:
-            return
-        drawing, theme = self._drawing(), colors()
-        with QPainter(self.viewport()) as painter:
-            for at, top, height in self.bands():
-                if (row := self.pages.row(at)) is None:
-                    continue
-                drawing.draw(painter, at, row, QRect(0, top, drawing.width, height), self.selection)
-                if at == self.selection.caret.row and self.hasFocus():
-                    is_on_right = self.selection.side == "new" and row.kind != "hunk"
-                    left = drawing.column_width if is_on_right else 0
-                    painter.fillRect(left, top, 2, height, QColor(theme.accent))
-                side = drawing.side_at(self._pointer.x()) if self._pointer else None
-                if self.key_of(row) in self.commented:
-                    own = drawing.sides[-1 if row.new else 0]
-                    drawing.draw_comment_mark(painter, top, own, theme.accent)
-                elif self._pointer and 0 <= self._pointer.y() - top < height and cell_of(row, side):
-                    drawing.draw_comment_mark(painter, top, side, theme.muted)
-
-    def key_of(self, row: Row) -> tuple[str, int | None, int | None]:
-        assert self.pages
-        old, new = (cell.number if cell else None for cell in (row.old, row.new))
-        return self.pages.spec.file.path, None if new else old, new
+        if self.document:
+            with QPainter(self.viewport()) as painter:
+                for band in self.bands():
+                    self._draw(painter, self.document, band)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         self._is_dragging = False
-        if not self.pages or event.button() != Qt.MouseButton.LeftButton:
+        if not self.document or event.button() != Qt.MouseButton.LeftButton:
             return
-        point, drawing = event.position().toPoint(), self._drawing()
-        side = drawing.side_at(point.x())
+        side = self._side_at(point := event.position().toPoint())
         place = self._place(point, side)
-        if drawing.is_on_revert(self._row_at(point), point.x()):
+        if self._is_on_revert(point):
             self.select(Selection(place, place, side))
             self.revert_wanted.emit()
+        elif self._is_on_comment(point):
+            self.select(Selection(place, place, side))
+            self.activated.emit()
         elif self._is_on_button(point):
             self.point_at(point)
             self.activated.emit()
@@ -146,14 +149,13 @@ class DiffView(QAbstractScrollArea):
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
         """Select a word. On a button do nothing, since another hunk may be there by now."""
-        point, (at, column) = event.position().toPoint(), self.selection.caret
-        row = self._row_at(point)
-        if row and not self._is_on_button(point) and (cell := cell_of(row, self.selection.side)):
-            self.select(self.selection.on_word(cell.text, DiffPosition(at, column)))
+        point = event.position().toPoint()
+        if not self._is_on_button(point) and (cell := self._cell_at(point, self.selection.side)):
+            self.select(self.selection.on_word(cell.text, self.selection.caret))
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         point = self._pointer = event.position().toPoint()
-        if self.pages and self._is_dragging and event.buttons() & Qt.MouseButton.LeftButton:
+        if self.document and self._is_dragging and event.buttons() & Qt.MouseButton.LeftButton:
             self._move_caret(self._place(point, self.selection.side), extends=True)
             if not 0 <= point.y() < self.viewport().height():
                 self.scroll_by(point.y() - max(0, min(point.y(), self.viewport().height())))
@@ -181,15 +183,52 @@ class DiffView(QAbstractScrollArea):
             self.scroll_by(page_px if key == Key.Key_PageDown else -page_px)
             at = self.band_at(page_px if key == Key.Key_PageDown else 0).row
             self._move_caret(DiffPosition(self._within(at), 0), extends)
-        elif self.selection.side and key in (Key.Key_BracketLeft, Key.Key_BracketRight):
+        elif key in (Key.Key_BracketLeft, Key.Key_BracketRight):
             side: Side = "old" if key == Key.Key_BracketLeft else "new"
             self.select(self.selection._replace(side=side))
         else:
             super().keyPressEvent(event)
 
-    def _drawing(self) -> DiffRowPainter:
-        assert self.pages
-        return DiffRowPainter(self.pages, max(2, self.viewport().width()))
+    def _drawing(self, at: int) -> tuple[DiffRowPainter, int]:
+        """Return the painter of a row's file, and the row's number in that file."""
+        assert self.document
+        pages, within = self.document.locate(at)
+        return DiffRowPainter(pages, max(2, self.viewport().width())), within
+
+    def _draw(self, painter: QPainter, document: DiffDocument, band: Band) -> None:
+        (at, top, height), theme = band, colors()
+        pages, (drawing, within) = document.locate(at)[0], self._drawing(at)
+        box, side = QRect(0, top, drawing.width, drawing.height_of(within)), self.selection.side
+        if within == HEADER:
+            drawing.draw_header(painter, box)
+        elif row := pages.row(within):
+            drawing.draw(painter, within, row, box, (pages.side(side), self.selection.columns(at)))
+            below = QRect(0, box.bottom() + 1, box.width(), height - box.height())
+            self._comments.draw(painter, pages.spec.file.path, row, below)
+            pointer = self._pointer
+            if pointer and box.contains(pointer) and cell_of(row, drawing.side_at(pointer.x())):
+                drawing.draw_comment_mark(painter, top, drawing.side_at(pointer.x()), theme.muted)
+        if at == self.selection.caret.row and self.hasFocus():
+            row = pages.row(within)
+            is_on_right = pages.side(side) == "new" and row and row.kind != "hunk"
+            left = drawing.column_width if is_on_right else 0
+            painter.fillRect(left, top, 2, box.height(), QColor(theme.accent))
+
+    def _describe(self, document: DiffDocument, at: int) -> str:
+        pages, within = document.locate(at)
+        if (row := pages.row(within)) is None:
+            return f"{file_title(pages.spec.file)} {pages.notes}"
+        if (cell := cell_of(row, pages.side(self.selection.side))) is None:
+            return " ".join(heading_of(row))
+        kind = "Line" if row.kind == "same" else "Added" if cell is row.new else "Removed"
+        comments = (
+            f"Comment: {each.text}" for each in self._comments.on(pages.spec.file.path, row)
+        )
+        return " ".join([f"{kind} {cell.number}: {cell.text}", *comments])
+
+    def _select_row(self, at: int) -> None:
+        caret = DiffPosition(self._within(at), 0)
+        self.select(Selection(caret, caret))
 
     def _move_caret(self, place: DiffPosition, extends: bool) -> None:
         anchor = self.selection.anchor if extends else place
@@ -199,23 +238,43 @@ class DiffView(QAbstractScrollArea):
         return max(0, min(at, self.row_count - 1))
 
     def _row_at(self, point: QPoint) -> Row | None:
-        return self.pages.row(self.band_at(point.y()).row) if self.pages else None
+        return self.document.row(self.band_at(point.y()).row) if self.document else None
+
+    def _side_at(self, point: QPoint) -> Side | None:
+        return self._drawing(self.band_at(point.y()).row)[0].side_at(point.x())
+
+    def _cell_at(self, point: QPoint, side: Side | None) -> Cell | None:
+        if not self.document or (row := self._row_at(point)) is None:
+            return None
+        return cell_of(row, self.document.locate(self.band_at(point.y()).row)[0].side(side))
+
+    def _is_on_revert(self, point: QPoint) -> bool:
+        at, top, _ = self.band_at(point.y())
+        drawing, within = self._drawing(at)
+        if within == HEADER:
+            return drawing.is_on_revert_file(point - QPoint(0, top))
+        return drawing.is_on_revert(self._row_at(point), point.x())
+
+    def _is_on_comment(self, point: QPoint) -> bool:
+        at, top, _ = self.band_at(point.y())
+        drawing, within = self._drawing(at)
+        return self._row_at(point) is not None and point.y() - top >= drawing.height_of(within)
 
     def _is_on_button(self, point: QPoint) -> bool:
-        if (row := self._row_at(point)) is None:
+        if not self.document:
             return False
-        drawing, x = self._drawing(), point.x()
-        has_line = cell_of(row, drawing.side_at(x)) is not None
-        is_on_number = has_line and drawing.is_in_gutter(x)
-        return drawing.is_on_revert(row, x) or is_on_number or drawing.is_on_opener(row, x)
+        drawing, x = self._drawing(self.band_at(point.y()).row)[0], point.x()
+        is_on_number = self._cell_at(point, drawing.side_at(x)) and drawing.is_in_gutter(x)
+        is_on_opener = (row := self._row_at(point)) and drawing.is_on_opener(row, x)
+        is_on_line_button = bool(is_on_number or is_on_opener)
+        return is_on_line_button or self._is_on_revert(point) or self._is_on_comment(point)
 
     def _place(self, point: QPoint, side: Side | None) -> DiffPosition:
         at, top, _ = self.band_at(point.y())
         if at > self._within(at):
             return DiffPosition(self._within(at), LINE_END)
-        cell = (row := self._row_at(point)) and cell_of(row, side)
-        inside = point - QPoint(0, top)
-        column = self._drawing().column_at(cell, side, inside) if cell else 0
+        cell, inside = self._cell_at(point, side), point - QPoint(0, top)
+        column = self._drawing(at)[0].column_at(cell, side, inside) if cell else 0
         return DiffPosition(max(0, at), column)
 
     @property
@@ -223,48 +282,56 @@ class DiffView(QAbstractScrollArea):
         first = self.verticalScrollBar().value()
         return range(first, first + sum(1 for _ in self.bands()))
 
+    def height_of(self, at: int) -> int:
+        if not self.document:
+            return row_height()
+        pages, (drawing, within) = self.document.locate(at)[0], self._drawing(at)
+        row, path = pages.row(within), pages.spec.file.path
+        below = self._comments.height_below(path, row, drawing.width) if row else 0
+        return drawing.height_of(within) + below
+
     def bands(self) -> Iterator[Band]:
-        row, top, height_of = self.verticalScrollBar().value(), -self._cut_px, self.heights()
-        while top < self.viewport().height():
-            yield (band := Band(row, top, height_of(row)))
+        row, top = self.verticalScrollBar().value(), -self._cut_px - header_height()
+        while top < self.viewport().height() and row < self.row_count:
+            yield (band := Band(row, top, self.height_of(row)))
             row, top = row + 1, top + band.height
 
     def band_at(self, y: int) -> Band:
         """Return the row at `y` or, outside the view, the row that would scroll in next."""
         band = Band(self.verticalScrollBar().value() - 1, y, 0)
-        if y >= 0:
-            for band in self.bands():
-                if y < band.top + band.height:
-                    return band
-            return Band(band.row + 1, y, 0)
-        return band
+        for band in self.bands():
+            if y < band.top + band.height:
+                return band
+        return Band(band.row + 1, y, 0)
 
     def reveal(self, row: int) -> None:
-        bar = self.verticalScrollBar()
-        if row <= bar.value():
+        if row <= self.band_at(0).row:
             self._go_to(row, 0)
-        elif (first := self._first_with(row)) > bar.value():
+            if self.document and self.document.locate(row)[1] != HEADER:
+                self.scroll_by(-header_height())
+        elif (first := self._first_with(row)) > self.verticalScrollBar().value():
             self._go_to(first, 0)
 
     def scroll_by(self, px: int) -> None:
-        bar, height_of = self.verticalScrollBar(), self.heights()
+        bar = self.verticalScrollBar()
         first, cut_px = bar.value(), self._cut_px + px
         while cut_px < 0 < first:
             first -= 1
-            cut_px += height_of(first)
-        while first < bar.maximum() and cut_px >= height_of(first):
-            cut_px -= height_of(first)
+            cut_px += self.height_of(first)
+        while first < bar.maximum() and cut_px >= self.height_of(first):
+            cut_px -= self.height_of(first)
             first += 1
         if first == bar.maximum():
-            cut_px = min(cut_px, height_of(first) - self.viewport().height())
+            rest_px = sum(map(self.height_of, range(first, min(first + 3, self.row_count))))
+            cut_px = min(cut_px, rest_px - self._room_px)
         self._go_to(first, max(0, cut_px))
 
     def measure(self) -> None:
-        """Update the scroll bar after heights have changed. A view at the end stays there."""
-        bar = self.verticalScrollBar()
-        is_at_end = 0 < bar.value() == bar.maximum()
+        """Update the scroll bar after heights have changed. The last file can reach the top."""
+        bar, last_file = self.verticalScrollBar(), self.document.starts[-2] if self.document else 0
+        is_at_end = last_file < bar.value() == bar.maximum()
         bar.setPageStep(self.viewport().height() // row_height())
-        bar.setMaximum(self._first_with(max(0, self.row_count - 1)))
+        bar.setMaximum(max(last_file, self._first_with(max(0, self.row_count - 1), last_file)))
         if is_at_end:
             bar.setValue(bar.maximum())
         self.scroll_by(0)
@@ -281,16 +348,33 @@ class DiffView(QAbstractScrollArea):
         self.viewport().update()
         self.scrolled.emit()
 
+    @property
+    def _room_px(self) -> int:
+        return self.viewport().height() + header_height()
+
     def _go_to(self, first: int, cut_px: int) -> None:
         self.verticalScrollBar().setValue(first)
         self._cut_px = cut_px
         self.viewport().update()
         self.scrolled.emit()
 
-    def _first_with(self, last: int) -> int:
+    def _first_with(self, last: int, earliest: int = 0) -> int:
         """Return the earliest top row that leaves the whole of row `last` in view."""
-        height_of = self.heights()
-        first, spare_px = last, self.viewport().height() - height_of(last)
-        while first > 0 and (spare_px := spare_px - height_of(first - 1)) >= 0:
+        first, spare_px = last, self._room_px - self.height_of(last)
+        while first > earliest and (spare_px := spare_px - self.height_of(first - 1)) >= 0:
             first -= 1
-        return first
+        # A row at the very top would start behind the panel's bar.
+        return min(first, max(0, last - 2))
+
+    def _place_editor(self) -> None:
+        """Keep the editor under its line. Out of view it is not hidden, so it keeps the focus."""
+        editor, document = self._comments.editor, self.document
+        if editor.isHidden() or not document:
+            return
+        height = editor.sizeHint().height()
+        top = 0 if self._comments.is_adrift else -height
+        for at, row_top, row_px in self.bands():
+            pages, within = document.locate(at)
+            if (row := pages.row(within)) and self._comments.is_editing(pages.spec.file.path, row):
+                top = row_top + row_px - height
+        editor.setGeometry(0, top, self.viewport().width(), height)

@@ -16,10 +16,10 @@ from PySide6.QtGui import (
     QTextOption,
 )
 
-from ullage.ui.changes.pages import DiffPages, Selection, Side, Tint, cell_of
-from ullage.ui.changes.wording import heading_of
+from ullage.ui.changes.pages import HEADER, DiffPages, Side, Tint, cell_of
+from ullage.ui.changes.wording import file_title, heading_of, signed_counts
 from ullage.ui.theme.icons import paint_icon
-from ullage.ui.theme.tokens import SMALL_PX, XS, M, S, colors, font, mono_font, scaled
+from ullage.ui.theme.tokens import RADIUS, SMALL_PX, XS, M, S, colors, font, mono_font, scaled
 from ullage.ui.widgets import write_line
 from ullage_daemon.protocol.review import Cell, Row
 
@@ -88,7 +88,8 @@ def rows_needed(text: str, font: QFont, width: int) -> int:
     return len(WrappedLine(text, font, width, 1).lines)
 
 
-_ROW_HEIGHT = 20
+_ROW_HEIGHT, _HEADER_HEIGHT = 20, 40
+_WRAPPED = Qt.TextFlag.TextWordWrap
 _REVERT_WIDTH = 76
 _MARK_ALPHA = 56
 _SIGNS = {"old": ("−", "danger"), "new": ("+", "added")}
@@ -105,7 +106,7 @@ class DiffRowPainter:
         self._theme, self._mono, self._small = colors(), mono_font(SMALL_PX), font(SMALL_PX)
         self.sides: list[Side | None] = ["old", "new"] if pages.is_split else [None]
         self.column_width = width // len(self.sides)
-        digits = max(2, len(str(pages.outline.last_number)))
+        digits = max(2, len(str(pages.outline.last_number if pages.outline else 0)))
         self._number_width = round(digits * QFontMetricsF(self._mono).horizontalAdvance("0")) + S
         self._numbers_width = self._number_width * (1 if pages.is_split else 2)
         self._gutter_width = self._numbers_width + row_height()
@@ -113,6 +114,11 @@ class DiffRowPainter:
 
     def height_of(self, at: int) -> int:
         """Return a row's height, which is that of one line until the row has been fetched."""
+        if at == HEADER:
+            notes = self._pages.notes
+            return header_height() + (_prose_height(notes, self.width - 2 * M) + 2 * S) * bool(
+                notes
+            )
         row = self._pages.row(at)
         cells = [cell for side in self.sides if row and (cell := cell_of(row, side))]
         needed = (rows_needed(cell.text, self._mono, self._text_width) for cell in cells)
@@ -137,7 +143,40 @@ class DiffRowPainter:
         wrapped = WrappedLine(cell.text, self._mono, self._text_width, row_height())
         return wrapped.column_at(point - QPoint(self._text_left(self._left(side)), 0))
 
-    def draw(self, painter: QPainter, at: int, row: Row, band: QRect, selection: Selection) -> None:
+    def is_on_revert_file(self, point: QPoint) -> bool:
+        """Whether a point, measured from the header's top left corner, is on its button."""
+        is_at_end = point.x() > self.width - scaled(_REVERT_WIDTH)
+        return self._pages.can_revert and is_at_end and point.y() < header_height()
+
+    def draw_header(self, painter: QPainter, band: QRect) -> None:
+        theme, file = self._theme, self._pages.spec.file
+        bar = QRect(0, band.top(), self.width, header_height())
+        painter.fillRect(band, QColor(theme.sunken))
+        painter.fillRect(bar, QColor(theme.canvas))
+        for y in (bar.top(), bar.bottom(), band.bottom()):
+            painter.fillRect(0, y, self.width, 1, QColor(theme.border))
+        free = bar.adjusted(M, 0, -S, 0)
+        painter.setFont(self._small)
+        if self._pages.can_revert:
+            write_line(painter, free, "Revert file", theme.accent, at_end=True)
+            free.adjust(0, 0, -S, 0)
+        for text, color in reversed(signed_counts(file)):
+            write_line(painter, free, text, getattr(theme, color), at_end=True)
+        painter.setFont(font(weight=QFont.Weight.DemiBold))
+        write_line(painter, free, file_title(file), theme.text)
+        painter.setFont(font())
+        painter.setPen(QColor(theme.muted))
+        painter.drawText(band.adjusted(M, bar.height() + S, -M, 0), _WRAPPED, self._pages.notes)
+
+    def draw(
+        self,
+        painter: QPainter,
+        at: int,
+        row: Row,
+        band: QRect,
+        selected: tuple[Side | None, tuple[int, int]],
+    ) -> None:
+        """Draw one of the file's rows. `selected` has the selection's column and its characters."""
         top, height, theme = band.top(), band.height(), self._theme
         if row.kind == "hunk":
             self._draw_heading(painter, row, band)
@@ -147,8 +186,8 @@ class DiffRowPainter:
             if cell := cell_of(row, side):
                 version = _version_of(row, cell)
                 fills = self._marks(cell, version)
-                if side == selection.side:
-                    fills.append((selection.columns(at), QColor(theme.selection)))
+                if side == selected[0]:
+                    fills.append((selected[1], QColor(theme.selection)))
                 tints = self._pages.tints(at).get((version, cell.number), [])
                 self._draw_gutter(painter, row, cell, box)
                 self._draw_text(painter, cell, tints, fills, box)
@@ -220,6 +259,32 @@ class DiffRowPainter:
 
 def row_height() -> int:
     return scaled(_ROW_HEIGHT)
+
+
+def header_height() -> int:
+    return scaled(_HEADER_HEIGHT)
+
+
+def comment_height(text: str, width: int) -> int:
+    """Return the height of a comment's card and its margins, in a view of this width."""
+    return _prose_height(text, width - 4 * M) + 3 * S
+
+
+def draw_comment(painter: QPainter, text: str, box: QRect) -> None:
+    theme, card = colors(), box.adjusted(M, XS, -M, -XS)
+    painter.save()
+    painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+    painter.setPen(QColor(theme.border))
+    painter.setBrush(QColor(theme.accent_soft))
+    painter.drawRoundedRect(QRectF(card).adjusted(0.5, 0.5, -0.5, -0.5), RADIUS, RADIUS)
+    painter.setFont(font())
+    painter.setPen(QColor(theme.text))
+    painter.drawText(card.adjusted(M, S, -M, 0), _WRAPPED, text)
+    painter.restore()
+
+
+def _prose_height(text: str, width: int) -> int:
+    return QFontMetrics(font()).boundingRect(QRect(0, 0, width, 0), _WRAPPED, text).height()
 
 
 def _version_of(row: Row, cell: Cell) -> Side:

@@ -64,6 +64,12 @@ class ChangedFileList(QListView):
             if self.ticked is None and (at := min(at, len(files) - 1)) != self.currentIndex().row():
                 self.setCurrentIndex(self._files.index(at))
 
+    def follow(self, index: int) -> None:
+        """Mark the file that the diff has been scrolled to."""
+        if index != self.currentIndex().row():
+            with QSignalBlocker(self):
+                self.setCurrentIndex(self._files.index(index))
+
     def height_for(self, most_lines: int) -> int:
         return min(most_lines, len(self.files)) * scaled(_LINE_HEIGHT) + 2 * self.frameWidth()
 

@@ -1,20 +1,22 @@
-"""The model behind the diff view: its selection, its pages of rows and their syntax colours.
+"""The model behind the diff view: its selection, each file's rows and their syntax colours.
 
 Pages are fetched as they come into view, and then coloured.
 """
 
 import asyncio
 import re
+from bisect import bisect
 from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from itertools import groupby
+from itertools import accumulate, groupby
 from pathlib import PurePosixPath
 from typing import Literal, NamedTuple
 
 from pygments.lexers import find_lexer_class_for_filename
 
 from ullage.agent.api import Review
+from ullage.domain.errors import UllageError
 from ullage.ui.transcript.highlight import highlight
 from ullage_daemon.protocol.review import ROWS_PAGE, Cell, ChangedFile, DiffOutline, Row
 
@@ -51,9 +53,9 @@ class Selection(NamedTuple):
         start, end = next(around, (0, LINE_END))
         return Selection(DiffPosition(place.row, start), DiffPosition(place.row, end), self.side)
 
-    def lines(self, first_row: int, rows: Iterable[Row]) -> Iterator[str]:
+    def lines(self, first_row: int, rows: Iterable[Row], side: Side | None) -> Iterator[str]:
         for at, row in enumerate(rows, first_row):
-            if cell := cell_of(row, self.side):
+            if cell := cell_of(row, side):
                 yield cell.text[slice(*self.columns(at))]
 
 
@@ -104,6 +106,7 @@ def _language(name: str) -> str:
 
 # This many pages fill several screens, however tall the screen is.
 _PAGES_KEPT = 8
+_FILES_KEPT = 100
 
 
 class DiffSpec(NamedTuple):
@@ -121,8 +124,11 @@ class _Page:
 
 @dataclass
 class DiffPages:
+    """One file's rows."""
+
     spec: DiffSpec
-    outline: DiffOutline
+    outline: DiffOutline | None = None
+    has_failed: bool = False
     _pages: dict[int, _Page] = field(default_factory=dict)
 
     @property
@@ -132,11 +138,24 @@ class DiffPages:
 
     @property
     def row_count(self) -> int:
-        return self.outline.split_rows if self.is_split else self.outline.unified_rows
+        counts = self.outline if self.outline and self.spec.opened else self.spec.file
+        return counts.split_rows if self.is_split else counts.unified_rows
+
+    @property
+    def notes(self) -> str:
+        return " ".join(self.outline.notes) if self.outline else ""
+
+    @property
+    def can_revert(self) -> bool:
+        return bool(self.outline and self.outline.can_revert)
+
+    def side(self, chosen: Side | None) -> Side | None:
+        """Return this file's column for a selection that may have begun in another file."""
+        return (chosen or "new") if self.is_split else None
 
     def row(self, at: int) -> Row | None:
-        page = self._pages.get(at // ROWS_PAGE)
-        return page.rows[at % ROWS_PAGE] if page and 0 <= at < self.row_count else None
+        page, within = self._pages.get(at // ROWS_PAGE), at % ROWS_PAGE
+        return page.rows[within] if page and within < len(page.rows) else None
 
     def tints(self, at: int) -> Tints:
         return self._pages[at // ROWS_PAGE].tints or {}
@@ -147,16 +166,23 @@ class DiffPages:
         return review.pages(file, wanted, opened, is_split=self.is_split)
 
     async def fetch(self, in_view: range) -> bool:
-        """Fetch one missing page of these rows. Return False if none is missing."""
-        for number in self._numbers(in_view):
-            if number not in self._pages:
-                review, file, _, opened = self.spec
+        """Fetch the outline and the pages of these rows. Return False if none was missing."""
+        review, file, _, opened = self.spec
+        missing = [number for number in self._numbers(in_view) if number not in self._pages]
+        if self.outline and not missing:
+            return False
+        try:
+            self.outline = self.outline or await review.outline(file, opened)
+            for number in missing:
                 rows = await review.rows(file, number * ROWS_PAGE, opened, is_split=self.is_split)
                 self._pages[number] = _Page(rows)
                 if len(self._pages) > _PAGES_KEPT:
                     del self._pages[max(self._pages, key=lambda other: abs(other - number))]
-                return True
-        return False
+        except UllageError as error:
+            self.outline = DiffOutline(0, 0, 0, [error.message], can_revert=False)
+            self._pages |= {number: _Page([]) for number in missing}
+            self.has_failed = True
+        return True
 
     async def colour(self, in_view: range) -> bool:
         """Colour one page of these rows. Return False if all are coloured already."""
@@ -169,3 +195,79 @@ class DiffPages:
     def _numbers(self, in_view: range) -> range:
         end = min(in_view.stop, self.row_count)
         return range(max(0, in_view.start) // ROWS_PAGE, (end - 1) // ROWS_PAGE + 1)
+
+
+HEADER = -1
+"""In a file's own numbering, this is the row that has its name and its notes."""
+
+
+class DiffDocument:
+    """Every file's header and rows, numbered as one. Only files near the view are held."""
+
+    def __init__(
+        self,
+        review: Review,
+        files: Sequence[ChangedFile],
+        is_split: bool,
+        earlier: Iterable[DiffPages] = (),
+    ) -> None:
+        """Of the `earlier` pages, those that still show a file as it is are kept."""
+        self.review, self.files, self.is_split = review, files, is_split
+        self.index_of = {file.path: at for at, file in enumerate(files)}
+        self.held: dict[int, DiffPages] = {}
+        for pages in earlier:
+            at = self.index_of.get(pages.spec.file.path)
+            if at is not None and pages.spec[:2] == (review, files[at]) and not pages.has_failed:
+                spec = pages.spec._replace(is_split=is_split)
+                self.held[at] = pages if spec == pages.spec else DiffPages(spec, pages.outline)
+        counts = [file.split_rows if is_split else file.unified_rows for file in files]
+        for at, pages in self.held.items():
+            counts[at] = pages.row_count
+        self.starts = [0, *accumulate(count + 1 for count in counts)]
+        """Each file's header row, and then the number of rows."""
+
+    @property
+    def row_count(self) -> int:
+        return self.starts[-1]
+
+    def index_at(self, at: int) -> int:
+        return max(0, min(bisect(self.starts, at), len(self.files)) - 1)
+
+    def locate(self, at: int) -> tuple[DiffPages, int]:
+        """Return the file that a row is in, and the row's number there."""
+        if (index := self.index_at(at)) not in self.held:
+            spec = DiffSpec(self.review, self.files[index], self.is_split)
+            self.held[index] = DiffPages(spec)
+        return self.held[index], at - self.starts[index] + HEADER
+
+    def row(self, at: int) -> Row | None:
+        pages, within = self.locate(at)
+        return pages.row(within)
+
+    def parts(self, wanted: range) -> Iterator[tuple[DiffPages, int, range]]:
+        """Yield each file in these rows, the number of its row 0, and its share of the rows."""
+        for index in range(self.index_at(wanted.start), self.index_at(wanted.stop - 1) + 1):
+            first, end = self.starts[index] - HEADER, self.starts[index + 1]
+            share = range(max(wanted.start, first) - first, min(wanted.stop, end) - first)
+            yield self.locate(self.starts[index])[0], first, share
+
+    def place_of(self, at: int, earlier: "DiffDocument") -> int:
+        """Return the row that stands for one of an earlier document."""
+        was, within = earlier.locate(at)
+        if (index := self.index_of.get(was.spec.file.path)) is None:
+            return self.starts[min(earlier.index_at(at), len(self.files) - 1)]
+        now = self.locate(self.starts[index])[0]
+        if was.is_split != now.is_split and within > 0:
+            within = within * now.row_count // max(1, was.row_count)
+        return self.starts[index] - HEADER + min(within, now.row_count - 1)
+
+    async def fetch(self, in_view: range) -> bool:
+        """Fetch what these rows lack. Return False if that was nothing."""
+        near = self.index_at(in_view.start)
+        for index, pages in list(self.held.items()):
+            if abs(index - near) > _FILES_KEPT and not pages.spec.opened:
+                del self.held[index]
+        return any([await pages.fetch(share) for pages, _, share in self.parts(in_view)])
+
+    async def colour(self, in_view: range) -> bool:
+        return any([await pages.colour(share) for pages, _, share in self.parts(in_view)])

@@ -14,13 +14,14 @@ from ullage.domain.errors import UllageError
 from ullage.domain.events import Reverted
 from ullage.domain.text import shorten
 from ullage.ui.app_state import AppState
+from ullage.ui.changes.comments import InlineComments
+from ullage.ui.changes.diff_panel import DiffPanel
 from ullage.ui.changes.file_list import ChangedFileList
-from ullage.ui.changes.file_panel import FilePanel
-from ullage.ui.changes.pages import DiffSpec
-from ullage.ui.changes.sheets import CommitSheet
-from ullage.ui.changes.wording import line_counts
-from ullage.ui.overlay import is_covered
-from ullage.ui.theme.tokens import XL, XS, M, S
+from ullage.ui.changes.git_commands import GitCommands
+from ullage.ui.changes.notice_bar import NoticeBar
+from ullage.ui.changes.wording import BUSY, line_counts
+from ullage.ui.composer.composer import Composer
+from ullage.ui.theme.tokens import XL, XS, S
 from ullage.ui.transcript.controls import IconButton
 from ullage.ui.view_state import view_state
 from ullage.ui.widgets import Button, ElidedLabel, Label, column, holder, row
@@ -29,25 +30,29 @@ from ullage_daemon.protocol.review import ChangedFile, Totals
 
 _VISIBLE_FILES = 5
 _EMPTY = "Files that the model edits, or that its commands change, appear here. Undone ones don't."
-_BUSY = "The model is at work. Wait for it, or stop it first."
+_CLEAN = "Every file is as it was in the last commit."
 
 
 class ChangesPane(QWidget):
     closed = Signal()
     widened = Signal()
 
-    def __init__(self, state: AppState) -> None:
+    def __init__(self, state: AppState, composer: Composer) -> None:
         super().__init__()
         self._state = state
         self._review: Review | None = None
         self._scope: Scope = None
         self._comparing, self._is_due = asyncio.Lock(), False
         self._acting = asyncio.Lock()
-        self._commented_turn = 0
+        self._is_opening = False
+        self._comments = InlineComments(composer)
         self._reported_gaps: list[str] = []
         self._fits_beside = True
-        self._top, self._notice = TopBar(), NoticeBar()
-        self._files, self._panel = ChangedFileList("Changed files"), FilePanel(state)
+        self._top, self._notice = TopBar(), NoticeBar("changes_notice")
+        self._files, self._panel = (
+            ChangedFileList("Changed files"),
+            DiffPanel(state, self._comments),
+        )
         self._files.setObjectName("changed_files")
         self._divider = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False, handleWidth=1)
         self._divider.setObjectName("changes_divider")
@@ -65,13 +70,16 @@ class ChangesPane(QWidget):
         layout.setStretch(1, 1)
         self._top.scope_chosen.connect(self._choose)
         self._top.bring_back_wanted.connect(partial(self._when_idle, self._bring_back))
-        self._top.split.toggled.connect(self._show_file)
+        self._top.split.toggled.connect(lambda: state.tasks.spawn(self._show_diff()))
         self._top.widen.toggled.connect(self.widened)
-        self._top.commit.clicked.connect(lambda: self._when_idle(self._plan_commit))
+        self._top.commit.clicked.connect(self._commit)
         self._top.leave.clicked.connect(self.closed)
-        self._files.chosen.connect(self._show_file)
+        self._files.chosen.connect(
+            lambda: self._panel.view.show_file(self._files.currentIndex().row())
+        )
+        self._panel.file_reached.connect(self._files.follow)
         self._panel.revert_wanted.connect(lambda *what: self._when_idle(self._revert, *what))
-        self._panel.commented.connect(self._count_comments)
+        self._comments.added.connect(self._count_comments)
         state.tasks.failed.connect(self._show_task_error)
         state.watch(self._follow_status, state.status_changed, state.listed)
 
@@ -84,12 +92,13 @@ class ChangesPane(QWidget):
         self._fits_beside = fits_beside
         self._top.widen.setVisible(fits_beside)
 
-    def show_turn(self, conversation: Conversation, turn: int | None) -> None:
+    def show_scope(self, conversation: Conversation, scope: Scope) -> None:
         self._review = self._review or conversation.changes.review()
         self._show_placeholder("Comparing…", "")
         self._reported_gaps = []
         self._follow_status()
-        self._choose(turn)
+        self._choose(scope)
+        self._is_opening = scope is None
         self.setFocus()
 
     def refresh(self) -> None:
@@ -106,8 +115,7 @@ class ChangesPane(QWidget):
         self._notice.hide()
         self._top.offer_reverts([])
         self._files.set_files([])
-        self._panel.show_file(None)
-        self._panel.view.commented.clear()
+        self._panel.clear()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() == Qt.Key.Key_Escape:
@@ -116,7 +124,7 @@ class ChangesPane(QWidget):
             super().keyPressEvent(event)
 
     def _choose(self, scope: Scope) -> None:
-        self._scope = scope
+        self._scope, self._is_opening = scope, False
         self._top.offer(self._review.changing_turns if self._review else [], scope)
         self.refresh()
 
@@ -127,15 +135,27 @@ class ChangesPane(QWidget):
             if (review := self._review) is None:
                 return
             try:
-                totals, files = await review.compare(self._scope), await review.files()
-                reverts = await review.reverts()
+                totals = await self._compare_scope(review)
+                files, reverts = await review.files(), await review.reverts()
             except UllageError as error:
                 self._show_placeholder("The changes can't be shown", error.message)
                 return
-        if review is self._review:
-            self._top.offer(review.changing_turns, self._scope)
-            self._top.offer_reverts(reverts)
-            self._show(totals, files)
+            if review is self._review:
+                self._top.offer(review.changing_turns, self._scope)
+                self._top.offer_reverts(reverts)
+                self._show(totals, files)
+                await self._show_diff()
+
+    async def _compare_scope(self, review: Review) -> Totals:
+        """Where no turn has changed files, the pane opens on any uncommitted changes."""
+        totals = await review.compare(self._scope)
+        if self._is_opening and not review.changing_turns:
+            with suppress(UllageError):  # The project need not be a repository.
+                uncommitted = await review.compare("uncommitted")
+                if uncommitted.files and self._is_opening:
+                    self._scope, totals = "uncommitted", uncommitted
+        self._is_opening = False
+        return totals
 
     async def _close_review(self, review: Review) -> None:
         async with self._comparing:
@@ -146,10 +166,10 @@ class ChangesPane(QWidget):
         is_resized = len(files) != len(self._files.files)
         self._files.set_files(files)
         if not files:
-            self._show_placeholder("No changes", " ".join(totals.gaps) or _EMPTY)
+            advice = _CLEAN if self._scope == "uncommitted" else _EMPTY
+            self._show_placeholder("No changes", " ".join(totals.gaps) or advice)
             return
         self._top.totals.setText(f"{count(totals.files, 'file')}  {line_counts(totals)}")
-        self._top.commit.setEnabled(True)
         self._body.setCurrentWidget(self._divider)
         if totals.gaps and totals.gaps != self._reported_gaps:
             self._reported_gaps = totals.gaps
@@ -159,21 +179,19 @@ class ChangesPane(QWidget):
             self._divider.setSizes([height, self._body.height() - height])
         if self.hasFocus():
             self._files.setFocus()
-        self._show_file()
 
     def _show_placeholder(self, heading: str, advice: str) -> None:
         self._heading.setText(heading)
         self._advice.setText(advice)
         self._top.totals.clear()
-        self._top.commit.setEnabled(False)
-        self._panel.show_file(None)
+        self._panel.clear()
         if self._divider.isAncestorOf(self.window().focusWidget() or self):
             self.setFocus()
         self._body.setCurrentIndex(0)
 
-    def _show_file(self) -> None:
-        if self._review and (file := self._files.current):
-            self._panel.show_file(DiffSpec(self._review, file, self._top.split.isChecked()))
+    async def _show_diff(self) -> None:
+        if self._review and (files := self._files.files):
+            await self._panel.show_files(self._review, files, self._top.split.isChecked())
 
     def _when_idle(self, work: Callable[..., Awaitable[None]], *arguments: object) -> None:
         async def run_and_report(review: Review) -> None:
@@ -185,7 +203,7 @@ class ChangesPane(QWidget):
             self.refresh()
 
         if self._state.is_busy and not self._acting.locked():
-            self._notice.present(_BUSY)
+            self._notice.present(BUSY)
         elif self._review:
             self._state.tasks.spawn(run_and_report(self._review))
 
@@ -198,29 +216,22 @@ class ChangesPane(QWidget):
         await review.bring_back(reverted)
         self._notice.present(f"Brought back {reverted.what}.")
 
-    async def _plan_commit(self, review: Review) -> None:
-        assert self._state.conversation
-        committer = self._state.conversation.changes.committer(review, self._files.files)
-        plan = await committer.plan()
-        if review is self._review and not is_covered(self.window()):
-            sheet = CommitSheet(self, self._state.tasks, committer, plan)
-            sheet.committed.connect(self._notice.present)
+    def _commit(self) -> None:
+        if conversation := self._state.conversation:
+            git = GitCommands(self, self._state, conversation, self._notice)
+            git.start(partial(git.commit, self._scope))
 
     def _count_comments(self) -> None:
-        comments = count(len(self._panel.view.commented), "comment")
-        self._notice.present(f"{comments} added to your message.", "Go to it", self.closed.emit)
+        comments = count(len(self._comments.all), "comment")
+        if self.covers:  # Otherwise the message is in sight.
+            self._notice.present(f"Your message has {comments}.", "Go to it", self.closed.emit)
 
     def _show_task_error(self, error: UllageError | None) -> None:
         if error and self.covers and self._review:
             self._notice.present(error.message)
 
     def _follow_status(self) -> None:
-        if self._review is None or self._state.conversation is None:
-            return
-        if (turn := self._state.conversation.turn) != self._commented_turn:
-            self._commented_turn = turn
-            self._panel.view.commented.clear()  # The comments were sent with the message.
-        if self.covers and self._state.status == "waiting":
+        if self._review and self.covers and self._state.status == "waiting":
             self._notice.present(
                 "The model is waiting for your answer.", "Go to it", self.closed.emit
             )
@@ -261,11 +272,15 @@ class TopBar(QFrame):
         self.setFixedHeight(48)
 
     def offer(self, turns: Sequence[int], current: Scope) -> None:
-        scopes: list[Scope] = [None, "last", *reversed(turns[-_LISTED_TURNS:])]
+        scopes: list[Scope] = ["uncommitted", None, "last", *reversed(turns[-_LISTED_TURNS:])]
         scopes += [current] * (current not in scopes)
         if scopes != self._scopes:
             self._scopes = scopes
-            names: dict[Scope, str] = {None: "All turns", "last": "Last turn"}
+            names: dict[Scope, str] = {
+                None: "All turns",
+                "last": "Last turn",
+                "uncommitted": "Uncommitted",
+            }
             self._picker.clear()
             self._picker.addItems([names.get(scope, f"Turn {scope}") for scope in scopes])
         self._picker.setCurrentIndex(scopes.index(current))
@@ -281,28 +296,3 @@ class TopBar(QFrame):
             text = f"Bring back {shorten(each.what, _REVERT_CHARS)}".replace("&", "&&")
             menu.addAction(text, partial(self.bring_back_wanted.emit, each))
         menu.popup(self._bring_back.mapToGlobal(self._bring_back.rect().bottomLeft()))
-
-
-class NoticeBar(QFrame):
-    def __init__(self) -> None:
-        super().__init__()
-        self.setObjectName("changes_notice")
-        self._text, self._button = Label(wrap=True), Button(kind="quiet")
-        self._act: Callable[[], object] = lambda: None
-        self._button.clicked.connect(self.hide)
-        self._button.clicked.connect(lambda: self._act())
-        dismiss = IconButton("Dismiss", "close")
-        dismiss.clicked.connect(self.hide)
-        self.setLayout(layout := row(self._text, self._button, dismiss, spacing=XS))
-        layout.setStretch(0, 1)
-        layout.setContentsMargins(M, XS, S, XS)
-        self.hide()
-
-    def present(
-        self, text: str, action: str = "", act: Callable[[], object] = lambda: None
-    ) -> None:
-        self._text.setText(text)
-        self._button.present(action)
-        self._button.setVisible(bool(action))
-        self._act = act
-        self.show()

@@ -1,28 +1,24 @@
-"""The title bar's two git buttons: one opens the review pane, one names a worktree's branch."""
+"""The title bar's count of changes, which opens the review pane."""
 
 import asyncio
 import importlib
-from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QEvent, QObject, QTimer
-from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QWidget
 
 from ullage.domain.errors import UllageError
-from ullage.domain.text import shorten
+from ullage.domain.modes import Mode
 from ullage.ui.actions import add_action
-from ullage.ui.conversations import start_conversation
-from ullage.ui.sidebar.sidebar import ask_for_folder
 from ullage.ui.theme.tokens import scaled
 from ullage.ui.view_state import view_state
-from ullage.ui.widgets import Button, add_parts, plain_tip
+from ullage.ui.widgets import Button, add_parts
 from ullage.ui.window import MainWindow
 from ullage.ui.wording import count
 
 if TYPE_CHECKING:
-    from ullage.agent.api import Conversation
+    from ullage.agent.api import Conversation, Scope
     from ullage.domain.live import Update
     from ullage.ui.changes.pane import ChangesPane
 
@@ -39,6 +35,7 @@ class ChangesSwitch(QObject):
         self._window, self._state, self._panes = window, window.state, window.panes
         self._pane: ChangesPane | None = None
         """This is the review pane while it is open, and None while it is closed."""
+        self._is_counting = False
         self._button = Button(kind="quiet", icon="changes")
         self._button.clicked.connect(self._toggle)
         self._button.hide()
@@ -47,6 +44,7 @@ class ChangesSwitch(QObject):
         self._refresh_timer.timeout.connect(self._refresh)
         add_action(window, "View", "Review changes", self._toggle, "Ctrl+D")
         self._state.changes_wanted.connect(self._open)
+        self._state.git_changed.connect(self._refresh)
         self._state.switched.connect(self._follow_switch)
         self._state.updated.connect(self._follow_update)
 
@@ -63,11 +61,11 @@ class ChangesSwitch(QObject):
         else:
             self._open(None)
 
-    def _open(self, turn: int | None) -> None:
+    def _open(self, scope: "Scope") -> None:
         if conversation := self._state.conversation:
-            self._state.tasks.spawn(self._show(conversation, turn))
+            self._state.tasks.spawn(self._show(conversation, scope))
 
-    async def _show(self, conversation: "Conversation", turn: int | None) -> None:
+    async def _show(self, conversation: "Conversation", scope: "Scope") -> None:
         """Open the pane in steps. To import, build and lay it out at once would stall the UI."""
         await asyncio.to_thread(importlib.import_module, "ullage.ui.changes.pane")
         pane = self._built_pane
@@ -76,13 +74,13 @@ class ChangesSwitch(QObject):
             self._state.page_wanted.emit("")
             self._pane = pane
             self._place()
-            pane.show_turn(conversation, turn)
+            pane.show_scope(conversation, scope)
 
     @cached_property
     def _built_pane(self) -> "ChangesPane":
         from ullage.ui.changes.pane import ChangesPane
 
-        pane = ChangesPane(self._state)
+        pane = ChangesPane(self._state, self._window.composer)
         pane.closed.connect(self._close)
         pane.widened.connect(self._place)
         pane.hide()
@@ -121,94 +119,41 @@ class ChangesSwitch(QObject):
         self._refresh_timer.start()
 
     def _follow_update(self, conversation: "Conversation", update: "Update") -> None:
-        """Refresh after files change. While the pane is closed, tool results cause no refresh."""
+        """Refresh after files change. Calls that only read cause none."""
         from ullage.domain.events import Entry, Reverted, TurnEnd, Undone
         from ullage.domain.messages import ToolResult
 
         if isinstance(update, Entry) and conversation is self._state.conversation:
-            is_step = self._pane and isinstance(update.event, ToolResult)
-            is_due = is_step or isinstance(update.event, TurnEnd | Undone | Reverted)
+            event = update.event
+            is_step = isinstance(event, ToolResult) and (event.diff or event.exit_code is not None)
+            is_due = is_step or isinstance(event, TurnEnd | Undone | Reverted)
             if is_due and not self._refresh_timer.isActive():
                 self._refresh_timer.start()
 
     def _refresh(self) -> None:
         if self._pane:
             self._pane.refresh()
-        conversation = self._state.conversation
-        if conversation and not self._state.is_new and not conversation.history.turn_is_open:
-            self._state.tasks.spawn(self._count(conversation))
+        if self._is_counting:  # In a large turn, one count at a time is plenty.
+            self._refresh_timer.start()
+        elif (conversation := self._state.conversation) and not self._state.is_new:
+            # Counting an open turn opens undo's store, which a plan does without.
+            is_planning = conversation.history.turn_is_open and conversation.mode is Mode.PLAN
+            if not is_planning:
+                self._is_counting = True
+                self._state.tasks.spawn(self._count(conversation))
 
     async def _count(self, conversation: "Conversation") -> None:
         from ullage.ui.changes.wording import line_counts
 
-        with suppress(UllageError):  # The pane reports the failure if the user opens it.
-            totals = await conversation.changes.count()
-            if conversation is self._state.conversation:
-                files, lines = count(totals.files, "file"), line_counts(totals)
-                self._button.present(lines or files, "changes")
-                self._button.setAccessibleName(f"Review changes: {files} {lines}".strip())
-                self._button.setToolTip(f"Review the changes to {files}")
-                self._button.setVisible(totals.files > 0)
-
-
-_BRANCH_MAX_CHARS = 24
-
-
-class WorktreeController(QObject):
-    def __init__(self, window: MainWindow) -> None:
-        super().__init__(window)
-        self._window, self._state = window, window.state
-        self._branch = ""
-        self._button = Button(kind="quiet", icon="worktree")
-        self._button.clicked.connect(lambda: QGuiApplication.clipboard().setText(self._branch))
-        self._button.hide()
-        window.title_bar.tools.insertWidget(0, self._button)
-        self._action = add_action(
-            window, "File", "New conversation in a worktree", self._begin, "Ctrl+Shift+N"
-        )
-        self._state.switched.connect(self._follow_switch)
-        self._state.updated.connect(self._follow_update)
-
-    def _begin(self) -> None:
-        if conversation := self._state.conversation:
-            self._action.setEnabled(False)
-            self._button.present("Making a worktree…", "worktree")
-            self._button.show()
-            self._state.tasks.spawn(self._create(conversation.workspace))
-        else:
-            ask_for_folder(self._window, self._state)
-
-    async def _create(self, workspace: str) -> None:
         try:
-            await start_conversation(self._state, workspace, worktree=True)
-        except UllageError:
-            self._follow_switch()
-            raise
+            totals = await conversation.changes.count()
+        except UllageError:  # The pane reports the failure if the user opens it.
+            return
         finally:
-            self._action.setEnabled(True)
-
-    def _follow_switch(self) -> None:
-        self._button.hide()
-        if conversation := self._state.conversation:
-            self._state.tasks.spawn(self._name_branch(conversation))
-
-    def _follow_update(self, conversation: "Conversation", update: "Update") -> None:
-        if self._button.isHidden() or conversation is not self._state.conversation:
-            return
-        from ullage.domain.events import Entry, TurnEnd
-
-        if isinstance(update, Entry) and isinstance(update.event, TurnEnd):
-            # The model may have switched the branch during the turn.
-            self._state.tasks.spawn(self._name_branch(conversation))
-
-    async def _name_branch(self, conversation: "Conversation") -> None:
-        if (folder := conversation.workspace) == conversation.files.origin:
-            return
-        with suppress(UllageError):  # A missing folder is reported when work is done in it.
-            branch = await conversation.files.branch()
-            if conversation is self._state.conversation:
-                self._branch = branch or ""
-                self._button.present(shorten(branch or "no branch", _BRANCH_MAX_CHARS), "worktree")
-                self._button.setAccessibleName(f"Copy the branch's name: {self._branch}")
-                self._button.setToolTip(plain_tip(f"In {folder}\nClick to copy the branch's name."))
-                self._button.show()
+            self._is_counting = False
+        if conversation is self._state.conversation:
+            files, lines = count(totals.files, "file"), line_counts(totals)
+            self._button.present(lines or files, "changes")
+            self._button.setAccessibleName(f"Review changes: {files} {lines}".strip())
+            self._button.setToolTip(f"Review the changes to {files}")
+            self._button.setVisible(totals.files > 0)

@@ -1,7 +1,19 @@
-"""The labels for changed files, hunk headings and counts of changed lines."""
+"""The words for changed files, hunk headings and counts of changed lines."""
+
+from collections.abc import Sequence
 
 from ullage.ui.wording import count
 from ullage_daemon.protocol.review import ChangedFile, Row, Totals
+
+BUSY = "The model is at work. Wait for it, or stop it first."
+_NAMED_PATHS = 4
+
+
+def some_of(paths: Sequence[str]) -> str:
+    """Name the first few paths in a sentence, and count the rest."""
+    named = list(paths[:_NAMED_PATHS])
+    named += [f"{len(paths) - _NAMED_PATHS:,} more"] * (len(paths) > _NAMED_PATHS)
+    return " and ".join(filter(None, [", ".join(named[:-1]), *named[-1:]]))
 
 
 def signed_counts(changed: ChangedFile | Totals) -> list[tuple[str, str]]:
