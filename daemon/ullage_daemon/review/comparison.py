@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple
 
 from ullage_daemon.errors import RefusedError
@@ -149,6 +150,8 @@ class Comparison:
             return b""
         if version == step.target and step.merged is not None:
             return step.merged
+        if version == step.current and (content := _small_content(step.path, version)):
+            return content
         try:
             return self._copies(version.digest)
         except TooLargeError:
@@ -160,6 +163,16 @@ class Comparison:
         if not content and version.digest != versions.digest_of(b""):
             raise TooLargeError
         return content
+
+
+def _small_content(path: Path, version: Version) -> bytes:
+    """Read a file that still is this version, which is quicker than asking undo's store."""
+    with suppress(OSError):
+        status = try_lstat(path)
+        if status and status.st_size <= versions.PIECE_BYTES:
+            found, content = versions.read(path, status)
+            return content if found == version else b""
+    return b""
 
 
 def _diff(old: _Text | None, new: _Text | None) -> Diff:

@@ -1,7 +1,7 @@
 """Which changed files a review shows, and which two versions of each it compares."""
 
+import os
 from collections import defaultdict
-from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -137,23 +137,23 @@ def visible(changes: Changes, history: History, undoer: UndoRunner) -> Changes:
                 found.append(GitIndex(b"".join(undoer.stream_copy(first.before.digest))))
         return found
 
+    rules_in = cache(lambda folder: ignored.in_folder(Path(folder)))
+
+    def git_shows(name: str) -> bool:
+        folder, last = os.path.split(name)
+        if not rules_in(folder)(last):
+            return True
+        top = ignored.checkout_of(path := Path(name))
+        return any(index.tracks(path.relative_to(top).as_posix()) for index in indexes(top))
+
     return {
         name: made
         for name, made in changes.items()
         if any(change.is_edit for change in made)
-        or (name in ordinary and _is_content(made) and _git_shows(Path(name), ignored, indexes))
+        or (name in ordinary and _is_content(made) and git_shows(name))
     }
 
 
 def _is_content(made: list[Change]) -> bool:
     """Rule out sockets, which git doesn't show, and generated folders, which nobody reviews."""
     return {made[0].before.kind, made[-1].after.kind}.isdisjoint({"rebuilt", "special"})
-
-
-def _git_shows(
-    path: Path, ignored: IgnoredFiles, indexes: Callable[[Path], list[GitIndex]]
-) -> bool:
-    if not ignored.ignores(path):
-        return True
-    top = ignored.checkout_of(path)
-    return any(index.tracks(path.relative_to(top).as_posix()) for index in indexes(top))

@@ -1,8 +1,10 @@
 """The reviews that are open, and the answer to each request about them."""
 
 import threading
+import time
+from collections import deque
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,6 +22,7 @@ from ullage_daemon.review.pairs import FilePair, pairs_of, visible
 from ullage_daemon.review.word_diff import LINE_MAX_CHARS, legible
 from ullage_daemon.review.working_tree import WorkingTree
 from ullage_daemon.server import Handlers, RequestContext
+from ullage_daemon.snapshots import versions
 from ullage_daemon.snapshots.blame import BACKGROUND
 from ullage_daemon.snapshots.history import History
 from ullage_daemon.snapshots.merge_change_sets import merge_change_sets
@@ -30,6 +33,8 @@ from ullage_daemon.workspace import Workspace
 
 # A running turn is compared again after each call, and most of its files are as they were.
 _COUNTS_KEPT = 50_000
+# When a turn ends, it and the whole conversation are each asked for more than once.
+_REVIEWS_KEPT = 2
 # With less room than this for each file, it is better to show some well and name the rest.
 _PATCH_MIN_CHARS_A_FILE = 1500
 
@@ -65,6 +70,9 @@ class Reviews:
         self._working_tree = WorkingTree(history, workspace.sandbox_temp_dir.parent)
         self._open: dict[str, _Review] = {}
         self._counts: dict[str, _Counts] = {}
+        self._recent: deque[tuple[object, _Review]] = deque(maxlen=_REVIEWS_KEPT)
+        """Each is kept with all that it was worked out from."""
+        self._planning = threading.Lock()
         # Requests come several at a time, and would each compare the same large file.
         self._comparing = threading.Lock()
 
@@ -105,11 +113,16 @@ class Reviews:
     def _compare(self, sets: list[ChangeSetState], is_past: bool) -> _Review:
         history = self._history
         changes = visible(merge_change_sets(history.changes(sets)), history, self._undoer)
-        pairs, folders = pairs_of(
-            clear_move_doubts(changes), self._undoer.read_copy, is_past=is_past
-        )
         gaps = sorted({reason for _, reason in history.gaps(sets)})
-        return self._assemble(pairs, folders, gaps, self._undoer)
+        inputs = changes, list(map(_state_of, changes)), is_past, gaps
+        with self._planning:
+            review = next((made for was, made in self._recent if was == inputs), None)
+            if review is None:
+                doubted = clear_move_doubts(changes)
+                pairs, folders = pairs_of(doubted, self._undoer.read_copy, is_past=is_past)
+                review = self._assemble(pairs, folders, gaps, self._undoer)
+                self._recent.append((inputs, review))
+        return replace(review)
 
     def _assemble(
         self, pairs: list[FilePair], folders: dict[Path, Step], gaps: list[str], undoer: UndoRunner
@@ -221,6 +234,17 @@ class Reviews:
     def _masked(self, text: str) -> ToolOutput:
         self._secrets.refresh(thoroughly=True)
         return ToolOutput(self._secrets.masker().text(text))
+
+
+def _state_of(name: str) -> object:
+    """Return a value that stays equal only while a path is unchanged."""
+    with suppress(OSError):
+        status = versions.try_lstat(name)
+        if status is None or status.st_size <= versions.PIECE_BYTES:
+            return versions.read(name, status)[0]
+        if versions.is_settled(status, time.time_ns()):
+            return versions.stamp(status)
+    return object()
 
 
 def _version(pair: FilePair) -> str:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Callable
 from fnmatch import translate
 from functools import cache, lru_cache
 from pathlib import Path
@@ -43,6 +44,11 @@ class IgnoredFiles:
     def ignores(self, path: Path) -> bool:
         """Whether the rules match a file. Git shows it all the same if it is tracked."""
         return path.is_relative_to(self._top) and self._rules_in(path.parent).ignores(path.name)
+
+    def in_folder(self, folder: Path) -> Callable[[str], bool]:
+        """Return `ignores` for the names in one folder, which is quicker for thousands of them."""
+        is_inside = folder.is_relative_to(self._top)
+        return self._rules_in(folder).ignores if is_inside else lambda _: False
 
     def checkout_of(self, path: Path) -> Path:
         return self._rules_in(path.parent).top

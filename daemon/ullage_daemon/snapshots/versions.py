@@ -154,7 +154,7 @@ def with_digest(status: os.stat_result, digest: bytes) -> Version:
     return Version("file", stat.S_IMODE(status.st_mode), digest)
 
 
-def content_of(path: bytes | Path, status: os.stat_result) -> tuple[int, Iterator[bytes]]:
+def content_of(path: bytes | str | Path, status: os.stat_result) -> tuple[int, Iterator[bytes]]:
     """The size and the pieces of a file's content or a link's target. No link is followed."""
     if stat.S_ISLNK(status.st_mode):
         target = os.readlink(os.fsencode(path))  # noqa: PTH115 (a Path would tidy `./a/`)
@@ -162,7 +162,7 @@ def content_of(path: bytes | Path, status: os.stat_result) -> tuple[int, Iterato
     return status.st_size, _pieces(path, status.st_size)
 
 
-def read(path: Path, status: os.stat_result | None) -> tuple[Version, bytes]:
+def read(path: str | Path, status: os.stat_result | None) -> tuple[Version, bytes]:
     """The version at a path, and its content unless that is too large to hold in memory."""
     version = stat_version(status)
     if status is None or version.kind != "pending":
@@ -180,7 +180,7 @@ def read(path: Path, status: os.stat_result | None) -> tuple[Version, bytes]:
     return with_digest(status, digest.digest()), b"".join(held)
 
 
-def _pieces(path: bytes | Path, size_bytes: int) -> Iterator[bytes]:
+def _pieces(path: bytes | str | Path, size_bytes: int) -> Iterator[bytes]:
     descriptor = os.open(path, _READ_FLAGS)
     try:
         while size_bytes and (piece := os.read(descriptor, min(size_bytes, PIECE_BYTES))):

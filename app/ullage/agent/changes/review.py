@@ -48,6 +48,10 @@ class Review:
     async def aclose(self) -> None:
         await self._call(protocol.CloseReview(self._name))
 
+    async def first_files(self) -> list[ChangedFile]:
+        """List one page of the files, which for a summary is plenty."""
+        return await self._call(protocol.ListChanged(self._name, 0))
+
     async def files(self) -> list[ChangedFile]:
         files: list[ChangedFile] = []
         while page := await self._call(protocol.ListChanged(self._name, len(files))):

@@ -12,7 +12,7 @@ class NoticeBar(QFrame):
     def __init__(self, style_name: str) -> None:
         super().__init__()
         self.setObjectName(style_name)
-        self._text, self._button = Label(wrap=True), Button(kind="quiet")
+        self._text, self._button = Label(wrap=True), Button()
         self._act: Callable[[], object] = lambda: None
         self._button.clicked.connect(self.hide)
         self._button.clicked.connect(lambda: self._act())

@@ -14,8 +14,8 @@ from ullage.ui.changes.file_list import ChangedFileList
 from ullage.ui.changes.wording import some_of
 from ullage.ui.overlay import Sheet
 from ullage.ui.tasks import TaskRunner
-from ullage.ui.theme.tokens import XS, M, scaled
-from ullage.ui.widgets import ENTER_KEYS, Button, Card, ElidedLabel, Label, Part, row
+from ullage.ui.theme.tokens import XS, scaled
+from ullage.ui.widgets import ENTER_KEYS, Button, ElidedLabel, Icon, Label, Part, column, row
 from ullage.ui.wording import count
 from ullage_daemon.protocol.git import CommitPlan, OpenedPullRequest, PushPlan
 
@@ -203,11 +203,9 @@ class PushSheet(GitSheet):
         lines = [ElidedLabel(subject) for subject in plan.subjects[:_VISIBLE_COMMITS]]
         if more := plan.new_commits - len(lines):
             lines.append(ElidedLabel(f"and {more:,} more", "muted"))
-        commits = [Card(*lines, margin=M)] if lines else []
-        for card in commits:
-            card.body.setSpacing(XS)
+        commits = column(*(row(Icon("ring"), line) for line in lines), spacing=XS)
         heading = ElidedLabel(f"Push {plan.branch} to {plan.remote}", "heading")
-        self.lay_out(heading, *_about_push(plan, git), *commits, focus=self.accept_button)
+        self.lay_out(heading, *_about_push(plan, git), commits, focus=self.accept_button)
 
     def refresh(self) -> None:
         commits = self._plan.new_commits

@@ -105,7 +105,7 @@ def _conversation(row: "ConversationRow", state: str, when: str, is_current: boo
     note, icon, color = _MARKS.get(state, (when, usual_icon, "faint"))
     return ListLine(
         key=row.id,
-        text=row.title,
+        text=row.title or "No message yet",  # It has only a revert or a drafted commit.
         tip=f"{row.title}\n{row.workspace}",
         icon=icon,
         icon_color=color,

@@ -50,7 +50,7 @@ class ChangedFiles(TranscriptRow):
         try:
             async with aclosing(changes.review()) as review:
                 totals = await review.compare(turn)
-                files = (await review.files())[:_LISTED_FILES]
+                files = (await review.first_files())[:_LISTED_FILES]
             # A commit, or a file that git ignores, can be undone without being in a review.
             self._can_undo = bool(files or totals.gaps or await changes.plan_undo(turn))
             self._totals, self._files = totals, files
