@@ -11,8 +11,7 @@ from ullage.settings import logs
 from ullage.settings.home import Home
 from ullage.ui.app_controller import AppController, catch_up
 from ullage.ui.banners import Banners, BarStack, TrustBanner
-from ullage.ui.changes.branch_button import BranchButton
-from ullage.ui.changes.title_bar import ChangesSwitch
+from ullage.ui.changes.title_bar import ChangesSwitch, WorktreeController
 from ullage.ui.commands.standard import add_standard_actions
 from ullage.ui.composer.draft_controller import DraftController
 from ullage.ui.composer.parts import complete_composer
@@ -107,7 +106,7 @@ def add_features(
     PageSwitch(state, window.pages)
     SettingsLauncher(window, make_setup)
     ChangesSwitch(window)
-    BranchButton(window)
+    WorktreeController(window)
     Help(window, state.tasks)
     add_standard_actions(window, Appearance(window, state))
     follow_config(window, state)
