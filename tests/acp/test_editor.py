@@ -10,7 +10,7 @@ import pytest
 from acp import RequestError, schema
 from PIL import Image
 
-from tests.fakes.provider import call, error, reply
+from tests.fakes.provider import Raw, call, error, reply
 from tests.fakes.steps import raw_call
 from tests.harness import ULLAGE, set_config, text_of, until
 from tests.mcp.servers import unruly
@@ -136,6 +136,11 @@ async def test_each_way_that_a_turn_ends_is_told_apart(connect, provider, home, 
     provider.script(call("terminal", command="expr 4700 + 11; sleep 600"))
     assert await cancelled_once(lambda: "4711" in str(editor.calls())) == "cancelled"
     assert not (project / "made").exists()
+
+    filtered = {"choices": [{"index": 0, "delta": {}, "finish_reason": "content_filter"}]}
+    stream = f"data: {json.dumps(filtered)}\n\ndata: [DONE]\n\n"
+    provider.script(Raw(200, stream, {"content-type": "text/event-stream"}))
+    assert await editor.ask("Go.") == "refusal"
 
     provider.script(error(401, "Incorrect API key provided"))
     with pytest.raises(RequestError, match="Incorrect API key"):
