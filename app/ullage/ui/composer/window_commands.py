@@ -41,6 +41,8 @@ async def run_in_window(
             )
             await bring_forward(state, spec)
             state.quoted.emit(rest)
+        case "/model" | "/effort", ("", _):
+            state.picker_wanted.emit(name.removeprefix("/"))
         case "/context", ("", _):
             state.page_wanted.emit("context")
         case "/usage", ("", _):
