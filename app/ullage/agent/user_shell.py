@@ -23,13 +23,13 @@ _CLOSE_S = 1
 
 
 class ShellSession:
-    """Keys may be typed, and the size changed, before the shell has started."""
+    """Runs one shell at a time. Keys may be typed, and the size changed, while it starts."""
 
     def __init__(self, project: Project, rows: int, columns: int) -> None:
         self.name = ""
         """The shell's name, such as zsh, once it has started."""
         self._project, self._call = project, project.executor.call
-        self._id = secrets.token_hex(8)
+        self._id = ""
         self._size = rows, columns
         self._unsent = bytearray()
         self._has_work = asyncio.Event()
@@ -46,6 +46,7 @@ class ShellSession:
 
     async def run(self, show: Callable[[ShellOutput], Awaitable[None]]) -> int:
         """Run the shell, and return its exit code. Cancelling this hangs up on it."""
+        self._id = secrets.token_hex(8)
         with self._project.kept_running():
             if (await self._project.connect()).platform == "win32":
                 raise UllageError(
@@ -67,6 +68,7 @@ class ShellSession:
                         await asyncio.wait_for(self._call(CloseShell(self._id)), _CLOSE_S)
                 raise
             finally:
+                self._unsent = bytearray()
                 if sending:
                     sending.cancel()
 

@@ -20,6 +20,7 @@ from ullage.ui.help.menu import Help
 from ullage.ui.later_windows import LaterWindows
 from ullage.ui.loop import QtLoop
 from ullage.ui.page_switch import PageSwitch, SetupMaker, SetupSwitch, usual_setup_page
+from ullage.ui.panes import FilesSwitch, TerminalSwitch
 from ullage.ui.plan import Checklist, PlanApproval, SubAgentBar
 from ullage.ui.quitting import QuitGuard
 from ullage.ui.settings.config_sync import Appearance, follow_config
@@ -106,6 +107,8 @@ def add_features(
     PageSwitch(state, window.pages)
     SettingsLauncher(window, make_setup)
     ChangesSwitch(window)
+    FilesSwitch(window)
+    TerminalSwitch(window)
     WorktreeController(window)
     Help(window, state.tasks)
     add_standard_actions(window, Appearance(window, state))

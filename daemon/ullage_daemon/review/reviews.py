@@ -23,7 +23,7 @@ from ullage_daemon.review.word_diff import LINE_MAX_CHARS, legible
 from ullage_daemon.review.working_tree import WorkingTree
 from ullage_daemon.server import Handlers, RequestContext
 from ullage_daemon.snapshots import versions
-from ullage_daemon.snapshots.blame import BACKGROUND
+from ullage_daemon.snapshots.blame import LIKELY_THE_USERS
 from ullage_daemon.snapshots.history import History
 from ullage_daemon.snapshots.merge_change_sets import merge_change_sets
 from ullage_daemon.snapshots.plan import Step
@@ -149,7 +149,7 @@ class Reviews:
             removed=counts.removed,
             version=version,
             old_path=undoer.label(pair.origin.path) if pair.origin else None,
-            may_be_the_users=all(change.doubt == BACKGROUND for change in pair.made),
+            may_be_the_users=all(change.doubt in LIKELY_THE_USERS for change in pair.made),
             unified_rows=counts.unified_rows,
             split_rows=counts.split_rows,
         )

@@ -43,21 +43,27 @@ async def test_a_click_opens_the_file_at_its_line_and_never_runs_it(editor, app,
         point = (await app.ready(name)).pos() + QPoint(left, down)
         QTest.mouseClick(app.transcript.viewport(), LEFT, pos=point)
 
-    for count, click in enumerate(
+    def place():
+        source = app.find("File contents")
+        return source and (source.textCursor().block().text(), source.line)
+
+    for count, (click, expected) in enumerate(
         [
-            click_start_of("calc.py:12"),
-            click_start_of("The script"),
-            click_start_of("calc.py\n3:needle", left=16, down=34),
-            app.click("Open in the editor"),
+            (click_start_of("calc.py:12"), ("needle", 3)),
+            (click_start_of("The script"), ("touch ran", 2)),
+            (click_start_of("calc.py\n3:needle", left=16, down=34), ("needle", 3)),
+            (app.click("Open the file"), ("b", 2)),
         ]
     ):
         await click
+        await app.until(lambda expected=expected: place() == expected)
+        await app.click("Open in editor")
         await app.until(lambda count=count: len(editor()) > count)
     await click_start_of("src/gone.py")
 
     await app.sees("There is no file")
     calc = project / "calc.py"
-    assert editor() == [f"2: +12 {calc}", f"2: +2 {script}", f"2: +3 {calc}", f"2: +2 {calc}"]
+    assert editor() == [f"2: +3 {calc}", f"2: +2 {script}", f"2: +3 {calc}", f"2: +2 {calc}"]
     assert not (project / "ran").exists()
 
 

@@ -48,6 +48,7 @@ class ChangesSwitch(QObject):
         self._state.git_changed.connect(self._refresh)
         self._state.switched.connect(self._follow_switch)
         self._state.updated.connect(self._follow_update)
+        self._state.side_pane_wanted.connect(lambda owner: None if owner is self else self._close())
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() is QEvent.Type.Resize:
@@ -73,6 +74,7 @@ class ChangesSwitch(QObject):
         await asyncio.sleep(0)
         if conversation is self._state.conversation:
             self._state.page_wanted.emit("")
+            self._state.side_pane_wanted.emit(self)
             self._pane = pane
             self._place()
             pane.show_scope(conversation, scope)

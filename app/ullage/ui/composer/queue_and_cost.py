@@ -92,7 +92,9 @@ class BackgroundList(LineCard):
         keep_styled(text, lambda: text.setFont(mono_font(SMALL_PX)))
         stop = Button("Stop", "quiet", icon="stop", on_click=partial(self._stop, command.id))
         stop.setAccessibleName(f"Stop {text.text()}")
-        return [Icon("terminal", "accent"), Label("Running", "caption"), text, None, stop]
+        assert self._state.conversation
+        links = address_buttons(self._state, self._state.conversation.files, command.addresses)
+        return [Icon("terminal", "accent"), Label("Running", "caption"), text, None, *links, stop]
 
     def _stop(self, command_id: int) -> None:
         if conversation := self._state.conversation:

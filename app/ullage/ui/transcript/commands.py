@@ -12,7 +12,6 @@ from ullage.domain.live import Answer
 from ullage.domain.rewrites import Marking
 from ullage.ui.app_state import AppState
 from ullage.ui.conversations import open_conversation
-from ullage.ui.file_opening import open_in_editor
 from ullage.ui.overlay import is_covered
 from ullage.ui.rewind import RewindController
 from ullage.ui.transcript.controls import Control
@@ -43,7 +42,7 @@ class TranscriptActions:
         ]
 
     def open_file(self, file: FileReference) -> None:
-        open_in_editor(self.state, *file)
+        self.state.file_wanted.emit(*file)
 
     def open_conversation(self, conversation_id: str) -> None:
         self.state.tasks.spawn(open_conversation(self.state, conversation_id))

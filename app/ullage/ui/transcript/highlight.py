@@ -26,7 +26,9 @@ def highlight(code: str, language: str) -> list[Span]:
     """Return spans that join up to `code`, or no spans if the language is unknown."""
     if (lexer := lexer_for(language)) is None:
         return []
-    spans = [(text, _color(kind)) for _, kind, text in lexer.get_tokens_unprocessed(code + "\n")]
+    spans = [
+        (text, token_color(kind)) for _, kind, text in lexer.get_tokens_unprocessed(code + "\n")
+    ]
     if "".join(text for text, _ in spans) != code + "\n":  # A few lexers drop or reorder text.
         return []
     text, color = spans.pop()
@@ -34,7 +36,7 @@ def highlight(code: str, language: str) -> list[Span]:
 
 
 @cache
-def _color(kind: _TokenType) -> str:
+def token_color(kind: _TokenType) -> str:
     return next((_COLORS[each] for each in reversed(kind.split()) if each in _COLORS), "text")
 
 

@@ -138,7 +138,7 @@ class ToolCard(Markable):
         return [*self._settled_rows, *(self._report.rows() if self._report else ())]
 
     def _offer_file(self, file: FileReference) -> None:
-        self.fold.offer(Control("Open in the editor", "open", lambda: self._host.open_file(file)))
+        self.fold.offer(Control("Open the file", "open", lambda: self._host.open_file(file)))
 
     def _show(self, marks: list[Mark]) -> None:
         """Only a status that the user chose is on a closed card. The margin shows the others."""

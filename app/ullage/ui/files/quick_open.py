@@ -1,0 +1,71 @@
+"""The sheet that finds a file by a few letters of its path."""
+
+import re
+from collections.abc import Callable
+
+from PySide6.QtWidgets import QLineEdit, QWidget
+
+from ullage.agent.api import ProjectFiles
+from ullage.domain.errors import UllageError
+from ullage.ui.line_list import ListLine
+from ullage.ui.query_sheet import QuerySheet
+from ullage.ui.tasks import TaskRunner
+
+_MAX_RESULTS = 50
+_QUERY = re.compile(r"(?P<words>.*?)(?::(?P<line>\d{0,9}))?", re.DOTALL)
+
+
+class QuickOpen(QuerySheet):
+    def __init__(
+        self,
+        owner: QWidget,
+        tasks: TaskRunner,
+        files: ProjectFiles,
+        open_path: Callable[[str, int | None], None],
+        text: str,
+    ) -> None:
+        query = QLineEdit(text, placeholderText="Part of a file's path, and :line if you like")
+        query.setAccessibleName("Go to file")
+        super().__init__(owner, query, "Matching files")
+        self._files, self._open_path = files, open_path
+        self._paths: list[str] = []
+        self._line: int | None = None
+        self._status, self._searches, self._is_open = "Listing the files…", 0, True
+        self.list_lines([], self._status)
+        query.textChanged.connect(lambda: tasks.spawn(self._search()))
+        tasks.spawn(self._search())  # An earlier listing answers until the new one is ready.
+        tasks.spawn(self._list_afresh())
+
+    def take(self, index: int) -> None:
+        self._open_path(self._paths[index], self._line)
+
+    def dismiss(self) -> None:
+        self._is_open = False
+        super().dismiss()
+
+    async def _list_afresh(self) -> None:
+        try:
+            is_whole = await self._files.refresh_list()
+            self._status = "" if is_whole else "There are too many files to list them all."
+        except UllageError as error:
+            self._status = error.message
+        await self._search()
+
+    async def _search(self) -> None:
+        if not (self._is_open and (query := _QUERY.fullmatch(self.query.text().strip()))):
+            return
+        self._searches = search = self._searches + 1
+        paths = await self._files.find(query["words"].replace(" ", ""), _MAX_RESULTS)
+        if self._is_open and search == self._searches:
+            self._line = int(query["line"] or 0) or None
+            if paths != self._paths or not paths:  # The line that the user has moved to stays.
+                self._paths = paths
+                self.list_lines(list(map(_line_for, paths)), "")
+            self.status.present(self._status or ("" if paths else "No file matches."))
+
+
+def _line_for(path: str) -> ListLine:
+    folder, _, name = path.rstrip("/").rpartition("/")
+    icon = "folder" if path.endswith("/") else "file"
+    note = folder if len(folder) <= 48 else f"…{folder[-47:]}"
+    return ListLine(key=path, text=name, icon=icon, note=note, tip=path)

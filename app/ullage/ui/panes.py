@@ -1,0 +1,225 @@
+"""Opens and closes the terminal and Files panes, neither of which is imported before that."""
+
+import asyncio
+import importlib
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QEvent, QObject
+from PySide6.QtGui import QAction, QKeySequence
+from PySide6.QtWidgets import QBoxLayout, QWidget
+
+from ullage.ui.actions import add_action
+from ullage.ui.app_state import AppState
+from ullage.ui.commands.menus import keys_of
+from ullage.ui.theme.tokens import scaled
+from ullage.ui.view_state import view_state
+from ullage.ui.widgets import Button, icon_button
+from ullage.ui.window import MainWindow
+
+if TYPE_CHECKING:
+    from ullage.agent.api import Conversation, ProjectFiles
+    from ullage.ui.files.pane import FilesPane
+    from ullage.ui.terminal.pane import TerminalPane
+
+TERMINAL_KEYS, QUOTE_KEYS = "Ctrl+`", "Ctrl+Shift+L"
+
+_HEIGHT, _SHARE = "terminal/height", "files/share"
+_TERMINAL_MIN_PX, _TERMINAL_DEFAULT_PX = 96, 280
+_TAKES_ITS_HEIGHT_FIRST = 1000
+# The terminal leaves this much for the title bar, the composer and a little of the transcript.
+_ABOVE_TERMINAL_PX = 280
+# In less width than this, the Files pane replaces the conversation and does not stand beside it.
+_BESIDE_MIN_PX = 820
+
+
+class TerminalSwitch(QObject):
+    def __init__(self, window: MainWindow) -> None:
+        super().__init__(window)
+        self._window, self._state, self._side = window, window.state, _conversation_side(window)
+        self._panes: dict[str, TerminalPane] = {}
+        self._open_in: set[str] = set()
+        """The projects whose terminal is shown whenever one of their conversations is."""
+        self._height_px = 0
+        action = add_action(window, "View", "Terminal", self._toggle, TERMINAL_KEYS)
+        _add_button(window, "terminal", "Show or hide the terminal", action)
+        self._state.switched.connect(self._place)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() is QEvent.Type.Resize:
+            self._place()
+        return False
+
+    def _toggle(self) -> None:
+        if conversation := self._state.conversation:
+            pane = self._panes.get(conversation.workspace)
+            if pane and pane.isVisible():
+                self._hide(conversation.workspace)
+            else:
+                self._state.tasks.spawn(self._show(conversation))
+
+    async def _show(self, conversation: "Conversation") -> None:
+        module = await asyncio.to_thread(importlib.import_module, "ullage.ui.terminal.pane")
+        if conversation is not self._state.conversation:
+            return
+        if (workspace := conversation.workspace) not in self._panes:
+            pane = self._panes[workspace] = module.TerminalPane(self._state, conversation.files)
+            pane.closed.connect(partial(self._hide, workspace))
+            pane.dragged.connect(partial(self._drag, pane))
+            layout = self._side.layout()
+            assert isinstance(layout, QBoxLayout)
+            layout.addWidget(pane, _TAKES_ITS_HEIGHT_FIRST)
+            self._window.installEventFilter(self)
+            self._height_px = int(str(view_state().value(_HEIGHT, _TERMINAL_DEFAULT_PX)))
+        self._open_in.add(workspace)
+        self._state.page_wanted.emit("")
+        if self._side.isHidden():
+            self._state.side_pane_wanted.emit(None)
+        self._place()
+        await asyncio.sleep(0)  # The shell starts at the size that the layout gives it.
+        self._panes[workspace].start()
+
+    def _hide(self, workspace: str) -> None:
+        self._open_in.discard(workspace)
+        self._window.composer.setFocus()
+        self._place()
+
+    def _drag(self, pane: QWidget, up_px: int) -> None:
+        self._height_px = pane.height() + up_px
+        self._place()
+        view_state().setValue(_HEIGHT, pane.height())
+
+    def _place(self) -> None:
+        front = self._state.conversation.workspace if self._state.conversation else ""
+        room_px = self._window.height() - scaled(_ABOVE_TERMINAL_PX)
+        for workspace, pane in self._panes.items():
+            pane.setMinimumHeight(_TERMINAL_MIN_PX)
+            pane.setMaximumHeight(max(_TERMINAL_MIN_PX, min(self._height_px, room_px)))
+            pane.setVisible(workspace == front and workspace in self._open_in)
+
+
+class FilesSwitch(QObject):
+    def __init__(self, window: MainWindow) -> None:
+        super().__init__(window)
+        self._window, self._state, self._splitter = window, window.state, window.panes
+        self._pane: FilesPane | None = None
+        """This is the Files pane while it is open, and None while it is closed."""
+        action = add_action(window, "View", "Files", self._toggle, "Ctrl+Shift+B")
+        add_action(window, "File", "Go to file…", self._quick_open, "Ctrl+P")
+        _add_button(window, "folder", "Show or hide the files", action)
+        self._state.file_wanted.connect(lambda *place: self._open(lambda p: p.locate(*place)))
+        self._state.side_pane_wanted.connect(lambda owner: None if owner is self else self._close())
+        self._state.switched.connect(self._follow_switch)
+        self._state.quoted.connect(self._uncover)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() is QEvent.Type.Resize:
+            self._place()
+        return False
+
+    def _toggle(self) -> None:
+        if self._pane and self._pane.isVisible():
+            self._close()
+        else:
+            self._open(lambda pane: pane.browse())
+
+    def _quick_open(self) -> None:
+        self._open(lambda pane: pane.quick_open())
+
+    def _open(self, act: "Callable[[FilesPane], None]") -> None:
+        async def load_and_act() -> None:
+            """Go in steps, because to import, build and show the pane at once would stall."""
+            await asyncio.to_thread(importlib.import_module, "ullage.ui.files.pane")
+            pane = self._built_pane
+            await asyncio.sleep(0)
+            if conversation and conversation is self._state.conversation:
+                pane.set_conversation(conversation)
+                act(pane)
+
+        if conversation := self._state.conversation:
+            self._state.tasks.spawn(load_and_act())
+
+    @cached_property
+    def _built_pane(self) -> "FilesPane":
+        from ullage.ui.files.pane import FilesPane
+
+        pane = FilesPane(self._window, self._state)
+        pane.wanted.connect(self._show)
+        pane.closed.connect(self._close)
+        self._splitter.installEventFilter(self)
+        return pane
+
+    def _show(self) -> None:
+        self._state.page_wanted.emit("")
+        if self._pane is None:
+            self._state.side_pane_wanted.emit(self)
+            self._pane = self._built_pane
+            self._splitter.addWidget(self._pane)
+            self._place()
+
+    def _close(self) -> None:
+        if pane := self._pane:
+            self._pane, side = None, _conversation_side(self._window)
+            if side.isVisible():
+                view_state().setValue(_SHARE, 100 * pane.width() // self._splitter.width())
+            side.show()
+            self._window.composer.setFocus()
+            pane.setParent(self._window)  # This hides it, and leaves the splitter to other panes.
+
+    def _place(self) -> None:
+        if pane := self._pane:
+            width, side = self._splitter.width(), _conversation_side(self._window)
+            was_beside = not (pane.isHidden() or side.isHidden())
+            side.setVisible(width >= scaled(_BESIDE_MIN_PX))
+            pane.show()
+            if not was_beside:
+                share = width * int(str(view_state().value(_SHARE, 55))) // 100
+                self._splitter.setSizes([width - share, *[0] * (self._splitter.count() - 2), share])
+
+    def _follow_switch(self) -> None:
+        if self._pane and (conversation := self._state.conversation):
+            self._pane.set_conversation(conversation)
+        else:
+            self._close()
+
+    def _uncover(self) -> None:
+        if _conversation_side(self._window).isHidden():
+            self._close()
+
+
+def quote_button(on_click: Callable[[], object]) -> Button:
+    """Make the button that a pane shows while something is selected in it."""
+    button = Button("Add to message", "quiet", icon="comment", on_click=on_click)
+    keys = QKeySequence(QUOTE_KEYS).toString(QKeySequence.SequenceFormat.NativeText)
+    button.setToolTip(f"Attach the selection to your message ({keys})")
+    button.hide()
+    return button
+
+
+def quote(
+    state: AppState, files: "ProjectFiles", name: str, text: str, path: str | None = None
+) -> None:
+    """Attach a selection to the message being written, with its secrets masked."""
+    from ullage.domain.messages import UserMessage
+
+    async def attach() -> None:
+        attachment = await files.quote(name, text, path)
+        if state.conversation is conversation:
+            state.quoted.emit(UserMessage(text="", attachments=(attachment,)))
+
+    if (conversation := state.conversation) and text.strip():
+        state.tasks.spawn(attach())
+
+
+def _conversation_side(window: MainWindow) -> QWidget:
+    side = window.panes.widget(0)
+    assert side
+    return side
+
+
+def _add_button(window: MainWindow, icon: str, name: str, action: QAction) -> None:
+    button = icon_button(icon, name, action.trigger, f"{action.text()} ({keys_of(action)})")
+    window.title_bar.tools.addWidget(button)
+    button.hide()
+    window.state.switched.connect(lambda: button.setVisible(window.state.conversation is not None))
