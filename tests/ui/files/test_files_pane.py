@@ -63,10 +63,8 @@ async def test_a_crowded_folder_is_listed_a_page_at_a_time(app, project):
 async def test_quick_open_goes_to_a_line_and_a_selection_is_quoted(app, provider, project):
     put(project, "deep/er/parser.py", "one\ntwo\nthree\nfour\n")
     app.press("Ctrl+P")
-    await app.ready("Go to file")
-    app.type("prsr:2")
     await app.sees("parser.py deep/er")
-    app.press("Return")
+    app.send("prsr:2")
     source = await app.ready("File contents")
     await app.until(lambda: source.line == 2)
     for keys in ("Shift+Down", "Shift+Down", "Ctrl+Shift+L"):

@@ -12,7 +12,7 @@ from ullage.ui.query_sheet import QuerySheet
 from ullage.ui.tasks import TaskRunner
 
 _MAX_RESULTS = 50
-_QUERY = re.compile(r"(?P<words>.*?)(?::(?P<line>\d{0,9}))?", re.DOTALL)
+_LINE = re.compile(r":(\d{0,9})(?::\d*)?$")
 
 
 class QuickOpen(QuerySheet):
@@ -27,9 +27,10 @@ class QuickOpen(QuerySheet):
         query = QLineEdit(text, placeholderText="Part of a file's path, and :line if you like")
         query.setAccessibleName("Go to file")
         super().__init__(owner, query, "Matching files")
-        self._files, self._open_path = files, open_path
+        self._tasks, self._files, self._open_path = tasks, files, open_path
         self._paths: list[str] = []
-        self._line: int | None = None
+        self._words = ""
+        """These are the letters that the paths were found for."""
         self._status, self._searches, self._is_open = "Listing the files…", 0, True
         self.list_lines([], self._status)
         query.textChanged.connect(lambda: tasks.spawn(self._search()))
@@ -37,7 +38,11 @@ class QuickOpen(QuerySheet):
         tasks.spawn(self._list_afresh())
 
     def take(self, index: int) -> None:
-        self._open_path(self._paths[index], self._line)
+        words, line = self._typed()
+        if words == self._words:
+            self._open_path(self._paths[index], line)
+        else:  # Enter came before the answer to the last letters.
+            self._tasks.spawn(self._open_best(words, line))
 
     def dismiss(self) -> None:
         self._is_open = False
@@ -52,16 +57,23 @@ class QuickOpen(QuerySheet):
         await self._search()
 
     async def _search(self) -> None:
-        if not (self._is_open and (query := _QUERY.fullmatch(self.query.text().strip()))):
-            return
-        self._searches = search = self._searches + 1
-        paths = await self._files.find(query["words"].replace(" ", ""), _MAX_RESULTS)
-        if self._is_open and search == self._searches:
-            self._line = int(query["line"] or 0) or None
-            if paths != self._paths or not paths:  # The line that the user has moved to stays.
-                self._paths = paths
-                self.list_lines(list(map(_line_for, paths)), "")
-            self.status.present(self._status or ("" if paths else "No file matches."))
+        if self._is_open:
+            self._searches = search = self._searches + 1
+            paths = await self._files.find(words := self._typed()[0], _MAX_RESULTS)
+            if self._is_open and search == self._searches:
+                if paths != self._paths:  # Otherwise the line that the user has moved to stays.
+                    self.list_lines(list(map(_line_for, paths)), "")
+                self._words, self._paths = words, paths
+                self.status.present(self._status or ("" if paths else "No file matches."))
+
+    async def _open_best(self, words: str, line: int | None) -> None:
+        for path in await self._files.find(words, 1):
+            self._open_path(path, line)
+
+    def _typed(self) -> tuple[str, int | None]:
+        text = self.query.text().replace(" ", "")
+        place = _LINE.search(text)
+        return (text[: place.start()], int(place[1] or 0) or None) if place else (text, None)
 
 
 def _line_for(path: str) -> ListLine:
