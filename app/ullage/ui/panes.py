@@ -7,23 +7,21 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QEvent, QObject
-from PySide6.QtGui import QAction, QKeySequence
+from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QBoxLayout, QWidget
 
 from ullage.ui.actions import add_action
-from ullage.ui.app_state import AppState
 from ullage.ui.commands.menus import keys_of
+from ullage.ui.terminal import TERMINAL_KEYS
 from ullage.ui.theme.tokens import scaled
 from ullage.ui.view_state import view_state
-from ullage.ui.widgets import Button, icon_button
+from ullage.ui.widgets import icon_button
 from ullage.ui.window import MainWindow
 
 if TYPE_CHECKING:
-    from ullage.agent.api import Conversation, ProjectFiles
+    from ullage.agent.api import Conversation
     from ullage.ui.files.pane import FilesPane
     from ullage.ui.terminal.pane import TerminalPane
-
-TERMINAL_KEYS, QUOTE_KEYS = "Ctrl+`", "Ctrl+Shift+L"
 
 _HEIGHT, _SHARE = "terminal/height", "files/share"
 _TERMINAL_MIN_PX, _TERMINAL_DEFAULT_PX = 96, 280
@@ -186,30 +184,6 @@ class FilesSwitch(QObject):
     def _uncover(self) -> None:
         if _conversation_side(self._window).isHidden():
             self._close()
-
-
-def quote_button(on_click: Callable[[], object]) -> Button:
-    """Make the button that a pane shows while something is selected in it."""
-    button = Button("Add to message", "quiet", icon="comment", on_click=on_click)
-    keys = QKeySequence(QUOTE_KEYS).toString(QKeySequence.SequenceFormat.NativeText)
-    button.setToolTip(f"Attach the selection to your message ({keys})")
-    button.hide()
-    return button
-
-
-def quote(
-    state: AppState, files: "ProjectFiles", name: str, text: str, path: str | None = None
-) -> None:
-    """Attach a selection to the message being written, with its secrets masked."""
-    from ullage.domain.messages import UserMessage
-
-    async def attach() -> None:
-        attachment = await files.quote(name, text, path)
-        if state.conversation is conversation:
-            state.quoted.emit(UserMessage(text="", attachments=(attachment,)))
-
-    if (conversation := state.conversation) and text.strip():
-        state.tasks.spawn(attach())
 
 
 def _conversation_side(window: MainWindow) -> QWidget:

@@ -15,6 +15,7 @@ from PySide6.QtWidgets import QScrollArea, QWidget
 from ullage.domain.errors import UllageError
 from ullage.ui.app_state import AppState
 from ullage.ui.composer.composer import Composer, DraftContent, shell_command_in
+from ullage.ui.dev_servers import address_buttons
 from ullage.ui.theme.tokens import SMALL_PX, XS, M, S, keep_styled, mono_font, scaled
 from ullage.ui.widgets import (
     Button,

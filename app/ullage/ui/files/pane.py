@@ -17,7 +17,7 @@ from ullage.ui.file_opening import open_in_editor
 from ullage.ui.files.quick_open import QuickOpen
 from ullage.ui.files.tree import FileTree
 from ullage.ui.files.viewer import FileViewer
-from ullage.ui.panes import QUOTE_KEYS, quote_button
+from ullage.ui.quoting import QUOTE_KEYS, quote_button
 from ullage.ui.theme.tokens import S, scaled
 from ullage.ui.widgets import Button, ElidedLabel, column, icon_button, plain_tip, row
 from ullage.ui.wording import project_name

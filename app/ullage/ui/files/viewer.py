@@ -16,7 +16,7 @@ from ullage.domain.errors import UllageError
 from ullage.ui.app_state import AppState
 from ullage.ui.files import previews
 from ullage.ui.files.source_view import SourceView
-from ullage.ui.panes import quote
+from ullage.ui.quoting import quote
 from ullage.ui.theme.tokens import XL, XS, M, S, keep_styled
 from ullage.ui.transcript.links import FileReference
 from ullage.ui.widgets import ENTER_KEYS, ElidedLabel, Icon, Label, column, icon_button, row

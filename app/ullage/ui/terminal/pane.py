@@ -11,7 +11,7 @@ from ullage.agent.api import ProjectFiles
 from ullage.domain.errors import UllageError
 from ullage.ui.app_state import AppState
 from ullage.ui.dev_servers import address_buttons, open_address
-from ullage.ui.panes import quote, quote_button
+from ullage.ui.quoting import quote, quote_button
 from ullage.ui.terminal.view import TerminalView
 from ullage.ui.theme.tokens import XS, M, S
 from ullage.ui.transcript.links import file_at, is_web

@@ -21,7 +21,8 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QAbstractScrollArea, QFrame, QMenu
 
-from ullage.ui.panes import QUOTE_KEYS, TERMINAL_KEYS
+from ullage.ui.quoting import QUOTE_KEYS
+from ullage.ui.terminal import TERMINAL_KEYS
 from ullage.ui.terminal.emulator import Emulator, TerminalMode
 from ullage.ui.terminal.keys import CONTROL, key_bytes, mouse_bytes, paste_bytes
 from ullage.ui.terminal.painting import GridPainter
