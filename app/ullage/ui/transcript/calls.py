@@ -20,6 +20,7 @@ class CallKind(StrEnum):
     FETCH = auto()
     SUB_AGENT = auto()
     QUESTION = auto()
+    PLAN = auto()
     OTHER = auto()
 
 
@@ -32,6 +33,7 @@ KINDS = {
     "terminal": CallKind.COMMAND,
     "web_fetch": CallKind.FETCH,
     "sub_agent": CallKind.SUB_AGENT,
+    "plan": CallKind.PLAN,
     "ask_user": CallKind.QUESTION,
 }
 

@@ -27,6 +27,7 @@ _PHRASES = {
     CallKind.FETCH: ("fetched", "page"),
     CallKind.SUB_AGENT: ("ran", "sub-agent"),
     CallKind.QUESTION: ("asked", "question"),
+    CallKind.PLAN: ("updated the plan", "time"),
     CallKind.OTHER: ("made", "other call"),
 }
 

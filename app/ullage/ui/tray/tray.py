@@ -14,6 +14,7 @@ from ullage.domain.gauge import Gauge
 from ullage.domain.live import ApprovalRequest, Question, Update
 from ullage.ui.banners import Banner
 from ullage.ui.conversations import open_conversation
+from ullage.ui.remedies import for_the_window
 from ullage.ui.theme.tokens import L, level_color
 from ullage.ui.widgets import Button
 from ullage.ui.window import MainWindow
@@ -234,10 +235,10 @@ def alert_for(update: Update, turn_began_at_s: float | None) -> Alert | None:
         case Entry(event=Notice(kind=kind, message=message)) if kind in _WARNINGS:
             page = "context" if kind == "context" else "spend"
             return Alert(_WARNINGS[kind], message, is_warning=True, page=page)
-        case Entry(event=Paused(message=message)):
-            return Alert("Paused", message)
-        case Entry(event=Failure(message=message)):
-            return Alert("A turn failed", message)
+        case Entry(event=Paused(cause=cause, message=message)):
+            return Alert("Paused", for_the_window(cause, message))
+        case Entry(event=Failure(code=code, message=message)):
+            return Alert("A turn failed", for_the_window(code, message))
         case Entry(at_s=at_s, event=TurnEnd(outcome=Outcome.COMPLETED)):
             if turn_began_at_s is not None and at_s - turn_began_at_s >= LONG_TURN_S:
                 return Alert("Finished", "The reply is ready.")
