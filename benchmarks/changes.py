@@ -10,7 +10,9 @@ from pathlib import Path
 
 from benchmarks.offscreen import run_offscreen
 from tests.fakes.provider import FakeProvider, call
+from tests.repositories import make_repository
 from tests.ui.driver import Driver
+from ullage.agent.api import Scope
 from ullage.settings.home import Home
 from ullage.ui.changes.diff_view import DiffView
 
@@ -43,7 +45,7 @@ def has_rows(view: DiffView) -> bool:
     return all(pages.outline and all(map(pages.row, share)) for pages, _, share in parts)
 
 
-async def measure_turn(app: Driver, turn: int) -> tuple[float, float, float]:
+async def measure_turn(app: Driver, scope: Scope) -> tuple[float, float, float]:
     def view() -> DiffView:
         return app.window.panes.findChild(DiffView)
 
@@ -52,7 +54,7 @@ async def measure_turn(app: Driver, turn: int) -> tuple[float, float, float]:
         view().viewport().repaint()
 
     async def show() -> None:
-        app.state.changes_wanted.emit(turn)
+        app.state.changes_wanted.emit(scope)
         await drawn()
 
     async def scroll() -> None:
@@ -75,7 +77,12 @@ def fill(project: Path) -> Path:
         if lines:
             text = "".join(f"total_{n} = price * {n}  # in cents\n" for n in range(lines))
             (project / command.split()[-1]).write_text(text)
+    make_repository(project, {})
     return project
+
+
+def report(name: str, open_ms: float, stall_ms: float, scroll_ms: float) -> None:
+    print(f"{name:22}{open_ms:6.0f}{stall_ms:13.0f}{scroll_ms:11.0f}")
 
 
 async def measure(project: Path, provider: FakeProvider) -> None:
@@ -87,8 +94,8 @@ async def measure(project: Path, provider: FakeProvider) -> None:
         for turn, (name, (command, _)) in enumerate(CASES.items(), 1):
             provider.script(call("terminal", command=command), "Done.")
             await app.ask("Go on.")
-            open_ms, stall_ms, scroll_ms = await measure_turn(app, turn)
-            print(f"{name:22}{open_ms:6.0f}{stall_ms:13.0f}{scroll_ms:11.0f}")
+            report(name, *await measure_turn(app, turn))
+        report("All that, uncommitted", *await measure_turn(app, "uncommitted"))
     finally:
         await app.close()
 

@@ -11,6 +11,7 @@ from tests.harness import set_config, text_of
 from tests.repositories import add_hook, git, make_repository
 from tests.ui.driver import LEFT
 from ullage.ui.changes.drawing import row_height
+from ullage.ui.conversations import open_conversation, start_conversation
 from ullage.ui.settings.config_sync import reload_config
 
 BEFORE = "".join(f"value_{number} = {number}\n" for number in range(1, 31))
@@ -246,3 +247,29 @@ async def test_in_a_small_window_it_takes_the_conversations_place(launch, provid
 
     app.press("Escape")
     assert app.window.composer.editor.hasFocus()
+
+
+async def test_a_half_written_comment_stays_with_its_conversation(edited):
+    app, first = edited, edited.state.conversation
+    QTest.mouseClick(app.find("Diff").viewport(), LEFT, pos=at(2, 10))
+    await app.ready("Comment")
+    app.type("Unfinished")
+
+    await start_conversation(app.state, first.workspace)
+    assert app.window.composer.is_empty
+    await open_conversation(app.state, first.id)
+
+    await app.sees("Unfinished, a.py:1")
+
+
+async def test_a_selection_is_copied_across_files_in_either_layout(edited):
+    app, view = edited, edited.find("Diff")
+    await app.click("Side by side")
+    await app.until(lambda: view.document.is_split)
+    view.setFocus()
+
+    for keys in ("Shift+End", "Ctrl+C"):
+        app.press(keys)
+
+    await app.until(lambda: QGuiApplication.clipboard().text().endswith("value_30 = 0\nnew"))
+    assert QGuiApplication.clipboard().text().startswith('value_1 = "one"\nvalue_2')

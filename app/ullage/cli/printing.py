@@ -11,6 +11,7 @@ from ullage.cli.status import ExitStatus
 from ullage.domain.errors import UllageError
 from ullage.domain.events import Failure, Notice, Outcome
 from ullage.domain.messages import Attachment, as_message
+from ullage.domain.text import shorten
 
 _STATUSES = {
     Outcome.COMPLETED: ExitStatus.DONE,
@@ -22,6 +23,8 @@ _WORKSPACE_BY_HAND = (
     "Run this in a terminal to be asked for the ID, or add extra_headers = "
     '{ anthropic-workspace-id = "wrkspc_…" } to the model\'s table in config.toml.'
 )
+
+_MISSING_MAX_CHARS = 300
 
 
 async def run_print(request: Print) -> int:
@@ -54,6 +57,9 @@ async def _conversation(agent: Agent, request: Print, output: TextOutput) -> Con
     conversation = await agent.open(spec)
     if spec.worktree:
         message = f"Working in the worktree {conversation.workspace}"
+        missing = await conversation.changes.git.missing_files()
+        if names := missing.to_copy + missing.to_set_up:
+            message += f"\nIt lacks {shorten(', '.join(names), _MISSING_MAX_CHARS)}."
         output.show_event(Notice(kind="worktree", message=message))
     elif spec.resume or spec.continue_last:
         await conversation.sync()

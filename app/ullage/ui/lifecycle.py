@@ -11,7 +11,8 @@ from ullage.settings import logs
 from ullage.settings.home import Home
 from ullage.ui.app_controller import AppController, catch_up
 from ullage.ui.banners import Banners, BarStack, TrustBanner
-from ullage.ui.changes.title_bar import ChangesSwitch, WorktreeController
+from ullage.ui.changes.branch_button import BranchButton
+from ullage.ui.changes.title_bar import ChangesSwitch
 from ullage.ui.commands.standard import add_standard_actions
 from ullage.ui.composer.draft_controller import DraftController
 from ullage.ui.composer.parts import complete_composer
@@ -109,7 +110,7 @@ def add_features(
     ChangesSwitch(window)
     FilesSwitch(window)
     TerminalSwitch(window)
-    WorktreeController(window)
+    BranchButton(window)
     Help(window, state.tasks)
     add_standard_actions(window, Appearance(window, state))
     follow_config(window, state)

@@ -13,6 +13,8 @@ from ullage_daemon.snapshots.versions import readable
 from ullage_daemon.workspace import Workspace, real_path
 
 _LISTED_COMMITS = 50
+# A first push may hold years of history.
+_SEARCHED_COMMITS = 1000
 # Each of these would otherwise run a program, or read every blob.
 _LOG = ("log", "--no-show-signature", "--no-ext-diff", "--no-textconv", "--no-renames")
 _TEMPLATES = (
@@ -160,7 +162,8 @@ def _default_branch(git: Git, remote: str) -> str:
 
 
 def _secret_files(git: Git, commits: list[str]) -> list[str]:
-    listing = git.query(*_LOG, "--format=", "-z", "--name-only", "--diff-filter=AM", *commits, "--")
+    options = "--format=", "-z", "--name-only", "--diff-filter=AM"
+    listing = git.query(*_LOG, *options, f"--max-count={_SEARCHED_COMMITS}", *commits, "--")
     names = set(filter(None, listing.split("\0")))
     return sorted(readable(n) for n in names if has_secret_name(PurePosixPath(n)))
 

@@ -237,3 +237,13 @@ async def test_secrets_are_kept_out_of_quotes_and_patches(chat, turn, project):
     patch = await chat.command("/diff")
     assert "+API_KEY=~masked~" in patch
     assert "hunter2" not in patch
+
+
+async def test_a_comparison_is_not_reused_once_a_file_has_changed(chat, turn, project):
+    await turn("echo 1 > a")
+    assert (await reviewed(chat))[1]["a"].added == 1
+
+    (project / "a").write_text("1\n2\n")
+    assert (await reviewed(chat))[1]["a"].added == 2
+    (project / ".gitignore").write_text("a\n")
+    assert (await reviewed(chat))[1] == {}

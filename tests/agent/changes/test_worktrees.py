@@ -133,7 +133,8 @@ async def test_a_folder_that_cannot_have_one_is_told_why(chat, project):
 def test_the_command_line_works_in_the_same_subfolder_of_a_worktree(
     ullage, project, provider, home
 ):
-    make_repository(project, {"web/a": "0\n"})
+    make_repository(project, {"web/a": "0\n", ".gitignore": ".env"})
+    (project / "web/.env").touch()
     provider.configure(home, context_window=32_000)
     provider.script(call("write_file", path="b", content="1"), "Done.")
 
@@ -141,6 +142,7 @@ def test_the_command_line_works_in_the_same_subfolder_of_a_worktree(
 
     [made] = project.parent.glob("project.worktrees/*/web/b")
     assert f"Working in the worktree {made.parent}" in run.err
+    assert "It lacks web/.env." in run.err
     assert not (project / "web/b").exists()
 
 

@@ -89,3 +89,10 @@ def test_of_a_huge_line_the_part_that_differs_is_shown():
     assert row.new.is_cut
     assert len(row.new.text) < 1100
     assert row.new.text[slice(*row.new.marks[:2])] == "new"
+
+
+@given(st.text("ab\n", max_size=30), st.text("ab\n", max_size=30))
+def test_the_listed_counts_of_rows_are_those_that_can_be_read(old, new):
+    rows = Rows(diff := Diff(old, new), [])
+
+    assert diff.row_counts() == (rows.count(is_split=False), rows.count(is_split=True))

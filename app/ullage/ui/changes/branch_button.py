@@ -35,7 +35,7 @@ class _Command(NamedTuple):
 
 
 _COMMANDS = [
-    _Command("Switch or create a branch…", lambda git: git.pick_branch, "Ctrl+Shift+B"),
+    _Command("Switch or create a branch…", lambda git: git.pick_branch, "Ctrl+Shift+G"),
     _Command("Commit…", lambda git: git.commit),
     _Command("Push…", lambda git: git.push),
     _Command("Open a pull request…", lambda git: git.open_pull_request),
@@ -48,6 +48,8 @@ class BranchButton(QObject):
         super().__init__(window)
         self._window, self._state = window, window.state
         self._name = ""
+        self._may_lack_files = False
+        """Looking for what a worktree lacks takes a while, so a change of focus does not."""
         self._banner: WorktreeBanner | None = None
         self._button = Button(kind="quiet", icon="worktree", on_click=self._show_menu)
         window.title_bar.tools.insertWidget(0, self._button)
@@ -119,6 +121,7 @@ class BranchButton(QObject):
         self._show("", is_worktree=False)
         if self._banner:
             self._banner.say("")
+        self._may_lack_files = True
         self._timer.start()
 
     def _follow_update(self, conversation: "Conversation", update: "Update") -> None:
@@ -126,6 +129,7 @@ class BranchButton(QObject):
 
         is_front = conversation is self._state.conversation
         if is_front and isinstance(update, Entry) and isinstance(update.event, TurnEnd | Undone):
+            self._may_lack_files = True
             self._timer.start()
 
     def _refresh_soon(self) -> None:
@@ -148,7 +152,8 @@ class BranchButton(QObject):
         is_worktree = bool(name) and conversation.workspace != conversation.files.origin
         self._show(name, is_worktree=is_worktree)
         self._button.setToolTip(plain_tip(f"On {name}, in {conversation.workspace}"))
-        if is_worktree:
+        if is_worktree and self._may_lack_files:
+            self._may_lack_files = False
             await self._worktree_banner().check(conversation)
 
     def _show(self, name: str, *, is_worktree: bool) -> None:

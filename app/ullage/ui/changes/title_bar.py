@@ -11,7 +11,6 @@ from PySide6.QtWidgets import QWidget
 from ullage.domain.errors import UllageError
 from ullage.domain.modes import Mode
 from ullage.ui.actions import add_action
-from ullage.ui.changes.branch_button import BranchButton
 from ullage.ui.theme.tokens import scaled
 from ullage.ui.view_state import view_state
 from ullage.ui.widgets import Button, add_parts
@@ -160,6 +159,3 @@ class ChangesSwitch(QObject):
             self._button.setAccessibleName(f"Review changes: {files} {lines}".strip())
             self._button.setToolTip(f"Review the changes to {files}")
             self._button.setVisible(totals.files > 0)
-
-
-WorktreeController = BranchButton
