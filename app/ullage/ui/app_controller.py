@@ -24,9 +24,11 @@ from ullage.ui.view_state import view_state
 if TYPE_CHECKING:
     from ullage.agent.api import ConversationLibrary
 
-# These are imported on a worker thread, while the user can already type. None of them touches Qt.
+# These are imported on a worker thread, while the user can already type. None makes a widget.
 _SLOW_MODULES = [
     "ullage.agent.api",
+    "ullage.providers.chat_completions",  # Most providers speak it, and Enter would wait for it.
+    "ullage.ui.composer.window_commands",
     "ullage.ui.transcript.highlight",
     "ullage.ui.transcript.inline",
     "ullage.ui.transcript.markdown",

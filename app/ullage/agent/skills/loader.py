@@ -105,7 +105,8 @@ async def read_skills(documents: list[Document]) -> tuple[dict[str, Skill], list
     documents = [
         d for d in documents if is_user_file(d) or not d.problem or _folder_name(d) not in own
     ]
-    found = await asyncio.to_thread(lambda: [*map(_skill, documents), *_built_in()])
+    parsed = await asyncio.to_thread(lambda: [*map(_skill, documents)]) if documents else []
+    found = [*parsed, *_built_in()]
     skills: dict[str, Skill] = {}
     for skill in found:
         if isinstance(skill, Skill):

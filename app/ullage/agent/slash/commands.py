@@ -187,7 +187,7 @@ COMMANDS = {
     "/new": SlashCommand("", "start a new conversation in this folder", _new),
     "/clear": SlashCommand("", "the same as /new; this conversation stays in the list", _new),
     "/compact": SlashCommand(
-        "[INSTRUCTIONS] | preview [INSTRUCTIONS] | apply[: TEXT] | undo",
+        "[WHAT TO KEEP | preview | apply | undo]",
         "free up room by replacing older messages with a summary",
         _compact,
     ),
