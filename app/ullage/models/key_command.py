@@ -1,17 +1,20 @@
 """Runs a table's `key_command`, which prints a short-lived key."""
 
 import asyncio
+import os
 import re
+import signal
 import subprocess
 import sys
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import psutil
 
 from ullage.domain.errors import SetupError
 from ullage.settings import logs
+from ullage.settings.blocking import on_own_thread
 from ullage.settings.user_environment import user_environment
 
 TIMEOUT_S = 60
@@ -44,42 +47,51 @@ async def run_key_command(command: str, server: str) -> str:
 
 
 async def _run(command: str) -> tuple[int, str, str]:
-    # It runs outside the sandbox, so it must not start in a project and find that one's programs.
-    process = await asyncio.create_subprocess_shell(
+    process = _start(command, await asyncio.to_thread(user_environment))
+    try:
+        async with asyncio.timeout(TIMEOUT_S):
+            return await asyncio.gather(
+                on_own_thread(process.wait),
+                on_own_thread(lambda: _read(process.stdout)),
+                on_own_thread(lambda: _read(process.stderr)),
+            )
+    except BaseException:
+        _kill_tree(process.pid)
+        raise
+
+
+def _start(command: str, environ: dict[str, str]) -> subprocess.Popen[bytes]:
+    """Start the command in one step: a cancellation inside asyncio's start leaves its children."""
+    return subprocess.Popen(
         command,
+        shell=True,
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
+        # It runs outside the sandbox, so it must not find a project's programs by its folder.
         cwd=Path.home(),
-        env=await asyncio.to_thread(user_environment),
+        env=environ,
         **_DETACHED,
     )
-    assert process.stdout
-    assert process.stderr
-    try:
-        async with asyncio.timeout(TIMEOUT_S):
-            printed, complaint = await asyncio.gather(_read(process.stdout), _read(process.stderr))
-            return await process.wait(), printed, complaint
-    finally:
-        if process.returncode is None:
-            _kill_tree(process.pid)
-            await process.wait()
 
 
-async def _read(stream: asyncio.StreamReader) -> str:
+def _read(pipe: IO[bytes] | None) -> str:
     """Read to the end. Output that is too long for a key ends in a space and an ellipsis."""
-    data = b""
-    while chunk := await stream.read(_MAX_OUTPUT_BYTES):
-        data = (data + chunk)[: _MAX_OUTPUT_BYTES + 1]
+    assert pipe
+    with pipe:
+        data = pipe.read(_MAX_OUTPUT_BYTES + 1)
+        while pipe.read(_MAX_OUTPUT_BYTES):
+            pass
     return data.decode("utf-8-sig", errors="replace") + " …" * (len(data) > _MAX_OUTPUT_BYTES)
 
 
 def _kill_tree(pid: int) -> None:
-    with suppress(psutil.Error):
-        shell = psutil.Process(pid)
-        for process in [shell, *shell.children(recursive=True)]:
-            with suppress(psutil.Error):
+    with suppress(OSError, psutil.Error):
+        if sys.platform == "win32":
+            for process in [*psutil.Process(pid).children(recursive=True), psutil.Process(pid)]:
                 process.kill()
+        else:
+            os.killpg(pid, signal.SIGKILL)
 
 
 def _failed(server: str, problem: str, complaint: str = "") -> SetupError:
