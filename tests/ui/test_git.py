@@ -116,3 +116,17 @@ async def test_a_worktree_is_made_ready_and_its_conflict_goes_to_the_model(app, 
     await app.sees("Brought 2 commits back to main.")
     assert "conflicts with main in: a" in text_of(provider.requests[-1])
     assert (project / "a").read_text() == "mine\ntheirs\n"
+
+
+async def test_a_switch_that_writes_a_file_that_runs_later_waits_for_a_yes(app, project):
+    git(project, "switch", "-qc", "other")
+    commit_file(project, ".envrc", "true\n")
+    git(project, "switch", "-q", "main")
+
+    await choose(app, "Switch or create a branch…")
+    await app.choose("Branches", "other")
+    await app.sees("This changes files that run later\n.envrc")
+    assert not (project / ".envrc").exists()
+    await app.click("Switch")
+
+    await app.ready("Git, on other")

@@ -4,7 +4,7 @@ import pytest
 
 from tests.daemon.sandbox.support import asked, needs, run_as_model, succeeds
 from ullage.domain.errors import UllageError
-from ullage_daemon.protocol.git import Commit
+from ullage_daemon.protocol.git import Commit, HookReach
 
 
 @pytest.fixture
@@ -190,7 +190,7 @@ async def test_what_our_own_commit_runs_is_in_the_sandbox(harness, setup, sandbo
     await harness.run(f"git init -q; {setup}; chmod +x .venv/bin/* .husky/* .git/hooks/*")
     await harness.use_sandbox()
 
-    await harness.executor.call(Commit(["a"], "Add a", sandboxed))
+    await harness.executor.call(Commit(["a"], "Add a", HookReach(sandboxed)))
 
     assert (harness.root / "ran").exists()
     assert (harness.user_home / "escaped").exists() == (not sandboxed)
@@ -204,4 +204,4 @@ async def test_a_hook_that_the_sandbox_stops_is_reported_as_that(harness):
     await harness.use_sandbox()
 
     with pytest.raises(UllageError, match="sandbox lets nothing outside the project be written"):
-        await harness.executor.call(Commit(["a"], "Add a"))
+        await harness.executor.call(Commit(["a"], "Add a", HookReach()))

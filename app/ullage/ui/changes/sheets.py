@@ -20,6 +20,7 @@ from ullage.ui.wording import count
 from ullage_daemon.protocol.git import CommitPlan, OpenedPullRequest, PushPlan
 
 _VISIBLE_FILES, _VISIBLE_COMMITS = 4, 4
+_NAMED_GUARDED_FILES = 30
 
 
 class GitSheet(Sheet):
@@ -293,7 +294,8 @@ class GuardedFilesSheet(GitSheet):
             "on only if you trust whoever committed them."
         )
         self.lay_out(
-            Label(f"This changes {some_of(paths)}", "heading", wrap=True),
+            Label("This changes files that run later", "heading"),
+            Label(some_of(paths, _NAMED_GUARDED_FILES), wrap=True),
             Label(about, "muted", wrap=True),
             focus=self,
         )

@@ -6,13 +6,12 @@ from ullage.ui.wording import count
 from ullage_daemon.protocol.review import ChangedFile, Row, Totals
 
 BUSY = "The model is at work. Wait for it, or stop it first."
-_NAMED_PATHS = 4
 
 
-def some_of(paths: Sequence[str]) -> str:
+def some_of(paths: Sequence[str], most: int = 4) -> str:
     """Name the first few paths in a sentence, and count the rest."""
-    named = list(paths[:_NAMED_PATHS])
-    named += [f"{len(paths) - _NAMED_PATHS:,} more"] * (len(paths) > _NAMED_PATHS)
+    named = list(paths[:most])
+    named += [f"{len(paths) - most:,} more"] * (len(paths) > most)
     return " and ".join(filter(None, [", ".join(named[:-1]), *named[-1:]]))
 
 
