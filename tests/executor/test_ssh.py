@@ -1,14 +1,17 @@
 """Against a real sshd on loopback, with keys and settings that the test makes."""
 
 import asyncio
+import base64
 import contextlib
 import getpass
 import os
 import shutil
 import socket
 import subprocess
+import sys
 from pathlib import Path
 
+import httpx
 import psutil
 import pytest
 
@@ -23,7 +26,9 @@ from ullage.domain.messages import ToolResult
 from ullage.domain.options import ConversationSpec
 from ullage.executor import ssh as ssh_module
 from ullage.executor.client import Interrupted
+from ullage_daemon.protocol.browsing import LocateFile, ViewFile
 from ullage_daemon.protocol.secrets import MASK
+from ullage_daemon.protocol.user_shell import OpenShell, ReadShell, WriteShell
 
 SSHD = shutil.which("sshd", path=f"{os.defpath}:/usr/sbin")
 
@@ -240,3 +245,26 @@ async def test_documents_are_converted_here_and_masked_there(
 
     assert text.text == f"[Page 1 of 1]\nThe token is {MASK}.\n"
     assert opened(image.image).size == (1568, 392)
+
+
+@pytest.mark.usefixtures("remote")
+async def test_the_users_shell_its_files_and_its_server_are_reached_there(harness):
+    ask = harness.executor.call
+    harness.put("src/page.txt", "from afar\n")
+    assert await ask(LocateFile("page.txt", [])) == ["src/page.txt"]
+    assert (await ask(ViewFile("src/page.txt"))).text == "from afar\n"
+
+    await ask(OpenShell("s", 24, 80))
+    keys = f"{sys.executable} -m http.server -b 127.0.0.1 0\r".encode()
+    await ask(WriteShell("s", base64.b64encode(keys).decode()))
+    while not (output := await ask(ReadShell("s"))).addresses:
+        assert output.exit_code is None
+    # The server's own port is taken here, since the other machine is this one.
+    address = await harness.executor.local_address(output.addresses[0])
+    assert address != output.addresses[0]
+    async with httpx.AsyncClient(trust_env=False) as client:
+        assert (await client.get(f"{address}src/page.txt")).text == "from afar\n"
+
+    [tunnel] = [each for each in psutil.Process().children() if "-L" in " ".join(each.cmdline())]
+    await harness.executor.close()
+    assert not tunnel.is_running()
