@@ -37,7 +37,8 @@ class QuitGuard(QObject):
         if any(s is self._question and s.isVisible() for s in window.findChildren(Sheet)):
             return
         lines = [
-            f"“{shorten(c.title, _TITLE_CHARS)}” {_DOING[c.status]}." for c in at_work[:_NAMED]
+            f"“{shorten(c.title or 'New conversation', _TITLE_CHARS)}” {_DOING[c.status]}."
+            for c in at_work[:_NAMED]
         ]
         if (unnamed := len(at_work) - _NAMED) > 0:
             lines.append(f"And {unnamed:,} more.")

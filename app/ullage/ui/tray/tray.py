@@ -111,7 +111,8 @@ class Tray(QSystemTrayIcon):
     def _active(self) -> dict[str, str]:
         """Return the menu's text for each conversation that is at work, by id."""
         return {
-            each.id: _menu_text(_ACTIVE[each.status], each.title) for each in self._state.at_work
+            each.id: _menu_text(_ACTIVE[each.status], each.title or "New conversation")
+            for each in self._state.at_work
         }
 
     def _stalled(self) -> dict[str, str]:
