@@ -1,7 +1,6 @@
 """The reviews that are open, and the answer to each request about them."""
 
 import threading
-import time
 from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -28,7 +27,7 @@ from ullage_daemon.snapshots.history import History
 from ullage_daemon.snapshots.merge_change_sets import merge_change_sets
 from ullage_daemon.snapshots.plan import Step
 from ullage_daemon.snapshots.undo import UndoRunner, clear_move_doubts
-from ullage_daemon.snapshots.versions import digest_of
+from ullage_daemon.snapshots.versions import Version, digest_of
 from ullage_daemon.workspace import Workspace
 
 # A running turn is compared again after each call, and most of its files are as they were.
@@ -70,8 +69,8 @@ class Reviews:
         self._working_tree = WorkingTree(history, workspace.sandbox_temp_dir.parent)
         self._open: dict[str, _Review] = {}
         self._counts: dict[str, _Counts] = {}
-        self._recent: deque[tuple[object, _Review]] = deque(maxlen=_REVIEWS_KEPT)
-        """Each is kept with all that it was worked out from."""
+        self._recent = deque[tuple[object, list[Version | None], _Review]](maxlen=_REVIEWS_KEPT)
+        """Each is kept with the changes, and the version of each file, that it was made from."""
         self._planning = threading.Lock()
         # Requests come several at a time, and would each compare the same large file.
         self._comparing = threading.Lock()
@@ -111,18 +110,22 @@ class Reviews:
         self._open.pop(name, None)
 
     def _compare(self, sets: list[ChangeSetState], is_past: bool) -> _Review:
+        """Compare, or reuse a comparison if neither the changes nor their files differ from it."""
         history = self._history
-        changes = visible(merge_change_sets(history.changes(sets)), history, self._undoer)
-        gaps = sorted({reason for _, reason in history.gaps(sets)})
-        inputs = changes, list(map(_state_of, changes)), is_past, gaps
         with self._planning:
-            review = next((made for was, made in self._recent if was == inputs), None)
-            if review is None:
-                doubted = clear_move_doubts(changes)
-                pairs, folders = pairs_of(doubted, self._undoer.read_copy, is_past=is_past)
-                review = self._assemble(pairs, folders, gaps, self._undoer)
-                self._recent.append((inputs, review))
-        return replace(review)
+            changes = visible(merge_change_sets(history.changes(sets)), history, self._undoer)
+            gaps = sorted({reason for _, reason in history.gaps(sets)})
+            inputs = changes, is_past, gaps
+            for earlier, found, review in self._recent:
+                if earlier == inputs and all(map(_is_still, changes, found)):
+                    return replace(review)
+            doubted = clear_move_doubts(changes)
+            pairs, folders = pairs_of(doubted, self._undoer.read_copy, is_past=is_past)
+            review = self._assemble(pairs, folders, gaps, self._undoer)
+            read = {str(pair.step.path): pair.step.current for pair in pairs}
+            found = [read.get(name) or _version_at(name) for name in changes]
+            self._recent.append((inputs, found, review))
+            return replace(review)
 
     def _assemble(
         self, pairs: list[FilePair], folders: dict[Path, Step], gaps: list[str], undoer: UndoRunner
@@ -236,16 +239,16 @@ class Reviews:
         return ToolOutput(self._secrets.masker().text(text))
 
 
-def _state_of(name: str) -> object:
-    """Return a value that stays equal only while a path is unchanged."""
+def _version_at(name: str) -> Version | None:
     with suppress(OSError):
-        status = versions.try_lstat(name)
-        if status is None or status.st_size <= versions.PIECE_BYTES:
-            return versions.read(name, status)[0]
-        if versions.is_settled(status, time.time_ns()):
-            return versions.stamp(status)
-    return object()
+        return versions.read(name, versions.try_lstat(name))[0]
+    return None
+
+
+def _is_still(name: str, version: Version | None) -> bool:
+    return _version_at(name) == version
 
 
 def _version(pair: FilePair) -> str:
-    return digest_of(repr((pair.old, pair.new, pair.step.current, pair.step.detail)).encode()).hex()
+    parts = *pair.old, *pair.new, *pair.step.current, pair.step.detail
+    return digest_of(repr(parts).encode()).hex()
