@@ -31,7 +31,7 @@ def decode(kind: Any, value: Any) -> Any:
     """Build a `kind` from parsed JSON, or raise TypeError saying what doesn't fit."""
     if type(value) is kind or (kind is float and type(value) is int):
         return value
-    origin, arguments = get_origin(kind), get_args(kind)
+    origin, arguments = _generic_parts(kind)
     if origin in (Union, UnionType) and NoneType in arguments:
         return None if value is None else decode(arguments[0], value)
     if origin is Literal and value in arguments:
@@ -41,7 +41,12 @@ def decode(kind: Any, value: Any) -> Any:
     if origin is dict and isinstance(value, dict):
         return {key: decode(arguments[1], item) for key, item in value.items()}
     if isinstance(kind, type) and dataclasses.is_dataclass(kind) and isinstance(value, dict):
-        return kind(**{name: _decode_field(kind, name, item) for name, item in value.items()})
+        kinds = _field_types(kind)  # Most fields are plain, and a list may have thousands.
+        fields = {
+            name: item if type(item) is kinds.get(name) else _decode_field(kind, name, item)
+            for name, item in value.items()
+        }
+        return kind(**fields)
     raise TypeError(f"expected {getattr(kind, '__name__', kind)}, not {type(value).__name__}")
 
 
@@ -53,6 +58,11 @@ def _decode_field(owner: type, name: str, value: Any) -> Any:
         return decode(kinds[name], value)
     except TypeError as error:
         raise TypeError(f"{name}: {error}") from None
+
+
+@functools.cache
+def _generic_parts(kind: Any) -> tuple[Any, tuple[Any, ...]]:
+    return get_origin(kind), get_args(kind)
 
 
 @functools.cache
