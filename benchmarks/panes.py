@@ -72,10 +72,11 @@ async def _measure_files(app: Driver) -> None:
         app.press("Ctrl+Shift+B")
         await app.until(lambda: app.window.focusWidget().accessibleName() == "Project files")
         tree = app.window.focusWidget()
-        await app.until(tree.topLevelItemCount)
-    async with _measured(f"Open a folder of {_FILES:,} files"):
-        tree.topLevelItem(0).setExpanded(True)
         await app.until(tree.topLevelItem(0).childCount)
+        folder = tree.topLevelItem(0).child(0)
+    async with _measured(f"Open a folder of {_FILES:,} files"):
+        folder.setExpanded(True)
+        await app.until(folder.childCount)
     async with _measured("Go to file, with the first listing"):
         app.press("Ctrl+P")
         await app.sees("large.py")

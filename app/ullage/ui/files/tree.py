@@ -50,7 +50,12 @@ class FileTree(QTreeWidget):
 
     def set_project(self, files: ProjectFiles) -> None:
         self.clear()
-        self._files, self._folders = files, {"": _ListedFolder(self.invisibleRootItem())}
+        # PySide keeps its wrapper of Qt's own root item after the tree has gone, and then mistakes
+        # whatever is next made at that address for it. It tracks an item that Python made.
+        root = QTreeWidgetItem(self)
+        root.setData(0, _PATH, "")
+        self.setRootIndex(self.indexFromItem(root))
+        self._files, self._folders = files, {"": _ListedFolder(root)}
 
     async def refresh(self) -> None:
         """List again each open folder that has changed."""
@@ -91,8 +96,7 @@ class FileTree(QTreeWidget):
 
     def _choose(self, item: QTreeWidgetItem) -> None:
         if (path := item.data(0, _PATH)) is None:
-            parent = above.data(0, _PATH) if (above := item.parent()) else ""
-            folder = self._folders[parent]
+            folder = self._folders[parent := self.indexFromItem(item).parent().data(_PATH)]
             folder.limit, folder.version = folder.limit + _PAGE, ""
             self._tasks.spawn(self._list(parent))
         elif path.endswith("/"):
