@@ -79,6 +79,7 @@ async def test_hidden_lines_open_and_long_lines_wrap(edited, project, provider):
     app.find("Message").setFocus()
     await app.ask("More.")
     app.state.changes_wanted.emit(2)
+    await app.until(lambda: view.document and len(view.document.files) == 1)
     await shows(app, "last")
     _, _, long, last = view.bands()
     assert long.height > 5 * row_height()
@@ -141,7 +142,7 @@ async def test_comments_are_written_in_place_and_sent_as_chips(edited, provider)
     app.send("!")
     provider.script("Done.")
     await app.click("Send")
-    await app.until(lambda: len(provider.requests) == 3)
+    await app.until(lambda: len(provider.requests) == 3 and not app.state.is_busy)
 
     sent = text_of(provider.requests[-1])
     assert 'On a.py:1:\n```diff\n+value_1 = "one"\n```\nNot <b>text</b>!' in sent

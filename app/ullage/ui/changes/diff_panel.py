@@ -63,6 +63,8 @@ class DiffPanel(QWidget):
         clearings = self._clearings
         async with self._replacing:
             earlier = self.view.document
+            if earlier and earlier.shows(review, files, is_split):
+                return  # The selection stays, as when the user comes back from another window.
             document = DiffDocument(
                 review, files, is_split, earlier.held.values() if earlier else ()
             )

@@ -230,6 +230,10 @@ class DiffDocument:
     def row_count(self) -> int:
         return self.starts[-1]
 
+    def shows(self, review: Review, files: Sequence[ChangedFile], is_split: bool) -> bool:
+        is_same = (review, files, is_split) == (self.review, self.files, self.is_split)
+        return is_same and not any(pages.has_failed for pages in self.held.values())
+
     def index_at(self, at: int) -> int:
         return max(0, min(bisect(self.starts, at), len(self.files)) - 1)
 
