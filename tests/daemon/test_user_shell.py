@@ -3,10 +3,14 @@
 import asyncio
 import base64
 import socket
+import subprocess
+import sys
+from subprocess import PIPE
 
 import pytest
 
 from tests.daemon.harness import daemon_process, odd_seconds, sleepers, until
+from ullage_daemon.processes import dev_servers
 from ullage_daemon.processes.dev_servers import DevServers
 from ullage_daemon.protocol.undo import ChangeSetState, PlanUndo
 from ullage_daemon.protocol.user_shell import CloseShell, OpenShell, ReadShell, WriteShell
@@ -104,3 +108,16 @@ def test_a_printed_address_is_shown_while_something_listens_there(printed, expec
         for character in printed.format(port=port):
             servers.read(character)
         assert servers.addresses(list) == ((expected.format(port=port),) if expected else ())
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux tells what a process listens on.")
+def test_a_server_that_prints_no_address_is_found_by_its_port(monkeypatch):
+    monkeypatch.setattr(dev_servers, "_FIRST_EPHEMERAL_PORT", 2**16)
+    code = (
+        "import socket; server = socket.create_server(('127.0.0.1', 0)); "
+        "print(server.getsockname()[1], flush=True); input()"
+    )
+    with subprocess.Popen([sys.executable, "-c", code], stdin=PIPE, stdout=PIPE) as server:
+        port = int(server.stdout.readline())
+        assert DevServers().addresses(lambda: [server.pid]) == (f"http://localhost:{port}/",)
+        server.communicate(b"\n")

@@ -76,7 +76,8 @@ async def test_quick_open_goes_to_a_line_and_a_selection_is_quoted(app, provider
     sent = json.dumps(provider.requests[-1].body)
     assert "deep/er/parser.py:2-3" in sent
     assert "two\\nthree" in sent
-    assert "four" not in sent.partition("parser.py:2-3")[2][:60]
+    assert "one\\ntwo" not in sent
+    assert "three\\nfour" not in sent
 
 
 async def test_find_reaches_every_part_of_a_large_file(app, project):

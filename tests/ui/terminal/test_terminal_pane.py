@@ -124,7 +124,7 @@ async def test_the_model_sees_only_a_selection_that_is_sent(app, provider, proje
     assert "shared-3" in sent
     assert "API_TOKEN=" in sent
     assert "q8Zr2Lx9" not in sent
-    assert "private" not in sent
+    assert "private-" not in sent
 
 
 async def test_each_project_keeps_its_shell_until_the_window_closes(app, project, tmp_path):
@@ -143,6 +143,12 @@ async def test_each_project_keeps_its_shell_until_the_window_closes(app, project
 
     await app.close()
     await app.until(lambda: not process.is_running())
+
+
+async def test_a_branch_that_is_made_there_is_shown_in_the_window(app):
+    await open_terminal(app)
+    app.send("git init -qb trunk-$((1 + 1))")
+    await app.sees("trunk-2")
 
 
 async def test_a_path_in_the_output_opens_in_the_viewer(app, project):

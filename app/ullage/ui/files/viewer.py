@@ -148,22 +148,19 @@ class FileViewer(QWidget):
         part = await self._files.view(self.path, index, line, known.version if known else "")
         if part is None:
             return
-        self._part = part
+        # A part has no version until all of it is shown, so that an interrupted load is repeated.
+        self._part = dataclasses.replace(part, version="")
         is_previewed = part.kind == "binary" or (self.has_preview and not self.shows_source)
-        try:
-            if is_previewed and self._suffix in previews.IMAGE_SUFFIXES:
-                await self._show_image(self._files, part)
-            elif part.kind == "binary":
-                await self._say(f"This is a binary file of {_size(part)}, which can't be shown.")
-            elif is_previewed:
-                self._markdown.present(part.text, keeps_place=known is not None)
-                self._show(self._markdown, _extent(part))
-            else:
-                await self._show_source(part, line, keeps_place=known is not None)
-        except asyncio.CancelledError:
-            if self._part is part:  # What is half shown must be loaded again.
-                self._part = dataclasses.replace(part, version="")
-            raise
+        if is_previewed and self._suffix in previews.IMAGE_SUFFIXES:
+            await self._show_image(self._files, part)
+        elif part.kind == "binary":
+            await self._say(f"This is a binary file of {_size(part)}, which can't be shown.")
+        elif is_previewed:
+            self._markdown.present(part.text, keeps_place=known is not None)
+            self._show(self._markdown, _extent(part))
+        else:
+            await self._show_source(part, line, keeps_place=known is not None)
+        self._part = part
 
     async def _show_source(self, part: FilePart, line: int | None, *, keeps_place: bool) -> None:
         if self._colouring:

@@ -3,7 +3,7 @@
 import asyncio
 import time
 
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QMouseEvent
 from PySide6.QtWidgets import QFrame, QSizePolicy, QWidget
 
@@ -20,6 +20,7 @@ from ullage_daemon.protocol.user_shell import ShellOutput
 
 # Output is applied in pieces, and the window gets a turn whenever they have taken this long.
 _PIECE_CHARS, _SLICE_S = 1024, 0.005
+_QUIET_MS = 700
 
 
 class TerminalPane(QWidget):
@@ -57,6 +58,9 @@ class TerminalPane(QWidget):
         bar.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.setLayout(column(bar, self._problem, view, spacing=0))
         self.setFocusProxy(view)
+        # A command may have changed the branch or the files, which the window shows.
+        self._quiet = QTimer(self, singleShot=True, interval=_QUIET_MS)
+        self._quiet.timeout.connect(state.git_changed)
         view.typed.connect(self._type)
         view.answered.connect(self._type)
         view.grid_changed.connect(self._shell.resize)
@@ -91,6 +95,8 @@ class TerminalPane(QWidget):
     async def _show(self, output: ShellOutput) -> None:
         self._status.setText(self._shell.name)
         self._show_addresses(output.addresses)
+        if "\n" in output.text and not output.addresses:
+            self._quiet.start()
         pause_at_s = time.monotonic() + _SLICE_S
         for start in range(0, len(output.text), _PIECE_CHARS):
             self.view.feed(output.text[start : start + _PIECE_CHARS])
