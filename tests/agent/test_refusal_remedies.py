@@ -1,11 +1,13 @@
 """A refusal that can be cured is cured, so that it does not come again with every prompt."""
 
+from itertools import combinations
+
 import pytest
 
 from tests.agent.scripts import talk, work
 from tests.fakes.pictures import picture
 from tests.fakes.provider import Raw, call, error, raw_call, reply
-from tests.harness import text_of
+from tests.harness import set_config, text_of
 from ullage.domain.events import Failure, Notice, Usage
 from ullage.domain.rewrites import Compaction, ImagesDropped
 from ullage.models.removals import REMEMBERED_S, LearnedRemovals
@@ -38,6 +40,55 @@ async def test_an_unknown_refusal_costs_only_the_part_that_caused_it(
     assert [name for name in PARTS if PARTS[name] not in provider.requests[-1].raw] == disliked
     told = " ".join(notice.message for notice in seen.all(Notice))
     assert [name for name in PARTS if name in told] == disliked
+
+
+FIELDS = {
+    "sampling": b'"top_p"',
+    "summary": b'"summary"',
+    "effort": b'"effort"',
+    "limit": b'"max_output_tokens"',
+    "hints": b'"prompt_cache_key"',
+}
+
+
+@pytest.mark.parametrize(
+    "disliked", [*([name] for name in FIELDS), *map(list, combinations(FIELDS, 2))], ids=" ".join
+)
+async def test_only_the_fields_that_are_refused_are_left_out(in_window, provider, disliked):
+    provider.respond_with(
+        lambda sent: Raw(400, "") if any(FIELDS[n] in sent.raw for n in disliked) else "Done."
+    )
+    model = {"top_p": 0.9, "reasoning_effort": "high", "max_completion_tokens": 500}
+    chat = await in_window(200_000, model={"api_backend": "responses", **model})
+
+    first, sent, second = await chat.ask(), len(provider.requests), await chat.ask()
+
+    assert (first.outcome, second.outcome) == ("completed", "completed")
+    [last] = provider.requests[sent:]
+    lost = {name for name, field in FIELDS.items() if field not in last.raw}
+    assert lost == {*disliked, *(["summary"] if "effort" in disliked else [])}
+
+
+async def test_a_budget_keeps_the_limit_on_output_even_after_it_was_left_out(
+    in_window, provider, home
+):
+    provider.respond_with(lambda sent: Raw(400, "") if sent.output_limit else "Done.")
+    chat = await in_window(200_000, model={"max_completion_tokens": 500})
+    assert (await chat.ask()).outcome == "completed"
+    set_config(home, "budget", token_budget=100_000)
+    await chat.agent.reload_config()
+    provider.requests.clear()
+
+    assert (await chat.ask()).outcome == "failed"
+    assert {sent.output_limit for sent in provider.requests} == {500}
+
+
+async def test_claude_keeps_its_effort_behind_a_gateway_that_has_no_summaries(in_window, provider):
+    provider.respond_with(lambda sent: Raw(400, "") if b'"display"' in sent.raw else "Done.")
+    chat = await in_window(200_000, model={"api_backend": "messages", "reasoning_effort": "high"})
+
+    assert (await chat.ask()).outcome == "completed"
+    assert provider.requests[-1].body["output_config"] == {"effort": "high"}
 
 
 async def test_a_removal_that_does_not_help_is_not_kept(in_window, provider):

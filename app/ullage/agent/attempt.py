@@ -56,6 +56,7 @@ class RequestAttempt:
             estimated_input=self.estimate.tokens,
             compacted=compacted,
             max_output_tokens=await self._reserve(max_output_tokens),
+            is_budgeted=self.budget_guard.has_budgets,
             effort=effort,
         )
         try:

@@ -38,9 +38,12 @@ class ModelInfo:
     in_plan: bool
     reasoning: ReasoningSupport | None
     configured_effort: str | None
+    refused_efforts: frozenset[str] = frozenset()
+    """The efforts that the server has lately refused, which are not sent."""
 
     def effort_for(self, chosen: str | None) -> str | None:
-        return fitted_effort(chosen or self.configured_effort, self.reasoning)
+        effort = fitted_effort(chosen or self.configured_effort, self.reasoning)
+        return None if effort in self.refused_efforts else effort
 
     def matches(self, query: str) -> bool:
         """Whether each word is in the model's name, its id or its provider's name."""
@@ -212,6 +215,7 @@ class Catalog:
             spec.in_plan,
             spec.reasoning(entry),
             spec.table.reasoning_effort,
+            self._services.removals.efforts(spec.learned_key, self._services.clock()),
         )
 
     def _sources(self, spec: ModelSpec) -> WindowSources:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from contextlib import aclosing
+from dataclasses import replace
 
 from ullage.domain.effort import ReasoningSupport, fitted_effort
 from ullage.domain.events import Notice
@@ -201,6 +202,7 @@ class Model:
         estimated_input: int,
         compacted: bool = False,
         max_output_tokens: int | None = None,
+        is_budgeted: bool = False,
         effort: str | None = None,
     ) -> AsyncGenerator[StreamItem | Notice, None]:
         """Make one attempt. A refused request is resent here if changing it may help."""
@@ -211,6 +213,7 @@ class Model:
         request = self._request(
             endpoint, prompt, conversation_id, estimated_input, compacted, max_output_tokens, effort
         )
+        request = replace(request, is_budgeted=is_budgeted)
         async with aclosing(self._sender.stream(endpoint, request, estimated_input)) as items:
             async for item in items:
                 yield item

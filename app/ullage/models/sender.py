@@ -10,7 +10,7 @@ from ullage.domain.window import Source
 from ullage.models.listing import OLLAMA_MIN_TOKENS
 from ullage.models.output_limit import lowered
 from ullage.models.quotas import Quotas
-from ullage.models.removals import parts_in, removal_notice, removals_to_try
+from ullage.models.removals import removal_notice, removals_to_try
 from ullage.models.services import ModelServices
 from ullage.models.truncation import TruncationWatch
 from ullage.models.window_tracker import WindowTracker
@@ -28,7 +28,8 @@ from ullage.providers.interface import (
 )
 from ullage.providers.rate_limits import WINDOW_HEADER, header_count
 
-_MAX_RESENDS = 6
+# This leaves room for every removal, and for a few other changes besides.
+_MAX_RESENDS = 24
 _USERS_CHOICE = (Source.CONFIG, Source.LOCKED)
 _OUTPUT_HEADER = "x-grok-max-completion-tokens"
 
@@ -70,7 +71,7 @@ class RequestSender:
     ) -> AsyncGenerator[StreamItem | Notice, None]:
         """Send the request. If it is refused, send it again with any change that may help."""
         tokens = request.window_tokens
-        removals = removals_to_try(request, is_first=not self._answered)
+        removals = self._removals_to_try(endpoint, request)
         for resends_left in range(_MAX_RESENDS, -1, -1):
             begun = False
             try:
@@ -96,6 +97,13 @@ class RequestSender:
                 endpoint, request = await self.endpoint(), amended
             finally:
                 self._tracker.last_request_s = self._services.clock()
+
+    def _removals_to_try(
+        self, endpoint: Endpoint, request: ModelRequest
+    ) -> Iterator[frozenset[OptionalPart]]:
+        """As a generator, this does no work until a request is refused."""
+        sent = self._services.client.optional_parts(endpoint, request)
+        yield from removals_to_try(sent, request.without, is_first=not self._answered)
 
     def _new_quotas(self) -> Quotas:
         account, name = self._tracker.server.account, host_of(self._tracker.spec.place)
@@ -124,12 +132,14 @@ class RequestSender:
                             yield notice
                         for notice in self.quotas.warnings():
                             yield notice
-                        if request.without and (notice := await self._keep_removal(request)):
+                        if notice := await self._keep_removal(endpoint, request):
                             yield notice
                 yield item
 
-    async def _keep_removal(self, request: ModelRequest) -> Notice | None:
+    async def _keep_removal(self, endpoint: Endpoint, request: ModelRequest) -> Notice | None:
         """Remember a removal that has just worked. Say so once, if the request lost anything."""
+        if not request.without:
+            return None
         removals, key, now_s = (
             self._services.removals,
             self._tracker.spec.learned_key,
@@ -138,7 +148,8 @@ class RequestSender:
         if new := request.without - removals.of(key, now_s, request.reasoning_effort):
             await asyncio.to_thread(removals.keep, key, new, now_s, request.reasoning_effort)
             self._announced_removal -= new
-        lost = request.without.intersection(parts_in(request))
+            self._tracker.announce()
+        lost = request.without.intersection(self._services.client.optional_parts(endpoint, request))
         if lost <= self._announced_removal:
             return None
         self._announced_removal |= lost

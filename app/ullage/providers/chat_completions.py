@@ -97,7 +97,7 @@ def body(
         "tools": [
             {"type": "function", "function": wire.function_of(tool)} for tool in prompt.tools
         ],
-        limit_key: request.max_output_tokens,
+        limit_key: None if Quirk.NO_OUTPUT_LIMIT in dialect else request.max_output_tokens,
         "temperature": request.temperature,
         "top_p": request.top_p,
         **for_chat_completions(request, dialect),

@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any, cast
 
+from ullage.domain.messages import AssistantMessage, Prompt
 from ullage.providers.addresses import host_of
 from ullage.providers.decoder import Decoder
 from ullage.providers.dialect import Dialect, Quirk
@@ -110,14 +111,40 @@ class Client:
 
     async def preview(self, endpoint: Endpoint, request: ModelRequest) -> str:
         """The body that `stream` would send."""
-        endpoint = self._redirected(endpoint, request)
-        wire, usual = wire_of(endpoint.backend), Dialect.of(endpoint, request.model)
-        dialect = self._dialects.get(usual, usual)
+        wire, dialect = self._protocol_for(endpoint, request)
 
         def encoded() -> str:
             return b"".join(_body(wire, dialect, request, HistoryEncoder).pieces).decode()
 
         return await asyncio.to_thread(encoded)
+
+    def optional_parts(self, endpoint: Endpoint, request: ModelRequest) -> list[OptionalPart]:
+        """List the optional parts that this server would be sent, were none taken away."""
+        wire, dialect = self._protocol_for(endpoint, request)
+        prompt = request.prompt
+        replies = (each for each in prompt.messages if isinstance(each, AssistantMessage))
+        in_history = {
+            OptionalPart.REASONING: any(map(dialect.state_of, replies)),
+            OptionalPart.CACHE_POINTS: bool(prompt.cache_points),
+        }
+
+        def fields_without(*parts: OptionalPart) -> RequestBody:
+            bare = replace(request, prompt=Prompt(prompt.system, (), ()), without=frozenset(parts))
+            return _body(wire, dialect, bare, HistoryEncoder)
+
+        whole = fields_without()
+        in_fields = {part for part in OptionalPart if fields_without(part) != whole}
+        if not request.reasoning_effort:
+            in_fields.discard(OptionalPart.EFFORT)  # Only the summary would go.
+        return [part for part in OptionalPart if part in in_fields or in_history.get(part)]
+
+    def _protocol_for(
+        self, endpoint: Endpoint, request: ModelRequest
+    ) -> tuple[WireProtocol, Dialect]:
+        """The protocol and the dialect to use, by all that refusals have shown so far."""
+        endpoint = self._redirected(endpoint, request)
+        usual = Dialect.of(endpoint, request.model)
+        return wire_of(endpoint.backend), self._dialects.get(usual, usual)
 
     async def fetch(
         self, endpoint: Endpoint, url: str, body: Mapping[str, Any] | None = None
@@ -270,10 +297,15 @@ def _body(
     request: ModelRequest,
     encoder: Callable[[WireProtocol, Dialect], HistoryEncoder],
 ) -> RequestBody:
-    dialect, points = dialect.without(request.without), request.prompt.cache_points
-    if OptionalPart.PARAMETERS in request.without:
-        request, points = replace(request, temperature=None, top_p=None), ()
+    without = request.without
+    if request.is_budgeted:
+        without -= {OptionalPart.OUTPUT_LIMIT}
+    if OptionalPart.SAMPLING in without:
+        request = replace(request, temperature=None, top_p=None)
+    if OptionalPart.EFFORT in without:
         request = replace(request, reasoning_effort=None, reasoning_support=None)
+    points = () if OptionalPart.CACHE_POINTS in without else request.prompt.cache_points
+    dialect = dialect.without(without)
     history = encoder(wire, dialect).encode(request.prompt.messages, points)
     return wire.body(request, dialect, history)
 

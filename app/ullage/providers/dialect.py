@@ -21,6 +21,7 @@ class Quirk(StrEnum):
     MAX_COMPLETION_TOKENS = auto()
     NO_CACHE_CONTROL = auto()
     NO_CACHE_KEY = auto()
+    NO_OUTPUT_LIMIT = auto()
     NO_PROVIDER_STATE = auto()
     NO_ENCRYPTED_REASONING = auto()
     NO_REASONING_SUMMARY = auto()
@@ -35,12 +36,12 @@ class Quirk(StrEnum):
 
 _REMOVING = {
     OptionalPart.REASONING: {Quirk.NO_PROVIDER_STATE},
-    OptionalPart.PARAMETERS: set(),
+    OptionalPart.SUMMARY: {Quirk.NO_REASONING_SUMMARY},
+    OptionalPart.OUTPUT_LIMIT: {Quirk.NO_OUTPUT_LIMIT},
     OptionalPart.HINTS: {
         Quirk.NO_CACHE_CONTROL,
         Quirk.NO_CACHE_KEY,
         Quirk.NO_ENCRYPTED_REASONING,
-        Quirk.NO_REASONING_SUMMARY,
         Quirk.NO_STREAM_OPTIONS,
     },
 }
@@ -84,7 +85,7 @@ class Dialect:
         return quirk in self.quirks
 
     def without(self, parts: frozenset[OptionalPart]) -> Self:
-        quirks = self.quirks.union(*(_REMOVING[part] for part in parts))
+        quirks = self.quirks.union(*(_REMOVING.get(part, ()) for part in parts))
         return replace(self, quirks=quirks) if parts else self
 
     def after_refusal(self, complaint: str) -> Self:

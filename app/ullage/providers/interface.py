@@ -74,12 +74,17 @@ class Endpoint:
 
 
 class OptionalPart(StrEnum):
-    """A part of a request that the work can go on without."""
+    """A part of a request that the work can go on without. The least missed is first."""
 
     REASONING = "reasoning"
-    PARAMETERS = "parameters"
+    SAMPLING = "sampling"
+    SUMMARY = "summary"
+    CACHE_POINTS = "cache_points"
+    EFFORT = "effort"
+    """The summary goes with the effort, since some protocols ask for both in one field."""
+    OUTPUT_LIMIT = "output_limit"
     HINTS = "hints"
-    """The fields that steer the cache, or ask for usage or for more of the reasoning."""
+    """The fields that steer the cache, or ask for usage or for encrypted reasoning."""
 
 
 @record(kw_only=True)
@@ -92,6 +97,8 @@ class ModelRequest:
     window_tokens: int
     """The window to load, for a server that must be told."""
     max_output_tokens: int | None = None
+    is_budgeted: bool = False
+    """A budget relies on the limit on output, so `without` can't take that away."""
     compaction_at_tokens: int | None = None
     temperature: float | None = None
     top_p: float | None = None

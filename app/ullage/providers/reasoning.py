@@ -20,14 +20,15 @@ def for_messages(request: ModelRequest, dialect: Dialect, output_limit: int) -> 
         return enabled if effort and budget >= _MIN_BUDGET_TOKENS else {}
     # Claude refuses sampling settings while it thinks, so those are not overruled unasked.
     has_sampling = request.temperature is not None or request.top_p is not None
-    if effort or (_reasons(request) and not has_sampling):
-        adaptive = {"type": "adaptive", "display": "summarized"}
+    wants_summary = _wants_summary(request, dialect)
+    if effort or (wants_summary and not has_sampling):
+        adaptive = present({"type": "adaptive", "display": "summarized" if wants_summary else None})
         return {"thinking": adaptive, "output_config": effort and {"effort": effort}}
     return {}
 
 
 def for_responses(request: ModelRequest, dialect: Dialect) -> Json:
-    summary = "auto" if _reasons(request) and Quirk.NO_REASONING_SUMMARY not in dialect else None
+    summary = "auto" if _wants_summary(request, dialect) else None
     return {"reasoning": present({"effort": request.reasoning_effort, "summary": summary})}
 
 
@@ -37,14 +38,17 @@ def for_chat_completions(request: ModelRequest, dialect: Dialect) -> Json:
         return _DISABLED
     # Gemini refuses `reasoning_effort` beside its own field, in which older models take no level.
     has_levels = request.reasoning_support and not _takes_a_budget(request)
-    if Quirk.THINKING_CONFIG in dialect and _reasons(request) and (has_levels or not effort):
+    can_ask = Quirk.THINKING_CONFIG in dialect and (has_levels or not effort)
+    if can_ask and _wants_summary(request, dialect):
         config = present({"include_thoughts": True, "thinking_level": effort})
         return {"extra_body": {"google": {"thinking_config": config}}}
     return {"reasoning_effort": effort}
 
 
-def _reasons(request: ModelRequest) -> bool:
-    """Whether the model is known to reason in this request. One that can't refuses to be asked."""
+def _wants_summary(request: ModelRequest, dialect: Dialect) -> bool:
+    """Whether to ask for a summary. A model that does not reason refuses to be asked."""
+    if Quirk.NO_REASONING_SUMMARY in dialect:
+        return False
     if request.reasoning_effort:
         return request.reasoning_effort != OFF
     return bool(request.reasoning_support and request.reasoning_support.efforts)

@@ -89,6 +89,7 @@ def body(
     prompt = request.prompt
     # The system text is an item, because xAI does not take `instructions`.
     system = wire.system_message(prompt.system)
+    limit = None if Quirk.NO_OUTPUT_LIMIT in dialect else request.max_output_tokens
     include = None if Quirk.NO_ENCRYPTED_REASONING in dialect else ["reasoning.encrypted_content"]
     if Quirk.NO_CACHE_CONTROL not in dialect and not _CACHES_ANY_PREFIX.search(request.model):
         history = [_with_breakpoints(each) if each.cache_points else each for each in history]
@@ -101,7 +102,7 @@ def body(
         "tools": [
             {"type": "function", **wire.function_of(t), "strict": False} for t in prompt.tools
         ],
-        "max_output_tokens": request.max_output_tokens,
+        "max_output_tokens": limit,
         "temperature": request.temperature,
         "top_p": request.top_p,
         **for_responses(request, dialect),

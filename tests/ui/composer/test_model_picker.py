@@ -3,7 +3,7 @@
 import pytest
 
 from tests.fakes.efforts import effort_in
-from tests.fakes.provider import reply
+from tests.fakes.provider import error, reply
 
 
 @pytest.fixture
@@ -50,6 +50,16 @@ async def test_only_the_models_own_efforts_are_offered(picker, provider):
     await picker.click("Model")
     await picker.sees("gpt-4.1 has no efforts.")
     assert efforts(picker) == []
+
+
+async def test_an_effort_that_the_server_refuses_is_not_shown_as_in_use(picker, provider):
+    provider.respond_with(lambda sent: error(400, "No.") if effort_in(sent.body) else "Done.")
+    picker.send("/effort high")
+    await picker.sees("Model: Grok 4.7 · High")
+
+    await picker.ask("Think.")
+
+    await picker.until(lambda: "Model: Grok 4.7" in picker.text.splitlines())
 
 
 async def test_the_commands_open_the_picker_for_the_keyboard(picker):
