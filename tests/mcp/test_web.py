@@ -105,3 +105,42 @@ async def test_too_large_an_answer_is_not_read_to_its_end(serve, provider, encod
     chat = await serve(s={"url": f"{provider.root_url}/mcp"})
 
     assert "limit of 16 MiB" in await chat.command("/mcp restart s")
+
+
+@pytest.mark.parametrize("is_stream", [False, True])
+@pytest.mark.parametrize(
+    ("field", "offered"),
+    [
+        (rb'"description": "Cut \ud83d"', ["good", "odd"]),
+        (b'"description": "Caf\xe9"', ["good", "odd"]),
+        (b'"inputSchema": ' + b'{"items":' * 300 + b"{}" + b"}" * 300, ["good"]),
+    ],
+    ids=["half an emoji", "not UTF-8", "too deep"],
+)
+async def test_a_tool_that_the_sdk_cannot_parse_costs_no_other(
+    serve, provider, is_stream, field, offered
+):
+    results = {
+        "initialize": b'{"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, '
+        b'"serverInfo": {"name": "s", "version": "1"}}',
+        "tools/list": b'{"tools": [{"name": "good"}, {"name": "odd", %b}]}' % field,
+    }
+
+    def answer(request):
+        sent = request.body if request.raw else {}
+        if not (result := results.get(sent.get("method"))):
+            return Raw(202 if sent and "id" not in sent else 405, "")
+        message = b'{"jsonrpc": "2.0", "id": %d, "result": %b}' % (sent["id"], result)
+        if is_stream:
+            return Raw(200, b"data: %b\r\n\r\n" % message, {"content-type": "text/event-stream"})
+        return Raw(200, message, {"content-type": "application/json"})
+
+    provider.routes["/mcp"] = answer
+    provider.script("Done.")
+    chat = await serve(s={"url": f"{provider.root_url}/mcp"})
+    assert "s: Running" in await chat.command("/mcp restart s")
+
+    await chat.ask()
+
+    names = [tool["function"]["name"] for tool in provider.requests[-1].body["tools"]]
+    assert [name.removeprefix("mcp__s__") for name in names if "mcp__s__" in name] == offered

@@ -3,7 +3,6 @@
 The SDK's own transport buffers a line of any length, and leaves orphans if Ullage dies.
 """
 
-import json
 import shutil
 import subprocess
 import sys
@@ -18,9 +17,9 @@ from mcp.shared.message import SessionMessage
 from mcp_types import jsonrpc_message_adapter
 
 from ullage.domain.errors import UllageError
-from ullage.domain.text import fix_surrogates
 from ullage.mcp.definition import ServerProgram
 from ullage.mcp.limits import MESSAGE_MAX_BYTES
+from ullage.mcp.sdk.lenient_json import readable
 from ullage.mcp.sdk.transport_status import TransportStatus
 
 _STDERR_TAIL_BYTES = 2_000
@@ -98,21 +97,12 @@ class _Pipes:
     def _parse(self, line: bytearray) -> SessionMessage | None:
         # A message may follow noise that had no line end of its own.
         if b'"jsonrpc"' in line:
-            start = line.find(b"{")
-            with suppress(ValueError, RecursionError):
-                value = _json_value(line[start:].decode(errors="replace"))
-                return SessionMessage(jsonrpc_message_adapter.validate_python(value, by_name=False))
+            message = readable(bytes(line[line.find(b"{") :]))
+            with suppress(ValueError):
+                return SessionMessage(jsonrpc_message_adapter.validate_json(message, by_name=False))
         if line.strip():
             self._status.warn("prints text that is not MCP on its output, which is ignored.")
         return None
-
-
-def _json_value(text: str) -> object:
-    """Parse JSON that may hold half of an emoji, as JavaScript writes when it cuts a text."""
-    value = json.loads(text)
-    if "\\ud" in text or "\\uD" in text:
-        return json.loads(fix_surrogates(json.dumps(value, ensure_ascii=False)))
-    return value
 
 
 @asynccontextmanager

@@ -1,6 +1,7 @@
 """The HTTP transports, and OAuth sign-in through the browser, with tokens in the keyring."""
 
 import asyncio
+import re
 import webbrowser
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -23,6 +24,7 @@ from ullage import __version__
 from ullage.domain.errors import SetupError, UllageError
 from ullage.mcp.definition import ServerAddress
 from ullage.mcp.limits import MESSAGE_MAX_BYTES
+from ullage.mcp.sdk.lenient_json import readable
 from ullage.mcp.sdk.transport_status import TransportStatus
 from ullage.providers.connection import proxy_for, trusted_certificates
 from ullage.providers.redirect import Redirect, query_of
@@ -30,6 +32,7 @@ from ullage.settings.blocking import on_own_thread
 from ullage.settings.keys import origin_of, store_secret, stored_secret
 
 _CONNECT_TIMEOUT_S = 15
+_EVENT_DATA = re.compile(rb"(?<=^data:)[^\r\n]+", re.MULTILINE)
 
 # Some browsers' commands return only when they are closed, but a failure shows at once.
 _BROWSER_WAIT_S = 2
@@ -91,26 +94,31 @@ class _Transport(httpx2.AsyncHTTPTransport):
         return httpx2.Response(
             response.status_code,
             headers=headers,
-            stream=_Capped(response, self._status),
+            stream=_Messages(response, self._status),
             extensions=response.extensions,
         )
 
 
-class _Capped(httpx2.AsyncByteStream):
+class _Messages(httpx2.AsyncByteStream):
+    """A response's body, with each message limited in size and made readable to the SDK."""
+
     def __init__(self, response: httpx2.Response, status: TransportStatus) -> None:
         self._response = response
         self._status = status
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        # A stream of events has no end, and the SDK limits each one.
         is_one = "text/event-stream" not in self._response.headers.get("content-type", "").lower()
-        size_bytes = 0
+        unended = bytearray()
         async for chunk in self._response.aiter_bytes():
-            size_bytes += len(chunk)
-            if is_one and size_bytes > MESSAGE_MAX_BYTES:
+            end = 0 if is_one else max(chunk.rfind(b"\n"), chunk.rfind(b"\r")) + 1
+            if end:
+                yield _EVENT_DATA.sub(lambda data: readable(data[0]), bytes(unended) + chunk[:end])
+                unended.clear()
+            unended += chunk[end:]
+            if len(unended) > MESSAGE_MAX_BYTES:
                 self._status.end_for_size()
                 raise httpx2.ReadError("too large")
-            yield chunk
+        yield readable(bytes(unended))
 
     async def aclose(self) -> None:
         await self._response.aclose()
