@@ -89,6 +89,21 @@ async def test_permissions_and_questions_go_through_the_editor(connect, provider
     assert "the next message will answer it" in text_of(provider.requests[-1])
 
 
+async def test_the_effort_is_an_option_that_follows_the_command(connect, provider, home):
+    provider.configure(home, "grok-4.7")
+    provider.script("Done.")
+    editor = await connect("--model", "grok-4.7")
+    *_, effort = (await editor.new()).config_options
+    assert [each.value for each in effort.options] == ["default", "low", "medium", "high", "xhigh"]
+
+    await editor.agent.set_config_option(effort.id, editor.session, "xhigh")
+    await editor.ask("Think.")
+    await editor.ask("/effort low")
+
+    assert provider.requests[-1].body["reasoning_effort"] == "xhigh"
+    assert editor.updates("config_option_update")[-1]["configOptions"][-1]["currentValue"] == "low"
+
+
 async def test_modes_models_and_commands(connect, provider, home, project):
     provider.configure(home, "other", context_window=100_000)
     editor = await connect("--model", "fake")

@@ -15,6 +15,7 @@ from ullage.acp.tool_calls import approval_content, text_content
 from ullage.acp.updates import SessionUpdate, UpdateTranslator
 from ullage.agent.api import Agent, Conversation, Spend, list_commands, total
 from ullage.domain import live
+from ullage.domain.effort import DEFAULT, effort_name, offered_efforts
 from ullage.domain.errors import SetupError, UllageError
 from ullage.domain.events import Entry, Failure, Notice, Outcome, Paused, TurnEnd, Usage
 from ullage.domain.live import Answer, ApprovalRequest, Question, Verdict
@@ -25,6 +26,7 @@ StopReason = Literal["end_turn", "max_turn_requests", "refusal", "cancelled"]
 
 # The protocol's requests for permission have buttons, but no field to write in.
 _ANSWER_LATER = "(Not yet. End your reply with the question, and the next message will answer it.)"
+_EFFORT = "thought_level"  # This is the protocol's name for that kind of option.
 _PLAN_PROPOSED = "Send /approve to carry out this plan, or say what to change."
 
 
@@ -45,6 +47,8 @@ class EditorSession:
         self._commands: dict[str, tuple[str, str]] = {}
         self._has_unsaid_notices = True
         self._title = conversation.title
+        self._known_options = self.options
+        """The options as the editor last heard of them."""
 
     @property
     def modes(self) -> schema.SessionModeState:
@@ -68,6 +72,15 @@ class EditorSession:
             names.setdefault(model_id, model_id)
             models = [option(value=value, name=name) for value, name in names.items()]
             options.append(_select("model", "Model", model_id, models))
+        chosen = self.conversation.choice.chosen
+        model = self._agent.catalog.describe(chosen.model)
+        if model and (efforts := offered_efforts(model.reasoning)):
+            current = chosen.effort and model.effort_for(chosen.effort)
+            levels = [
+                option(value=each or DEFAULT, name=effort_name(each))
+                for each in dict.fromkeys([None, *efforts, current])
+            ]
+            options.append(_select(_EFFORT, "Effort", current or DEFAULT, levels))
         return options
 
     async def set_option(self, name: str, value: str) -> None:
@@ -75,8 +88,11 @@ class EditorSession:
             self.conversation.set_mode(Mode(value))
         elif name == "model":
             await self.conversation.switch_model(value)
+        elif name == _EFFORT:
+            await self.conversation.set_effort(value)
         else:
             raise SetupError("bad_request", f"There is no {name} {value!r}.")
+        self._known_options = self.options
 
     async def begin(self, *, replays: bool) -> None:
         """Follow the conversation, from within the request that opens it.
@@ -160,7 +176,14 @@ class EditorSession:
         if self._title != self.conversation.title:
             self._title = self.conversation.title
             self._outbox.put_nowait(schema.SessionInfoUpdate(title=self._title))
+        self._announce_options()
         self._spawn(self._offer_commands())
+
+    def _announce_options(self) -> None:
+        """Tell the editor of a change that it did not make itself, such as one by `/effort`."""
+        if (options := self.options) != self._known_options:
+            self._known_options = options
+            self._outbox.put_nowait(schema.ConfigOptionUpdate(config_options=[*options]))
 
     def _show(self, update: live.Update) -> None:
         match update:
@@ -177,7 +200,7 @@ class EditorSession:
                 self._withdraw_question(call_id)
             case live.ModeChanged(mode):
                 self._outbox.put_nowait(schema.CurrentModeUpdate(current_mode_id=mode))
-                self._outbox.put_nowait(schema.ConfigOptionUpdate(config_options=[*self.options]))
+                self._announce_options()
         self._translator.show(update)
 
     def _withdraw_question(self, call_id: str) -> None:
