@@ -148,7 +148,6 @@ class RequestSender:
         if new := request.without - removals.of(key, now_s, request.reasoning_effort):
             await asyncio.to_thread(removals.keep, key, new, now_s, request.reasoning_effort)
             self._announced_removal -= new
-            self._tracker.announce()
         lost = request.without.intersection(self._services.client.optional_parts(endpoint, request))
         if lost <= self._announced_removal:
             return None

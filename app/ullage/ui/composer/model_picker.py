@@ -27,7 +27,7 @@ class ModelPicker(Button):
         self._name = self._effort = ""
         self.setMinimumWidth(80)  # In a narrow window it gives way, so that the meter need not.
         self.setLayoutDirection(Qt.LayoutDirection.RightToLeft)  # The chevron follows the name.
-        state.watch(self._refresh, state.model_changed, state.configured)
+        state.watch(self._refresh, state.model_changed, state.configured, state.status_changed)
         state.picker_wanted.connect(lambda what: self._open(at_effort=what == "effort"))
         self.hide()
 

@@ -93,7 +93,8 @@ class SettingsPage(QWidget):
         """Esc leads to this page."""
         self._sections = LineList("Sections")
         self._sections.chosen.connect(lambda line: state.page_wanted.emit(f"settings/{line.key}"))
-        back = Button("Back to the conversation", "nav", icon="arrow-left")
+        back = Button("Back", "nav", icon="arrow-left")
+        back.setAccessibleName("Back to the conversation")
         back.setToolTip("Esc")
         back.clicked.connect(lambda: state.page_wanted.emit(""))
         file = Button("Open config.toml", "nav", icon="file")
