@@ -175,6 +175,25 @@ async def test_kimi_gets_ids_of_its_own_form_even_when_it_repeats_one(in_window,
     assert ids == ["functions.ripgrep:0", "functions.ripgrep:1"]
 
 
+@pytest.mark.parametrize(
+    ("model", "call_id"),
+    [("K2", "functions.ripgrep:0"), ("litellm-gemini", f"call_1__thought__{'Ab+/' * 40}==")],
+    ids=["Kimi", "LiteLLM"],
+)
+async def test_an_id_with_a_meaning_goes_back_unchanged_to_its_maker_alone(
+    in_window, provider, home, model, call_id
+):
+    chat = await in_window(200_000, model={"model": model})
+    provider.script(raw_call("ripgrep", '{"pattern": "a"}', call_id), "Done.", "Done.")
+    await chat.ask()
+    provider.configure(home, "other", context_window=200_000)
+    await chat.agent.reload_config()
+    await chat.conversation.switch_model("other")
+
+    assert (await chat.ask()).outcome == "completed"
+    assert [call_id in text_of(sent) for sent in provider.requests] == [False, True, False]
+
+
 @pytest.mark.parametrize("words", ["messages[3].content must be a string", "Invalid image."])
 async def test_refused_images_go_but_later_ones_are_tried(in_window, provider, project, words):
     (project / "a.png").write_bytes(picture())

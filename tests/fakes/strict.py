@@ -7,6 +7,10 @@ import json
 import re
 
 _ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
+_MODELS_IDS = {
+    "K2": re.compile(r"functions\.\w+:\d+"),
+    "litellm-gemini": re.compile(r"\w+__thought__[\w+/]+=*"),
+}
 _NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 _SIGNATURES = {
     "image/png": b"\x89PNG",
@@ -117,7 +121,7 @@ def _replies_with_calls(body):
 
 def chat_completions(body):
     _replies_with_calls(body)
-    calls = Calls(re.compile(r"functions\.\w+:\d+") if "Kimi" in body["model"] else _ID)
+    calls = Calls(next((ids for name, ids in _MODELS_IDS.items() if name in body["model"]), _ID))
     for message in body["messages"]:
         _chat_content(message)
         if message["role"] == "tool":

@@ -1,5 +1,6 @@
 """OpenAI's Chat Completions, which nearly every provider and local server speaks."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -23,6 +24,8 @@ from ullage.providers.wire import EncodedExchange, Exchange, Json
 # Gemini's own placeholder, for calls that another model made.
 _UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}
 _REASONING_KEYS = ("reasoning_content", "reasoning", "reasoning_text")
+# Kimi stops calling tools without its own ids, and LiteLLM keeps Gemini's signature inside one.
+_MEANINGFUL_ID = re.compile(r"functions\.[\w-]+:\d+$|[\w-]+__thought__", re.ASCII)
 
 
 def url(base_url: str) -> str:
@@ -189,6 +192,8 @@ class ChatCompletionsReader:
         call = calls[number]
         self._numbers[str(piece.get("index"))] = number
         call.id = call.id or fix_surrogates(str(piece.get("id") or ""))
+        if piece.get("id") and _MEANINGFUL_ID.match(call.id):
+            self._state[wire.OWN_IDS] = True
         if name and not call.name:
             yield CallBegun(name)
         if name.startswith(call.name):

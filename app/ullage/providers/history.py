@@ -21,11 +21,19 @@ from ullage.domain.messages import (
     UserMessage,
 )
 from ullage.providers.dialect import Dialect, Quirk
-from ullage.providers.wire import NOTE_START, EncodedExchange, Exchange, Place, WireProtocol
+from ullage.providers.wire import (
+    NOTE_START,
+    OWN_IDS,
+    EncodedExchange,
+    Exchange,
+    Place,
+    WireProtocol,
+)
 from ullage_daemon.protocol.records import record
 
 _ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
 _DOTTED_ID = re.compile(r"[A-Za-z0-9_.:-]{1,100}")
+_OWN_ID = re.compile(r"[!-~]+")
 _KIMI_ID = re.compile(r"(functions\.[\w-]+):\d+")
 _SHORT_ID = re.compile(r"[A-Za-z0-9]{9}")
 _CONTINUE = Note(text="Continue.")
@@ -90,7 +98,8 @@ class HistoryEncoder:
         first = messages[0] if messages else None
         reply = first if isinstance(first, AssistantMessage) and _has_content(first) else None
         originals = reply.tool_calls if reply else ()
-        calls = [self._valid(call) for call in originals]
+        pattern = self._id_pattern(reply)
+        calls = [self._valid(call, pattern) for call in originals]
         ids = {old.id: new.id for old, new in zip(originals, calls, strict=True)}
         results = [
             _renamed(result, ids.get(result.call_id, result.call_id))
@@ -103,13 +112,20 @@ class HistoryEncoder:
             user_parts = _user_parts(_CONTINUE)
         return Exchange(reply, calls, results, user_parts)
 
-    def _valid(self, call: ToolCall) -> ToolCall:
+    def _id_pattern(self, reply: AssistantMessage | None) -> re.Pattern[str]:
+        """The call ids of this reply that the server will take as they are."""
+        if Quirk.SHORT_IDS in self._dialect:
+            return _SHORT_ID
+        state = reply and self._dialect.state_of(reply)
+        if isinstance(state, dict) and OWN_IDS in state:
+            return _OWN_ID
+        return _DOTTED_ID if Quirk.DOTTED_IDS in self._dialect else _ID
+
+    def _valid(self, call: ToolCall, pattern: re.Pattern[str]) -> ToolCall:
         """Repair a call so that any server accepts it, even if another model made it badly."""
-        pattern = _DOTTED_ID if Quirk.DOTTED_IDS in self._dialect else _ID
-        pattern = _SHORT_ID if Quirk.SHORT_IDS in self._dialect else pattern
         call_id = call.id
         # Kimi numbers its calls by those that it sees, so after a fold it may repeat an id.
-        if pattern is _DOTTED_ID and (kimis := _KIMI_ID.fullmatch(call_id)):
+        if (kimis := _KIMI_ID.fullmatch(call_id)) and pattern.fullmatch(call_id):
             numbered = (f"{kimis[1]}:{number}" for number in count(len(self._call_ids)))
             call_id = next(id_ for id_ in chain([call_id], numbered) if id_ not in self._call_ids)
         while call_id in self._call_ids or not pattern.fullmatch(call_id):

@@ -18,6 +18,8 @@ Place = tuple[int, int]
 """The index of a message in an exchange, and of a block in that message."""
 
 NOTE_START = "<ullage_note>"
+OWN_IDS = "own_ids"
+"""With this key in its provider state, a reply's call ids go back to its model unchanged."""
 
 _MOST_CACHE_MARKS = 4
 _CLAUDE_MARK = {"cache_control": {"type": "ephemeral"}}
