@@ -7,6 +7,7 @@ import pytest
 from tests.agent.scripts import talk, work
 from tests.fakes.provider import Raw, call, error, reply
 from tests.fakes.streams import STREAMS, framed
+from tests.harness import text_of
 from ullage.domain.events import Failure
 from ullage.domain.messages import AssistantMessage
 from ullage.domain.rewrites import Compaction
@@ -55,6 +56,76 @@ async def test_it_fails_the_turn_and_the_next_one_works(
     assert not (project / "made").exists()
     provider.script("Done.")
     assert (await chat.ask()).outcome == "completed"
+
+
+def refusing(provider, word, *steps, refusal=None):
+    """Refuse, as Claude does, every conversation that holds this word or the refused reply."""
+    steps = list(steps)
+
+    def respond(sent):
+        if sent.body["model"] == "fake" and (word in sent.raw or b'"made"' in sent.raw):
+            return refusal or ending_with("messages", "refusal")
+        return steps.pop(0) if steps else "Done."
+
+    provider.respond_with(respond)
+
+
+@pytest.mark.parametrize(
+    "refusal", [None, error(400, {"error": {"message": "No.", "code": "content_filter"}})]
+)
+async def test_a_refused_message_is_not_sent_with_the_next(in_window, start, provider, refusal):
+    refusing(provider, b"Zork", "The first answer.", refusal=refusal)
+    chat = await in_window(200_000, model={"api_backend": "messages"})
+    outcomes = [(await chat.ask(text)).outcome for text in ("First.", "Zork.", "Zork again.")]
+
+    seen = await (await start(chat.conversation.id)).ask("Last.")
+
+    assert [*outcomes, seen.outcome] == ["completed", "failed", "failed", "completed"]
+    sent = text_of(provider.requests[-1])
+    assert all(words in sent for words in ("First.", "The first answer.", "Last."))
+
+
+async def test_a_refused_result_goes_and_the_work_before_it_stays(in_window, provider, project):
+    (project / "good").write_text("Harmless.")
+    (project / "bad").write_text("Zork.")
+    refusing(provider, b"Zork", call("read_file", path="good"), call("read_file", path="bad"))
+    chat = await in_window(200_000, model={"api_backend": "messages"})
+
+    outcomes = [(await chat.ask(text)).outcome for text in ("Read both.", "Go on.")]
+
+    assert outcomes == ["failed", "completed"]
+    assert all(words in text_of(provider.requests[-1]) for words in ("Read both.", "Harmless."))
+
+
+async def test_a_whole_turn_goes_if_leaving_out_its_last_results_did_not_help(in_window, provider):
+    provider.script(call("ripgrep", pattern="absent"))
+    refusing(provider, b"Zork")
+    chat = await in_window(200_000, model={"api_backend": "messages"})
+
+    outcomes = [(await chat.ask(text)).outcome for text in ("Zork.", "Second.", "Third.")]
+
+    assert outcomes == ["failed", "failed", "completed"]
+
+
+@pytest.mark.parametrize("is_retry", [True, False])
+async def test_a_retry_and_another_model_still_get_the_refused_message(
+    in_window, provider, home, is_retry
+):
+    provider.script(ending_with("messages", "refusal"), "Done.")
+    chat = await in_window(200_000, model={"api_backend": "messages"})
+    await chat.ask("Zork.")
+
+    if is_retry:
+        await chat.conversation.retry()
+        await chat.conversation.wait()
+    else:
+        provider.configure(home, "other", context_window=200_000)
+        await chat.agent.reload_config()
+        await chat.conversation.switch_model("other")
+        await chat.ask()
+
+    _, last = provider.requests
+    assert (b"Zork." in last.raw, b"made" in last.raw) == (True, False)
 
 
 async def test_a_window_that_fills_during_the_reply_is_an_overflow(in_window, provider, project):

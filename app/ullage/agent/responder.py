@@ -12,6 +12,8 @@ from ullage.agent.metered_model import MeteredModel
 from ullage.agent.retries import MOST_OVERFLOWS, RetryPolicy
 from ullage.agent.state import GO_ON, ConversationState
 from ullage.agent.tools.call_text import CallTextFilter
+from ullage.context.refusals import marks_after_refusal
+from ullage.context.state import REPLY_REFUSED, REQUEST_REFUSED
 from ullage.context.usage_validation import can_learn_from
 from ullage.domain.events import Event, Notice
 from ullage.domain.live import TextDelta
@@ -27,6 +29,10 @@ _SAVE_EVERY_S = 0.5
 _GIVE_WAY_EVERY_S = 0.004
 _MAX_COMPLAINT_CHARS = 500
 
+_AFTER_A_REFUSAL = (
+    "A provider goes on refusing while a refused exchange is in the conversation. If you send this "
+    "model a new message, the refused message or tool results are left out of its context."
+)
 _CALL_REFUSED = (
     "The server could not read your last tool call, so nothing ran. Make it again, with a tool "
     "that exists and arguments that match its schema. The server said:"
@@ -57,6 +63,7 @@ class Responder:
         self._unfinished: RequestAttempt | None = None
         self._images_refusal: ProviderError | None = None
         """The refusal that is being answered by sending the prompt without its images."""
+        self._has_begun = False
         self._saved = (0, 0)
         self._saved_at_s = self._gave_way_at_s = 0.0
 
@@ -67,6 +74,9 @@ class Responder:
 
     async def respond(self) -> Finished:
         model = self._metered.model
+        if not self._has_begun:
+            self._has_begun = True
+            await self._state.append(*marks_after_refusal(self._state.context, model.id))
         retries = RetryPolicy(model.max_retries, self._state.publish)
         overflows = 0
         while True:
@@ -75,6 +85,9 @@ class Responder:
                 if finished := await self._attempt():
                     return finished
             except ProviderError as error:
+                if error.filtered:
+                    self._state.defer(Notice(kind=REQUEST_REFUSED, message=_AFTER_A_REFUSAL))
+                    raise
                 if self._blames_images(error):
                     self._images_refusal = error
                 elif error.code is ErrorCode.CONTEXT_TOO_LARGE:
@@ -184,6 +197,8 @@ def _is_cut_text(finished: Finished) -> bool:
 
 def _notices(finished: Finished) -> list[Notice]:
     """For a reply that ends the turn without being a whole answer."""
+    if finished.reason is StopReason.REFUSED:
+        return [Notice(kind=REPLY_REFUSED, message=_AFTER_A_REFUSAL)]
     if not (_is_cut_text(finished) and finished.message.text.strip()):
         return []
     message = "The reply was cut off at the limit on output. Ask the model to go on."

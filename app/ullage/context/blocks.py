@@ -26,7 +26,7 @@ from ullage.domain.rewrites import KeptMessage
 from ullage_daemon.protocol.records import record
 
 _FOLDED = "Folded calls, by recall id:"
-_LEFT_OUT = "[left out by the user]"
+_LEFT_OUT = "[left out]"
 _NO_IMAGE = "[The image is no longer sent: the provider refused it.]"
 
 

@@ -16,7 +16,7 @@ from ullage.context.call_summaries import summarise_call
 from ullage.context.persistent_notes import PersistentNotes
 from ullage.context.token_features import TokenFeatures, measure_preamble, total
 from ullage.domain.calls import DescribeCall
-from ullage.domain.events import Entry, Event, Forked, Usage
+from ullage.domain.events import Entry, Event, Forked, Notice, TurnStart, Usage
 from ullage.domain.messages import AssistantMessage, Message, Note, Prompt, ToolResult, UserMessage
 from ullage.domain.rewrites import (
     Compaction,
@@ -32,6 +32,9 @@ from ullage_daemon.protocol.seen_files import SeenFile
 
 # GPT looks no further back than this many.
 _CACHE_ENTRIES_KEPT = 80
+
+# A notice of one of these kinds records a refusal. The first follows the reply that was refused.
+REPLY_REFUSED, REQUEST_REFUSED = "reply_refused", "request_refused"
 
 
 class SeenFiles:
@@ -82,6 +85,16 @@ class LastReport:
     reply_seq: int
 
 
+@record
+class Refusal:
+    """A turn that a model or a content filter ended by refusing."""
+
+    turn: int
+    model: str
+    reply_seq: int
+    """Any reply of that turn from here on is the refused one."""
+
+
 class Context:
     """Give it every entry in order. One that undoes a compaction needs a new context, built
     without the compaction: what that replaced is no longer held.
@@ -117,6 +130,10 @@ class Context:
         self.has_withheld_text = False
         """Something has been cut, folded or summarised, so the model may need a way to get it."""
         self.last_usage: Usage | None = None
+        self.earlier_refusal: Refusal | None = None
+        """The refusal that ended the turn before the latest one."""
+        self._refusal: Refusal | None = None
+        self._turn_model = ""
         self._last_usage_at_s = 0.0
         self._just_compacted = self._just_rewritten = False
         self._digest_seq = 0
@@ -205,6 +222,11 @@ class Context:
                     self.compacted_to_tokens, self._just_compacted = usage.counts.input, False
                 if usage.reported:
                     self.anchor = LastReport(usage, self.measure, entry.seq + 1)
+            case TurnStart(model=model):
+                self.earlier_refusal, self._refusal, self._turn_model = self._refusal, None, model
+            case Notice(kind=kind) if kind in (REPLY_REFUSED, REQUEST_REFUSED):
+                seq = self.blocks[-1].seq if kind == REPLY_REFUSED and self.blocks else entry.seq
+                self._refusal = Refusal(entry.turn, self._turn_model, seq)
             case Forked():
                 self.inherited_seq = entry.seq
 

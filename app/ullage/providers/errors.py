@@ -221,6 +221,7 @@ def classify(
         error_text.words,
         retryable=transient and headers.get("x-should-retry") != "false",
         retry_after_s=wait_s,
+        filtered=fault is Fault.FILTERED,
         out_of_memory=fault is Fault.NO_MEMORY,
         backend=_backend_named(text) if status in (400, 404, 405, 422) else None,
         headers=headers,

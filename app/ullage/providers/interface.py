@@ -184,6 +184,8 @@ class ProviderError(UllageError):
     """The definition of a tool was at fault, or their number."""
     tool_index: int | None = None
     """The refused tool's position in the request, where the server gives it."""
+    filtered: bool = False
+    """A content filter refused what the conversation holds."""
     bad_call: bool = False
     """The request was sound, but the server could not read the tool call that the model wrote."""
     backend: Backend | None = None
