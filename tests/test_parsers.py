@@ -10,8 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ullage.agent.attachments.captions import speech
+from ullage.agent.rules.front_matter import BrokenFileError
 from ullage.agent.rules.rules import mentions_in
-from ullage.agent.skills.loader import BrokenSkillError, parse_skill
+from ullage.agent.skills.loader import parse_skill
 from ullage.domain.errors import SetupError
 from ullage.mcp.definition import ServerDefinition, resolve
 from ullage.permissions.shell import shown_files, simple_commands
@@ -164,5 +165,5 @@ def test_only_the_first_unknown_keys_are_named(tmp_path):
 
 
 def test_front_matter_that_is_nested_without_end_is_refused():
-    with pytest.raises(BrokenSkillError, match="over 200 brackets"):
+    with pytest.raises(BrokenFileError, match="over 200 brackets"):
         parse_skill("a/SKILL.md", f"---\ndescription: x\nb: {'[' * 16_000}\n---\n", is_own=False)

@@ -2,19 +2,18 @@
 digests that tell whether a program has changed since the user trusted it.
 """
 
-import contextlib
 import dataclasses
 import functools
 import hashlib
 import os
-from collections.abc import Callable, Iterator, Sequence
-from itertools import chain
 from pathlib import Path, PurePosixPath
 
 from ullage_daemon import limits, truncation
 from ullage_daemon.errors import RefusedError
 from ullage_daemon.masking.project import ProjectSecrets
+from ullage_daemon.protocol.file_finder import FileFinder
 from ullage_daemon.protocol.workspace import (
+    LOCAL_RULES_FILE,
     RULES_FILES,
     Document,
     ReadDocuments,
@@ -36,7 +35,7 @@ def read_documents(
     folders = folders if request.inherited else [root]
     secrets.refresh(wait_s=0)
     max_bytes = truncation.cap(request.max_bytes, limits.READ_MAX_BYTES)
-    listing = functools.cache(_listing)
+    finder = FileFinder()
 
     def document(path: Path) -> Document:
         name = Path(os.path.relpath(path, root)).as_posix()
@@ -54,7 +53,7 @@ def read_documents(
         document(path)
         for folder in folders
         for pattern in request.names
-        for path in _matches(folder, PurePosixPath(pattern).parts, listing)
+        for path in finder.find(folder, pattern)
     ]
 
 
@@ -75,30 +74,8 @@ def _has_rules_file(folder: Path) -> bool:
 @functools.lru_cache(maxsize=1024)
 def _lists_rules(folder: Path, _changed_at_ns: int) -> bool:
     """Whether a folder has a rules file. It is cached, since every call with a path asks."""
-    return not _listing(folder).keys().isdisjoint(map(str.lower, RULES_FILES))
-
-
-def _listing(folder: Path) -> dict[str, list[str]]:
-    """Group the names in a folder by their lower-case form."""
-    names: dict[str, list[str]] = {}
-    with contextlib.suppress(OSError):
-        for name in os.listdir(folder):  # noqa: PTH208 (names are enough, and far quicker)
-            names.setdefault(name.lower(), []).append(name)
-    return names
-
-
-def _matches(
-    path: Path, parts: Sequence[str], listing: Callable[[Path], dict[str, list[str]]]
-) -> Iterator[Path]:
-    if not parts:
-        yield path
-    elif parts[0] == "..":
-        yield from _matches(path.parent, parts[1:], listing)
-    else:
-        names = listing(path)
-        found = chain(*names.values()) if parts[0] == "*" else names.get(parts[0].lower(), [])
-        for name in sorted(found):
-            yield from _matches(path / name, parts[1:], listing)
+    wanted = map(str.lower, (*RULES_FILES, LOCAL_RULES_FILE))
+    return not FileFinder().names(folder).keys().isdisjoint(wanted)
 
 
 def _text(workspace: Workspace, name: str, within: Path) -> str:

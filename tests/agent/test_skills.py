@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from tests.agent.scripts import SUMMARY, printing, turn_requests, words, work
 from tests.fakes.provider import call, calls
 from tests.harness import text_of
-from ullage.agent.skills.loader import BrokenSkillError, Skill, listing, parse_skill
+from ullage.agent.rules.front_matter import BrokenFileError
+from ullage.agent.skills.loader import Skill, listing, parse_skill
 from ullage.agent.slash.commands import COMMANDS, list_commands
 from ullage.domain.events import Notice
 from ullage.domain.messages import ToolResult
@@ -49,7 +50,7 @@ def test_front_matter_as_people_write_it(front_matter, name, description):
 
 @given(st.text(st.sampled_from([*" \n\t:-[]{}&*!|>'\"\\#?a\0", "u", "d", "8", "0"]), max_size=40))
 def test_any_front_matter_is_read_or_refused(noise):
-    with suppress(BrokenSkillError):
+    with suppress(BrokenFileError):
         skill = parse_skill("a/SKILL.md", f"---\ndescription: {noise}\n---\n", is_own=False)
         assert skill.description.encode()
         assert "\n" not in skill.description

@@ -17,6 +17,7 @@ from ullage.agent.project import Project
 from ullage.agent.queue import MessageQueue
 from ullage.agent.rules.instruction_files import find_instruction_files
 from ullage.agent.skills.loader import Skill, read_skills
+from ullage.agent.slash.prompts import PromptCommand
 from ullage.agent.state import ConversationState, Listener
 from ullage.agent.tools.approvals import Approvals
 from ullage.agent.tools.builtin.sub_agent import Delegate
@@ -32,6 +33,7 @@ from ullage.domain.live import Answer, ApprovalRequest, Update, Verdict
 from ullage.domain.messages import UserMessage, as_message
 from ullage.domain.modes import Mode
 from ullage.domain.options import ConversationSpec
+from ullage.domain.sub_agents import NamedAgent
 from ullage.domain.window import Occupancy
 
 if TYPE_CHECKING:
@@ -61,6 +63,7 @@ class Conversation:
         self._approvals = Approvals(state, project, spec.mode, attended=spec.attended)
         self._budget_guard = BudgetGuard(state, config_store)
         memory = Memory(config_store.home, project.origin)
+        self._tools = ToolRegistry(state, project, config_store, delegate, memory, self.is_command)
         self._runner = TurnRunner(
             state,
             project,
@@ -69,7 +72,7 @@ class Conversation:
             self.choice,
             self._approvals,
             self._budget_guard,
-            ToolRegistry(state, project, config_store, delegate, memory),
+            self._tools,
             memory,
         )
         self._published: dict[type, live.Change] = {}
@@ -308,6 +311,9 @@ class Conversation:
         found, _ = await read_skills((await find_instruction_files(self._project)).skills)
         return list(found.values())
 
+    async def command_files(self) -> list[PromptCommand]:
+        return await self._tools.command_files()
+
     async def switch_model(self, model_id: str | None, effort: str | None = None) -> None:
         """Use this model from the next turn on. None is the default model."""
         await self.choice.switch(model_id, effort)
@@ -353,8 +359,9 @@ class Conversation:
             self._budget_guard.payer = self._budget_guard
             self._runner.parent_changes = self._approvals.asker = None
 
-    async def run_task(self, task: str) -> None:
+    async def run_task(self, task: str, agent: NamedAgent | None) -> None:
         """Take the one turn of a sub-agent. What a model wrote is never read as a slash command."""
+        self._tools.agent = agent
         await self._job_lock.wait()
         await self._runner.start(as_message(task), is_last=True)
         await self.wait()

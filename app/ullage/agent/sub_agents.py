@@ -2,15 +2,17 @@
 
 import asyncio
 from collections.abc import Callable
-from contextlib import AbstractAsyncContextManager
+from contextlib import AbstractAsyncContextManager, suppress
 from dataclasses import dataclass
 
 from ullage.agent.conversation import Conversation
 from ullage.agent.state import ConversationState
 from ullage.agent.tools.builtin.catalog import describe_call
+from ullage.domain.errors import SetupError
 from ullage.domain.events import Delegated, Entry, Failure, Outcome, Paused, TurnEnd, Usage
 from ullage.domain.live import ToolOutputDelta, ToolStarted, Update
 from ullage.domain.messages import AssistantMessage
+from ullage.domain.sub_agents import Delegation, NamedAgent
 from ullage.domain.text import shorten
 from ullage_daemon.protocol.tools import ToolOutput
 from ullage_resources import read_text
@@ -31,25 +33,29 @@ class SubAgents:
         self._state, self._spawn = state, spawn
         self._slots = asyncio.Semaphore(MOST_AT_ONCE)
 
-    async def delegate(
-        self, call_id: str, title: str, task: str, model: str | None, with_context: bool
-    ) -> ToolOutput:
+    async def delegate(self, work: Delegation) -> ToolOutput:
         assert self._state.turn_start
-        shared_seq = self._state.context.blocks[-1].seq - 1 if with_context else 0
-        if with_context:  # The system prompt must stay the parent's, so the role comes here.
+        call_id, task = work.call_id, work.task
+        shared_seq = self._state.context.blocks[-1].seq - 1 if work.with_context else 0
+        if work.with_context:  # The system prompt must stay the parent's, so the role comes here.
             task = f"{read_text('prompts/sub_agent.md')}\n{task}"
-        async with self._spawn(call_id, shorten(title, _LINE_CHARS), shared_seq) as child:
-            await child.switch_model(model or self._state.turn_start.model)
+        async with self._spawn(call_id, shorten(work.title, _LINE_CHARS), shared_seq) as child:
+            await child.switch_model(work.model or self._state.turn_start.model)
+            if work.agent and work.agent.effort:
+                with suppress(SetupError):  # The effort was chosen for another model.
+                    await child.set_effort(work.agent.effort)
             await self._state.append(Delegated(call_id=call_id, conversation=child.id))
             async with self._slots:
-                return await self._run(child, call_id, task)
+                return await self._run(child, call_id, task, work.agent)
 
-    async def _run(self, child: Conversation, call_id: str, task: str) -> ToolOutput:
+    async def _run(
+        self, child: Conversation, call_id: str, task: str, agent: NamedAgent | None
+    ) -> ToolOutput:
         watcher = _Watcher(self._state, call_id)
         self._state.publish(ToolStarted(call_id))
         unsubscribe = child.subscribe(watcher.see)
         try:
-            await child.run_task(task)
+            await child.run_task(task, agent)
         finally:
             await child.close()
             unsubscribe()

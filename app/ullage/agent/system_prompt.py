@@ -93,6 +93,8 @@ class SystemPromptBuilder:
         memory_chars = self._memory_chars(metered.room)
         memory = await self._memory.accepted() if memory_chars else ""
         role = read_text("prompts/sub_agent.md") if self._state.log.parent else ""
+        if agent := self.registry.agent:
+            role = f"{role}\n{agent.prompt}"
         system = system_prompt(is_basic=self.registry.is_basic(metered.room))
         return Instructions(
             system=f"{system}\n{role}".strip(),

@@ -14,6 +14,7 @@ from ullage.agent.metered_model import MeteredModel
 from ullage.agent.model_choice import ModelChoice
 from ullage.agent.project import Project
 from ullage.agent.resume_timer import ResumeTimer
+from ullage.agent.slash.prompts import attach_prompt
 from ullage.agent.state import GO_ON, ConversationState
 from ullage.agent.system_prompt import SystemPromptBuilder
 from ullage.agent.tools.approvals import Approvals
@@ -173,9 +174,12 @@ class TurnRunner:
         return is_own and self._config_store.config.budget.auto_resume
 
     async def _masked(self, message: UserMessage) -> UserMessage:
-        """Attach the MCP prompt and resources that the user names, and mask every attachment."""
-        may_name_any = "@" in message.text or message.text.lstrip().startswith("/")
+        """Attach the prompt and the MCP resources that the user names, and mask attachments."""
+        is_command = message.text.lstrip().startswith("/")
+        may_name_any = is_command or "@" in message.text
         is_the_users = self._state.log.parent is None
+        if is_command and is_the_users:
+            message = await attach_prompt(message, await self._registry.command_files())
         if may_name_any and is_the_users and (servers := await self._project.mcp_servers()):
             from ullage.agent.mcp.references import attach_references
 

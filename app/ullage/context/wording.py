@@ -34,8 +34,14 @@ def folder_rules_note(folder: str, rules: str, topic: str) -> Note:
     )
 
 
+def filtered_rules_note(name: str, globs: tuple[str, ...], rules: str, topic: str) -> Note:
+    if not rules:
+        return Note(text=f"The rules that {name} had for some files no longer apply.", topic=topic)
+    return Note(text=f"For {', '.join(globs)}, these rules come first:\n{rules}", topic=topic)
+
+
 def rules_elsewhere_note(path: str, topic: str) -> Note:
-    return Note(text=f"The rules for that folder are in {path}. Read and follow them.", topic=topic)
+    return Note(text=f"The rules for those files are in {path}. Read and follow them.", topic=topic)
 
 
 def skill_elsewhere_note(name: str, topic: str) -> Note:

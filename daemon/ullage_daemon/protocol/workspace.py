@@ -8,6 +8,9 @@ from ullage_daemon.protocol.records import record
 RULES_FILES = ("AGENTS.md", "CLAUDE.md")
 """A folder's rules come from the first of these files that has any text."""
 
+LOCAL_RULES_FILE = "CLAUDE.local.md"
+"""One person's rules for a folder, which come after the others."""
+
 SKILL_FILE = "SKILL.md"
 
 
@@ -71,7 +74,7 @@ class Document:
 
 @record
 class ReadDocuments(Request[list[Document]]):
-    """The files at these relative paths, in any case, in this order. `*` stands for any folder.
+    """The files at these relative paths, which are `FileFinder`'s patterns, in this order.
 
     None is read that lies outside the repository, or that usually holds secrets.
 

@@ -1,36 +1,13 @@
 """`.gitignore` patterns, by which a review leaves files out, in plain folders too."""
 
 import os
-import re
 from collections.abc import Callable
-from fnmatch import translate
-from functools import cache, lru_cache
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 from ullage_daemon.git.index import common_dir, git_dir, small_file
-
-
-class Pattern(NamedTuple):
-    parts: tuple[re.Pattern[str] | None, ...]
-    """One for each name in a path; None stands for `**`."""
-    anchored: bool
-    only_folders: bool
-    ignores: bool
-
-    def matches(self, names: tuple[str, ...]) -> bool:
-        if not self.anchored:
-            return self.parts[0] is None or self.parts[0].match(names[-1]) is not None
-        # Tracking every position at once keeps a run of `**` from taking exponential time.
-        reached = {0}
-        for part in self.parts:
-            if part is None:
-                reached = set(range(min(reached), len(names) + 1))
-            else:
-                reached = {at + 1 for at in reached if at < len(names) and part.match(names[at])}
-            if not reached:
-                return False
-        return len(names) in reached
+from ullage_daemon.protocol.globs import Pattern, parse_patterns
 
 
 class IgnoredFiles:
@@ -87,31 +64,3 @@ class _Rules(NamedTuple):
 
 def _patterns_in(file: Path) -> tuple[Pattern, ...]:
     return parse_patterns(small_file(file).decode("utf-8-sig", "replace"))
-
-
-@lru_cache(maxsize=256)
-def parse_patterns(text: str) -> tuple[Pattern, ...]:
-    """The patterns of one file, last first, since the last to match decides."""
-    patterns = []
-    for written in reversed(text.splitlines()):
-        line = written.rstrip(" ")
-        if line.endswith("\\") and line != written:
-            line += " "
-        body = line.removeprefix("!").removesuffix("/")
-        if not body or line.startswith("#"):
-            continue
-        globs = body.removeprefix("/").split("/")
-        if (len(globs) > 1 and globs[-1] == "**") or body == "/**":
-            globs.append("*")  # `a/**` means what is in `a`, and not `a` itself.
-        parts = tuple(None if glob == "**" else _compile(glob) for glob in globs)
-        patterns.append(Pattern(parts, "/" in body, line.endswith("/"), line[0] != "!"))
-    return tuple(patterns)
-
-
-def _compile(glob: str) -> re.Pattern[str]:
-    def in_fnmatch_syntax(found: re.Match[str]) -> str:
-        if found[1] is None:
-            return "[!"
-        return f"[{found[1]}]" if found[1] in "*?[" else found[1]
-
-    return re.compile(translate(re.sub(r"\\(.)|\[\^", in_fnmatch_syntax, glob)))

@@ -16,8 +16,8 @@ from typing import IO, NamedTuple
 
 from ullage_daemon import truncation
 from ullage_daemon.errors import RefusedError
+from ullage_daemon.protocol.globs import expand_braces, parse_patterns
 from ullage_daemon.protocol.tools import Ripgrep
-from ullage_daemon.snapshots.ignore import parse_patterns
 
 _ALWAYS = ("--no-config", "--hidden", "--no-require-git", "--no-ignore-messages", "--null")
 _OUTPUTS = {
@@ -35,8 +35,6 @@ _PIECE_BYTES = 65_536
 _OUTPUT_LINE = re.compile(rb"([^\0]+)\0(\d+)(?::(\d+):|-)")
 _COUNT = re.compile(rb"([^\0]+)\0(\d+)\r?\n")
 _BINARY = re.compile(rb"(.+?)(?:: |\0)(?:WARNING: stopped searching )?binary file ")
-_CHOICE = re.compile(r"\{([^{}]*)\}")
-_MAX_CHOICES = 256
 
 
 @dataclass
@@ -237,7 +235,10 @@ class FileGlob:
         self._leaves_out = glob.startswith("!")
         body = (glob.lower() if ignore_case else glob).removeprefix("!")
         body = body.removeprefix(".") if body.startswith("./") else body
-        self._globs = _expand_braces(body + "**" if body.endswith("/") else body)
+        try:
+            self._globs = expand_braces(body + "**" if body.endswith("/") else body)
+        except ValueError as error:
+            raise RefusedError(f"That glob {error}. Use a simpler one.") from error
         self._patterns = parse_patterns("\n".join(self._globs))
 
     def options(self) -> list[str]:
@@ -255,18 +256,3 @@ class FileGlob:
             paths = tuple(names[:end] for names in paths for end in range(1, len(names) + 1))
         matches = any(pattern.matches(names) for pattern in self._patterns for names in paths)
         return matches != self._leaves_out
-
-
-def _expand_braces(glob: str) -> list[str]:
-    done: list[str] = []
-    pending = [glob]
-    while pending:
-        if len(done) + len(pending) > _MAX_CHOICES:
-            raise RefusedError(f"That glob has over {_MAX_CHOICES} choices. Use a simpler one.")
-        each = pending.pop()
-        if choice := _CHOICE.search(each):
-            before, after = each[: choice.start()], each[choice.end() :]
-            pending += [before + option + after for option in choice[1].split(",")]
-        else:
-            done.append(each)
-    return done

@@ -1,7 +1,6 @@
 """Servers' prompts as slash commands, and their resources as `@` mentions.
 
-The user's text stays as it was typed. What it names is fetched once, when it is sent, and goes
-with it as attachments, which are then capped, masked and stored like any others.
+A resource is fetched and attached when the message is sent, as a prompt is.
 """
 
 import asyncio
@@ -13,6 +12,7 @@ from urllib.parse import quote
 
 from ullage.agent.attachments.files import TEXT_MAX_BYTES
 from ullage.agent.attachments.texts import attach_start, check_count
+from ullage.agent.slash.prompts import PromptCommand, attach_prompt, described, with_fetched
 from ullage.domain.errors import SetupError
 from ullage.domain.messages import Attachment, UserMessage
 from ullage.domain.text import first_word, shorten, spell_out_hidden
@@ -32,25 +32,6 @@ _ENDS_A_CLAUSE = ".,;:!?)]}\"'`。、，；：！？）"  # noqa: RUF001
 
 
 @record
-class PromptCommand:
-    command: str
-    prompt: ListedPrompt
-
-    @property
-    def takes(self) -> str:
-        names = ((_label(each.name), each.is_required) for each in self.prompt.arguments)
-        return " ".join(name if is_required else f"[{name}]" for name, is_required in names)
-
-    @property
-    def usage(self) -> str:
-        return f"{self.command} {self.takes}".strip()
-
-    @property
-    def purpose(self) -> str:
-        return _label(self.prompt.description)
-
-
-@record
 class ResourceMention:
     mention: str
     """What a message says to attach the resource: `@SERVER:URI`."""
@@ -59,8 +40,20 @@ class ResourceMention:
 
 
 async def prompts_of(member: ProjectServer) -> list[PromptCommand]:
-    prompts = await member.server.prompts() if member.server else []
-    return [PromptCommand(_prefix(member) + _word(each.name), each) for each in prompts]
+    if not (server := member.server):
+        return []
+    return [_as_command(_prefix(member), server, prompt) for prompt in await server.prompts()]
+
+
+def _as_command(prefix: str, server: McpServer, prompt: ListedPrompt) -> PromptCommand:
+    async def fetch(name: str, text: str) -> list[Attachment]:
+        arguments = _arguments(prompt, text, command.usage)
+        return await _attachments(name, server.get_prompt(prompt.name, arguments))
+
+    names = ((_label(each.name), each.is_required) for each in prompt.arguments)
+    takes = " ".join(name if is_required else f"[{name}]" for name, is_required in names)
+    command = PromptCommand(prefix + _word(prompt.name), takes, _label(prompt.description), fetch)
+    return command
 
 
 async def resources_of(member: ProjectServer) -> list[ResourceMention]:
@@ -72,7 +65,7 @@ async def resources_of(member: ProjectServer) -> list[ResourceMention]:
 async def list_prompts(servers: ProjectServers) -> dict[str, tuple[str, str]]:
     """Each prompt's arguments and purpose, by its command."""
     lists = await asyncio.gather(*map(prompts_of, servers.members))
-    return {each.command: (each.takes, each.purpose) for each in chain(*lists)}
+    return described(chain(*lists))
 
 
 async def list_resources(servers: ProjectServers) -> list[ResourceMention]:
@@ -84,26 +77,25 @@ async def attach_references(message: UserMessage, servers: ProjectServers) -> Us
     members = servers.members
     named = [each async for each in _resources_named(message.text, members)]
     check_count(len(named))
-    fetched = await _prompt_named(message.text, members)
-    for server, mention, uri in named:
-        fetched += await _attachments(mention, server.read_resource(uri))
-    # A message that is edited and sent again still has what was fetched for it the first time.
-    names = {each.name for each in fetched}
-    kept = [each for each in message.attachments if each.name not in names]
-    return message.model_copy(update={"attachments": (*kept, *fetched)})
+    message = await attach_prompt(message, await _prompt_named(message.text, members))
+    fetched = [
+        attachment
+        for server, mention, uri in named
+        for attachment in await _attachments(mention, server.read_resource(uri))
+    ]
+    return with_fetched(message, fetched)
 
 
-async def _prompt_named(text: str, members: list[ProjectServer]) -> list[Attachment]:
-    command, rest = first_word(text)
+async def _prompt_named(text: str, members: list[ProjectServer]) -> list[PromptCommand]:
+    """Only the server that the command names is waited for."""
+    command, _ = first_word(text)
     if not command.startswith(_PROMPT_PREFIX):
         return []
     for member in members:
         if command.startswith(_prefix(member).lower()):
-            server = await _running(member)
-            for each in await prompts_of(member):
-                if each.command.lower() == command:
-                    request = server.get_prompt(each.prompt.name, _arguments(each, rest))
-                    return await _attachments(f"The prompt for {each.command}", request)
+            await _running(member)
+            if named := [p for p in await prompts_of(member) if p.command.lower() == command]:
+                return named
     raise _unsent(f"No MCP server has the prompt {_label(command)}. /help lists those there are.")
 
 
@@ -133,9 +125,9 @@ def _without_punctuation(word: str, listed: Collection[str]) -> str:
     return next((w for w in (word, word[: len(bare) + 1]) if w in listed), bare)
 
 
-def _arguments(command: PromptCommand, text: str) -> dict[str, str]:
+def _arguments(prompt: ListedPrompt, text: str, usage: str) -> dict[str, str]:
     """Read values in order, or as NAME=VALUE. The last argument takes the rest of the text."""
-    names = [each.name for each in command.prompt.arguments]
+    names = [each.name for each in prompt.arguments]
     values: dict[str, str] = {}
     for found in _ARGUMENT.finditer(text):
         if not (unfilled := [name for name in names if name not in values]):
@@ -146,9 +138,9 @@ def _arguments(command: PromptCommand, text: str) -> dict[str, str]:
         elif len(value) > 1 and value[0] == value[-1] and value[0] in "\"'":
             value = value[1:-1]
         values[name] = value
-    for argument in command.prompt.arguments:
+    for argument in prompt.arguments:
         if argument.is_required and argument.name not in values:
-            raise _unsent(f"That prompt needs {_label(argument.name)}. Write: {command.usage}")
+            raise _unsent(f"That prompt needs {_label(argument.name)}. Write: {usage}")
     return values
 
 

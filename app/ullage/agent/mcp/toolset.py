@@ -3,7 +3,7 @@
 import asyncio
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from ullage.agent.mcp.calls import FindTools, ServerTool, UseTool
@@ -32,8 +32,8 @@ def is_on_demand(count: int, tokens: int, window_tokens: int) -> bool:
 class McpToolset:
     """A conversation's MCP tools. They change as a turn begins, or if a provider refuses them."""
 
-    def __init__(self, servers: ProjectServers) -> None:
-        self._servers = servers
+    def __init__(self, servers: ProjectServers, allows: Callable[[str], bool]) -> None:
+        self._servers, self._allows = servers, allows
         self._tools: dict[str, ServerTool] = {}
         self._entries: list[McpToolEntry] = []
         self._tokens = 0
@@ -47,7 +47,7 @@ class McpToolset:
         servers = self._servers
         await asyncio.gather(*(m.server.wait_for_tools() for m in servers.members if m.server))
         members = servers.members
-        self._entries = catalogue(members)
+        self._entries = [each for each in catalogue(members) if self._allows(each.schema.name)]
         self._tokens = schema_tokens([entry.schema for entry in self._entries])
         self._tools = {e.schema.name: ServerTool(e, servers, self.notices) for e in self._entries}
         late = [

@@ -1,1 +1,1 @@
-"""Finds and reads the rules that the user and the project have written for models."""
+"""Finds and reads the rules, and the other files, that have been written for models."""

@@ -1,18 +1,25 @@
-"""Finds the user's and the project's rules, skills and MCP file, as a turn begins."""
+"""Finds what the user and the project have written for agents, as a turn begins.
+
+Each agent keeps its files in a folder of its own, such as `.claude`, both in the user's home and in
+a project. Ullage's own folder in the home is the one that holds config.toml.
+"""
 
 import asyncio
 import codecs
-import posixpath
+import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 from ullage.agent.project import Project
 from ullage.mcp.limits import PROJECT_FILE
+from ullage.settings.agent_folders import HOOK_FILES, user_folders
 from ullage_daemon.limits import READ_MAX_BYTES
+from ullage_daemon.protocol.file_finder import FileFinder
 from ullage_daemon.protocol.secrets import Masker
 from ullage_daemon.protocol.sensitive import has_secret_name
 from ullage_daemon.protocol.workspace import (
+    LOCAL_RULES_FILE,
     RULES_FILES,
     SKILL_FILE,
     Document,
@@ -20,52 +27,96 @@ from ullage_daemon.protocol.workspace import (
     document_text,
 )
 
-_SKILL_FOLDERS = (".agents/skills", ".claude/skills")
+FOLDER_RULES = (*RULES_FILES, LOCAL_RULES_FILE)
+
+_SKILLS = f"skills/*/{SKILL_FILE}"
+# Each agent's folder, and the patterns of the files in it. Hooks' files are in `HOOK_FILES`.
+_PATTERNS = {
+    ".ullage": (_SKILLS, "commands/**/*.md", "agents/**/*.md"),
+    ".agents": (_SKILLS,),
+    ".claude": ("CLAUDE.md", "rules/**/*.md", _SKILLS, "commands/**/*.md", "agents/**/*.md"),
+    ".codex": ("agents/**/*.toml",),
+    ".grok": ("agents/*.md",),
+}
+_IN_PROJECT = [
+    *RULES_FILES,
+    *(
+        f"{folder}/{pattern}"
+        for table in (_PATTERNS, HOOK_FILES)
+        for folder, patterns in table.items()
+        for pattern in patterns
+    ),
+    LOCAL_RULES_FILE,
+    PROJECT_FILE,
+]
+
+
+class FoundFile(NamedTuple):
+    document: Document
+    inner_name: str
+    """Its path from the folder for its kind, such as `git/push.md` in `.claude/commands`."""
 
 
 class InstructionFiles(NamedTuple):
-    rules: list[Document]
+    """Of two skills, commands or agents, the one nearer to the workspace comes first."""
+
+    rules: list[FoundFile]
     """The user's rules come first, and then the repository's from its top down."""
     skills: list[Document]
-    """The skills nearest to the workspace come first, and the user's last."""
+    commands: list[FoundFile]
+    agents: list[FoundFile]
     has_mcp_file: bool
+    may_have_hooks: bool
 
 
 async def find_instruction_files(project: Project) -> InstructionFiles:
-    names = [*RULES_FILES, PROJECT_FILE, *(f"{root}/*/{SKILL_FILE}" for root in _SKILL_FOLDERS)]
-    documents, (own_rules, own_skills) = await asyncio.gather(
-        project.executor.call(ReadDocuments(names, READ_MAX_BYTES, inherited=True)),
+    documents, own = await asyncio.gather(
+        project.executor.call(ReadDocuments(_IN_PROJECT, READ_MAX_BYTES, inherited=True)),
         asyncio.to_thread(_read_user_files, project.home.config_dir, list(project.secrets())),
     )
+    inner = [(document, _in_agent_folder(document.name)) for document in documents]
+    nearest_first = [*sorted(inner, key=lambda each: each[0].name.count("../")), *own]
 
-    def named(*wanted: str) -> list[Document]:
-        lowered = [name.lower() for name in wanted]
-        return [d for d in documents if posixpath.basename(d.name).lower() in lowered]
+    def of_kind(kind: str, files: list[tuple[Document, str]]) -> list[FoundFile]:
+        return [
+            FoundFile(document, name.partition("/")[2])
+            for document, name in files
+            if _kind_of(name) == kind
+        ]
 
-    skills = sorted(named(SKILL_FILE), key=lambda document: document.name.count("../"))
+    hook_files = (file.document for file in of_kind("hooks", nearest_first))
     return InstructionFiles(
-        own_rules + named(*RULES_FILES), skills + own_skills, bool(named(PROJECT_FILE))
+        of_kind("rules", own + inner),
+        [file.document for file in of_kind("skills", nearest_first)],
+        of_kind("commands", nearest_first),
+        of_kind("agents", nearest_first),
+        has_mcp_file=bool(of_kind("mcp", inner)),
+        may_have_hooks=any("hooks" in d.text or d.problem or d.truncated for d in hook_files),
     )
 
 
-def _read_user_files(config_dir: Path, secrets: list[str]) -> list[list[Document]]:
-    roots = [config_dir / "skills", *(Path.home() / root for root in _SKILL_FOLDERS)]
-    folders = (folder for root in roots for folder in files_named(root))
-    skills = [path for folder in folders for path in files_named(folder, SKILL_FILE)]
-    return [
-        [read_document(path, READ_MAX_BYTES, secrets) for path in paths]
-        for paths in (files_named(config_dir, *RULES_FILES), skills)
-    ]
+def _in_agent_folder(name: str) -> str:
+    """Take the way to an agent's folder, and that folder, off a project's file's name."""
+    parts = [part for part in name.split("/") if part != ".."]
+    return "/".join(parts[1:] or parts)
 
 
-def files_named(folder: Path, *names: str) -> list[Path]:
-    """Find the named files in order, ignoring case. With no names, list the whole folder."""
-    try:
-        listed = sorted(folder.iterdir())
-    except OSError:
-        return []
-    named = [path for name in names for path in listed if path.name.lower() == name.lower()]
-    return named if names else listed
+def _kind_of(name: str) -> str:
+    first, is_in_folder, _ = name.lower().partition("/")
+    if is_in_folder:
+        return first
+    return "mcp" if first == PROJECT_FILE else "rules" if first.endswith(".md") else "hooks"
+
+
+def _read_user_files(config_dir: Path, secrets: list[str]) -> list[tuple[Document, str]]:
+    finder, found = FileFinder(), []
+    for name, folder in user_folders(config_dir, os.environ).items():
+        own_rules = RULES_FILES if folder == config_dir else ()
+        for pattern in (*own_rules, *_PATTERNS[name], *HOOK_FILES.get(name, ())):
+            for path in finder.find(folder, pattern):
+                document = read_document(path, READ_MAX_BYTES, secrets)
+                found.append((document, path.relative_to(folder).as_posix()))
+    return found
 
 
 def is_user_file(document: Document) -> bool:

@@ -5,66 +5,97 @@ import os
 import posixpath
 import re
 from collections.abc import Collection, Iterable
-from itertools import groupby
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ullage.agent.default_instructions import least_instructions
 from ullage.agent.project import Project
-from ullage.agent.rules.instruction_files import is_user_file, read_document
+from ullage.agent.rules.instruction_files import (
+    FOLDER_RULES,
+    FoundFile,
+    is_user_file,
+    read_document,
+)
 from ullage.agent.state import ConversationState
 from ullage.context.rules_text import rules_text
 from ullage.context.window_budget import WindowBudget
-from ullage.context.wording import folder_rules_note, rules_elsewhere_note
+from ullage.context.wording import filtered_rules_note, folder_rules_note, rules_elsewhere_note
 from ullage.domain.events import Event, Notice
 from ullage_daemon.limits import READ_MAX_BYTES
-from ullage_daemon.protocol.workspace import RULES_FILES, Document, ReadDocuments
+from ullage_daemon.protocol.workspace import RULES_FILES, Document, ReadDocuments, ResolvedPath
+
+if TYPE_CHECKING:
+    from ullage.agent.rules.path_filters import FilteredRules
 
 _TOPIC = "rules:"
 # This is several times what projects import, and it ends an endless chain.
 MOST_IMPORTS = 50
 # This many `@` words of each file are tried. Most, such as `@types/node`, name no file.
 _MOST_MENTIONS = 200
+_POINTER_CHARS = 200
 _CODE_OR_MENTION = re.compile(r"```.*?```|`[^`\n]*`|(?<!\S)@((?:\\ |[^\s`*])+)", re.DOTALL)
 
 
 class Rules:
-    """The rules that are always sent, and those of subfolders, added once work reaches them."""
+    """The rules that are always sent, and those that are added once work reaches their paths.
+
+    The latter are kept by scope: the name of a folder, or of a file of rules with a path filter.
+    """
 
     def __init__(self, state: ConversationState, project: Project) -> None:
         self._state, self._project = state, project
         self._always: list[Document] = []
+        self._filtered: dict[str, FilteredRules] = {}
         self._to_read: dict[str, None] = {}
         self._read: set[str] = set()
         self._reported: set[Notice] = set()
 
-    async def begin_turn(self, found: list[Document]) -> list[Notice]:
+    async def begin_turn(self, found: list[FoundFile]) -> list[Notice]:
         self._read.clear()
-        self.visit(self._joined())  # They may have been edited since.
-        self._always, notices = await self._chosen(found, ())
-        return notices
+        self._want(self._joined())  # They may have been edited since.
+        documents = [file.document for file in found]
+        self._filtered, notices = {}, list[Notice]()
+        if any(file.inner_name for file in found):
+            from ullage.agent.rules.path_filters import split_by_filter
+
+            root = (await self._project.connect()).root
+            documents, self._filtered, notices = split_by_filter(found, root)
+        self._always, unused = await self._chosen(documents, ())
+        return notices + unused
 
     def always(self, room: WindowBudget) -> tuple[str, list[Notice]]:
         return rules_text(self._always, room, least_instructions(room))
 
-    def visit(self, folders: Iterable[str]) -> None:
-        self._to_read |= {folder: None for folder in folders if folder not in self._read}
+    def visit(self, place: ResolvedPath) -> None:
+        self._want(place.ruled_folders)
+        if path := place.relative:
+            self._want(name for name, rules in self._filtered.items() if rules.apply_to(path))
 
     async def join(self, room: WindowBudget) -> None:
-        """Store the rules of the folders that have been visited, unless the model has them."""
-        for folder in list(self._to_read):
-            await self._join(folder, room)
+        """Store the rules of the paths that have been visited, unless the model has them."""
+        for scope in list(self._to_read):
+            await self._join(scope, room)
 
-    async def _join(self, folder: str, room: WindowBudget) -> None:
-        request = ReadDocuments([f"{folder}/{name}" for name in RULES_FILES], READ_MAX_BYTES)
-        found = await self._project.executor.call(request)
+    def _want(self, scopes: Iterable[str]) -> None:
+        self._to_read |= {scope: None for scope in scopes if scope not in self._read}
+
+    async def _join(self, scope: str, room: WindowBudget) -> None:
+        if filtered := self._filtered.get(scope):
+            found = [filtered.document]
+        else:
+            request = ReadDocuments([f"{scope}/{name}" for name in FOLDER_RULES], READ_MAX_BYTES)
+            found = await self._project.executor.call(request)
         documents, notices = await self._chosen(found, [each.name for each in self._always])
-        del self._to_read[folder]
-        self._read.add(folder)
+        del self._to_read[scope]
+        self._read.add(scope)
 
-        joined, topic = self._joined(), _TOPIC + folder
-        earlier = joined.pop(folder, None)
+        joined, topic = self._joined(), _TOPIC + scope
+        earlier = joined.pop(scope, None)
         text, cuts = rules_text(documents, room, least_instructions(room))
-        note = folder_rules_note(folder, text, topic)
+        if filtered or scope.lower().endswith(".md"):
+            note = filtered_rules_note(scope, filtered.globs if filtered else (), text, topic)
+        else:
+            note = folder_rules_note(scope, text, topic)
         if documents and sum(map(len, [note.text, *joined.values()])) > room.persistent_chars:
             name = documents[0].name
             note = rules_elsewhere_note(name, topic)
@@ -82,19 +113,41 @@ class Rules:
     async def _chosen(
         self, found: list[Document], known: Collection[str]
     ) -> tuple[list[Document], list[Notice]]:
-        """Choose each folder's first file that has any text, and the files that it imports."""
-        chosen, notices = [], []
-        for _, documents in groupby(found, lambda document: posixpath.dirname(document.name)):
-            for document in documents:
-                if document.problem:
-                    message = f"{document.problem} Its rules are not used."
-                    notices.append(Notice(kind="rules", message=message))
-                if document.text.strip():
-                    chosen.append(document)
-                    break
+        """Choose the files that have any text, and what they import. No text is sent twice."""
+        firsts: dict[str, Document] = {}
+        problems, passed_over = [], []
+        for document in found:
+            first = firsts.get(slot := _slot_of(document))
+            if document.problem and not first:
+                problems.append(f"{document.problem} Its rules are not used.")
+            elif first and _says_more(document, first):
+                passed_over.append((document.name, first.name))
+            elif not first and document.text.strip():
+                firsts[slot] = document
+        texts = {each.text.strip(): each for each in reversed(firsts.values())}
+        chosen = [each for each in firsts.values() if texts[each.text.strip()] is each]
         if any("@" in document.text for document in chosen):
             chosen = await with_imports(chosen, self._project, known)
-        return chosen, notices
+        problems += (
+            f"{name} is not used, because {first} comes first. To use both, write "
+            f"@{posixpath.basename(name)} in that."
+            for name, first in passed_over
+            if all(name != each.name for each in chosen)
+        )
+        return chosen, [Notice(kind="rules", message=problem) for problem in problems]
+
+
+def _slot_of(document: Document) -> str:
+    """A folder's `RULES_FILES` share one slot, which the first of them takes."""
+    folder, name = posixpath.split(document.name)
+    return f"{folder}/" if name.lower() in map(str.lower, RULES_FILES) else document.name
+
+
+def _says_more(document: Document, first: Document) -> bool:
+    """Whether a file is neither a copy of the first, nor a line that only points to it."""
+    text = document.text.strip()
+    is_pointer = len(text) < _POINTER_CHARS and posixpath.basename(first.name) in text
+    return bool(text) and text != first.text.strip() and not is_pointer
 
 
 async def with_imports(

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ullage.agent.metered_model import MeteredModel
 from ullage.agent.project import Project
-from ullage.agent.rules.instruction_files import files_named, read_document
+from ullage.agent.rules.instruction_files import read_document
 from ullage.agent.skills.loader import Skill, listing, read_skills
 from ullage.agent.state import ConversationState
 from ullage.agent.tools.output_budget import OutputBudget, Resizable
@@ -19,6 +19,7 @@ from ullage.domain.locations import is_remote
 from ullage.domain.messages import Note
 from ullage.domain.text import first_word
 from ullage_daemon.limits import CHANGE_MAX_BYTES
+from ullage_daemon.protocol.file_finder import FileFinder
 from ullage_daemon.protocol.workspace import Document
 
 
@@ -122,7 +123,7 @@ def _read_skill_file(folder: Path, name: str, secrets: list[str]) -> str:
     if not path.is_relative_to(folder) or any(p[0] == "." for p in path.relative_to(folder).parts):
         raise ToolError("That is outside the skill's folder, or hidden. Use read_file, which asks.")
     if is_folder:
-        return "\n".join(each.name for each in files_named(path))
+        return "\n".join(each.name for each in FileFinder().find(path, "*"))
     document = read_document(path, CHANGE_MAX_BYTES, secrets)
     if document.problem:
         raise ToolError(document.problem)

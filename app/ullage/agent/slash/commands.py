@@ -11,6 +11,7 @@ from ullage.agent.conversation import Conversation
 from ullage.agent.slash.changes import commit_command, diff_command, rewind_command, undo_command
 from ullage.agent.slash.model import effort_command, model_command
 from ullage.agent.slash.parsing import misuse, number_in
+from ullage.agent.slash.prompts import described
 from ullage.context.persistent_notes import PLAN
 from ullage.domain.conversations import Plan
 from ullage.domain.errors import UllageError
@@ -41,9 +42,10 @@ def find_command(text: str) -> Callable[[Conversation], Awaitable[str]] | None:
 
 
 async def list_commands(conversation: Conversation) -> dict[str, tuple[str, str]]:
-    """Each command's arguments and purpose, and each skill's. A skill is sent as a message."""
+    """Each command's arguments and purpose. Those of files and skills are sent as messages."""
     commands = {name: (c.arguments, c.purpose) for name, c in COMMANDS.items()}
     with suppress(UllageError):  # The workspace can't be reached, which a turn will say.
+        commands |= described(await conversation.command_files())
         for skill in await conversation.skills():
             if skill.for_user:
                 commands.setdefault(f"/{skill.name}", (skill.argument_hint, skill.description))

@@ -94,14 +94,6 @@ def _choices(options: Collection[Any]) -> list[str]:
     return [option if isinstance(option, str) else text(option) for option in options]
 
 
-def _kind_of_agent(kind: str, call: Values) -> Values:
-    if kind.lower() in ("general", "general-purpose", "default"):
-        return {}
-    if kind.lower() in ("explore", "plan"):
-        return {"read_only": True}
-    raise ValueError
-
-
 def _address_in_prompt(prompt: str, call: Values) -> Values:
     """Claude Code's prompt says what to look for in the page. Gemini CLI's holds the address."""
     if "url" in call:
@@ -192,7 +184,11 @@ _ARGUMENTS: dict[str, Mapping[str, Rule]] = {
         "no_ignore": _only(False),
     },
     "plan": dict.fromkeys(("todos", "plan"), _checklist),
-    "sub_agent": {"prompt": "task", "description": "title", "subagent_type": _kind_of_agent},
+    "sub_agent": {
+        "prompt": "task",
+        "description": "title",
+        **dict.fromkeys(("subagent_type", "agent_type"), "agent"),
+    },
     "web_fetch": {"prompt": _address_in_prompt, "timeout": None},
     "skill": {"skill": "name", "args": None},
     "ask_user": {

@@ -37,7 +37,7 @@ class ToolContext:
     project: Project
     changes: TurnChanges
     _approvals: Approvals
-    _visit_folders: Callable[[Iterable[str]], None]
+    _visit: Callable[[ResolvedPath], None]
     file: ResolvedPath | None = None
     """The path that the call resolved last, which its result is recorded under."""
 
@@ -63,9 +63,9 @@ class ToolContext:
         return answer
 
     async def resolve(self, path: str) -> ResolvedPath:
-        """Find where a path really leads. The rules of the folders on the way join the prompt."""
+        """Find where a path really leads. The rules that apply to it join the prompt."""
         self.file = await self.project.executor.call(Resolve(path or "."))
-        self._visit_folders(self.file.ruled_folders)
+        self._visit(self.file)
         return self.file
 
     async def permit_read(self, place: ResolvedPath) -> None:

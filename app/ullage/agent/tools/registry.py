@@ -1,5 +1,6 @@
 """The tools that one conversation has: Ullage's own, and those of its skills and MCP servers."""
 
+from collections.abc import Callable
 from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
@@ -7,9 +8,11 @@ from ullage.agent.compaction.memory import Memory
 from ullage.agent.config_store import ConfigStore
 from ullage.agent.metered_model import MeteredModel
 from ullage.agent.project import Project
-from ullage.agent.rules.instruction_files import find_instruction_files
+from ullage.agent.rules.instruction_files import FoundFile, InstructionFiles, find_instruction_files
 from ullage.agent.rules.rules import Rules
 from ullage.agent.skills.active_skills import Skills
+from ullage.agent.skills.loader import listing
+from ullage.agent.slash.prompts import PromptCommand, has_prompt
 from ullage.agent.state import ConversationState
 from ullage.agent.tools.base import Tool
 from ullage.agent.tools.builtin.ask_user import AskUserTool
@@ -23,6 +26,7 @@ from ullage.context.state import Context
 from ullage.context.window_budget import WindowBudget
 from ullage.domain.events import Notice
 from ullage.domain.messages import ToolSchema, UserMessage
+from ullage.domain.sub_agents import NamedAgent
 from ullage.providers.interface import ErrorCode, ProviderError
 
 if TYPE_CHECKING:
@@ -40,7 +44,11 @@ class ToolRegistry:
         config_store: ConfigStore,
         delegate: Delegate,
         memory: Memory,
+        is_command: Callable[[str], bool],
     ) -> None:
+        self.agent: NamedAgent | None = None
+        """For a sub-agent, the kind that it is, which may have only some of the tools."""
+        self._is_command = is_command
         self.rules = Rules(state, project)
         self._state, self._project, self._config_store = state, project, config_store
         self._skills = Skills(state, project)
@@ -59,13 +67,21 @@ class ToolRegistry:
         }
 
     async def prepare(self, metered: MeteredModel) -> list[Notice]:
-        """Read the rules, the skills and the MCP servers' tools, as a turn begins."""
+        """Read the rules, skills, agents and MCP servers' tools, as a turn begins."""
         found = await find_instruction_files(self._project)
         notices = await self.rules.begin_turn(found.rules)
         notices += await self._skills.prepare(metered, found.skills)
+        notices += self._take_agents(found.agents, metered)
+        if found.commands and not self._state.log.parent:
+            notices += (await self._read_commands(found))[1]
         if found.has_mcp_file or self._config_store.mcp.is_used:
             notices += await self._take_servers()
         return notices
+
+    async def command_files(self) -> list[PromptCommand]:
+        """The slash commands that files define, as those files are now."""
+        found = await find_instruction_files(self._project)
+        return (await self._read_commands(found))[0] if found.commands else []
 
     async def add_notes(self, metered: MeteredModel) -> None:
         """Add the skills just named and the folder rules just met, before each request."""
@@ -91,6 +107,7 @@ class ToolRegistry:
             tool.basic_schema() if is_basic else tool.schema
             for tool in self._builtin.values()
             if is_listed(tool, room.window_tokens, is_basic=is_basic)
+            and self._allows(tool.name)
             and (self._skills.has_any or not isinstance(tool, SkillTool))
             and (metered.settings.memory or not isinstance(tool, RememberTool))
         )
@@ -98,7 +115,9 @@ class ToolRegistry:
         return (*schemas, *(tool.schema for tool in mcp_tools))
 
     def find(self, name: str) -> Tool[Any] | None:
-        return self._builtin.get(name) or (self._mcp.find(name) if self._mcp else None)
+        if name in self._builtin:
+            return self._builtin[name] if self._allows(name) else None
+        return self._mcp.find(name) if self._mcp else None
 
     def withdraw(self, metered: MeteredModel, error: ProviderError) -> Notice | None:
         """Stop offering what the provider refused. None if that was nothing of an MCP server's."""
@@ -106,17 +125,46 @@ class ToolRegistry:
             return None
         return self._mcp.withdraw(metered, error, self._state.context.instructions.tools)
 
+    def _allows(self, tool: str) -> bool:
+        return self.agent is None or self.agent.allows(tool)
+
+    async def _read_commands(
+        self, found: InstructionFiles
+    ) -> tuple[list[PromptCommand], list[Notice]]:
+        from ullage.agent.slash.command_files import read_commands
+
+        return await read_commands(found, self._is_command)
+
+    def _take_agents(self, found: list[FoundFile], metered: MeteredModel) -> list[Notice]:
+        if not isinstance(tool := self._builtin.get(SubAgentTool.name), SubAgentTool):
+            return []
+        tool.agents, notices = {}, list[Notice]()
+        if found:
+            from ullage.agent.named_agents import read_agents
+
+            store = self._config_store
+            models, configured = store.catalog.specs(), store.config.model
+            tool.agents, notices = read_agents(found, models, configured, metered.model.id)
+        tool.listing = listing([*tool.agents.values()], metered.room.skills_chars)
+        return notices
+
     async def _take_servers(self) -> list[Notice]:
         if not (servers := await self._project.mcp_servers()):
             return []
         from ullage.agent.mcp.toolset import McpToolset
 
-        self._mcp = self._mcp or McpToolset(servers)
+        self._mcp = self._mcp or McpToolset(servers, self._allows)
         return await self._mcp.renew()
 
 
 def _commands(context: Context) -> list[str]:
     """List the latest turn's slash messages. A compaction can leave older ones just before them."""
     blocks = [*takewhile(lambda b: isinstance(b.message, UserMessage), reversed(context.blocks))]
-    texts = (block.message.text for block in reversed(blocks) if block.turn == blocks[0].turn)
-    return [text for text in texts if text.lstrip().startswith("/")]
+    messages = (block.message for block in reversed(blocks) if block.turn == blocks[0].turn)
+    return [
+        message.text
+        for message in messages
+        if message.text.lstrip().startswith("/")
+        and isinstance(message, UserMessage)
+        and not has_prompt(message)
+    ]

@@ -1,6 +1,6 @@
 """The `sub_agent` tool: hands a task to a conversation of its own, and gives back its report."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
 
 from pydantic import Field
@@ -8,25 +8,30 @@ from pydantic import Field
 from ullage.agent.tools.base import Arguments, Concurrency, Text, Tool
 from ullage.agent.tools.context import ToolContext
 from ullage.domain.calls import CallDescription
+from ullage.domain.errors import ToolError
 from ullage.domain.messages import ToolSchema
+from ullage.domain.sub_agents import Delegation, NamedAgent
 from ullage.domain.window import SMALL_WINDOW_TOKENS
 from ullage_daemon.protocol.tools import ToolOutput
 
-Delegate = Callable[[str, str, str, str | None, bool], Awaitable[ToolOutput]]
-"""Takes the call's id, a title, the task, a model other than the turn's, and whether to start from
-the parent's context. Gives the report.
-"""
+Delegate = Callable[[Delegation], Awaitable[ToolOutput]]
+
+# Other agents have these kinds built in, so models ask for them. The last two only look.
+_GENERAL_KINDS, _EXPLORING_KINDS = (
+    ("", "general", "general-purpose", "default"),
+    ("explore", "plan"),
+)
 
 
 class SubAgentArguments(Arguments):
-    unlisted = frozenset({"cheap", "read_only"})
+    unlisted = frozenset({"cheap", "read_only", "agent"})
 
     title: str = ""
     task: Text
     with_context: bool = Field(False, description="It starts from this conversation")
     cheap: bool = False
     read_only: bool = False
-    """Other agents have a kind of sub-agent that only explores."""
+    agent: str = ""
 
 
 class SubAgentTool(Tool[SubAgentArguments]):
@@ -42,25 +47,43 @@ class SubAgentTool(Tool[SubAgentArguments]):
     def __init__(self, delegate: Delegate, cheap_model: Callable[[], str | None]) -> None:
         self._delegate = delegate
         self._cheap_model = cheap_model
+        self.agents: Mapping[str, NamedAgent] = {}
+        self.listing = ""
+        """The names and descriptions of `agents`, as far as the window has room for them."""
 
     @property
     def schema(self) -> ToolSchema:
-        schema = self.standard_schema()
-        if not self._cheap_model():
+        schema, more = self.standard_schema(), {}
+        if self._cheap_model():
+            more["cheap"] = {
+                "type": "boolean",
+                "description": "Use a cheaper model, for simple work",
+            }
+        if self.listing:
+            about = f"Optional. One of these specialists:\n{self.listing}"
+            more["agent"] = {"type": "string", "description": about}
+        if not more:
             return schema
-        cheap = {"type": "boolean", "description": "Use a cheaper model, for simple work"}
-        properties = {**schema.parameters["properties"], "cheap": cheap}
+        properties = schema.parameters["properties"] | more
         return replace(schema, parameters={**schema.parameters, "properties": properties})
 
     @classmethod
     def describe(cls, arguments: SubAgentArguments) -> CallDescription:
-        subject = arguments.title or arguments.task
+        subject = ": ".join(filter(None, [arguments.agent, arguments.title or arguments.task]))
         return CallDescription("Sub-agent", subject, "conversation", arguments.task)
 
     async def run(self, arguments: SubAgentArguments, context: ToolContext) -> ToolOutput:
-        # Another model could not use the cache, which is the point of sharing the context.
-        model = self._cheap_model() if arguments.cheap and not arguments.with_context else None
-        task = arguments.task + "\n\nChange no files." * arguments.read_only
+        kind = "-".join(arguments.agent.lower().split())
+        agent = self.agents.get(kind)
+        if agent is None and kind not in (*_GENERAL_KINDS, *_EXPLORING_KINDS):
+            others = f"Use one of {', '.join(self.agents)}, or none" if self.agents else "Name none"
+            raise ToolError(f"Nothing ran: there is no agent {kind[:80]!r}. {others}.")
+        # Another model or prompt could not use the cache, which is the point of sharing a context.
+        with_context = arguments.with_context and agent is None
+        model = self._cheap_model() if arguments.cheap and not with_context else None
+        only_looks = arguments.read_only or (agent is None and kind in _EXPLORING_KINDS)
+        task = arguments.task + "\n\nChange no files." * only_looks
+        model = agent.model if agent else model
         return await self._delegate(
-            context.call_id, arguments.title, task, model, arguments.with_context
+            Delegation(context.call_id, arguments.title, task, model, with_context, agent)
         )
