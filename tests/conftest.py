@@ -37,6 +37,8 @@ def home(tmp_path_factory, monkeypatch):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("ULLAGE_HOME", str(tmp_path_factory.mktemp("home")))
     monkeypatch.setenv("HOME", str(tmp_path_factory.mktemp("user")))
+    # Whichever language servers this machine has would add to the results of edits.
+    monkeypatch.setenv("ULLAGE_CHECK_EDITS", "0")
     return Home.find()
 
 

@@ -25,6 +25,24 @@ CHANGE_MAX_BYTES = 8 * 2**20
 # Nobody reviews more than this on a card.
 DIFF_MAX_BYTES = 262_144
 
+# An edit waits this long for language servers, so that it is answered within 0.3 s in all.
+EDIT_CHECK_WAIT_S = 0.25
+
+# The first few errors say what went wrong, and the others mostly follow from them.
+EDIT_ERRORS_SHOWN = 5
+EDIT_ERROR_MAX_CHARS = 240
+
+# A larger file or change is most likely generated, and would keep a server busy for long.
+EDIT_CHECK_MAX_BYTES = 2**20
+EDIT_CHECK_MAX_FILES = 20
+
+# Each server may take hundreds of megabytes, and a monorepo could have one for each package.
+LANGUAGE_SERVERS_AT_ONCE = 6
+LANGUAGE_SERVER_MESSAGE_MAX_BYTES = 8 * 2**20
+
+# rust-analyzer answers only when it has built a project's macros, which can take minutes.
+LANGUAGE_SERVER_TIMEOUT_S = 600
+
 # 5 MiB once in base64, which is the most that the strictest provider takes.
 IMAGE_MAX_BYTES = 3_932_160
 

@@ -9,7 +9,7 @@ import tempfile
 import threading
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ullage_daemon import limits, truncation
 from ullage_daemon.atomic import note_drafts_in
@@ -38,11 +38,15 @@ from ullage_daemon.protocol.workspace import (
 from ullage_daemon.sandbox.sandbox import Sandbox, remove_idle_folders
 from ullage_daemon.server import RESTART_ADVICE, Handlers, RequestContext, Server
 from ullage_daemon.snapshots.history import History
+from ullage_daemon.tools.editing import FileEditor
 from ullage_daemon.tools.lookalikes import as_on_disk
 from ullage_daemon.tools.read import read_bytes, read_file, text_page
 from ullage_daemon.tools.search import RipgrepSearch
 from ullage_daemon.tools.terminal import TerminalRunner
 from ullage_daemon.workspace import Workspace, folder_id
+
+if TYPE_CHECKING:
+    from ullage_daemon.language_servers.checker import EditChecker
 
 Tool = Callable[[Any, RequestContext], ToolOutput]
 
@@ -114,14 +118,19 @@ class Service:
         files = FileList(workspace.root, search.program)
         self._cleanup.callback(files.close)
 
-        # The user has approved what these do to a guarded file.
-        trusted = sandbox.accepting_changes()
+        def new_checker() -> "EditChecker":
+            from ullage_daemon.language_servers.checker import EditChecker
+
+            return EditChecker(workspace, environment, secrets, history, sandbox, shell)
+
+        editor = FileEditor(workspace, history, sandbox, new_checker)
+        self._cleanup.callback(editor.close)
         handlers: dict[type, Tool] = {
             tools.ReadFile: lambda request, _: read_file(workspace, request),
             tools.PageText: lambda request, _: text_page(request.text, request),
             **dict.fromkeys(
                 (tools.WriteFile, tools.EditFile, tools.ApplyPatch),
-                trusted(lambda request, _: _change_files(workspace, history, request)),
+                lambda request, _: editor.run(request),
             ),
             tools.Terminal: terminals.run,
             tools.ReadTerminal: terminals.read,
@@ -148,6 +157,7 @@ class Service:
             lambda: {
                 **_lazy_handlers(workspace, environment, secrets, history, sandbox),
                 **self._pane_handlers(workspace, environment, history, files),
+                **_edit_check_handlers(editor),
             },
         )
         result = InitializeResult(
@@ -185,18 +195,10 @@ def _in_background(job: Callable[[], None], delay_s: float) -> None:
     timer.start()
 
 
-def _change_files(
-    workspace: Workspace,
-    history: History,
-    request: tools.WriteFile | tools.EditFile | tools.ApplyPatch,
-) -> ToolOutput:
-    from ullage_daemon.tools import change, patch  # They would add a tenth to the daemon's start.
+def _edit_check_handlers(editor: FileEditor) -> Handlers:
+    from ullage_daemon.protocol.edit_checks import TakeEditErrors
 
-    if isinstance(request, tools.WriteFile):
-        return change.write_file(workspace, history, request)
-    if isinstance(request, tools.EditFile):
-        return change.edit_file(workspace, history, request)
-    return patch.apply_patch(workspace, history, request)
+    return {TakeEditErrors: lambda request, _: editor.take_errors(request.owner)}
 
 
 def _lazy_handlers(

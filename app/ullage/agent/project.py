@@ -39,6 +39,8 @@ class Project:
         self.background: tuple[BackgroundCommand, ...] = ()
         self.watchers: list[Callable[[], None]] = []
         """Called when `welcome` or `background` changes."""
+        self.awaiting_edit_errors: set[str] = set()
+        """The conversations with edits that a language server has yet to report on."""
         self._open_shells = 0
         self.executor = Executor(
             location,
@@ -57,6 +59,10 @@ class Project:
     @property
     def rules(self) -> list[Rule]:
         return self._rules_by_origin[self.origin]
+
+    @property
+    def config(self) -> Config:
+        return self._config_store.config
 
     async def connect(self) -> InitializeResult:
         config = self._config_store.config

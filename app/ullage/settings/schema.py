@@ -7,6 +7,7 @@ from pydantic import (
     AfterValidator,
     ConfigDict,
     Field,
+    JsonValue,
     NonNegativeFloat,
     NonNegativeInt,
     model_validator,
@@ -127,6 +128,8 @@ class ContextTable(Table):
     speculation_percent: Annotated[int, Field(ge=40, le=90)] = SPECULATION_PERCENT
     speculation_tolerance_percent: Annotated[int, Field(ge=1, le=20)] = TOLERANCE_PERCENT
     memory: bool = True
+    check_edits: bool = True
+    """Whether language servers tell the model of the errors that its edits introduce."""
     sub_agent_model: str | None = None
     """A cheaper model, which the model may choose for a sub-agent."""
     summary_model: str | None = None
@@ -205,12 +208,29 @@ class McpServerTable(Table):
     tool_timeout_sec: Positive = 600
 
 
+def _extension(text: str) -> str:
+    return "." + text.lstrip("*.").lower()
+
+
+class LanguageServerTable(Table):
+    """`[language_servers.<name>]`. For a built-in server, only the keys that are set change."""
+
+    command: Annotated[list[str], Field(min_length=1)] | None = None
+    extensions: list[Annotated[str, AfterValidator(_extension)]] | None = None
+    root_markers: list[str] | None = None
+    env: dict[str, str] | None = Field(default=None, repr=False)
+    initialization_options: dict[str, JsonValue] | None = None
+    idle_timeout_sec: Annotated[float, Field(gt=0, le=86_400)] | None = None
+    enabled: bool | None = None
+
+
 class Config(Table):
     models: ModelsTable = Field(default_factory=ModelsTable)
     model: dict[str, ModelTable] = Field(default_factory=dict)
     model_providers: dict[str, ProviderTable] = Field(default_factory=dict)
     endpoints: EndpointsTable = Field(default_factory=EndpointsTable)
     mcp_servers: dict[str, McpServerTable] = Field(default_factory=dict)
+    language_servers: dict[str, LanguageServerTable] = Field(default_factory=dict)
     permissions: PermissionsTable = Field(default_factory=PermissionsTable)
     context: ContextTable = Field(default_factory=ContextTable)
     budget: BudgetTable = Field(default_factory=BudgetTable)

@@ -155,7 +155,8 @@ class Masker:
 
     def output(self, output: "ToolOutput") -> "ToolOutput":
         diff = output.diff and self.text(output.diff)
-        return dataclasses.replace(output, text=self.text(output.text), diff=diff)
+        notices = tuple(map(self.text, output.notices))
+        return dataclasses.replace(output, text=self.text(output.text), diff=diff, notices=notices)
 
     def spans(self, data: bytes) -> list[Span]:
         """The parts to mask, in order and with no overlap."""

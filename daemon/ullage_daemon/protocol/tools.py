@@ -50,6 +50,10 @@ class ToolOutput:
     """That command's state, as `text` reports it."""
     denial: Denial | None = None
     """What the command needs that the sandbox withheld."""
+    is_checking: bool = False
+    """A language server has yet to report on a change. `TakeEditErrors` fetches what it finds."""
+    notices: tuple[str, ...] = ()
+    """What the user should know, and the model need not."""
 
 
 @record(kw_only=True)
@@ -114,6 +118,10 @@ class ChangeRequest(ToolRequest):
     """Refuse the change if the files have another digest."""
     preview: bool = False
     """Change nothing: return the diff, and the digest of the files as they are."""
+    check_for: str = ""
+    """The conversation that is told of the errors that the change introduces, if any is."""
+    servers_json: str = "{}"
+    """The user's `[language_servers]`. It is passed as JSON, since options have no fixed shape."""
 
 
 @record(kw_only=True)

@@ -82,6 +82,8 @@ class Confinement:
             self.policy, env, self.gate, terminal=terminal, supervised=supervised
         )
         self._cleanup.callback(launcher.close)
+        if self._spec.read_only:
+            return launcher
         mounted = [access.target for access in self._layout.protected if access.kind == "guarded"]
         self._writer = SandboxedWriter(self.policy, self._spec.granted("guarded"), mounted)
         parts.guarded_files.add_writer(self._writer, self._layout.guarded)

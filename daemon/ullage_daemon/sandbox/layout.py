@@ -56,6 +56,8 @@ class CommandSpec:
     public_hosts: bool = False
     uncopied: Sequence[tuple[Path, str]] = ()
     """What undo has no copy of, and why."""
+    read_only: bool = False
+    """Whether the whole project is read-only, as it is for a language server."""
 
     def granted(self, kind: AccessKind) -> list[str]:
         return [access.target for access in self.grants if access.kind == kind]
@@ -103,11 +105,12 @@ class Layout:
         # Git forgets a worktree whose `.git` file it doesn't find.
         for path in self._repository.other_checkouts() if self._repository else ():
             mounts |= mount_of_real(f"{path}/.git", Exposure.READ)
+        exposure = Exposure.PROTECTED if self._spec.read_only else Exposure.WRITE
         # As a mount point, the git folder can't be renamed to make room for another.
         is_released = is_within_any(f"{self._git_dir}/config", self._spec.granted("guarded"))
         if self._repository and not (is_released and is_within(self._git_dir, self._checkout)):
-            mounts |= mount_of_real(self._git_dir, Exposure.WRITE)
-        return mounts | mount_of_real(self._checkout, Exposure.WRITE)
+            mounts |= mount_of_real(self._git_dir, exposure)
+        return mounts | mount_of_real(self._checkout, exposure)
 
     def _guards(self, policy: Policy) -> dict[str, Mount]:
         """Mounts for the guarded paths that exist. The rest are compared after the command."""

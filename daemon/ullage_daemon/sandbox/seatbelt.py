@@ -61,7 +61,7 @@ _RULES = {
     Exposure.HIDDEN: (_HIDDEN,),
     Exposure.READ: (_READABLE,),
     Exposure.WRITE: (_WRITABLE, _SOCKETS, _PINNED),
-    Exposure.PROTECTED: (_READ_ONLY,),
+    Exposure.PROTECTED: (_READABLE, _READ_ONLY),
     Exposure.PRIVATE: (_WRITABLE, _SOCKETS),
     Exposure.COPY: (_READABLE,),
 }

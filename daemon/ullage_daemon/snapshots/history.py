@@ -82,7 +82,7 @@ class History:
             self.recorder().prepare()
 
     def subscribe(self, callback: Callable[[str, list[str]], None]) -> None:
-        """Have snapshots report a folder and the names in it that may be new or changed."""
+        """Have snapshots report a folder and the names in it that may be new, changed or gone."""
         self._subscribers.append(callback)
 
     def refresh(self) -> bool:

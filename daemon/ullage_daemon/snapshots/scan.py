@@ -23,7 +23,7 @@ from ullage_daemon.snapshots.versions import Version, fingerprint, stamp, try_ls
 from ullage_daemon.snapshots.watcher import Changed, Watcher
 
 Report = Callable[[bytes, list[bytes]], None]
-"""Is told of a folder, and of names in it that may be new or changed."""
+"""Is told of a folder, and of names in it that may be new, changed or gone."""
 
 _DRAFT = re.compile(DRAFT_NAME.pattern.encode())
 _LOOSE_FOLDER = re.compile(rb"[0-9a-f]{2}")
@@ -114,8 +114,7 @@ class Scan:
             return
         status = try_lstat(path)
         self._update(path, status, watched=watched)
-        if status:
-            self._report(place, [name])
+        self._report(place, [name])
         if status and versions.is_folder(status):
             folder = self._mirror.folder(path)
             if is_deep or folder is None or folder.state != "listed":
@@ -212,7 +211,8 @@ class Scan:
             left = self._add_found(path, folder, found, checkout, now_ns, is_complete=False)
             folder = folder._replace(fingerprint=None)
             differing |= {name: found[name] for name in left}
-        for name in [*(known.keys() - names), *differing]:
+        self._report(path, gone := [*(known.keys() - names)])
+        for name in [*gone, *differing]:
             self._database.let_others_in()
             # An edit may have just had its turn, and an older status would take it back.
             with suppress(OSError):

@@ -7,16 +7,18 @@ from ullage_daemon.snapshots.history import History
 from ullage_daemon.tools import notebook, rewrite
 from ullage_daemon.tools.locate import with_lf
 from ullage_daemon.tools.lookalikes import refuse_lookalike
-from ullage_daemon.tools.pending import PendingFile, pending_change
+from ullage_daemon.tools.pending import OnWritten, PendingFile, pending_change
 from ullage_daemon.workspace import Workspace
 
 _LINE_ENDS = {"lf": "\n", "crlf": "\r\n"}
 _LINE_END_NAMES = {end: name for name, end in _LINE_ENDS.items()}
 
 
-def write_file(workspace: Workspace, history: History, request: WriteFile) -> ToolOutput:
+def write_file(
+    workspace: Workspace, history: History, request: WriteFile, on_written: OnWritten
+) -> ToolOutput:
     path = workspace.resolve(request.path)
-    with pending_change(workspace, request) as change:
+    with pending_change(workspace, request, on_written) as change:
         file = change.file(path)
         refuse_lookalike(workspace, path, creating=True)
         if request.line_ends:
@@ -37,9 +39,11 @@ def write_file(workspace: Workspace, history: History, request: WriteFile) -> To
         return change.finish(history, summary)
 
 
-def edit_file(workspace: Workspace, history: History, request: EditFile) -> ToolOutput:
+def edit_file(
+    workspace: Workspace, history: History, request: EditFile, on_written: OnWritten
+) -> ToolOutput:
     path, edits = workspace.resolve(request.path), (request, *request.further)
-    with pending_change(workspace, request) as change:
+    with pending_change(workspace, request, on_written) as change:
         file, places = change.file(path), 0
         refuse_lookalike(workspace, path, creating=not request.old_text)
         text = "" if file.before is None and not request.old_text else file.text()

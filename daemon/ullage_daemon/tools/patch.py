@@ -18,8 +18,10 @@ from ullage_daemon.tools.whitespace import Replacement
 from ullage_daemon.workspace import Workspace
 
 
-def apply_patch(workspace: Workspace, history: History, request: ApplyPatch) -> ToolOutput:
-    with pending.pending_change(workspace, request) as change:
+def apply_patch(
+    workspace: Workspace, history: History, request: ApplyPatch, on_written: pending.OnWritten
+) -> ToolOutput:
+    with pending.pending_change(workspace, request, on_written) as change:
         patcher = _Patcher(workspace, change, request.permitted)
         try:
             return change.finish(history, "\n".join(map(patcher.apply, request.files)))

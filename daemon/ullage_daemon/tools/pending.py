@@ -107,12 +107,16 @@ class PendingFile:
         return encoding
 
 
+OnWritten = Callable[[list[PendingFile]], None]
+
+
 class PendingChange:
     """All the files that one request changes."""
 
-    def __init__(self, workspace: Workspace, request: ChangeRequest) -> None:
+    def __init__(self, workspace: Workspace, request: ChangeRequest, on_written: OnWritten) -> None:
         self._workspace = workspace
         self._request = request
+        self._on_written = on_written
         self._files: dict[Path, PendingFile] = {}
 
     def file(self, path: Path) -> PendingFile:
@@ -151,6 +155,7 @@ class PendingChange:
                 "Read it again."
             )
         self._write(changed, history)
+        self._on_written(changed)
         seen = tuple(
             SeenFile(str(file.path), digest(file.after))
             for file in self._files.values()
@@ -190,10 +195,12 @@ class PendingChange:
 
 
 @contextlib.contextmanager
-def pending_change(workspace: Workspace, request: ChangeRequest) -> Iterator[PendingChange]:
+def pending_change(
+    workspace: Workspace, request: ChangeRequest, on_written: OnWritten
+) -> Iterator[PendingChange]:
     workspace.require_root()
     with _changing:
-        yield PendingChange(workspace, request)
+        yield PendingChange(workspace, request, on_written)
 
 
 def _load(path: Path, name: str) -> tuple[bytes | None, int | None]:

@@ -42,6 +42,7 @@ def test_only_what_the_policy_shows_can_be_read_and_deeper_rules_come_later(tmp_
     assert readable == {
         *(root, f"{policy.home}/.cache/ms-playwright", f"{tmp_path}/own-cache"),
         *(f"{tmp_path}/npmrc", "/own-home", "/private/tmp", "/var-folders/T"),
+        f"{root}/.git/hooks",
     }
     writes = [rule for rule in rules if root in rule and "file-write" in rule]
     assert writes[0].startswith("(allow")

@@ -1,10 +1,19 @@
-"""The approval and the sending of a change to files, which every editing tool needs."""
+"""What every editing tool needs: a change's approval, its sending, and its check for errors."""
 
+import json
+import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
+from ullage.agent.project import Project
+from ullage.agent.state import ConversationState
 from ullage.agent.tools.context import ToolContext
+from ullage.domain.errors import UllageError
+from ullage.domain.events import Notice
+from ullage.domain.messages import Note
 from ullage.permissions import policy
+from ullage.settings.schema import Config, LanguageServerTable
 from ullage_daemon.protocol.tools import ChangeRequest, EditFile, ToolOutput, WriteFile
 from ullage_daemon.protocol.workspace import ResolvedPath
 
@@ -38,7 +47,39 @@ async def change_files(
         request, diff = replace(request, expected_digest=preview.digest), preview.diff or ""
     subject = diff or "\n".join(place.path for place in places)
     await context.require(decision, _title(places), subject, is_diff=bool(diff))
-    return await context.send(replace(request, change_set=context.changes.begin()))
+    request = _with_check(request, context.state.log.id, project.config)
+    output = await context.send(replace(request, change_set=context.changes.begin()))
+    _follow_check(output, context.state, project)
+    return output
+
+
+async def report_late_errors(state: ConversationState, project: Project) -> None:
+    """Tell the model of the errors that were found after its edits had been answered."""
+    if state.log.id not in project.awaiting_edit_errors:
+        return
+    from ullage_daemon.protocol.edit_checks import TakeEditErrors
+
+    project.awaiting_edit_errors.discard(state.log.id)
+    with suppress(UllageError):  # The daemon has gone, and its checks with it.
+        found = await project.executor.call(TakeEditErrors(state.log.id))
+        _follow_check(found, state, project)
+        await state.append(*([Note(text=found.text)] if found.text else []))
+
+
+def _with_check(request: ChangeRequest, owner: str, config: Config) -> ChangeRequest:
+    if not config.context.check_edits or os.environ.get("ULLAGE_CHECK_EDITS") == "0":
+        return request
+    servers = {
+        name: table.model_dump(include=set(LanguageServerTable.model_fields), exclude_none=True)
+        for name, table in config.language_servers.items()
+    }
+    return replace(request, check_for=owner, servers_json=json.dumps(servers))
+
+
+def _follow_check(output: ToolOutput, state: ConversationState, project: Project) -> None:
+    state.defer(*(Notice(kind="language_server", message=text) for text in output.notices))
+    if output.is_checking:
+        project.awaiting_edit_errors.add(state.log.id)
 
 
 def _strictest(decisions: list[policy.Decision]) -> policy.Decision:

@@ -13,6 +13,7 @@ from ullage.agent.tools.approvals import Approvals
 from ullage.agent.tools.base import Arguments, Concurrency, Tool
 from ullage.agent.tools.call_reader import CallReader
 from ullage.agent.tools.context import ToolContext, TurnChanges
+from ullage.agent.tools.file_changes import report_late_errors
 from ullage.agent.tools.output_budget import (
     LEAST_TOKENS,
     OutputBudget,
@@ -101,7 +102,8 @@ class ToolRunner:
         return outcomes
 
     async def report_exits(self) -> None:
-        """Tell the model of its background commands that have ended since its last step."""
+        """Tell the model of the background commands and the checks of edits that have ended."""
+        await report_late_errors(self._state, self._project)
         if news := self._project.executor.take_exits(self._state.log.id):
             await self._state.append(*(Note(text=text) for text in news))
 

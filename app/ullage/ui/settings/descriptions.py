@@ -224,6 +224,12 @@ CONTEXT: Groups = {
             _toggle,
         ),
         Setting(
+            "context.check_edits",
+            "Tell the model of errors after an edit",
+            "Uses the language servers that you or the project have installed.",
+            _toggle,
+        ),
+        Setting(
             "context.sub_agent_model",
             "Model for sub-agents",
             "A cheaper one, which the model may choose for them.",
