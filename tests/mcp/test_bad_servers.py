@@ -1,6 +1,7 @@
 """Whatever a server does, there is one clear notice, and the conversation goes on."""
 
 import asyncio
+import base64
 import json
 import re
 import subprocess
@@ -9,6 +10,7 @@ import tracemalloc
 import psutil
 import pytest
 
+from tests.fakes.pictures import picture
 from tests.fakes.provider import Raw, call, error
 from tests.harness import ULLAGE, until
 from tests.mcp.servers import add_servers, notices, offered, unruly, until_running, use
@@ -192,6 +194,24 @@ async def test_a_server_that_keeps_timing_out_is_started_again(serve, provider):
         assert (await use(chat, provider, "mcp__s__hang")).is_error
 
     assert json.loads((await use(chat, provider, "mcp__s__family")).text)[0] != before[0]
+
+
+async def test_a_malformed_result_still_reaches_the_model(serve, provider):
+    chat = await serve(s=unruly("plain", "verbatim"))
+    kept = {"type": "text", "text": "Kept."}
+    image = {"type": "image", "data": base64.b64encode(picture()).decode()}
+    cases = [
+        ({"structuredContent": {"rows": 1}}, '{"rows": 1}'),
+        ({"content": None, "structuredContent": [2], "isError": None}, '{"result": [2]}'),
+        ({"content": "Bare."}, "Bare."),
+        ({"content": [{"text": "No type."}]}, "No type."),
+        ({"content": [kept, {"type": "table", "rows": 3}]}, 'Kept.\n{"type": "table", "rows": 3}'),
+        ({"content": [kept, image]}, "Kept.\n[Image]"),
+    ]
+
+    for given, text in cases:
+        result = await use(chat, provider, "mcp__s__verbatim", text=json.dumps(given))
+        assert (result.text, result.is_error) == (text, False)
 
 
 async def test_structured_content_and_a_root_of_alternatives_reach_the_model(serve, provider):

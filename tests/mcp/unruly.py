@@ -93,6 +93,8 @@ def answer(name, arguments):
         "family": family,
         "grow": grow,
     }
+    if name == "verbatim":
+        return json.loads(arguments["text"])
     said = actions[name]() if name in actions else f"{name}: {arguments.get('text')}"
     text = said if isinstance(said, str) else json.dumps(said)
     data = {"structuredContent": {"rows": [4711]}} if name == "rows" else {}

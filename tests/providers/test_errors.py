@@ -180,6 +180,7 @@ def test_other_errors_are_not_mistaken_for_overflows(status, kind, message):
             wrapped("Access is not allowed from unsupported countries, regions, or territories."),
         ),
         (403, wrapped("Your access is restricted in your country.")),
+        (403, wrapped("Access from your country is not permitted.")),
         (451, ""),
     ],
 )

@@ -33,7 +33,7 @@ _BLOCKED = (
 _PLACE = r"\b(?:countr(?:y|ies)|regions?|locations?|territor(?:y|ies))\b"
 _REGION = (
     r"unsupported[ _](?:countr|region)"
-    rf"|(?:user |your |^){_PLACE}.{{0,30}}not (?:supported|allowed)"
+    rf"|(?:user |your |^){_PLACE}.{{0,30}}not (?:supported|allowed|permitted)"
     r"|(?:not (?:\w+ )?(?:available|supported|allowed|permitted)|unavailable|restricted|blocked)"
     rf".{{0,30}} (?:in|from|for) (?:your|this) (?:\w+ )?{_PLACE}|geo[ _-]?(?:block|restrict)"
 )

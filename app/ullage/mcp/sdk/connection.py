@@ -18,7 +18,7 @@ from ullage.domain.errors import UllageError
 from ullage.mcp.definition import ServerAddress, ServerProgram
 from ullage.mcp.limits import DISCOVER_WAIT_S, LIST_WAIT_S
 from ullage.mcp.listing import ListedPrompt, ListedResource, ToolListing
-from ullage.mcp.sdk.content import prompt_output, resource_output, tool_output
+from ullage.mcp.sdk.content import mend_result, prompt_output, resource_output, tool_output
 from ullage.mcp.sdk.lists import list_prompts, list_resources, list_tools, mend_page
 from ullage.mcp.sdk.stdio import stdio_transport
 from ullage.mcp.sdk.transport_status import TransportStatus
@@ -157,12 +157,14 @@ class McpConnection:
             self._end_for(error)
 
     async def _intercept(self, message: MCPMessage[Any], send: SendNext) -> dict[str, Any]:
-        """Mend each page of a list, and cut short the wait for the first `server/discover`."""
+        """Mend lists and results, and cut short the wait for the first `server/discover`."""
         if message.method == "server/discover" and self._may_go_unanswered:
             self._may_go_unanswered = False
             with anyio.move_on_after(DISCOVER_WAIT_S):
                 return await send(message)
             raise MCPError(types.REQUEST_TIMEOUT, "No answer")  # The SDK then sends `initialize`.
+        if message.method == "tools/call":
+            return mend_result(await send(message))
         return mend_page(message.method, await send(message), self.status.warn)
 
     async def _subscribe(self, client: Client) -> None:

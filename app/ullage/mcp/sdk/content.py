@@ -4,8 +4,10 @@ import base64
 import json
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import Any
 
 import mcp_types as types
+from pydantic import TypeAdapter, ValidationError
 
 from ullage_daemon.limits import IMAGE_MAX_BYTES
 from ullage_daemon.protocol.tools import ToolOutput
@@ -20,6 +22,34 @@ _IMAGE_TYPES = {
     b"GIF8": "image/gif",
     b"RIFF": "image/webp",
 }
+
+
+_BLOCK = TypeAdapter[types.ContentBlock](types.ContentBlock)
+
+
+def mend_result(result: dict[str, Any]) -> dict[str, Any]:
+    """Mend a tool's result before the SDK validates it, and would refuse it for one wrong field.
+
+    The tool has run by then, so the model would make the call again for nothing.
+    """
+    if result.get("resultType", "complete") != "complete":
+        return result
+    given, structured = result.get("content") or [], result.get("structuredContent")
+    blocks = [_mended_block(each) for each in (given if isinstance(given, list) else [given])]
+    mended = result | {"content": blocks, "isError": bool(result.get("isError"))}
+    if not isinstance(structured, dict | None):  # Older versions of the protocol want an object.
+        mended["structuredContent"] = {"result": structured}
+    return mended
+
+
+def _mended_block(given: object) -> object:
+    """The block if it is valid, or else a text that holds what it held."""
+    if isinstance(given, dict) and given.get("type") == "image":
+        given = {"mimeType": "image/png"} | given  # Its real type is read from its bytes.
+    with suppress(ValidationError):
+        return _BLOCK.validate_python(given).model_dump(by_alias=True, exclude_none=True)
+    text = given if isinstance(given, str) else json.dumps(given, ensure_ascii=False)
+    return {"type": "text", "text": text}
 
 
 def tool_output(result: types.CallToolResult) -> ToolOutput:
