@@ -30,8 +30,8 @@ _GIVE_WAY_EVERY_S = 0.004
 _MAX_COMPLAINT_CHARS = 500
 
 _AFTER_A_REFUSAL = (
-    "A provider goes on refusing while a refused exchange is in the conversation. If you send this "
-    "model a new message, the refused message or tool results are left out of its context."
+    "If you send this model a new message, the message or tool results that it refused will be "
+    "left out, so that it does not refuse again."
 )
 _CALL_REFUSED = (
     "The server could not read your last tool call, so nothing ran. Make it again, with a tool "
