@@ -13,7 +13,7 @@ from ullage.agent.sub_agents import MOST_AT_ONCE
 from ullage.domain.errors import UllageError
 from ullage.domain.events import Delegated, TurnEnd, Usage
 from ullage.domain.live import Answer, ApprovalRequest, ToolOutputDelta, Verdict
-from ullage.domain.messages import ToolResult
+from ullage.domain.messages import AssistantMessage, ToolResult
 from ullage.domain.modes import Mode
 from ullage.domain.options import ConversationSpec
 
@@ -141,12 +141,12 @@ async def test_stop_ends_them_all_and_keeps_a_finished_report(chat, provider):
     provider.respond_with(lambda r: "Ready." if "Quick." in text_of(r) else reply("So").stalled())
     await chat.conversation.submit("Go.")
     await until(lambda: provider.stalling.is_set() and len(chat.seen.all(Delegated)) == 2)
-    children = [
-        await chat.agent.open(ConversationSpec(resume=each.conversation))
-        for each in chat.seen.all(Delegated)
-    ]
-    # A sub-agent is idle a moment before it reports, and is let go as it does.
-    await until(lambda: children[0].id not in chat.agent._conversations)
+    by_call = {each.call_id: each.conversation for each in chat.seen.all(Delegated)}
+    quick, slow = (by_call[each.id] for each in chat.seen.last(AssistantMessage).tool_calls)
+    # A sub-agent is idle a moment before it reports, and is let go as it does. To open it just
+    # after that would bring it back, so the wait comes first.
+    await until(lambda: quick not in chat.agent._conversations)
+    children = [await chat.agent.open(ConversationSpec(resume=each)) for each in (quick, slow)]
     assert chat.agent.running == [chat.conversation]
 
     await chat.stop()

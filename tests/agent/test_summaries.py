@@ -169,7 +169,8 @@ async def test_a_failed_summary_leaves_the_context_as_it_was(in_window, provider
 
     assert seen.all(Compaction) == []
     assert len(seen.all(Notice)) == 1
-    assert len(summary_requests(provider)) == (2 if failure is FAILURES[-1] else 1)
+    # A refused one is sent again as it was, and then without its limit on output.
+    assert len(summary_requests(provider)) == (1, 3, 2)[FAILURES.index(failure)]
     assert "message0" in text_of(provider.requests[-1])
     assert seen.outcome == "completed"
 
