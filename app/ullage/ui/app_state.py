@@ -67,7 +67,6 @@ class AppState(QObject):
     """Carries the `seq` of an entry of the conversation in front, to scroll to."""
     changes_wanted = Signal(object)
     """Carries the `Scope` of the changes to review, such as a turn, or None for all turns."""
-    """Carries the turn whose changes to review, or None for the whole conversation's."""
     file_wanted = Signal(str, object)
     """Carries a file's path as a reply gives it, and a line or None, to show in the Files pane."""
     side_pane_wanted = Signal(object)

@@ -3,7 +3,7 @@
 import asyncio
 import importlib
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import partial
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QEvent, QObject
@@ -12,6 +12,7 @@ from PySide6.QtWidgets import QBoxLayout, QWidget
 
 from ullage.ui.actions import add_action
 from ullage.ui.commands.menus import keys_of
+from ullage.ui.side_pane import SidePaneSwitch
 from ullage.ui.terminal import TERMINAL_KEYS
 from ullage.ui.theme.tokens import scaled
 from ullage.ui.view_state import view_state
@@ -23,19 +24,17 @@ if TYPE_CHECKING:
     from ullage.ui.files.pane import FilesPane
     from ullage.ui.terminal.pane import TerminalPane
 
-_HEIGHT, _SHARE = "terminal/height", "files/share"
+_HEIGHT = "terminal/height"
 _TERMINAL_MIN_PX, _TERMINAL_DEFAULT_PX = 96, 280
 _TAKES_ITS_HEIGHT_FIRST = 1000
 # The terminal leaves this much for the title bar, the composer and a little of the transcript.
 _ABOVE_TERMINAL_PX = 280
-# In less width than this, the Files pane replaces the conversation and does not stand beside it.
-_BESIDE_MIN_PX = 820
 
 
 class TerminalSwitch(QObject):
     def __init__(self, window: MainWindow) -> None:
         super().__init__(window)
-        self._window, self._state, self._side = window, window.state, _conversation_side(window)
+        self._window, self._state, self._side = window, window.state, window.conversation_side
         self._panes: dict[str, TerminalPane] = {}
         self._open_in: set[str] = set()
         """The projects whose terminal is shown whenever one of their conversations is."""
@@ -97,24 +96,19 @@ class TerminalSwitch(QObject):
             pane.setVisible(workspace == front and workspace in self._open_in)
 
 
-class FilesSwitch(QObject):
+class FilesSwitch(SidePaneSwitch["FilesPane"]):
+    module = "ullage.ui.files.pane"
+    share_key = "files/share"
+    beside_min_px = 820
+
     def __init__(self, window: MainWindow) -> None:
         super().__init__(window)
-        self._window, self._state, self._splitter = window, window.state, window.panes
-        self._pane: FilesPane | None = None
-        """This is the Files pane while it is open, and None while it is closed."""
         action = add_action(window, "View", "Files", self._toggle, "Ctrl+Shift+B")
         add_action(window, "File", "Go to file…", self._quick_open, "Ctrl+P")
         _add_button(window, "folder", "Show or hide the files", action)
         self._state.file_wanted.connect(lambda *place: self._open(lambda p: p.locate(*place)))
-        self._state.side_pane_wanted.connect(lambda owner: None if owner is self else self._close())
         self._state.switched.connect(self._follow_switch)
         self._state.quoted.connect(self._uncover)
-
-    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        if event.type() is QEvent.Type.Resize:
-            self._place()
-        return False
 
     def _toggle(self) -> None:
         if self._pane and self._pane.isVisible():
@@ -126,54 +120,19 @@ class FilesSwitch(QObject):
         self._open(lambda pane: pane.quick_open())
 
     def _open(self, act: "Callable[[FilesPane], None]") -> None:
-        async def load_and_act() -> None:
-            """Go in steps, because to import, build and show the pane at once would stall."""
-            await asyncio.to_thread(importlib.import_module, "ullage.ui.files.pane")
-            pane = self._built_pane
-            await asyncio.sleep(0)
-            if conversation and conversation is self._state.conversation:
-                pane.set_conversation(conversation)
-                act(pane)
+        def prepare_and_act(pane: "FilesPane", conversation: "Conversation") -> None:
+            pane.set_conversation(conversation)
+            act(pane)
 
-        if conversation := self._state.conversation:
-            self._state.tasks.spawn(load_and_act())
+        self._with_pane(prepare_and_act)
 
-    @cached_property
-    def _built_pane(self) -> "FilesPane":
+    def _build(self) -> "FilesPane":
         from ullage.ui.files.pane import FilesPane
 
-        pane = FilesPane(self._window, self._state)
+        pane = FilesPane(self._splitter, self._state)
         pane.wanted.connect(self._show)
         pane.closed.connect(self._close)
-        self._splitter.installEventFilter(self)
         return pane
-
-    def _show(self) -> None:
-        self._state.page_wanted.emit("")
-        if self._pane is None:
-            self._state.side_pane_wanted.emit(self)
-            self._pane = self._built_pane
-            self._splitter.addWidget(self._pane)
-            self._place()
-
-    def _close(self) -> None:
-        if pane := self._pane:
-            self._pane, side = None, _conversation_side(self._window)
-            if side.isVisible():
-                view_state().setValue(_SHARE, 100 * pane.width() // self._splitter.width())
-            side.show()
-            self._window.composer.setFocus()
-            pane.setParent(self._window)  # This hides it, and leaves the splitter to other panes.
-
-    def _place(self) -> None:
-        if pane := self._pane:
-            width, side = self._splitter.width(), _conversation_side(self._window)
-            was_beside = not (pane.isHidden() or side.isHidden())
-            side.setVisible(width >= scaled(_BESIDE_MIN_PX))
-            pane.show()
-            if not was_beside:
-                share = width * int(str(view_state().value(_SHARE, 55))) // 100
-                self._splitter.setSizes([width - share, *[0] * (self._splitter.count() - 2), share])
 
     def _follow_switch(self) -> None:
         if self._pane and (conversation := self._state.conversation):
@@ -182,14 +141,8 @@ class FilesSwitch(QObject):
             self._close()
 
     def _uncover(self) -> None:
-        if _conversation_side(self._window).isHidden():
+        if self._window.conversation_side.isHidden():
             self._close()
-
-
-def _conversation_side(window: MainWindow) -> QWidget:
-    side = window.panes.widget(0)
-    assert side
-    return side
 
 
 def _add_button(window: MainWindow, icon: str, name: str, action: QAction) -> None:

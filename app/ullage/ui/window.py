@@ -55,8 +55,9 @@ class MainWindow(QWidget):
         self.setLayout(row(self.covers))
         self.covers.addWidget(self.frame)
         self.pages.addWidget(self.panes)
-        self.panes.addWidget(conversation := QWidget())
-        conversation.setLayout(self._conversation_layout())
+        self.conversation_side = QWidget()
+        self.panes.addWidget(self.conversation_side)
+        self.conversation_side.setLayout(self._conversation_layout())
 
         self.frame.restore()
         self.pages.setFocusProxy(self.composer)
@@ -183,8 +184,8 @@ class ConversationView(QStackedWidget):
         self._pane: TranscriptPane | None = None
         self.addWidget(_EmptyState(state))
         state.switched.connect(self._replace_pane)
-        signals = state.status_changed, state.occupancy_changed
-        state.watch(lambda: None if state.is_new else self._show_pane(), *signals)
+        signals = state.status_changed, state.occupancy_changed, state.listed
+        state.watch(self._show_pane_once_begun, *signals)
         state.replied.connect(self._show_pane)
 
     def turn_page(self, direction: int) -> None:
@@ -203,6 +204,10 @@ class ConversationView(QStackedWidget):
 
             self._pane = TranscriptPane(self._state, self._state.conversation)
             self.addWidget(self._pane)
+
+    def _show_pane_once_begun(self) -> None:
+        if self._state.front_row or not self._state.is_new:
+            self._show_pane()
 
     def _show_pane(self) -> None:
         if self._pane:

@@ -4,11 +4,13 @@ import json
 
 import pytest
 from PIL import Image
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QEvent, QMetaObject, QObject, Qt
 from PySide6.QtGui import QTextCursor
 from PySide6.QtTest import QTest
+from shiboken6 import Shiboken
 
 from tests.fakes.provider import call
+from tests.repositories import make_repository
 from tests.ui.driver import LEFT
 
 
@@ -157,3 +159,26 @@ async def test_files_and_review_take_turns_and_a_narrow_window_keeps_one(app, pr
     await app.until(lambda: not app.window.composer.isVisible())
     app.press("Esc")
     assert app.find("Message").hasFocus()
+
+
+async def test_no_pane_holds_an_object_that_qt_can_free_unnoticed(app, project):
+    """PySide hears only of a QObject's end. Any other wrapper would be left to corrupt memory."""
+
+    def untracked():
+        wrappers = Shiboken.getAllValidWrappers()
+        of_qt = (
+            w for w in wrappers if not (Shiboken.createdByPython(w) or Shiboken.ownedByPython(w))
+        )
+        return {id(w): w for w in of_qt if not isinstance(w, QObject | QMetaObject | QEvent)}
+
+    before = untracked()
+    put(project, "src/a.py", "import os\n")
+    make_repository(project, {})
+    put(project, "src/a.py", "import sys\n")
+    app.press("Ctrl+D")
+    await app.ready("Revert file")
+    app.state.file_wanted.emit("src/a.py", 1)
+    source = await app.ready("File contents")
+    await app.until(lambda: "sys" in source.toPlainText())
+
+    assert [w for key, w in untracked().items() if key not in before] == []

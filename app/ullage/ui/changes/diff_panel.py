@@ -79,6 +79,9 @@ class DiffPanel(QWidget):
         self._clearings += 1
         self._comments.save()
         self.view.show_document(None)
+        self._title.clear()
+        self._open.setEnabled(False)
+        self._revert.setEnabled(False)
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         """Drop a double click on Revert, since the next file may be shown by its second click."""

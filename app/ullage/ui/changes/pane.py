@@ -107,11 +107,10 @@ class ChangesPane(QWidget):
             self._state.tasks.spawn(self._compare())
 
     def leave(self) -> None:
-        """Hide the pane, and close its review."""
+        """Close the review, and let go of what the hidden pane shows."""
         if review := self._review:
             self._review = None
             self._state.tasks.spawn(self._close_review(review))
-        self.hide()
         self._notice.hide()
         self._top.offer_reverts([])
         self._files.set_files([])
