@@ -27,8 +27,7 @@ def plan_commit(git: Git, workspace: Workspace, paths: list[str]) -> CommitPlan:
     status = git.status("--untracked-files=all")
     pending = _pending(git, workspace, paths, status)
     secret = list(filter(workspace.holds_secrets, pending))
-    has_others = len(status) > len(set(pending.values()))
-    return CommitPlan(git.branch(), list(pending), secret, _hooks(git), has_others)
+    return CommitPlan(git.branch(), list(pending), secret, _hooks(git))
 
 
 def commit(git: Git, workspace: Workspace, paths: list[str], message: str) -> str:

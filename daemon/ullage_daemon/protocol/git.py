@@ -23,8 +23,6 @@ class CommitPlan:
     """The entries of `paths` that usually hold secrets."""
     hooks: list[str]
     """The names of the hooks that a commit would run."""
-    has_other_changes: bool
-    """Files that were not asked about differ from the last commit."""
 
 
 @record

@@ -33,6 +33,19 @@ async def test_only_the_reviewed_files_are_committed(chat, turn, repository, pro
     assert chat.seen.last(Usage).purpose == "summary"
 
 
+async def test_the_users_edits_are_committed_once_the_conversations_are(chat, turn, repository):
+    await turn("echo 2 > a")
+    (repository / "i.py").write_text("the user's\n")
+    (repository / ".env").write_text("KEY=12345-67890\n")
+
+    await chat.command("/commit The model's")
+    assert git(repository, "status", "--short") == " M i.py\n?? .env\n"
+    said = await chat.command("/commit Mine")
+
+    assert git(repository, "show", "--format=%s", "--name-only").split() == ["Mine", "i.py"]
+    assert "Left out, as it may hold secrets: .env" in said
+
+
 async def test_reasoning_in_tags_is_no_part_of_a_message(chat, turn, repository, provider):
     await turn("echo 2 > a")
     provider.script("<think>\nWhat changed?\n</think>\n\nCount to two")

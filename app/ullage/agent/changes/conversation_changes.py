@@ -1,19 +1,17 @@
 """Counts, reviews, undoes and commits the changes that a conversation's turns made to files."""
 
-from collections.abc import Sequence
-
 from ullage.agent.budget_guard import BudgetGuard
-from ullage.agent.changes.commits import Committer
+from ullage.agent.changes.commits import Committer, prepare_commit
 from ullage.agent.changes.drafting import Drafter
 from ullage.agent.changes.git import GitActions
-from ullage.agent.changes.review import Review
+from ullage.agent.changes.review import Review, Scope
 from ullage.agent.changes.undo import Undoer, changes_in_effect, changing_turns
 from ullage.agent.job_lock import JobLock
 from ullage.agent.model_choice import ModelChoice
 from ullage.agent.project import Project
 from ullage.agent.state import ConversationState
 from ullage.agent.tools.approvals import Approvals
-from ullage_daemon.protocol.review import ChangedFile, CountChanges, Totals
+from ullage_daemon.protocol.review import CountChanges, Totals
 
 
 class ConversationChanges(Undoer):
@@ -39,5 +37,5 @@ class ConversationChanges(Undoer):
     def review(self) -> Review:
         return Review(self._state, self._executor, self._job_lock)
 
-    def committer(self, review: Review, files: Sequence[ChangedFile]) -> Committer:
-        return Committer(review, files, self.git)
+    async def committer(self, review: Review, scope: Scope) -> Committer:
+        return await prepare_commit(review, self.git, scope)

@@ -29,15 +29,13 @@ async def diff_command(conversation: Conversation, text: str) -> str:
 async def commit_command(conversation: Conversation, text: str) -> str:
     text = "" if text.lower() == "preview" else text  # As for the other commands: it is no message.
     async with aclosing(conversation.changes.review()) as review:
-        await review.compare(None)
-        committer = conversation.changes.committer(review, await review.files())
-        plan = await committer.plan()
-        user_edits = sorted(committer.possible_user_edits.intersection(plan.paths))
-        left_out = {*plan.secret_paths, *user_edits}
-        paths = [path for path in plan.paths if path not in left_out]
+        committer = await conversation.changes.committer(review, None)
+        paths, plan = committer.chosen, committer.plan
+        secrets = sorted({*plan.secret_paths} & {*committer.offered})
+        user_edits = sorted(committer.possible_user_edits)
         lines = [f"  {path}" for path in paths[:_LISTED_FILES]]
         lines += [f"  and {len(paths) - _LISTED_FILES:,} more"] * (len(paths) > _LISTED_FILES)
-        lines += [f"Left out, as it may hold secrets: {path}" for path in plan.secret_paths]
+        lines += [f"Left out, as it may hold secrets: {path}" for path in secrets]
         lines += [f"Left out, as it may be your own edit: {path}" for path in user_edits]
         if not paths:
             return "\n".join(lines)

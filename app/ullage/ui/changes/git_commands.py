@@ -1,9 +1,8 @@
 """Takes the user through a switch of branch, a commit, a push, a pull request or a merge."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from contextlib import aclosing
 from functools import partial
-from pathlib import PurePosixPath
 
 from PySide6.QtCore import QUrl
 from PySide6.QtGui import QDesktopServices, QGuiApplication
@@ -20,7 +19,6 @@ from ullage.ui.overlay import is_covered
 from ullage.ui.tasks import TaskRunner
 from ullage.ui.wording import count
 from ullage_daemon.protocol.git import Branch
-from ullage_daemon.protocol.review import ChangedFile
 
 _RESOLVE = (
     "This branch conflicts with {target} in: {files}. Merge {target} into this branch with `git "
@@ -161,26 +159,13 @@ class GitCommands:
         """Return the words that confirm the commit, "" if none was needed, or None if cancelled."""
         changes = self._conversation.changes
         async with aclosing(changes.review()) as review:
-            await review.compare(scope)
-            reviewed = files = await review.files()
-            if scope != "uncommitted":
-                await review.compare("uncommitted")
-                files = await review.files()
-            if brings_back and not files:
-                return ""
-            committer = changes.committer(review, files)
-            plan = await committer.plan()
-            ticked = _ticked(plan.paths, reviewed) - set(plan.secret_paths)
+            try:
+                committer = await changes.committer(review, scope)
+            except UllageError as error:
+                if brings_back and error.code == "nothing_to_commit":
+                    return ""
+                raise
             if not self._can_ask:
                 return None
-            sheet = CommitSheet(*self._place, committer, plan, ticked, brings_back=brings_back)
+            sheet = CommitSheet(*self._place, committer, brings_back=brings_back)
             return sheet.confirmation if await sheet.succeeded() else None
-
-
-def _ticked(pending: Sequence[str], reviewed: Sequence[ChangedFile]) -> set[str]:
-    """Tick the reviewed files or, if none of them is uncommitted, the user's own changes."""
-    is_sure = {path: not file.may_be_the_users for file in reviewed for path in file.paths}
-    # A reviewed file in a submodule stands for the submodule.
-    folders = {str(folder) for path in is_sure for folder in PurePosixPath(path).parents}
-    known = [path for path in pending if path in is_sure or path in folders]
-    return {path for path in known or pending if is_sure.get(path, True)}

@@ -1,7 +1,7 @@
 """The sheets in which the user confirms a commit, a push or a pull request."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 from PySide6.QtCore import QEvent, QObject, Qt
@@ -17,7 +17,7 @@ from ullage.ui.tasks import TaskRunner
 from ullage.ui.theme.tokens import XS, scaled
 from ullage.ui.widgets import ENTER_KEYS, Button, ElidedLabel, Icon, Label, Part, column, row
 from ullage.ui.wording import count
-from ullage_daemon.protocol.git import CommitPlan, OpenedPullRequest, PushPlan
+from ullage_daemon.protocol.git import OpenedPullRequest, PushPlan
 
 _VISIBLE_FILES, _VISIBLE_COMMITS = 4, 4
 _NAMED_GUARDED_FILES = 30
@@ -128,15 +128,14 @@ class CommitSheet(GitSheet):
         owner: QWidget,
         tasks: TaskRunner,
         committer: Committer,
-        plan: CommitPlan,
-        ticked: Collection[str],
         *,
         brings_back: bool = False,
     ) -> None:
         super().__init__(owner, tasks)
         self._committer, self._brings_back = committer, brings_back
         self.confirmation = ""
-        self._ticked, pending = set(ticked), set(plan.paths)
+        plan = committer.plan
+        self._ticked, pending = set(committer.chosen), set(plan.paths)
         self._files = ChangedFileList("Files to commit", self._ticked)
         listed = (file for file in committer.files if file.path in pending)
         self._files.set_files(sorted(listed, key=lambda file: file.path not in self._ticked))
