@@ -11,6 +11,7 @@ from tests.fakes.provider import call
 from tests.harness import text_of
 from tests.repositories import add_remote, commit_file, git, make_repository
 from tests.ui.driver import LEFT
+from ullage.ui import conversations
 
 
 @pytest.fixture
@@ -68,6 +69,25 @@ async def test_commit_ticks_the_conversations_files_and_offers_the_users(app, pr
     assert git(project, "log", "-2", "--format=%s", "--name-only") == (
         "Count to two\n\na\nAdd b\n\nb\n"
     )
+
+
+async def test_a_conversation_with_no_message_is_listed_only_for_a_revert(app, project, provider):
+    (project / "a").write_text("2\n")
+    provider.script("Count to two")
+    app.send("/commit auto")
+    await app.sees("Committed ")
+    await conversations.refresh_list(app.state)
+    assert (app.state.rows, git(project, "status", "--short")) == ({}, "")
+
+    (project / "a").write_text("3\n")
+    app.press("Ctrl+D")
+    await app.click("Revert file")
+    await app.sees("Reverted changes")
+    app.press("Ctrl+N")
+    await app.until(lambda: not app.state.front_row)
+    await app.choose("Conversations", "Reverted changes")
+
+    await app.sees("Reverted the changes to a.")
 
 
 async def test_the_branch_follows_a_switch_made_elsewhere(app, project):

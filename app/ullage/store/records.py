@@ -10,6 +10,10 @@ from ullage.store.database import Database
 _ROWS = """SELECT id, workspace, title, updated_at_s, coalesce(project, workspace), is_archived,
     is_unread, parent, is_pinned, is_fork, unfinished
     FROM conversations LEFT JOIN worktrees USING (workspace)"""
+# A conversation with no message may be stored only for what a drafted commit message cost. It is
+# worth listing if it has a worktree, or a revert that the user may want to bring back.
+_HOLDS_WORK = """(title != '' OR project IS NOT NULL OR EXISTS (SELECT 1 FROM events
+    WHERE conversation = id AND type IN ('user_message', 'reverted')))"""
 _PROJECT_COLUMNS = (
     ("conversations", "workspace"),
     ("permission_rules", "workspace"),
@@ -21,7 +25,7 @@ async def conversations(
     database: Database, *, with_archived: bool = False
 ) -> list[ConversationRow]:
     """List conversations, newest first, without those of sub-agents."""
-    clause = "parent IS NULL AND is_archived <= ? ORDER BY updated_at_s DESC"
+    clause = f"parent IS NULL AND is_archived <= ? AND {_HOLDS_WORK} ORDER BY updated_at_s DESC"
     return await _rows(database, clause, with_archived)
 
 

@@ -25,7 +25,15 @@ class UpdateRouter:
 
     def route(self, conversation: "Conversation", update: "Update") -> None:
         from ullage.domain import live
-        from ullage.domain.events import Dismissed, Entry, Outcome, TurnEnd, TurnStart, Usage
+        from ullage.domain.events import (
+            Dismissed,
+            Entry,
+            Outcome,
+            Reverted,
+            TurnEnd,
+            TurnStart,
+            Usage,
+        )
         from ullage.domain.rewrites import Rewound
 
         state = self._state
@@ -45,7 +53,7 @@ class UpdateRouter:
                 state.spent.emit()
             case _ if state is not state.windows[0]:  # One window keeps the list for all.
                 pass
-            case Entry(event=TurnStart() | Dismissed() | Rewound()):
+            case Entry(event=TurnStart() | Dismissed() | Rewound() | Reverted()):
                 state.tasks.spawn(self._list_soon(conversation.id))
             case Entry(event=TurnEnd(outcome=outcome)):
                 is_watched = state.showing(conversation) and QGuiApplication.focusWindow()

@@ -102,11 +102,13 @@ def _conversation(row: "ConversationRow", state: str, when: str, is_current: boo
     usual_icon = "fork" if row.is_fork else "worktree" if row.project != row.workspace else ""
     if row.is_fork:  # A long title is cut before the "(fork)" at its end.
         when = f"fork · {when}"
+    # A conversation with no message is listed only for its worktree or its reverts.
+    title = row.title or ("Reverted changes" if row.project == row.workspace else "Worktree")
     note, icon, color = _MARKS.get(state, (when, usual_icon, "faint"))
     return ListLine(
         key=row.id,
-        text=row.title or "No message yet",  # It has only a revert or a drafted commit.
-        tip=f"{row.title}\n{row.workspace}",
+        text=title,
+        tip=f"{title}\n{row.workspace}",
         icon=icon,
         icon_color=color,
         note=note,
