@@ -7,8 +7,9 @@ import sys
 import psutil
 import pytest
 from PySide6.QtCore import QPoint, Qt
-from PySide6.QtGui import QDesktopServices, QGuiApplication
+from PySide6.QtGui import QContextMenuEvent, QDesktopServices, QGuiApplication, QMouseEvent
 from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QMenu
 
 from tests.fakes.provider import call
 from tests.ui.driver import LEFT
@@ -192,3 +193,20 @@ async def test_a_dev_server_is_one_click_from_the_browser(
     assert opened == [f"http://localhost:{(project / 'port').read_text()}/app"]
     await app.click("End the shell" if starter == "user" else "Stop /")
     await app.until(lambda: not app.find("Open localhost:"))
+
+
+async def test_a_program_that_asks_for_the_mouse_gets_all_of_it(app):
+    view = await open_terminal(app)
+    app.send(r"clear; stty -icanon -echo; printf '\e[?1003h\e[?1006hlistening\n'; cat -v")
+    await prints(app, view, "listening")
+    corner = QPoint(1, 1)
+
+    no_button, no_key = Qt.MouseButton.NoButton, Qt.KeyboardModifier.NoModifier
+    move = QMouseEvent(QMouseEvent.Type.MouseMove, corner, corner, no_button, no_button, no_key)
+    QGuiApplication.sendEvent(view.viewport(), move)
+    QTest.mouseClick(view.viewport(), Qt.MouseButton.RightButton, pos=corner)
+    menu_event = QContextMenuEvent(QContextMenuEvent.Reason.Mouse, corner, corner)
+    QGuiApplication.sendEvent(view.viewport(), menu_event)
+
+    await app.until(lambda: "^[[<35;1;1M^[[<2;1;1M^[[<2;1;1m" in view.shown_text)
+    assert not view.findChildren(QMenu)

@@ -78,7 +78,7 @@ def paste_bytes(text: str, modes: Collection[int]) -> bytes:
 
 
 def mouse_bytes(button: int, x: int, y: int, modes: Collection[int], *, is_up: bool) -> bytes:
-    """`button` is xterm's number: 0 to 2, plus 32 in a drag, or 64 and 65 for the wheel."""
+    """`button` is xterm's number: 0 to 2 or 3 for none, plus 32 in a move, or 64 and 65 (wheel)."""
     if TerminalMode.MOUSE_DECIMAL in modes:
         return f"\x1b[<{button};{x + 1};{y + 1}{'m' if is_up else 'M'}".encode()
     return b"\x1b[M" + bytes([32 + (3 if is_up else button), min(33 + x, 255), min(33 + y, 255)])

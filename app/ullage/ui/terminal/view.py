@@ -10,6 +10,7 @@ from PySide6.QtGui import (
     QContextMenuEvent,
     QFocusEvent,
     QGuiApplication,
+    QInputEvent,
     QInputMethodEvent,
     QKeyEvent,
     QKeySequence,
@@ -33,7 +34,7 @@ from ullage.ui.transcript.links import links_in
 _Modifier, _Button = Qt.KeyboardModifier, Qt.MouseButton
 _CLIPBOARD = "Ctrl+" if sys.platform == "darwin" else "Ctrl+Shift+"
 _BUTTONS = {_Button.LeftButton: 0, _Button.MiddleButton: 1, _Button.RightButton: 2}
-_DRAG, _WHEEL_UP, _WHEEL_DOWN = 32, 64, 65
+_NO_BUTTON, _DRAG, _WHEEL_UP, _WHEEL_DOWN = 3, 32, 64, 65
 _MOUSE_MODES = {TerminalMode.MOUSE_CLICKS, TerminalMode.MOUSE_DRAGS, TerminalMode.MOUSE_MOVES}
 _WHEEL_PER_LINE = 40
 _FRAME_MS = 16
@@ -80,6 +81,7 @@ class TerminalView(QAbstractScrollArea):
         self.setAttribute(Qt.WidgetAttribute.WA_InputMethodEnabled)
         self.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
         self.setViewportMargins(M, XS, 0, XS)
+        self.viewport().setMouseTracking(True)
         self.viewport().setCursor(Qt.CursorShape.IBeamCursor)
         keep_styled(self, self._restyle)
 
@@ -173,7 +175,7 @@ class TerminalView(QAbstractScrollArea):
             self._select((self._selection[0] if extends and self._selection else place, place))
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        if not self._report_mouse(event, _DRAG) and self._selection:
+        if not self._report_mouse(event, _DRAG) and self._selection and event.buttons():
             y = event.position().y()
             self._scroll_by((y > self.viewport().height()) - (y < 0))
             self._select((self._selection[0], self._position(event.position(), nearest_edge=True)))
@@ -209,6 +211,8 @@ class TerminalView(QAbstractScrollArea):
             self._scroll_by(-lines)
 
     def contextMenuEvent(self, event: QContextMenuEvent) -> None:
+        if event.reason() is QContextMenuEvent.Reason.Mouse and self._wants_mouse(event):
+            return
         menu = QMenu(self)
         menu.aboutToHide.connect(menu.deleteLater)
         for text, keys in [
@@ -293,7 +297,7 @@ class TerminalView(QAbstractScrollArea):
             if start <= at < end and place[1] < len(screen.line(place[0]).cells):
                 self.link_clicked.emit(address)
 
-    def _wants_mouse(self, event: QMouseEvent | QWheelEvent) -> bool:
+    def _wants_mouse(self, event: QInputEvent) -> bool:
         """Holding Shift keeps the mouse for selecting, as in other terminals."""
         is_asked = not _MOUSE_MODES.isdisjoint(self.emulator.modes)
         return is_asked and not event.modifiers() & _Modifier.ShiftModifier
@@ -303,6 +307,8 @@ class TerminalView(QAbstractScrollArea):
             return False
         modes, (number, x) = self.emulator.modes, self._position(event.position())
         button = _BUTTONS.get(event.buttons() if drag else event.button())
+        if drag and not event.buttons() and TerminalMode.MOUSE_MOVES in modes:
+            button = _NO_BUTTON
         if button is not None and not (
             drag and _MOUSE_MODES & modes == {TerminalMode.MOUSE_CLICKS}
         ):
