@@ -2,12 +2,12 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import zip_longest
 
-from PySide6.QtCore import QMargins, QPointF, QRect, Qt
-from PySide6.QtGui import QColor, QFont, QPainter, QTextDocument
+from PySide6.QtCore import QMargins, QPointF, QRect, QRectF, Qt
+from PySide6.QtGui import QColor, QFont, QPainter, QTextDocument, QTextLayout
 from PySide6.QtWidgets import QWidget
 
 from ullage.ui.theme.tokens import (
@@ -138,10 +138,20 @@ def _paint_code_chips(painter: QPainter, widget: TextWidget) -> None:
         for span in block.textFormats():
             if span.format.font().families()[-1:] == ["monospace"]:
                 corner = layout.blockBoundingRect(block).topLeft() + origin
-                for run in block.layout().glyphRuns(span.start, span.length):
-                    box = run.boundingRect().translated(corner)
-                    painter.drawRoundedRect(box.adjusted(-1, 0, 1, 1), XS, XS)
+                for box in _boxes_around(block.layout(), span.start, span.length):
+                    painter.drawRoundedRect(box.translated(corner).adjusted(-1, 0, 1, 1), XS, XS)
         block = block.next()
+
+
+def _boxes_around(text: QTextLayout, start: int, length: int) -> Iterator[QRectF]:
+    """Go line by line, because the layout's own box for a wrapped span holds other words too."""
+    for number in range(text.lineForTextPosition(start).lineNumber(), text.lineCount()):
+        line = text.lineAt(number)
+        first = max(start, line.textStart())
+        end = min(start + length, line.textStart() + line.textLength())
+        if first >= end:
+            return
+        yield from (run.boundingRect() for run in line.glyphRuns(first, end - first))
 
 
 class TableRow(ProseRow):
