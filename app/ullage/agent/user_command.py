@@ -35,7 +35,7 @@ async def run_user_command(
     async def run() -> str:
         await project.connect()
         output = await project.executor.call(request)
-        state.defer(Note(text=f"The user ran a command:\n$ {command}\nIts output:\n{output.text}"))
+        state.defer(Note.of_command(command, output.text))
         return output.text
 
     return await job_lock.do(run)

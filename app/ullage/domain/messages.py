@@ -78,6 +78,9 @@ class UserMessage(Frozen):
         return self.text if self.text.strip() else ", ".join(a.name for a in self.attachments)
 
 
+_COMMAND_NOTE = "The user ran a command:\n$ {}\nIts output:\n"
+
+
 class Note(Frozen):
     """Something that the app tells the model, in the app's own voice."""
 
@@ -87,6 +90,16 @@ class Note(Frozen):
     """If the note announces new rules for the project, these are those rules."""
     topic: str | None = None
     """The latest note on each topic is kept through compaction."""
+    command: str | None = None
+    """If the note tells of a shell command that the user ran, this is that command."""
+
+    @classmethod
+    def of_command(cls, command: str, output: str) -> "Note":
+        return cls(text=_COMMAND_NOTE.format(command) + output, command=command)
+
+    @property
+    def command_output(self) -> str:
+        return self.text.removeprefix(_COMMAND_NOTE.format(self.command))
 
 
 class AssistantMessage(Frozen):

@@ -40,6 +40,27 @@ async def test_a_shell_command_runs_at_once_and_the_model_hears_of_it(app, provi
     assert app.state.conversation.title == "What did I get?"
 
 
+async def test_a_shell_commands_output_is_shown_once_whenever_it_is_reopened(app, launch, provider):
+    provider.script("One.", "Two.")
+    await app.ask("The task")
+    app.send("!expr 6 '*' 7000")
+    await app.sees("42000")
+    await app.idle()
+    app.press("Ctrl+N")
+    await app.until(lambda: app.state.is_new)
+    await app.choose("Conversations", "The task")
+    await app.sees("42000")
+
+    app.send("Go on")
+    await app.sees("Two.")
+    assert app.text.count("42000") == 1
+    await app.close()
+    again = await launch(None)
+
+    await again.sees("Two.")
+    assert again.text.count("42000") == 1
+
+
 async def test_esc_stops_a_shell_command_and_gives_it_back(app, project):
     app.send("!touch begun; sleep 600")
     await app.until((project / "begun").exists)

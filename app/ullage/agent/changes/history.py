@@ -14,6 +14,7 @@ from ullage.agent.tools.builtin.catalog import describe_call
 from ullage.agent.turn_runner import TurnRunner
 from ullage.domain.events import Entry, Event, Forked, ModeSet, QueueSet
 from ullage.domain.frozen import Frozen
+from ullage.domain.messages import Note
 from ullage.store.event_log import EventLog
 from ullage.store.records import recent_prompts
 from ullage.store.scan import LogScan
@@ -29,6 +30,11 @@ class ConversationHistory:
     @property
     def turn_is_open(self) -> bool:
         return self._state.turn_is_open
+
+    @property
+    def unstored_commands(self) -> list[Note]:
+        """The user's shell commands since the last entry. They are stored with the next."""
+        return [each for each in self._state.deferred if isinstance(each, Note) and each.command]
 
     async def before(self, seq: int | None = None, limit: int = 200) -> list[Entry]:
         """The last entries before `seq`, or of the whole conversation, oldest first."""

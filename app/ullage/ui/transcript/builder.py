@@ -17,13 +17,14 @@ from ullage.domain.events import (
     TurnStart,
     Undone,
 )
-from ullage.domain.messages import AssistantMessage, ToolResult, UserMessage
+from ullage.domain.messages import AssistantMessage, Note, ToolResult, UserMessage
 from ullage.domain.rewrites import Compaction, CompactionUndone, Rewound
 from ullage.ui.remedies import for_the_window
 from ullage.ui.theme.tokens import M
 from ullage.ui.transcript.commands import TranscriptActions
 from ullage.ui.transcript.messages import AssistantMessageItem, UserMessageItem
 from ullage.ui.transcript.notices import (
+    CommandReply,
     CompactionDivider,
     ErrorCard,
     NoticeItem,
@@ -53,6 +54,15 @@ class TimelinePage:
     error: ErrorCard | PauseCard | None = None
     """Why the latest turn failed or paused, if it did."""
     last_notice: str = ""
+    asides: list[CommandReply] = field(default_factory=list)
+    """The items that show no entry."""
+
+    def store_aside(self, stored: CommandReply) -> CommandReply:
+        """Drop the copy of a command's output that was shown until its entry was stored."""
+        if copy := next((each for each in self.asides if each.text == stored.text), None):
+            self.asides.remove(copy)
+            self.items[:] = (each for each in self.items if each.item is not copy)
+        return stored
 
     def ends_with(self, *kinds: type) -> bool:
         return tuple(type(each.item) for each in self.items[-len(kinds) :]) == kinds
@@ -97,6 +107,8 @@ class TimelineBuilder:
                 return [request]
             case AssistantMessage():
                 return self._reply(event, seq, page)
+            case Note(command=str(command)):
+                return [page.store_aside(CommandReply(f"$ {command}", event.command_output))]
             case Notice(kind=kind, message=message):
                 page.last_notice = message
                 # A banner above the composer says what a trust notice does, with a button.

@@ -87,10 +87,11 @@ def _error_buttons(code: str, actions: TranscriptActions) -> QWidget:
 
 
 class CommandReply:
-    """The reply of a slash command, which is shown but not stored in the log."""
+    """The reply of a slash command, or the output of a shell command that the user ran."""
 
     def __init__(self, command: str, reply: str) -> None:
-        self._rows = listing(f"{command}\n{reply}", Panel("sunken", "border"))
+        self.text = f"{command}\n{reply}"
+        self._rows = listing(self.text, Panel("sunken", "border"))
         self._rows[0].gap = M
 
     def rows(self) -> Sequence[TranscriptRow]:

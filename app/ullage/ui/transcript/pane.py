@@ -69,6 +69,8 @@ class TranscriptPane(PagedView):
         self.file_clicked.connect(self.commands.open_file)
         state.replied.connect(self._show_reply)
         state.reveal_wanted.connect(self.reveal)
+        for note in conversation.history.unstored_commands:
+            self._show_reply(f"$ {note.command}", note.command_output)
 
     def detach(self) -> None:
         self._state.replied.disconnect(self._show_reply)

@@ -16,6 +16,7 @@ from ullage.ui.transcript.builder import TimelineBuilder, TimelinePage
 from ullage.ui.transcript.commands import TranscriptActions
 from ullage.ui.transcript.fold_header import FoldRow
 from ullage.ui.transcript.messages import AssistantMessageItem
+from ullage.ui.transcript.notices import CommandReply
 from ullage.ui.transcript.outline import PlacedItem, TurnOutline
 from ullage.ui.transcript.row import TranscriptItem, TranscriptRow, context_status_of
 from ullage.ui.transcript.tool_card import ToolCard
@@ -136,8 +137,9 @@ class Timeline:
         for entry in entries:
             self._builder.learn(entry)
 
-    def add_aside(self, item: TranscriptItem) -> None:
-        """Add an item that is not in the log, such as a slash command's reply."""
+    def add_aside(self, item: CommandReply) -> None:
+        """Add a command's reply that is not in the log, or not yet."""
+        self._latest.asides.append(item)
         self._latest.items.append(PlacedItem(self.last_seq, self._last_turn, item))
 
     def prepend(self, entries: Sequence[Entry]) -> None:
