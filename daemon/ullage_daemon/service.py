@@ -178,15 +178,11 @@ class Service:
         self, workspace: Workspace, environment: Environment, history: History, files: FileList
     ) -> Handlers:
         from ullage_daemon.browsing import browsing_routes
+        from ullage_daemon.processes.user_shell import UserShells
 
-        handlers = dict(browsing_routes(workspace, files))
-        if sys.platform != "win32":
-            from ullage_daemon.processes.user_shell import UserShells
-
-            shells = UserShells(workspace, environment, history.terminal)
-            self._cleanup.callback(shells.close)
-            handlers.update(shells.routes())
-        return handlers
+        shells = UserShells(workspace, environment, history.terminal)
+        self._cleanup.callback(shells.close)
+        return {**browsing_routes(workspace, files), **shells.routes()}
 
 
 def _in_background(job: Callable[[], None], delay_s: float) -> None:

@@ -48,12 +48,7 @@ class ShellSession:
         """Run the shell, and return its exit code. Cancelling this hangs up on it."""
         self._id = secrets.token_hex(8)
         with self._project.kept_running():
-            if (await self._project.connect()).platform == "win32":
-                raise UllageError(
-                    "no_terminal",
-                    "On Windows, the terminal works only for projects that are opened over ssh. "
-                    "Use Windows Terminal for this one.",
-                )
+            await self._project.connect()
             sending = None
             try:
                 size = self._size

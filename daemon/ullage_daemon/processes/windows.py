@@ -17,16 +17,19 @@ if TYPE_CHECKING:
 
 assert sys.platform == "win32"
 
-_kernel = ctypes.WinDLL("kernel32", use_last_error=True)
-_kernel.CreateJobObjectW.restype = _kernel.OpenProcess.restype = ctypes.c_void_p
+kernel = ctypes.WinDLL("kernel32", use_last_error=True)
+kernel.CreateJobObjectW.restype = kernel.OpenProcess.restype = ctypes.c_void_p
 
 _ALL_ACCESS = 0x1FFFFF
 _KILL_ON_JOB_CLOSE = 0x2000
 # JOBOBJECT_EXTENDED_LIMIT_INFORMATION on 64 bits, with only LimitFlags set.
 _LIMITS_CLASS, _LIMITS = 9, struct.pack("16xI124x", _KILL_ON_JOB_CLOSE)
-# JOBOBJECT_BASIC_ACCOUNTING_INFORMATION, of which only ActiveProcesses is read.
-_ACCOUNTING_CLASS, _ACCOUNTING = 1, struct.Struct("40xI4x")
+# JOBOBJECT_BASIC_PROCESS_ID_LIST on 64 bits: how many are listed, and then their ids.
+_PIDS_CLASS, _PIDS = 3, struct.Struct("4xI1024Q")
 
+# As Windows comes, PowerShell runs no script, and `npm` is one. The policy given here holds for
+# this process and its children alone, and a Group Policy outranks it.
+_OPTIONS = ("-NoLogo", "-NoProfile", "-NonInteractive", "-ExecutionPolicy", "Bypass")
 _SCRIPT = (
     "$OutputEncoding = [Console]::OutputEncoding = [Text.UTF8Encoding]::new($false); "
     "$ProgressPreference = 'SilentlyContinue'; "
@@ -41,6 +44,51 @@ def find_shell(find_program: Callable[[str], str | None]) -> str:
     return find_program("pwsh") or find_program("powershell") or "powershell.exe"
 
 
+def checked(succeeded: int) -> None:
+    """Raise the error of a call to Windows that has failed."""
+    if not succeeded:
+        raise ctypes.WinError(ctypes.get_last_error())
+
+
+class Job:
+    """A job object. What a process starts is in the same job as it is."""
+
+    def __init__(self, *, ends_on_close: bool) -> None:
+        self._handle = ctypes.c_void_p(kernel.CreateJobObjectW(None, None))
+        if ends_on_close:
+            kernel.SetInformationJobObject(self._handle, _LIMITS_CLASS, _LIMITS, len(_LIMITS))
+
+    def resume_inside(self, pid: int) -> None:
+        """Take in a process that was started suspended, and so has started nothing yet."""
+        process = ctypes.c_void_p(kernel.OpenProcess(_ALL_ACCESS, False, pid))
+        try:
+            checked(kernel.AssignProcessToJobObject(self._handle, process))
+            ctypes.WinDLL("ntdll").NtResumeProcess(process)
+        except OSError:
+            kernel.TerminateProcess(process, 1)
+            self.close()
+            raise
+        finally:
+            kernel.CloseHandle(process)
+
+    def pids(self) -> list[int]:
+        """The processes, oldest first. Of a great many, these are the first that fit."""
+        answer = ctypes.create_string_buffer(_PIDS.size)
+        if self._handle:  # Without one, Windows would answer for the daemon's own job.
+            kernel.QueryInformationJobObject(self._handle, _PIDS_CLASS, answer, len(answer), None)
+        count, *pids = _PIDS.unpack(answer.raw)
+        return pids[:count]
+
+    def end(self) -> None:
+        if self._handle:
+            kernel.TerminateJobObject(self._handle, 1)
+
+    def close(self) -> None:
+        handle, self._handle = self._handle, ctypes.c_void_p()
+        if handle:
+            kernel.CloseHandle(handle)
+
+
 class WindowsProcessTree:
     """A shell and everything that it starts."""
 
@@ -51,39 +99,25 @@ class WindowsProcessTree:
                 "them into the command."
             )
         self.terminal: PseudoTerminal | None = None
-        self._job = ctypes.c_void_p(_kernel.CreateJobObjectW(None, None))
-        _kernel.SetInformationJobObject(self._job, _LIMITS_CLASS, _LIMITS, len(_LIMITS))
-        arguments = [shell, "-NoLogo", "-NoProfile", "-NonInteractive", "-Command", _SCRIPT]
-        self.process = invocation.launch(arguments, invocation.shell_env(), None)
+        # Python would print to a pipe in the ANSI code page, and fail at most of Unicode.
+        env = {"PYTHONIOENCODING": "utf-8", **invocation.shell_env()}
+        self.process = invocation.launch([shell, *_OPTIONS, "-Command", _SCRIPT], env, None)
         self.mark = self.process.pid
         announce(self.mark)
-        # It starts suspended, so that it can start nothing before it is in the job.
-        handle = ctypes.c_void_p(_kernel.OpenProcess(_ALL_ACCESS, False, self.process.pid))
-        try:
-            if not _kernel.AssignProcessToJobObject(self._job, handle):
-                error = ctypes.WinError(ctypes.get_last_error())
-                self.process.kill()
-                self.close()
-                raise error
-            ctypes.WinDLL("ntdll").NtResumeProcess(handle)
-        finally:
-            _kernel.CloseHandle(handle)
+        self._job = Job(ends_on_close=True)
+        self._job.resume_inside(self.process.pid)
 
     def pids(self) -> list[int]:
-        return [self.process.pid]
+        return self._job.pids()
 
     def is_alive(self) -> bool:
-        answer = ctypes.create_string_buffer(_ACCOUNTING.size)
-        _kernel.QueryInformationJobObject(self._job, _ACCOUNTING_CLASS, answer, len(answer), None)
-        return bool(_ACCOUNTING.unpack(answer.raw)[0])
+        return bool(self.pids())
 
     def written_bytes(self) -> int | None:
         return None
 
     def end(self, *, at_once: bool = False) -> None:
-        if self._job:
-            _kernel.TerminateJobObject(self._job, 1)
+        self._job.end()
 
     def close(self) -> None:
-        job, self._job = self._job, ctypes.c_void_p()
-        _kernel.CloseHandle(job)
+        self._job.close()
