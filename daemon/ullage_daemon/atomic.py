@@ -35,7 +35,13 @@ def replace_file(path: Path, content: bytes, mode: int | None = None) -> None:
         if mode is not None:
             path.chmod(mode)
     else:
-        _swap_in(path, content, stat.S_IMODE(old.st_mode) if mode is None else mode, old)
+        try:
+            _swap_in(path, content, stat.S_IMODE(old.st_mode) if mode is None else mode, old)
+        except PermissionError:
+            if sys.platform != "win32":
+                raise
+            # Windows won't replace a file that a program has open, though most let it be written.
+            _overwrite(path, content, old.st_size)
 
 
 def _swap_in(path: Path, content: bytes, mode: int | None, old: os.stat_result | None) -> None:

@@ -1,6 +1,7 @@
 """Expected failures, and how they are worded for the model and the user."""
 
 import errno
+import sys
 
 from ullage_daemon.protocol.secrets import MASK
 
@@ -20,6 +21,9 @@ _ADVICE = {
     errno.ENOTDIR: "can't exist, because a part of that path is a file and not a folder",
     errno.ENOSPC: "was not changed, because the disk is full. Free some space and try again",
 }
+if sys.platform == "win32":
+    _ADVICE[errno.EACCES] = "is locked by another program, or you have no permission to use it"
+    _ADVICE[errno.EINVAL] = "is not a name that Windows allows: it can't hold any of <>\"|?*"
 
 
 def explain(error: OSError, path: str | None) -> str:

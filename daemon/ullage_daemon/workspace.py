@@ -176,7 +176,19 @@ class Workspace:
         # Merely resolving one makes Windows log in to that server, before anyone is asked.
         if named.drive.startswith("\\\\") and named.drive.lower() != self.root.drive.lower():
             raise RefusedError(f"{path} is on a network share. Map it to a drive letter first.")
+        if sys.platform == "win32":
+            _require_windows_file(named)
         return named
+
+
+def _require_windows_file(path: Path) -> None:
+    """Refuse a name that Windows takes for a device, or for a hidden stream of another file."""
+    for name in path.parts[1:]:
+        # Which names are devices depends on the version of Windows, so Windows is asked.
+        if os.path.abspath(name).startswith("\\\\.\\"):  # noqa: PTH100
+            raise RefusedError(f"On Windows, {name} names a device. Choose another name.")
+        if ":" in name:
+            raise RefusedError(f"On Windows, a name can't hold a colon, as {name} does.")
 
 
 def folder_id(folder: Path) -> str:

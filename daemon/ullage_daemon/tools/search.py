@@ -26,6 +26,7 @@ _QUERIES_KEPT = 32
 # After an empty result the search is repeated: in a large folder, for no longer than this.
 _RETRY_TIMEOUT_S = 1
 _RETRY_MAX_FILES = 50
+_OTHER_SEARCHES = "Select-String or Get-ChildItem -Recurse" if os.name == "nt" else "grep or find"
 
 Key = tuple[bytes, int]
 
@@ -109,7 +110,7 @@ class RipgrepSearch:
         if program is None:
             raise RefusedError(
                 "ripgrep (rg) is not installed where the workspace is. The user can install it; "
-                "until then, search with grep or find in the terminal."
+                f"until then, search with {_OTHER_SEARCHES} in the terminal."
             )
         name = self._workspace.relative(query.target) or str(query.target)
         arguments = [program, *options, *query.engine, "--", "./-" if name == "-" else name]
