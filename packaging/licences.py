@@ -12,27 +12,31 @@ import contents
 from project import HERE, ROOT, filled
 
 _TEXTS = HERE / "licence-texts"
+_STANDARD_TEXTS = _TEXTS / "spdx"
+"""The licences that the code within compiled libraries names only by their SPDX identifiers."""
 _IS_LICENCE = re.compile(r"\.dist-info/(.*/)?(licen[cs]e|copying|notice)", re.IGNORECASE)
 
 
-def gather(ripgrep_package: Path) -> str:
+def gather(ripgrep_package: Path | None) -> str:
     rule = "=" * 80
     return "\n".join(
         f"{rule}\n{title}\n{rule}\n\n{text.strip()}\n" for title, text in _all(ripgrep_package)
     )
 
 
-def _all(ripgrep_package: Path) -> Iterator[tuple[str, str]]:
+def _all(ripgrep_package: Path | None) -> Iterator[tuple[str, str]]:
     yield "Ullage", _read(ROOT / "LICENSE")
     yield "Qt", filled("licence-texts/Qt.txt", qt_version=metadata.version("shiboken6"))
-    for name in ("LGPL-3.0", "GPL-3.0", "Apache-2.0", "ICU"):
-        yield name, _read(_TEXTS / f"{name}.txt")
+    yield "Libraries within Qt", _read(_TEXTS / "Qt-third-party.txt", _TEXTS / "ICU.txt")
     python = Path(sys.base_prefix if sys.platform == "win32" else sysconfig.get_path("stdlib"))
     yield "Python", _read(python / "LICENSE.txt") + "\n" + _read(_TEXTS / "Python.txt")
-    yield "ripgrep", _read(*(ripgrep_package / "info" / "licenses").rglob("*"))
+    if ripgrep_package:
+        yield "ripgrep", _read(*(ripgrep_package / "info" / "licenses").rglob("*"))
     for each in [metadata.distribution("pyinstaller"), *contents.distributions()]:
         if not contents.is_qt(each):
             yield f"{each.name} {each.version}", _licence_of(each) + "".join(_built_in(each))
+    for path in sorted(_STANDARD_TEXTS.iterdir()):
+        yield path.stem, _read(path)
 
 
 def _licence_of(distribution: metadata.Distribution) -> str:
@@ -47,9 +51,24 @@ def _built_in(distribution: metadata.Distribution) -> Iterator[str]:
         if re.search(r"\.dist-info/sboms/.*\.json$", str(file)):
             yield "\n\nIt includes:\n"
             for part in json.loads(file.read_binary()).get("components", ()):
-                terms = " ".join(each.get("expression", "") for each in part.get("licenses", ()))
+                terms = " ".join(
+                    each.get("expression", "") for each in part.get("licenses", ())
+                ).strip()
+                if not _has_texts(terms):
+                    sys.exit(f"{distribution.name} needs the text of {terms} in {_STANDARD_TEXTS}.")
                 facts = (part["name"], part.get("version"), terms, part.get("author"))
                 yield f"  {', '.join(filter(None, facts))}\n"
+
+
+def _has_texts(terms: str) -> bool:
+    """Whether each licence that an SPDX expression demands is here, or an alternative to it."""
+    known = {path.stem for path in _STANDARD_TEXTS.iterdir()}
+    choices = (re.findall(r"[\w.-]+", demand) for demand in terms.split(" AND "))
+    return all(
+        any(re.sub(r"-(only|or-later)$", "", name) in known for name in names)
+        for names in choices
+        if names
+    )
 
 
 def _read(*paths: Path) -> str:

@@ -115,6 +115,9 @@ def test_it_carries_the_licences(program):
 
     assert "GNU LESSER GENERAL PUBLIC LICENSE" in text
     assert "you may replace them" in text
+    assert {"mit", "bsd-3-clause", "mpl-2.0", "unicode-3.0"} <= {*titles}
+    for part in ("harfbuzz", "libmpdec", "libffi"):
+        assert part in text
     for name in ("python", "qt", "ripgrep", "pyinstaller", *bundled):
         assert re.sub(r"[_.]", "-", name.lower()) in [re.sub(r"[_.]", "-", t) for t in titles]
 

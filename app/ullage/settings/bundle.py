@@ -15,7 +15,8 @@ def bundled_program(name: str) -> str:
 
 def bundled_ripgrep() -> str | None:
     name = "rg.exe" if sys.platform == "win32" else "rg"
-    return str(Path(__file__).parents[2] / "ripgrep" / name) if IS_BUNDLED else None
+    path = Path(__file__).parents[2] / "ripgrep" / name
+    return str(path) if IS_BUNDLED and path.exists() else None
 
 
 def module_command(module: str) -> list[str]:
