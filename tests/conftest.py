@@ -33,10 +33,12 @@ def home(tmp_path_factory, monkeypatch):
     ours = [
         name for name in os.environ if name.startswith(("ULLAGE_", "GROK_", "CLAUDE_", "CODEX_"))
     ]
+    ours.append("PYTHONUTF8")  # Only the tests' own files need it, and a user doesn't have it.
     for name in ours + [preset.env_key for preset in presets().values() if preset.env_key]:
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("ULLAGE_HOME", str(tmp_path_factory.mktemp("home")))
     monkeypatch.setenv("HOME", str(tmp_path_factory.mktemp("user")))
+    monkeypatch.setenv("USERPROFILE", os.environ["HOME"])  # Windows has this in place of HOME.
     # Whichever language servers this machine has would add to the results of edits.
     monkeypatch.setenv("ULLAGE_CHECK_EDITS", "0")
     return Home.find()

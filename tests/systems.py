@@ -3,12 +3,15 @@
 A test is known by its place, if its fixtures need that system, or else by what its code uses.
 """
 
+import ctypes
 import inspect
 import re
 import sys
 from dataclasses import dataclass
 
 import pytest
+
+IS_WINE = sys.platform == "win32" and hasattr(ctypes.windll.ntdll, "wine_get_version")
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,8 @@ class System:
     uses: str
 
     def is_needed_by(self, item):
+        if item.path.name == "test_windows.py":
+            return False
         is_there = item.nodeid.removeprefix("tests/").startswith(self.places)
         return is_there or re.search(self.uses, inspect.getsource(item.function))
 

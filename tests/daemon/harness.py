@@ -94,6 +94,7 @@ async def harness(tmp_path, home, monkeypatch):
     user_home.mkdir()
     (user_home / ".gitconfig").write_text("[user]\nname = Test\nemail = test@example.com\n")
     monkeypatch.setenv("HOME", str(user_home))
+    monkeypatch.setenv("USERPROFILE", str(user_home))
     monkeypatch.setenv("SHELL", "/bin/sh")
     harness = DaemonHarness(root.resolve(), user_home.resolve(), home)
     yield harness

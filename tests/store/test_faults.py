@@ -40,7 +40,7 @@ async def test_it_is_kept_byte_for_byte_with_its_wal(home, database, library, tm
     await store(source, "a", "Merged.")
     await source.close()
     await source.execute("INSERT INTO calibrations VALUES ('only', 'in the -wal')")
-    wal = subprocess.check_output(["cat", tmp_path / "ullage.db-wal"])
+    wal = (tmp_path / "ullage.db-wal").read_bytes()
     await source.close()
     if damage == "table":
         damage_table(source.path, "conversations")
