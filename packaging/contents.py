@@ -49,7 +49,7 @@ def is_qt(distribution: metadata.Distribution) -> bool:
 
 
 def excluded_modules() -> list[str]:
-    """Libraries import whatever optional thing they find, such as the tests' NumPy."""
+    """Libraries import whatever optional thing they find, such as a library of the tests."""
     needed = {each.name for each in distributions()} | {METADATA["name"]}
     owners = metadata.packages_distributions()
     return _UNUSED_MODULES + [module for module in owners if needed.isdisjoint(owners[module])]
@@ -57,6 +57,8 @@ def excluded_modules() -> list[str]:
 
 def modules_of(source_root: str) -> Iterator[str]:
     """Our modules, and those that they name to `import_module`, which PyInstaller can't see."""
+    if source_root == "app":
+        yield "_cffi_backend"  # miniaudio's compiled part imports it.
     for path in (ROOT / source_root).rglob("*.py"):
         name = ".".join(path.relative_to(ROOT / source_root).with_suffix("").parts)
         yield name.removesuffix(".__init__")
@@ -80,7 +82,8 @@ def _is_data(file: metadata.PackagePath) -> bool:
         return file.name in ("METADATA", "entry_points.txt")
     is_code = re.search(r"\.(py[cdix]?|pxd|so|dll|dylib|exe|lib|[ch]|pth|typed)(\.|$)", file.name)
     is_program = not {"..", "bin"}.isdisjoint(file.parts)
-    return len(file.parts) > 1 and not (is_code or is_program)
+    is_for_developers = file.parts[0] == "numpy"  # It has no data but for tests and compilers.
+    return len(file.parts) > 1 and not (is_code or is_program or is_for_developers)
 
 
 def is_wanted_plugin(path: str) -> bool:

@@ -72,6 +72,7 @@ if sys.platform == "darwin":
             "CFBundleVersion": __version__,
             "LSApplicationCategoryType": "public.app-category.developer-tools",
             "LSBackgroundOnly": False,
+            "NSMicrophoneUsageDescription": "Ullage listens while you dictate or hold a call.",
             "NSHighResolutionCapable": True,
         },
     )

@@ -15,6 +15,7 @@ from tests.acp.editor import Editor
 from tests.fakes.provider import call
 from tests.installers.making import CHECKOUT, run
 from tests.installers.tour import FAREWELL, Tour
+from tests.voice.speech import resembles, synthesise, whisper_file
 from ullage import __version__
 from ullage.executor.connection import DaemonConnection
 from ullage.executor.launch import env_rules, local_launch
@@ -105,6 +106,14 @@ def test_images_prices_and_telemetry_have_their_plugins_and_data(bundled, provid
     assert provider.requests[0].raw.count(b";base64,") == 6
     assert "/v1/metrics" in [lookup.path for lookup in provider.lookups]
     assert "128,000" in bundled("models")
+
+
+@on_linux
+def test_it_recognises_speech(bundled, home, tmp_path):
+    said = "Please open the settings file and then run all of the tests again."
+    edit_config(home.config_file, {("voice", "model"): str(whisper_file())})
+
+    assert resembles(bundled("transcribe", synthesise(said, tmp_path / "said.wav")), said)
 
 
 def test_it_carries_the_licences(program):

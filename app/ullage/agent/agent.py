@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from ullage.agent.changes.cut_points import CutPoint
     from ullage.agent.importing.importer import ConversationImporter
     from ullage.agent.library.library import ConversationLibrary
+    from ullage.agent.voice.service import Voice
 
 
 class Agent:
@@ -69,6 +70,13 @@ class Agent:
         return ConversationLibrary(
             self._database, self._conversations, self._projects, self._forget
         )
+
+    @cached_property
+    def voice(self) -> "Voice":
+        """Speech to text, from the microphone or from a recording."""
+        from ullage.agent.voice.service import Voice
+
+        return Voice(self._config_store, self._database)
 
     @property
     def importer(self) -> "ConversationImporter":

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from ullage.agent.attachments.files import (
         TEXT_MAX_BYTES,
         attachment_of,
+        is_recording,
         piped_attachment,
         read_attachment,
     )
@@ -56,10 +57,14 @@ if TYPE_CHECKING:
     from ullage.agent.mcp.references import ResourceMention
     from ullage.agent.project_files import ProjectFiles
     from ullage.agent.slash.commands import COMMANDS, list_commands
+    from ullage.agent.voice.call import VoiceCall
+    from ullage.agent.voice.service import Voice, prime, transcript_of
 else:
     # A turn needs none of these, and importing them all would add a quarter to `--print`'s launch.
     _ON_FIRST_USE = {
-        "attachments.files": "TEXT_MAX_BYTES attachment_of piped_attachment read_attachment",
+        "attachments.files": (
+            "TEXT_MAX_BYTES attachment_of is_recording piped_attachment read_attachment"
+        ),
         "attachments.images": "image_attachment",
         "changes.commits": "Committer",
         "changes.cut_points": "CutPoint",
@@ -77,6 +82,8 @@ else:
         "mcp.references": "ResourceMention",
         "project_files": "ProjectFiles",
         "slash.commands": "COMMANDS list_commands",
+        "voice.call": "VoiceCall",
+        "voice.service": "Voice prime transcript_of",
     }
 
     def __getattr__(name):

@@ -55,6 +55,10 @@ class Doctor(NamedTuple):
     live_model: str | None
 
 
+class Transcribe(NamedTuple):
+    path: Path
+
+
 class Conversations(NamedTuple):
     verb: str
     as_json: bool = False
@@ -67,7 +71,7 @@ class Conversations(NamedTuple):
     is_dry_run: bool = False
 
 
-Headless = Print | ListModels | Login | ShowUsage | Conversations | Doctor
+Headless = Print | Transcribe | ListModels | Login | ShowUsage | Conversations | Doctor
 
 _OTHER_COMMANDS = """\
 other commands:
@@ -76,6 +80,7 @@ other commands:
   ullage models [--json]  list each model with its window, and where that came from
   ullage login PROVIDER   sign in to chatgpt or openrouter in the browser; logout undoes it
   ullage usage [--json]   show spend by day, model and project, and each budget
+  ullage transcribe FILE  print the speech in a recording
   ullage doctor [--fix]   check this machine's set-up; --fix fetches what is missing
   ullage doctor --live ID try a model in three small turns
 """
@@ -115,6 +120,11 @@ def parse(argv: Sequence[str]) -> OpenWindow | ServeEditor | Headless:
             return ShowUsage(given.form or "text", given.days)
         case ["conversations", *rest]:
             return parse_conversations(rest)
+        case ["transcribe", *rest]:
+            about = "Print the speech in a recording, an utterance a line."
+            parser = argparse.ArgumentParser("ullage transcribe", description=about)
+            parser.add_argument("path", metavar="FILE", type=Path)
+            return Transcribe(parser.parse_args(rest).path)
         case ["doctor", *rest]:
             parser = argparse.ArgumentParser("ullage doctor", allow_abbrev=False)
             either = parser.add_mutually_exclusive_group().add_argument
@@ -174,7 +184,7 @@ def _main_parser() -> argparse.ArgumentParser:
     earlier("--resume", metavar="ID", help="go on with this conversation")
     earlier("--worktree", action="store_true", help="start in a new git worktree")
     add("--fork", action="store_true", help="go on in a copy of the conversation")
-    add("--attach", metavar="FILE", action="append", help="send an image or a text with it")
+    add("--attach", metavar="FILE", action="append", help="add an image, a text or a recording")
     add("--folder", help="work here, or on ssh://host/path, and not in the current folder")
     add("--background", action="store_true", help="start in the tray, if the desktop has one")
     add("--version", action="version", version=f"%(prog)s {__version__}")

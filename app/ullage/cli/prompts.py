@@ -84,11 +84,18 @@ async def attachments(paths: Sequence[str], show: Callable[[Notice], None]) -> l
     """Read every file or raise, so that no turn runs without a file that it was meant to have."""
     if not paths:
         return []
-    from ullage.agent.api import read_attachment
-
     check_count(len(paths))
-    read = await on_own_thread(lambda: [read_attachment(Path(path)) for path in paths])
-    return [_announced(each, show) for each in read]
+    return [_announced(await _attachment(Path(path)), show) for path in paths]
+
+
+async def _attachment(path: Path) -> Attachment:
+    from ullage.agent.api import is_recording, read_attachment
+
+    if not is_recording(path):
+        return await on_own_thread(partial(read_attachment, path))
+    from ullage.cli.transcribe import transcribe_recording
+
+    return await transcribe_recording(path)
 
 
 async def piped_input(window_tokens: int, show: Callable[[Notice], None]) -> list[Attachment]:

@@ -17,6 +17,7 @@ from ullage.cli.arguments import (
     Login,
     Print,
     ShowUsage,
+    Transcribe,
 )
 from ullage.cli.status import ExitStatus
 from ullage.domain.errors import UllageError
@@ -75,6 +76,10 @@ def load_command(request: Headless) -> Coroutine[Any, Any, int]:
             from ullage.cli.conversations import run_conversations
 
             return run_conversations(request)
+        case Transcribe():
+            from ullage.cli.transcribe import run_transcribe
+
+            return run_transcribe(request.path)
         case Doctor(live_model=str(model_id)):
             from ullage.cli.doctor import run_live_check
 

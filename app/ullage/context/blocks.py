@@ -95,7 +95,7 @@ class ContextBlock:
             left = (
                 Attachment(name=a.name, text=_NO_IMAGE) if a.image else a for a in old.attachments
             )
-            self.message = UserMessage(text=old.text, attachments=tuple(left))
+            self.message = old.model_copy(update={"attachments": tuple(left)})
         for seq, exchange in self.whole.items():
             if exchange.result.image:
                 change = {"image": None, "text": f"{exchange.result.text}\n{_NO_IMAGE}"}

@@ -123,7 +123,7 @@ class Itemiser:
                 self._add(_Piece(seq, 0, *part) for part in self._fixed_parts(instructions))
             case Fold() as fold:
                 self.folds.append((entry.turn, fold))
-                folded, last = set(fold.results), max(fold.results, default=0)
+                folded, last = {*fold.results, *fold.spoken}, max(fold.results, default=0)
                 self._remove(seq, lambda p: p.seq in folded or (p.is_prose and p.seq < last))
             case Compaction(span=span) as compaction:
                 kept = {message.seq for message in compaction.kept}

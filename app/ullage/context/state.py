@@ -129,6 +129,7 @@ class Context:
         """An estimate of what the folds since the last compaction keep out of each prompt."""
         self.has_withheld_text = False
         """Something has been cut, folded or summarised, so the model may need a way to get it."""
+        self.has_speech = False
         self.last_usage: Usage | None = None
         self.earlier_refusal: Refusal | None = None
         """The refusal that ended the turn before the latest one."""
@@ -269,6 +270,8 @@ class Context:
         reasoning_tokens = 0
         if isinstance(message, Note) and message.rules is not None:
             self.rules = message.rules
+        if isinstance(message, UserMessage) and message.is_spoken:
+            self.has_speech = True
         if isinstance(message, AssistantMessage):
             self.step += 1
             self.seen.begin_reply()
@@ -302,12 +305,28 @@ class Context:
                 if not block.whole:
                     block.folded_by = fold_seq
                     block.message = AssistantMessage(text=block.message.text)
+        if fold.spoken:
+            self._drop_speech(set(fold.spoken))
+            changed.append(min(fold.spoken))
         if fold.digest:
             self._thin(fold.thinned_through_seq, fold.digest)
             changed.append(0)
         if changed:
             self.folded_tokens += fold.saved_tokens
             self._rewrite_from(min(changed))
+
+    def _drop_speech(self, seqs: set[int]) -> None:
+        """Drop these messages' words, but keep their calls. One note stands for each run."""
+        kept: list[ContextBlock] = []
+        for block in self.blocks:
+            if block.seq not in seqs:
+                kept.append(block)
+            elif block.call_summaries:
+                block.message = block.message.model_copy(update={"text": ""})
+                kept.append(block)
+            elif not (kept and kept[-1].message == wording.OLD_SPEECH):
+                kept.append(ContextBlock(block.seq, 0, 0, wording.OLD_SPEECH))
+        self.blocks = kept
 
     def _thin(self, through_seq: int, digest: Digest) -> None:
         """Drop old replies. The digest takes the place of the last, and of any earlier digest."""

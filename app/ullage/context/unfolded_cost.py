@@ -55,7 +55,7 @@ class UnfoldedCost:
             case Usage(purpose="summary") as usage:
                 self._last_summary = charge_of(usage)
             # The compaction that follows a fold for a summary counts that fold in its own sizes.
-            case Fold(saved_tokens=tokens, reason=reason) if reason != "summary":
+            case Fold(saved_tokens=tokens, reason=reason) if reason not in ("summary", "speech"):
                 self._folded_tokens += tokens
             case Compaction() as compaction:
                 self._real_compaction(entry, compaction)

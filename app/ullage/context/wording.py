@@ -10,6 +10,9 @@ from ullage.domain.rewrites import Compaction, Digest, FileActivity, Instruction
 
 _GAP = "\n\n"
 _END = "\n</attachment>"
+_SPOKEN = "[Said aloud, so perhaps misheard. Your prose is read aloud.] "
+
+OLD_SPEECH = Note(text="Earlier speech of a voice call was put away. `recall` finds any of it.")
 
 
 def system_text(instructions: Instructions) -> str:
@@ -90,6 +93,8 @@ def as_sent(message: UserMessage, seq: int) -> UserMessage:
 
     `seq` is the message's id, by which the model can recall what was cut.
     """
+    if message.is_spoken:
+        message = message.model_copy(update={"text": _SPOKEN + message.text})
     texts = [each for each in message.attachments if not each.image]
     if not texts:
         return message

@@ -22,7 +22,7 @@ class TurnStart(Frozen):
     """The effort that the user chose, or None for the model's default."""
 
 
-Purpose = Literal["reply", "failed", "summary", "delegated"]
+Purpose = Literal["reply", "failed", "summary", "delegated", "transcription"]
 """A "delegated" usage is a copy from a sub-agent's log, and the ledger has counted it already."""
 
 

@@ -3,11 +3,18 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
 
+from pydantic import Field
+
 from ullage.domain.comments import LineComment
 from ullage.domain.frozen import Frozen
 from ullage.domain.text import fix_surrogates
 from ullage_daemon.protocol.records import record
 from ullage_daemon.protocol.seen_files import SeenFile
+
+# This is an hour of speech, or a thousand lines of code. Every later request pays for it again.
+BUDGET_TOKENS = 12_000
+"""The most that is sent of an attached text, and of what is said in voice calls."""
+CHARS_PER_TOKEN = 4
 
 
 class Image(Frozen):
@@ -71,6 +78,8 @@ class UserMessage(Frozen):
     text: str
     """What the user typed, which may be nothing if something is attached."""
     attachments: tuple[Attachment, ...] = ()
+    is_spoken: bool = Field(default=False, exclude_if=lambda is_spoken: not is_spoken)
+    """It was said in a voice call."""
 
     @property
     def gist(self) -> str:

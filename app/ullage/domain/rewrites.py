@@ -36,9 +36,9 @@ class Digest(Frozen):
     """The beginnings of the latest things that the model said in them."""
 
 
-FoldReason = Literal["pays", "cache_cold", "room", "summary"]
-"""It had paid for the cache that it breaks, there was no cache, room was short, or it went with a
-summary.
+FoldReason = Literal["pays", "cache_cold", "room", "summary", "speech"]
+"""It had paid for the cache that it breaks, there was no cache, room was short, it went with a
+summary, or a voice call was over its budget.
 """
 
 
@@ -54,6 +54,8 @@ class Fold(Frozen):
     thinned_through_seq: int = 0
     """Folded calls and the model's words up to here give way to the digest."""
     digest: Digest | None = None
+    spoken: tuple[int, ...] = ()
+    """The `seq` of each message of a voice call whose words are no longer sent."""
 
 
 class Span(Frozen):

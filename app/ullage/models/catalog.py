@@ -63,6 +63,7 @@ class Catalog:
     ) -> None:
         self._config = config
         self._services = ModelServices(home, environ, locked_tokens, clock, config.budget)
+        self.client = self._services.client
         self._servers: dict[str, ProviderServer] = {}
         self._models: dict[str, Model] = {}
 

@@ -147,19 +147,24 @@ class Client:
         return wire_of(endpoint.backend), self._dialects.get(usual, usual)
 
     async def fetch(
-        self, endpoint: Endpoint, url: str, body: Mapping[str, Any] | None = None
+        self,
+        endpoint: Endpoint,
+        url: str,
+        body: Mapping[str, Any] | RequestBody | None = None,
+        timeout_s: float | None = None,
     ) -> tuple[Any, Mapping[str, str]]:
         """A JSON document from the endpoint's own server, and its headers."""
-        data, server = None if body is None else RequestBody([to_bytes(body)]), host_of(url)
+        data = RequestBody([to_bytes(body)]) if isinstance(body, Mapping) else body
+        server, timeout_s = host_of(url), timeout_s or _DOCUMENT_TIMEOUT_S
         try:
             async with (
-                asyncio.timeout(_DOCUMENT_TIMEOUT_S),
+                asyncio.timeout(timeout_s),
                 self._open(endpoint, url, {}, data, None) as response,
             ):
                 text = await _read(response, _MAX_DOCUMENT_BYTES)
             return await asyncio.to_thread(json.loads, text), dict(response.headers)
         except TimeoutError as error:
-            message = f"{server} did not answer within {_DOCUMENT_TIMEOUT_S} s. Try again."
+            message = f"{server} did not answer within {timeout_s} s. Try again."
             raise ProviderError(ErrorCode.CONNECTION_FAILED, message, retryable=True) from error
         except (ValueError, RecursionError) as error:
             raise ProviderError(

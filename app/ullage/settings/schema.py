@@ -1,5 +1,6 @@
 """What config.toml may hold. The model tables use Grok Build's keys, so they can be pasted in."""
 
+import shlex
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
@@ -187,6 +188,24 @@ class AppearanceTable(Table):
     """The command that opens `{path}` at `{line}`."""
 
 
+def _program(text: str) -> str:
+    if not shlex.split(text):
+        raise ValueError("should name a program")
+    return text
+
+
+class VoiceTable(Table):
+    model: str = "small"
+    """A Whisper model on offer, or the path of a ggml file."""
+    language: Annotated[str, Field(pattern="^(auto|[a-z]{2,3})$")] = "auto"
+    speak_command: Annotated[str, AfterValidator(_program)] | None = None
+    """A command that says what it reads from its input, in place of the system's voice."""
+    provider: str | None = None
+    """A preset or a `[model_providers]` table that recognises speech, in place of `model`."""
+    provider_model: str = "whisper-1"
+    price_per_minute: NonNegativeFloat | None = None
+
+
 class McpServerTable(Table):
     """`[mcp_servers.<name>]`, with the keys of Grok Build and of Codex."""
 
@@ -236,3 +255,4 @@ class Config(Table):
     budget: BudgetTable = Field(default_factory=BudgetTable)
     telemetry: TelemetryTable = Field(default_factory=TelemetryTable)
     appearance: AppearanceTable = Field(default_factory=AppearanceTable)
+    voice: VoiceTable = Field(default_factory=VoiceTable)

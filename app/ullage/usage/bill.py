@@ -14,6 +14,7 @@ _REASONS: Mapping[FoldReason | None, str] = {
     "cache_cold": "nothing was cached, so there was no cache to break",
     "room": "the window was filling up",
     "summary": "a summary alone left too little room",
+    "speech": "a voice call was over its budget",
     None: "you asked for it, or an earlier version did not record why",
 }
 
@@ -111,6 +112,7 @@ def misses_warning(misses: CacheMisses) -> str:
 
 def fold_label(fold: Fold) -> str:
     calls = f"{len(fold.results):,} call{'s' * (len(fold.results) != 1)}"
+    calls = "the oldest speech" if fold.spoken else calls
     thinned = " and thinned older history" * bool(fold.thinned_through_seq)
     return f"folded {calls}{thinned}, ~{fold.saved_tokens:,} tokens: {_REASONS[fold.reason]}"
 

@@ -18,8 +18,17 @@ TEXT_MAX_BYTES = 10_000_000
 IMAGE_FILE_MAX_BYTES = 50_000_000
 
 _IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".bmp", ".tif", ".tiff", ".heic")
+_RECORDING_SUFFIXES = (
+    *(".wav", ".mp3", ".flac", ".ogg", ".oga", ".opus", ".m4a", ".aac", ".aif", ".aiff"),
+    *(".amr", ".caf", ".wma", ".webm", ".mka", ".mp4", ".mov", ".mkv"),
+)
 _IMAGE_START = re.compile(rb"\x89PNG|\xff\xd8\xff|RIFF....WEBP", re.DOTALL)
 _PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,10}-----\s+[\w+/:-]{8}")
+
+
+def is_recording(path: Path) -> bool:
+    """Whether the file is for `Voice` to transcribe, and not for `read_attachment`."""
+    return path.suffix.lower() in _RECORDING_SUFFIXES
 
 
 def read_attachment(path: Path) -> Attachment:

@@ -4,15 +4,11 @@ import asyncio
 from collections.abc import Callable, Iterable
 
 from ullage.domain.errors import SetupError
-from ullage.domain.messages import Attachment, UserMessage
+from ullage.domain.messages import BUDGET_TOKENS, CHARS_PER_TOKEN, Attachment, UserMessage
 from ullage.domain.text import fix_surrogates
 from ullage.executor.client import Executor
 from ullage_daemon.protocol.secrets import Masker
 from ullage_daemon.protocol.tools import MaskExcerpt
-
-# This is an hour of speech, or a thousand lines of code. Every later request pays for it again.
-BUDGET_TOKENS = 12_000
-CHARS_PER_TOKEN = 4
 
 _BUDGET_CHARS = BUDGET_TOKENS * CHARS_PER_TOKEN
 # A cut falls between lines, unless that would waste more of the budget than this.

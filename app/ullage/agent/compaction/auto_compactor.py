@@ -117,6 +117,11 @@ class AutoCompactor:
             await self._adopt(metered, waited_since_s=None)
 
     async def _refresh_and_shrink(self, metered: MeteredModel) -> CompactionPlanner:
+        if self._state.context.has_speech:
+            from ullage.context.spoken import fold_old_speech
+
+            if fold := fold_old_speech(self._state.context):
+                await self._state.append(fold)
         await self._prompt_builder.refresh(metered)
         await self._adopt_ready_summary(metered)
         planner = self._planner(metered)

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 _PLACEHOLDERS = {
     "idle": "Ask for a change, or about the code. @ names a file, / a command, ! the shell.",
     "attaching": "Attaching…",
+    "dictating": "Speak now. Enter sends, and Esc ends the dictation.",
     "sending": "Sending…",
     "running": "Working. Send a message to steer it, or press Esc to stop.",
     "approving": "Type yes or no, or choose above. Esc stops.",
@@ -168,6 +169,8 @@ class Editor(QPlainTextEdit):
 class Composer(QFrame):
     send_wanted = Signal(bool)
     """Carries whether the message is for after the turn."""
+    send_delayed = Signal()
+    """The user wants to send, and that waits for an attachment or for dictated words."""
     changed = Signal()
     attachments_changed = Signal()
 
@@ -179,6 +182,7 @@ class Composer(QFrame):
         self.attachments: tuple[Attachment, ...] = ()
         self._is_sending = False
         self._attaching = 0
+        self._attaching_hint = "attaching"
         self._send_when_attached: bool | None = None
         self.notes = column(spacing=XS)
         self._button = Button(kind="primary", on_click=self._send_or_stop)
@@ -186,10 +190,13 @@ class Composer(QFrame):
         text = row(self.editor)
         text.setContentsMargins(XS, 0, 0, 0)
         self.pickers = row(spacing=0)
+        self.voice_buttons = row(spacing=0)
         # The empty label holds the line's height for what comes after the first paint.
         self.status = row(None, Label(kind="caption"), spacing=0)
         self.status.setContentsMargins(S, 0, 0, 0)
-        controls = row(self.pickers, None, Meter(state), self._button, spacing=XS)
+        controls = row(
+            self.pickers, None, Meter(state), self.voice_buttons, self._button, spacing=XS
+        )
         self.body = column(text, self.status, self.notes, controls, spacing=XS, margin=S)
         self.setLayout(self.body)
         self.setFocusProxy(self.editor)
@@ -220,10 +227,12 @@ class Composer(QFrame):
         """An Enter that comes straight after a paste waits for what was pasted."""
         if self._attaching:
             self._send_when_attached = after_turn
+            self.send_delayed.emit()
         else:
             self.send_wanted.emit(after_turn)
 
-    def begin_attaching(self) -> None:
+    def begin_attaching(self, hint: str = "attaching") -> None:
+        self._attaching_hint = hint
         self._attaching += 1
         self._refresh()
 
@@ -266,5 +275,5 @@ class Composer(QFrame):
         state = "sending" if is_sending and not is_busy else self._state.status
         if state == "waiting" and self._state.conversation and self._state.conversation.approval:
             state = "approving"
-        self.editor.set_hint(_PLACEHOLDERS["attaching" if self._attaching else state])
+        self.editor.set_hint(_PLACEHOLDERS[self._attaching_hint if self._attaching else state])
         self.update()  # Qt does not repaint for a new placeholder.

@@ -1,10 +1,11 @@
 """Adds to the composer what the first paint does without, including the handling of attachments."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
+from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from PySide6.QtCore import QBuffer, QEvent, QMimeData, QObject, QSize, Qt
 from PySide6.QtGui import QDropEvent, QImage, QImageWriter, QResizeEvent
@@ -22,6 +23,7 @@ from ullage.ui.composer.model_picker import ModelPicker, NextModelNote
 from ullage.ui.composer.pickers import ModePicker
 from ullage.ui.composer.queue_and_cost import CostLabel, SendChoices, SendNotes
 from ullage.ui.theme.tokens import keep_styled, scaled
+from ullage.ui.voice.controls import VoiceControls
 from ullage.ui.widgets import add_parts, icon_button
 
 if TYPE_CHECKING:
@@ -29,7 +31,7 @@ if TYPE_CHECKING:
 
 # The attachment list shows two rows and a half, so that the user sees that there are more.
 _MAX_HEIGHT = 120
-_Reader = Callable[[], "Attachment"]
+_Reader = Callable[[], Awaitable["Attachment"]]
 # A paste is limited as a file is, since all of it is stored, in the draft and the conversation.
 _PASTE_MAX_CHARS = 10_000_000
 _TOO_LONG = (
@@ -51,6 +53,7 @@ def complete_composer(
     composer.status.addWidget(SendChoices(state, composer))
     Completion(state, composer)  # It comes first, since its open list takes Up and Down.
     RecentPrompts(state, composer.editor)
+    add_parts(composer.voice_buttons, VoiceControls(state, composer, draft_controller).buttons)
 
     def go_to_message() -> None:
         state.page_wanted.emit("")
@@ -137,7 +140,7 @@ class Attacher(QObject):
         if files := _files_in(source):
             self._attach_files(files)
         elif _is_image(source):
-            self._attach([partial(_read_image, QImage(source.imageData()))])
+            self._attach([partial(asyncio.to_thread, _read_image, QImage(source.imageData()))])
         elif len(text := source.text()) > _PASTE_MAX_CHARS:
             self._state.tasks.failed.emit(UllageError("bad_attachment", _TOO_LONG))
         elif len(text) > MAX_EDITED_CHARS:
@@ -152,7 +155,14 @@ class Attacher(QObject):
         return True
 
     def _attach_files(self, paths: Sequence[str]) -> None:
-        self._attach([partial(_read_file, path) for path in paths])
+        self._attach([partial(self._read_file, Path(path)) for path in paths])
+
+    async def _read_file(self, path: Path) -> "Attachment":
+        if attachment := await asyncio.to_thread(_read_unless_recording, path):
+            return attachment
+        recordings = await asyncio.to_thread(import_module, "ullage.ui.voice.recordings")
+        attachment = await recordings.transcribe_recording(self._state, self._composer, path)
+        return cast("Attachment", attachment)
 
     def _attach(self, readers: Sequence[_Reader]) -> None:
         count = len(self._composer.attachments) + len(readers)
@@ -170,7 +180,7 @@ class Attacher(QObject):
                 await asyncio.to_thread(_check_count, count)
                 for read in readers:
                     try:
-                        add(DraftContent(attachments=(await asyncio.to_thread(read),)))
+                        add(DraftContent(attachments=(await read(),)))
                     except UllageError as error:
                         refusals.append(error.message)
             succeeded = not refusals
@@ -198,10 +208,10 @@ def _check_count(count: int) -> None:
     check_count(count)
 
 
-def _read_file(path: str) -> "Attachment":
-    from ullage.agent.api import read_attachment
+def _read_unless_recording(path: Path) -> "Attachment | None":
+    from ullage.agent.api import is_recording, read_attachment
 
-    return read_attachment(Path(path))
+    return None if is_recording(path) else read_attachment(path)
 
 
 def _read_image(image: QImage) -> "Attachment":

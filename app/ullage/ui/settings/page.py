@@ -21,6 +21,7 @@ from ullage.ui.settings.form import Groups, LiveGroup, SettingRow, form, group
 from ullage.ui.settings.models_and_keys import model_form, models_section, providers_section
 from ullage.ui.theme.tokens import XL, XS, L, S, keep_styled, scaled
 from ullage.ui.usage.budget_sheet import ABOUT_BUDGETS
+from ullage.ui.voice.settings import VOICE
 from ullage.ui.widgets import (
     Button,
     ElidedLabel,
@@ -82,6 +83,7 @@ SECTIONS = {
     "Permissions": Section("shield", permissions_section, PERMISSIONS),
     "MCP servers": Section("server", McpSection),
     "Context": Section("compact", groups=CONTEXT),
+    "Voice": Section("microphone", groups=VOICE),
 }
 
 

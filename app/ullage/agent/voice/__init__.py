@@ -1,0 +1,1 @@
+"""Joins `ullage.voice` to the settings, the budgets and a conversation."""

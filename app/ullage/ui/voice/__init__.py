@@ -1,0 +1,1 @@
+"""Dictation, calls and attached recordings. Only `controls` is loaded before one is used."""
