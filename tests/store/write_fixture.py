@@ -84,6 +84,8 @@ async def meet_trouble(chat, provider, home):
     await chat.ask("Go on, then.")
     await chat.conversation.dismiss()
     set_config(home, "budget", token_budget=1_000_000)
+    await chat.conversation.set_stop_conditions(max_tokens=5_000_000, check="true")
+    chat.conversation.set_mode(Mode.FULL)
     await chat.ask("Try once more.")
 
 

@@ -25,16 +25,18 @@ def tab_through(app, count, keys="Tab"):
 
 
 async def test_tab_goes_in_reading_order_both_ways(app):
-    assert tab_through(app, 7) == [
+    assert tab_through(app, 9) == [
         "Attach files",
         "Permissions",
         "Model",
+        "Limit and check",
         "Context",
+        "Dictate",
         "Search conversations…",
         "New conversation",
         "Open folder…",
     ]
-    assert tab_through(app, 3, "Shift+Tab")[-1] == "Context"
+    assert tab_through(app, 4, "Shift+Tab")[-1] == "Context"
 
     app.press("Ctrl+,")
     await app.ready("Theme")

@@ -59,7 +59,8 @@ class ToolCalls:
 
     def awaiting(self, call_id: str) -> schema.ToolCallUpdate:
         """Describe a call in full for a request for permission, which a client may judge alone."""
-        call = self._open[call_id]
+        if (call := self._open.get(call_id)) is None:  # The check asks, and it is no call.
+            return schema.ToolCallUpdate(tool_call_id=call_id, title="Check", kind="execute")
         return schema.ToolCallUpdate(
             tool_call_id=call.tool_call_id, title=call.title, kind=call.kind, status="pending"
         )

@@ -9,7 +9,7 @@ from ullage.acp.tool_calls import ToolCalls, fenced
 from ullage.agent.api import Spend, compaction_label, total
 from ullage.domain import live
 from ullage.domain.conversations import Plan
-from ullage.domain.events import Entry, Failure, Notice, Paused, Usage
+from ullage.domain.events import Checked, Entry, Failure, Notice, Paused, Usage
 from ullage.domain.messages import AssistantMessage, ToolResult, UserMessage
 from ullage.domain.rewrites import Compaction
 from ullage.domain.text import fix_surrogates
@@ -91,7 +91,7 @@ class UpdateTranslator:
                 self.say(f"Warning: {event.message}")
             case Failure():
                 self.say(f"Error: {event.message}")
-            case Paused():
+            case Paused() | Checked():
                 self.say(event.message)
             case Compaction():
                 self.say(compaction_label(event.before, event.after))

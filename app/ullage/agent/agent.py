@@ -4,7 +4,7 @@ import asyncio
 import os
 import secrets
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -28,7 +28,7 @@ from ullage.permissions.rules import Rule
 from ullage.settings.home import Home
 from ullage.settings.schema import Config
 from ullage.store import records
-from ullage.store.database import Database
+from ullage.store.database import Database, lease
 from ullage.store.event_log import EventLog
 from ullage.telemetry.reporter import TelemetryRouter
 
@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from ullage.agent.changes.cut_points import CutPoint
     from ullage.agent.importing.importer import ConversationImporter
     from ullage.agent.library.library import ConversationLibrary
+    from ullage.agent.schedules.scheduler import Scheduler
     from ullage.agent.voice.service import Voice
 
 
@@ -54,7 +55,7 @@ class Agent:
         """These are the ids of the conversations that a front end has opened and not released."""
         self._telemetry = TelemetryRouter()
         self._opening = asyncio.Lock()
-        self._exit_stack = AsyncExitStack()
+        self._new_worktrees: set[str] = set()
 
     @classmethod
     async def start(cls, *, locked_window_tokens: int | None = None) -> Self:
@@ -78,12 +79,19 @@ class Agent:
 
         return Voice(self._config_store, self._database)
 
+    @cached_property
+    def scheduler(self) -> "Scheduler":
+        """The scheduled tasks, and their runs."""
+        from ullage.agent.schedules.scheduler import Scheduler
+
+        return Scheduler(self, self._database, self._config_store)
+
     @property
     def importer(self) -> "ConversationImporter":
         """What brings in the conversations of other agents."""
         from ullage.agent.importing.importer import ConversationImporter
 
-        return ConversationImporter(self._database, self.config, os.environ, self._borrow_project)
+        return ConversationImporter(self._database, self.config, os.environ, self.borrow_project)
 
     @property
     def storage_notice(self) -> str | None:
@@ -141,6 +149,11 @@ class Agent:
             conversation = await self.fork(parent, spec=spec)
         else:
             conversation = await self._reopen(spec)
+        if spec.max_cost or spec.max_tokens:
+            limit = {"max_cost": spec.max_cost, "max_tokens": spec.max_tokens}
+            await conversation.set_stop_conditions(**limit)
+        if spec.check is not None:
+            await conversation.set_stop_conditions(check=spec.check)
         return self._use(conversation)
 
     async def fork(
@@ -163,9 +176,11 @@ class Agent:
         self._stop_if_unused(conversation.workspace)
 
     async def close(self) -> None:
+        if "scheduler" in vars(self):
+            await self.scheduler.close()
         await asyncio.gather(*(each.close() for each in self._conversations.values()))
         await asyncio.gather(*(each.close() for each in self._projects.values()))
-        await self._exit_stack.aclose()
+        await self._release_new_worktrees()
         await asyncio.gather(self.catalog.close(), self.mcp.close())
         await self._database.close()
         await self._telemetry.send_to(None)
@@ -264,12 +279,48 @@ class Agent:
 
     async def _add_worktree(self, folder: str) -> str:
         """Make a git worktree, which `close` removes again if no message was sent in it."""
-        from ullage.agent.changes.worktrees import add_worktree, release_worktree
+        from ullage.agent.changes.worktrees import add_worktree
 
-        async with self._borrow_project(await records.project_of(self._database, folder)) as origin:
+        async with self.borrow_project(await records.project_of(self._database, folder)) as origin:
             made = await add_worktree(self._database, origin)
-        self._exit_stack.push_async_callback(release_worktree, self._database, made, None)
+        self._new_worktrees.add(made)
         return made
+
+    async def _release_new_worktrees(self) -> None:
+        while self._new_worktrees:
+            from ullage.agent.changes.worktrees import release_worktree
+
+            await release_worktree(self._database, self._new_worktrees.pop(), None)
+
+    async def drop_worktree(self, location: str, conversation_id: str) -> bool:
+        """Remove a worktree that one idle conversation has to itself, if that loses nothing.
+
+        The conversation then belongs to the project's own folder. This is not for a front end.
+        """
+        from ullage.agent.changes.worktrees import remove_worktree
+
+        database = self._database
+        origin = await records.project_of(database, location)
+        rows = await records.conversations(database, with_archived=True)
+        if any(row.workspace == location and row.id != conversation_id for row in rows):
+            return False
+        async with self._opening:
+            here = [each for each in self._conversations.values() if each.workspace == location]
+            if any(each.id != conversation_id or each.status is not Status.IDLE for each in here):
+                return False
+            for conversation in here:
+                await conversation.close()
+            async with lease(database, conversation_id):
+                for conversation in here:
+                    self._forget(conversation)
+                kept = await remove_worktree(origin, location, self._projects.get(location))
+                if kept and not await is_gone(location):
+                    return False
+                await records.move_conversations(database, location, origin)
+                for conversation in here:
+                    await conversation.note_worktree_removed()
+        self._new_worktrees.discard(location)
+        return True
 
     def _new_log(self, workspace: str, parent_id: str | None = None) -> EventLog:
         return EventLog(self._database, secrets.token_hex(6), workspace, parent_id)
@@ -285,7 +336,7 @@ class Agent:
         return self._projects[location]
 
     @asynccontextmanager
-    async def _borrow_project(self, location: str) -> AsyncIterator[Project]:
+    async def borrow_project(self, location: str) -> AsyncIterator[Project]:
         """Use a project for a moment, and stop it afterwards unless a conversation needs it."""
         project = await self._project(location)
         try:

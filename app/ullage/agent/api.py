@@ -56,6 +56,10 @@ if TYPE_CHECKING:
     from ullage.agent.mcp.commands import server_summary, server_tools, servers_cost, start_server
     from ullage.agent.mcp.references import ResourceMention
     from ullage.agent.project_files import ProjectFiles
+    from ullage.agent.schedules.phrases import parse_schedule, schedule_text
+    from ullage.agent.schedules.reports import RunReport, TaskReport, ceiling_label, next_runs
+    from ullage.agent.schedules.scheduler import Scheduler
+    from ullage.agent.schedules.times import describe_schedule, time_label
     from ullage.agent.slash.commands import COMMANDS, list_commands
     from ullage.agent.voice.call import VoiceCall
     from ullage.agent.voice.service import Voice, prime, transcript_of
@@ -81,6 +85,10 @@ else:
         "mcp.commands": "server_summary server_tools servers_cost start_server",
         "mcp.references": "ResourceMention",
         "project_files": "ProjectFiles",
+        "schedules.phrases": "parse_schedule schedule_text",
+        "schedules.reports": "RunReport TaskReport ceiling_label next_runs",
+        "schedules.scheduler": "Scheduler",
+        "schedules.times": "describe_schedule time_label",
         "slash.commands": "COMMANDS list_commands",
         "voice.call": "VoiceCall",
         "voice.service": "Voice prime transcript_of",
@@ -101,6 +109,7 @@ def load_features() -> None:
         "changes.history",
         "library.library",
         "project_files",
+        "schedules.scheduler",
         "slash.commands",
     ):
         import_module(f"ullage.agent.{module}")

@@ -36,7 +36,7 @@ class BudgetGuard:
         self.unpriced_allowed: set[str] = set()
         """The models that the user lets run under a dollar limit without a price."""
         self.payer = self
-        """The requests count against this guard's turn. For a sub-agent it is the parent's."""
+        """The requests count against this guard's turn and conversation: a sub-agent's parent's."""
         self._state = state
         self._database = state.log.database
         self._config_store = config_store
@@ -101,7 +101,8 @@ class BudgetGuard:
 
     @property
     def _budgets(self) -> list[Budget]:
-        return policy.budgets_of(self._config_store.config.budget)
+        own = policy.conversation_budgets(self.payer._state.stop_conditions)
+        return [*own, *policy.budgets_of(self._config_store.config.budget)]
 
     def _origin(self) -> ledger.SpendOrigin:
         state = self._state
@@ -116,13 +117,20 @@ class BudgetGuard:
 
         def decide(totals: ledger.LedgerTotals) -> tuple[policy.Ruling, ledger.Reservation | None]:
             others = Amount(*totals.in_flight)
-            in_flight: Spent = {"turn": own_in_flight, "day": others, "week": others}
+            in_flight: Spent = {
+                "turn": own_in_flight,
+                "conversation": own_in_flight,
+                "day": others,
+                "week": others,
+            }
             ruling = policy.rule(budgets, spent_of(totals, turn), in_flight, estimate)
             if not isinstance(ruling, policy.Granted):
                 return ruling, None
             return ruling, ledger.Reservation(origin, ruling.amount, at_least)
 
-        match await ledger.reserve(self._database, period_starts(now_s), decide):
+        is_limited = any(budget.period == "conversation" for budget in budgets)
+        limited_id = self.payer._state.log.id if is_limited else None
+        match await ledger.reserve(self._database, period_starts(now_s), decide, limited_id):
             case policy.Granted(output_tokens, amount):
                 self.payer._held[name] = amount
                 return output_tokens
@@ -147,8 +155,10 @@ class BudgetGuard:
 
 def _require_no_dollar_limit(budgets: Sequence[Budget], model: str) -> None:
     if limit := next((budget for budget in budgets if budget.unit == "dollars"), None):
+        is_own = limit.period == "conversation"
+        other_way = "use --max-tokens" if is_own else f"remove {limit.setting}"
         message = (
             f"Paused, because {model} has no known price, so a limit in dollars could not hold it. "
-            f"Give it a price in config.toml, or remove {limit.setting}."
+            f"Give it a price in config.toml, or {other_way}."
         )
         raise PausedError(Paused(cause="no_price", message=message, setting=limit.setting))

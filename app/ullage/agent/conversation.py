@@ -27,7 +27,7 @@ from ullage.domain import live
 from ullage.domain.conversations import Plan, Status, When
 from ullage.domain.effort import DEFAULT
 from ullage.domain.errors import SetupError, UllageError
-from ullage.domain.events import Dismissed, ModeSet
+from ullage.domain.events import Dismissed, ModeSet, Notice, StopConditions
 from ullage.domain.gauge import Gauge
 from ullage.domain.live import Answer, ApprovalRequest, Update, Verdict
 from ullage.domain.messages import UserMessage, as_message
@@ -35,6 +35,7 @@ from ullage.domain.modes import Mode
 from ullage.domain.options import ConversationSpec
 from ullage.domain.sub_agents import NamedAgent
 from ullage.domain.window import Occupancy
+from ullage.store.database import ConversationBusyError
 
 if TYPE_CHECKING:
     from ullage.agent.billing import ConversationBilling
@@ -75,6 +76,8 @@ class Conversation:
             self._tools,
             memory,
         )
+        self.is_detached = False
+        """The agent has let go of this object. To go on, open the conversation again."""
         self._published: dict[type, live.Change] = {}
         self.context = ContextCommands(
             state, self._job_lock, self.choice, self._runner.compactor, memory
@@ -179,6 +182,11 @@ class Conversation:
     @property
     def mode(self) -> Mode:
         return self._approvals.mode
+
+    @property
+    def stop_conditions(self) -> StopConditions:
+        """Its limit and its check. An old conversation's are known once it has been read."""
+        return self._state.stop_conditions
 
     @property
     def is_attended(self) -> bool:
@@ -329,6 +337,16 @@ class Conversation:
             self._job_lock.store_soon(ModeSet(mode=mode))
             self._publish_changes()
 
+    async def set_stop_conditions(self, **changes: float | str | None) -> None:
+        """Change these fields of `stop_conditions`, from the next request on."""
+        await self._state.load()
+        conditions = self.stop_conditions.model_copy(update=changes)
+        if conditions != self.stop_conditions:
+            self._state.defer(conditions)
+            self._publish_changes()
+            with suppress(ConversationBusyError):  # They are then stored with the next events.
+                await self._job_lock.store_deferred()
+
     async def set_window(self, tokens: int | None) -> None:
         await (await self.model()).model.set_window(tokens)
 
@@ -359,17 +377,32 @@ class Conversation:
             self._budget_guard.payer = self._budget_guard
             self._runner.parent_changes = self._approvals.asker = None
 
-    async def run_task(self, task: str, agent: NamedAgent | None) -> None:
-        """Take the one turn of a sub-agent. What a model wrote is never read as a slash command."""
+    async def run_task(self, task: str, agent: NamedAgent | None = None) -> None:
+        """Take the one turn of a sub-agent or a scheduled run. It is never a slash command."""
         self._tools.agent = agent
         await self._job_lock.wait()
         await self._runner.start(as_message(task), is_last=True)
         await self.wait()
 
+    async def stop_background(self) -> None:
+        """End the background commands that this conversation started."""
+        for command_id in self._project.executor.background.started_by(self.id):
+            await self.files.stop_background(command_id)
+
+    async def note_worktree_removed(self) -> None:
+        """The caller holds the conversation's lease."""
+        message = (
+            "This run changed nothing, so its worktree was removed. "
+            f"If you go on from here, the work is done in {self._project.origin} itself."
+        )
+        if self._state.is_stored:
+            await self._state.append(Notice(kind="worktree", message=message))
+
     def detach(self) -> None:
         """Stop following its project and its model, which would otherwise keep it in memory."""
         self._project.watchers.remove(self._publish_changes)
         self.choice.unwatch()
+        self.is_detached = True
 
     async def close(self) -> None:
         self.stop()
@@ -397,6 +430,7 @@ class Conversation:
             live.StatusChanged(self.status, self.will_resume),
             live.ModeChanged(self.mode),
             live.ModelChanged(self.model_id, tuple(self.gauges), self.effort, self.choice.waiting),
+            live.StopConditionsChanged(self.stop_conditions),
             live.OccupancyChanged(self.occupancy),
             live.PlanChanged(self.plan, self.awaits_approval),
             live.QueueChanged(self.queue.items, self.queue.steering),

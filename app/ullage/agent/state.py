@@ -10,7 +10,7 @@ from ullage.context.persistent_notes import PLAN
 from ullage.context.state import Context
 from ullage.domain.calls import DescribeCall
 from ullage.domain.conversations import Plan
-from ullage.domain.events import Entry, Event, Failure, Outcome, TurnEnd, TurnStart
+from ullage.domain.events import Entry, Event, Failure, Outcome, StopConditions, TurnEnd, TurnStart
 from ullage.domain.live import Change, ToolOutputDelta, Update, outlasts
 from ullage.domain.messages import AssistantMessage, Note, ToolResult, UserMessage
 from ullage.domain.modes import Mode
@@ -75,6 +75,7 @@ class ConversationState:
         self._deferred: list[Event] = []
         self._listeners: list[Listener] = []
         self._position = LogPosition()
+        self._stop_conditions = StopConditions()
         self._loading, self._applying = asyncio.Lock(), asyncio.Lock()
 
     @property
@@ -96,6 +97,12 @@ class ConversationState:
     @property
     def turn_is_open(self) -> bool:
         return self._position.open_turn is not None
+
+    @property
+    def stop_conditions(self) -> StopConditions:
+        """The latest limit and check, which apply even before they are stored."""
+        waiting = (event for event in reversed(self._deferred) if isinstance(event, StopConditions))
+        return next(waiting, self._stop_conditions)
 
     @property
     def current_plan(self) -> Plan | None:
@@ -189,6 +196,8 @@ class ConversationState:
                 async for entry in entries_in_context(self.log):
                     position = position.after(entry)
                     context.apply(entry)
+                conditions = await self.log.last_even_if_rewound(StopConditions)
+                self._stop_conditions = conditions or StopConditions()
                 self.context, self._position, self.is_loaded = context, position, True
                 self.announce()
 
@@ -232,6 +241,8 @@ class ConversationState:
         for entry in entries:
             self._position = self._position.after(entry)
             self.context.apply(entry)
+            if isinstance(entry.event, StopConditions):
+                self._stop_conditions = entry.event
         if any(isinstance(entry.event, CompactionUndone | Rewound) for entry in entries):
             self.is_loaded = False  # What those bring back is no longer held.
             await self.load()

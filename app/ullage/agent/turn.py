@@ -3,8 +3,10 @@
 import asyncio
 import logging
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from traceback import format_exc
+from typing import Protocol
 
 from ullage.agent.budget_guard import BudgetGuard, PausedError
 from ullage.agent.compaction.auto_compactor import AutoCompactor
@@ -57,6 +59,13 @@ _STUCK = (
 )
 
 
+class StopGate(Protocol):
+    """Has a say in whether a turn ends when the model has finished."""
+
+    async def objection(self) -> Note | None:
+        """Return what to tell the model so that it goes on, or None to let the turn end."""
+
+
 @dataclass
 class Turn:
     state: ConversationState
@@ -66,6 +75,7 @@ class Turn:
     budget_guard: BudgetGuard
     sent_at_s: float
     """When the user sent the message, on the monotonic clock."""
+    stop_gates: Sequence[StopGate] = ()
     rendered_at_s: float | None = None
     steering: list[UserMessage] = field(default_factory=list)
     """What the user has said meanwhile. The model gets it at the next step."""
@@ -97,6 +107,20 @@ class Turn:
 
     async def _work(self, responder: Responder) -> None:
         await self.metered.model.prepare()
+        while True:
+            await self._work_until_finished(responder)
+            if objection := await self._objection():
+                await self.state.append(objection)
+            elif not self.steering:
+                return
+
+    async def _objection(self) -> Note | None:
+        for gate in self.stop_gates:
+            if note := await gate.objection():
+                return note
+        return None
+
+    async def _work_until_finished(self, responder: Responder) -> None:
         monitor = self._new_monitor()
         while True:
             await self.tools.report_exits()

@@ -5,6 +5,7 @@ import time
 
 from ullage.agent.attachments.texts import mask_attachments
 from ullage.agent.budget_guard import BudgetGuard
+from ullage.agent.check import Check
 from ullage.agent.compaction.auto_compactor import AutoCompactor
 from ullage.agent.compaction.compactor import Compactor
 from ullage.agent.compaction.memory import Memory, facts_asked_for
@@ -159,7 +160,10 @@ class TurnRunner:
         tools = ToolRunner(
             state, self._project, self._approvals, self.changes, self._registry, metered
         )
-        self.turn = Turn(state, metered, self._auto_compactor, tools, self._budget_guard, sent_at_s)
+        gates = [Check(state, self._project, self._approvals, self.changes, metered)]
+        self.turn = Turn(
+            state, metered, self._auto_compactor, tools, self._budget_guard, sent_at_s, gates
+        )
         paused = await self.turn.run()
         await self._config_store.save_calibration(metered)
         if paused is None:

@@ -63,11 +63,16 @@ class UsageReports:
 
 
 def period_starts(now_s: float) -> ledger.PeriodStarts:
-    return ledger.PeriodStarts(midnight_s(now_s), now_s - WEEK_S)
+    return ledger.PeriodStarts(midnight_s(now_s), now_s - WEEK_S, now_s)
 
 
 def spent_of(totals: ledger.LedgerTotals, turn: Amount) -> Spent:
-    return {"turn": turn, "day": Amount(*totals.day), "week": Amount(*totals.week)}
+    return {
+        "turn": turn,
+        "conversation": Amount(*totals.conversation),
+        "day": Amount(*totals.day),
+        "week": Amount(*totals.week),
+    }
 
 
 def midnight_s(now_s: float, days_on: int = 0) -> float:

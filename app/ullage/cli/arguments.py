@@ -9,10 +9,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ullage import __version__
+from ullage.domain.amounts import parse_dollars
 from ullage.domain.effort import DEFAULT, EFFORTS
 from ullage.domain.locations import is_remote
 from ullage.domain.modes import Mode
 from ullage.domain.options import ConversationSpec, LaunchOptions
+from ullage.domain.text import fix_surrogates
 from ullage.domain.window import parse_tokens
 
 
@@ -71,12 +73,24 @@ class Conversations(NamedTuple):
     is_dry_run: bool = False
 
 
-Headless = Print | Transcribe | ListModels | Login | ShowUsage | Conversations | Doctor
+class Schedules(NamedTuple):
+    verb: str
+    as_json: bool = False
+    id: str = ""
+    prompt: str = ""
+    when: str = ""
+    repeats: bool = False
+    spec: ConversationSpec = ConversationSpec()
+    """How each run of a new task is to be opened."""
+
+
+Headless = Print | Transcribe | ListModels | Login | ShowUsage | Conversations | Schedules | Doctor
 
 _OTHER_COMMANDS = """\
 other commands:
   ullage acp              serve an editor over the Agent Client Protocol
   ullage conversations    list, search, import, export, rename, archive or delete conversations
+  ullage schedule         add, list, run, pause or remove scheduled tasks; tick runs what is due
   ullage models [--json]  list each model with its window, and where that came from
   ullage login PROVIDER   sign in to chatgpt or openrouter in the browser; logout undoes it
   ullage usage [--json]   show spend by day, model and project, and each budget
@@ -104,12 +118,7 @@ def parse(argv: Sequence[str]) -> OpenWindow | ServeEditor | Headless:
             given = parser.parse_args(rest)
             return ListModels(LaunchOptions(context_window=given.context_window), given.json)
         case ["login" | "logout" as verb, *rest]:
-            parser = argparse.ArgumentParser(f"ullage {verb}", allow_abbrev=False)
-            parser.add_argument("provider", metavar="PROVIDER", help="chatgpt or openrouter")
-            if verb == "login":
-                about = "use another ChatGPT account or workspace than last time"
-                parser.add_argument("--new-account", action="store_true", help=about)
-            return Login(is_logout=verb == "logout", **vars(parser.parse_args(rest)))
+            return _parse_login(verb, rest)
         case ["usage", *rest]:
             parser = argparse.ArgumentParser("ullage usage", allow_abbrev=False)
             forms = parser.add_mutually_exclusive_group()
@@ -125,6 +134,8 @@ def parse(argv: Sequence[str]) -> OpenWindow | ServeEditor | Headless:
             parser = argparse.ArgumentParser("ullage transcribe", description=about)
             parser.add_argument("path", metavar="FILE", type=Path)
             return Transcribe(parser.parse_args(rest).path)
+        case ["schedule", *rest]:
+            return _parse_schedule(rest)
         case ["doctor", *rest]:
             parser = argparse.ArgumentParser("ullage doctor", allow_abbrev=False)
             either = parser.add_mutually_exclusive_group().add_argument
@@ -133,6 +144,15 @@ def parse(argv: Sequence[str]) -> OpenWindow | ServeEditor | Headless:
             given = parser.parse_args(rest)
             return Doctor(given.fix, given.live)
     return _parse_main(argv)
+
+
+def _parse_login(verb: str, argv: Sequence[str]) -> Login:
+    parser = argparse.ArgumentParser(f"ullage {verb}", allow_abbrev=False)
+    parser.add_argument("provider", metavar="PROVIDER", help="chatgpt or openrouter")
+    if verb == "login":
+        about = "use another ChatGPT account or workspace than last time"
+        parser.add_argument("--new-account", action="store_true", help=about)
+    return Login(is_logout=verb == "logout", **vars(parser.parse_args(argv)))
 
 
 def _parse_main(argv: Sequence[str]) -> OpenWindow | Print:
@@ -158,6 +178,9 @@ def _parse_main(argv: Sequence[str]) -> OpenWindow | Print:
         mode=given.permissions and Mode(given.permissions),
         attended=not given.print,
         effort=given.effort,
+        max_cost=given.max_cost,
+        max_tokens=given.max_tokens,
+        check=given.check,
     )
     options = LaunchOptions(spec, given.context_window)
     if given.print:
@@ -179,6 +202,7 @@ def _main_parser() -> argparse.ArgumentParser:
     add("-p", "--print", action="store_true", help="run one turn and print the answer")
     add("--json", action="store_true", help="write events as JSON lines")
     _add_model_and_mode_options(parser)
+    _add_stop_options(parser, is_limit_required=False)
     earlier = parser.add_mutually_exclusive_group().add_argument
     earlier("--continue", dest="continue_last", action="store_true", help="the folder's latest")
     earlier("--resume", metavar="ID", help="go on with this conversation")
@@ -191,12 +215,24 @@ def _main_parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _add_model_and_mode_options(parser: argparse.ArgumentParser) -> None:
+def _add_model_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--model", metavar="ID", help="one of those that `ullage models` lists")
     add("--effort", type=str.lower, choices=[*EFFORTS, DEFAULT], help="how hard the model thinks")
+
+
+def _add_model_and_mode_options(parser: argparse.ArgumentParser) -> None:
+    _add_model_options(parser)
     _add_window_option(parser)
-    add("--permissions", choices=[mode.value for mode in Mode], help="the default is auto")
+    modes = [mode.value for mode in Mode]
+    parser.add_argument("--permissions", choices=modes, help="the default is auto")
+
+
+def _add_stop_options(parser: argparse.ArgumentParser, *, is_limit_required: bool) -> None:
+    limit = parser.add_mutually_exclusive_group(required=is_limit_required).add_argument
+    limit("--max-cost", metavar="DOLLARS", type=_dollars, help="the most a conversation may cost")
+    limit("--max-tokens", metavar="N", type=_tokens, help="the same, for a model with no price")
+    parser.add_argument("--check", metavar="COMMAND", type=_command, help="go on until this passes")
 
 
 def _add_window_option(parser: argparse.ArgumentParser) -> None:
@@ -213,6 +249,16 @@ def _tokens(text: str) -> int:
     return tokens
 
 
+def _dollars(text: str) -> float:
+    if not (dollars := parse_dollars(text)):
+        raise argparse.ArgumentTypeError(f"{text!r} is not an amount above zero, such as 2 or 0.50")
+    return dollars
+
+
+def _command(text: str) -> str:
+    return fix_surrogates(text).strip()
+
+
 def _days(text: str) -> int:
     if not text.isdecimal() or not 0 < int(text) <= 36_500:
         raise argparse.ArgumentTypeError(f"{text!r} is not a number of days, such as 30")
@@ -226,6 +272,61 @@ def _location(parser: argparse.ArgumentParser, text: str) -> str:
     if not folder.is_dir():
         parser.error(f"{text!r} is not a folder. To send a prompt, put --print before it")
     return str(folder.resolve())
+
+
+def _parse_schedule(argv: Sequence[str]) -> Schedules:
+    shared = argparse.ArgumentParser(add_help=False, argument_default=argparse.SUPPRESS)
+    shared.add_argument("--json", dest="as_json", action="store_true", help="write JSON")
+    parser = argparse.ArgumentParser("ullage schedule", parents=[shared], allow_abbrev=False)
+    verbs = parser.add_subparsers(dest="verb", metavar="COMMAND")
+    parser.set_defaults(verb="list")
+    purposes = {
+        "add": "add a task in the current folder",
+        "list": "list the tasks and their latest runs; the default",
+        "run": "run a task now",
+        "pause": "keep a task from running",
+        "resume": "let a paused task run again",
+        "remove": "remove a task, and keep its conversations",
+        "tick": "run what is due, and exit",
+    }
+    commands = {
+        verb: verbs.add_parser(verb, help=purpose, parents=[shared], allow_abbrev=False)
+        for verb, purpose in purposes.items()
+    }
+    for verb in ("run", "pause", "resume", "remove"):
+        commands[verb].add_argument("id", metavar="ID")
+    _add_task_options(commands["add"])
+    given = parser.parse_args(argv)
+    if given.verb != "add":
+        return Schedules(**vars(given))
+    folder = given.folder
+    spec = ConversationSpec(
+        folder if is_remote(folder) else str(Path(folder).expanduser().resolve()),
+        worktree=not given.no_worktree,
+        model=given.model,
+        mode=given.permissions and Mode(given.permissions),
+        effort=given.effort,
+        max_cost=given.max_cost,
+        max_tokens=given.max_tokens,
+        check=given.check,
+    )
+    repeats = given.cron is not None
+    when = given.cron if repeats else given.at
+    return Schedules("add", "as_json" in given, "", given.prompt, when, repeats, spec)
+
+
+def _add_task_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("prompt", metavar="PROMPT", help="what the agent is to do at each run")
+    when = parser.add_mutually_exclusive_group(required=True).add_argument
+    when("--cron", metavar="LINE", help="such as '0 9 * * 1-5', or 'every weekday at 9'")
+    when("--at", metavar="ISO_TIME", help="run once, such as at 2030-01-31T09:00")
+    _add_stop_options(parser, is_limit_required=True)
+    _add_model_options(parser)
+    modes = [mode.value for mode in Mode if mode is not Mode.FULL]
+    add("--permissions", choices=modes, help="the default is auto")
+    add("--folder", default=".", help="work here, or on ssh://host/path")
+    add("--no-worktree", action="store_true", help="work in the folder itself")
 
 
 def parse_conversations(argv: Sequence[str]) -> Conversations:

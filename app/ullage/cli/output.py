@@ -19,8 +19,18 @@ from ullage.agent.api import (
     total,
     turn_label,
 )
-from ullage.domain.events import Entry, Event, Failure, Notice, Outcome, Paused, TurnEnd, Usage
-from ullage.domain.live import Queued, Retrying, Summarising, TextDelta, Update
+from ullage.domain.events import (
+    Checked,
+    Entry,
+    Event,
+    Failure,
+    Notice,
+    Outcome,
+    Paused,
+    TurnEnd,
+    Usage,
+)
+from ullage.domain.live import Checking, Queued, Retrying, Summarising, TextDelta, Update
 from ullage.domain.messages import AssistantMessage, ToolResult
 from ullage.domain.rewrites import Compaction, Instructions
 from ullage.domain.text import printable, shorten
@@ -60,6 +70,8 @@ class TextOutput:
                 self._progress(f"{reason} Retry {attempt} of {max_attempts} in {delay_s:.0f} s.")
             case Queued():
                 self._progress("waiting for another request, which has reserved the budget…")
+            case Checking(command):
+                self._progress(shorten(f"checking: {command}", _LINE_CHARS))
             case Summarising():
                 self._progress("summarising…")
 
@@ -77,6 +89,8 @@ class TextOutput:
             case Paused(frees_at_s=float() as at_s):
                 lifts = time.strftime("%Y-%m-%d %H:%M", time.localtime(at_s))
                 self._progress(f"The limit lifts at {lifts}. Go on with --continue.")
+            case Checked():
+                self._progress(f"{event.message}\n{event.output}".strip())
             case Compaction():
                 self._progress(compaction_label(event.before, event.after))
             case TurnEnd() if self._last_request:

@@ -16,6 +16,7 @@ from ullage.cli.arguments import (
     ListModels,
     Login,
     Print,
+    Schedules,
     ShowUsage,
     Transcribe,
 )
@@ -80,6 +81,10 @@ def load_command(request: Headless) -> Coroutine[Any, Any, int]:
             from ullage.cli.transcribe import run_transcribe
 
             return run_transcribe(request.path)
+        case Schedules():
+            from ullage.cli.schedule import run_schedule
+
+            return run_schedule(request)
         case Doctor(live_model=str(model_id)):
             from ullage.cli.doctor import run_live_check
 

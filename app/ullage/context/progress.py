@@ -19,6 +19,11 @@ WARN_AT_REPEATS = 3
 STOP_AT_REPEATS = 5
 # A model that waits for something outside is expected to repeat itself, but not for ever.
 WAITING_ALLOWANCE = 10
+# A check that prints little fails alike after real work too, so it gets several tries.
+CHECK_SAME_FAILURES = 5
+CHECK_IDLE_ROUNDS = 2
+# Output that differs every time, as with a random seed, must not keep a turn going for ever.
+CHECK_MOST_FAILURES = 25
 _SILENT_SUCCESS = "[exit 0]"
 # These differ each time that the same thing happens: ids, addresses, and how long a failure took.
 _ID = re.compile(r"\bid=\d+")
@@ -87,6 +92,28 @@ class ProgressMonitor:
             return Progress.STUCK if times >= self._stop_at else Progress.GOING
         self._has_warned = times >= self._warn_at
         return Progress.REPEATING if self._has_warned else Progress.GOING
+
+
+class CheckMonitor:
+    """Tells whether a model still gets anywhere with a check that fails."""
+
+    def __init__(self) -> None:
+        self._failures = Counter[str]()
+        self._idle_rounds = 0
+
+    def after_failure(self, output: str, *, has_acted: bool) -> str | None:
+        """Return the reason to give up, or None to go on."""
+        is_first = not self._failures
+        self._idle_rounds = 0 if has_acted or is_first else self._idle_rounds + 1
+        failure = _NOISE_IN_FAILURES.sub("", _ID.sub("", output))
+        self._failures[failure] += 1
+        if self._idle_rounds >= CHECK_IDLE_ROUNDS:
+            return "the model has stopped working on it"
+        if self._failures[failure] >= CHECK_SAME_FAILURES:
+            return f"has given the same output {CHECK_SAME_FAILURES} times"
+        if self._failures.total() >= CHECK_MOST_FAILURES:
+            return f"has done so {CHECK_MOST_FAILURES} times"
+        return None
 
 
 def _as_written(calls: Sequence[ToolCall]) -> list[tuple[str, str]]:

@@ -119,7 +119,7 @@ class Paused(Frozen):
     cause: Literal["budget", "quota", "no_price", "stuck"]
     message: str
     setting: str | None = None
-    """The key under `[budget]` whose limit was reached."""
+    """The key under `[budget]`, or the conversation's option, whose limit was reached."""
     frees_at_s: float | None = None
     """When time alone will lift the limit."""
 
@@ -143,6 +143,31 @@ class ModelSet(Frozen):
     type: Literal["model_set"] = "model_set"
     model: str
     effort: str | None = None
+
+
+class StopConditions(Frozen):
+    """The user's limit and check for a conversation, which replace those of an earlier event."""
+
+    type: Literal["stop_conditions"] = "stop_conditions"
+    max_cost: float | None = None
+    """The most dollars that the conversation and its sub-agents may spend in all."""
+    max_tokens: int | None = None
+    check: str = ""
+    """A shell command that must succeed before a turn ends."""
+
+
+class Checked(Frozen):
+    """The conversation's check has run."""
+
+    type: Literal["checked"] = "checked"
+    command: str
+    passed: bool
+    output: str = ""
+    """The last lines of a failure, for the user. The model gets more, in a note."""
+
+    @property
+    def message(self) -> str:
+        return f"The check {'passed' if self.passed else 'failed'}: {self.command}"
 
 
 class QueueSet(Frozen):
@@ -220,6 +245,8 @@ Event = (
     | Dismissed
     | ModeSet
     | ModelSet
+    | StopConditions
+    | Checked
     | QueueSet
     | Undone
     | Reverted

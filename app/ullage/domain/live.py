@@ -3,7 +3,7 @@
 from enum import StrEnum
 
 from ullage.domain.conversations import Plan, QueuedMessage, Status
-from ullage.domain.events import Entry, Event, ModelSet, TurnEnd, Usage
+from ullage.domain.events import Entry, Event, ModelSet, StopConditions, TurnEnd, Usage
 from ullage.domain.gauge import Gauge
 from ullage.domain.messages import AssistantMessage, ToolResult, UserMessage
 from ullage.domain.modes import Mode
@@ -45,6 +45,13 @@ class Retrying:
 @record
 class Summarising:
     """Work waits for a summary, until the next entry."""
+
+
+@record
+class Checking:
+    """The conversation's check runs, until the next entry."""
+
+    command: str
 
 
 @record
@@ -126,6 +133,11 @@ class ModelChanged:
 
 
 @record
+class StopConditionsChanged:
+    conditions: StopConditions
+
+
+@record
 class OccupancyChanged:
     occupancy: Occupancy | None
     """This is None while there is no model, or the conversation is still being read."""
@@ -154,6 +166,7 @@ Change = (
     StatusChanged
     | ModeChanged
     | ModelChanged
+    | StopConditionsChanged
     | OccupancyChanged
     | PlanChanged
     | QueueChanged
@@ -168,6 +181,7 @@ Update = (
     | CallBegun
     | Retrying
     | Summarising
+    | Checking
     | Queued
     | ToolStarted
     | ToolOutputDelta

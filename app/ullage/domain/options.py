@@ -23,6 +23,10 @@ class ConversationSpec:
     attended: bool = True
     """Whether someone is there to answer. If not, whatever would ask for approval is refused."""
     effort: str | None = None
+    max_cost: float | None = None
+    """This and the next two replace the conversation's `StopConditions`, where they are given."""
+    max_tokens: int | None = None
+    check: str | None = None
 
 
 @record

@@ -42,6 +42,9 @@ class BackgroundCommands:
         if result.command_id is not None and result.command_state in ("running", "exited"):
             self._reported.setdefault(owner, {})[result.command_id] = result.command_state
 
+    def started_by(self, owner: str) -> list[int]:
+        return [number for number in self._reported.get(owner, {}) if number in self._unfinished]
+
     def note_read(self, owner: str, result: ToolOutput) -> None:
         reported = self._reported.get(owner, {})
         if result.command_state and result.command_id in reported:

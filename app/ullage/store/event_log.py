@@ -8,7 +8,16 @@ from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from typing import TypeVar
 
 from ullage.domain.errors import UllageError
-from ullage.domain.events import Entry, ModelSet, ModeSet, QueueSet, TurnEnd, TurnStart, Usage
+from ullage.domain.events import (
+    Entry,
+    ModelSet,
+    ModeSet,
+    QueueSet,
+    StopConditions,
+    TurnEnd,
+    TurnStart,
+    Usage,
+)
 from ullage.domain.frozen import Frozen
 from ullage.domain.messages import AssistantMessage
 from ullage.domain.modes import Mode
@@ -46,8 +55,8 @@ class EventLog:
                 f"INSERT INTO events (conversation, {COLUMNS}) VALUES (?, ?, ?, ?, ?, ?)",
                 [(self.id, *to_row(entry)) for entry in entries],
             )
-            # The mode and the queue can change while a reply streams, and that reply goes on.
-            if not all(isinstance(entry.event, ModeSet | QueueSet) for entry in entries):
+            # These can change while a reply streams, and that reply goes on.
+            if not all(isinstance(e.event, ModeSet | QueueSet | StopConditions) for e in entries):
                 connection.execute("DELETE FROM partial_replies WHERE conversation = ?", (self.id,))
             for entry in entries:
                 if isinstance(entry.event, Usage) and entry.event.purpose != "delegated":

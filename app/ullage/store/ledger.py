@@ -13,6 +13,13 @@ T = TypeVar("T")
 # Every time zone's midnight falls on a quarter of an hour.
 QUARTER_S = 900
 
+# Spend that lies ahead of the clock counts as of when that was first seen. So setting the clock
+# back frees nothing, and what was recorded under a clock that ran ahead still expires.
+_QUARTERS_SINCE = """SELECT coalesce(seen_in, quarter) AS counts_in, tokens, cost
+    FROM spend_by_quarter LEFT JOIN future_quarters USING (quarter)
+    WHERE quarter >= ?1 AND counts_in >= ?1"""
+_FAMILY = "conversation IN (SELECT ?1 UNION SELECT id FROM conversations WHERE parent = ?1)"
+
 _SUMS = """sum(requests), sum(input), sum(cached_input), sum(output), total(cost), sum(unpriced),
     sum(estimated), sum(folded_tokens), sum(in_plan)"""
 
@@ -23,6 +30,7 @@ Sum = tuple[int, float]
 class PeriodStarts(NamedTuple):
     day_s: float
     week_s: float
+    now_s: float
 
 
 class SpendOrigin(NamedTuple):
@@ -39,7 +47,9 @@ class LedgerTotals:
     day: Sum
     week: Sum
     in_flight: Sum
-    """What is reserved for unfinished requests. It is in neither `day` nor `week`."""
+    """What is reserved for unfinished requests. It is in none of the other sums."""
+    conversation: Sum
+    """What one conversation and its sub-agents have used, if that was asked for."""
 
 
 @record
@@ -69,12 +79,13 @@ async def reserve(
     database: Database,
     since: PeriodStarts,
     decide: Callable[[LedgerTotals], tuple[T, Reservation | None]],
+    conversation: str | None = None,
 ) -> T:
     """Decide and reserve in one transaction, so that no two processes spend the same money."""
 
     def work(connection: sqlite3.Connection) -> T:
         _settle_orphaned(database, connection)
-        decision, reservation = decide(_totals(connection, since))
+        decision, reservation = decide(_totals(connection, since, conversation))
         if reservation:
             _hold(database, connection, reservation)
         return decision
@@ -112,9 +123,15 @@ async def settle_orphaned(database: Database) -> None:
 
 async def quarters(database: Database, since_s: float) -> list[tuple[float, Sum]]:
     """Each quarter of an hour in which something was spent, by the time at which it ends."""
-    sql = "SELECT * FROM spend_by_quarter WHERE quarter >= ? ORDER BY quarter"
-    rows = await database.select(sql, since_s // QUARTER_S)
-    return [((row["quarter"] + 1) * QUARTER_S, (row["tokens"], row["cost"])) for row in rows]
+    rows = await database.select(f"{_QUARTERS_SINCE} ORDER BY counts_in", since_s // QUARTER_S)
+    return [((quarter + 1) * QUARTER_S, (tokens, cost)) for quarter, tokens, cost in rows]
+
+
+async def sums_of(database: Database, conversation: str) -> sqlite3.Row | None:
+    """The fields of a `Spend` for a conversation with its sub-agents, if it has made a request."""
+    sql = f"SELECT {_SUMS} FROM spend_as_sums WHERE {_FAMILY}"
+    [sums] = await database.select(sql, conversation)
+    return sums if sums[0] else None
 
 
 async def sums_by(database: Database, column: str, since_day: str) -> list[sqlite3.Row]:
@@ -162,18 +179,29 @@ def _settle_orphaned(database: Database, connection: sqlite3.Connection) -> None
             enter(connection, origin, Usage.model_validate_json(row["usage"]))
 
 
-def _totals(connection: sqlite3.Connection, since: PeriodStarts) -> LedgerTotals:
-    # There is no upper bound, so that setting the clock back frees nothing.
-    spent = """SELECT tokens, cost FROM spend_by_quarter WHERE quarter >= ?
-        UNION ALL SELECT tokens, cost FROM reservations WHERE NOT in_flight"""
+def _totals(
+    connection: sqlite3.Connection, since: PeriodStarts, conversation: str | None
+) -> LedgerTotals:
+    now = (since.now_s // QUARTER_S,)
+    connection.execute("DELETE FROM future_quarters WHERE quarter <= ?1 OR seen_in > ?1", now)
+    connection.execute(
+        "INSERT OR IGNORE INTO future_quarters "
+        "SELECT quarter, ?1 FROM spend_by_quarter WHERE quarter > ?1",
+        now,
+    )
+    settled = "SELECT tokens, cost FROM reservations WHERE NOT in_flight"
+    spent = f"SELECT tokens, cost FROM ({_QUARTERS_SINCE}) UNION ALL {settled}"
+    own = f"""SELECT input - cached_input + output AS tokens, cost FROM spend_as_sums
+        WHERE {_FAMILY} UNION ALL {settled} AND {_FAMILY}"""
     return LedgerTotals(
         _sum(connection, spent, (since.day_s // QUARTER_S,)),
         _sum(connection, spent, (since.week_s // QUARTER_S,)),
         _sum(connection, "SELECT tokens, cost FROM reservations WHERE in_flight", ()),
+        _sum(connection, own, (conversation,)) if conversation else (0, 0.0),
     )
 
 
-def _sum(connection: sqlite3.Connection, rows: str, parameters: tuple[float, ...]) -> Sum:
+def _sum(connection: sqlite3.Connection, rows: str, parameters: tuple[object, ...]) -> Sum:
     query = f"SELECT total(tokens), total(cost) FROM ({rows})"
     tokens, cost = connection.execute(query, parameters).fetchone()
     return int(tokens), cost

@@ -56,6 +56,10 @@ async def add_worktree(database: Database, workspace: str, project: str) -> None
     await database.execute("INSERT OR REPLACE INTO worktrees VALUES (?, ?)", workspace, project)
 
 
+async def move_conversations(database: Database, old: str, new: str) -> None:
+    await database.execute("UPDATE conversations SET workspace = ? WHERE workspace = ?", new, old)
+
+
 async def project_of(database: Database, workspace: str) -> str:
     rows = await database.select("SELECT project FROM worktrees WHERE workspace = ?", workspace)
     return str(rows[0]["project"]) if rows else workspace

@@ -210,6 +210,31 @@ _MIGRATIONS = (
                 folded_tokens = folded_tokens + excluded.folded_tokens,
                 in_plan = in_plan + excluded.in_plan;
         END""",
+        "CREATE INDEX spend_by_conversation ON spend (conversation)",
+        # The quarters with spend that lie ahead of the clock, and when each was first seen to.
+        "CREATE TABLE future_quarters (quarter INTEGER PRIMARY KEY, seen_in INTEGER NOT NULL)",
+        """CREATE TABLE tasks (
+            id TEXT PRIMARY KEY,
+            definition TEXT NOT NULL,
+            checked_at_s REAL NOT NULL,
+            pause_reason TEXT,
+            failures INTEGER NOT NULL DEFAULT 0
+        )""",
+        # A run that the user started has no `due_s`. One that is under way has no `outcome`.
+        """CREATE TABLE task_runs (
+            id INTEGER PRIMARY KEY AUTOINCREMENT,
+            task TEXT NOT NULL REFERENCES tasks ON DELETE CASCADE,
+            due_s REAL,
+            started_at_s REAL NOT NULL,
+            conversation TEXT,
+            worktree TEXT,
+            outcome TEXT,
+            message TEXT NOT NULL DEFAULT '',
+            changed_files INTEGER,
+            is_tidied INTEGER NOT NULL DEFAULT 0,
+            UNIQUE (task, due_s)
+        )""",
+        "CREATE INDEX untidied_runs ON task_runs (task) WHERE NOT is_tidied",
     ),
 )
 

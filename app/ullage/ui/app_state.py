@@ -37,6 +37,10 @@ class AppState(QObject):
     """Spend, or a limit on it, may have changed."""
     git_changed = Signal()
     """The user has had git switch, commit, push or merge."""
+    schedules_changed = Signal()
+    """A scheduled task or one of its runs has changed, in any process."""
+    run_ended = Signal(object)
+    """Carries the `RunReport` of a scheduled run. Only the first window's state has it."""
     deleted = Signal(str)
     """Carries the id of a conversation of which nothing may be kept."""
     updated = Signal(object, object)
@@ -47,6 +51,7 @@ class AppState(QObject):
     # Each of these follows the update of the same name from the conversation in front.
     mode_changed = Signal()
     model_changed = Signal()
+    stop_conditions_changed = Signal()
     occupancy_changed = Signal()
     plan_changed = Signal()
     queue_changed = Signal()
@@ -62,7 +67,7 @@ class AppState(QObject):
     picker_wanted = Signal(str)
     """Carries model or effort: the part of the model picker that gets the keyboard."""
     page_wanted = Signal(str)
-    """Carries context, turns or spend, or nothing to go back to the conversation."""
+    """Carries a page's name, such as spend, or nothing to go back to the conversation."""
     reveal_wanted = Signal(int)
     """Carries the `seq` of an entry of the conversation in front, to scroll to."""
     changes_wanted = Signal(object)

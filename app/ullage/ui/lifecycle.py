@@ -24,6 +24,7 @@ from ullage.ui.page_switch import PageSwitch, SetupMaker, SetupSwitch, usual_set
 from ullage.ui.panes import FilesSwitch, TerminalSwitch
 from ullage.ui.plan import Checklist, PlanApproval, SubAgentBar
 from ullage.ui.quitting import QuitGuard
+from ullage.ui.schedules.controller import ScheduleController
 from ullage.ui.settings.config_sync import Appearance, follow_config
 from ullage.ui.settings.launcher import SettingsLauncher
 from ullage.ui.sidebar.conversations import ConversationList
@@ -46,6 +47,7 @@ class AppLifecycle:
         self._closed = asyncio.Event()
         add_features(window, self._draft_controller, make_setup)
         TrayController(window, lambda: instance.is_reachable)
+        ScheduleController(state)
         self._later_windows = LaterWindows(
             window, self._draft_controller, partial(add_features, make_setup=make_setup)
         )

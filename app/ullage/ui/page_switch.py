@@ -45,6 +45,10 @@ class PageSwitch(QObject):
                 from ullage.ui.usage.spend_page import SpendPage
 
                 return SpendPage(state, state.agent)
+            case "schedules" if state.agent:
+                from ullage.ui.schedules.page import SchedulesPage
+
+                return SchedulesPage(state, state.agent)
             case "turns" if state.conversation:
                 from ullage.ui.usage.turns_page import TurnsPage
 

@@ -60,7 +60,9 @@ _REMEDIES: dict[str, tuple[Remedy, ...]] = {
 }
 
 # Messages are stored, and printed by the command line, where naming a key is the right advice.
-_FOR_THE_COMMAND_LINE = re.compile(r"config\.toml|`ullage |\b(?:context_window|\w+_budget\w*)\b")
+_FOR_THE_COMMAND_LINE = re.compile(
+    r"config\.toml|`ullage |--max-|\b(?:context_window|\w+_budget\w*)\b"
+)
 _BETWEEN_SENTENCES = re.compile(r"(?<=[.?]) (?=[A-Z`])")
 _ADVICE: dict[str, str] = {
     ErrorCode.AUTH_REJECTED: "Enter a valid one.",

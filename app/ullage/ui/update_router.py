@@ -67,6 +67,7 @@ class UpdateRouter:
         return {
             live.ModeChanged: self._state.mode_changed,
             live.ModelChanged: self._state.model_changed,
+            live.StopConditionsChanged: self._state.stop_conditions_changed,
             live.OccupancyChanged: self._state.occupancy_changed,
             live.PlanChanged: self._state.plan_changed,
             live.QueueChanged: self._state.queue_changed,

@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
-from ullage.domain.events import Usage
+from ullage.domain.events import StopConditions, Usage
 from ullage.domain.gauge import Gauge
 from ullage.settings.schema import BudgetTable, Price
 from ullage.usage.spend import uncached_cost
 from ullage_daemon.protocol.records import record
 
-Period = Literal["turn", "day", "week"]
+Period = Literal["turn", "conversation", "day", "week"]
 Unit = Literal["tokens", "dollars"]
 
 WEEK_S = 7 * 86_400
@@ -48,7 +48,7 @@ class Budget:
         return spent[self.period].in_unit(self.unit)
 
     def gauge(self, spent: Spent, resets_at_s: float | None = None) -> Gauge:
-        period = {"turn": "turn's", "day": "daily", "week": "7-day"}[self.period]
+        period = {"day": "daily", "week": "7-day"}.get(self.period, f"{self.period}'s")
         return Gauge(
             kind="budget",
             name=f"{period} {'token' if self.unit == 'tokens' else 'cost'} budget",
@@ -74,6 +74,15 @@ def budgets_of(table: BudgetTable) -> list[Budget]:
     """Return the budgets that the configuration sets."""
     limits = {setting: getattr(table, setting) for setting in _SETTINGS}
     return [Budget(s, *_SETTINGS[s], limit) for s, limit in limits.items() if limit is not None]
+
+
+def conversation_budgets(conditions: StopConditions) -> list[Budget]:
+    """Return the limits on one conversation with its sub-agents, named by their options."""
+    limits: list[tuple[str, Unit, float | None]] = [
+        ("--max-cost", "dollars", conditions.max_cost),
+        ("--max-tokens", "tokens", conditions.max_tokens),
+    ]
+    return [Budget(name, "conversation", unit, n) for name, unit, n in limits if n is not None]
 
 
 @record
@@ -151,7 +160,7 @@ def frees_at_s(
 ) -> float | None:
     """When the budget will have room again. `week` is the spend, oldest first, by latest time."""
     room = budget.limit - estimate.least.in_unit(budget.unit)
-    if budget.period == "turn" or room < 0:
+    if budget.period in ("turn", "conversation") or room < 0:
         return None
     if budget.period == "day":
         return midnight_s

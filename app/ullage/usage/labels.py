@@ -1,5 +1,6 @@
 """Usage, written the same way wherever it is shown."""
 
+from ullage.domain.events import StopConditions
 from ullage.domain.gauge import Gauge
 from ullage.domain.window import Occupancy
 from ullage.usage.spend import Spend
@@ -51,6 +52,12 @@ def dollars_label(dollars: float) -> str:
 
 def amount_label(amount: float, unit: str) -> str:
     return dollars_label(amount) if unit == "dollars" else f"{amount:,.0f} {unit}"
+
+
+def limit_label(conditions: StopConditions, times: int = 1) -> str:
+    """Write a conversation's limit, or what so many such conversations may use. It may be empty."""
+    limits = {"dollars": conditions.max_cost, "tokens": conditions.max_tokens}
+    return " or ".join(amount_label(n * times, unit) for unit, n in limits.items() if n)
 
 
 def gauge_label(gauge: Gauge) -> str:

@@ -165,3 +165,25 @@ def test_in_the_background_it_waits_in_the_tray_or_shows_if_there_is_none(deskto
     assert not desktop.window(project)
     desktop.start(*ULLAGE)
     until(lambda: desktop.window(project))
+
+
+def test_a_task_made_in_the_window_runs_from_the_tray(desktop, provider, home, project, ullage):
+    provider.configure(home, price={"input": 1.0, "output": 4.0})
+    provider.script(reply("All is well.").stalled(after=1))
+    desktop.add_tray()
+    app = desktop.start(*ULLAGE, project)
+    [window] = until(lambda: desktop.window(project))
+    until(lambda: desktop.tray_shows("accent"))
+    desktop.xdotool("windowactivate", "--sync", window, "key", "ctrl+k")
+    desktop.xdotool("type", "New scheduled task\rLook\tin 2 seconds\t0.50\r")
+    until(lambda: "Look" in ullage("schedule").out)
+    desktop.close(window)
+    until(lambda: not desktop.window(project))
+    farewell = until(lambda: desktop.windows("--pid", str(app.pid)))
+
+    provider.release()
+
+    [result] = until(lambda: {*desktop.windows("--pid", str(app.pid))} - {*farewell})
+    assert "All is well." in ullage("schedule").out
+    desktop.xdotool("mousemove", "--window", result, "60", "50", "click", "1")
+    until(lambda: desktop.window(project))

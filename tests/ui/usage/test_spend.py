@@ -8,9 +8,9 @@ from PySide6.QtWidgets import QFileDialog
 
 from tests.fakes.provider import reply
 from tests.fakes.steps import Usage
+from ullage.domain.amounts import parse_dollars
 from ullage.domain.live import TextDelta
 from ullage.store import records
-from ullage.ui.usage.budget_sheet import parse_dollars
 
 PRICE = {"input": 100, "cached_input": 10, "output": 1000}
 

@@ -12,7 +12,7 @@ from ullage.agent.project import Project
 from ullage.agent.state import ConversationState
 from ullage.agent.tools.builtin.catalog import describe_call
 from ullage.agent.turn_runner import TurnRunner
-from ullage.domain.events import Entry, Event, Forked, ModeSet, QueueSet
+from ullage.domain.events import Entry, Event, Forked, ModeSet, QueueSet, StopConditions
 from ullage.domain.frozen import Frozen
 from ullage.domain.messages import Note
 from ullage.store.event_log import EventLog
@@ -95,11 +95,14 @@ class ConversationHistory:
         await state.load()
         await state.close_cut_turn()
         notes = await self.rewinder().notes_on_files(cut)
-        # A fork starts with its parent's latest mode and model, but not its queued messages.
+        # A fork starts with its parent's latest mode, model, limit and check, but not its queue.
         mode, model = await self._log.last_mode(), await self._log.last_model()
         settings = [ModeSet(mode=mode)] if mode and mode != await log.last_mode() else []
         models = [model] if model and model != await log.last_model() else []
         queue = await log.last_even_if_rewound(QueueSet)
         emptied = [QueueSet(messages=())] if queue and queue.messages else []
+        conditions = await self._log.last_even_if_rewound(StopConditions)
+        if conditions and conditions != state.stop_conditions:
+            state.defer(conditions)
         await state.append(Forked(parent=self._log.id), *notes, *settings, *models, *emptied)
         return state

@@ -27,6 +27,11 @@ async def release_worktree(
     rows = await records.conversations(database, with_archived=True)
     if any(row.workspace == location for row in rows):
         return None
+    return await remove_worktree(origin, location, project)
+
+
+async def remove_worktree(origin: str, location: str, project: Project | None) -> str | None:
+    """Remove what would lose nothing. Return what was kept, and why."""
     if project:
         await project.close()
     # The project need not be open: the command line deletes without opening anything.

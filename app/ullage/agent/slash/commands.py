@@ -12,6 +12,7 @@ from ullage.agent.slash.changes import commit_command, diff_command, rewind_comm
 from ullage.agent.slash.model import effort_command, model_command
 from ullage.agent.slash.parsing import misuse, number_in
 from ullage.agent.slash.prompts import described
+from ullage.agent.slash.stop_conditions import check_command, limit_command
 from ullage.context.persistent_notes import PLAN
 from ullage.domain.conversations import Plan
 from ullage.domain.errors import UllageError
@@ -199,6 +200,12 @@ COMMANDS = {
         "", "see what the model is sent, and the ID of each large item", _context
     ),
     "/usage": SlashCommand("", "show each turn's tokens and cost", _usage),
+    "/limit": SlashCommand(
+        "[DOLLARS | N tokens | off]", "limit what this conversation may spend", limit_command
+    ),
+    "/check": SlashCommand(
+        "[COMMAND | off]", "keep each turn going until this command passes", check_command
+    ),
     "/fold": SlashCommand(
         "ID", "shrink a tool's output to one line; /context lists the IDs", _fold
     ),

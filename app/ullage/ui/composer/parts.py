@@ -23,6 +23,7 @@ from ullage.ui.composer.model_picker import ModelPicker, NextModelNote
 from ullage.ui.composer.pickers import ModePicker
 from ullage.ui.composer.queue_and_cost import CostLabel, SendChoices, SendNotes
 from ullage.ui.theme.tokens import keep_styled, scaled
+from ullage.ui.usage.stop_conditions import StopConditionsButton
 from ullage.ui.voice.controls import VoiceControls
 from ullage.ui.widgets import add_parts, icon_button
 
@@ -48,7 +49,9 @@ def complete_composer(
     composer.body.insertWidget(0, AttachedList(composer))
     composer.notes.addWidget(SendNotes(state))
     composer.notes.addWidget(NextModelNote(state))
-    add_parts(composer.pickers, [attach, ModePicker(state), ModelPicker(state)])
+    limit = StopConditionsButton(state)
+    add_parts(composer.pickers, [attach, ModePicker(state), ModelPicker(state), limit])
+    limit.add_menu_action()
     composer.status.insertWidget(0, CostLabel(state, composer))
     composer.status.addWidget(SendChoices(state, composer))
     Completion(state, composer)  # It comes first, since its open list takes Up and Down.

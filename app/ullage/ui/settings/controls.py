@@ -11,11 +11,11 @@ from PySide6.QtCore import QPoint, QPointF, QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QColor, QKeyEvent, QPainter, QPaintEvent, QPen, QWheelEvent
 from PySide6.QtWidgets import QCheckBox, QComboBox, QLineEdit, QStyledItemDelegate, QWidget
 
+from ullage.domain.amounts import parse_dollars
 from ullage.domain.errors import UllageError
 from ullage.domain.window import parse_tokens
 from ullage.settings.schema import Price
 from ullage.ui.theme.tokens import XS, colors, keep_styled, scaled
-from ullage.ui.usage.budget_sheet import parse_dollars
 from ullage.ui.widgets import Label, column, row
 from ullage_daemon.protocol.records import record
 

@@ -51,11 +51,17 @@ class ConversationActions:
     owner: QWidget
     state: AppState
 
+    def schedule(self, subject: "ConversationRow") -> None:
+        from ullage.ui.schedules.task_sheet import schedule_conversation
+
+        self.state.tasks.spawn(schedule_conversation(self.owner, self.state, subject.id))
+
     def show_menu(
         self, subject: "ConversationRow", place: QPoint, *, leftwards: bool = False
     ) -> None:
         choices: list[tuple[str, Callable[[ConversationRow], None]] | None] = [
             ("Open in a new window", self.open_in_window),
+            ("Run this on a schedule…", self.schedule),
             None,
             ("Rename…", self.rename),
             ("Unpin" if subject.is_pinned else "Pin", self.toggle_pinned),
@@ -181,7 +187,7 @@ class ConversationList(LineList):
 
         def refresh() -> None:
             subject = self._state.front_row
-            for action in (move, rename, pin, *exports, archive, delete):
+            for action in (move, schedule, rename, pin, *exports, archive, delete):
                 action.setEnabled(subject is not None)
             verb = "Unarchive" if subject and subject.is_archived else "Archive"
             archive.setText(f"{verb} conversation")
@@ -191,6 +197,7 @@ class ConversationList(LineList):
             step = partial(self.step, by)
             add_action(self, "View", f"{text} conversation", step, f"{_CONTROL}+{keys}")
         move = add("Open in a new window", self.commands.open_in_window)
+        schedule = add("Run this on a schedule…", self.commands.schedule)
         rename = add("Rename conversation…", self.commands.rename, "F2")
         pin = add("Pin conversation", self.commands.toggle_pinned)
         exports = (

@@ -47,6 +47,7 @@ class Sidebar(QFrame):
         """Add what the first paint does without."""
         search = icon_button("search", "Search conversations…", self._search)
         bring = Button("Import conversations…", "nav", icon="download", on_click=self._import)
+        schedules = Button("Schedules", "nav", icon="clock")
         spend = Button("Spend and budgets", "nav", icon="chart")
         settings = Button("Settings", "nav", icon="settings")
         settings.setToolTip(_tip(settings, "Ctrl+,"))
@@ -54,7 +55,7 @@ class Sidebar(QFrame):
         self._column.addWidget(conversations, stretch=1)
         self._column.addSpacing(XS)
         self._column.addWidget(bring)
-        for page, button in {"spend": spend, "settings": settings}.items():
+        for page, button in {"schedules": schedules, "spend": spend, "settings": settings}.items():
             button.clicked.connect(partial(self._state.page_wanted.emit, page))
             self._column.addWidget(button)
         for keys, button in self._openers.items():
@@ -63,6 +64,8 @@ class Sidebar(QFrame):
         self._state.import_wanted.connect(self._import)
         self._add_action(search, "Edit", "Ctrl+Shift+F")
         self._add_action(spend, "View", "Ctrl+U")
+        add_action(self, "View", schedules.accessibleName(), schedules.click)
+        add_action(self, "File", "New scheduled task…", self._new_task)
         conversations.add_menu_actions()
 
     def _add_action(self, button: Button, menu: Menu, keys: str) -> None:
@@ -87,6 +90,12 @@ class Sidebar(QFrame):
             from ullage.ui.sidebar.import_sheet import ConversationImportSheet
 
             ConversationImportSheet(self, self._state)
+
+    def _new_task(self) -> None:
+        if self._state.agent:
+            from ullage.ui.schedules.task_sheet import open_new_task
+
+            open_new_task(self, self._state)
 
     def _refresh_hint(self) -> None:
         state = self._state

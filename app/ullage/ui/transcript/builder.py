@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from ullage.domain.events import (
+    Checked,
     Delegated,
     Dismissed,
     Entry,
@@ -24,6 +25,7 @@ from ullage.ui.theme.tokens import M
 from ullage.ui.transcript.commands import TranscriptActions
 from ullage.ui.transcript.messages import AssistantMessageItem, UserMessageItem
 from ullage.ui.transcript.notices import (
+    CheckItem,
     CommandReply,
     CompactionDivider,
     ErrorCard,
@@ -119,8 +121,8 @@ class TimelineBuilder:
                 is_empty = page.error and page.ends_with(TurnFooter)
                 footer = TurnFooter(event, seq, self.facts(entry.turn), commands)
                 return [] if is_empty else [footer]
-            case Undone() | Reverted() | Imported():
-                return [_quiet_notice(event)]
+            case Undone() | Reverted() | Imported() | Checked():
+                return [CheckItem(event) if isinstance(event, Checked) else _quiet_notice(event)]
             case Rewound():
                 open_earlier = partial(commands.rewinding.open_earlier, seq)
                 return [WidgetRow(partial(rewind_divider, open_earlier), M)]

@@ -9,7 +9,7 @@ from PySide6.QtGui import QFont, QPainter
 from PySide6.QtWidgets import QWidget
 
 from ullage.context.wording import summary_note
-from ullage.domain.events import Failure, Paused
+from ullage.domain.events import Checked, Failure, Paused
 from ullage.domain.rewrites import Compaction
 from ullage.ui.remedies import for_the_window, remedy_buttons
 from ullage.ui.theme.icons import ICON_PX, paint_icon
@@ -84,6 +84,19 @@ def _error_buttons(code: str, actions: TranscriptActions) -> QWidget:
     widget = holder(row(*remedies, again, None))
     widget.setContentsMargins(_BUTTON_PADDING)
     return widget
+
+
+class CheckItem:
+    """Whether the check passed and, if not, the end of its output."""
+
+    def __init__(self, checked: Checked) -> None:
+        panel = Panel("sunken", "sunken")
+        icon, color = ("check", "accent") if checked.passed else ("close", "danger")
+        self._rows: list[TranscriptRow] = [NoticeItem(checked.message, icon, color, panel)]
+        self._rows += quotation(checked.output, panel)
+
+    def rows(self) -> Sequence[TranscriptRow]:
+        return self._rows
 
 
 class CommandReply:

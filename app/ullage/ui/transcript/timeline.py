@@ -171,6 +171,8 @@ class Timeline:
                 self._activity.set_text(f"Preparing a call to {name[:40]}…")
             case live.Summarising():
                 self._activity.set_text("Summarising the conversation to make room…")
+            case live.Checking(command):
+                self._activity.set_text(f"Running the check: {command[:60]}…")
             case live.Queued():
                 self._activity.set_text(
                     "Waiting for another request, which has reserved the budget…"

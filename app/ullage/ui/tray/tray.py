@@ -8,7 +8,7 @@ from PySide6.QtCore import QEvent, QObject, QRectF, Qt, QTimer
 from PySide6.QtGui import QColor, QIcon, QPainter, QPainterPath, QPen, QPixmap
 from PySide6.QtWidgets import QApplication, QMenu, QSystemTrayIcon
 
-from ullage.agent.api import Agent, Conversation, Status, midnight_s
+from ullage.agent.api import Agent, Conversation, RunReport, Status, midnight_s
 from ullage.domain.events import Entry, Failure, Notice, Outcome, Paused, TurnEnd, TurnStart
 from ullage.domain.gauge import Gauge
 from ullage.domain.live import ApprovalRequest, Question, Update
@@ -140,9 +140,10 @@ class Tray(QSystemTrayIcon):
         menu.clear()
         menu.addAction("Open Ullage", self._window.bring_to_front)
         menu.addSeparator()
-        menu.addAction(f"Spent today: {self._today}", partial(self._show_page, "spend"))
+        menu.addAction(f"Spent today: {self._today}", partial(self.show_page, "spend"))
         page = "context" if name == "context" else "spend"
-        menu.addAction(nearest, partial(self._show_page, page))
+        menu.addAction(nearest, partial(self.show_page, page))
+        menu.addAction("Schedules", partial(self.show_page, "schedules"))
         menu.addSeparator()
         for conversation_id, text in [*active.items(), *stalled.items()][:_MENU_CONVERSATIONS]:
             menu.addAction(text, partial(self.show_conversation, conversation_id, ""))
@@ -150,7 +151,7 @@ class Tray(QSystemTrayIcon):
         menu.addSeparator()
         menu.addAction("Quit", self._window.quit_wanted.emit)
 
-    def _show_page(self, name: str) -> None:
+    def show_page(self, name: str) -> None:
         self._window.bring_to_front()
         self._state.page_wanted.emit(name)
 
@@ -252,14 +253,16 @@ class Notifier(QObject):
         self._window, self._state, self._tray = window, window.state, tray
         self._began_at_s: dict[str, float] = {}
         self._due: list[tuple[Conversation, Alert]] = []
-        self._on_banner: tuple[Conversation, Alert] | None = None
+        self._on_banner: tuple[Conversation | None, Callable[[], None]] | None = None
+        """The conversation that the banner is about, and what its button does."""
         show = Button("Show")
-        show.clicked.connect(self._show_banner_conversation)
+        show.clicked.connect(self._follow_banner)
         self._banner = Banner(show)
         self._banner.setParent(window)
         self._banner.setObjectName("floating")
         window.installEventFilter(self)
         self._state.updated.connect(self._queue_alert)
+        self._state.run_ended.connect(self._announce_run)
         self._state.switched.connect(self._drop_if_seen)
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
@@ -271,11 +274,27 @@ class Notifier(QObject):
         if isinstance(update, Entry) and isinstance(update.event, TurnStart):
             self._began_at_s[conversation.id] = update.at_s
         if alert := alert_for(update, self._began_at_s.get(conversation.id)):
+            if isinstance(update, Entry) and not alert.is_warning and self._is_run(conversation):
+                return  # The run's own result says how it ended.
             if isinstance(update, Entry) and isinstance(update.event, Paused):
                 # A pause is stored with a notice or a failure that says the same.
                 self._due = [due for due in self._due if due[0] is not conversation]
             self._due.append((conversation, alert))
             QTimer.singleShot(0, self, self._announce_due)
+
+    def _is_run(self, conversation: Conversation) -> bool:
+        agent = self._state.agent
+        return agent is not None and conversation in agent.scheduler.conversations
+
+    def _announce_run(self, report: RunReport) -> None:
+        lines = [report.facts, report.task.pause_reason and "The task is now paused."]
+        message = "\n".join(filter(None, [*lines, report.run.message]))
+        is_failure = bool(report.run.outcome and report.run.outcome.is_failure)
+        alert = Alert(f"Scheduled task: {report.headline.lower()}", message, is_failure)
+        on_click = partial(self._tray.show_page, "schedules")
+        page = self._window.pages.currentWidget()
+        is_in_front = page is not None and page.objectName() == "schedules"
+        self._show(alert, report.task.title, None, on_click, is_in_front=is_in_front)
 
     def _announce_due(self) -> None:
         while self._due:
@@ -288,21 +307,31 @@ class Notifier(QObject):
         is_in_view = holder and holder.is_active and (is_in_front or holder is not self._state)
         if is_in_view and not alert.is_warning:
             return
-        QApplication.alert(window)
-        text = f"“{conversation.title[:_TITLE_CHARS]}”\n{alert.message[:_MESSAGE_CHARS]}"
+        on_click = partial(self._tray.show_conversation, conversation.id, alert.page)
+        self._show(alert, conversation.title, conversation, on_click, is_in_front=is_in_front)
+
+    def _show(
+        self,
+        alert: Alert,
+        subject: str,
+        conversation: Conversation | None,
+        on_click: Callable[[], None],
+        *,
+        is_in_front: bool,
+    ) -> None:
+        QApplication.alert(self._window)
+        text = f"“{subject[:_TITLE_CHARS]}”\n{alert.message[:_MESSAGE_CHARS]}"
         if QSystemTrayIcon.isSystemTrayAvailable():
-            on_click = partial(self._tray.show_conversation, conversation.id, alert.page)
             self._tray.notify(alert.title, text, on_click, is_warning=alert.is_warning)
-        elif not is_in_front:  # For the one in front, the transcript shows it.
-            self._on_banner = conversation, alert
+        elif not is_in_front:  # What is in front shows it already.
+            self._on_banner = conversation, on_click
             self._banner.say(f"{alert.title}: {text}", again=True)
             self._place_banner()
 
-    def _show_banner_conversation(self) -> None:
+    def _follow_banner(self) -> None:
         self._banner.hide()
         if self._on_banner:
-            conversation, alert = self._on_banner
-            self._tray.show_conversation(conversation.id, alert.page)
+            self._on_banner[1]()
 
     def _drop_if_seen(self) -> None:
         if self._on_banner and self._on_banner[0] is self._state.conversation:

@@ -1,11 +1,10 @@
 """The form that sets the budgets, in config.toml."""
 
-import re
-
 from PySide6.QtGui import QMouseEvent
 from PySide6.QtWidgets import QCheckBox, QGridLayout, QLineEdit, QWidget
 
 from ullage.agent.api import Agent, Conversation
+from ullage.domain.amounts import parse_dollars
 from ullage.domain.errors import UllageError
 from ullage.domain.window import parse_tokens
 from ullage.ui.app_state import AppState
@@ -19,14 +18,7 @@ ABOUT_BUDGETS = (
     "Tokens are output, plus input that was not read from a cache."
 )
 PERIODS = {"each turn": "", "each day": "_per_user", "in any 7 days": "_per_user_7d"}
-_DOLLARS = re.compile(r"\$? *([0-9]{1,9}(?:\.[0-9]*)?|\.[0-9]+)")
 _NOTICE = "daily_cost_notice"
-
-
-def parse_dollars(text: str) -> float | None:
-    """An amount as people write it, such as `5`, `$1,200` or `2,50`."""
-    plain = re.sub(r"(?<!^0)(?<!^\$0),(?=[0-9]{3}\b)", "", text.strip()).replace(",", ".")
-    return float(amount[1]) if (amount := _DOLLARS.fullmatch(plain)) else None
 
 
 class BudgetSheet(Sheet):

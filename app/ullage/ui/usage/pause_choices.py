@@ -12,6 +12,7 @@ from ullage.ui.app_state import AppState
 from ullage.ui.remedies import remedy_buttons
 from ullage.ui.theme.tokens import M
 from ullage.ui.usage.budget_sheet import BudgetSheet
+from ullage.ui.usage.stop_conditions import StopConditionsSheet
 from ullage.ui.widgets import Button, Label, column, row
 from ullage.ui.wording import duration
 
@@ -48,7 +49,9 @@ class PauseChoices(QWidget):
         self._state.tasks.spawn(self._conversation.retry())
 
     def _raise_limit(self) -> None:
-        if agent := self._state.agent:
+        if self._pause.setting in ("--max-cost", "--max-tokens"):
+            StopConditionsSheet(self, self._state, self._conversation, resumes=True)
+        elif agent := self._state.agent:
             BudgetSheet(self, self._state, agent, self._pause.setting, self._conversation)
 
     def _go_on_unpriced(self) -> None:

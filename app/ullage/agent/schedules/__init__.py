@@ -1,0 +1,1 @@
+"""Scheduled tasks: reading their times, deciding what is due, and running them as conversations."""

@@ -1,0 +1,1 @@
+"""Scheduled tasks in the window: the timer that runs them, their page and their form."""
