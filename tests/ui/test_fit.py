@@ -25,18 +25,19 @@ def tab_through(app, count, keys="Tab"):
 
 
 async def test_tab_goes_in_reading_order_both_ways(app):
-    assert tab_through(app, 9) == [
+    assert tab_through(app, 10) == [
         "Attach files",
         "Permissions",
         "Model",
         "Limit and check",
         "Context",
         "Dictate",
+        "Voice call",
         "Search conversations…",
         "New conversation",
         "Open folder…",
     ]
-    assert tab_through(app, 4, "Shift+Tab")[-1] == "Context"
+    assert tab_through(app, 5, "Shift+Tab")[-1] == "Context"
 
     app.press("Ctrl+,")
     await app.ready("Theme")
