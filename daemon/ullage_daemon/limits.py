@@ -36,6 +36,9 @@ EDIT_ERROR_MAX_CHARS = 240
 EDIT_CHECK_MAX_BYTES = 2**20
 EDIT_CHECK_MAX_FILES = 20
 
+# These are enough to show that a changed definition has users, and each is checked twice.
+EDIT_CHECK_MAX_DEPENDENTS = 5
+
 # Each server may take hundreds of megabytes, and a monorepo could have one for each package.
 LANGUAGE_SERVERS_AT_ONCE = 6
 LANGUAGE_SERVER_MESSAGE_MAX_BYTES = 8 * 2**20

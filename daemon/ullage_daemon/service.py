@@ -121,7 +121,9 @@ class Service:
         def new_checker() -> "EditChecker":
             from ullage_daemon.language_servers.checker import EditChecker
 
-            return EditChecker(workspace, environment, secrets, history, sandbox, shell)
+            return EditChecker(
+                workspace, environment, secrets, history, sandbox, shell, search.program
+            )
 
         editor = FileEditor(workspace, history, sandbox, new_checker)
         self._cleanup.callback(editor.close)

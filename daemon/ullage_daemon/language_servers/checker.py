@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -10,14 +10,17 @@ from typing import TYPE_CHECKING
 
 from ullage_daemon import limits
 from ullage_daemon.environment import Environment
-from ullage_daemon.errors import RefusedError
-from ullage_daemon.language_servers.table import InstalledServer, configured_servers, servers_for
+from ullage_daemon.language_servers.table import (
+    InstalledServer,
+    ServerSpec,
+    configured_servers,
+    servers_for,
+)
 from ullage_daemon.masking.project import ProjectSecrets
 from ullage_daemon.protocol.tools import ChangeRequest, ToolOutput
 from ullage_daemon.sandbox.sandbox import Sandbox
 from ullage_daemon.snapshots.history import History
 from ullage_daemon.tools.pending import PendingFile
-from ullage_daemon.tools.textfile import Encoding, open_regular, read_bounded
 from ullage_daemon.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -35,10 +38,12 @@ class EditChecker:
         history: History,
         sandbox: Sandbox,
         shell: str,
+        ripgrep: Callable[[], str | None],
     ) -> None:
         self._workspace, self._environment, self._secrets = workspace, environment, secrets
         self._history, self._sandbox, self._shell = history, sandbox, shell
-        self._lock = threading.RLock()
+        self._ripgrep = ripgrep
+        self._lock = threading.Lock()
         self._workers: dict[InstalledServer, Worker] = {}
         """The most recently used is last."""
         self._checks: dict[str, dict[InstalledServer, Check]] = {}
@@ -92,7 +97,7 @@ class EditChecker:
     def _by_server(
         self, files: Sequence[PendingFile], servers_json: str
     ) -> dict[InstalledServer, list[PendingFile]]:
-        workspace, specs = self._workspace, configured_servers(servers_json)
+        workspace, specs = self._workspace, self._usable_specs(servers_json)
         search_path = self._environment.variables().get("PATH")
         found: dict[InstalledServer, list[PendingFile]] = {}
         for file in [file for file in files if file.after][: limits.EDIT_CHECK_MAX_FILES]:
@@ -105,18 +110,29 @@ class EditChecker:
                         found.setdefault(server, []).append(file)
         return found
 
+    def _usable_specs(self, servers_json: str) -> list[ServerSpec]:
+        specs = configured_servers(servers_json)
+        for spec in (spec for spec in specs if not (spec.command and spec.extensions)):
+            self._notify_once(
+                (repr(spec), ""),
+                f"[language_servers.{spec.name}] in config.toml is not used, because it needs both "
+                "a command and extensions.",
+            )
+        return [spec for spec in specs if spec.command]
+
     def _submit(self, owner: str, server: InstalledServer, files: Sequence[PendingFile]) -> "Check":
         """Start a check. It takes in the one before, whose errors these edits may have mended."""
+        from ullage_daemon.language_servers.sources import source_text
         from ullage_daemon.language_servers.worker import Check, Revision
 
         checks, revisions = self._checks.setdefault(owner, {}), {}
         if earlier := checks.get(server):
             earlier.is_superseded, revisions = True, dict(earlier.files)
         for file in files:
-            before = _text(_origin(file).before)
+            before = source_text(_origin(file).before)
             if (last := revisions.pop(_origin(file).path, None)) and last.after == before:
                 before = last.before
-            revisions[file.path] = Revision(before, _text(file.after) or "")
+            revisions[file.path] = Revision(before, source_text(file.after) or "")
         check = Check(dict(list(revisions.items())[-limits.EDIT_CHECK_MAX_FILES :]))
         checks[server] = check
         self._worker(server).submit(check)
@@ -125,9 +141,14 @@ class EditChecker:
     def _worker(self, server: InstalledServer) -> "Worker":
         from ullage_daemon.language_servers.worker import ServerHost, Worker
 
-        variables = self._environment.variables
         host = ServerHost(
-            self._sandbox, self._shell, variables, self._secrets, self._history, self._note_failure
+            self._sandbox,
+            self._shell,
+            self._environment.variables,
+            self._ripgrep,
+            self._secrets,
+            self._history,
+            self._note_failure,
         )
         is_known = server in self._workers
         self._workers[server] = self._workers.pop(server) if is_known else Worker(server, host)
@@ -137,19 +158,22 @@ class EditChecker:
 
     def _report(self, server: InstalledServer, check: "Check", edited: Sequence[Path]) -> str:
         from ullage_daemon.language_servers.diagnostics import report
+        from ullage_daemon.language_servers.sources import read_source
 
+        if not any(check.errors.values()):
+            return ""
         # A command, an undo or the user may have changed a file since, and mended it.
-        current = {
-            path: errors
-            for path, errors in check.errors.items()
-            if errors and (path in edited or _read(path) == check.files[path].after)
-        }
+        texts = {path: each.after for path, each in check.files.items()}
+        same = [path for path in texts if path in edited or read_source(path) == texts[path]]
+        if len(same) == len(texts):
+            same += [path for path, text in check.dependents.items() if read_source(path) == text]
+        current = {path: check.errors.get(path, []) for path in same}
         lines = [
             f"{self._workspace.name(path)}:{error.line}: {error.message}"
             for path, errors in current.items()
             for error in errors[: limits.EDIT_ERRORS_SHOWN]
         ]
-        cause = "this edit" if set(current) <= set(edited) else "your recent edits"
+        cause = "this edit" if set(texts) <= set(edited) else "your recent edits"
         heading = f"{server.spec.name} finds new errors after {cause}:"
         return report(heading, lines, sum(map(len, current.values()))) if lines else ""
 
@@ -160,28 +184,22 @@ class EditChecker:
     def _note_failure(self, server: InstalledServer, problem: str | None) -> None:
         with self._lock:
             self._workers.pop(server, None)
-            if problem and (server.settings, server.program) not in self._failed:
-                self._notices.append(
-                    f"The language server {server.spec.name} {problem}. It won't check edits "
-                    "until you open the project again. To leave it out for good, set "
-                    f"enabled = false under [language_servers.{server.spec.name}] in config.toml."
-                )
-            self._failed.add((server.settings, server.program))
+        name = server.spec.name
+        self._notify_once(
+            (server.settings, server.program),
+            problem
+            and f"The language server {name} {problem}. It won't check edits until you open the "
+            f"project again. To leave it out for good, set enabled = false under "
+            f"[language_servers.{name}] in config.toml.",
+        )
+
+    def _notify_once(self, failure: tuple[str, str], notice: str | None) -> None:
+        with self._lock:
+            if notice and failure not in self._failed:
+                self._notices.append(notice)
+            self._failed.add(failure)
 
 
 def _origin(file: PendingFile) -> PendingFile:
     """A file that was moved brings its old errors with it."""
     return file.moved_from or file
-
-
-def _text(data: bytes | None) -> str | None:
-    """Decode a file for a server, which takes only valid Unicode."""
-    if data is None or (encoding := Encoding.of(data)) is None:
-        return None
-    return data[len(encoding.mark) :].decode(encoding.name, "replace")
-
-
-def _read(path: Path) -> str | None:
-    with suppress(OSError, RefusedError), open_regular(path, path.name) as file:
-        return _text(read_bounded(file, limits.EDIT_CHECK_MAX_BYTES)[0])
-    return None

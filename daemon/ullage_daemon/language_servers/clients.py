@@ -59,6 +59,8 @@ class Client(ABC):
 
     def __init__(self, process: ServerProcess, server: InstalledServer) -> None:
         self._process, self._server = process, server
+        self.can_pull = server.spec.protocol == "tsserver"
+        """Whether the server answers when asked. Others report only on a file that has changed."""
         self.texts: dict[Path, str] = {}
         """The files that are open. The server reads all others from the disk."""
         self._numbers = itertools.count(1)
@@ -93,7 +95,7 @@ class LspClient(Client):
         super().__init__(process, server)
         self._versions: dict[Path, int] = {}
         self._pushed: dict[Path, list[Any]] = {}
-        self._can_pull = self._pushes_versions = False
+        self._pushes_versions = False
         self._is_loaded = not server.spec.reports_status
 
     def start(self) -> None:
@@ -109,7 +111,7 @@ class LspClient(Client):
         )
         match answer:
             case {"result": {"capabilities": dict() as capabilities}}:
-                self._can_pull |= capabilities.get("diagnosticProvider") not in (None, False)
+                self.can_pull |= capabilities.get("diagnosticProvider") not in (None, False)
             case _:
                 raise ServerError("refused to start")
         self._send(method="initialized", params={})
@@ -143,9 +145,9 @@ class LspClient(Client):
         process = self._process
         process.require(lambda: self._is_loaded)
         # A server may offer to be asked only some time after its start.
-        if not process.wait_for(lambda: self._can_pull or path in self._pushed, _PUSH_TIMEOUT_S):
+        if not process.wait_for(lambda: self.can_pull or path in self._pushed, _PUSH_TIMEOUT_S):
             return None
-        if self._can_pull:
+        if self.can_pull:
             return self._pull(path)
         if not self._pushes_versions:
             time.sleep(_SETTLE_S)
@@ -195,7 +197,7 @@ class LspClient(Client):
                 return [self._server.spec.initialization_options] * len(items)
             case "client/registerCapability", {"registrations": list() as registrations}:
                 methods = (each.get("method") for each in registrations if isinstance(each, dict))
-                self._can_pull |= "textDocument/diagnostic" in methods
+                self.can_pull |= "textDocument/diagnostic" in methods
         return None
 
 

@@ -32,9 +32,12 @@ class ServerSpec:
     initialization_options: Mapping[str, Any] = field(default_factory=dict)
     idle_timeout_sec: float = 600
     enabled: bool = True
+    is_users: bool = False
+    """The user gave the command, and so is told if there is no such program."""
     group: str = ""
     """Servers of one group find the same errors, so only one of them runs."""
-    is_last_resort: bool = False
+    reads_one_file: bool = False
+    """It can't find errors between files, so it runs only if its group has no other."""
     protocol: Literal["lsp", "tsserver"] = "lsp"
     reports_status: bool = False
     """Its answers are incomplete until it sends rust-analyzer's notice that it has loaded."""
@@ -55,8 +58,7 @@ _TYPESCRIPT = ServerSpec(
 SERVERS = (
     replace(_PYTHON, name="ty", command=("ty", "server")),
     replace(_PYTHON, name="pyright", command=("pyright-langserver", "--stdio")),
-    # A type checker finds the syntax errors and undefined names that ruff does, and more.
-    replace(_PYTHON, name="ruff", command=("ruff", "server"), is_last_resort=True),
+    replace(_PYTHON, name="ruff", command=("ruff", "server"), reads_one_file=True),
     # Up to version 6, TypeScript has a `tsserver`. From 7 on, `tsc` is a language server.
     replace(
         _TYPESCRIPT,
@@ -121,8 +123,9 @@ def configured_servers(settings_json: str) -> list[ServerSpec]:
     """Return the table, as changed and extended by the user's `[language_servers]`."""
     specs = {spec.name: spec for spec in SERVERS}
     for name, settings in json.loads(settings_json).items():
-        specs[name] = replace(specs.get(name) or ServerSpec(name=name), **settings)
-    return [spec for spec in specs.values() if spec.enabled and spec.command]
+        known = specs.get(name) or ServerSpec(name=name)
+        specs[name] = replace(known, **settings, is_users="command" in settings)
+    return [spec for spec in specs.values() if spec.enabled]
 
 
 def servers_for(
@@ -140,9 +143,9 @@ def servers_for(
     top = workspace.checkout if specs else workspace.root
     folders = [folder for folder in file.parents if folder.is_relative_to(top)]
     found = [
-        ((spec.is_last_resort, distance), spec, program)
+        ((spec.reads_one_file, distance), spec, program)
         for spec in specs
-        for distance, program in _programs(spec.command[0], folders, workspace, search_path)
+        for distance, program in _programs(spec, folders, workspace, search_path)
         if (repr(spec), program) not in failed
     ]
     chosen: dict[str, InstalledServer] = {}
@@ -154,18 +157,22 @@ def servers_for(
 
 
 def _programs(
-    name: str, folders: Sequence[Path], workspace: Workspace, search_path: str | None
+    spec: ServerSpec, folders: Sequence[Path], workspace: Workspace, search_path: str | None
 ) -> Iterator[tuple[int, str]]:
     """Yield each copy of a program, with how many folders above the file it was found."""
-    if "/" in name:
+    if "/" in (name := spec.command[0]):
         yield 0, str(workspace.root / _expanded(name))
         return
+    is_own = False
     for distance, folder in enumerate(folders):
         for program in (f"{folder}/{programs}/{name}" for programs in _PROGRAM_FOLDERS):
             if os.access(program, os.X_OK):
+                is_own = True
                 yield distance, program
     if found := workspace.find_program(name, search_path):
         yield len(folders), found
+    elif spec.is_users and not is_own:
+        yield len(folders), name
 
 
 def _expanded(value: str) -> str:

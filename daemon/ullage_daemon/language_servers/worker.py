@@ -1,5 +1,6 @@
 """One server's thread: it starts the server, runs its checks in turn, and ends it when idle."""
 
+import itertools
 import os
 import queue
 import re
@@ -14,9 +15,11 @@ from ullage_daemon.errors import RefusedError
 from ullage_daemon.language_servers.clients import CLIENTS, Client, FileEvent
 from ullage_daemon.language_servers.diagnostics import Diagnostic, new_errors, one_line
 from ullage_daemon.language_servers.process import ServerError, ServerProcess
+from ullage_daemon.language_servers.sources import changed_names, files_using
 from ullage_daemon.language_servers.table import InstalledServer
 from ullage_daemon.masking.project import ProjectSecrets
 from ullage_daemon.protocol.records import record
+from ullage_daemon.protocol.sensitive import has_secret_name
 from ullage_daemon.sandbox.sandbox import Sandbox
 from ullage_daemon.snapshots.history import History
 
@@ -43,6 +46,8 @@ class Check:
     """The edits of one conversation that one server has not yet reported on."""
 
     files: dict[Path, Revision]
+    dependents: dict[Path, str] = field(default_factory=dict)
+    """The text of each other file that was checked, because it uses what the edits changed."""
     errors: dict[Path, list[Diagnostic]] = field(default_factory=dict)
     """The new errors, once `is_done` is set. Those that can be shown are masked and cut."""
     is_done: threading.Event = field(default_factory=threading.Event)
@@ -56,6 +61,7 @@ class ServerHost:
     sandbox: Sandbox
     shell: str
     variables: Callable[[], Mapping[str, str]]
+    ripgrep: Callable[[], str | None]
     secrets: ProjectSecrets
     history: History
     on_failure: Callable[[InstalledServer, str | None], None]
@@ -105,7 +111,7 @@ class Worker:
     def _carry_out(self, check: Check) -> None:
         try:
             if not (check.is_superseded or self._is_closed):
-                check.errors = self._find_new_errors(check.files)
+                self._find_new_errors(check)
         except ServerError as error:
             self._fail(str(error))
         except (RefusedError, OSError, ValueError) as error:
@@ -120,17 +126,20 @@ class Worker:
             self._stop()
             return self._checks.get()
 
-    def _find_new_errors(self, files: Mapping[Path, Revision]) -> dict[Path, list[Diagnostic]]:
-        client = self._updated_client(files)
+    def _find_new_errors(self, check: Check) -> None:
+        client, files = self._updated_client(check.files), check.files
         old_texts = {path: each.before for path, each in files.items() if each.before is not None}
         old = self._errors_with(client, old_texts)
+        if client.can_pull and (others := self._dependents(files)):
+            for path, text in others.items():
+                client.set_text(path, text)
+            old |= {path: client.errors(path) for path in others}
+            check.dependents = others
+            files = files | {path: Revision(text, text) for path, text in others.items()}
         new = self._errors_with(client, {path: each.after for path, each in files.items()})
-        return {
-            path: self._fit_to_show(
-                path, new_errors(each.before or "", old.get(path, []), each.after, new[path] or [])
-            )
-            for path, each in files.items()
-        }
+        for path, each in files.items():
+            found = new_errors(each.before or "", old.get(path, []), each.after, new[path] or [])
+            check.errors[path] = self._fit_to_show(path, found) if found else []
 
     def _errors_with(
         self, client: Client, texts: Mapping[Path, str]
@@ -139,8 +148,20 @@ class Worker:
         if changed := [path for path, text in texts.items() if client.texts.get(path) != text]:
             for path in changed:
                 client.set_text(path, texts[path])
-            self._latest |= {path: client.errors(path) for path in changed}
+            self._latest |= {p: client.errors(p) for p in (texts if client.can_pull else changed)}
         return {path: self._latest[path] for path in texts}
+
+    def _dependents(self, files: Mapping[Path, Revision]) -> dict[Path, str]:
+        spec, root = self._server.spec, self._server.root
+        found = (
+            (path, text)
+            for origin, each in files.items()
+            if each.before and not spec.reads_one_file
+            if (names := changed_names(each.before, each.after)) and (rg := self._host.ripgrep())
+            for path, text in files_using(names, origin, root, spec.extensions, rg)
+            if path not in files and not has_secret_name(path)
+        )
+        return dict(itertools.islice(found, limits.EDIT_CHECK_MAX_DEPENDENTS))
 
     def _updated_client(self, files: Mapping[Path, Revision]) -> Client:
         """Return the client of a running server that knows the project as it is now."""

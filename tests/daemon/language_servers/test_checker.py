@@ -94,6 +94,23 @@ async def test_a_server_that_fails_costs_one_notice(word, problem, faked, harnes
     await until(lambda: not running_servers(harness))
 
 
+@pytest.mark.parametrize(
+    ("table", "problem"),
+    [
+        ({"command": ["no-such-server"], "extensions": [".x"]}, "no-such-server: not found"),
+        ({"command": ["true"]}, "needs both a command and extensions"),
+        ({"extensions": [".x"]}, "needs both a command and extensions"),
+    ],
+)
+async def test_a_mistake_in_the_settings_costs_one_notice(table, problem, faked):
+    faked.settings["fake"] = table
+
+    assert await faked.write("a.x", "one\n") == await faked.write("b.x", "two\n") == []
+
+    (notice,) = faked.notices
+    assert problem in notice
+
+
 async def test_a_stand_in_for_a_missing_server_gives_way_without_a_notice(faked, harness):
     faked.settings["ty"] = {}
     faked.settings["ruff"] = {"command": faked.settings["fake"]["command"]}

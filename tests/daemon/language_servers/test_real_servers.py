@@ -53,7 +53,7 @@ C = Language(
 RUST = Language(
     {"Cargo.toml": '[package]\nname = "m"\nversion = "0.1.0"\nedition = "2021"\n'},
     "src/lib.rs",
-    "//@\nmod old_missing;\n",
+    "struct S; //@\nmod old_missing;\n",
     "mod new_missing;",
     ("src/b.rs", "pub fn v() {}"),
     "mod b;",
@@ -109,6 +109,19 @@ async def test_only_new_errors_are_reported_and_nothing_is_written(name, use, ch
     if name not in ("ruff", "tsserver"):  # One reads no other file, and one watches by itself.
         await harness.run("echo '{1}' > {0}".format(*language.module))
         assert await checked.edit(language.name, "@", f"@\n{language.use_of_module}") == []
+
+
+@pytest.mark.parametrize("name", ["ty", "pyright"])
+async def test_a_changed_signature_is_checked_where_it_is_used(name, use, checked, harness):
+    await use(name)
+    harness.put("cart.py", "def total(\n    items,\n):\n    return 0\n")
+    harness.put("shop/till.py", "from cart import total\nold_missing()\ntotal([])\n")
+
+    (error,) = await checked.edit("cart.py", "items,", "items,\n    tax,")
+
+    assert error.startswith("shop/till.py:3: ")
+    assert "tax" in error
+    assert await checked.edit("cart.py", "tax,", "tax=0,") == []
 
 
 async def test_a_server_learns_of_deleted_files_and_installed_packages(use, checked, harness):
