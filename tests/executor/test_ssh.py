@@ -16,6 +16,7 @@ import psutil
 import pytest
 
 from tests.daemon.harness import odd_seconds, sleepers, until
+from tests.daemon.language_servers.checked_project import CheckedProject
 from tests.fakes.documents import pdf
 from tests.fakes.pictures import noise, opened
 from tests.fakes.provider import call
@@ -87,6 +88,15 @@ async def test_every_tool_works_on_another_machine_and_keys_stay_here(harness, m
 
     await harness.use_sandbox()
     assert (await harness.run("touch ~/new")).denial
+
+
+@pytest.mark.usefixtures("remote")
+async def test_a_language_server_checks_an_edit_on_the_other_machine(harness):
+    await harness.use_sandbox()
+    checked = CheckedProject(harness)
+    checked.use_fake(command=["python3", "fake_server"])  # It runs on that machine's Python.
+
+    assert await checked.write("a.x", "ERROR far away\n") == ["a.x:1: far away"]
 
 
 @pytest.mark.usefixtures("remote")

@@ -12,6 +12,7 @@ import resource
 import select
 import shlex
 import signal
+import subprocess
 import sys
 import termios
 import threading
@@ -29,7 +30,7 @@ from ullage_daemon.processes.screen import COLUMNS, ROWS
 assert sys.platform != "win32"
 
 _RLIMIT_LOCKS = 10
-_GRACE_S = 1.0
+_GRACE_S, _REAPING_S = 1.0, 0.1
 _SCRIPT = (
     'cd -- "$ULLAGE_FOLDER" || exit; ullage_command=$ULLAGE_COMMAND; '
     'unset ULLAGE_COMMAND ULLAGE_FOLDER OLDPWD; eval "$ullage_command"'
@@ -96,7 +97,10 @@ class PosixProcessTree:
         if at_once:
             _signal(_members([self.mark]), signal.SIGKILL)
         end_marked([self.mark])
-        if self.process.returncode is None:
+        try:
+            # The sandbox's launcher must outlive its child, or else the child is left unreaped.
+            self.process.wait(_REAPING_S)
+        except subprocess.TimeoutExpired:
             # It had not got as far as marking itself.
             with contextlib.suppress(OSError):
                 os.killpg(self.process.pid, signal.SIGKILL)
@@ -160,7 +164,6 @@ if sys.platform == "linux":
         return not state.startswith(b"Z")
 
 else:
-    import subprocess
 
     def _members(marks: Sequence[int]) -> list[int]:
         listing = subprocess.run(
