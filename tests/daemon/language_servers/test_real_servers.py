@@ -53,7 +53,7 @@ C = Language(
 RUST = Language(
     {"Cargo.toml": '[package]\nname = "m"\nversion = "0.1.0"\nedition = "2021"\n'},
     "src/lib.rs",
-    "struct S; //@\nmod old_missing;\n",
+    "//!@\nmod old_missing;\n",
     "mod new_missing;",
     ("src/b.rs", "pub fn v() {}"),
     "mod b;",
