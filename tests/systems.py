@@ -49,6 +49,8 @@ POSIX = System(
     "a POSIX shell, signals and file modes",
     platforms=("linux", "darwin"),
     places=(
+        "agent/hooks/",
+        "ui/settings/test_hooks.py",
         "agent/test_permissions.py",
         "daemon/sandbox/",
         "daemon/snapshots/",

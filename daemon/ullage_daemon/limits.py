@@ -65,6 +65,9 @@ COMMAND_DISK_RESERVE_BYTES = 512 * 2**20
 # Linux takes no single argument or variable over 128 KiB.
 COMMAND_MAX_BYTES = 120_000
 
+# A hook's answer may hold a whole file that it has rewritten.
+HOOK_OUTPUT_MAX_BYTES = 2**20
+
 # What `read_terminal` can go back to: the latest output of the latest commands that were cut.
 SPOOL_MAX_BYTES = 16 * 2**20
 SPOOLS_KEPT = 16

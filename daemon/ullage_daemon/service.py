@@ -157,6 +157,7 @@ class Service:
                 PrepareUndo: lambda *_: _in_background(history.prepare, _PREPARE_AFTER_S),
             },
             lambda: {
+                **_hook_handlers(workspace, environment, sandbox, table, history),
                 **_lazy_handlers(workspace, environment, secrets, history, sandbox),
                 **self._pane_handlers(workspace, environment, history, files),
                 **_edit_check_handlers(editor),
@@ -214,6 +215,19 @@ def _lazy_handlers(
     undo = dict(undo_routes(history))
     undo[Undo] = sandbox.accepting_changes()(undo[Undo])
     return {**reviews.routes(), **undo, **GitRequests(workspace, environment, sandbox).routes()}
+
+
+def _hook_handlers(
+    workspace: Workspace,
+    environment: Environment,
+    sandbox: Sandbox,
+    table: CommandTable,
+    history: History,
+) -> Handlers:
+    from ullage_daemon.hooks import HookRunner
+    from ullage_daemon.protocol.hooks import RunHook
+
+    return {RunHook: HookRunner(workspace, environment, sandbox, table, history).run}
 
 
 def _as_model_tool(handlers: dict[type, Tool], workspace: Workspace, results: ResultMasker) -> Tool:

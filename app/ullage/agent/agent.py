@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Self
 from ullage.agent.config_store import ConfigStore
 from ullage.agent.conversation import Conversation
 from ullage.agent.project import Project, is_gone
+from ullage.agent.rules.instruction_files import find_hooks
 from ullage.agent.state import ConversationState, notify_each
 from ullage.agent.sub_agents import SubAgents
 from ullage.agent.tools.builtin.catalog import describe_call
@@ -346,7 +347,9 @@ class Agent:
 
     def _use(self, conversation: Conversation) -> Conversation:
         self._in_use.add(conversation.id)
-        self._projects[conversation.workspace].start_early()
+        # Someone who is there can review the project's hooks before the first message.
+        look = find_hooks if conversation.is_attended else None
+        self._projects[conversation.workspace].start_early(look)
         return conversation
 
     def _forget(self, conversation: Conversation) -> None:

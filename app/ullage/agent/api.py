@@ -61,6 +61,7 @@ if TYPE_CHECKING:
     from ullage.agent.schedules.scheduler import Scheduler
     from ullage.agent.schedules.times import describe_schedule, time_label
     from ullage.agent.slash.commands import COMMANDS, list_commands
+    from ullage.agent.trust import TrustReview
     from ullage.agent.voice.call import VoiceCall
     from ullage.agent.voice.service import Voice, prime, transcript_of
 else:
@@ -92,6 +93,7 @@ else:
         "slash.commands": "COMMANDS list_commands",
         "voice.call": "VoiceCall",
         "voice.service": "Voice prime transcript_of",
+        "trust": "TrustReview",
     }
 
     def __getattr__(name):

@@ -426,6 +426,7 @@ class Conversation:
     def _publish_changes(self) -> None:
         """Tell the listeners of each part of the state that differs from what they last heard."""
         self.queue.store_if_changed()
+        project, hooks = self._project, self._project.hooks
         for change in (
             live.StatusChanged(self.status, self.will_resume),
             live.ModeChanged(self.mode),
@@ -434,7 +435,9 @@ class Conversation:
             live.OccupancyChanged(self.occupancy),
             live.PlanChanged(self.plan, self.awaits_approval),
             live.QueueChanged(self.queue.items, self.queue.steering),
-            live.ProjectChanged(self._project.welcome, self._project.background),
+            live.ProjectChanged(
+                project.welcome, project.background, hooks.listing if hooks else None
+            ),
         ):
             if self._published.get(type(change)) != change:
                 self._published[type(change)] = change

@@ -1,7 +1,7 @@
 """An open project: its daemon and its standing permissions, shared by its conversations."""
 
 import asyncio
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -20,6 +20,7 @@ from ullage_daemon.protocol.tools import BackgroundCommand
 from ullage_daemon.protocol.workspace import AdoptChanges, InitializeResult, PrepareUndo
 
 if TYPE_CHECKING:
+    from ullage.agent.hooks.project_hooks import ProjectHooks
     from ullage.mcp.project import ProjectServers
 
 
@@ -37,8 +38,10 @@ class Project:
         """This is `location`, or the project whose memory, rules and trust a worktree shares."""
         self.welcome: InitializeResult | None = None
         self.background: tuple[BackgroundCommand, ...] = ()
+        self.hooks: ProjectHooks | None = None
+        """This is None until a file has mentioned hooks."""
         self.watchers: list[Callable[[], None]] = []
-        """Called when `welcome` or `background` changes."""
+        """Called when `welcome`, `background` or the listing of `hooks` changes."""
         self.awaiting_edit_errors: set[str] = set()
         """The conversations with edits that a language server has yet to report on."""
         self._open_shells = 0
@@ -73,13 +76,15 @@ class Project:
             self._announce()
         return welcome
 
-    def start_early(self) -> None:
+    def start_early(self, then: Callable[["Project"], Awaitable[object]] | None) -> None:
         """Start the daemon and the MCP servers. If that fails, the first turn will say why."""
 
         async def start() -> None:
             with suppress(UllageError):
                 await self.connect()
                 await self.mcp_servers()
+                if then:
+                    await then(self)
 
         self._starting = self._starting or asyncio.create_task(start())
 
@@ -142,6 +147,17 @@ class Project:
     async def mcp_servers(self) -> "ProjectServers | None":
         """Return the MCP servers as now configured, or None if there have never been any."""
         return await self._config_store.mcp.refresh(self.location, self.origin, self.executor)
+
+    async def load_hooks(self, *, may_have_any: bool) -> "ProjectHooks | None":
+        if may_have_any and not self.hooks:
+            from ullage.agent.hooks.project_hooks import ProjectHooks
+
+            self.hooks = ProjectHooks(
+                self.home, self.location, self.origin, self.executor, self._announce
+            )
+        if self.hooks:
+            await self.hooks.load()
+        return self.hooks
 
     async def load_rules(self) -> None:
         stored = await records.permission_rules(self._database, self.origin)

@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING
 
 from ullage.agent.attachments.texts import attach_start
 from ullage.agent.project import Project
+from ullage.agent.rules.instruction_files import find_hooks
 from ullage.agent.user_shell import ShellSession
 from ullage.domain.errors import UllageError
+from ullage.domain.hooks import HookListing
 from ullage.domain.messages import Attachment
 from ullage.permissions.rules import Rule
 from ullage_daemon.protocol.browsing import (
@@ -25,7 +27,9 @@ from ullage_daemon.protocol.tools import BackgroundCommand, MaskExcerpt, ReadByt
 from ullage_daemon.protocol.workspace import InitializeResult
 
 if TYPE_CHECKING:
+    from ullage.agent.hooks.project_hooks import ProjectHooks
     from ullage.agent.mcp.references import ResourceMention
+    from ullage.agent.trust import TrustReview
 
 
 class ProjectFiles:
@@ -49,6 +53,28 @@ class ProjectFiles:
     def rules(self) -> list[Rule]:
         """The permission rules that the user has chosen to allow always."""
         return self._project.rules
+
+    @property
+    def hooks(self) -> HookListing:
+        """The hooks as they were last read, at a turn's start or by `load_hooks`."""
+        return self._project.hooks.listing if self._project.hooks else HookListing()
+
+    async def load_hooks(self) -> "ProjectHooks | None":
+        return await find_hooks(self._project)
+
+    async def switch_hook(self, key: str, is_on: bool) -> None:
+        if hooks := self._project.hooks:
+            await hooks.switch(key, is_on)
+
+    async def unsandbox_hook(self, key: str, is_allowed: bool) -> None:
+        if hooks := self._project.hooks:
+            await hooks.set_unsandboxed(key, is_allowed)
+
+    async def review_trust(self) -> "TrustReview":
+        """Read afresh what the project asks to run."""
+        from ullage.agent.trust import TrustReview
+
+        return await TrustReview.of(await self.mcp_servers(), await self.load_hooks())
 
     async def refresh_list(self) -> bool:
         """List the files again for `find`. Return False if there are too many to list them all."""

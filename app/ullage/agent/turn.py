@@ -14,7 +14,7 @@ from ullage.agent.final_answer import ask_for_report
 from ullage.agent.metered_model import MeteredModel
 from ullage.agent.responder import Responder
 from ullage.agent.state import ConversationState
-from ullage.agent.tools.runner import ToolRunner
+from ullage.agent.tools.runner import EndedByHookError, ToolRunner
 from ullage.context.progress import Progress, ProgressMonitor
 from ullage.domain.errors import UllageError
 from ullage.domain.events import Event, Failure, Notice, Outcome, Paused, TurnEnd
@@ -124,6 +124,7 @@ class Turn:
         monitor = self._new_monitor()
         while True:
             await self.tools.report_exits()
+            await self.tools.report_hooks()
             if await self._take_steering():
                 monitor = self._new_monitor()
             reply = await self._reply(responder)
@@ -209,6 +210,8 @@ def _ending(error: BaseException) -> tuple[Outcome, list[Event]]:
     match error:
         case asyncio.CancelledError():
             return Outcome.CANCELLED, []
+        case EndedByHookError():
+            return Outcome.COMPLETED, []
         case PausedError(paused=Paused(cause="stuck") as paused):
             return Outcome.FAILED, [Notice(kind="stuck", message=paused.message), paused]
         case PausedError(paused=paused):

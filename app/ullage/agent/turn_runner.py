@@ -2,6 +2,8 @@
 
 import asyncio
 import time
+from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from ullage.agent.attachments.texts import mask_attachments
 from ullage.agent.budget_guard import BudgetGuard
@@ -15,6 +17,7 @@ from ullage.agent.metered_model import MeteredModel
 from ullage.agent.model_choice import ModelChoice
 from ullage.agent.project import Project
 from ullage.agent.resume_timer import ResumeTimer
+from ullage.agent.rules.instruction_files import find_hooks
 from ullage.agent.slash.prompts import attach_prompt
 from ullage.agent.state import GO_ON, ConversationState
 from ullage.agent.system_prompt import SystemPromptBuilder
@@ -22,7 +25,7 @@ from ullage.agent.tools.approvals import Approvals
 from ullage.agent.tools.context import TurnChanges, change_set_name
 from ullage.agent.tools.registry import ToolRegistry
 from ullage.agent.tools.runner import ToolRunner
-from ullage.agent.turn import Turn
+from ullage.agent.turn import StopGate, Turn
 from ullage.context.token_features import measure_message, measure_preamble
 from ullage.context.wording import system_text
 from ullage.domain.errors import UllageError
@@ -30,6 +33,9 @@ from ullage.domain.events import Event, TurnStart
 from ullage.domain.messages import Note, UserMessage
 from ullage.domain.modes import Mode
 from ullage.domain.rewrites import Instructions
+
+if TYPE_CHECKING:
+    from ullage.agent.hooks.conversation_hooks import ConversationHooks
 
 _PLAN_BEGINS = "Plan mode is on: read and search only, then propose a plan."
 _PLAN_ENDS = "Plan mode is off: you may edit files and run commands."
@@ -53,8 +59,9 @@ class TurnRunner:
         self.changes = TurnChanges()
         self.parent_changes: TurnChanges | None = None
         """While a sub-agent works, the changes of the turn that it is a part of."""
-        self.compactor = Compactor(state, config_store, memory, budget_guard)
+        self.compactor = Compactor(state, config_store, memory, budget_guard, self._find_hooks)
         self.resume_timer = ResumeTimer(state, lambda: self.start(None))
+        self._hooks: ConversationHooks | None = None
         self._opening: list[asyncio.Future[None]] = []
         """One of these is done once the latest turn's start is stored, or has failed."""
         self._state, self._project, self._config_store = state, project, config_store
@@ -99,6 +106,8 @@ class TurnRunner:
         if (turn := self.turn) and not turn.is_over:
             masked = await self._masked(message)
             await self.check_size(masked)
+            if self._hooks:
+                await self._hooks.check(masked)
             if not turn.is_over:
                 turn.steering.append(masked)
                 self._state.announce()
@@ -121,6 +130,25 @@ class TurnRunner:
     async def close(self) -> None:
         self.resume_timer.cancel()
         await self._auto_compactor.close()
+        if self._hooks:
+            await self._hooks.close()
+
+    async def _find_hooks(self) -> "ConversationHooks | None":
+        """Return the hooks of the latest turn. If there has been none, look for them."""
+        if self.turn is None:
+            with suppress(UllageError):  # A conversation can be compacted without its project.
+                await find_hooks(self._project)
+        return self._hooks_of_project()
+
+    def _hooks_of_project(self) -> "ConversationHooks | None":
+        if (hooks := self._project.hooks) and not self._hooks:
+            from ullage.agent.hooks.conversation_hooks import ConversationHooks
+
+            kind = self._registry.agent.name if self._registry.agent else "general-purpose"
+            self._hooks = ConversationHooks(
+                self._state, self._project, hooks, self._approvals, kind
+            )
+        return self._hooks
 
     async def _opened(self) -> None:
         if self._opening:
@@ -137,6 +165,10 @@ class TurnRunner:
             events.append(Note(text=_PLAN_ENDS if was_planning else _PLAN_BEGINS))
         if message:
             await self.check_size(message, instructions)
+        await self._project.load_hooks(may_have_any=self._registry.may_have_hooks)
+        if hooks := self._hooks_of_project():
+            events += await hooks.open_turn(metered, message)
+        if message:
             events.append(message)
             if self._config_store.config.context.memory and not state.log.parent:
                 events += await self._memory.propose(facts_asked_for(message.text))
@@ -157,14 +189,19 @@ class TurnRunner:
         self._budget_guard.renew()
         own_changes = TurnChanges(change_set_name(state.log.id, state.turn))
         self.changes = self.parent_changes or own_changes
+        if hooks := self._hooks:
+            hooks.changes = self.changes
         tools = ToolRunner(
-            state, self._project, self._approvals, self.changes, self._registry, metered
+            state, self._project, self._approvals, self.changes, self._registry, metered, hooks
         )
-        gates = [Check(state, self._project, self._approvals, self.changes, metered)]
+        check = Check(state, self._project, self._approvals, self.changes, metered)
+        gates: list[StopGate] = [check, hooks] if hooks else [check]
         self.turn = Turn(
             state, metered, self._auto_compactor, tools, self._budget_guard, sent_at_s, gates
         )
         paused = await self.turn.run()
+        if hooks:
+            hooks.close_turn()
         await self._config_store.save_calibration(metered)
         if paused is None:
             self._auto_compactor.summarise_while_idle(metered)

@@ -1,6 +1,7 @@
 """What a front end is told while work goes on. None of this is stored as it stands."""
 
 from enum import StrEnum
+from typing import TYPE_CHECKING
 
 from ullage.domain.conversations import Plan, QueuedMessage, Status
 from ullage.domain.events import Entry, Event, ModelSet, StopConditions, TurnEnd, Usage
@@ -11,6 +12,9 @@ from ullage.domain.window import Occupancy
 from ullage_daemon.protocol.records import record
 from ullage_daemon.protocol.tools import BackgroundCommand
 from ullage_daemon.protocol.workspace import InitializeResult
+
+if TYPE_CHECKING:
+    from ullage.domain.hooks import HookListing
 
 
 @record(slots=True)
@@ -160,6 +164,7 @@ class ProjectChanged:
     welcome: InitializeResult | None
     """What the project's machine has, once its daemon has answered."""
     background: tuple[BackgroundCommand, ...]
+    hooks: "HookListing | None" = None
 
 
 Change = (

@@ -10,14 +10,20 @@ from typing import Any, Protocol
 from pydantic import ValidationError
 from pydantic_core import from_json
 
-from ullage.domain.errors import UllageError
 from ullage.domain.text import spell_out_hidden
 from ullage.executor.client import Executor
 from ullage.mcp.definition import PROJECT_VARIABLE, SCRIPT, VARIABLE, ServerDefinition
 from ullage.mcp.limits import PROJECT_FILE, PROJECT_FILE_MAX_BYTES
 from ullage.mcp.listing import ListedTool
 from ullage.mcp.server import McpServer
-from ullage.mcp.trust import TrustPrompt, code_of, disclose, record_trust, trusted_digests
+from ullage.mcp.trust import (
+    TrustPrompt,
+    check_code,
+    code_of,
+    disclose,
+    record_trust,
+    trusted_digests,
+)
 from ullage.settings.blocking import on_own_thread
 from ullage.settings.home import Home
 from ullage.settings.schema import McpServerTable
@@ -131,12 +137,7 @@ class ProjectServers:
 
     async def trust(self, code: str) -> None:
         async with self._changing:
-            if code != code_of(self.untrusted):
-                raise UllageError(
-                    "trust_outdated",
-                    f"Nothing was trusted, because that is not what {PROJECT_FILE} asks for now. "
-                    "Review it again with /trust.",
-                )
+            check_code(code, code_of(definition.digest for definition in self.untrusted))
             used = [d for d in self._all if d.from_project and d.table.enabled]
             await self._record(frozenset(definition.digest for definition in used))
 

@@ -1,9 +1,10 @@
-"""What the user is shown before a project's server may start, and the record of their consent."""
+"""What the user is shown before a project's server may start, and the record of all consent."""
 
 import hashlib
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
+from ullage.domain.errors import UllageError
 from ullage.domain.text import spell_out_hidden
 from ullage.executor.launch import variables_holding
 from ullage.mcp.definition import PROJECT_VARIABLE, ServerDefinition, target_of
@@ -31,9 +32,17 @@ def record_trust(home: Home, location: str, digests: Collection[str]) -> None:
     write_private_file(_record(home, location), "\n".join(sorted(digests)))
 
 
-def code_of(definitions: Sequence[ServerDefinition]) -> str:
-    digests = " ".join(definition.digest for definition in definitions)
-    return hashlib.sha256(digests.encode()).hexdigest()[:_CODE_CHARS]
+def code_of(digests: Iterable[str]) -> str:
+    return hashlib.sha256(" ".join(digests).encode()).hexdigest()[:_CODE_CHARS]
+
+
+def check_code(given: str, current: str) -> None:
+    if given != current:
+        raise UllageError(
+            "trust_outdated",
+            "Nothing was trusted, because that is not what the project asks for now. "
+            "Review it again with /trust.",
+        )
 
 
 def disclose(
@@ -54,7 +63,7 @@ def disclose(
     for each in definitions:
         lines = [*_actions(each), *(variable(name, each) for name in each.variables)]
         paragraphs.append("\n  ".join(map(spell_out_hidden, [each.name, *lines])))
-    return TrustPrompt("\n\n".join(paragraphs), code_of(definitions))
+    return TrustPrompt("\n\n".join(paragraphs), code_of(each.digest for each in definitions))
 
 
 def _actions(definition: ServerDefinition) -> list[str]:

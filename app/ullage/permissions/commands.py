@@ -86,7 +86,8 @@ def decide_command(
     reason = "Ask mode asks before each command. It runs in the sandbox."
     if needed is SandboxLevel.EVERYTHING:
         reason = no_sandbox_reason or _UNSANDBOXED + f" {_RAN_ONCE}" * was_blocked
-    return CommandDecision(Ask(reason, _rules_for(command, cwd, needed)), needed)
+    is_routine = needed is SandboxLevel.SANDBOX and not secret_files
+    return CommandDecision(Ask(reason, _rules_for(command, cwd, needed), is_routine), needed)
 
 
 def decide_folder(

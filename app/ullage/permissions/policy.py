@@ -47,6 +47,11 @@ class Ask:
     reason: str
     always: tuple[Rule, ...] = ()
     """The rules that would spare the question next time; none where no rule would be safe."""
+    is_routine: bool = False
+    """The call stays in the sandbox and away from secrets, or goes to a tool or site that it names.
+
+    Only such a question may be answered with a yes by one of the user's hooks.
+    """
 
 
 @record
@@ -88,7 +93,8 @@ def decide_edit(place: ResolvedPath, root: str, mode: Mode, rules: Sequence[Rule
     if place.relative is None:
         return Ask(_OUTSIDE, always)
     if mode is Mode.ASK:
-        return Ask("Ask mode asks before each edit.", (PathRule(access="edit", path=root),))
+        in_project = (PathRule(access="edit", path=root),)
+        return Ask("Ask mode asks before each edit.", in_project, is_routine=True)
     return Allow()
 
 
@@ -98,14 +104,16 @@ def decide_tool(rule: ToolRule, mode: Mode, rules: Sequence[Rule], *, read_only:
         return PLAN_REFUSAL
     if mode is Mode.FULL or rule in rules:
         return Allow()
-    return Ask("An MCP server works outside the sandbox, and undo can't take that back.", (rule,))
+    reason = "An MCP server works outside the sandbox, and undo can't take that back."
+    return Ask(reason, (rule,), is_routine=True)
 
 
 def decide_fetch(host: str, mode: Mode, rules: Sequence[Rule]) -> Decision:
     rule = HostRule(host=host)
     if mode is Mode.FULL or rule in rules:
         return Allow()
-    return Ask("The site sees the address, which can hold anything the model has read.", (rule,))
+    reason = "The site sees the address, which can hold anything the model has read."
+    return Ask(reason, (rule,), is_routine=True)
 
 
 def _allowed(rules: Sequence[Rule], access: str, path: str, *, sensitive: bool) -> bool:

@@ -250,6 +250,8 @@ class Config(Table):
     endpoints: EndpointsTable = Field(default_factory=EndpointsTable)
     mcp_servers: dict[str, McpServerTable] = Field(default_factory=dict)
     language_servers: dict[str, LanguageServerTable] = Field(default_factory=dict)
+    hooks: dict[str, object] = Field(default_factory=dict, repr=False)
+    """These are checked when they are read as hooks, as those of other agents' files are."""
     permissions: PermissionsTable = Field(default_factory=PermissionsTable)
     context: ContextTable = Field(default_factory=ContextTable)
     budget: BudgetTable = Field(default_factory=BudgetTable)

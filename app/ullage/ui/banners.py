@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QScrollArea, QSizePolicy, QWidget
 
 from ullage.domain.errors import UllageError
 from ullage.domain.locations import is_remote
+from ullage.domain.text import shorten
 from ullage.settings.files import write_private_file
 from ullage.settings.home import Home
 from ullage.ui.app_state import AppState
@@ -25,6 +26,8 @@ from ullage.ui.widgets import (
     refill,
     row,
 )
+
+OUTSIDE_THE_SANDBOX = "It could then do all that you can, and so could any code that it calls."
 
 _DETAIL_CHARS = 400
 _PERCENT_OF_WINDOW = 36
@@ -107,7 +110,7 @@ class Banners(QWidget):
         self._state = state
         self._config, self._error_banner = ConfigBanner(state), ErrorBanner(state)
         self._has_offered_ripgrep = False
-        self._column = column(self._config, self._error_banner)
+        self._column = column(self._config, self._error_banner, BlockedHookBanner(state))
         self.setLayout(self._column)
         state.watch(self._refresh, state.project_changed, state.configured)
         state.tasks.failed.connect(self._report)
@@ -191,27 +194,57 @@ class BarStack(QScrollArea):
 
 
 class TrustBanner(Banner):
-    """Says that the project has MCP servers which wait for the user's trust."""
+    """Says that the project has MCP servers or hooks which wait for the user's trust."""
 
     def __init__(self, state: AppState) -> None:
         review = Button("Review…")
         super().__init__(review)
         self._state = state
         review.clicked.connect(self._review)
-        state.watch(self._refresh, state.servers_changed)
+        state.watch(self._refresh, state.servers_changed, state.project_changed)
 
     def _refresh(self) -> None:
         agent, conversation = self._state.agent, self._state.conversation
-        servers = agent.mcp.projects.get(conversation.workspace) if agent and conversation else None
-        if not (servers and servers.untrusted):
+        if not (agent and conversation):
             self.say("")
             return
-        names = ", ".join(definition.name for definition in servers.untrusted)
+        servers, hooks = agent.mcp.projects.get(conversation.workspace), conversation.files.hooks
+        waiting = {
+            "MCP servers": [each.name for each in servers.untrusted] if servers else [],
+            "hooks": [each.source for each in hooks.statuses if each.awaits_trust],
+        }
+        names = ", ".join(dict.fromkeys(name for names in waiting.values() for name in names))
         names = names[:_NAMES_MAX_CHARS] + "…" * (len(names) > _NAMES_MAX_CHARS)
-        kind = "new or changed MCP servers" if servers.has_trust else "MCP servers"
-        self.say(f"This project has {kind}, which stay off until you trust them: {names}")
+        kind = " and ".join(kind for kind in waiting if waiting[kind])
+        if hooks.has_trust or (servers and servers.has_trust):
+            kind = f"new or changed {kind}"
+        self.say(names and f"This project has {kind}, which stay off until you trust them: {names}")
 
     def _review(self) -> None:
         from ullage.ui.mcp.trust_sheet import review_trust
 
         self._state.tasks.spawn(review_trust(self.window(), self._state))
+
+
+class BlockedHookBanner(Banner):
+    """Names a hook that the sandbox blocked, with the button that lets it out."""
+
+    def __init__(self, state: AppState) -> None:
+        let_out = Button("Run outside the sandbox", on_click=self._let_out)
+        let_out.setToolTip(OUTSIDE_THE_SANDBOX)
+        super().__init__(let_out)
+        self._state, self._key = state, ""
+        state.watch(self._refresh, state.project_changed)
+
+    def _refresh(self) -> None:
+        conversation = self._state.conversation
+        statuses = conversation.files.hooks.statuses if conversation else ()
+        if hook := next((each for each in statuses if each.is_blocked), None):
+            self._key, command = hook.key, shorten(hook.command, _NAMES_MAX_CHARS)
+            self.say(f"{hook.trigger} hook: {command}\n{hook.last_result}.")
+        else:
+            self.say("")
+
+    def _let_out(self) -> None:
+        if conversation := self._state.conversation:
+            self._state.tasks.spawn(conversation.files.unsandbox_hook(self._key, True))

@@ -104,8 +104,9 @@ class Command:
             self.tree.process.wait()
             terminal.close()
         else:
-            assert self.tree.process.stdout is not None
-            with self.tree.process.stdout as pipe:
+            stream = self.tree.process.stdout or self.tree.process.stderr
+            assert stream is not None
+            with stream as pipe:
                 while chunk := pipe.read(_CHUNK_BYTES):
                     self.output.write(chunk)
         self.output.end()

@@ -4,6 +4,7 @@ import subprocess
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import IO
 
 from ullage_daemon.protocol.records import record
 
@@ -37,8 +38,14 @@ def launch_in(
     env: dict[str, str],
     terminal: int | None = None,
     inherited: Sequence[int] = (),
+    *,
+    files: tuple[IO[bytes], IO[bytes]] | None = None,
 ) -> "subprocess.Popen[bytes]":
-    """Start a process. Without a `terminal` descriptor, it has no input and prints to a pipe."""
+    """Start a process. Without a `terminal` descriptor, it has no input and prints to a pipe.
+
+    With `files` for its input and its output, only its errors go to that pipe.
+    """
+    stdin, stdout = files or (subprocess.DEVNULL, subprocess.PIPE)
     flags = 0
     if sys.platform == "win32":
         flags = subprocess.CREATE_NO_WINDOW | _CREATE_SUSPENDED
@@ -47,9 +54,9 @@ def launch_in(
         cwd=folder,
         env=env,
         bufsize=0,
-        stdin=subprocess.DEVNULL if terminal is None else terminal,
-        stdout=subprocess.PIPE if terminal is None else terminal,
-        stderr=subprocess.STDOUT,
+        stdin=stdin if terminal is None else terminal,
+        stdout=stdout if terminal is None else terminal,
+        stderr=subprocess.PIPE if files else subprocess.STDOUT,
         pass_fds=inherited,
         start_new_session=True,
         creationflags=flags,

@@ -6,13 +6,14 @@ import os
 import subprocess
 import time
 from collections.abc import Iterator, Mapping
+from typing import IO
 
 from ullage_daemon.processes.launch import launch_in
 from ullage_daemon.protocol.sandbox import Access, Denial, NamedPaths
 from ullage_daemon.sandbox.backend import Launcher
 from ullage_daemon.sandbox.connections import ConnectionGate
 from ullage_daemon.sandbox.denials import DenialFinder
-from ullage_daemon.sandbox.guarded_files import SandboxedWriter
+from ullage_daemon.sandbox.guarded_files import HeldChange, SandboxedWriter
 from ullage_daemon.sandbox.layout import GUARDED_BECAUSE, CommandSpec, Layout, SandboxParts
 from ullage_daemon.sandbox.policy import is_within
 from ullage_daemon.server import RequestContext
@@ -60,14 +61,21 @@ class Confinement:
         return self.denials.predict_denial(named) or self.denials.predict_git_denial()
 
     def launch(
-        self, arguments: list[str], env: dict[str, str], terminal: int | None
+        self,
+        arguments: list[str],
+        env: dict[str, str],
+        terminal: int | None,
+        *,
+        files: tuple[IO[bytes], IO[bytes]] | None = None,
     ) -> "subprocess.Popen[bytes]":
         launcher = self.enter(env, terminal=terminal)
         command = [*launcher.prefix, *arguments]
         root = self._parts.workspace.root
         try:
             return launcher.supervise(
-                lambda: launch_in(root, command, launcher.env, terminal, launcher.descriptors)
+                lambda: launch_in(
+                    root, command, launcher.env, terminal, launcher.descriptors, files=files
+                )
             )
         except BaseException:
             self.finish()
@@ -132,8 +140,7 @@ class Confinement:
                 self.gate, self._spec.command, needs, diff=diff, is_withdrawn=call.cancelled.is_set
             )
             if left := [change for change in held if not (is_granted and change.apply())]:
-                names = self.denials.names([change.path for change in left])
-                notes.append(f"the change to {names} was set aside, because {GUARDED_BECAUSE}")
+                notes.append(self._set_aside(left))
         while guarded_files.problems:
             notes.append(guarded_files.problems.pop())
         before, self._own_settings = self._own_settings, self._list_own_settings()
@@ -144,12 +151,21 @@ class Confinement:
         shown.update(links)
         return notes
 
+    def settle_unasked(self) -> list[str]:
+        """Like `settle`, for a command with no one to ask. What was held back stays so."""
+        held = self._parts.guarded_files.take_held()
+        return self.gate.take_notes() + ([self._set_aside(held)] if held else [])
+
     def diagnose(self, output: str, *, failed: bool) -> tuple[Denial | None, list[str]]:
         """What the end of the command's output shows it to need, and notes for the model."""
         found = self.denials.explain(output, self.gate, failed=failed)
         if isinstance(found, Denial):
             return found, [found.reason]
         return None, [found] if found else []
+
+    def _set_aside(self, changes: list[HeldChange]) -> str:
+        names = self.denials.names([change.path for change in changes])
+        return f"the change to {names} was set aside, because {GUARDED_BECAUSE}"
 
     def _list_own_settings(self) -> set[str]:
         """What commands have put where the user would look for settings, data or packages."""

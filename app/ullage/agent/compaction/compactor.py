@@ -2,6 +2,8 @@
 
 import asyncio
 import time
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING
 
 from ullage.agent.budget_guard import BudgetGuard
 from ullage.agent.compaction.memory import Memory
@@ -17,6 +19,9 @@ from ullage.domain.live import Summarising
 from ullage.domain.rewrites import Span, Strategy
 from ullage.store.event_log import entries_in_context
 from ullage_daemon.protocol.records import record
+
+if TYPE_CHECKING:
+    from ullage.agent.hooks.conversation_hooks import ConversationHooks
 
 _TRUNCATED = (
     "Room was needed now, so older history was put away without a summary. "
@@ -37,7 +42,9 @@ class Compactor:
         config_store: ConfigStore,
         memory: Memory,
         budget_guard: BudgetGuard,
+        find_hooks: "Callable[[], Awaitable[ConversationHooks | None]]",
     ) -> None:
+        self._find_hooks = find_hooks
         self._state = state
         self._config_store = config_store
         self._memory = memory
@@ -87,7 +94,11 @@ class Compactor:
         planner: CompactionPlanner,
         strategy: Strategy,
         waited_since_s: float | None,
+        focus: str = "",
     ) -> None:
+        hooks, trigger = await self._find_hooks(), "manual" if strategy == "manual" else "auto"
+        if hooks:
+            await hooks.before_compaction(trigger, focus)
         context = planner.context
         notices = await self._memory.propose(summary.facts)
         if context.rules != context.instructions.rules:  # The cache is about to break anyway.
@@ -96,6 +107,8 @@ class Compactor:
             )
         waited_ms = round((time.monotonic() - waited_since_s) * 1000) if waited_since_s else 0
         await self._state.append(planner.compaction(summary, strategy, waited_ms), *notices)
+        if hooks:
+            await hooks.after_compaction(trigger, summary.text)
 
     async def truncate(self, planner: CompactionPlanner, span: Span, since_s: float) -> None:
         text = without_a_model(

@@ -75,7 +75,7 @@ class ContextCommands:
         since_s = time.monotonic()
         summary = await self._summarise(metered, focus)
         planner = metered.planner(self._state.context)
-        await self._compactor.apply(summary, planner, "manual", since_s)
+        await self._compactor.apply(summary, planner, "manual", since_s, focus)
 
     @_as_job
     async def draft(self, focus: str = "") -> str:

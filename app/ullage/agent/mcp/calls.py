@@ -143,14 +143,20 @@ class UseTool(Tool[_UseArguments]):
     arguments = _UseArguments
 
     async def run(self, arguments: _UseArguments, context: ToolContext) -> ToolOutput:
-        name, given = arguments.name, arguments.arguments
+        tool, given = self._named(arguments.name), arguments.arguments
+        required = tool.schema.parameters.get("required")
+        if isinstance(required, list) and any(str(key) not in given for key in required):
+            raise ToolError(f"Nothing ran: an argument is missing. {_schema_json(tool.schema)}")
+        return await tool.use(given, context)
+
+    def target(self, arguments: _UseArguments) -> tuple[str, dict[str, Any]]:
+        return self._named(arguments.name).name, dict(arguments.arguments)
+
+    def _named(self, name: str) -> ServerTool:
         named = [t for t in self.tools.values() if name in (t.schema.name, t.entry.tool.name)]
         if len(named) != 1:
             raise ToolError(f"{len(named)} tools are named {name[:80]!r}. Use find_tools.")
-        required = named[0].schema.parameters.get("required")
-        if isinstance(required, list) and any(str(key) not in given for key in required):
-            raise ToolError(f"Nothing ran: an argument is missing. {_schema_json(named[0].schema)}")
-        return await named[0].use(given, context)
+        return named[0]
 
 
 def ranked(entries: Sequence[McpToolEntry], query: str) -> list[McpToolEntry]:

@@ -1,4 +1,4 @@
-"""What /mcp and /trust do, and the servers' state and cost in the words that Settings uses too."""
+"""What /mcp does, and the servers' state and cost in the words that Settings uses too."""
 
 import asyncio
 
@@ -40,21 +40,6 @@ def start_server(servers: ProjectServers, name: str, *, sign_in: bool) -> McpSer
         raise misuse(f"{name} is a program. Only a server with a url has a sign-in.")
     member.server.start(sign_in=sign_in)
     return member.server
-
-
-async def trust(servers: ProjectServers, text: str) -> str:
-    if text.lower() == "revoke":
-        await servers.revoke()
-        return "Nothing in this project is trusted now."
-    if text and servers.untrusted:
-        await servers.trust(text.lower())
-        return "Trusted. Any change to these servers will ask again."
-    if not (disclosure := await servers.disclosure()):
-        return "\n".join(servers.problems)
-    return (
-        f"This project's {PROJECT_FILE} asks for:\n\n{disclosure.text}\n\n"
-        f"If you trust whoever wrote this, send: /trust {disclosure.code}"
-    )
 
 
 def _member(servers: ProjectServers, name: str) -> ProjectServer:

@@ -9,7 +9,7 @@ import codecs
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ullage.agent.project import Project
 from ullage.mcp.limits import PROJECT_FILE
@@ -26,6 +26,9 @@ from ullage_daemon.protocol.workspace import (
     ReadDocuments,
     document_text,
 )
+
+if TYPE_CHECKING:
+    from ullage.agent.hooks.project_hooks import ProjectHooks
 
 FOLDER_RULES = (*RULES_FILES, LOCAL_RULES_FILE)
 
@@ -93,6 +96,12 @@ async def find_instruction_files(project: Project) -> InstructionFiles:
         has_mcp_file=bool(of_kind("mcp", inner)),
         may_have_hooks=any("hooks" in d.text or d.problem or d.truncated for d in hook_files),
     )
+
+
+async def find_hooks(project: Project) -> "ProjectHooks | None":
+    """Return the hooks as their files are now, or None if there have never been any."""
+    found = await find_instruction_files(project)
+    return await project.load_hooks(may_have_any=found.may_have_hooks)
 
 
 def _in_agent_folder(name: str) -> str:

@@ -174,12 +174,16 @@ async def _mcp(conversation: Conversation, text: str) -> str:
 
 
 async def _trust(conversation: Conversation, text: str) -> str:
-    nothing = "Nothing in this project is waiting for your trust."
-    if not (servers := await conversation.files.mcp_servers()):
-        return nothing
-    from ullage.agent.mcp import commands
+    return await (await conversation.files.review_trust()).answer(text)
 
-    return await commands.trust(servers, text) or nothing
+
+async def _hooks(conversation: Conversation, text: str) -> str:
+    none = "There are no hooks. Declare one in hooks.json beside config.toml."
+    if not (hooks := await conversation.files.load_hooks()):
+        return none
+    from ullage.agent.hooks.commands import hooks_command
+
+    return await hooks_command(hooks, text) or none
 
 
 async def _new(conversation: Conversation, _: str) -> str:
@@ -268,8 +272,15 @@ COMMANDS = {
         "see the MCP servers that give the model more tools",
         _mcp,
     ),
+    "/hooks": SlashCommand(
+        "[on ID | off ID | unsandbox ID | sandbox ID]",
+        "see the commands that run by themselves, such as before each tool call",
+        _hooks,
+    ),
     "/trust": SlashCommand(
-        "[CODE | revoke]", "check this project's own MCP servers, and let them run", _trust
+        "[CODE | revoke]",
+        "check this project's own MCP servers and hooks, and let them run",
+        _trust,
     ),
     "/help": SlashCommand("", "list these commands", _help),
 }

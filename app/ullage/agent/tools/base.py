@@ -69,6 +69,10 @@ class Tool(ABC, Generic[A]):
     async def run(self, arguments: A, context: ToolContext) -> ToolOutput | Resizable:
         """A `ToolError` or an `UllageError` becomes the result. Stop cancels this."""
 
+    def target(self, arguments: A) -> tuple[str, dict[str, Any]]:
+        """The tool that a call reaches in the end, and the arguments that were given for it."""
+        return self.name, arguments.model_dump(exclude_defaults=True)
+
     @classmethod
     def is_waiting(cls, arguments: A) -> bool:
         """Whether the call waits for something outside, and so may well be repeated."""

@@ -1,6 +1,6 @@
 """What a tool has to work with during one call."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, replace
 
 from ullage.agent.project import Project
@@ -40,6 +40,8 @@ class ToolContext:
     _visit: Callable[[ResolvedPath], None]
     file: ResolvedPath | None = None
     """The path that the call resolved last, which its result is recorded under."""
+    review: Callable[[policy.Decision], Awaitable[policy.Decision]] | None = None
+    """This lets hooks have their say on a decision before the user is asked."""
 
     @property
     def mode(self) -> Mode:
@@ -54,6 +56,7 @@ class ToolContext:
         self, decision: policy.Decision, title: str, subject: str, *, is_diff: bool = False
     ) -> None:
         """Ask the user if the decision says so. Raise `ToolError` unless the call may go ahead."""
+        decision = await self.review(decision) if self.review else decision
         await self._approvals.require(decision, self.call_id, title, subject, is_diff=is_diff)
 
     async def ask(self, question: str, choices: Iterable[str]) -> str | None:

@@ -90,7 +90,8 @@ def _strictest(decisions: list[policy.Decision]) -> policy.Decision:
         return policy.Allow()
     reason = " ".join(dict.fromkeys(ask.reason for ask in asks))
     rules = tuple(dict.fromkeys(rule for ask in asks for rule in ask.always))
-    return policy.Ask(reason, rules if all(ask.always for ask in asks) else ())
+    always = rules if all(ask.always for ask in asks) else ()
+    return policy.Ask(reason, always, all(ask.is_routine for ask in asks))
 
 
 def _title(places: Sequence[ResolvedPath]) -> str:

@@ -48,6 +48,8 @@ class ToolRegistry:
     ) -> None:
         self.agent: NamedAgent | None = None
         """For a sub-agent, the kind that it is, which may have only some of the tools."""
+        self.may_have_hooks = False
+        """Whether a file mentioned hooks when the latest turn began."""
         self._is_command = is_command
         self.rules = Rules(state, project)
         self._state, self._project, self._config_store = state, project, config_store
@@ -69,6 +71,7 @@ class ToolRegistry:
     async def prepare(self, metered: MeteredModel) -> list[Notice]:
         """Read the rules, skills, agents and MCP servers' tools, as a turn begins."""
         found = await find_instruction_files(self._project)
+        self.may_have_hooks = found.may_have_hooks
         notices = await self.rules.begin_turn(found.rules)
         notices += await self._skills.prepare(metered, found.skills)
         notices += self._take_agents(found.agents, metered)

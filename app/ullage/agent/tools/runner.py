@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import takewhile
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ullage.agent.metered_model import MeteredModel
 from ullage.agent.project import Project
@@ -30,10 +30,17 @@ from ullage.domain.messages import Image, Note, ToolCall, ToolResult
 from ullage.executor.client import Interrupted
 from ullage_daemon.protocol.tools import ToolOutput
 
+if TYPE_CHECKING:
+    from ullage.agent.hooks.conversation_hooks import ConversationHooks
+
 _NO_ROOM = "Not run: no room. Call it again."
 _NO_ROOM_FOR_IMAGE = ToolOutput(
     "There is no room for this image beside other results. Read it by itself.", is_error=True
 )
+
+
+class EndedByHookError(Exception):
+    """A hook has ended the turn, and has told the user why."""
 
 
 @dataclass
@@ -73,7 +80,9 @@ class ToolRunner:
         changes: TurnChanges,
         registry: ToolRegistry,
         metered: MeteredModel,
+        hooks: "ConversationHooks | None",
     ) -> None:
+        self._hooks = hooks
         self._state, self._project = state, project
         self._approvals, self._changes = approvals, changes
         self._registry = registry
@@ -106,6 +115,15 @@ class ToolRunner:
         await report_late_errors(self._state, self._project)
         if news := self._project.executor.take_exits(self._state.log.id):
             await self._state.append(*(Note(text=text) for text in news))
+
+    async def report_hooks(self) -> None:
+        """Tell the model what hooks have said since its last step, or end the turn if one asks."""
+        if self._hooks:
+            await self._state.append(*self._hooks.take_notes())
+            if self._hooks.ends_turn and self._state.stop_conditions.check:
+                raise UllageError("hook_ended", "A hook ended the turn before its check passed.")
+            if self._hooks.ends_turn:
+                raise EndedByHookError
 
     async def refuse(self, calls: Sequence[ToolCall], reason: str) -> list[CallOutcome]:
         results = [_result(call, ToolOutput(reason, is_error=True)) for call in calls]
@@ -146,7 +164,14 @@ class ToolRunner:
     async def _answer(self, running: _RunningCall) -> None:
         try:
             running.tool, running.arguments = self.reader.read(running.call)
-            running.answer = await running.tool.run(running.arguments, running.context)
+            if self._hooks:
+                from ullage.agent.hooks.call_hooks import CallHooks
+
+                hooks = CallHooks(self._hooks, running.tool, running.arguments, running.context)
+                running.answer = await running.tool.run(await hooks.before(), running.context)
+                await hooks.after(running.output)
+            else:
+                running.answer = await running.tool.run(running.arguments, running.context)
         except Interrupted as stopped:
             running.answer = stopped.output
             raise

@@ -25,7 +25,7 @@ from ullage.mcp.server import ServerState
 from ullage.settings.config_file import KeyPath
 from ullage.settings.schema import McpServerTable
 from ullage.ui.app_state import AppState
-from ullage.ui.mcp.trust_sheet import review_trust
+from ullage.ui.mcp.trust_sheet import review_trust, revoke_trust
 from ullage.ui.overlay import Sheet, confirm
 from ullage.ui.settings.config_sync import save
 from ullage.ui.settings.controls import Switch
@@ -241,7 +241,7 @@ class McpSection(QWidget):
         listed = column(row(Label("Your servers", "strong"), None, import_button, add), self._list)
         self.setLayout(column(listed, self._note, row(self._revoke, None), spacing=M))
         add.clicked.connect(lambda: ServerEditor(self, state, agent))
-        self._revoke.clicked.connect(lambda: state.tasks.spawn(self._servers.revoke()))
+        self._revoke.clicked.connect(lambda: state.tasks.spawn(revoke_trust(state)))
         import_button.clicked.connect(lambda: ImportSheet(self, state, agent.home, sources))
         import_button.setHidden(not sources)
         state.watch(self._refresh, state.servers_changed, state.configured, state.occupancy_changed)

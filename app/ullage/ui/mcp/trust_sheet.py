@@ -1,12 +1,10 @@
-"""Shows all that a project's servers would do, and asks whether to trust them."""
+"""Shows all that a project's servers and hooks would do, and asks whether to trust them."""
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QTextOption
 from PySide6.QtWidgets import QPlainTextEdit, QWidget
 
-from ullage.agent.api import Conversation
-from ullage.mcp.limits import PROJECT_FILE
-from ullage.mcp.trust import TrustPrompt
+from ullage.agent.api import Conversation, TrustReview
 from ullage.ui.app_state import AppState
 from ullage.ui.overlay import Sheet
 from ullage.ui.tasks import TaskRunner
@@ -16,19 +14,24 @@ from ullage.ui.widgets import Button, Label, row
 
 async def review_trust(window: QWidget, state: AppState) -> None:
     if conversation := state.conversation:
-        servers = await conversation.files.mcp_servers()
-        if servers and (disclosure := await servers.disclosure()):
-            TrustSheet(window, state.tasks, conversation, disclosure)
+        review = await conversation.files.review_trust()
+        if review.text:
+            TrustSheet(window, state.tasks, conversation, review)
+
+
+async def revoke_trust(state: AppState) -> None:
+    if conversation := state.conversation:
+        await (await conversation.files.review_trust()).revoke()
 
 
 class TrustSheet(Sheet):
     def __init__(
-        self, owner: QWidget, tasks: TaskRunner, conversation: Conversation, disclosure: TrustPrompt
+        self, owner: QWidget, tasks: TaskRunner, conversation: Conversation, review: TrustReview
     ) -> None:
         super().__init__(owner, 720)
-        self._tasks, self._conversation, self._code = tasks, conversation, disclosure.code
-        shown = QPlainTextEdit(disclosure.text, readOnly=True, tabChangesFocus=True)
-        shown.setAccessibleName("What the servers would do")
+        self._tasks, self._conversation, self._code = tasks, conversation, review.code
+        shown = QPlainTextEdit(review.text, readOnly=True, tabChangesFocus=True)
+        shown.setAccessibleName(f"What the {review.subject.removeprefix('MCP ')} would do")
         flags = shown.textInteractionFlags() | Qt.TextInteractionFlag.TextSelectableByKeyboard
         shown.setTextInteractionFlags(flags)
         shown.setFont(mono_font())
@@ -41,11 +44,11 @@ class TrustSheet(Sheet):
         self._bar.valueChanged.connect(self._refresh)
         self._bar.rangeChanged.connect(self._refresh)
         about = (
-            f"{PROJECT_FILE} in {conversation.workspace} asks for the following. Trust it only "
+            f"The project in {conversation.workspace} asks for the following. Trust it only "
             "if you trust whoever wrote it. Any change will ask again."
         )
         self.present(
-            Label("Trust this project's MCP servers?", "heading"),
+            Label(f"Trust this project's {review.subject}?", "heading"),
             Label(about, "muted", wrap=True),
             shown,
             row(self._hint, None, cancel, self._trust),
@@ -66,5 +69,4 @@ class TrustSheet(Sheet):
 
 
 async def _trust(conversation: Conversation, code: str) -> None:
-    if servers := await conversation.files.mcp_servers():
-        await servers.trust(code)
+    await (await conversation.files.review_trust()).trust(code)

@@ -18,6 +18,7 @@ from ullage.ui.page_switch import SetupMaker
 from ullage.ui.settings.config_sync import reload_config
 from ullage.ui.settings.descriptions import BUDGETS, CONTEXT, GENERAL, PERMISSIONS
 from ullage.ui.settings.form import Groups, LiveGroup, SettingRow, form, group
+from ullage.ui.settings.hooks import ABOUT_HOOKS, HooksSection
 from ullage.ui.settings.models_and_keys import model_form, models_section, providers_section
 from ullage.ui.theme.tokens import XL, XS, L, S, keep_styled, scaled
 from ullage.ui.usage.budget_sheet import ABOUT_BUDGETS
@@ -82,6 +83,7 @@ SECTIONS = {
     "Budgets": Section("chart", groups=BUDGETS, about=ABOUT_BUDGETS),
     "Permissions": Section("shield", permissions_section, PERMISSIONS),
     "MCP servers": Section("server", McpSection),
+    "Hooks": Section("hook", HooksSection, about=ABOUT_HOOKS),
     "Context": Section("compact", groups=CONTEXT),
     "Voice": Section("microphone", groups=VOICE),
 }

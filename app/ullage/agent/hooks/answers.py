@@ -1,0 +1,105 @@
+"""What a hook's exit code and output mean. Nothing here does any I/O."""
+
+import re
+from typing import Any, Literal
+
+from pydantic_core import from_json
+
+from ullage.agent.hooks.definition import Hook, HookEvent
+from ullage_daemon.protocol.hooks import HookOutput
+from ullage_daemon.protocol.records import record
+
+HookDecision = Literal["", "allow", "ask", "deny"]
+
+_DECISIONS: dict[str, HookDecision] = {
+    **dict.fromkeys(("allow", "approve"), "allow"),
+    **dict.fromkeys(("deny", "block"), "deny"),
+    "ask": "ask",
+}
+_TAKES_PLAIN_TEXT = (
+    HookEvent.SESSION_START,
+    HookEvent.USER_PROMPT_SUBMIT,
+    HookEvent.SUBAGENT_START,
+)
+_BLOCKING_EXIT = 2
+# Python exits with 2 when its script is missing, which would otherwise refuse every call.
+_MISSING_SCRIPT = re.compile(r"\S*[Pp]ython[\w.]*: can't open file ")
+
+
+@record(kw_only=True)
+class HookAnswer:
+    hook: Hook
+    decision: HookDecision = ""
+    reason: str = ""
+    context: str = ""
+    """This is for the model."""
+    message: str = ""
+    """This is for the user."""
+    updated_input: dict[str, Any] | None = None
+    ends_turn: bool = False
+    failure: str = ""
+    """A clause that says how the hook failed. A hook that fails decides nothing."""
+
+
+def read_answer(hook: Hook, output: HookOutput) -> HookAnswer:
+    error, printed = output.stderr.strip(), output.stdout.strip()
+    fields = _json_object(printed)
+    answer = _from_fields(hook, fields or {})
+    if output.exit_code == _BLOCKING_EXIT and not _MISSING_SCRIPT.match(error):
+        return HookAnswer(hook=hook, decision="deny", reason=error or answer.reason)
+    if output.exit_code is None:
+        return HookAnswer(hook=hook, failure=output.problem or output.blocked or "it was stopped")
+    if output.exit_code:
+        if answer.decision == "deny":  # Grok Build takes a refusal whatever the exit code.
+            return HookAnswer(hook=hook, decision="deny", reason=answer.reason)
+        last_line = (error or printed).rpartition("\n")[2]
+        failure = f"it exited with {output.exit_code}" + f": {last_line}" * bool(last_line)
+        return HookAnswer(hook=hook, failure=failure)
+    if fields is not None:
+        return answer
+    if hook.event in _TAKES_PLAIN_TEXT:
+        return HookAnswer(hook=hook, context=printed)
+    is_broken = printed.startswith('{"') and hook.event is HookEvent.PRE_TOOL_USE
+    return HookAnswer(hook=hook, failure="its answer is not valid JSON" if is_broken else "")
+
+
+def _json_object(text: str) -> dict[str, Any] | None:
+    try:
+        value = from_json(text)
+    except ValueError:
+        return None
+    return value if isinstance(value, dict) else None
+
+
+def _from_fields(hook: Hook, fields: dict[str, Any]) -> HookAnswer:
+    specific = _object(fields, "hookSpecificOutput")
+    ruling = _object(specific, "decision")
+    words = (specific.get("permissionDecision"), ruling.get("behavior"), fields.get("decision"))
+    decision = _DECISIONS.get(_first_text(*words).lower(), "")
+    updated = _object(specific, "updatedInput") or None
+    # A project's hook can't widen a permission. Nor can one that allowed some other input.
+    if decision == "allow" and (hook.from_project or "updatedInput" in ruling):
+        decision = ""
+    ends_turn = fields.get("continue") is False or ruling.get("interrupt") is True
+    reasons = (
+        specific.get("permissionDecisionReason"),
+        ruling.get("message"),
+        fields.get("reason"),
+    )
+    return HookAnswer(
+        hook=hook,
+        decision=decision,
+        reason=_first_text(fields.get("stopReason") if ends_turn else None, *reasons),
+        context=_first_text(specific.get("additionalContext"), fields.get("additionalContext")),
+        message=_first_text(fields.get("systemMessage")),
+        updated_input=updated,
+        ends_turn=ends_turn,
+    )
+
+
+def _object(holder: dict[str, Any], key: str) -> dict[str, Any]:
+    return value if isinstance(value := holder.get(key), dict) else {}
+
+
+def _first_text(*values: object) -> str:
+    return next((value.strip() for value in values if isinstance(value, str) and value), "")
