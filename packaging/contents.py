@@ -17,6 +17,7 @@ _UNUSED_MODULES = [
     *("bz2", "curses", "dbm", "doctest", "pdb", "pydoc", "readline", "tkinter", "unittest"),
     *("httpx._main", "PIL.AvifImagePlugin", "PIL.ImageQt", "PIL.ImageTk"),
     *("PIL._avif", "PIL._imagingft", "PIL._imagingtk"),
+    *(f"numpy.{part}" for part in ("f2py", "fft", "ma", "polynomial", "random", "testing")),
 ]
 # Qt's libraries are bundled only as far as these plugins and the imported modules link to them.
 _QT_PLUGINS = re.compile(

@@ -54,7 +54,7 @@ def test_nothing_that_the_app_imports_is_missing(bundled):
 
     for start in range(0, len(names), 600):  # Windows limits a command line.
         assert bundled("--find-missing", *names[start : start + 600]) == ""
-    assert "numpy: ModuleNotFoundError" in bundled("--find-missing", "numpy", status=1)
+    assert "gguf: ModuleNotFoundError" in bundled("--find-missing", "gguf", status=1)
 
 
 def test_a_turn_uses_every_tool(bundled, provider, home, project):
@@ -108,10 +108,16 @@ def test_images_prices_and_telemetry_have_their_plugins_and_data(bundled, provid
     assert "128,000" in bundled("models")
 
 
+@pytest.fixture(scope="session")
+def whisper():
+    """As a session's fixture, it is fetched before the test loses the network."""
+    return whisper_file()
+
+
 @on_linux
-def test_it_recognises_speech(bundled, home, tmp_path):
+def test_it_recognises_speech(bundled, home, whisper, tmp_path):
     said = "Please open the settings file and then run all of the tests again."
-    edit_config(home.config_file, {("voice", "model"): str(whisper_file())})
+    edit_config(home.config_file, {("voice", "model"): str(whisper)})
 
     assert resembles(bundled("transcribe", synthesise(said, tmp_path / "said.wav")), said)
 

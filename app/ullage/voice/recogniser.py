@@ -59,7 +59,8 @@ class Recogniser:
             raise UllageError(
                 "recogniser_failed",
                 f"The speech recogniser ended unexpectedly, with status {status}. Try again. If it "
-                "comes back, choose another voice.model: this one may be damaged or too large.",
+                "comes back, the model may be damaged or too large, or the processor may lack "
+                "AVX2. Choose another model, or a provider, in Settings.",
                 await self.log_tail,
             )
 
