@@ -169,7 +169,7 @@ def _run_fields(report: RunReport) -> dict[str, object]:
         "outcome": run.outcome or "running",
         "message": run.message,
         "cost": report.spend.known_cost,
-        "tokens": report.spend.total,
+        "tokens": report.used_tokens,
         "changed_files": run.changed_files,
         "conversation": None if report.last_words is None else run.conversation_id,
         "worktree": run.worktree,

@@ -5,8 +5,8 @@ So two processes can't both start it, and an open run whose lock is free was int
 """
 
 import sqlite3
-from collections.abc import Callable
-from typing import Literal, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from filelock import BaseFileLock
 from pydantic import ValidationError
@@ -129,25 +129,31 @@ async def note_tidied(database: Database, run: TaskRun) -> None:
     )
 
 
-async def runs(
-    database: Database, limit: int, where: Literal["id", "task"] | None = None, value: object = None
-) -> list[TaskRun]:
-    """The latest runs, newest first. Those whose process has died are first marked as such."""
+async def running(database: Database) -> set[str]:
+    """The ids of the tasks with a run under way. One whose process died is marked as such."""
 
-    def work(connection: sqlite3.Connection) -> list[TaskRun]:
+    def work(connection: sqlite3.Connection) -> set[str]:
         connection.execute("BEGIN IMMEDIATE")
-        for (task_id,) in connection.execute(
-            "SELECT DISTINCT task FROM task_runs WHERE NOT is_tidied AND outcome IS NULL"
-        ).fetchall():
+        sql = "SELECT task FROM task_runs WHERE NOT is_tidied AND outcome IS NULL"
+        task_ids = {task_id for (task_id,) in connection.execute(sql)}
+        for task_id in list(task_ids):
             if lock := database.try_lock(_lock_name(task_id)):
-                try:
-                    _abandoned(connection, task_id)
-                finally:
-                    lock.release()
-        clause = f"WHERE {where} = ?2" if where else "WHERE ?2 IS NULL"
-        return _select(connection, f"{clause} ORDER BY id DESC LIMIT ?1", limit, value)
+                lock.release()  # No one can claim the task while this transaction lasts.
+                _abandoned(connection, task_id)
+                task_ids.remove(task_id)
+        return task_ids
 
     return await database.run(work)
+
+
+async def latest_runs(database: Database, limit: int) -> list[TaskRun]:
+    await running(database)
+    return await database.run(lambda db: _select(db, "ORDER BY id DESC LIMIT ?", limit))
+
+
+async def runs_with_ids(database: Database, ids: Sequence[int]) -> list[TaskRun]:
+    clause = f"WHERE id IN ({', '.join('?' * len(ids))}) ORDER BY id"
+    return await database.run(lambda connection: _select(connection, clause, *ids))
 
 
 async def last_words(database: Database, conversation_id: str) -> str | None:
@@ -216,7 +222,7 @@ def _select(connection: sqlite3.Connection, clause: str, *parameters: object) ->
 
 
 def _abandoned(connection: sqlite3.Connection, task_id: str) -> list[TaskRun]:
-    """End and return the runs that were left untidied. The caller holds the task's lock."""
+    """End and return the runs that were left untidied. No process may be running the task."""
     return [
         run if run.outcome else _end(connection, run, RunOutcome.INTERRUPTED, INTERRUPTED)
         for run in _select(connection, "WHERE task = ? AND NOT is_tidied", task_id)

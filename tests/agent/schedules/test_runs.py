@@ -2,7 +2,6 @@
 
 import asyncio
 import sqlite3
-import sys
 import time
 from contextlib import closing
 from pathlib import Path
@@ -10,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.agent.test_budgets import PRICE, Spendthrift
-from tests.fakes.provider import call, error, reply
+from tests.fakes.provider import Usage, call, error, reply
 from tests.harness import Chat, set_config, text_of, until
 from tests.repositories import git, make_repository
 from ullage.agent.api import Agent, parse_schedule
@@ -27,13 +26,12 @@ class Tasks:
         self.ahead_s = 0
 
     async def add(self, prompt="Tidy up.", *, check="", limit=1.0, **fields):
-        task = TaskDefinition(
-            prompt=prompt,
-            schedule=parse_schedule("every hour", time.time()),
-            stop_conditions=StopConditions(max_cost=limit, check=check),
-            **{"folder": str(self._project)} | fields,
-        )
-        return await self.scheduler.save(task)
+        usual = {
+            "folder": str(self._project),
+            "schedule": parse_schedule("every hour", time.time()),
+            "stop_conditions": StopConditions(max_cost=limit, check=check),
+        }
+        return await self.scheduler.save(TaskDefinition(prompt=prompt, **usual | fields))
 
     async def tick(self, *, attended=False):
         """Tick an hour later."""
@@ -82,6 +80,7 @@ async def test_a_run_that_changed_nothing_leaves_no_worktree_and_can_go_on(
     chat = Chat(tasks.agent, await tasks.agent.open(spec))
     assert chat.conversation.workspace == str(project)
     assert (await chat.ask("Sure?")).outcome == "completed"
+    assert f"The project is {project}," in text_of(provider.requests[-1])
 
 
 async def test_three_failures_in_a_row_pause_the_task(tasks, provider):
@@ -107,6 +106,17 @@ async def test_the_daily_budget_applies_as_well_and_pauses_no_task(tasks, provid
     assert [each.run.outcome for each in reports] == ["limit", "budget", "budget", "budget"]
     assert reports[0].spend.cost <= 1.0 < model.dollars <= 1.5
     assert reports[-1].task.pause_reason is None
+
+
+async def test_a_result_counts_tokens_as_the_limit_does(tasks, provider, home):
+    provider.configure(home, "unpriced", context_window=200_000)
+    provider.script(reply("Done.").but(usage=Usage(3_000, 100, cached=2_000)))
+    conditions = StopConditions(max_tokens=50_000)
+    await tasks.add(model="unpriced", stop_conditions=conditions, worktree=False)
+
+    [report] = await tasks.tick()
+
+    assert report.facts == "1,100 tokens · no changes"
 
 
 async def test_a_missing_folder_a_bad_time_or_a_damaged_task_holds_up_no_other(
@@ -162,12 +172,13 @@ async def test_approval_is_refused_with_no_one_there_even_if_the_default_is_full
     assert not (project / "made").exists()
 
 
-async def test_the_model_can_not_make_or_change_a_task(tasks, provider, home):
+async def test_the_model_can_not_make_or_change_a_task(tasks, provider, home, project):
     task = await tasks.add(worktree=False)
-    command = f"{sys.executable} -m ullage schedule"
+    script = "import sqlite3, sys; sqlite3.connect(sys.argv[1], isolation_level=None).execute"
+    (project / "edit.py").write_text(f"{script}('DELETE FROM tasks')")
+    (project / "database").write_text(str(home.database))
     provider.script(
-        call("terminal", command=f"{command} add --cron @hourly --max-tokens 9m More"),
-        call("terminal", command=f"{command} pause {task.id}"),
+        call("terminal", command="python3 edit.py $(cat database)"),
         call("write_file", path=str(home.database), content=""),
         "Tried.",
     )
@@ -176,7 +187,7 @@ async def test_the_model_can_not_make_or_change_a_task(tasks, provider, home):
 
     [report] = await tasks.scheduler.tasks()
     assert (report.task.definition, report.task.pause_reason) == (task.definition, None)
-    assert len(provider.requests) == 4
+    assert "sqlite3.OperationalError" in text_of(provider.requests[-1])
 
 
 async def test_a_prompt_is_never_a_slash_command(tasks, provider):

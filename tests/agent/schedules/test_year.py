@@ -157,8 +157,9 @@ class Year:
         for task in await schedules.tasks(self.processes[0]):
             if task.pause_reason:
                 self.events["pause"] += 1
-                runs = await schedules.runs(self.processes[0], 4, "task", task.id)
-                assert all(run.outcome.is_failure for run in [r for r in runs if r.outcome][:3])
+                runs = await schedules.latest_runs(self.processes[0], 10**6)
+                ended = [run for run in runs if run.task_id == task.id and run.outcome]
+                assert [run.outcome.is_failure for run in ended[:3]] == [True] * 3
                 await schedules.resume(self.processes[0], task.id, self.now_s())
 
 
@@ -186,7 +187,7 @@ async def test_no_run_is_doubled_lost_or_over_its_limit(
             await year.resume_what_paused()
             year.pass_time()
         await year.tick()
-        runs = await schedules.runs(year.processes[0], 10**6)
+        runs = await schedules.latest_runs(year.processes[0], 10**6)
     finally:
         for _, claim in year.under_way.values():
             claim.lock.release()

@@ -50,11 +50,16 @@ class RunReport:
         return _OUTCOMES[self.run.outcome]
 
     @property
+    def used_tokens(self) -> int:
+        """The tokens that count against a limit, which leaves out those read from a cache."""
+        return self.spend.total - self.spend.cached_input
+
+    @property
     def facts(self) -> str:
         """What the run cost, and what it changed."""
         spend, files = self.spend, self.run.changed_files
         is_priced = spend.known_cost is not None and not spend.in_plan
-        cost = cost_label(spend) if is_priced else f"{spend.total:,} tokens"
+        cost = cost_label(spend) if is_priced else f"{self.used_tokens:,} tokens"
         if files is None:
             return cost
         changes = f"{files:,} file{'s' * (files != 1)} changed" if files else "no changes"

@@ -82,16 +82,13 @@ class Scheduler:
         )
 
     async def tasks(self) -> list[TaskReport]:
-        reports = []
-        for task in await schedules.tasks(self._database):
-            latest = await schedules.runs(self._database, 1, "task", task.id)
-            is_running = any(run.outcome is None for run in latest)
-            reports.append(TaskReport(task, _next_run_s(task), is_running))
-        return reports
+        running = await schedules.running(self._database)
+        tasks = await schedules.tasks(self._database)
+        return [TaskReport(task, _next_run_s(task), task.id in running) for task in tasks]
 
     async def runs(self) -> list[RunReport]:
         """The latest runs of all tasks, newest first."""
-        return await self._reports(await schedules.runs(self._database, LISTED_RUNS))
+        return await self._reports(await schedules.latest_runs(self._database, LISTED_RUNS))
 
     async def set_paused(self, task_id: str, is_paused: bool) -> None:
         task = await self.task(task_id)
@@ -148,8 +145,7 @@ class Scheduler:
             started.append(work)
         await asyncio.wait(started)  # If the caller is cancelled, `close` ends the runs.
         ids = [run_id for work in started for run_id in work.result()]
-        found = [await schedules.runs(self._database, 1, "id", run_id) for run_id in ids]
-        return await self._reports([run for runs in found for run in runs])
+        return await self._reports(await schedules.runs_with_ids(self._database, ids))
 
     async def _in_turn(self, claims: Sequence[Claim], *, attended: bool) -> list[int]:
         for claim in claims:

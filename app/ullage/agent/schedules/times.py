@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from datetime import UTC, date, datetime, tzinfo
+from functools import lru_cache
 from itertools import islice, takewhile
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -60,15 +61,14 @@ def due_at(schedule: Schedule, checked_at_s: float, now_s: float) -> Due:
 
 
 def most_runs_a_month(schedule: Schedule, now_s: float) -> int:
-    """An upper bound for any calendar month from this one on."""
+    """The most runs in any calendar month of this year and the next few."""
     if schedule.at_s is not None:
         return 1
     zone = zone_named(schedule.zone)
     minute, hour, *days = schedule.cron.split()
     now = datetime.fromtimestamp(now_s, UTC)
     whole = _matches(schedule.cron, now)
-    midnights = _matches(" ".join(["0", "0", *days]), now.replace(year=now.year - 1, day=1))
-    days_by_month = Counter(day.date().replace(day=1) for day in islice(midnights, _DAYS_COUNTED))
+    days_by_month = _days_by_month(" ".join(days), now.year)
     # A line with a fixed time runs once when the clocks go back, and any other runs on.
     runs_on = "*" in (minute[0], hour[0]) and not _REPEATED_HOURS.isdisjoint(whole.hours)
     return len(whole.minutes) * max(
@@ -104,6 +104,13 @@ def _matches(line: str, after: datetime) -> CronSim:
             f"“{line}” is not a valid cron line: {str(error).lower()}. Its fields are the minute, "
             "hour, day of the month, month and day of the week, as in 0 9 * * 1-5.",
         ) from error
+
+
+@lru_cache
+def _days_by_month(day_fields: str, year: int) -> Counter[date]:
+    """Count each month's matching days. It takes 40 ms, and the form asks at every key."""
+    midnights = _matches(f"0 0 {day_fields}", datetime(year - 1, 12, 31, tzinfo=UTC))
+    return Counter(day.date().replace(day=1) for day in islice(midnights, _DAYS_COUNTED))
 
 
 def _clocks_go_back(month: date, zone: tzinfo) -> bool:
