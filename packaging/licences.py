@@ -29,7 +29,8 @@ def _all(ripgrep_package: Path | None) -> Iterator[tuple[str, str]]:
     yield "Qt", filled("licence-texts/Qt.txt", qt_version=metadata.version("shiboken6"))
     yield "Libraries within Qt", _read(_TEXTS / "Qt-third-party.txt", _TEXTS / "ICU.txt")
     python = Path(sys.base_prefix if sys.platform == "win32" else sysconfig.get_path("stdlib"))
-    yield "Python", _read(python / "LICENSE.txt") + "\n" + _read(_TEXTS / "Python.txt")
+    [licence] = python.glob("LICENSE*.txt")  # conda's Python has a longer name for it.
+    yield "Python", _read(licence) + "\n" + _read(_TEXTS / "Python.txt")
     if ripgrep_package:
         yield "ripgrep", _read(*(ripgrep_package / "info" / "licenses").rglob("*"))
     for each in [metadata.distribution("pyinstaller"), *contents.distributions()]:

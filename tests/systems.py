@@ -6,6 +6,7 @@ A test is known by its place, if its fixtures need that system, or else by what 
 import ctypes
 import inspect
 import re
+import shutil
 import sys
 from dataclasses import dataclass
 
@@ -55,17 +56,39 @@ POSIX = System(
         "daemon/sandbox/",
         "daemon/snapshots/",
         "daemon/test_environment.py",
+        "daemon/test_user_shell.py",
+        "daemon/tools/test_background.py",
         "daemon/tools/test_terminal.py",
         "executor/",
         "mcp/test_bad_servers.py",
         "real/",
+        "ui/terminal/test_terminal_pane.py",
     ),
-    uses=r'"terminal"|harness\.run|#!/|signal\.SIG|chmod|st_mode|symlink|mkfifo|geteuid',
+    uses=r'"terminal"|harness\.run|printed\(|#!/|signal\.SIG|chmod|st_mode|symlink|mkfifo|geteuid',
+)
+
+
+def _wherever_is(program):
+    """On Linux a missing program fails its tests, since `scripts/setup` installs it there."""
+    return ("linux", sys.platform) if shutil.which(program) else ("linux",)
+
+
+GIT = System(
+    "git",
+    platforms=_wherever_is("git"),
+    places=("daemon/git/test_index.py", "ui/test_changes.py", "ui/test_git.py"),
+    uses=r'"git"|\b(git|commit|make_repository)\(',
+)
+RIPGREP = System(
+    "ripgrep",
+    platforms=_wherever_is("rg"),
+    places=("daemon/test_mentions.py", "daemon/tools/test_search.py"),
+    uses=r'harness\.search|"ripgrep"|ok ripgrep',
 )
 
 
 def pytest_collection_modifyitems(items):
-    for system in (LINUX, POSIX):
+    for system in (LINUX, POSIX, GIT, RIPGREP):
         if sys.platform not in system.platforms:
             for item in filter(system.is_needed_by, items):
                 item.add_marker(pytest.mark.skip(reason=f"needs {system.name}"))

@@ -26,6 +26,8 @@ _PWSH = Path(__file__).with_name("pwsh.c")
 _MINGW = "x86_64-w64-mingw32-"
 # Python starts under Wine only if its streams are pipes. Wine's server saves the registry on exit.
 _SCRIPT = 'true | { wine "$@"; status=$?; wineserver -k; wineserver -w; exit $status; } 2>&1 | cat'
+# These come before Wine's own. Its C library lacks the complex numbers that NumPy needs.
+_LIBRARIES = "mscms,ucrtbase=n,b"
 _COLOUR_FUNCTIONS = (
     "CloseColorProfile",
     "GetColorProfileFromHandle",
@@ -112,7 +114,7 @@ def _link(name: str, exports: list[str], assembly: str = "") -> None:
     subprocess.run([f"{_MINGW}ld", "--shared", "-e0", "-o", library, definition, code], check=True)
 
 
-def run_in_wine(*command: str, libraries: str = "mscms=n") -> int:
+def run_in_wine(*command: str, libraries: str = _LIBRARIES) -> int:
     """Run a command on a screen of its own. Whatever it leaves running ends with it."""
     env = {
         "PATH": os.environ["PATH"],
@@ -120,7 +122,7 @@ def run_in_wine(*command: str, libraries: str = "mscms=n") -> int:
         "LANG": "C.UTF-8",
         "WINEPREFIX": str(PREFIX),
         "WINEDEBUG": os.environ.get("WINEDEBUG", "-all"),
-        "WINEDLLOVERRIDES": f"winemenubuilder.exe=;{libraries}",
+        "WINEDLLOVERRIDES": f"winemenubuilder.exe,winedbg.exe,winebus.sys=;{libraries}",
         "WINEPATH": r"C:\python;C:\python\Library\bin",
         "PYTHONUTF8": "1",
         "PYTHONPYCACHEPREFIX": r"C:\bytecode",  # Those in the checkout name Linux's paths.

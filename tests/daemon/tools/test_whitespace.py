@@ -1,8 +1,10 @@
 """Edits whose old text differs from the file in white space, or by a character that looks alike."""
 
 import ast
+import sys
 import unicodedata
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -256,6 +258,7 @@ async def test_a_name_is_found_through_its_spaces_and_its_unicode_form(harness):
     assert "U+00A0 NO-BREAK SPACE" in (await harness.read("a b")).text
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="needs names that differ by letter case")
 async def test_any_other_lookalike_name_is_named_by_every_tool(harness):
     harness.put("Docs/README.md", "text")
     harness.put("Ann’s.txt", "text")
