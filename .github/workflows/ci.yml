@@ -21,7 +21,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        os: [ubuntu-22.04, macos-latest, windows-latest]
+        os: [ubuntu-24.04, macos-latest, windows-latest]
     runs-on: ${{ matrix.os }}
     timeout-minutes: 45
     steps:
@@ -29,6 +29,9 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: ${{ env.PYTHON_VERSION }}
+      - name: Allow the user namespaces that the sandbox needs
+        if: runner.os == 'Linux'
+        run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - if: runner.os == 'macOS'
         run: brew install ripgrep
       - if: runner.os == 'Windows'
@@ -40,8 +43,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        # A bundle runs on the Linux that built it and on later ones, so this is the oldest.
-        os: [ubuntu-22.04, macos-latest, windows-latest]
+        os: [macos-latest, windows-latest]
     runs-on: ${{ matrix.os }}
     timeout-minutes: 60
     env:
@@ -76,30 +78,24 @@ jobs:
           ditto "$RUNNER_TEMP/image/Ullage.app" /Applications/Ullage.app
           "$PROGRAMS/pytest" tests/installers/test_bundle.py \
             --program=/Applications/Ullage.app/Contents/MacOS/ullage
-      - name: Install, smoke-test and remove on Windows
+      - name: Install, upgrade, remove and smoke-test on Windows
         if: runner.os == 'Windows'
         shell: pwsh
         run: |
           $PSNativeCommandUseErrorActionPreference = $true
-          $folder = "$env:LOCALAPPDATA\Programs\Ullage"
+          .venv\Scripts\pytest tests/installers/test_windows.py --installers=dist
           Start-Process (Get-Item dist\*-setup.exe).FullName /S -Wait
-          .venv\Scripts\pytest tests/installers/test_bundle.py "--program=$folder\ullage.exe"
-          Start-Process "$folder\uninstall.exe" /S -Wait
-          if (Test-Path "$folder\_internal") { throw "The uninstaller left the program." }
-      - name: Build the wheel
-        if: runner.os == 'Linux'
-        run: '"$PROGRAMS/uv" build'
+          $program = "$env:LOCALAPPDATA\Programs\Ullage\ullage.exe"
+          .venv\Scripts\pytest tests/installers/test_bundle.py "--program=$program"
       - uses: actions/upload-artifact@v5
         with:
           name: dist-${{ runner.os }}
           path: dist/ullage*
           if-no-files-found: error
 
-  # On a tag, these are the very files that are released. Otherwise it builds its own.
+  # The container, and not the runner, decides which glibc the bundle needs.
   debian:
-    needs: build
-    if: ${{ !cancelled() && needs.build.result != 'failure' }}
-    runs-on: ubuntu-22.04
+    runs-on: ubuntu-24.04
     timeout-minutes: 45
     container:
       image: python:3.11-bookworm
@@ -107,16 +103,39 @@ jobs:
     steps:
       - uses: actions/checkout@v5
       - run: git config --system --add safe.directory '*' && apt-get update
+      - if: github.ref_type != 'tag'
+        run: scripts/test-installers
+      - name: Build and test the very files that are released
+        if: github.ref_type == 'tag'
+        run: |
+          packaging/build
+          "$(scripts/setup test-installers)/uv" build
+          scripts/test-installers --installers=dist
       - if: github.ref_type == 'tag'
-        uses: actions/download-artifact@v6
+        uses: actions/upload-artifact@v5
         with:
           name: dist-Linux
-          path: dist
-      - run: scripts/test-installers ${{ github.ref_type == 'tag' && '--installers=dist' || '' }}
+          path: dist/ullage*
+          if-no-files-found: error
+
+  # This has glibc 2.35. apt refuses a package that needs a newer one.
+  oldest-linux:
+    if: github.ref_type == 'tag'
+    needs: debian
+    runs-on: ubuntu-24.04
+    container: ubuntu:22.04
+    steps:
+      - uses: actions/download-artifact@v6
+        with:
+          name: dist-Linux
+      - run: |
+          apt-get update
+          DEBIAN_FRONTEND=noninteractive apt-get install -y ./ullage_*.deb
+          ullage --find-missing ullage.agent.agent ssl sqlite3 PySide6.QtWidgets
 
   release:
     if: github.ref_type == 'tag'
-    needs: [test, build, debian]
+    needs: [test, build, oldest-linux]
     runs-on: ubuntu-latest
     permissions:
       contents: write
