@@ -27,7 +27,7 @@ from ullage.domain.errors import UllageError
 def run_headless(command: Coroutine[Any, Any, int]) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding="utf-8", errors="replace")
+            stream.reconfigure(encoding="utf-8", errors="replace", newline="\n")
     try:
         status = asyncio.run(_until_terminated(command))
         sys.stdout.flush()
