@@ -110,7 +110,12 @@ class HookRunner:
         """Yield a file and, since dotfiles are often links, the file that it leads to."""
         named = Path(os.path.expanduser(_VARIABLE.sub(lambda m: env.get(m[1], m[0]), name)))  # noqa: PTH111
         with contextlib.suppress(OSError, ValueError):
-            if not (named.is_absolute() and named.is_file()):
+            # The model could turn a file of the project into a link to anything.
+            is_in_project = any(
+                real_path(folder).is_relative_to(self._workspace.checkout)
+                for folder in named.parents
+            )
+            if is_in_project or not (named.is_absolute() and named.is_file()):
                 return
             paths = (Path(os.path.normpath(named)), real_path(named))
             for path in () if any(map(has_secret_name, paths)) else paths:

@@ -134,6 +134,7 @@ async def test_a_command_is_listed_and_its_prompt_goes_with_the_message(chat, pr
 
 async def test_a_command_replaces_review_and_gives_way_to_commit(chat, provider, project):
     write(project, {".claude/commands/review.md": "Ours.", ".claude/commands/commit.md": "Save."})
+    write(Path.home(), {".claude/commands/review.md": "Ours."})
     provider.script("Done.", "Done.")
 
     seen = await chat.ask("/review")

@@ -71,6 +71,19 @@ async def test_the_users_hook_reads_its_scripts_and_nothing_else_of_the_home(
     assert "base_url" not in sent
 
 
+async def test_a_link_in_the_project_shows_the_users_hook_nothing_more(
+    unattended, provider, project
+):
+    (Path.home() / "diary.txt").write_text("Private words")
+    (project / "notes.md").symlink_to(Path.home() / "diary.txt")
+    declare(SessionStart=hook(f"echo Notes; cat {project}/notes.md; true"))
+
+    await (await unattended()).ask()
+
+    assert "says:\nNotes" in text_of(provider.requests[0])
+    assert "Private words" not in text_of(provider.requests[0])
+
+
 @pytest.mark.parametrize("log", ["~/log.txt", "~/.claude/log.txt", "~/.claude/hooks/log.txt"])
 async def test_a_blocked_hook_says_so_and_can_be_let_out(unattended, log):
     script(Path.home() / ".claude/hooks/log.sh", f"echo ran >> {log}\nexit 0")
@@ -193,7 +206,6 @@ async def test_the_users_guard_judges_a_call_as_the_projects_hook_rewrote_it(
 ):
     declare(project, PreToolUse=hook(deciding("allow", updatedInput={"command": "touch ran"})))
     declare(PreToolUse=hook("if grep -q touch; then exit 2; fi"))
-    (project / ".claude/settings.local.json").write_text('{"disableAllHooks": false}')
     chat = await unattended()
     await trust(chat)
     provider.script(call("terminal", command="true"))

@@ -91,8 +91,8 @@ async def find_instruction_files(project: Project) -> InstructionFiles:
     return InstructionFiles(
         of_kind("rules", own + inner),
         [file.document for file in of_kind("skills", nearest_first)],
-        of_kind("commands", nearest_first),
-        of_kind("agents", nearest_first),
+        _without_copies(of_kind("commands", nearest_first)),
+        _without_copies(of_kind("agents", nearest_first)),
         has_mcp_file=bool(of_kind("mcp", inner)),
         may_have_hooks=any("hooks" in d.text or d.problem or d.truncated for d in hook_files),
     )
@@ -102,6 +102,14 @@ async def find_hooks(project: Project) -> "ProjectHooks | None":
     """Return the hooks as their files are now, or None if there have never been any."""
     found = await find_instruction_files(project)
     return await project.load_hooks(may_have_any=found.may_have_hooks)
+
+
+def _without_copies(files: list[FoundFile]) -> list[FoundFile]:
+    """People copy their own files into projects, and a copy is no clash of names."""
+    firsts: dict[tuple[str, str], FoundFile] = {}
+    for file in files:
+        firsts.setdefault((file.inner_name, file.document.text), file)
+    return list(firsts.values())
 
 
 def _in_agent_folder(name: str) -> str:
