@@ -27,6 +27,8 @@ _PLACEHOLDERS = {
 }
 
 
+# The meter grows to its full width only once the model's name has room.
+_METER_STRETCH = 1000
 _MAX_LINES = 10
 _PAGES = {Qt.Key.Key_PageUp: -1, Qt.Key.Key_PageDown: 1}
 
@@ -194,12 +196,14 @@ class Composer(QFrame):
         # The empty label holds the line's height for what comes after the first paint.
         self.status = row(None, Label(kind="caption"), spacing=0)
         self.status.setContentsMargins(S, 0, 0, 0)
-        controls = row(
-            self.pickers, None, Meter(state), self.voice_buttons, self._button, spacing=XS
-        )
+        meter = Meter(state)
+        controls = row(self.pickers, None, meter, self.voice_buttons, self._button, spacing=XS)
+        controls.setStretchFactor(meter, _METER_STRETCH)
         self.body = column(text, self.status, self.notes, controls, spacing=XS, margin=S)
         self.setLayout(self.body)
         self.setFocusProxy(self.editor)
+        # A click on a picker brings the keyboard here, or the message would go to the terminal.
+        self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         self.editor.submitted.connect(self.send)
         for signal in (self.editor.textChanged, self.attachments_changed):
             signal.connect(self.changed)
