@@ -64,7 +64,8 @@ def gauge_label(gauge: Gauge) -> str:
     """Write a gauge as `daily cost budget: $4.10 of $5.00 used, $0.90 left`."""
     amounts = (gauge.used, gauge.limit, gauge.left)
     if gauge.unit == "dollars":  # All to one precision, so that they are seen to add up.
-        used, limit, left = (f"${n:,.{4 if gauge.limit < 1 else 2}f}" for n in amounts)
+        digits = 4 if gauge.limit < 1 or 0 < gauge.left < 0.01 else 2
+        used, limit, left = (f"${n:,.{digits}f}" for n in amounts)
     else:
         used, limit, left = (f"{n:,.0f}" for n in amounts)
         limit += f" {gauge.unit}"

@@ -5,13 +5,15 @@ import json
 import pytest
 from PIL import Image
 from PySide6.QtCore import QEvent, QMetaObject, QObject, Qt
-from PySide6.QtGui import QTextCursor
+from PySide6.QtGui import QColor, QTextCursor
 from PySide6.QtTest import QTest
 from shiboken6 import Shiboken
 
 from tests.fakes.provider import call
 from tests.repositories import make_repository
 from tests.ui.driver import LEFT
+from ullage.ui.theme.style import apply_theme
+from ullage.ui.theme.tokens import theme_colors
 
 
 def put(project, name, content):
@@ -182,3 +184,16 @@ async def test_no_pane_holds_an_object_that_qt_can_free_unnoticed(app, project):
     await app.until(lambda: "sys" in source.toPlainText())
 
     assert [w for key, w in untracked().items() if key not in before] == []
+
+
+async def test_the_marked_line_follows_the_theme(app, project, qapp):
+    put(project, "a.py", "a")
+    app.state.file_wanted.emit("a.py", 1)
+    source = await app.ready("File contents")
+    await app.until(source.extraSelections)
+
+    apply_theme(qapp, "dark")
+    shades = [mark.format.background().color() for mark in source.extraSelections()]
+    apply_theme(qapp, "system")
+
+    assert shades == [QColor(theme_colors("dark").accent_soft)]

@@ -184,6 +184,7 @@ class SourceView(QPlainTextEdit):
         self.setFont(mono_font())
         self.setTabStopDistance(4 * self.fontMetrics().horizontalAdvance(" "))
         self._fit_gutter()
+        self._mark()
 
     def _fit_gutter(self) -> None:
         digits = max(3, len(str(self._numbers[-1] if self._numbers else 0)))

@@ -27,7 +27,7 @@ _PHRASES = {
     CallKind.FETCH: ("fetched", "page"),
     CallKind.SUB_AGENT: ("ran", "sub-agent"),
     CallKind.QUESTION: ("asked", "question"),
-    CallKind.PLAN: ("updated the plan", "time"),
+    CallKind.PLAN: ("updated the plan", ""),
     CallKind.OTHER: ("made", "other call"),
 }
 
@@ -46,7 +46,7 @@ def summary_of(cards: Sequence[ToolCard]) -> Heading:
         if card.has_acted:
             subjects.setdefault(card.kind, set()).update(card.files or [card])
     phrases = [
-        f"{verb} {count(len(subjects[kind]), noun)}".replace(" 1 time", " once")
+        f"{verb} {count(len(subjects[kind]), noun)}".replace(" 1 time", " once") if noun else verb
         for kind, (verb, noun) in _PHRASES.items()
         if kind in subjects
     ]

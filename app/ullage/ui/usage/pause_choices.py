@@ -39,7 +39,7 @@ class PauseChoices(QWidget):
         if pause.frees_at_s is not None:
             self._by_itself = QCheckBox("Resume by itself when the wait is over")
             self._by_itself.clicked.connect(self._choose)
-            layout.addLayout(row(self._by_itself, _Countdown(pause.frees_at_s), None, spacing=M))
+            layout.addLayout(column(_Countdown(pause.frees_at_s), self._by_itself))
             state.status_changed.connect(self._show_choice)
             self._show_choice()
         layout.setContentsMargins(padding)
