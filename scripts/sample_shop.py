@@ -61,6 +61,8 @@ Fixed. `total` took the discount off as **cents** instead of as a percentage. Th
 _FIX = "subtotal - subtotal * discount_percent // 100"
 FIXING = [
     call("ripgrep", pattern="discount"),
+    call("read_file", path="cart.py"),
+    call("read_file", path="test_cart.py"),
     call("edit_file", path="cart.py", old_text="subtotal - discount_percent", new_text=_FIX),
     call("terminal", command="python3 -B -m unittest"),
     ANSWER,
@@ -98,6 +100,17 @@ ADDING_COUPONS = [
         chunk_chars=45,
     ).stalled(after=1),
 ]
+COMMENTED_ROW = 7
+COMMIT_MESSAGE = "Take discounts as a percentage, and add coupons"
+PULL_REQUEST = """\
+Fix discounts, and add coupon codes
+
+`total` took a discount off as cents. It now takes a percentage.
+
+It also accepts a coupon's code, in any letter case. When there is both a discount and a coupon, \
+the better offer applies.
+"""
+TASK = {"Prompt": "Fix any failing test.", "When": "every weekday at 9", "Limit": "0.50"}
 
 
 def enter_a_month(connection: sqlite3.Connection) -> None:

@@ -14,7 +14,7 @@ from PySide6.QtWidgets import QApplication
 
 from scripts import sample_shop as shop
 from tests.fakes.provider import FakeProvider, call
-from tests.repositories import make_repository
+from tests.repositories import add_remote, make_repository
 from tests.ui.driver import Driver
 from ullage.providers.presets import presets
 from ullage.settings.config_file import edit_config
@@ -22,6 +22,7 @@ from ullage.settings.home import Home
 from ullage.ui.conversations import start_conversation
 from ullage.ui.loop import QtLoop
 from ullage.ui.settings.config_sync import reload_config
+from ullage.ui.terminal.view import TerminalView
 from ullage.ui.theme.style import apply_theme, follow_system
 
 SIZE = (1180, 750)
@@ -37,6 +38,8 @@ class Tour:
         await self._fix_a_bug()
         await self._add_coupons()
         await self._review()
+        await self._test_and_push()
+        await self._schedule_a_task()
         await self._read_a_lot()
         await self._count_the_cost()
         await self._change_settings()
@@ -102,9 +105,57 @@ class Tour:
         app.press("Esc")
         app.press("Ctrl+B")
         await app.click("Review changes:")
-        await app.ready("Diff")
+        await app.ready("Revert file")
+        app.find("Diff").setFocus()
+        for _ in range(shop.COMMENTED_ROW):
+            app.press("Down")
+        app.press("Return")
+        await app.sees("Comment on ")
+        app.send("Should a coupon add to the discount?")
         await self._take("review", "dark")
+        await app.click("Remove ")
+
+    async def _test_and_push(self) -> None:
+        app = self._app
+        app.window.resize(1400, 860)
+        app.state.file_wanted.emit("cart.py", 6)
+        await app.ready("File contents")
+        app.press("Ctrl+`")
+        terminal = await app.until(lambda: app.window.findChild(TerminalView))
+        await app.until(lambda: terminal.hasFocus() and "$" in terminal.shown_text)
+        app.send("git status --short; python3 -B -m unittest")
+        await app.until(lambda: "OK" in terminal.shown_text)
+        app.transcript.follow()
+        await self._take("terminal", "light")
+        app.press("Ctrl+`")
+        await app.click("Close the files")
+        app.window.resize(*SIZE)
         app.press("Ctrl+B")
+        app.press("Ctrl+Shift+G")
+        await app.ready("Branch")
+        app.send("coupons")
+        await app.ready("Git, on coupons")
+        self._provider.script(shop.COMMIT_MESSAGE, shop.PULL_REQUEST)
+        next(each for each in app.window.actions() if each.text() == "Commit…").trigger()
+        await app.click("Commit 2 files")
+        await app.click("Push…")
+        await app.click("Push 1 commit")
+        await app.click("Open a pull request…")
+        await app.ready("Open in the browser")
+        await self._take("pull-request", "light")
+        app.press("Esc")
+
+    async def _schedule_a_task(self) -> None:
+        app = self._app
+        await app.click("Schedules")
+        await app.click("New task")
+        for name, text in shop.TASK.items():
+            field = await app.ready(name)
+            field.setFocus()
+            field.selectAll()
+            app.type(text)
+        await self._take("schedule", "light")
+        await app.click("Cancel")
 
     async def _read_a_lot(self) -> None:
         app, provider = self._app, self._provider
@@ -145,6 +196,8 @@ class Tour:
 async def photograph(provider: FakeProvider, folder: Path) -> None:
     (project := Path.home() / "shop").mkdir()
     make_repository(project, shop.FILES)
+    add_remote(project, "git@git.example.com:team/shop.git")
+    (Path.home() / ".bashrc").write_text(r"PS1='\[\e[32m\]\w\[\e[0m\] $ '")
     provider.configure(
         Home.find(), name="Scripted model", context_window=shop.WINDOW_TOKENS, price=shop.PRICE
     )
@@ -166,7 +219,7 @@ def main() -> None:
     application.setQuitOnLastWindowClosed(False)
     follow_system(application)
     with tempfile.TemporaryDirectory() as home, FakeProvider() as provider, QtLoop() as loop:
-        os.environ.update(HOME=home, ULLAGE_HOME=f"{home}/.ullage")
+        os.environ.update(HOME=home, SHELL="/bin/bash", ULLAGE_HOME=f"{home}/.ullage")
         loop.run_until_complete(photograph(provider, folder))
 
 
