@@ -99,6 +99,8 @@ class AppState(QObject):
         """This holds the stored conversations by id, newest first, including archived ones."""
         self.opened: dict[str, Conversation] = first.opened if first else {}
         self.conversation: Conversation | None = None
+        self.busy_terminals: set[str] = set()
+        """The projects whose terminal in this window runs a command, which closing would end."""
         self.unused_launch: ConversationSpec | None = None
         """The command line's options wait here if there was no folder to open with them."""
 

@@ -10,6 +10,7 @@ from ullage.ui import conversations
 from ullage.ui.app_controller import catch_up
 from ullage.ui.app_state import AppState
 from ullage.ui.composer.draft_controller import DraftController
+from ullage.ui.quitting import QuitGuard
 from ullage.ui.update_router import UpdateRouter
 from ullage.ui.window import MainWindow
 
@@ -63,6 +64,7 @@ class LaterWindows(QObject):
         drafts = DraftController(state, window.composer, self._drafts)
         self._add_features(window, drafts)
         self._offer_in(state)
+        QuitGuard(window)
         window.quit_wanted.connect(self._first.quit_wanted)
         window.activated.connect(lambda: state.tasks.spawn(catch_up(state)))
         unsubscribe = state.agent.subscribe(UpdateRouter(state).route)

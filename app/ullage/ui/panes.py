@@ -61,7 +61,8 @@ class TerminalSwitch(QObject):
         if conversation is not self._state.conversation:
             return
         if (workspace := conversation.workspace) not in self._panes:
-            pane = self._panes[workspace] = module.TerminalPane(self._state, conversation.files)
+            pane = module.TerminalPane(self._state, conversation.files, workspace)
+            self._panes[workspace] = pane
             pane.closed.connect(partial(self._hide, workspace))
             pane.dragged.connect(partial(self._drag, pane))
             layout = self._side.layout()

@@ -56,7 +56,7 @@ class UserShell:
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._servers, self._addresses, self._addresses_due_s = DevServers(), tuple[str, ...](), 0.0
         self._job, self._pids, self._written_bytes = self.shell.pid, [self.shell.pid], 0
-        self._sampled_ns, self._has_news = time.time_ns(), False
+        self._sampled_ns, self._has_news, self._has_job = time.time_ns(), False, False
         self._sampling, self._reading = threading.Lock(), threading.Lock()
         self._closing = threading.Event()
         activity.samplers.add(self._sample)
@@ -69,10 +69,11 @@ class UserShell:
                 data = self._gather(0 if has_exited else _SAMPLE_S)
                 if data == b"" or (data is None and has_exited):
                     break
-                text, before = self._decoder.decode(data or b""), self._addresses
+                text, before = self._decoder.decode(data or b""), (self._addresses, self._has_job)
                 self._follow(text)
-                if text or self._addresses != before:
-                    return ShellOutput(text, self._addresses)
+                self._has_job = self._job not in (self.shell.pid, 0)
+                if text or (self._addresses, self._has_job) != before:
+                    return ShellOutput(text, self._addresses, has_job=self._has_job)
         return ShellOutput("", exit_code=self.close())
 
     def write(self, keys: bytes) -> int:

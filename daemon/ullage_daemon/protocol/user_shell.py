@@ -25,11 +25,13 @@ class ShellOutput:
     """The addresses of the dev servers that run in the terminal."""
     exit_code: int | None = None
     """This is set in the last answer, after which the shell's id names nothing."""
+    has_job: bool = False
+    """Whether a program other than the shell has the terminal."""
 
 
 @record
 class ReadShell(Request[ShellOutput]):
-    """Wait until there is output, the addresses change or the shell ends."""
+    """Wait until there is output, the addresses change, a job starts or ends, or the shell ends."""
 
     method = "read_shell"
     id: str

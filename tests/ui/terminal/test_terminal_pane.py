@@ -13,8 +13,10 @@ from PySide6.QtWidgets import QMenu
 
 from tests.fakes.provider import call
 from tests.ui.driver import LEFT
+from tests.ui.test_later_windows import move_out
 from ullage.domain.modes import Mode
 from ullage.ui.conversations import start_conversation
+from ullage.ui.overlay import is_covered
 from ullage.ui.terminal.view import TerminalView
 
 PROMPT = "ready>"
@@ -210,3 +212,45 @@ async def test_a_program_that_asks_for_the_mouse_gets_all_of_it(app):
 
     await app.until(lambda: "^[[<35;1;1M^[[<2;1;1M^[[<2;1;1m" in view.shown_text)
     assert not view.findChildren(QMenu)
+
+
+async def test_quitting_asks_only_while_a_command_runs(app):
+    await open_terminal(app)
+    app.send("sleep 600")
+    await app.until(lambda: app.state.busy_terminals)
+
+    app.window.quit_wanted.emit()
+    await app.sees("A command runs in the terminal of project.")
+    await app.click("Cancel")
+    app.press("Ctrl+C")
+    await app.until(lambda: not app.state.busy_terminals)
+    app.window.quit_wanted.emit()
+
+    await app.until(lambda: app.state.agent is None)
+
+
+async def test_closing_a_second_window_asks_before_it_ends_a_command(app, provider):
+    provider.script("One.")
+    await app.ask("First")
+    other = await move_out(app)
+    await open_terminal(other)
+    other.send("sleep 600")
+    await other.until(lambda: other.state.busy_terminals)
+
+    other.window.press_close_button()
+    await other.sees("Close, and stop 1 command?")
+    await other.click("Stop and close")
+
+    await app.until(lambda: app.state.windows == [app.state])
+    assert app.state.agent
+
+
+async def test_choosing_a_model_takes_the_keyboard_from_the_shell(app):
+    await open_terminal(app)
+    picker = await app.ready("Model: ")
+
+    QTest.mouseClick(app.window.windowHandle(), LEFT, pos=picker.mapTo(app.window, QPoint(9, 9)))
+    await app.until(lambda: is_covered(app.window))
+    app.press("Esc")
+
+    await app.until(app.find("Message").hasFocus)

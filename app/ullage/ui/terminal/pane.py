@@ -30,9 +30,9 @@ class TerminalPane(QWidget):
     dragged = Signal(int)
     """Carries how far up the pane's top edge has been dragged."""
 
-    def __init__(self, state: AppState, files: ProjectFiles) -> None:
+    def __init__(self, state: AppState, files: ProjectFiles, workspace: str) -> None:
         super().__init__()
-        self._state, self._files = state, files
+        self._state, self._files, self._workspace = state, files, workspace
         self._is_started = False
         self._running: asyncio.Task[object] | None = None
         self._addresses: tuple[str, ...] = ()
@@ -89,12 +89,17 @@ class TerminalPane(QWidget):
             self.view.emulator.reset()
             self.view.feed("\r\n" * bool(self.view.emulator.screen.x))
             self._show_addresses(())
+            self._state.busy_terminals.discard(self._workspace)
             self._running = None
             self._set_status(status, is_started=False)
 
     async def _show(self, output: ShellOutput) -> None:
         self._status.setText(self._shell.name)
         self._show_addresses(output.addresses)
+        if output.has_job or output.addresses:
+            self._state.busy_terminals.add(self._workspace)
+        else:
+            self._state.busy_terminals.discard(self._workspace)
         if "\n" in output.text and not output.addresses:
             self._quiet.start()
         pause_at_s = time.monotonic() + _SLICE_S
