@@ -92,6 +92,15 @@ async def test_a_task_from_the_command_line_is_run_and_announced(app, provider, 
     await app.sees("Seen to.")
 
 
+async def test_a_run_at_its_limit_is_listed_with_no_second_warning(app, provider):
+    Spendthrift(provider)
+
+    await add_task(app, "in 1 second")
+
+    await app.sees("Another request could have passed the limit of $0.50.")
+    assert "Budget warning" not in app.text
+
+
 async def test_a_task_is_paused_edited_and_removed(app):
     await add_task(app, "0 0 29 2 *")
 

@@ -274,11 +274,11 @@ class Notifier(QObject):
         if isinstance(update, Entry) and isinstance(update.event, TurnStart):
             self._began_at_s[conversation.id] = update.at_s
         if alert := alert_for(update, self._began_at_s.get(conversation.id)):
-            if isinstance(update, Entry) and not alert.is_warning and self._is_run(conversation):
-                return  # The run's own result says how it ended.
             if isinstance(update, Entry) and isinstance(update.event, Paused):
                 # A pause is stored with a notice or a failure that says the same.
                 self._due = [due for due in self._due if due[0] is not conversation]
+            if isinstance(update, Entry) and not alert.is_warning and self._is_run(conversation):
+                return  # The run's own result says how it ended.
             self._due.append((conversation, alert))
             QTimer.singleShot(0, self, self._announce_due)
 
