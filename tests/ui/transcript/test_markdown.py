@@ -3,11 +3,12 @@ import re
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
+from PySide6.QtGui import QTextDocument
 
 from ullage.ui.transcript.highlight import highlight
 from ullage.ui.transcript.inline import inline_html
 from ullage.ui.transcript.markdown import MAX_FORMATTED_CHARS, MarkdownStream
-from ullage.ui.transcript.markdown_rows import MarkdownRows
+from ullage.ui.transcript.markdown_rows import MarkdownRows, _boxes_around
 from ullage.ui.transcript.pieces import MAX_CHARS, MAX_LINES, pieces
 
 SCRAPS = [
@@ -131,3 +132,14 @@ def test_what_is_too_long_to_format_is_shown_as_written():
 
     header = [block.kind for block in stream.blocks].index("code_header")
     assert line * header + stream.code_under(header) == text
+
+
+def test_inline_code_that_wraps_is_shaded_line_by_line(qapp):
+    document = QTextDocument("words before\N{LINE SEPARATOR}and words after")
+    document.size()  # This lays it out.
+    text = document.begin().layout()
+
+    upper, lower = _boxes_around(text, len("words "), len("before and"))
+
+    assert upper.left() > lower.left()
+    assert upper.center().y() < lower.top()
