@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 _POLL_S = 0.05
 _ERROR_BYTES = 16_384
 _VARIABLE = re.compile(r"\$\{?(\w+)\}?")
+_WITH_DEFAULT = re.compile(r"\$\{(\w+):?-([^{}]*)\}")
 # A script in a folder of such a name may load its neighbours. Any other folder may hold anything.
 _SCRIPT_FOLDERS = ("hooks", "scripts")
 
@@ -108,6 +109,7 @@ class HookRunner:
 
     def _readable(self, name: str, env: Mapping[str, str]) -> Iterator[Path]:
         """Yield a file and, since dotfiles are often links, the file that it leads to."""
+        name = _WITH_DEFAULT.sub(lambda m: env.get(m[1]) or m[2], name)
         named = Path(os.path.expanduser(_VARIABLE.sub(lambda m: env.get(m[1], m[0]), name)))  # noqa: PTH111
         with contextlib.suppress(OSError, ValueError):
             # The model could turn a file of the project into a link to anything.

@@ -22,8 +22,16 @@ _TAKES_PLAIN_TEXT = (
     HookEvent.SUBAGENT_START,
 )
 _BLOCKING_EXIT = 2
-# Python exits with 2 when its script is missing, which would otherwise refuse every call.
-_MISSING_SCRIPT = re.compile(r"\S*[Pp]ython[\w.]*: can't open file ")
+_GUARDS_A_CALL = (HookEvent.PRE_TOOL_USE, HookEvent.PERMISSION_REQUEST)
+# Python and dash exit with 2 when their script is missing, which would otherwise refuse every call.
+_MISSING_SCRIPT = re.compile(r"\S*[Pp]ython[\w.]*: can't open file |\S*sh: 0: [Cc]an\S+ open ")
+# Shells say these of a script with Windows' line endings, without naming that cause.
+_MAY_BE_CRLF = re.compile(
+    r"required file not found|bad interpreter|\\r['’]|unexpected end of file|end of file unexpected"
+)
+_CRLF_ADVICE = ". If the script has CRLF line endings, save it with LF"
+_ANSWER_KEY = re.compile(r'"(?:hookSpecificOutput|decision|continue)"\s*:')
+_REFUSAL = re.compile(r'"(?:permissionDecision|decision|behavior)"\s*:\s*"(?:deny|block)"')
 
 
 @record(kw_only=True)
@@ -43,8 +51,9 @@ class HookAnswer:
 
 def read_answer(hook: Hook, output: HookOutput) -> HookAnswer:
     error, printed = output.stderr.strip(), output.stdout.strip()
+    error += _CRLF_ADVICE * bool(_MAY_BE_CRLF.search(error))
     fields = _json_object(printed)
-    answer = _from_fields(hook, fields or {})
+    answer = _from_text(hook, printed) if fields is None else _from_fields(hook, fields)
     if output.exit_code == _BLOCKING_EXIT and not _MISSING_SCRIPT.match(error):
         return HookAnswer(hook=hook, decision="deny", reason=error or answer.reason)
     if output.exit_code is None:
@@ -55,11 +64,17 @@ def read_answer(hook: Hook, output: HookOutput) -> HookAnswer:
         last_line = (error or printed).rpartition("\n")[2]
         failure = f"it exited with {output.exit_code}" + f": {last_line}" * bool(last_line)
         return HookAnswer(hook=hook, failure=failure)
-    if fields is not None:
-        return answer
+    return answer
+
+
+def _from_text(hook: Hook, printed: str) -> HookAnswer:
+    """Read what is not JSON. A refusal holds even with a stray quote in it or a line before it."""
+    may_be_answer = printed.startswith("{") or hook.event in _GUARDS_A_CALL
+    if may_be_answer and _REFUSAL.search(printed):
+        return HookAnswer(hook=hook, decision="deny", reason=printed)
     if hook.event in _TAKES_PLAIN_TEXT:
         return HookAnswer(hook=hook, context=printed)
-    is_broken = printed.startswith('{"') and hook.event is HookEvent.PRE_TOOL_USE
+    is_broken = may_be_answer and _ANSWER_KEY.search(printed)
     return HookAnswer(hook=hook, failure="its answer is not valid JSON" if is_broken else "")
 
 

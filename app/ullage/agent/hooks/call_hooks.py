@@ -40,7 +40,7 @@ class CallHooks:
             if refusal := self._refusal(latest):
                 raise ToolError(f"Refused. {refusal}")
             if rewrite := next((answer for answer in latest if answer.updated_input), None):
-                self._rewrite(rewrite, next(view for hook, view in runs if hook is rewrite.hook))
+                await self._rewrite(rewrite, next(v for hook, v in runs if hook is rewrite.hook))
             answers += latest
         if asking := next((answer for answer in answers if answer.decision == "ask"), None):
             await self._ask(asking)
@@ -86,13 +86,19 @@ class CallHooks:
     async def _all_approve(self, answers: list[HookAnswer]) -> bool:
         """Whether some hook approved all of the call, which for a patch is each of its files."""
         approving = [answer.hook for answer in answers if answer.decision == "allow"]
-        return any([approving.count(hook) == len(await self._views(hook)) for hook in approving])
+        for hook in approving:
+            views = await self._views(hook)
+            is_meant = all(view.meets(hook.condition, wholly=True) for view in views)
+            if is_meant and approving.count(hook) == len(views):
+                return True
+        return False
 
     def _refusal(self, answers: list[HookAnswer]) -> str:
         for answer in answers:
             if answer.decision == "deny" or answer.ends_turn:
                 reason = answer.reason if answer.decision == "deny" else "The turn ends here."
-                return self._hooks.capped(f"The {answer.hook.label} says: {reason or 'no.'}")
+                label = answer.hook.label_for_model
+                return self._hooks.capped(f"The {label} says: {reason or 'no.'}")
         return ""
 
     async def _ask(self, answer: HookAnswer) -> None:
@@ -112,7 +118,7 @@ class CallHooks:
         message = f"Ullage needs your permission to use {self._called()[0]}"
         self._hooks.notify("permission_prompt", message)
 
-    def _rewrite(self, answer: HookAnswer, view: CallView) -> None:
+    async def _rewrite(self, answer: HookAnswer, view: CallView) -> None:
         """The new call is judged by the permissions like one that the model had made."""
         given = (answer.updated_input or {}).items()
         if not (changed := {key: value for key, value in given if view.input.get(key) != value}):
@@ -126,9 +132,10 @@ class CallHooks:
                 values = {"name": name, "arguments": values}
             self._arguments = parse_arguments(values, kind)
         except ToolError as error:
-            label = answer.hook.label
+            label = answer.hook.label_for_model
             raise ToolError(f"Nothing ran: the {label} rewrote the call, but {error}.") from error
-        change = shorten(json.dumps(changed, ensure_ascii=False), _REASON_CHARS)
+        lines = "\n".join(f"{key}: {value}" for key, value in changed.items())
+        change = shorten(await self._hooks.masked(lines), _REASON_CHARS)
         self._hooks.add_note(answer.hook, f"I changed your call to {name}: {change}")
 
     async def _matching(self, hooks: list[Hook]) -> list[tuple[Hook, CallView]]:

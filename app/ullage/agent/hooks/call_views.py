@@ -57,11 +57,16 @@ class CallView:
     is_rewritable: bool = True
     """Whether a change to `input` can be turned back into a change to the call."""
 
-    def meets(self, condition: str) -> bool:
-        """Apply a hook's `if`. Where that can't be judged, the hook runs and decides for itself."""
+    def meets(self, condition: str, *, wholly: bool = False) -> bool:
+        """Apply a hook's `if`. Where that can't be judged, the hook runs and decides for itself.
+
+        Its approval counts only if the call meets it `wholly`: for certain, and in every command.
+        """
         if not (parts := _CONDITION.fullmatch(condition.strip())):
-            return True
-        if parts[1] not in self.names or not parts[2]:
+            return not (wholly and condition)
+        # In Claude Code's permission rules, `Edit(path)` stands for every change to that path.
+        is_named = parts[1] in self.names or (parts[1] == "Edit" and "Write" in self.names)
+        if not is_named or not parts[2]:
             return parts[1] in self.names
         pattern = parts[2].replace(":*", " *")
         if path := self.input.get("file_path"):
@@ -69,8 +74,11 @@ class CallView:
                 path, f"*/{pattern.replace('**/', '*').lstrip('~/').removeprefix('./')}"
             )
         commands = simple_commands(self.input["command"]) if "Bash" in self.names else None
-        lines = [" ".join(words) + end for words in commands or () for end in ("", " ")]
-        return not commands or any(fnmatchcase(line, pattern) for line in lines)
+        if not commands:
+            return not wholly
+        lines = map(" ".join, commands)
+        met = (fnmatchcase(line, pattern) or fnmatchcase(f"{line} ", pattern) for line in lines)
+        return all(met) if wholly else any(met)
 
     def response(self, output: ToolOutput, dialect: Dialect) -> object:
         if dialect == "codex":

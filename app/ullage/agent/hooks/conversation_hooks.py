@@ -57,6 +57,7 @@ class ConversationHooks:
         self._state, self._project, self._hooks = state, project, hooks
         self._approvals = approvals
         self._runs = HookRuns(state, project, hooks, lambda: approvals.mode)
+        self.masked = self._runs.masked
         self._agent = (
             {"agent_id": state.log.id, "agent_type": agent_type} if state.log.parent else {}
         )
@@ -157,11 +158,12 @@ class ConversationHooks:
 
     async def run(self, runs: Iterable[tuple[Hook, Fields]]) -> list[HookAnswer]:
         """Run hooks side by side, and do what their answers ask at any event."""
-        waited, seen = [], list[tuple[str, Fields]]()
+        waited, seen = [], list[tuple[str, str, Fields]]()
         for hook, fields in runs:
-            if (hook.command, fields) in seen:  # Two matchers of one command may both match.
+            # Two matchers of one command may both match.
+            if (run := (hook.source.folder, hook.command, fields)) in seen:
                 continue
-            seen.append((hook.command, fields))
+            seen.append(run)
             if hook.is_async:
                 self._in_background(self._run_one(hook, fields))
             else:
@@ -169,7 +171,7 @@ class ConversationHooks:
         return list(await asyncio.gather(*waited))
 
     def add_note(self, hook: Hook, text: str) -> None:
-        self._for_model[f"The {hook.label} says:\n{text}"] = None
+        self._for_model[f"The {hook.label_for_model} says:\n{text}"] = None
 
     def take_notes(self) -> list[Note]:
         """What hooks have had to say to the model since it was last told, cut to share the room."""
@@ -216,9 +218,12 @@ class ConversationHooks:
     def _report_files(self) -> None:
         for problem in self._hooks.problems:
             self._runs.report(problem)
-        if files := ", ".join(dict.fromkeys(hook.source.name for hook in self._hooks.untrusted)):
+        if untrusted := self._hooks.untrusted:
+            files = ", ".join(dict.fromkeys(hook.source.name for hook in untrusted))
             skipped = f"The hooks in {files} are skipped until you trust them."
-            self._runs.report(f"{skipped} /trust shows what they would do.", "trust")
+            # A hook that was trusted and has changed since must not stop running unannounced.
+            digests = " ".join(hook.digest for hook in untrusted)
+            self._runs.report(f"{skipped} /trust shows what they would do.", "trust", about=digests)
 
     def _tell(self, message: str) -> None:
         self._state.defer(Notice(kind="hook", message=message.strip()))

@@ -31,6 +31,8 @@ _MOST_REPEATS = 4
 _NAMES = re.compile(r"[\w|, -]+")
 _REPEAT = re.compile(r"[*+{]|(?<![(*+])\?")
 _RELATIVE_PROGRAM = re.compile(r"(?=.*[./])[\w.][\w./-]*")
+_PLAIN_PATH = re.compile(r"[\w./~${}-]+")
+_COMMENT = re.compile(r"(?<!\S)/[/*]")
 _PROJECT_FOLDER = re.compile(
     r"\$\{?(?:CLAUDE_PROJECT_DIR|GROK_WORKSPACE_ROOT|PWD)(?::-[^}]*)?\}?"
     r"|\$\(git rev-parse --show-toplevel\)"
@@ -110,7 +112,15 @@ class Hook:
 
     @property
     def label(self) -> str:
+        """What the user knows it by."""
         return f"{self.event} hook `{spell_out_hidden(shorten(self.command, 60))}`"
+
+    @property
+    def label_for_model(self) -> str:
+        """This names only its script or program, since the rest of a command may hold a secret."""
+        words = [word for word in self.paths if _PLAIN_PATH.fullmatch(word) and word != "export"]
+        program = next(filter(SCRIPT.fullmatch, words), words[0] if words else "")
+        return f"{self.event} hook `{shorten(posixpath.basename(program), 60)}`"
 
     def matches(self, names: tuple[str, ...]) -> bool:
         """An event that has nothing to match, and so no names, runs all its hooks."""
@@ -123,14 +133,7 @@ class Hook:
     @cached_property
     def paths(self) -> list[str]:
         """The words of the command that may name a file which it reads or runs."""
-        words = shlex.shlex(
-            _PROJECT_FOLDER.sub(".", self.command), posix=True, punctuation_chars=True
-        )
-        words.whitespace_split, words.commenters = True, ""
-        found = [""]
-        with suppress(ValueError):  # The shell will say that a quote is not closed.
-            found.extend(words)
-        return [word for before, word in pairwise(found) if ">" not in before and word]
+        return list(_paths_in(_PROJECT_FOLDER.sub(".", self.command)))
 
     @property
     def script_paths(self) -> list[str]:
@@ -140,6 +143,25 @@ class Hook:
         words = {*bare, *filter(SCRIPT.search, named)}
         relative = (word for word in words if word[0] not in "/~$")
         return sorted({posixpath.normpath(f"{self.source.folder}/{word}") for word in relative})
+
+
+def _paths_in(command: str) -> Iterator[str]:
+    """Yield a command's words, those of a `bash -c` in it, and where each leads after a `cd`."""
+    lexer = shlex.shlex(command, posix=True, punctuation_chars=True)
+    lexer.whitespace_split, lexer.commenters = True, ""
+    words, folder = [""], ""
+    with suppress(ValueError):  # The shell will say that a quote is not closed.
+        words.extend(lexer)
+    for before, word in pairwise(words):
+        if ">" in before or not word:
+            continue
+        yield word
+        if before == "cd":
+            folder = word if word[0] in "~$" else posixpath.join(folder, word)
+        elif before in ("-c", "-lc"):
+            yield from _paths_in(word)
+        elif folder and word[0] not in "/~$" and ("/" in word or SCRIPT.search(word)):
+            yield posixpath.join(folder, word)
 
 
 class _Handler(Frozen):
@@ -186,7 +208,8 @@ def read_hooks(source: HookSource, text: str) -> HookFile:
         content = parse_toml(text) if is_toml else from_json(text.strip() or "{}")
     except ValueError as error:
         kind = "TOML" if is_toml else "JSON"
-        return unreadable(f"{source.name} is not valid {kind}: {error}.")
+        advice = " JSON can't have comments." * (not is_toml and bool(_COMMENT.search(text)))
+        return unreadable(f"{source.name} is not valid {kind}: {error}.{advice}")
     if not isinstance(content, dict) or not isinstance(events := content.get("hooks", {}), dict):
         return unreadable(f'In {source.name}, "hooks" should be an object of events.')
     hooks, problems, unknown = list[Hook](), list[str](), []

@@ -149,7 +149,8 @@ class ProjectHooks:
             for hook in (hook for file in files for hook in file.hooks):
                 if not (is_disabled and "settings" in posixpath.basename(hook.source.name)):
                     # People give one hook to several agents, and it should run once.
-                    hooks.setdefault((hook.event, hook.matcher, hook.condition, hook.command), hook)
+                    when = (hook.event, hook.matcher, hook.condition)
+                    hooks.setdefault((*when, hook.source.folder, hook.command), hook)
         return list(hooks.values()), problems
 
     async def _with_digests(self, hooks: list[Hook]) -> list[Hook]:
