@@ -216,3 +216,15 @@ def test_an_agents_file_cant_choose_a_provider_that_the_user_has_not_set_up():
     found = [find_model(n, models, ["mine"], "local") for n in ("opus", "claude-opus-9", "mine")]
 
     assert found == [None, None, "mine"]
+
+
+async def test_a_command_tells_of_its_ignored_fields_when_it_is_sent(chat, provider, project):
+    fields = "\ufeff---\r\nmodel: haiku\r\nallowed-tools: Bash(git:*)\r\n---\r\nFix it."
+    plain = "---\nmodel: inherit\n---\nTidy up."
+    write(project, {".claude/commands/fix.md": fields, ".claude/commands/tidy.md": plain})
+    provider.script("Done.", "Done.")
+
+    assert notices(await chat.ask("/tidy")) == []
+    [notice] = notices(await chat.ask("/fix"))
+
+    assert notice.startswith("Ullage ignores model and allowed-tools in .claude/commands/fix.md.")

@@ -15,6 +15,7 @@ import httpx
 import psutil
 import pytest
 
+from tests.agent.hooks.support import RECORD, declare, hook, notices, recorded, results, trust
 from tests.daemon.harness import odd_seconds, sleepers, until
 from tests.daemon.language_servers.checked_project import CheckedProject
 from tests.fakes.documents import pdf
@@ -255,6 +256,24 @@ async def test_documents_are_converted_here_and_masked_there(
 
     assert text.text == f"[Page 1 of 1]\nThe token is {MASK}.\n"
     assert opened(image.image).size == (1568, 392)
+
+
+@pytest.mark.usefixtures("remote")
+async def test_hooks_run_on_the_other_machine(harness, start, provider, home):
+    await harness.use_sandbox()
+    declare(PreToolUse=hook("echo From ${SSH_CONNECTION%% *} >&2; exit 2"))
+    declare(harness.root, Stop=hook(RECORD))
+    provider.configure(home, context_window=200_000)
+    provider.script(call("terminal", command="true"), "Done.")
+    agent = (await start()).agent
+    chat = Chat(agent, await agent.open(ConversationSpec(harness.location)))
+    await trust(chat)
+
+    seen = await chat.ask()
+
+    assert results(seen)[0].endswith("says: From 127.0.0.1")
+    assert notices(seen) == []
+    assert [event["last_assistant_message"] for event in recorded(harness.root)] == ["Done."]
 
 
 @pytest.mark.usefixtures("remote")

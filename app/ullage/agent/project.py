@@ -16,7 +16,8 @@ from ullage.settings.files import read_text_file, write_private_file
 from ullage.settings.schema import Config
 from ullage.store import records
 from ullage.store.database import Database
-from ullage_daemon.protocol.tools import BackgroundCommand
+from ullage_daemon.protocol.secrets import Masker
+from ullage_daemon.protocol.tools import BackgroundCommand, MaskExcerpt
 from ullage_daemon.protocol.workspace import AdoptChanges, InitializeResult, PrepareUndo
 
 if TYPE_CHECKING:
@@ -75,6 +76,12 @@ class Project:
             self.welcome = welcome
             self._announce()
         return welcome
+
+    async def masked(self, text: str, path: str | None = None) -> str:
+        """Mask the secrets in a text, as they would be in a tool's output from `path`."""
+        keyless = Masker(self.secrets()).text(text)  # No daemon gets a key.
+        request = MaskExcerpt(paths=[path] if path else [], text=keyless)
+        return (await self.executor.call(request)).text
 
     def start_early(self, then: Callable[["Project"], Awaitable[object]] | None) -> None:
         """Start the daemon and the MCP servers. If that fails, the first turn will say why."""

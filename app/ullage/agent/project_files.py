@@ -22,8 +22,7 @@ from ullage_daemon.protocol.browsing import (
     ViewFile,
 )
 from ullage_daemon.protocol.mentions import FindFiles, ListFiles
-from ullage_daemon.protocol.secrets import Masker
-from ullage_daemon.protocol.tools import BackgroundCommand, MaskExcerpt, ReadBytes, ReadTerminal
+from ullage_daemon.protocol.tools import BackgroundCommand, ReadBytes, ReadTerminal
 from ullage_daemon.protocol.workspace import InitializeResult
 
 if TYPE_CHECKING:
@@ -123,9 +122,7 @@ class ProjectFiles:
 
     async def quote(self, name: str, text: str, path: str | None = None) -> Attachment:
         """Make an attachment of selected text, masked as a tool's output from `path` would be."""
-        keyless = Masker(self._project.secrets()).text(text)  # No daemon gets a key.
-        masked = await self._call(MaskExcerpt(paths=[path] if path else [], text=keyless))
-        return attach_start(name, masked.text)
+        return attach_start(name, await self._project.masked(text, path))
 
     def shell(self, rows: int, columns: int) -> ShellSession:
         return ShellSession(self._project, rows, columns)

@@ -18,7 +18,7 @@ from ullage.agent.model_choice import ModelChoice
 from ullage.agent.project import Project
 from ullage.agent.resume_timer import ResumeTimer
 from ullage.agent.rules.instruction_files import find_hooks
-from ullage.agent.slash.prompts import attach_prompt
+from ullage.agent.slash.prompts import attach_prompt, command_in
 from ullage.agent.state import GO_ON, ConversationState
 from ullage.agent.system_prompt import SystemPromptBuilder
 from ullage.agent.tools.approvals import Approvals
@@ -29,7 +29,7 @@ from ullage.agent.turn import StopGate, Turn
 from ullage.context.token_features import measure_message, measure_preamble
 from ullage.context.wording import system_text
 from ullage.domain.errors import UllageError
-from ullage.domain.events import Event, TurnStart
+from ullage.domain.events import Event, Notice, TurnStart
 from ullage.domain.messages import Note, UserMessage
 from ullage.domain.modes import Mode
 from ullage.domain.rewrites import Instructions
@@ -220,7 +220,10 @@ class TurnRunner:
         may_name_any = is_command or "@" in message.text
         is_the_users = self._state.log.parent is None
         if is_command and is_the_users:
-            message = await attach_prompt(message, await self._registry.command_files())
+            commands = await self._registry.command_files()
+            if (command := command_in(message, commands)) and command.warning:
+                self._state.defer(Notice(kind="command", message=command.warning))
+            message = await attach_prompt(message, commands)
         if may_name_any and is_the_users and (servers := await self._project.mcp_servers()):
             from ullage.agent.mcp.references import attach_references
 

@@ -11,7 +11,7 @@ from ullage.agent.tools.aliases import translate
 from ullage.agent.tools.base import Arguments, Tool, parse_arguments
 from ullage.agent.tools.context import ToolContext
 from ullage.domain.errors import ToolError
-from ullage.domain.text import shorten, spell_out_hidden
+from ullage.domain.text import printable, shorten, spell_out_hidden
 from ullage.permissions.policy import Allow, Ask, Decision, Deny
 from ullage_daemon.protocol.tools import ToolOutput
 
@@ -135,7 +135,7 @@ class CallHooks:
             label = answer.hook.label_for_model
             raise ToolError(f"Nothing ran: the {label} rewrote the call, but {error}.") from error
         lines = "\n".join(f"{key}: {value}" for key, value in changed.items())
-        change = shorten(await self._hooks.masked(lines), _REASON_CHARS)
+        change = shorten(await self._context.project.masked(printable(lines)), _REASON_CHARS)
         self._hooks.add_note(answer.hook, f"I changed your call to {name}: {change}")
 
     async def _matching(self, hooks: list[Hook]) -> list[tuple[Hook, CallView]]:

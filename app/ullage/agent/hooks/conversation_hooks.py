@@ -57,7 +57,6 @@ class ConversationHooks:
         self._state, self._project, self._hooks = state, project, hooks
         self._approvals = approvals
         self._runs = HookRuns(state, project, hooks, lambda: approvals.mode)
-        self.masked = self._runs.masked
         self._agent = (
             {"agent_id": state.log.id, "agent_type": agent_type} if state.log.parent else {}
         )

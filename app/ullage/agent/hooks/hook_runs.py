@@ -23,7 +23,6 @@ from ullage.domain.text import printable, shorten
 from ullage.permissions.policy import stored_grants
 from ullage_daemon.protocol.hooks import HookOutput, RunHook
 from ullage_daemon.protocol.secrets import Masker
-from ullage_daemon.protocol.tools import MaskExcerpt
 
 _MODES = {
     Mode.PLAN: "plan",
@@ -60,7 +59,7 @@ class HookRuns:
             return HookAnswer(hook=hook)
         try:
             output = await self.project.executor.call(await self._request(hook, fields, change_set))
-            answer = await self._masked_answer(read_answer(hook, output))
+            answer = await self._masked(read_answer(hook, output))
         except UllageError as error:
             output, answer = HookOutput(), HookAnswer(hook=hook, failure=error.message.rstrip("."))
         failure = shorten(answer.failure, _RESULT_CHARS).rstrip(".")
@@ -87,10 +86,6 @@ class HookRuns:
         if (about or message) not in self._reported:
             self._reported.add(about or message)
             self.state.defer(Notice(kind=kind, message=message))
-
-    async def masked(self, text: str) -> str:
-        keyless = Masker(self.project.secrets()).text(printable(text))
-        return (await self.project.executor.call(MaskExcerpt(paths=[], text=keyless))).text
 
     async def _request(self, hook: Hook, fields: dict[str, Any], change_set: str | None) -> RunHook:
         host, log, mode = await self.project.connect(), self.state.log, self.mode()
@@ -128,11 +123,11 @@ class HookRuns:
             change_set=change_set,
         )
 
-    async def _masked_answer(self, answer: HookAnswer) -> HookAnswer:
+    async def _masked(self, answer: HookAnswer) -> HookAnswer:
         texts = dict[str, Any]()
         for name in ("reason", "context", "message", "failure"):
             if text := getattr(answer, name):
-                texts[name] = await self.masked(text)
+                texts[name] = await self.project.masked(printable(text))
         return replace(answer, **texts)
 
 

@@ -5,7 +5,12 @@ from collections.abc import Callable
 from functools import partial
 
 from ullage.agent.attachments.texts import attach_start
-from ullage.agent.rules.front_matter import BrokenFileError, read_front_matter, whole_text
+from ullage.agent.rules.front_matter import (
+    BrokenFileError,
+    FrontMatter,
+    read_front_matter,
+    whole_text,
+)
 from ullage.agent.rules.instruction_files import InstructionFiles, is_user_file
 from ullage.agent.skills.loader import NAME, read_skills
 from ullage.agent.slash.prompts import PromptCommand
@@ -19,6 +24,13 @@ _WORD = re.compile(r""" "([^"]*)"(?!\S) | '([^']*)'(?!\S) | (\S+) """, re.VERBOS
 _INLINE_SHELL = re.compile(r"(?<!\S)!`[^`\n]+`|^```!", re.MULTILINE)
 # Claude Code runs these itself. Left to the model, they are under the permissions.
 _RUN_FIRST = "Each command that is marked with ! stands for its output. Run those first.\n\n"
+# Each of these fields would change how the command runs, with what happens in its place.
+_UNUSED_FIELDS = {
+    "model": "It runs on this conversation's model.",
+    "allowed-tools": "Your permissions decide what it may do.",
+    "context": "It runs in this conversation.",
+    "hooks": "Only the hooks in your settings run.",
+}
 
 
 async def read_commands(
@@ -48,7 +60,8 @@ async def read_commands(
             taken.add(command)
             purpose = fields.text("description") or fields.body.partition("\n")[0].lstrip("# ")
             takes, fetch = _label(fields.text("argument-hint")), partial(_fetch, fields.body)
-            commands.append(PromptCommand(command, takes, _label(purpose), fetch))
+            warning = _unused_fields(document.name, fields)
+            commands.append(PromptCommand(command, takes, _label(purpose), fetch, warning))
     return commands, [Notice(kind="command", message=problem) for problem in problems]
 
 
@@ -62,6 +75,14 @@ def filled_in(prompt: str, arguments: str) -> str:
         return words[int(number)] if int(number) < len(words) else found[0]
 
     return _RUN_FIRST * bool(_INLINE_SHELL.search(prompt)) + _PLACEHOLDER.sub(value, prompt)
+
+
+def _unused_fields(file_name: str, fields: FrontMatter) -> str:
+    unused = [key for key in _UNUSED_FIELDS if fields.fields.get(key, "") not in ("", "inherit")]
+    if not unused:
+        return ""
+    ignored = f"Ullage ignores {' and '.join(unused)} in {spell_out_hidden(file_name)}."
+    return " ".join([ignored, *(_UNUSED_FIELDS[key] for key in unused)])
 
 
 async def _fetch(prompt: str, name: str, arguments: str) -> list[Attachment]:

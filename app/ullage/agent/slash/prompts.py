@@ -20,6 +20,8 @@ class PromptCommand:
     purpose: str
     fetch: Callable[[str, str], Awaitable[list[Attachment]]]
     """This takes a name for the attachments, and the text that follows the command."""
+    warning: str = ""
+    """The user is told this when they send the command."""
 
     @property
     def usage(self) -> str:
@@ -30,13 +32,17 @@ def described(commands: Iterable[PromptCommand]) -> dict[str, tuple[str, str]]:
     return {each.command: (each.takes, each.purpose) for each in commands}
 
 
+def command_in(message: UserMessage, commands: Iterable[PromptCommand]) -> PromptCommand | None:
+    word = first_word(message.text)[0]
+    return next((each for each in commands if each.command.lower() == word), None)
+
+
 async def attach_prompt(message: UserMessage, commands: Iterable[PromptCommand]) -> UserMessage:
     """Attach the prompt of the command that the message starts with, if it is one of these."""
-    word, rest = first_word(message.text)
-    for each in commands:
-        if each.command.lower() == word:
-            return with_fetched(message, await each.fetch(_TITLE + each.command, rest))
-    return message
+    if (found := command_in(message, commands)) is None:
+        return message
+    fetched = await found.fetch(_TITLE + found.command, first_word(message.text)[1])
+    return with_fetched(message, fetched)
 
 
 def has_prompt(message: UserMessage) -> bool:
