@@ -192,8 +192,7 @@ class Agent:
         async def look() -> ConversationRow | None:
             if spec.resume:
                 return await records.conversation(self._database, spec.resume)
-            rows = await records.conversations(self._database)
-            return next((row for row in rows if spec.folder in (None, row.workspace)), None)
+            return await records.to_continue(self._database, spec.folder)
 
         row = await look()
         if spec.continue_last and row is None and spec.folder:

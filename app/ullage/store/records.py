@@ -14,6 +14,8 @@ _ROWS = """SELECT id, workspace, title, updated_at_s, coalesce(project, workspac
 # worth listing if it has a worktree, or a revert that the user may want to bring back.
 _HOLDS_WORK = """(title != '' OR project IS NOT NULL OR EXISTS (SELECT 1 FROM events
     WHERE conversation = id AND type IN ('user_message', 'reverted')))"""
+_IS_ONLY_A_RUN = """(id IN (SELECT conversation FROM task_runs WHERE conversation IS NOT NULL)
+    AND NOT EXISTS (SELECT 1 FROM events WHERE conversation = id AND turn > 1))"""
 _PROJECT_COLUMNS = (
     ("conversations", "workspace"),
     ("permission_rules", "workspace"),
@@ -27,6 +29,13 @@ async def conversations(
     """List conversations, newest first, without those of sub-agents."""
     clause = f"parent IS NULL AND is_archived <= ? AND {_HOLDS_WORK} ORDER BY updated_at_s DESC"
     return await _rows(database, clause, with_archived)
+
+
+async def to_continue(database: Database, workspace: str | None) -> ConversationRow | None:
+    """The latest conversation. A scheduled run that the user has not gone on with comes last."""
+    clause = f"""parent IS NULL AND NOT is_archived AND workspace = coalesce(?, workspace)
+        AND {_HOLDS_WORK} ORDER BY {_IS_ONLY_A_RUN}, updated_at_s DESC LIMIT 1"""
+    return next(iter(await _rows(database, clause, workspace)), None)
 
 
 async def conversation(database: Database, conversation_id: str) -> ConversationRow | None:
