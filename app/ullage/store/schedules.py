@@ -147,8 +147,13 @@ async def running(database: Database) -> set[str]:
 
 
 async def latest_runs(database: Database, limit: int) -> list[TaskRun]:
+    """The last `limit` runs, and each task's last, which a more frequent task must not hide."""
     await running(database)
-    return await database.run(lambda db: _select(db, "ORDER BY id DESC LIMIT ?", limit))
+    clause = """WHERE id IN (
+        SELECT id FROM (SELECT id FROM task_runs ORDER BY id DESC LIMIT ?)
+        UNION SELECT max(id) FROM task_runs GROUP BY task
+    ) ORDER BY id DESC"""
+    return await database.run(lambda connection: _select(connection, clause, limit))
 
 
 async def runs_with_ids(database: Database, ids: Sequence[int]) -> list[TaskRun]:

@@ -101,6 +101,32 @@ async def test_a_run_at_its_limit_is_listed_with_no_second_warning(app, provider
     assert "Budget warning" not in app.text
 
 
+async def test_an_old_run_that_comes_into_the_list_is_not_announced(
+    app, launch, provider, monkeypatch
+):
+    monkeypatch.setattr("ullage.agent.schedules.scheduler.LISTED_RUNS", 2)
+    provider.respond_with(lambda _: "Done.")
+    await add_task(app, "2150-01-01 09:00")
+    scheduler = app.state.agent.scheduler
+    [kept] = (each.task for each in await scheduler.tasks())
+    removed = await scheduler.save(kept.definition)
+    for task in (kept, kept, removed):
+        await scheduler.run_now(task.id, attended=False)
+    await app.close()
+    app = await launch()
+    scheduler, announced = app.state.agent.scheduler, []
+    app.state.run_ended.connect(announced.append)
+    look = app.state.findChild(ScheduleController)._look
+    await look(is_change=True)
+
+    await scheduler.remove(removed.id)
+    await look(is_change=True)
+    [new] = await scheduler.run_now(kept.id, attended=False)
+
+    await app.until(lambda: announced)
+    assert [each.run.id for each in announced] == [new.run.id]
+
+
 async def test_a_task_is_paused_edited_and_removed(app):
     await add_task(app, "0 0 29 2 *")
 

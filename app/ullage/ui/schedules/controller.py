@@ -12,7 +12,7 @@ from ullage.ui import conversations
 from ullage.ui.app_state import AppState
 
 if TYPE_CHECKING:
-    from ullage.agent.api import Scheduler
+    from ullage.agent.api import RunReport, Scheduler
 
 # Timers stand still while a computer sleeps, so the clock is read again this often.
 _CLOCK_CHECK_S = 60
@@ -25,7 +25,9 @@ class ScheduleController(QObject):
         super().__init__(state)
         self._state = state
         self._scheduler: Scheduler | None = None
-        self._reported: set[int] | None = None
+        self._reported: set[int] = set()
+        self._first_new_id: int | None = None
+        """The runs before this one had ended at launch. They are no news if they come into view."""
         self._timer = QTimer(self, singleShot=True, timerType=Qt.TimerType.PreciseTimer)
         self._timer.timeout.connect(lambda: state.tasks.spawn(self._look(is_change=False)))
         state.switched.connect(self._begin)
@@ -59,9 +61,7 @@ class ScheduleController(QObject):
 
     async def _follow_runs(self, scheduler: "Scheduler") -> None:
         state = self._state
-        ended = [each for each in await scheduler.runs() if each.run.is_tidied]
-        known, self._reported = self._reported, {each.run.id for each in ended}
-        news = [each for each in ended if known is not None and each.run.id not in known]
+        news = self._newly_ended(await scheduler.runs())
         state.opened.update({each.id: each for each in scheduler.conversations})
         await self._replace_detached()
         if news:
@@ -71,6 +71,16 @@ class ScheduleController(QObject):
             window.schedules_changed.emit()
         for report in reversed(news):
             state.run_ended.emit(report)
+
+    def _newly_ended(self, reports: "list[RunReport]") -> "list[RunReport]":
+        ended = {each.run.id: each for each in reports if each.run.is_tidied}
+        if self._first_new_id is None:
+            open_ids = [each.run.id for each in reports if not each.run.is_tidied]
+            self._first_new_id = min([max(ended, default=0) + 1, *open_ids])
+            self._reported.update(ended)
+        new_ids = [n for n in ended if n >= self._first_new_id and n not in self._reported]
+        self._reported.update(new_ids)
+        return [ended[run_id] for run_id in new_ids]
 
     async def _replace_detached(self) -> None:
         """A conversation whose worktree was removed goes on in the project's own folder."""
