@@ -51,6 +51,7 @@ def test_a_task_is_added_run_paused_and_removed(ullage, provider):
         (["--cron", "@daily", "--max-cost", "nan"], "not an amount"),
         (["--cron", "0 25 * * *", "--max-cost", "1"], "bad hour"),
         (["--at", "2020-01-01T09:00", "--max-cost", "1"], "has passed"),
+        (["--cron", "@daily", "--max-cost", "1", "--folder", "~no-such-user"], "not a folder"),
     ],
 )
 def test_a_bad_task_is_refused(ullage, options, cause):
@@ -83,6 +84,12 @@ def test_a_killed_run_is_recorded_and_tidied_and_not_started_again(ullage, provi
     assert (again.status, run["outcome"], len(provider.requests)) == (0, "interrupted", 1)
     assert run["cost"] > 0
     assert len(git(project, "worktree", "list").splitlines()) == 1
+
+
+def test_a_check_that_plan_mode_would_skip_is_refused(ullage):
+    run = ullage("--print", "--permissions", "plan", "--check", "false", "Work.")
+
+    assert (run.status, "can't have a --check" in run.err) == (2, True)
 
 
 def test_print_exits_3_at_its_limit_and_1_if_the_check_gets_nowhere(ullage, provider):

@@ -4,6 +4,7 @@ The window waits for this, so it imports little and defines tuples, cheaper than
 """
 
 import argparse
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -168,8 +169,11 @@ def _parse_main(argv: Sequence[str]) -> OpenWindow | Print:
         parser.error("--json, --fork, --attach and --folder go with --print")
     else:
         folder = given.text
+    if given.check and given.permissions == Mode.PLAN:
+        parser.error("plan mode runs no commands, so it can't have a --check")
+    advice = ". To send a prompt, put --print before it"
     spec = ConversationSpec(
-        folder=_location(parser, folder) if folder else None,
+        folder=_location(parser, folder, advice) if folder else None,
         resume=given.resume,
         continue_last=given.continue_last,
         fork=given.fork,
@@ -265,13 +269,14 @@ def _days(text: str) -> int:
     return int(text)
 
 
-def _location(parser: argparse.ArgumentParser, text: str) -> str:
+def _location(parser: argparse.ArgumentParser, text: str, advice: str = "") -> str:
     if is_remote(text):
         return text
-    folder = Path(text).expanduser()
-    if not folder.is_dir():
-        parser.error(f"{text!r} is not a folder. To send a prompt, put --print before it")
-    return str(folder.resolve())
+    # Path's methods raise for an unknown user's `~name`, and for a name that is too long.
+    folder = os.path.expanduser(text)  # noqa: PTH111
+    if not os.path.isdir(folder):  # noqa: PTH112
+        parser.error(f"{text!r} is not a folder{advice}")
+    return str(Path(folder).resolve())
 
 
 def _parse_schedule(argv: Sequence[str]) -> Schedules:
@@ -299,9 +304,8 @@ def _parse_schedule(argv: Sequence[str]) -> Schedules:
     given = parser.parse_args(argv)
     if given.verb != "add":
         return Schedules(**vars(given))
-    folder = given.folder
     spec = ConversationSpec(
-        folder if is_remote(folder) else str(Path(folder).expanduser().resolve()),
+        _location(commands["add"], given.folder or "."),
         worktree=not given.no_worktree,
         model=given.model,
         mode=given.permissions and Mode(given.permissions),
@@ -325,7 +329,7 @@ def _add_task_options(parser: argparse.ArgumentParser) -> None:
     _add_model_options(parser)
     modes = [mode.value for mode in Mode if mode is not Mode.FULL]
     add("--permissions", choices=modes, help="the default is auto")
-    add("--folder", default=".", help="work here, or on ssh://host/path")
+    add("--folder", help="work here, or on ssh://host/path")
     add("--no-worktree", action="store_true", help="work in the folder itself")
 
 

@@ -83,6 +83,42 @@ async def test_a_run_that_changed_nothing_leaves_no_worktree_and_can_go_on(
     assert f"The project is {project}," in text_of(provider.requests[-1])
 
 
+async def test_continue_prefers_the_users_conversation_to_a_later_run(tasks, provider, project):
+    provider.respond_with(lambda _: "Done.")
+    own = await tasks.agent.open(ConversationSpec(str(project)))
+    await Chat(tasks.agent, own).ask()
+    await tasks.add(worktree=False)
+    [report] = await tasks.tick()
+    latest = ConversationSpec(str(project), continue_last=True)
+
+    assert (await tasks.agent.open(latest)).id == own.id
+
+    run = await tasks.agent.open(ConversationSpec(resume=report.run.conversation_id))
+    await Chat(tasks.agent, run).ask()
+    assert (await tasks.agent.open(latest)).id == run.id
+
+
+async def test_a_frequent_task_does_not_hide_the_last_run_of_another(tasks, provider, monkeypatch):
+    monkeypatch.setattr("ullage.agent.schedules.scheduler.LISTED_RUNS", 2)
+    provider.respond_with(lambda _: "Done.")
+    rare, often = [await tasks.add(name, worktree=False) for name in ("Rare.", "Often.")]
+
+    for task in (rare, often, often, often):
+        await tasks.scheduler.run_now(task.id, attended=False)
+
+    assert [each.task.title for each in await tasks.scheduler.runs()] == ["Often", "Often", "Rare"]
+
+
+async def test_a_worktree_is_refused_where_there_is_no_commit_to_start_from(tasks, tmp_path):
+    (empty := tmp_path / "empty").mkdir()
+    git(empty, "init")
+
+    with pytest.raises(SetupError, match="Commit first"):
+        await tasks.add(folder=str(empty))
+
+    assert await tasks.add(folder=str(empty), worktree=False)
+
+
 async def test_three_failures_in_a_row_pause_the_task(tasks, provider):
     task = await tasks.add(worktree=False)
     refusal = error(401, "No.")
@@ -96,7 +132,7 @@ async def test_three_failures_in_a_row_pause_the_task(tasks, provider):
     assert [each.run.outcome for each in await tasks.tick()] == ["completed"]
 
 
-async def test_the_daily_budget_applies_as_well_and_pauses_no_task(tasks, provider, home):
+async def test_the_weekly_budget_applies_as_well_and_pauses_no_task(tasks, provider, home):
     model = Spendthrift(provider)
     set_config(home, "budget", cost_budget_per_user_7d=1.5)
     await tasks.add(worktree=False)

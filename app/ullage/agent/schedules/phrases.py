@@ -70,7 +70,8 @@ def _single_time(words: str, now_s: float) -> datetime | None:
         return datetime.fromtimestamp(now_s + length.total_seconds(), zone)
     if re.match(r"[0-9]{4}-?[0-9]{2}-?[0-9]{2}[ t]", words):
         with suppress(ValueError):
-            at = datetime.fromisoformat(re.sub(r" at (?=[0-9]{2})", " ", words).upper())
+            padded = re.sub(r" (?=[0-9]:)", " 0", words.replace(" at ", " "))
+            at = datetime.fromisoformat(padded.upper())
             if 1970 < at.year < _LATEST_YEAR:
                 return at if at.tzinfo else at.replace(tzinfo=zone)
     day, _, hour = f" {words}".partition(" at ")

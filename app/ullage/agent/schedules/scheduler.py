@@ -23,7 +23,7 @@ from ullage.store import ledger, schedules
 from ullage.store.database import Database
 from ullage.store.schedules import Claim
 from ullage.usage.spend import Spend
-from ullage_daemon.protocol.git import ReadHead
+from ullage_daemon.protocol.git import ListBranches, ReadHead
 
 MAX_TASKS = 100
 MAX_PROMPT_CHARS = 100_000
@@ -56,13 +56,13 @@ class Scheduler:
             await self.task(task_id)
         elif len(await schedules.tasks(self._database)) >= MAX_TASKS:
             raise SetupError("bad_task", f"There can be {MAX_TASKS} tasks at most. Remove one.")
-        _require_sound(definition)
+        _validate(definition)
         await self._require_config()
         await require_folder(definition.folder)
         settled = {
             "prompt": fix_surrogates(definition.prompt).strip(),
             "model": await self._usable_model(definition),
-            "worktree": definition.worktree and await self._is_repository(definition.folder),
+            "worktree": definition.worktree and await self._can_have_worktrees(definition.folder),
         }
         task_id, now_s = task_id or secrets.token_hex(4), time.time()
         # A single time may have passed while the task was being written, and is still owed its run.
@@ -139,7 +139,7 @@ class Scheduler:
         self._announce()
         started = []
         for lock, own in groupby(claims, lambda claim: claim.lock):
-            work = asyncio.create_task(self._in_turn(list(own), attended=attended))
+            work = asyncio.create_task(self._carry_out_in_order(list(own), attended=attended))
             work.add_done_callback(partial(self._finish, lock))
             self._under_way.add(work)
             started.append(work)
@@ -147,7 +147,7 @@ class Scheduler:
         ids = [run_id for work in started for run_id in work.result()]
         return await self._reports(await schedules.runs_with_ids(self._database, ids))
 
-    async def _in_turn(self, claims: Sequence[Claim], *, attended: bool) -> list[int]:
+    async def _carry_out_in_order(self, claims: Sequence[Claim], *, attended: bool) -> list[int]:
         for claim in claims:
             await self._executor.carry_out(claim, attended=attended)
         return [claim.run.id for claim in claims]
@@ -190,13 +190,19 @@ class Scheduler:
                 )
         return model.id
 
-    async def _is_repository(self, folder: str) -> bool:
+    async def _can_have_worktrees(self, folder: str) -> bool:
         async with self._agent.borrow_project(folder) as project:
             await project.connect()
             try:
-                await project.executor.call(ReadHead())
+                head = await project.executor.call(ReadHead())
             except UllageError:
                 return False
+            if head.branch and not await project.executor.call(ListBranches()):
+                raise SetupError(
+                    "bad_task",
+                    "A worktree starts from a commit, and this repository has none yet. "
+                    "Commit first, or let the task work in the folder itself.",
+                )
         return True
 
     def _announce(self) -> None:
@@ -204,7 +210,7 @@ class Scheduler:
             self.change_stamp.write_text(secrets.token_hex(4))
 
 
-def _require_sound(definition: TaskDefinition) -> None:
+def _validate(definition: TaskDefinition) -> None:
     conditions = definition.stop_conditions
     if not definition.prompt.strip():
         raise SetupError("bad_task", "Write a prompt: what the agent is to do at each run.")

@@ -69,10 +69,11 @@ def most_runs_a_month(schedule: Schedule, now_s: float) -> int:
     now = datetime.fromtimestamp(now_s, UTC)
     whole = _matches(schedule.cron, now)
     days_by_month = _days_by_month(" ".join(days), now.year)
-    # A line with a fixed time runs once when the clocks go back, and any other runs on.
-    runs_on = "*" in (minute[0], hour[0]) and not _REPEATED_HOURS.isdisjoint(whole.hours)
+    # When the clocks go back, a fixed time runs once, and an interval runs in both hours.
+    is_interval = "*" in (minute[0], hour[0])
+    has_extra_hour = is_interval and not _REPEATED_HOURS.isdisjoint(whole.hours)
     return len(whole.minutes) * max(
-        count * len(whole.hours) + (runs_on and _clocks_go_back(month, zone))
+        count * len(whole.hours) + (has_extra_hour and _clocks_go_back(month, zone))
         for month, count in days_by_month.items()
     )
 
