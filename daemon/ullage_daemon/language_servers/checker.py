@@ -21,7 +21,7 @@ from ullage_daemon.protocol.tools import ChangeRequest, ToolOutput
 from ullage_daemon.sandbox.sandbox import Sandbox
 from ullage_daemon.snapshots.history import History
 from ullage_daemon.tools.pending import PendingFile
-from ullage_daemon.workspace import Workspace
+from ullage_daemon.workspace import Workspace, real_path
 
 if TYPE_CHECKING:
     from ullage_daemon.language_servers.worker import Check, Worker
@@ -85,8 +85,9 @@ class EditChecker:
             if left := {server: each for server, each in checks.items() if server not in done}:
                 self._checks[owner] = left
             notices, self._notices = tuple(self._notices), []
-        reports = (self._report(server, check, edited) for server, check in done.items())
-        return ToolOutput("\n".join(filter(None, reports)), is_checking=bool(left), notices=notices)
+        found = [(server, check) for server, check in done.items() if any(check.errors.values())]
+        text = "\n".join(filter(None, [self._report(owner, *each, edited) for each in found]))
+        return ToolOutput(text, is_checking=owner in self._checks, notices=notices)
 
     def close(self) -> None:
         with self._lock:
@@ -156,17 +157,19 @@ class EditChecker:
             threading.Thread(target=self._workers.pop(oldest).close, daemon=True).start()
         return self._workers[server]
 
-    def _report(self, server: InstalledServer, check: "Check", edited: Sequence[Path]) -> str:
+    def _report(
+        self, owner: str, server: InstalledServer, check: "Check", edited: Sequence[Path]
+    ) -> str:
         from ullage_daemon.language_servers.diagnostics import report
         from ullage_daemon.language_servers.sources import read_source
 
-        if not any(check.errors.values()):
-            return ""
-        # A command, an undo or the user may have changed a file since, and mended it.
+        # A formatter, a command or the user may have changed a file since, and perhaps mended it.
         texts = {path: each.after for path, each in check.files.items()}
         same = [path for path in texts if path in edited or read_source(path) == texts[path]]
         if len(same) == len(texts):
             same += [path for path, text in check.dependents.items() if read_source(path) == text]
+        else:
+            self._check_again(owner, server, check, [path for path in texts if path not in same])
         current = {path: check.errors.get(path, []) for path in same}
         lines = [
             f"{self._workspace.name(path)}:{error.line}: {error.message}"
@@ -176,6 +179,22 @@ class EditChecker:
         cause = "this edit" if set(texts) <= set(edited) else "your recent edits"
         heading = f"{server.spec.name} finds new errors after {cause}:"
         return report(heading, lines, sum(map(len, current.values()))) if lines else ""
+
+    def _check_again(
+        self, owner: str, server: InstalledServer, earlier: "Check", paths: Sequence[Path]
+    ) -> None:
+        from ullage_daemon.language_servers.sources import read_source
+        from ullage_daemon.language_servers.worker import Check
+
+        files = {
+            path: replace(earlier.files[path], after=text)
+            for path in paths
+            # A file that has become a link may lead to what the server must not see.
+            if real_path(path) == path and (text := read_source(path))
+        }
+        with self._lock:
+            if files and (worker := self._workers.get(server)):
+                worker.submit(self._checks.setdefault(owner, {}).setdefault(server, Check(files)))
 
     def _note_changes(self, folder: str, names: list[str]) -> None:
         for worker in list(self._workers.values()):

@@ -61,6 +61,15 @@ async def test_a_late_error_is_dropped_if_it_was_mended_meanwhile(faked, harness
     assert await faked.errors() == ["a.x:2: two"]
 
 
+async def test_a_late_error_outlasts_a_formatter(faked, harness):
+    await harness.write("a.x", "HOLD\nERROR still\n", **faked.options())
+    harness.put("a.x", "HOLD\n\nERROR still\n")
+
+    harness.put("go", "")
+
+    assert await faked.errors() == ["a.x:3: still"]
+
+
 async def test_a_patch_is_checked_whole_and_a_move_makes_no_error_new(faked, harness):
     harness.put("a.x", "top\nERROR old\n")
     hunk = PatchHunk(old_text="top\n", new_text="top\nERROR new\n")
