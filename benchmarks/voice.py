@@ -14,6 +14,7 @@ from itertools import pairwise
 from os import environ
 from pathlib import Path
 
+import psutil
 from PySide6.QtCore import Qt, QTimer
 
 from benchmarks.offscreen import run_offscreen
@@ -61,7 +62,7 @@ _PLAIN = [
     "Leave the database alone and only change the report.",
 ]
 _LONG = " ".join(each.rstrip(".?") + " and" for each in _PLAIN[:3]) + " then tell me."
-_REPEATS = 6
+_REPEATS = 4
 
 
 def _synthesise(texts: list[str], folder: Path) -> list[bytes]:
@@ -100,6 +101,7 @@ async def _measure_dictation(
     await eventually(lambda: app.find("Microphone on"))
     print(f"The microphone is on after {time.perf_counter() - began_s:.2f} s")
     editor, delays = app.find("Message"), []
+    [recogniser] = (p for p in psutil.Process().children() if "ullage.voice.worker" in p.cmdline())
     ticks = [time.thread_time()]
     timer = QTimer(interval=1, timerType=Qt.TimerType.PreciseTimer)
     timer.timeout.connect(lambda: ticks.append(time.thread_time()))
@@ -107,11 +109,13 @@ async def _measure_dictation(
     for _ in range(_REPEATS):
         before = editor.text
         await asyncio.to_thread(sound.say, speech)
-        ends_s = time.perf_counter() + length_s
+        await asyncio.sleep(length_s)
+        ends_s, cpu_s = time.perf_counter(), sum(recogniser.cpu_times()[:2])
         await eventually(lambda before=before: editor.text != before)
-        delays.append(f"{time.perf_counter() - ends_s:.2f}")
+        cpu_s = sum(recogniser.cpu_times()[:2]) - cpu_s
+        delays.append(f"{time.perf_counter() - ends_s:.2f} s ({cpu_s:.2f} s of CPU)")
     timer.stop()
-    print(f"From the end of each {length_s:.1f} s utterance to its text: {', '.join(delays)} s")
+    print(f"From the end of each {length_s:.1f} s utterance to its text: {', '.join(delays)}")
     print(f"The longest stall: {max(b - a for a, b in pairwise(ticks)) * 1000:.0f} ms of CPU")
     await app.click("Done")
     await eventually(lambda: not app.find("Done"))
@@ -138,8 +142,6 @@ async def _measure_call(app: Driver, sound: SoundServer, speech: Path, recorded:
 
 async def _measure(root: Path, provider: FakeProvider) -> None:
     model, home = str(whisper_file(*sys.argv[1:])), Home.find()
-    await _measure_errors("With names", _WITH_NAMES, model, root)
-    await _measure_errors("Plain", _PLAIN, model, root)
     [long] = _synthesise([_LONG], root / "long")
     speech = write_wav(long, root / "long.wav")
     (project := root / "project").mkdir()
@@ -154,6 +156,8 @@ async def _measure(root: Path, provider: FakeProvider) -> None:
         await _measure_dictation(app, sound, speech, len(long) / BYTES_PER_S)
         await _measure_call(app, sound, speech, root / "speakers.raw")
         await app.close()
+    await _measure_errors("With names", _WITH_NAMES, model, root)
+    await _measure_errors("Plain", _PLAIN, model, root)
 
 
 if __name__ == "__main__":
