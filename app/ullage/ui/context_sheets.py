@@ -4,19 +4,18 @@ import asyncio
 from collections.abc import Awaitable, Callable
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QMouseEvent
 from PySide6.QtWidgets import QCheckBox, QListWidget, QListWidgetItem, QPlainTextEdit, QWidget
 
 from ullage.domain.errors import UllageError
 from ullage.settings.config_file import edit_config, load_config
 from ullage.ui.app_state import AppState
-from ullage.ui.overlay import Sheet
+from ullage.ui.overlay import FormSheet
 from ullage.ui.settings.config_sync import reload_config
 from ullage.ui.tasks import TaskRunner
 from ullage.ui.widgets import Button, ErrorLabel, Label, Part
 
 
-class EditingSheet(Sheet):
+class EditingSheet(FormSheet):
     def __init__(
         self, owner: QWidget, tasks: TaskRunner, title: str, about: str, text: str
     ) -> None:
@@ -45,9 +44,6 @@ class EditingSheet(Sheet):
         accept = Button(verb, "primary", on_click=lambda: self._tasks.spawn(submit()))
         buttons = self.button_row(accept)
         self.present(*self._heading, self.editor, *parts, error_label, buttons, focus=self.editor)
-
-    def mousePressEvent(self, event: QMouseEvent) -> None:
-        """Ignore a click outside the sheet, which would otherwise throw an edit away."""
 
 
 _ABOUT_MEMORY = "Facts about this project that every new conversation in it starts with."

@@ -128,6 +128,13 @@ class Sheet(Overlay):
         super().paintEvent(event)
 
 
+class FormSheet(Sheet):
+    """A sheet with fields to fill in."""
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        """Ignore a click beside the sheet, which would otherwise throw an edit away."""
+
+
 def confirm(
     owner: QWidget, question: str, about: str, verb: str, act: Callable[[], object]
 ) -> Sheet:

@@ -5,14 +5,14 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from PySide6.QtCore import QEvent, QObject, Qt
-from PySide6.QtGui import QKeyEvent, QMouseEvent
+from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QLineEdit, QPlainTextEdit, QWidget
 
 from ullage.agent.api import Committer, GitActions
 from ullage.domain.errors import UllageError
 from ullage.ui.changes.file_list import ChangedFileList
 from ullage.ui.changes.wording import some_of
-from ullage.ui.overlay import Sheet
+from ullage.ui.overlay import FormSheet
 from ullage.ui.tasks import TaskRunner
 from ullage.ui.theme.tokens import XS, scaled
 from ullage.ui.widgets import ENTER_KEYS, Button, ElidedLabel, Icon, Label, Part, column, row
@@ -23,7 +23,7 @@ _VISIBLE_FILES, _VISIBLE_COMMITS = 4, 4
 _NAMED_GUARDED_FILES = 30
 
 
-class GitSheet(Sheet):
+class GitSheet(FormSheet):
     """It runs one job at a time, and stays open with git's words if the job fails."""
 
     def __init__(self, owner: QWidget, tasks: TaskRunner) -> None:
@@ -97,9 +97,6 @@ class GitSheet(Sheet):
                 self.accept_button.click()
                 return True
         return super().eventFilter(watched, event)
-
-    def mousePressEvent(self, event: QMouseEvent) -> None:
-        """Ignore a click beside the sheet, which would lose its text or stop its job."""
 
     async def _replace_job(self, work: Callable[[], Awaitable[None]]) -> None:
         """Cancel the running job, a draft that the user did not wait for, and run `work`."""

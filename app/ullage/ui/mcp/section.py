@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from functools import partial
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QMouseEvent
 from PySide6.QtWidgets import QLineEdit, QPlainTextEdit, QWidget
 
 from ullage.agent.api import (
@@ -26,7 +25,7 @@ from ullage.settings.config_file import KeyPath
 from ullage.settings.schema import McpServerTable
 from ullage.ui.app_state import AppState
 from ullage.ui.mcp.trust_sheet import review_trust, revoke_trust
-from ullage.ui.overlay import Sheet, confirm
+from ullage.ui.overlay import FormSheet, confirm
 from ullage.ui.settings.config_sync import save
 from ullage.ui.settings.controls import Switch
 from ullage.ui.settings.form import SettingRow, group
@@ -51,7 +50,7 @@ _EMPTY = "A server gives the model more tools, such as for an issue tracker or a
 _PLAIN_TEXT = "They are saved as plain text, so for a secret write ${NAME} and set that variable."
 
 
-class ServerEditor(Sheet):
+class ServerEditor(FormSheet):
     """The form that adds or changes a server. Config keys that it has no field for are kept."""
 
     def __init__(self, owner: QWidget, state: AppState, agent: Agent, name: str = "") -> None:
@@ -86,9 +85,6 @@ class ServerEditor(Sheet):
             self.button_row(submit),
             focus=self._target if name else self._name,
         )
-
-    def mousePressEvent(self, event: QMouseEvent) -> None:
-        """Ignore a click outside the sheet, which would otherwise throw an edit away."""
 
     @property
     def _is_address(self) -> bool:

@@ -2,7 +2,6 @@
 
 import time
 
-from PySide6.QtGui import QMouseEvent
 from PySide6.QtWidgets import QCheckBox, QLineEdit, QPlainTextEdit, QWidget
 
 from ullage.agent.api import (
@@ -19,7 +18,7 @@ from ullage.domain.modes import MODES, Mode
 from ullage.domain.schedules import Schedule, TaskDefinition
 from ullage.ui.app_state import AppState
 from ullage.ui.conversations import open_conversation
-from ullage.ui.overlay import Sheet
+from ullage.ui.overlay import FormSheet
 from ullage.ui.theme.tokens import XS, M, scaled
 from ullage.ui.usage.stop_conditions import StopConditionFields, drop_down, form
 from ullage.ui.widgets import Button, Card, ErrorLabel, Label, row
@@ -30,7 +29,7 @@ _USUAL_TIME = Schedule(words="every weekday at 9")
 _NO_LIMIT = "Give a limit to see the most that this can cost."
 
 
-class TaskSheet(Sheet):
+class TaskSheet(FormSheet):
     def __init__(
         self,
         owner: QWidget,
@@ -87,9 +86,6 @@ class TaskSheet(Sheet):
             self.button_row(Button("Save", "primary", on_click=self._submit)),
             focus=self._when if task.prompt else self._prompt,
         )
-
-    def mousePressEvent(self, event: QMouseEvent) -> None:
-        """A stray click must not throw an edit away."""
 
     def _schedule(self) -> Schedule:
         """A time that was not edited keeps its time zone, and may be one that has passed."""

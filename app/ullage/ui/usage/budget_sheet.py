@@ -1,6 +1,5 @@
 """The form that sets the budgets, in config.toml."""
 
-from PySide6.QtGui import QMouseEvent
 from PySide6.QtWidgets import QCheckBox, QGridLayout, QLineEdit, QWidget
 
 from ullage.agent.api import Agent, Conversation
@@ -8,7 +7,7 @@ from ullage.domain.amounts import parse_dollars
 from ullage.domain.errors import UllageError
 from ullage.domain.window import parse_tokens
 from ullage.ui.app_state import AppState
-from ullage.ui.overlay import Sheet
+from ullage.ui.overlay import FormSheet
 from ullage.ui.settings.config_sync import save
 from ullage.ui.theme.tokens import M, S
 from ullage.ui.widgets import Button, ErrorLabel, Label, row
@@ -21,7 +20,7 @@ PERIODS = {"each turn": "", "each day": "_per_user", "in any 7 days": "_per_user
 _NOTICE = "daily_cost_notice"
 
 
-class BudgetSheet(Sheet):
+class BudgetSheet(FormSheet):
     def __init__(
         self,
         owner: QWidget,
@@ -69,9 +68,6 @@ class BudgetSheet(Sheet):
             focus=first,
         )
         first.selectAll()
-
-    def mousePressEvent(self, event: QMouseEvent) -> None:
-        """A stray click must not throw an edit away."""
 
     def _field(self, key: str, name: str, when_empty: str = "No limit") -> QLineEdit:
         value = getattr(self._budget, key)

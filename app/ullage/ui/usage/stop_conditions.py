@@ -2,7 +2,6 @@
 
 from typing import TYPE_CHECKING
 
-from PySide6.QtGui import QMouseEvent
 from PySide6.QtWidgets import QComboBox, QGridLayout, QLineEdit, QStyledItemDelegate, QWidget
 
 from ullage.domain.amounts import parse_dollars
@@ -10,7 +9,7 @@ from ullage.domain.errors import SetupError, UllageError
 from ullage.domain.window import parse_tokens
 from ullage.ui.actions import add_action
 from ullage.ui.app_state import AppState
-from ullage.ui.overlay import Sheet
+from ullage.ui.overlay import FormSheet
 from ullage.ui.theme.tokens import M, S
 from ullage.ui.widgets import Button, ErrorLabel, Label, Part, plain_tip, row
 
@@ -74,7 +73,7 @@ class StopConditionFields:
         return StopConditions(max_cost=dollars, max_tokens=tokens, check=self.check.text().strip())
 
 
-class StopConditionsSheet(Sheet):
+class StopConditionsSheet(FormSheet):
     def __init__(
         self, owner: QWidget, state: AppState, conversation: "Conversation", *, resumes: bool
     ) -> None:
@@ -94,9 +93,6 @@ class StopConditionsSheet(Sheet):
             focus=fields.amount,
         )
         fields.amount.selectAll()
-
-    def mousePressEvent(self, event: QMouseEvent) -> None:
-        """A stray click must not throw an edit away."""
 
     def _submit(self) -> None:
         try:
