@@ -134,7 +134,7 @@ def _task_lines(report: TaskReport) -> list[str]:
 def _run_lines(report: RunReport) -> list[str]:
     run = report.run
     details = [
-        run.message,
+        report.message,
         shorten(report.last_words or "", _ANSWER_CHARS),
         f"conversation {run.conversation_id}" * (report.last_words is not None),
         f"worktree {run.worktree}" if run.worktree else "",
@@ -167,7 +167,7 @@ def _run_fields(report: RunReport) -> dict[str, object]:
         "due": _iso(run.due_s),
         "started": _iso(run.started_at_s),
         "outcome": run.outcome or "running",
-        "message": run.message,
+        "message": report.message,
         "cost": report.spend.known_cost,
         "tokens": report.used_tokens,
         "changed_files": run.changed_files,

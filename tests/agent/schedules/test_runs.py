@@ -144,6 +144,15 @@ async def test_the_weekly_budget_applies_as_well_and_pauses_no_task(tasks, provi
     assert reports[-1].task.pause_reason is None
 
 
+async def test_a_limit_with_no_room_for_one_request_says_so(tasks, provider):
+    await tasks.add(limit=0.001, worktree=False)
+
+    [report] = await tasks.tick()
+
+    assert (report.run.outcome, provider.requests) == ("limit", [])
+    assert "too little for even one request" in report.message
+
+
 async def test_a_result_counts_tokens_as_the_limit_does(tasks, provider, home):
     provider.configure(home, "unpriced", context_window=200_000)
     provider.script(reply("Done.").but(usage=Usage(3_000, 100, cached=2_000)))

@@ -97,7 +97,7 @@ async def test_a_run_at_its_limit_is_listed_with_no_second_warning(app, provider
 
     await add_task(app, "in 1 second")
 
-    await app.sees("Another request could have passed the limit of $0.50.")
+    await app.sees("The next request could have passed the limit of $0.50.")
     assert "Budget warning" not in app.text
 
 

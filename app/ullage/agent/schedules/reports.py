@@ -50,6 +50,12 @@ class RunReport:
         return _OUTCOMES[self.run.outcome]
 
     @property
+    def message(self) -> str:
+        if self.run.outcome is RunOutcome.LIMIT and not self.spend.requests:
+            return f"{self.run.message} That is too little for even one request, so raise it."
+        return self.run.message
+
+    @property
     def used_tokens(self) -> int:
         """The tokens that count against a limit, which leaves out those read from a cache."""
         return self.spend.total - self.spend.cached_input

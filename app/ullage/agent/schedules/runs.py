@@ -155,7 +155,7 @@ def _ending(events: Sequence[Event], task: TaskDefinition) -> tuple[RunOutcome, 
             return RunOutcome.STOPPED, ""
         case [*_, Paused(cause="budget", setting="--max-cost" | "--max-tokens"), TurnEnd()]:
             limit = limit_label(task.stop_conditions)
-            return RunOutcome.LIMIT, f"Another request could have passed the limit of {limit}."
+            return RunOutcome.LIMIT, f"The next request could have passed the limit of {limit}."
         case [*_, Paused(cause="budget", message=message), TurnEnd()]:
             return RunOutcome.BUDGET, message
         case [*_, Paused(cause="stuck", message=message), TurnEnd()]:

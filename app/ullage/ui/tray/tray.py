@@ -288,7 +288,7 @@ class Notifier(QObject):
 
     def _announce_run(self, report: RunReport) -> None:
         lines = [report.facts, report.task.pause_reason and "The task is now paused."]
-        message = "\n".join(filter(None, [*lines, report.run.message]))
+        message = "\n".join(filter(None, [*lines, report.message]))
         is_failure = bool(report.run.outcome and report.run.outcome.is_failure)
         alert = Alert(f"Scheduled task: {report.headline.lower()}", message, is_failure)
         on_click = partial(self._tray.show_page, "schedules")
