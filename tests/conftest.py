@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 
 import pytest
 from hypothesis import settings
@@ -25,6 +26,18 @@ os.environ["PYTHON_KEYRING_BACKEND"] = "keyring.backends.fail.Keyring"
 
 settings.register_profile("ullage", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("ullage")
+
+MIDNIGHT_MARGIN_S = 45
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_protocol():
+    """Start no test just before midnight, when daily budgets renew. This is outside its timeout."""
+    now = time.localtime()
+    left_s = 86_400 - (now.tm_hour * 3600 + now.tm_min * 60 + now.tm_sec)
+    if left_s <= MIDNIGHT_MARGIN_S:
+        time.sleep(left_s + 1)
+    return (yield)
 
 
 @pytest.fixture(autouse=True)
