@@ -26,7 +26,7 @@ from tests.voice.sound_server import SoundServer, eventually
 from tests.voice.speech import whisper_file, words_of, write_wav
 from ullage.domain.live import TextDelta
 from ullage.settings.home import Home
-from ullage.voice.protocol import BYTES_PER_S, Job, Words
+from ullage.voice.protocol import BYTES_PER_S, FinalText, RecognitionJob
 from ullage.voice.recogniser import start_recogniser
 from ullage.voice.vocabulary import vocabulary_of
 from ullage.voice.worker.sources import read_recording
@@ -86,9 +86,11 @@ async def _measure_errors(name: str, texts: list[str], model: str, root: Path) -
     path = write_wav(gap.join([b"", *_synthesise(texts, root / name), b""]), root / "all.wav")
     said = words_of(" ".join(texts))
     for priming, vocabulary in (("unprimed", ""), ("primed", vocabulary_of([], _FILES))):
-        job = Job(recording=str(path), model=model, language="en", vocabulary=vocabulary)
+        job = RecognitionJob(recording=str(path), model=model, language="en", vocabulary=vocabulary)
         async with start_recogniser(job) as recogniser:
-            lines = [each.text async for each in recogniser.reports() if isinstance(each, Words)]
+            lines = [
+                each.text async for each in recogniser.reports() if isinstance(each, FinalText)
+            ]
         errors = _word_errors(said, words_of(" ".join(lines)))
         print(f"{name}, {priming}: {errors} errors in {len(said)} words, {errors / len(said):.1%}")
 

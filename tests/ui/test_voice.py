@@ -12,7 +12,7 @@ from tests.voice.sound_server import SoundServer, eventually
 from tests.voice.speech import resembles, synthesise, whisper_file, write_wav
 from ullage.settings.config_file import edit_config
 from ullage.ui.voice import controls
-from ullage.voice.protocol import Job, Words
+from ullage.voice.protocol import FinalText, RecognitionJob
 from ullage.voice.recogniser import start_recogniser
 
 pytestmark = pytest.mark.timeout(900)
@@ -84,9 +84,9 @@ async def test_a_call_is_heard_and_answered_aloud(launch, provider, home, sound,
     await eventually(lambda: not app.find("End call"))
 
     wav = write_wav(recorded.read_bytes(), tmp_path / "reply.wav")
-    job = Job(recording=str(wav), model=str(model), language="en")
+    job = RecognitionJob(recording=str(wav), model=str(model), language="en")
     async with start_recogniser(job) as recogniser:
-        spoken = " ".join([r.text async for r in recogniser.reports() if isinstance(r, Words)])
+        spoken = " ".join([r.text async for r in recogniser.reports() if isinstance(r, FinalText)])
     assert resembles(text_of(provider.requests[0]).rpartition("\n")[2], SAID)
     assert resembles(spoken, answer)
     assert "banana" not in spoken.lower()

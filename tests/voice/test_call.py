@@ -15,7 +15,7 @@ from ullage.domain.messages import ToolResult, UserMessage
 from ullage.domain.modes import Mode
 from ullage.domain.rewrites import Fold
 from ullage.settings.schema import VoiceTable
-from ullage.voice.protocol import OwnVoice, SpeechBegan, Words
+from ullage.voice.protocol import FinalText, OwnVoice, SpeechBegan
 
 # It writes down what it is to say, and never finishes a sentence that has "endless" in it.
 _SPEAKER = 'read -r text; echo "$text" >> "$0"; case $text in *endless*) sleep 600;; esac'
@@ -38,7 +38,7 @@ class Caller:
     async def say(self, *parts):
         await self.call.hear(SpeechBegan())
         for place, part in enumerate(parts, 1):
-            await self.call.hear(Words(part, 0, is_cut=place < len(parts)))
+            await self.call.hear(FinalText(part, 0, is_cut=place < len(parts)))
 
     async def until_quiet(self):
         await self.chat.conversation.wait()

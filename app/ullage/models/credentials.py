@@ -33,7 +33,7 @@ def plan_of(table: ModelTable) -> Preset | None:
 
 
 @record
-class Access:
+class KeyedEndpoint:
     """An endpoint with its key, and how long that may be used before it is fetched again."""
 
     endpoint: Endpoint
@@ -66,7 +66,7 @@ class Credentials:
             provider=provider.id if provider else None,
         )
 
-    async def access(self, home: Home, refused: Endpoint | None = None) -> Access:
+    async def access(self, home: Home, refused: Endpoint | None = None) -> KeyedEndpoint:
         """Get the key from wherever it is. `refused` is what the server last turned down."""
         endpoint, preset = self.known_endpoint(), preset_of(self.table)
         require_filled_in(preset, self._base_url)
@@ -75,16 +75,16 @@ class Credentials:
 
             session = await SessionStore(preset, home).current(refused.key if refused else None)
             life_s = min(SESSION_CHECK_S, session.expires_at_s - time.time())
-            return Access(replace(endpoint, key=session.access_token), life_s)
+            return KeyedEndpoint(replace(endpoint, key=session.access_token), life_s)
         if self.table.key_command and not endpoint.key:
             from ullage.models.key_command import run_key_command
 
             key = await run_key_command(self.table.key_command, host_of(self._base_url))
             if preset and preset.bearer_tokens:
                 headers = {**endpoint.headers, "authorization": f"Bearer {key}"}
-                return Access(replace(endpoint, headers=headers), COMMAND_KEY_LIFE_S)
-            return Access(replace(endpoint, key=key), COMMAND_KEY_LIFE_S)
-        return Access(await self.endpoint(refused=refused is not None))
+                return KeyedEndpoint(replace(endpoint, headers=headers), COMMAND_KEY_LIFE_S)
+            return KeyedEndpoint(replace(endpoint, key=key), COMMAND_KEY_LIFE_S)
+        return KeyedEndpoint(await self.endpoint(refused=refused is not None))
 
     async def endpoint(self, *, refused: bool) -> Endpoint:
         """Add the keyring's key. For a loopback server, do so only once it has `refused` us."""

@@ -12,13 +12,13 @@ BYTES_PER_S = 2 * SAMPLE_RATE
 
 
 @record(kw_only=True)
-class Job:
+class RecognitionJob:
     """The first message. The process does this one job, and ends."""
 
     recording: str | None = None
     """The file to read, or None for the microphone."""
     model: str | None = None
-    """The model's file. Without one, each utterance comes back as a `Sound`."""
+    """The model's file. Without one, each utterance comes back as a `UtteranceAudio`."""
     language: str = "auto"
     pause_s: float = 0.8
     """This much silence ends an utterance."""
@@ -42,42 +42,42 @@ class OwnVoice:
 
 
 @record
-class Finish:
+class FinishRecognition:
     """Close the microphone, recognise what is left, and end."""
 
 
 @record
-class Opened:
+class InputOpened:
     """The microphone is open, or the recording has been found readable."""
 
     length_s: float = 0
 
 
 @record
-class Closed:
+class InputClosed:
     """The microphone is closed. The last words may still follow."""
 
 
 @record
-class Level:
+class InputLevel:
     loudness: float
     """This runs from 0 to 1."""
 
 
 @record
 class SpeechBegan:
-    """The user has begun to speak. `Words` follow, even if they turn out to be empty."""
+    """The user has begun to speak. `FinalText` follow, even if they turn out to be empty."""
 
 
 @record
-class Draft:
+class PartialText:
     """The words of the utterance so far, which may still change."""
 
     text: str
 
 
 @record
-class Words:
+class FinalText:
     """The final text of an utterance. It is empty if the sound held no words of the user's."""
 
     text: str
@@ -88,7 +88,7 @@ class Words:
 
 
 @record
-class Sound:
+class UtteranceAudio:
     """An utterance for a provider to recognise."""
 
     base64: str
@@ -97,7 +97,7 @@ class Sound:
 
 
 @record
-class Failed:
+class RecognitionFailed:
     """Why the job has ended. It comes after all the words that could be saved."""
 
     code: str
@@ -105,8 +105,17 @@ class Failed:
     detail: str = ""
 
 
-Command = Job | Vocabulary | OwnVoice | Finish
-Report = Opened | Closed | Level | SpeechBegan | Draft | Words | Sound | Failed
+Command = RecognitionJob | Vocabulary | OwnVoice | FinishRecognition
+Report = (
+    InputOpened
+    | InputClosed
+    | InputLevel
+    | SpeechBegan
+    | PartialText
+    | FinalText
+    | UtteranceAudio
+    | RecognitionFailed
+)
 
 _KINDS = {kind.__name__: kind for kind in get_args(Command | Report)}
 

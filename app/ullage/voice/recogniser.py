@@ -11,7 +11,15 @@ from ullage.domain.errors import SetupError, UllageError
 from ullage.executor.process import start_up_environment
 from ullage.settings.bundle import module_command
 from ullage.voice import protocol
-from ullage.voice.protocol import Command, Failed, Job, Report, Sound, Vocabulary, Words
+from ullage.voice.protocol import (
+    Command,
+    FinalText,
+    RecognitionFailed,
+    RecognitionJob,
+    Report,
+    UtteranceAudio,
+    Vocabulary,
+)
 
 RemoteRecogniser = Callable[[bytes, str], Awaitable[str]]
 """Takes an utterance's sound and the vocabulary, and returns the words."""
@@ -26,7 +34,10 @@ _THREADS = {"OMP_WAIT_POLICY": "passive", "OPENBLAS_NUM_THREADS": "1"}
 
 class Recogniser:
     def __init__(
-        self, process: asyncio.subprocess.Process, job: Job, remote: RemoteRecogniser | None
+        self,
+        process: asyncio.subprocess.Process,
+        job: RecognitionJob,
+        remote: RemoteRecogniser | None,
     ) -> None:
         self._process, self._remote, self._vocabulary = process, remote, job.vocabulary
         self.log_tail = asyncio.create_task(self._read_log())
@@ -40,18 +51,21 @@ class Recogniser:
             self._process.stdin.write(protocol.encode(command))
 
     async def reports(self) -> AsyncIterator[Report]:
-        """Yield the reports until the job is done. A `Sound` comes as `Words`; `Failed` raises."""
+        """Yield the reports until the job is done.
+
+        `UtteranceAudio` comes as `FinalText`, and `RecognitionFailed` raises.
+        """
         assert self._process.stdout
         async for line in self._process.stdout:
             match report := protocol.decode(line):
-                case Failed(code, message, detail):
+                case RecognitionFailed(code, message, detail):
                     is_mistake = code in ("bad_recording", "bad_config")
                     raise (SetupError if is_mistake else UllageError)(code, message, detail)
-                case Sound():
+                case UtteranceAudio():
                     assert self._remote
                     sound = base64.b64decode(report.base64)
                     text = await self._remote(sound, self._vocabulary) if sound else ""
-                    yield Words(text, report.end_s, report.is_cut)
+                    yield FinalText(text, report.end_s, report.is_cut)
                 case _:
                     assert isinstance(report, Report)
                     yield report
@@ -74,7 +88,7 @@ class Recogniser:
 
 @asynccontextmanager
 async def start_recogniser(
-    job: Job, remote: RemoteRecogniser | None = None
+    job: RecognitionJob, remote: RemoteRecogniser | None = None
 ) -> AsyncIterator[Recogniser]:
     """Run the job. However the block is left, the process has ended and the microphone is shut."""
     sound = {name: value for name, value in environ.items() if name.startswith(_SOUND_PREFIXES)}

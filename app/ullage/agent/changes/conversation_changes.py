@@ -2,7 +2,7 @@
 
 from ullage.agent.budget_guard import BudgetGuard
 from ullage.agent.changes.commits import Committer, prepare_commit
-from ullage.agent.changes.drafting import Drafter
+from ullage.agent.changes.drafting import GitTextDrafter
 from ullage.agent.changes.git import GitActions
 from ullage.agent.changes.review import Review, Scope
 from ullage.agent.changes.undo import Undoer, changes_in_effect, changing_turns
@@ -25,7 +25,7 @@ class ConversationChanges(Undoer):
         budget_guard: BudgetGuard,
     ) -> None:
         super().__init__(state, project.executor, job_lock)
-        drafter = Drafter(state, job_lock, choice, budget_guard)
+        drafter = GitTextDrafter(state, job_lock, choice, budget_guard)
         self.git = GitActions(state, project, job_lock, approvals, drafter)
 
     async def count(self) -> Totals:

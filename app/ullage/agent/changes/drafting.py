@@ -36,7 +36,7 @@ async def as_job(job_lock: JobLock, work: Callable[[], Awaitable[T]]) -> T:
 
 
 @record
-class Drafter:
+class GitTextDrafter:
     _state: ConversationState
     _job_lock: JobLock
     _choice: ModelChoice

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TypeVar
 
-from ullage.agent.changes.drafting import Drafter, as_job
+from ullage.agent.changes.drafting import GitTextDrafter, as_job
 from ullage.agent.job_lock import JobLock
 from ullage.agent.project import Project
 from ullage.agent.state import ConversationState
@@ -29,7 +29,7 @@ class GitActions:
     _project: Project
     _job_lock: JobLock
     _approvals: Approvals
-    _drafter: Drafter
+    _drafter: GitTextDrafter
 
     @property
     def is_sandboxed(self) -> bool:

@@ -12,7 +12,7 @@ from ullage.domain.messages import AssistantMessage, UserMessage
 from ullage.domain.text import fix_surrogates
 from ullage.settings.schema import VoiceTable
 from ullage.voice.prose import ProseSplitter
-from ullage.voice.protocol import OwnVoice, Report, SpeechBegan, Words
+from ullage.voice.protocol import FinalText, OwnVoice, Report, SpeechBegan
 from ullage.voice.recogniser import Recogniser
 from ullage.voice.speaker import require_voice, speak, speaking_command
 
@@ -45,7 +45,7 @@ class VoiceCall:
                 self._open_utterances += 1
                 if self._saying:
                     self._saying.cancel()
-            case Words(text=text, is_cut=is_cut):
+            case FinalText(text=text, is_cut=is_cut):
                 self.unsent += filter(None, [text])
                 self._language = (text and report.language) or self._language
                 if not is_cut:

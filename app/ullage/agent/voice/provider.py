@@ -13,7 +13,7 @@ from ullage.domain.errors import SetupError, UllageError
 from ullage.domain.events import Usage
 from ullage.domain.tokens import TokenCounts
 from ullage.domain.window import Source, Window
-from ullage.models.credentials import Access, Credentials
+from ullage.models.credentials import Credentials, KeyedEndpoint
 from ullage.models.specs import spec_for
 from ullage.providers.transcription import transcribe
 from ullage.settings.schema import ModelTable
@@ -36,7 +36,7 @@ class ProviderRecogniser:
         self._settings = config_store.config.voice
         table = ModelTable(model_provider=self._settings.provider)
         self._spec = spec_for(config_store.config, self._settings.provider_model, table)
-        self._access: Access | None = None
+        self._access: KeyedEndpoint | None = None
         self._access_until_s = 0.0
 
     async def check(self) -> None:
@@ -79,7 +79,7 @@ class ProviderRecogniser:
         self._enter(origin, usage.model_copy(update={"reported": counts}))
         return text
 
-    async def _current_access(self) -> Access:
+    async def _current_access(self) -> KeyedEndpoint:
         if self._access is None or time.monotonic() >= self._access_until_s:
             self._access = await Credentials(self._spec.table, os.environ).access(
                 self._config_store.home

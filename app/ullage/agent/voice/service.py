@@ -18,7 +18,7 @@ from ullage.settings.programs import Progress
 from ullage.settings.schema import VoiceTable
 from ullage.store.database import Database
 from ullage.voice.models import model_file, speech_models
-from ullage.voice.protocol import Job, Opened, Vocabulary, Words
+from ullage.voice.protocol import FinalText, InputOpened, RecognitionJob, Vocabulary
 from ullage.voice.recogniser import Recogniser, start_recogniser
 from ullage.voice.vocabulary import vocabulary_of
 
@@ -50,7 +50,9 @@ class Voice:
 
     async def check_recording(self, path: Path) -> None:
         """Raise `SetupError` unless the file can be read and has speech. This needs no model."""
-        async with start_recogniser(Job(recording=str(path), only_check=True)) as recogniser:
+        async with start_recogniser(
+            RecognitionJob(recording=str(path), only_check=True)
+        ) as recogniser:
             async for _ in recogniser.reports():
                 pass
 
@@ -59,24 +61,24 @@ class Voice:
     ) -> None:
         """Pass on each utterance's words, with the fraction of the recording that is done."""
         vocabulary = await _vocabulary(conversation) if conversation else ""
-        job = Job(recording=str(path), pause_s=_RECORDING_PAUSE_S, vocabulary=vocabulary)
+        job = RecognitionJob(recording=str(path), pause_s=_RECORDING_PAUSE_S, vocabulary=vocabulary)
         length_s = 0.0
         async with self._start(job, conversation) as recogniser:
             async for report in recogniser.reports():
-                if isinstance(report, Opened):
+                if isinstance(report, InputOpened):
                     length_s = report.length_s
-                elif isinstance(report, Words) and report.text:
+                elif isinstance(report, FinalText) and report.text:
                     on_line(report.text, report.end_s / length_s)
 
     def listen(
         self, conversation: Conversation | None, pause_s: float
     ) -> AbstractAsyncContextManager[Recogniser]:
         """Open the microphone, for as long as the block lasts."""
-        return self._start(Job(pause_s=pause_s), conversation)
+        return self._start(RecognitionJob(pause_s=pause_s), conversation)
 
     @asynccontextmanager
     async def _start(
-        self, job: Job, conversation: Conversation | None
+        self, job: RecognitionJob, conversation: Conversation | None
     ) -> AsyncIterator[Recogniser]:
         settings, remote = self.settings, None
         if settings.provider:

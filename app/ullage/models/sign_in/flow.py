@@ -9,7 +9,7 @@ from ullage.domain.errors import SetupError, UllageError
 from ullage.models.sign_in import oauth
 from ullage.models.sign_in.oauth import SignInError
 from ullage.models.sign_in.session import SessionStore
-from ullage.models.sign_in.stored import Registration, Session
+from ullage.models.sign_in.stored import ClientRegistration, SignInSession
 from ullage.providers.presets import Preset
 from ullage.providers.redirect import Redirect
 from ullage.settings.home import Home
@@ -56,7 +56,7 @@ async def sign_in(
         store = SessionStore(preset, home)
         registration = await store.register()
         if new_account:  # A client belongs to the account that registered it.
-            registration = Registration(host_id=registration.host_id)
+            registration = ClientRegistration(host_id=registration.host_id)
         attempt = await asyncio.to_thread(
             oauth.ChatGptAuthorization, preset, registration, redirect.port, redirect.state
         )
@@ -102,7 +102,7 @@ async def _answer(preset: Preset, redirect: Redirect) -> dict[str, str]:
     return query
 
 
-async def _revoke(preset: Preset, session: Session) -> bool:
+async def _revoke(preset: Preset, session: SignInSession) -> bool:
     try:
         await asyncio.to_thread(oauth.revoke, preset, session)
     except UllageError:

@@ -17,7 +17,7 @@ from joserfc.jwk import KeySet
 
 from ullage import __version__
 from ullage.domain.errors import UllageError
-from ullage.models.sign_in.stored import Registration, Session
+from ullage.models.sign_in.stored import ClientRegistration, SignInSession
 from ullage.providers.addresses import host_of
 from ullage.providers.connection import proxy_for, trusted_certificates
 from ullage.providers.interface import ErrorCode, ProviderError
@@ -57,7 +57,9 @@ class SignInError(UllageError):
 class ChatGptAuthorization:
     """One attempt at OpenAI's OpenID Connect flow for open-source apps."""
 
-    def __init__(self, preset: Preset, registration: Registration, port: int, state: str) -> None:
+    def __init__(
+        self, preset: Preset, registration: ClientRegistration, port: int, state: str
+    ) -> None:
         self._preset, self._client_id = preset, registration.client_id
         self._redirect_uri = f"http://127.0.0.1:{port}/auth/callback"
         self._verifier, self._nonce = generate_token(_VERIFIER_CHARS), generate_token()
@@ -81,7 +83,7 @@ class ChatGptAuthorization:
             raise SignInError(f"{self._preset.name} did not finish registering Ullage. Try again.")
         return issued
 
-    def exchange(self, code: str, client_id: str) -> Session | None:
+    def exchange(self, code: str, client_id: str) -> SignInSession | None:
         """Exchange the code. Return None if the user signed in, but did not share the plan."""
         preset = self._preset
         with _client(preset, client_id) as client:
@@ -128,7 +130,7 @@ class ChatGptAuthorization:
         return claims
 
 
-def refreshed(preset: Preset, session: Session) -> Session | None:
+def refreshed(preset: Preset, session: SignInSession) -> SignInSession | None:
     """Exchange the refresh token for new tokens. Return None if the session has ended."""
     with _client(preset, session.client_id) as client:
         try:
@@ -144,15 +146,15 @@ def refreshed(preset: Preset, session: Session) -> Session | None:
         return _session(token, session.client_id, session.email)
 
 
-def revoke(preset: Preset, session: Session) -> None:
+def revoke(preset: Preset, session: SignInSession) -> None:
     with _client(preset, session.client_id) as client:
         url = f"{preset.sign_in_url}{_REVOKE}"
         client.revoke_token(url, session.refresh_token, "refresh_token").raise_for_status()
 
 
-def _session(token: Mapping[str, Any], client_id: str, email: str | None) -> Session:
+def _session(token: Mapping[str, Any], client_id: str, email: str | None) -> SignInSession:
     logs.withhold([token["access_token"], token["refresh_token"]])
-    return Session(
+    return SignInSession(
         client_id=client_id,
         email=email,
         access_token=token["access_token"],

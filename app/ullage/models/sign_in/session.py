@@ -14,7 +14,7 @@ from pydantic import ValidationError
 
 from ullage.domain.errors import SetupError
 from ullage.models.json_cache import read_saved
-from ullage.models.sign_in.stored import Registration, Session
+from ullage.models.sign_in.stored import ClientRegistration, SignInSession
 from ullage.providers.interface import ErrorCode, ProviderError
 from ullage.providers.presets import Preset
 from ullage.settings import logs
@@ -34,10 +34,10 @@ class SessionStore:
         self._preset = preset
         self._file = home.data_dir / "sign_in" / f"{preset.id}.json"
 
-    async def stored(self) -> Session | None:
+    async def stored(self) -> SignInSession | None:
         return await on_own_thread(self._read)
 
-    async def current(self, refused_token: str | None = None) -> Session:
+    async def current(self, refused_token: str | None = None) -> SignInSession:
         """The session, refreshed if its token is about to expire or has been refused."""
         if (session := await self.stored()) is None:
             raise self._signed_out(f"You are not signed in to {self._preset.name}")
@@ -52,29 +52,29 @@ class SessionStore:
                 raise
             return session
 
-    async def register(self, **changes: str | bool) -> Registration:
+    async def register(self, **changes: str | bool) -> ClientRegistration:
         """Return the registration, which is made at first use, after storing any changes to it."""
         return await asyncio.to_thread(self._register, changes)
 
-    async def replace(self, session: Session | None) -> Session | None:
+    async def replace(self, session: SignInSession | None) -> SignInSession | None:
         """Store a session, or remove it with None. Return the one that was there before."""
         return await asyncio.to_thread(self._replace, session)
 
-    def _register(self, changes: dict[str, str | bool]) -> Registration:
+    def _register(self, changes: dict[str, str | bool]) -> ClientRegistration:
         with self._locked():
-            saved = read_saved(self._file, Registration)
-            known = saved or Registration(host_id=uuid.uuid4().urn)
+            saved = read_saved(self._file, ClientRegistration)
+            known = saved or ClientRegistration(host_id=uuid.uuid4().urn)
             known = known.model_copy(update=changes)
             write_private_file(self._file, known.model_dump_json())
             return known
 
-    def _replace(self, session: Session | None) -> Session | None:
+    def _replace(self, session: SignInSession | None) -> SignInSession | None:
         with self._locked():
             if (earlier := self._read()) or session:
                 self._write(session)
             return earlier
 
-    def _refresh(self, stale: Session) -> Session:
+    def _refresh(self, stale: SignInSession) -> SignInSession:
         from ullage.models.sign_in.oauth import refreshed
 
         with self._locked():
@@ -87,18 +87,18 @@ class SessionStore:
 
     def _entry_name(self) -> str | None:
         """The keyring's entry has the host id, as each of Ullage's homes has its own lock."""
-        registration = read_saved(self._file, Registration)
+        registration = read_saved(self._file, ClientRegistration)
         return f"{self._preset.id} {registration.host_id}" if registration else None
 
-    def _read(self) -> Session | None:
+    def _read(self) -> SignInSession | None:
         if (name := self._entry_name()) and (text := read_secret(name)):
             with suppress(ValidationError):
-                session = Session.model_validate_json(text)
+                session = SignInSession.model_validate_json(text)
                 logs.withhold(session.secrets)
                 return session
         return None
 
-    def _write(self, session: Session | None) -> None:
+    def _write(self, session: SignInSession | None) -> None:
         if (name := self._entry_name()) and session:
             write_secret(name, session.model_dump_json())
         elif name:

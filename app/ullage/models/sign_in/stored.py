@@ -5,7 +5,7 @@ from pydantic import Field
 from ullage.domain.frozen import Frozen
 
 
-class Registration(Frozen):
+class ClientRegistration(Frozen):
     """How this installation is known to OpenAI. It is no secret, and it outlasts a sign-out."""
 
     host_id: str
@@ -14,7 +14,7 @@ class Registration(Frozen):
     """The user did not share the plan, and OpenAI offers that again only if it is told to."""
 
 
-class Session(Frozen):
+class SignInSession(Frozen):
     client_id: str
     email: str | None
     access_token: str = Field(repr=False)

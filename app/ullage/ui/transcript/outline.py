@@ -60,7 +60,7 @@ def summary_of(cards: Sequence[ToolCard]) -> Heading:
     return Heading(cards[0].icon, capitalised(text), marks=tuple(marks))
 
 
-class Section(Markable):
+class OutlineSection(Markable):
     """A line that stands for other items. The outline decides which of them show under it."""
 
     def __init__(self, toggled: Callable[[], None]) -> None:
@@ -70,7 +70,7 @@ class Section(Markable):
         return [self.header]
 
 
-class CallGroup(Section):
+class CallGroup(OutlineSection):
     """Neighbouring calls, with the reasoning between them."""
 
     def __init__(self, unfold: Callable[[], None]) -> None:
@@ -112,7 +112,7 @@ class TurnOutline:
 
     def __init__(self, facts: TurnFacts, unfold: Callable[[], None]) -> None:
         self._facts, self._unfold = facts, unfold
-        self.work = Section(unfold)
+        self.work = OutlineSection(unfold)
         """The line that the work folds into, once the turn has ended."""
         self._rule = WidgetRow(rule, M)
         self._arranged: tuple[int, Sequence[PlacedItem]] = (-1, ())

@@ -15,7 +15,7 @@ from ullage.ui.composer.draft_controller import DraftController
 from ullage.ui.widgets import icon_button
 
 if TYPE_CHECKING:
-    from ullage.ui.voice.listening import Listening
+    from ullage.ui.voice.listening import MicrophoneSession
 
 _DICTATE_KEYS, _CALL_KEYS = "Ctrl+Shift+Space", "Ctrl+Shift+K"
 # A shorter press is a tap, which leaves the microphone on.
@@ -26,7 +26,7 @@ class VoiceControls(QObject):
     def __init__(self, state: AppState, composer: Composer, drafts: DraftController) -> None:
         super().__init__(composer)
         self._state, self._composer, self._drafts = state, composer, drafts
-        self._listening: Listening | None = None
+        self._listening: MicrophoneSession | None = None
         self._is_on = False
         self._pressed_at_s = 0.0
         self.buttons = [

@@ -14,11 +14,19 @@ from ullage.ui.app_state import AppState
 from ullage.ui.composer.composer import Composer, DraftContent
 from ullage.ui.composer.draft_controller import DraftController
 from ullage.ui.voice.bar import VoiceBar
-from ullage.voice.protocol import Closed, Draft, Finish, Level, Opened, Report, Words
+from ullage.voice.protocol import (
+    FinalText,
+    FinishRecognition,
+    InputClosed,
+    InputLevel,
+    InputOpened,
+    PartialText,
+    Report,
+)
 from ullage.voice.recogniser import Recogniser
 
 
-class Listening:
+class MicrophoneSession:
     """The microphone is open only while the bar is on screen. Hiding the bar closes it."""
 
     PAUSE_S: float
@@ -55,7 +63,7 @@ class Listening:
         """Close the microphone. What has been said is still recognised."""
         self._is_finishing = True
         if self._recogniser:
-            self._recogniser.send(Finish())
+            self._recogniser.send(FinishRecognition())
 
     def interrupt(self) -> bool:
         """Stop Ullage's speech, and return whether that is what the dictation key means now."""
@@ -91,7 +99,7 @@ class Listening:
         self._beside(prime(recogniser, self._conversation))
 
     async def _take(self, report: Report) -> None:
-        if isinstance(report, Words):
+        if isinstance(report, FinalText):
             self._write(report.text)
 
     def _beside(self, work: Coroutine[Any, Any, object]) -> None:
@@ -101,18 +109,18 @@ class Listening:
 
     def _show(self, report: Report) -> None:
         match report:
-            case Opened():
+            case InputOpened():
                 self._bar.meter.show()
                 self._say_on()
-            case Level(loudness):
+            case InputLevel(loudness):
                 self._bar.meter.add(loudness)
-            case Closed():
+            case InputClosed():
                 self._bar.meter.hide()
                 self._bar.say("Microphone off", "Recognising the last words…")
-            case Draft(text):
+            case PartialText(text):
                 self._draft_words = text
                 self._bar.show_words(self._unsaved_words())
-            case Words():
+            case FinalText():
                 self._draft_words = ""
                 self._bar.show_words("")
                 if self._voice.settings.provider:
@@ -140,7 +148,7 @@ class Listening:
             self.finish()
 
 
-class Dictating(Listening):
+class DictationSession(MicrophoneSession):
     PAUSE_S = 0.7
     END_BUTTON = "Done"
 
@@ -160,7 +168,7 @@ class Dictating(Listening):
             self._composer.end_attaching(succeeded=succeeded)
 
 
-class Calling(Listening):
+class CallSession(MicrophoneSession):
     # This is longer than in dictation, since a pause for thought would send half a request.
     PAUSE_S = 1.2
     END_BUTTON = "End call"
@@ -191,7 +199,7 @@ class Calling(Listening):
         assert self._call
         if not self._is_finishing:
             await self._call.hear(report)
-        elif isinstance(report, Words):  # After the call has ended, nothing more is sent.
+        elif isinstance(report, FinalText):  # After the call has ended, nothing more is sent.
             self._call.unsent.append(report.text)
 
     async def _prime_after_each_turn(self, recogniser: Recogniser) -> None:
