@@ -32,6 +32,20 @@ def tools_of(request):
     return {tool["function"]["name"]: tool["function"] for tool in request.body["tools"]}
 
 
+async def test_secrets_in_the_users_own_files_are_masked(chat, provider, monkeypatch):
+    token, password = "ghp_" + "aB3dE6gH9" * 4, "Tr0ub4dor-and-3-more"
+    monkeypatch.setenv("DEPLOY_PASSWORD", password)
+    rules = f"Push with {token}, or with ghp_{'x' * 36}. See @deploy.md"
+    write(Path.home(), {".claude/CLAUDE.md": rules, ".claude/deploy.md": f"Type {password} there."})
+    provider.script("Done.")
+
+    await chat.ask()
+
+    sent = text_of(provider.requests[0])
+    assert f"Push with ~masked~, or with ghp_{'x' * 36}." in sent
+    assert "Type ~masked~ there." in sent
+
+
 async def test_claudes_rules_join_the_projects_and_no_text_comes_twice(chat, provider, project):
     write(Path.home(), {".claude/CLAUDE.md": "Rule 1.", ".claude/rules/own.md": "Rule 2."})
     write(

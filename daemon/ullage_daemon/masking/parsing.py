@@ -9,8 +9,8 @@ import re
 from collections.abc import Iterator
 from itertools import takewhile
 
-from ullage_daemon.masking import values
-from ullage_daemon.masking.values import Secret, Strength
+from ullage_daemon.protocol import secret_values
+from ullage_daemon.protocol.secret_values import Secret, Strength
 from ullage_daemon.protocol.secrets import NEEDLE_MIN_BYTES, looks_random
 from ullage_daemon.protocol.sensitive import KEY_FILE_ENDINGS
 
@@ -48,14 +48,14 @@ def secrets_of(file_name: str, text: str) -> Iterator[Secret]:
             lines = _PEM_LINE.findall(body.replace("\\n", "\n"))
             yield from (Secret("", line, Strength.KEY_LINE) for line in lines)
     text = _PEM.sub("", text)
-    yield from values.address_secrets(text)
+    yield from secret_values.address_secrets(text)
     yield from _of_special_format(name, text)
     # Terraform's state is mostly identifiers, which the model needs in order to work with it.
     is_state, is_all_secret = ".tfstate" in name, bool(_ALL_SECRET.match(name))
     for key, value in assignments(text):
-        found = list(values.secrets_in(key, value))
+        found = list(secret_values.secrets_in(key, value))
         if not (found or is_state):
-            found = list(values.unnamed_tokens(key, value))
+            found = list(secret_values.unnamed_tokens(key, value))
         yield from found or (_in_file_named_for_secrets(key, value) if is_all_secret else ())
     for line in () if is_state else text.splitlines():
         if not _NAME.search(line.rstrip("=")):
@@ -63,11 +63,11 @@ def secrets_of(file_name: str, text: str) -> Iterator[Secret]:
 
 
 def secrets_of_git_settings(text: str) -> Iterator[Secret]:
-    yield from values.address_secrets(text)
+    yield from secret_values.address_secrets(text)
     for key, value in assignments(text):
         # Elsewhere in this file, a key is the public name of one.
         if not key.lower().endswith("key"):
-            yield from values.secrets_in(key, value)
+            yield from secret_values.secrets_in(key, value)
 
 
 def pieces_of_key_store(file_name: str, data: bytes) -> list[bytes]:
@@ -85,7 +85,7 @@ def assignments(text: str) -> Iterator[tuple[str, str]]:
         is_first_in_line = previous_end < 0 or text.find("\n", previous_end, name.start()) >= 0
         previous_end = name.end()
         is_quoted = text.startswith(('"', "'", "`"), name.end())
-        if not (is_first_in_line or is_quoted or values.names_a_secret(name[1])):
+        if not (is_first_in_line or is_quoted or secret_values.names_a_secret(name[1])):
             continue
         # Without this bound, each name in one long line would have the rest of the line read again.
         limit = len(text) if is_first_in_line or is_quoted else name.end() + _INNER_VALUE_MAX_CHARS
@@ -129,28 +129,28 @@ def _unescaped(escape: re.Match[str]) -> str:
 def _of_special_format(name: str, text: str) -> Iterator[Secret]:
     if "netrc" in name:
         for quoted, bare in re.findall(r'\bpassword\s+(?:"([^"\n]*)"|(\S+))', text):
-            yield from values.password("password", quoted or bare)
+            yield from secret_values.password("password", quoted or bare)
     elif name.startswith((".pgpass", ".htpasswd")):
         fields = 4 if name.startswith(".pgpass") else 1
         for before, secret in re.findall(rf"(?m)^#?\s*((?:[^:\n]*:){{{fields}}})(.+)", text):
-            yield from values.password(before[:-1], secret)
-            yield from values.password(before[:-1], re.sub(r"\\(.)", r"\1", secret))
+            yield from secret_values.password(before[:-1], secret)
+            yield from secret_values.password(before[:-1], re.sub(r"\\(.)", r"\1", secret))
 
 
 def _in_line_without_name(file_name: str, line: str) -> Iterator[Secret]:
-    yield from values.unnamed_tokens("", line)
+    yield from secret_values.unnamed_tokens("", line)
     name = file_name.lower()
     is_key_file = name.startswith(("id_", ".vault")) or name.endswith(KEY_FILE_ENDINGS)
     if re.fullmatch(r"[^\s#;\[\]{}]\S*", line) and (is_key_file or _ALL_SECRET.match(name)):
-        yield from values.password(file_name, line)
+        yield from secret_values.password(file_name, line)
     elif remark := _REMARK.search(line):
         for word in _PASSWORD_IN_PROSE.findall(line, remark.end()):
-            yield from values.password("", word.rstrip(".,;"))
+            yield from secret_values.password("", word.rstrip(".,;"))
 
 
 def _in_file_named_for_secrets(key: str, value: str) -> Iterator[Secret]:
     """Treat any value as a secret, except a description, a number or an address."""
-    is_description = values.is_identifier_name(key) and not looks_random(value)
+    is_description = secret_values.is_identifier_name(key) and not looks_random(value)
     if not (is_description or "://" in value or value.replace(".", "").isdigit()):
-        for secret in values.password(key, value):
+        for secret in secret_values.password(key, value):
             yield secret._replace(strength=Strength.WORD) if " " in value else secret

@@ -12,13 +12,15 @@ from pathlib import Path
 from ullage_daemon import limits, truncation
 from ullage_daemon.environment import Environment
 from ullage_daemon.errors import RefusedError
-from ullage_daemon.masking import parsing, values
-from ullage_daemon.masking.detection import Detector, printed_alone, unknown_secrets
+from ullage_daemon.masking import parsing
+from ullage_daemon.masking.detection import Detector, printed_alone
 from ullage_daemon.masking.discovery import SecretFiles
 from ullage_daemon.masking.source import Baseline, Quote, SourceSearch, is_source_file
-from ullage_daemon.masking.values import Secret, Strength
+from ullage_daemon.protocol import secret_values
 from ullage_daemon.protocol.decodings import Span
 from ullage_daemon.protocol.records import record
+from ullage_daemon.protocol.secret_shapes import unknown_secrets
+from ullage_daemon.protocol.secret_values import Secret, Strength
 from ullage_daemon.protocol.secrets import Finding, Masker, as_bytes, findings, looks_random, merged
 from ullage_daemon.protocol.sensitive import is_of_secret_kind, is_template
 from ullage_daemon.protocol.tools import (
@@ -116,7 +118,9 @@ class ProjectSecrets:
         for name, value in variables.items():
             is_key = self._environment.is_provider_key(name, value)
             for secret in (
-                values.password(name, value) if is_key else values.secrets_in(name, value)
+                secret_values.password(name, value)
+                if is_key
+                else secret_values.secrets_in(name, value)
             ):
                 self._secrets.setdefault(secret, "")
 
@@ -143,7 +147,7 @@ class ProjectSecrets:
             secret.value
             for name in environment.allowed
             if not environment.is_provider_key(name, value := self._variables.get(name, ""))
-            for secret in values.secrets_in(name, value)
+            for secret in secret_values.secrets_in(name, value)
         }
         shown |= {
             s.value for s, file in self._secrets.items() if file and s.name in environment.allowed
@@ -230,7 +234,7 @@ def _public_values(text: str, secrets: Collection[Secret]) -> set[str]:
     return {
         value.rpartition("/")[2]
         for name, value in parsing.assignments(text)
-        if "://" in value or (name not in secret_names and values.is_identifier_name(name))
+        if "://" in value or (name not in secret_names and secret_values.is_identifier_name(name))
     }
 
 

@@ -5,7 +5,7 @@ from pathlib import PurePath
 import pytest
 
 from ullage_daemon.masking.parsing import secrets_of
-from ullage_daemon.masking.values import Strength
+from ullage_daemon.protocol.secret_values import Strength
 from ullage_daemon.protocol.sensitive import has_secret_name
 
 WORD, GUESSABLE, STRONG = Strength.WORD, Strength.GUESSABLE, Strength.STRONG

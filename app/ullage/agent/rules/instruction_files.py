@@ -8,6 +8,7 @@ import asyncio
 import codecs
 import os
 from collections.abc import Iterable
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -16,7 +17,7 @@ from ullage.mcp.limits import PROJECT_FILE
 from ullage.settings.agent_folders import HOOK_FILES, user_folders
 from ullage_daemon.limits import READ_MAX_BYTES
 from ullage_daemon.protocol.file_finder import FileFinder
-from ullage_daemon.protocol.secrets import Masker
+from ullage_daemon.protocol.secrets import secret_variables
 from ullage_daemon.protocol.sensitive import has_secret_name
 from ullage_daemon.protocol.workspace import (
     LOCAL_RULES_FILE,
@@ -32,6 +33,8 @@ if TYPE_CHECKING:
 
 FOLDER_RULES = (*RULES_FILES, LOCAL_RULES_FILE)
 
+# The files are read at each turn, and seldom change.
+_CACHED_FILES = 1_024
 _SKILLS = f"skills/*/{SKILL_FILE}"
 # Each agent's folder, and the patterns of the files in it. Hooks' files are in `HOOK_FILES`.
 _PATTERNS = {
@@ -158,5 +161,12 @@ def read_document(path: Path, max_bytes: int, secrets: Iterable[str]) -> Documen
         return Document(name, problem=f"{name} can't be read: {error.strerror}.")
     if "\0" in text:
         return Document(name, problem=f"{name} is not text: it holds a NUL. Save it as UTF-8.")
-    text = Masker(secrets).text(text)
-    return Document(name, text, truncated=len(data) > max_bytes)
+    return Document(name, _masked(text, frozenset(secrets)), truncated=len(data) > max_bytes)
+
+
+@lru_cache(_CACHED_FILES)
+def _masked(text: str, keys: frozenset[str]) -> str:
+    """Mask one of the user's own files here, since a daemon may be on another machine."""
+    from ullage_daemon.protocol.secret_shapes import ShapeMasker
+
+    return ShapeMasker([*keys, *secret_variables(os.environ, ()).values()]).text(text)
