@@ -24,7 +24,7 @@ from ullage_daemon.tools.pending import PendingFile
 from ullage_daemon.workspace import Workspace, real_path
 
 if TYPE_CHECKING:
-    from ullage_daemon.language_servers.worker import Check, Worker
+    from ullage_daemon.language_servers.worker import PendingCheck, ServerWorker
 
 
 class EditChecker:
@@ -44,9 +44,9 @@ class EditChecker:
         self._history, self._sandbox, self._shell = history, sandbox, shell
         self._ripgrep = ripgrep
         self._lock = threading.Lock()
-        self._workers: dict[InstalledServer, Worker] = {}
+        self._workers: dict[InstalledServer, ServerWorker] = {}
         """The most recently used is last."""
-        self._checks: dict[str, dict[InstalledServer, Check]] = {}
+        self._checks: dict[str, dict[InstalledServer, PendingCheck]] = {}
         """By conversation, the checks whose findings it has not been given."""
         self._failed: set[tuple[str, str]] = set()
         self._notices: list[str] = []
@@ -124,7 +124,7 @@ class EditChecker:
     def _submit(self, owner: str, server: InstalledServer, files: Sequence[PendingFile]) -> "Check":
         """Start a check. It takes in the one before, whose errors these edits may have mended."""
         from ullage_daemon.language_servers.sources import source_text
-        from ullage_daemon.language_servers.worker import Check, Revision
+        from ullage_daemon.language_servers.worker import PendingCheck, Revision
 
         checks, revisions = self._checks.setdefault(owner, {}), {}
         if earlier := checks.get(server):
@@ -134,13 +134,13 @@ class EditChecker:
             if (last := revisions.pop(_origin(file).path, None)) and last.after == before:
                 before = last.before
             revisions[file.path] = Revision(before, source_text(file.after) or "")
-        check = Check(dict(list(revisions.items())[-limits.EDIT_CHECK_MAX_FILES :]))
+        check = PendingCheck(dict(list(revisions.items())[-limits.EDIT_CHECK_MAX_FILES :]))
         checks[server] = check
         self._worker(server).submit(check)
         return check
 
     def _worker(self, server: InstalledServer) -> "Worker":
-        from ullage_daemon.language_servers.worker import ServerHost, Worker
+        from ullage_daemon.language_servers.worker import ServerHost, ServerWorker
 
         host = ServerHost(
             self._sandbox,
@@ -152,7 +152,9 @@ class EditChecker:
             self._note_failure,
         )
         is_known = server in self._workers
-        self._workers[server] = self._workers.pop(server) if is_known else Worker(server, host)
+        self._workers[server] = (
+            self._workers.pop(server) if is_known else ServerWorker(server, host)
+        )
         for oldest in list(self._workers)[: -limits.LANGUAGE_SERVERS_AT_ONCE]:
             threading.Thread(target=self._workers.pop(oldest).close, daemon=True).start()
         return self._workers[server]
@@ -184,7 +186,7 @@ class EditChecker:
         self, owner: str, server: InstalledServer, earlier: "Check", paths: Sequence[Path]
     ) -> None:
         from ullage_daemon.language_servers.sources import read_source
-        from ullage_daemon.language_servers.worker import Check
+        from ullage_daemon.language_servers.worker import PendingCheck
 
         files = {
             path: replace(earlier.files[path], after=text)
@@ -194,7 +196,9 @@ class EditChecker:
         }
         with self._lock:
             if files and (worker := self._workers.get(server)):
-                worker.submit(self._checks.setdefault(owner, {}).setdefault(server, Check(files)))
+                worker.submit(
+                    self._checks.setdefault(owner, {}).setdefault(server, PendingCheck(files))
+                )
 
     def _note_changes(self, folder: str, names: list[str]) -> None:
         for worker in list(self._workers.values()):

@@ -54,7 +54,7 @@ class FileEvent(IntEnum):
     DELETED = 3
 
 
-class Client(ABC):
+class LanguageClient(ABC):
     """The worker's thread calls the methods, and the process's reader calls `_receive`."""
 
     def __init__(self, process: ServerProcess, server: InstalledServer) -> None:
@@ -90,7 +90,7 @@ class Client(ABC):
         return self._answers.pop(number)
 
 
-class LspClient(Client):
+class LspClient(LanguageClient):
     def __init__(self, process: ServerProcess, server: InstalledServer) -> None:
         super().__init__(process, server)
         self._versions: dict[Path, int] = {}
@@ -211,7 +211,7 @@ def _errors_among(items: Sequence[Any]) -> list[Diagnostic]:
     return errors
 
 
-class TsserverClient(Client):
+class TsserverClient(LanguageClient):
     """Most TypeScript projects have tsserver and no language server, and tsserver predates LSP."""
 
     def set_text(self, path: Path, text: str) -> None:
@@ -248,4 +248,4 @@ class TsserverClient(Client):
                 self._answers = {number: message}
 
 
-CLIENTS: Mapping[str, type[Client]] = {"lsp": LspClient, "tsserver": TsserverClient}
+CLIENTS: Mapping[str, type[LanguageClient]] = {"lsp": LspClient, "tsserver": TsserverClient}

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from ullage_daemon import limits
 from ullage_daemon.errors import RefusedError
-from ullage_daemon.language_servers.clients import CLIENTS, Client, FileEvent
+from ullage_daemon.language_servers.clients import CLIENTS, FileEvent, LanguageClient
 from ullage_daemon.language_servers.diagnostics import Diagnostic, new_errors, one_line
 from ullage_daemon.language_servers.process import ServerError, ServerProcess
 from ullage_daemon.language_servers.sources import changed_names, files_using
@@ -42,7 +42,7 @@ class Revision:
 
 
 @dataclass(eq=False)
-class Check:
+class PendingCheck:
     """The edits of one conversation that one server has not yet reported on."""
 
     files: dict[Path, Revision]
@@ -68,13 +68,13 @@ class ServerHost:
     """Is given what went wrong, or None if the server turned out not to be installed."""
 
 
-class Worker:
+class ServerWorker:
     def __init__(self, server: InstalledServer, host: ServerHost) -> None:
         self._server, self._host = server, host
-        self._checks = queue.SimpleQueue[Check | None]()
+        self._checks = queue.SimpleQueue[PendingCheck | None]()
         self._lock = threading.Lock()
         self._process: ServerProcess | None = None
-        self._client: Client | None = None
+        self._client: LanguageClient | None = None
         self._is_closed = False
         self._packages: list[int] = []
         self._started_ns = 0
@@ -86,7 +86,7 @@ class Worker:
         """The errors in the files that are open."""
         threading.Thread(target=self._run, daemon=True).start()
 
-    def submit(self, check: Check) -> None:
+    def submit(self, check: PendingCheck) -> None:
         with self._lock:
             if self._is_closed:
                 check.is_done.set()
@@ -108,7 +108,7 @@ class Worker:
         while check := self._next_check():
             self._carry_out(check)
 
-    def _carry_out(self, check: Check) -> None:
+    def _carry_out(self, check: PendingCheck) -> None:
         try:
             if not (check.is_superseded or self._is_closed):
                 self._find_new_errors(check)
@@ -119,14 +119,14 @@ class Worker:
         finally:
             check.is_done.set()
 
-    def _next_check(self) -> Check | None:
+    def _next_check(self) -> PendingCheck | None:
         try:
             return self._checks.get(timeout=self._server.spec.idle_timeout_sec)
         except queue.Empty:
             self._stop()
             return self._checks.get()
 
-    def _find_new_errors(self, check: Check) -> None:
+    def _find_new_errors(self, check: PendingCheck) -> None:
         client, files = self._updated_client(check.files), check.files
         old_texts = {path: each.before for path, each in files.items() if each.before is not None}
         old = self._errors_with(client, old_texts)
@@ -142,7 +142,7 @@ class Worker:
             check.errors[path] = self._fit_to_show(path, found) if found else []
 
     def _errors_with(
-        self, client: Client, texts: Mapping[Path, str]
+        self, client: LanguageClient, texts: Mapping[Path, str]
     ) -> dict[Path, list[Diagnostic] | None]:
         """Return the errors that these files have when they hold these texts."""
         if changed := [path for path, text in texts.items() if client.texts.get(path) != text]:
@@ -163,7 +163,7 @@ class Worker:
         )
         return dict(itertools.islice(found, limits.EDIT_CHECK_MAX_DEPENDENTS))
 
-    def _updated_client(self, files: Mapping[Path, Revision]) -> Client:
+    def _updated_client(self, files: Mapping[Path, Revision]) -> LanguageClient:
         """Return the client of a running server that knows the project as it is now."""
         self._host.history.refresh()
         events = self._take_events(files)
@@ -209,7 +209,7 @@ class Worker:
         masked = [Diagnostic(e.line, one_line(masker.text(e.message))) for e in errors[:shown]]
         return masked + errors[shown:]
 
-    def _start(self) -> Client:
+    def _start(self) -> LanguageClient:
         host, self._started_ns = self._host, time.time_ns()
         self._reported.clear()
         self._latest.clear()
