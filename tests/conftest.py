@@ -22,6 +22,8 @@ pytest_plugins = [
 # Started in the background, pytest would ignore SIGINT, and so would all that it starts.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 os.environ["QT_QPA_PLATFORM"] = "offscreen"
+if "WINDIR" in os.environ:  # Off the screen, Qt does not look for Windows' fonts.
+    os.environ.setdefault("QT_QPA_FONTDIR", os.environ["WINDIR"] + r"\Fonts")
 os.environ["PYTHON_KEYRING_BACKEND"] = "keyring.backends.fail.Keyring"
 
 settings.register_profile("ullage", derandomize=True, deadline=None, database=None, max_examples=60)

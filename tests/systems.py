@@ -83,7 +83,7 @@ RIPGREP = System(
     "ripgrep",
     platforms=_wherever_is("rg"),
     places=("daemon/test_mentions.py", "daemon/tools/test_search.py"),
-    uses=r'harness\.search|"ripgrep"|ok ripgrep',
+    uses=r'harness\.search|"ripgrep"|ok +ripgrep|many_bars|app\.(type|send)\("@|first_mention',
 )
 
 

@@ -124,6 +124,7 @@ def run_in_wine(*command: str, libraries: str = _LIBRARIES) -> int:
         "WINEDEBUG": os.environ.get("WINEDEBUG", "-all"),
         "WINEDLLOVERRIDES": f"winemenubuilder.exe,winedbg.exe,winebus.sys=;{libraries}",
         "WINEPATH": r"C:\python;C:\python\Library\bin",
+        "QT_QPA_FONTDIR": "Z:/usr/share/fonts/truetype/dejavu",
         "PYTHONUTF8": "1",
         "PYTHONPYCACHEPREFIX": r"C:\bytecode",  # Those in the checkout name Linux's paths.
     }
