@@ -121,7 +121,9 @@ class EditChecker:
             )
         return [spec for spec in specs if spec.command]
 
-    def _submit(self, owner: str, server: InstalledServer, files: Sequence[PendingFile]) -> "Check":
+    def _submit(
+        self, owner: str, server: InstalledServer, files: Sequence[PendingFile]
+    ) -> "PendingCheck":
         """Start a check. It takes in the one before, whose errors these edits may have mended."""
         from ullage_daemon.language_servers.sources import source_text
         from ullage_daemon.language_servers.worker import PendingCheck, Revision
@@ -139,7 +141,7 @@ class EditChecker:
         self._worker(server).submit(check)
         return check
 
-    def _worker(self, server: InstalledServer) -> "Worker":
+    def _worker(self, server: InstalledServer) -> "ServerWorker":
         from ullage_daemon.language_servers.worker import ServerHost, ServerWorker
 
         host = ServerHost(
@@ -160,7 +162,7 @@ class EditChecker:
         return self._workers[server]
 
     def _report(
-        self, owner: str, server: InstalledServer, check: "Check", edited: Sequence[Path]
+        self, owner: str, server: InstalledServer, check: "PendingCheck", edited: Sequence[Path]
     ) -> str:
         from ullage_daemon.language_servers.diagnostics import report
         from ullage_daemon.language_servers.sources import read_source
@@ -183,7 +185,7 @@ class EditChecker:
         return report(heading, lines, sum(map(len, current.values()))) if lines else ""
 
     def _check_again(
-        self, owner: str, server: InstalledServer, earlier: "Check", paths: Sequence[Path]
+        self, owner: str, server: InstalledServer, earlier: "PendingCheck", paths: Sequence[Path]
     ) -> None:
         from ullage_daemon.language_servers.sources import read_source
         from ullage_daemon.language_servers.worker import PendingCheck
