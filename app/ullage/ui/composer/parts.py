@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QBuffer, QEvent, QMimeData, QObject, QSize, Qt
 from PySide6.QtGui import QDropEvent, QImage, QImageWriter, QResizeEvent
@@ -163,9 +163,10 @@ class Attacher(QObject):
     async def _read_file(self, path: Path) -> "Attachment":
         if attachment := await asyncio.to_thread(_read_unless_recording, path):
             return attachment
-        recordings = await asyncio.to_thread(import_module, "ullage.ui.voice.recordings")
-        attachment = await recordings.transcribe_recording(self._state, self._composer, path)
-        return cast("Attachment", attachment)
+        await asyncio.to_thread(import_module, "ullage.ui.voice.recordings")
+        from ullage.ui.voice.recordings import transcribe_recording
+
+        return await transcribe_recording(self._state, self._composer, path)
 
     def _attach(self, readers: Sequence[_Reader]) -> None:
         count = len(self._composer.attachments) + len(readers)

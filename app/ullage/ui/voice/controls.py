@@ -81,14 +81,16 @@ class VoiceControls(QObject):
 
     async def _listen(self, is_call: bool) -> None:
         await self._state.loaded.wait()
-        module = await asyncio.to_thread(import_module, "ullage.ui.voice.listening")
+        await asyncio.to_thread(import_module, "ullage.ui.voice.listening")
+        from ullage.ui.voice.listening import CallSession, DictationSession
+
         if not self._is_on or self._listening:
             return
         self._state.tasks.failed.emit(None)
         self._state.page_wanted.emit("")
         self._composer.setFocus()
         try:
-            kind = module.Calling if is_call else module.Dictating
+            kind = CallSession if is_call else DictationSession
             self._listening = listening = kind(self._state, self._composer, self._drafts)
             await listening.run()
         finally:
