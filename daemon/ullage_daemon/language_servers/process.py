@@ -14,7 +14,7 @@ from typing import IO, Any
 
 from ullage_daemon import limits
 from ullage_daemon.language_servers.table import InstalledServer
-from ullage_daemon.processes.launch import Invocation
+from ullage_daemon.processes.launch import Invocation, shell_exit_code
 from ullage_daemon.processes.posix import PosixProcessTree
 from ullage_daemon.sandbox.layout import CommandSpec
 from ullage_daemon.sandbox.sandbox import Sandbox
@@ -168,7 +168,7 @@ class ServerProcess:
             status = self._tree.process.wait(_EXIT_S)
         except subprocess.TimeoutExpired:
             return "closed its output"
-        return f"exited with status {status if status >= 0 else 128 - status}"
+        return f"exited with status {shell_exit_code(status)}"
 
 
 def _start_thread(target: Callable[..., None], *arguments: object) -> threading.Thread:

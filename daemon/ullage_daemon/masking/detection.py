@@ -3,13 +3,12 @@
 import base64
 import functools
 import re
-from bisect import bisect_left
 from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from ullage_daemon.protocol.secret_shapes import unknown_secrets
 from ullage_daemon.protocol.secret_values import Secret, Strength
-from ullage_daemon.protocol.secrets import Finding, Needles, as_bytes
+from ullage_daemon.protocol.secrets import Finding, Needles, as_bytes, is_prefix_of_any
 
 # The value comes first, and then a look back, so that the search is as fast as a plain one.
 _WEAK_VALUE = rb"""%(value)s(?<=[=:,> \t"'`]%(value)s)(?![\w-]|\.\w)"""
@@ -48,8 +47,7 @@ class Detector:
         yield from unknown_secrets(data)
 
     def is_secret_prefix(self, ending: bytes) -> bool:
-        at = bisect_left(self._values, ending + b"\0")
-        return any(value.startswith(ending) for value in self._values[at : at + 1])
+        return is_prefix_of_any(ending, self._values)
 
     def _weak_values(self, data: bytes) -> Iterator[Finding]:
         """Find the weak values that follow their own name, or some other name for a password."""

@@ -15,7 +15,7 @@ from pathlib import Path
 from ullage_daemon import limits
 from ullage_daemon.errors import RefusedError
 from ullage_daemon.processes.crash_cleanup import Watchdog
-from ullage_daemon.processes.launch import Invocation
+from ullage_daemon.processes.launch import Invocation, shell_exit_code
 from ullage_daemon.processes.output import Output
 from ullage_daemon.protocol.tools import BackgroundCommand, CommandState
 
@@ -114,7 +114,7 @@ class Command:
     def _watch(self, pump: threading.Thread, on_finished: Callable[[], None]) -> None:
         status = self.tree.process.wait()
         if not self.was_stopped:
-            self.exit_code = status if status >= 0 else 128 - status
+            self.exit_code = shell_exit_code(status)
         straggler_deadline_s = time.monotonic() + _STRAGGLER_S
         while self.tree.is_alive():
             if time.monotonic() > straggler_deadline_s:

@@ -72,3 +72,8 @@ def python_call(module: str, function: str) -> list[str]:
         f"from ullage_daemon.{module} import {function}; {function}()"
     )
     return [sys.executable, "-I", "-S", "-c", code, str(Path(__file__).parents[2])]
+
+
+def shell_exit_code(returncode: int) -> int:
+    """The exit code as a shell reports it: 128 plus the signal's number, if one ended it."""
+    return returncode if returncode >= 0 else 128 - returncode

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-from ullage_daemon.processes.launch import launch_in
+from ullage_daemon.processes.launch import launch_in, shell_exit_code
 from ullage_daemon.processes.posix import PseudoTerminal
 from ullage_daemon.workspace import Workspace
 
@@ -60,7 +60,7 @@ class TerminalShell(PseudoTerminal):
         except subprocess.TimeoutExpired:
             self._process.kill()
             status = self._process.wait()
-        return status if status >= 0 else 128 - status
+        return shell_exit_code(status)
 
 
 def _login_shell(env: Mapping[str, str]) -> str:

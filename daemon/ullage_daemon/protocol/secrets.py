@@ -8,7 +8,7 @@ import hashlib
 import re
 import sys
 from bisect import bisect_left
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from ullage_daemon.protocol.decodings import Span, decodings
@@ -164,8 +164,13 @@ class Masker:
 
     def is_secret_prefix(self, ending: bytes) -> bool:
         """Whether `ending` is the start of a longer secret."""
-        at = bisect_left(self._values, ending + b"\0")
-        return any(value.startswith(ending) for value in self._values[at : at + 1])
+        return is_prefix_of_any(ending, self._values)
+
+
+def is_prefix_of_any(prefix: bytes, sorted_values: Sequence[bytes]) -> bool:
+    """Whether one of the values starts with `prefix` and is longer than it."""
+    at = bisect_left(sorted_values, prefix + b"\0")
+    return any(value.startswith(prefix) for value in sorted_values[at : at + 1])
 
 
 def findings(data: bytes, find: Callable[[bytes], Iterable[Finding]]) -> list[Finding]:
