@@ -15,7 +15,8 @@ from typing import IO, TYPE_CHECKING
 
 from ullage_daemon.environment import Environment
 from ullage_daemon.limits import HOOK_OUTPUT_MAX_BYTES
-from ullage_daemon.processes.command import Command, CommandTable, guard_disks
+from ullage_daemon.processes.command import Command, CommandTable
+from ullage_daemon.processes.disk_guard import guard_disks
 from ullage_daemon.processes.launch import Invocation, launch_in
 from ullage_daemon.protocol.hooks import HookOutput, RunHook
 from ullage_daemon.protocol.sandbox import Access

@@ -14,7 +14,8 @@ from ullage_daemon import limits, truncation
 from ullage_daemon.environment import Environment
 from ullage_daemon.errors import MASK_REFUSAL, RefusedError
 from ullage_daemon.masking.project import ProjectSecrets
-from ullage_daemon.processes.command import Command, CommandTable, guard_disks
+from ullage_daemon.processes.command import Command, CommandTable
+from ullage_daemon.processes.disk_guard import guard_disks
 from ullage_daemon.processes.launch import Invocation, launch_in
 from ullage_daemon.processes.output import (
     LiveOutput,
