@@ -31,8 +31,8 @@ _STRAGGLER_S = 0.1
 _POLL_S = 0.25
 _STOP_S = 3
 _CHUNK_BYTES = 65_536
-# A server usually says where it listens soon after it starts, so the looks grow further apart.
-_FIRST_LOOK_S, _LAST_LOOK_S = 0.1, 2.0
+# A server usually says where it listens soon after it starts, so the polls grow further apart.
+_MIN_ADDRESS_POLL_S, _MAX_ADDRESS_POLL_S = 0.1, 2.0
 
 
 class Command:
@@ -196,9 +196,9 @@ class CommandTable:
         """Keep the app told of where a background command can be opened in a browser."""
         from ullage_daemon.processes.dev_servers import DevServers
 
-        servers, offset, wait_s, listed = DevServers(), 0, _FIRST_LOOK_S, command.listing
+        servers, offset, wait_s, listed = DevServers(), 0, _MIN_ADDRESS_POLL_S, command.listing
         while not command.finished.wait(wait_s):
-            wait_s, view = min(1.5 * wait_s, _LAST_LOOK_S), command.output.view()
+            wait_s, view = min(1.5 * wait_s, _MAX_ADDRESS_POLL_S), command.output.view()
             start, data = view.read(offset, 16 * _CHUNK_BYTES)
             offset = min(start + len(data), view.final_bytes)  # The screen may yet be redrawn.
             servers.read(data.decode(errors="replace") + "\n")

@@ -172,7 +172,7 @@ def head_and_tail(view: OutputView, start: int, max_bytes: int, number: int) -> 
         f"[truncated: true. {view.size - closing_used - start - used:,} bytes omitted: "
         f"read_terminal id={number}, offset={start + used}]"
     )
-    return f"{ending_line(head)}{note}\n{closing}", True
+    return f"{with_final_newline(head)}{note}\n{closing}", True
 
 
 def tail(view: OutputView, start: int, max_bytes: int) -> tuple[str, int]:
@@ -193,7 +193,7 @@ def page(view: OutputView, offset: int, max_bytes: int, number: int) -> tuple[st
     return f"{lost}{text}\n{note}", start + used, True
 
 
-def ending_line(text: str) -> str:
+def with_final_newline(text: str) -> str:
     return text if not text or text.endswith("\n") else text + "\n"
 
 

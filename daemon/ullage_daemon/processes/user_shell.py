@@ -56,7 +56,7 @@ class UserShell:
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._servers, self._addresses, self._addresses_due_s = DevServers(), tuple[str, ...](), 0.0
         self._job, self._pids, self._written_bytes = self.shell.pid, [self.shell.pid], 0
-        self._sampled_ns, self._has_news, self._has_job = time.time_ns(), False, False
+        self._sampled_ns, self._was_active, self._has_job = time.time_ns(), False, False
         self._sampling, self._reading = threading.Lock(), threading.Lock()
         self._closing = threading.Event()
         activity.samplers.add(self._sample)
@@ -79,7 +79,7 @@ class UserShell:
     def write(self, keys: bytes) -> int:
         if b"\r" in keys or b"\n" in keys or self.shell.foreground() != self.shell.pid:
             self._activity.add(now_ns := time.time_ns(), now_ns + _AFTER_INPUT_NS)
-            self._has_news = True
+            self._was_active = True
         return self.shell.send(keys, _WRITE_S)
 
     def close(self) -> int:
@@ -103,7 +103,7 @@ class UserShell:
     def _follow(self, text: str) -> None:
         """Keep the activity and the addresses up to date. The app is always reading."""
         self._servers.read(text)
-        self._has_news |= bool(text)
+        self._was_active |= bool(text)
         if time.time_ns() - self._sampled_ns >= _SAMPLE_S * 1e9:
             self._sample()
             if self._job == self.shell.pid and len(self._pids) <= 1:
@@ -122,10 +122,10 @@ class UserShell:
             before = self._job, self._written_bytes
             self._job = self.shell.foreground()
             # Outside Linux a listing starts a program, and there are no counters to read.
-            is_busy = self._has_news or self._job != before[0] or len(self._pids) > 1
+            is_busy = self._was_active or self._job != before[0] or len(self._pids) > 1
             if sys.platform == "linux":
                 if is_busy:
-                    self._has_news, self._pids = False, session_members(self.shell.pid)
+                    self._was_active, self._pids = False, session_members(self.shell.pid)
                 self._written_bytes = io_total(self._pids, "write_bytes")
             since_ns, self._sampled_ns = self._sampled_ns, time.time_ns()
             if (self._job, self._written_bytes) != before:

@@ -21,8 +21,8 @@ _EMPTY = digest_of(b"")
 # As for git, a file that kept half of its lines is the same file.
 _MIN_SIMILARITY = 0.5
 # Each deleted file is compared with each new one, so both are bounded.
-_LIKENED_MAX_FILES = 100
-_LIKENED_MAX_BYTES = 32_768
+_MAX_COMPARED_FILES = 100
+_MAX_COMPARED_BYTES = 32_768
 
 
 class FilePair(NamedTuple):
@@ -99,7 +99,7 @@ def _edited(
     deleted: list[FilePair], added: list[FilePair], copies: ReadCopy
 ) -> dict[Path, FilePair]:
     """Match added files to deleted ones with similar content, the most similar first."""
-    if not deleted or max(len(deleted), len(added)) > _LIKENED_MAX_FILES:
+    if not deleted or max(len(deleted), len(added)) > _MAX_COMPARED_FILES:
         return {}
     olds = [_lines(pair.old, copies) for pair in deleted]
     news = [_lines(pair.made[-1].after, copies) for pair in added]
@@ -118,7 +118,7 @@ def _edited(
 def _lines(version: Version, copies: ReadCopy) -> set[bytes]:
     if version.kind == "file":
         with suppress(OSError):
-            start = copies(version.digest)[:_LIKENED_MAX_BYTES]
+            start = copies(version.digest)[:_MAX_COMPARED_BYTES]
             return set(map(bytes.strip, start.splitlines())) - {b""}
     return set()
 

@@ -89,9 +89,8 @@ def _matches(signature: _Signature, folder: Path, held: frozenset[bytes]) -> boo
         return False
     if signature.holds_only and not held <= _names(signature.holds_only):
         return False
-    if (
-        signature.holds == "CACHEDIR.TAG"
-    ):  # uv tags a venv, which people also keep their own files in.
+    if signature.holds == "CACHEDIR.TAG":
+        # uv also tags a venv, in which people keep files of their own.
         is_tagged = small_file(folder / signature.holds).startswith(_CACHE_TAG)
         return is_tagged and b"pyvenv.cfg" not in held
     sources = signature.beside.split()

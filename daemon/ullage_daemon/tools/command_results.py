@@ -9,9 +9,9 @@ from ullage_daemon import truncation
 from ullage_daemon.processes.command import Command
 from ullage_daemon.processes.output import (
     OutputView,
-    ending_line,
     head_and_tail,
     page,
+    with_final_newline,
 )
 from ullage_daemon.protocol.tools import (
     CommandState,
@@ -64,7 +64,7 @@ def unread_printer(command: Command, view: OutputView, status: str, outcome: Too
     def printer(max_bytes: int) -> ToolOutput:
         room = max(max_bytes - len(status.encode()) - 3, 0)
         text, truncated = head_and_tail(view, start, room, command.id)
-        return replace(outcome, text=f"{ending_line(text)}[{status}]", truncated=truncated)
+        return replace(outcome, text=f"{with_final_newline(text)}[{status}]", truncated=truncated)
 
     return printer
 
@@ -72,14 +72,14 @@ def unread_printer(command: Command, view: OutputView, status: str, outcome: Too
 def page_printer(
     command: Command, view: OutputView, offset: int, status: str, outcome: ToolOutput
 ) -> Printer:
-    is_news, command.status_given = status != command.status_given, status
+    is_new_status, command.status_given = status != command.status_given, status
 
     def printer(max_bytes: int) -> ToolOutput:
         room = max_bytes - len(status.encode()) - 3
         text, end, truncated = page(view, offset, room, command.id)
         command.given = view.up_to(end)
-        if is_news or not truncated:
-            text = f"{ending_line(text)}[{status}]"
+        if is_new_status or not truncated:
+            text = f"{with_final_newline(text)}[{status}]"
         return replace(outcome, text=text, truncated=truncated)
 
     return printer

@@ -100,7 +100,7 @@ class OutputWatch:
             self._search(view, change)
         self._latest = view
 
-    def has_news(self) -> bool:
+    def has_new_output(self) -> bool:
         return self._latest.first_change(self._since) < self._latest.size
 
     def has_found(self) -> bool:
@@ -108,7 +108,7 @@ class OutputWatch:
 
     def is_at_prompt(self, quiet_s: float = _ANSWER_QUIET_S) -> bool:
         ending = self._latest.ending(_LAST_LINE_BYTES)
-        return self._is_quiet(quiet_s) and self.has_news() and ends_in_prompt(ending)
+        return self._is_quiet(quiet_s) and self.has_new_output() and ends_in_prompt(ending)
 
     def is_stuck_in_line(self) -> bool:
         """Whether the typed text stands there, waiting for the Enter that it lacks."""
@@ -120,7 +120,7 @@ class OutputWatch:
         new_bytes = self._latest.size - self._latest.first_change(self._since)
         is_more_than_echo = new_bytes > len(self._typed.encode()) or not self._typed.endswith("\n")
         return self.is_at_prompt(_PROMPT_QUIET_S) or (
-            self.has_news() and is_more_than_echo and self._is_quiet(_ANSWER_QUIET_S)
+            self.has_new_output() and is_more_than_echo and self._is_quiet(_ANSWER_QUIET_S)
         )
 
     def _is_quiet(self, for_s: float) -> bool:

@@ -82,7 +82,7 @@ def edit(text: str, old_text: str, new_text: str, replace_all: bool) -> tuple[st
     return _rewritten(text, cells, edited), places
 
 
-class _Piece(NamedTuple):
+class _ResultingCell(NamedTuple):
     """One of the cells that an edited cell has become."""
 
     kind: str | None
@@ -98,10 +98,10 @@ def _cells_with(sources: dict[int, str], old: str) -> list[int]:
 
 def _edited(
     source: str, old: str, new: str, heading: re.Match[str] | None, replace_all: bool
-) -> tuple[list[_Piece], int]:
+) -> tuple[list[_ResultingCell], int]:
     """Return the cells that an edit makes of one. `heading` is what preceded `old`, if any."""
     own = heading[0].strip() if heading else None
-    lines, above = new.split("\n"), list[_Piece]()
+    lines, above = new.split("\n"), list[_ResultingCell]()
     keeps_heading = own is not None and own in lines
     if own and keeps_heading:
         stray, *above = _split("\n".join(lines[: lines.index(own)]), "")
@@ -117,18 +117,18 @@ def _edited(
     return [*above, *([] if is_gone else [same]), *below], places
 
 
-def _split(edited: str, original: str) -> list[_Piece]:
+def _split(edited: str, original: str) -> list[_ResultingCell]:
     """Split a cell at its new headings. A heading that was in the cell already is only text."""
     had = {match[0].strip() for match in _HEADING.finditer(original)}
     pieces, kind, start = [], None, 0
     for match in _HEADING.finditer(edited):
         if match[0].strip() not in had:
-            pieces.append(_Piece(kind, edited[start : match.start()].rstrip("\n")))
+            pieces.append(_ResultingCell(kind, edited[start : match.start()].rstrip("\n")))
             kind, start = match[2], match.end()
-    return [*pieces, _Piece(kind, edited[start:].rstrip("\n") if kind else edited[start:])]
+    return [*pieces, _ResultingCell(kind, edited[start:].rstrip("\n") if kind else edited[start:])]
 
 
-def _rewritten(text: str, cells: list[Cell], edited: dict[int, list[_Piece]]) -> str:
+def _rewritten(text: str, cells: list[Cell], edited: dict[int, list[_ResultingCell]]) -> str:
     array = _member(text, text.index("{"), "cells")
     spans = list(_values(text, array.start))
     indent = re.search(r"\n([ \t]+)", text)

@@ -399,7 +399,7 @@ def _wait_for(
     if request.input:
         return _FOLLOW_S, watch.has_answered
     is_poll = request.wait_s is None and request.offset is None and not request.stop
-    return _FOLLOW_S if is_poll else 0, watch.has_news
+    return _FOLLOW_S if is_poll else 0, watch.has_new_output
 
 
 def _settle(command: Command, confinement: "Confinement | None", call: RequestContext) -> list[str]:
