@@ -103,9 +103,7 @@ class AppController:
         state = self._state
         await conversations.refresh_list(state)
         left_in_front = state.rows.get(str(view_state().value("front")))
-        latest = next(
-            (row for row in state.summaries if spec.folder in (None, row.workspace)), None
-        )
+        latest = await state.agent.library.to_continue(spec.folder) if state.agent else None
         if spec == ConversationSpec() and left_in_front and not left_in_front.is_archived:
             spec = replace(spec, resume=left_in_front.id)
         elif spec.continue_last:

@@ -188,3 +188,18 @@ async def test_the_limit_is_raised_from_the_pause(app, provider):
 
     await app.sees("Finished now.")
     assert model.dollars <= 0.3
+
+
+async def test_continue_opens_the_users_conversation_and_not_a_later_run(launch, provider, home):
+    provider.configure(home, context_window=200_000, price=PRICE)
+    provider.script("For you.", "For the task.")
+    app = await launch()
+    await app.ask("My own work")
+    await add_task(app, "2150-01-01 09:00")
+    await app.click("Run now")
+    await app.sees("For the task.")
+    await app.close()
+
+    app = await launch(continue_last=True)
+
+    assert app.state.conversation.title == "My own work"

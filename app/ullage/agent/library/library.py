@@ -63,6 +63,10 @@ class ConversationLibrary:
             f"There is no conversation {conversation_id!r}. `ullage conversations` lists them.",
         )
 
+    async def to_continue(self, folder: str | None) -> ConversationRow | None:
+        """Return the conversation that `--continue` opens in this folder, or else in any."""
+        return await records.to_continue(self._database, folder)
+
     async def project_of(self, workspace: str) -> str:
         return await records.project_of(self._database, workspace)
 
