@@ -104,6 +104,17 @@ async def test_the_effort_is_an_option_that_follows_the_command(connect, provide
     assert editor.updates("config_option_update")[-1]["configOptions"][-1]["currentValue"] == "low"
 
 
+async def test_the_effort_can_be_given_at_the_start(connect, provider, home):
+    provider.configure(home, "grok-4.7")
+    provider.script("Done.")
+    editor = await connect("--model", "grok-4.7", "--effort", "xhigh")
+    await editor.new()
+
+    await editor.ask("Think.")
+
+    assert provider.requests[-1].body["reasoning_effort"] == "xhigh"
+
+
 async def test_modes_models_and_commands(connect, provider, home, project):
     provider.configure(home, "other", context_window=100_000)
     editor = await connect("--model", "fake")

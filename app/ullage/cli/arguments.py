@@ -110,7 +110,7 @@ def parse(argv: Sequence[str]) -> OpenWindow | ServeEditor | Headless:
             _add_model_and_mode_options(parser)
             given = parser.parse_args(rest)
             mode = given.permissions and Mode(given.permissions)
-            spec = ConversationSpec(model=given.model, mode=mode)
+            spec = ConversationSpec(model=given.model, mode=mode, effort=given.effort)
             return ServeEditor(LaunchOptions(spec, given.context_window))
         case ["models", *rest]:
             parser = argparse.ArgumentParser("ullage models", allow_abbrev=False)
