@@ -9,7 +9,7 @@ from tests.fakes.provider import call, calls, reply
 from tests.harness import set_config, text_of, until
 from ullage.context.progress import CHECK_MOST_FAILURES, CHECK_SAME_FAILURES, CheckMonitor
 from ullage.domain.errors import SetupError
-from ullage.domain.events import Checked, Paused, StopConditions
+from ullage.domain.events import Checked, Notice, Paused, StopConditions
 from ullage.domain.live import ApprovalRequest, Checking
 from ullage.domain.modes import Mode
 
@@ -182,7 +182,8 @@ async def test_the_limit_ends_a_turn_whose_check_still_fails(start, provider):
 async def test_plan_mode_and_sub_agents_run_no_check(start, provider, project):
     provider.script("A plan.", call("sub_agent", title="Part", task="Look."), "Seen.", "Done.")
     chat = await start(check="echo ran >> log", mode=Mode.PLAN)
-    await chat.ask()
+    planning = await chat.ask()
+    assert "The check was not run" in planning.last(Notice).message
     chat.conversation.set_mode(Mode.AUTO)
 
     await chat.ask()

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from tests.fakes.provider import Usage, call, error, reply
-from tests.harness import ULLAGE, text_of
+from tests.harness import ULLAGE, set_config, text_of
 
 
 @pytest.fixture(autouse=True)
@@ -293,3 +293,29 @@ def test_a_stuck_turn_is_a_paused_event_and_a_failure(ullage, provider):
     run = ullage("--print", "--json", "--context-window", "32000", "Read it.")
 
     assert ([event["cause"] for event in run.events("paused")], run.status) == (["stuck"], 1)
+
+
+@pytest.mark.parametrize("source", ["option", "config", "conversation"])
+def test_a_check_is_refused_in_plan_mode_wherever_that_comes_from(ullage, provider, home, source):
+    provider.respond_with(lambda _: "A plan.")
+    options = {"option": ["--permissions", "plan"], "config": [], "conversation": ["--continue"]}
+    if source == "config":
+        set_config(home, "permissions", mode="plan")
+    elif source == "conversation":
+        ullage("--print", "--permissions", "plan", "Plan it.")
+    requests = len(provider.requests)
+
+    run = ullage("--print", "--check", "false", *options[source], "Do it.")
+
+    assert (run.status, len(provider.requests)) == (2, requests)
+    assert "Plan mode runs no commands" in run.err
+
+
+def test_a_check_can_be_given_with_the_approval_of_a_plan(ullage, provider, project):
+    provider.script("A plan.", "Done.")
+    ullage("--print", "--permissions", "plan", "Plan it.")
+
+    run = ullage("--print", "--continue", "--check", "touch checked", "/approve")
+
+    assert run.status == 0
+    assert (project / "checked").exists()

@@ -86,12 +86,6 @@ def test_a_killed_run_is_recorded_and_tidied_and_not_started_again(ullage, provi
     assert len(git(project, "worktree", "list").splitlines()) == 1
 
 
-def test_a_check_that_plan_mode_would_skip_is_refused(ullage):
-    run = ullage("--print", "--permissions", "plan", "--check", "false", "Work.")
-
-    assert (run.status, "can't have a --check" in run.err) == (2, True)
-
-
 def test_print_exits_3_at_its_limit_and_1_if_the_check_gets_nowhere(ullage, provider):
     provider.script(*["Done."] * 3)
     model = Spendthrift(provider)

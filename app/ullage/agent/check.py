@@ -12,7 +12,7 @@ from ullage.agent.tools.context import ToolContext, TurnChanges
 from ullage.agent.tools.output_budget import LEAST_TOKENS, OutputBudget
 from ullage.context.progress import CheckMonitor
 from ullage.domain.errors import ToolError, UllageError
-from ullage.domain.events import Checked, Paused
+from ullage.domain.events import Checked, Notice, Paused
 from ullage.domain.live import Checking
 from ullage.domain.messages import AssistantMessage, Note
 from ullage.domain.modes import Mode
@@ -52,8 +52,11 @@ class Check:
     async def objection(self) -> Note | None:
         state = self._state
         command = state.stop_conditions.check
-        # A plan changes nothing, and a sub-agent does only a part of the work.
-        if not command or self._approvals.mode is Mode.PLAN or state.log.parent:
+        if not command or state.log.parent:  # A sub-agent does only a part of the work.
+            return None
+        if self._approvals.mode is Mode.PLAN:
+            message = "The check was not run, because plan mode runs no commands."
+            await state.append(Notice(kind="check", message=message))
             return None
         has_acted = self._has_acted()
         output = await self._run(command)

@@ -169,8 +169,6 @@ def _parse_main(argv: Sequence[str]) -> OpenWindow | Print:
         parser.error("--json, --fork, --attach and --folder go with --print")
     else:
         folder = given.text
-    if given.check and given.permissions == Mode.PLAN:
-        parser.error("plan mode runs no commands, so it can't have a --check")
     advice = ". To send a prompt, put --print before it"
     spec = ConversationSpec(
         folder=_location(parser, folder, advice) if folder else None,

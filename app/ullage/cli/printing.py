@@ -8,9 +8,10 @@ from ullage.cli.arguments import Print
 from ullage.cli.output import JsonOutput, TextOutput
 from ullage.cli.prompts import answer_to, attachments, piped_input, prompts
 from ullage.cli.status import ExitStatus
-from ullage.domain.errors import UllageError
+from ullage.domain.errors import SetupError, UllageError
 from ullage.domain.events import Failure, Notice, Outcome
 from ullage.domain.messages import Attachment, as_message
+from ullage.domain.modes import Mode
 from ullage.domain.text import shorten
 
 _STATUSES = {
@@ -24,6 +25,10 @@ _WORKSPACE_BY_HAND = (
     '{ anthropic-workspace-id = "wrkspc_…" } to the model\'s table in config.toml.'
 )
 
+_CHECK_IN_PLAN_MODE = (
+    "Plan mode runs no commands, so it can't have a --check. "
+    "Choose another mode with --permissions, or leave out --check."
+)
 _MISSING_MAX_CHARS = 300
 
 
@@ -36,7 +41,7 @@ async def run_print(request: Print) -> int:
             agent = await Agent.start(locked_window_tokens=request.options.context_window)
             exit_stack.push_async_callback(agent.close)
             conversation = await _conversation(agent, request, output)
-            status = await _run_all(conversation, request.prompt, attached, output)
+            status = await _run_all(conversation, request, attached, output)
             while await _has_got_workspace(agent, conversation, request, output):
                 await conversation.retry()
                 await conversation.wait()
@@ -68,15 +73,15 @@ async def _conversation(agent: Agent, request: Print, output: TextOutput) -> Con
 
 
 async def _run_all(
-    conversation: Conversation, prompt: str | None, attached: list[Attachment], output: TextOutput
+    conversation: Conversation, request: Print, attached: list[Attachment], output: TextOutput
 ) -> ExitStatus:
     """Run every prompt. A failure does not stop the rest, and the first gives the exit status."""
     status = ExitStatus.DONE
-    async for text in prompts(prompt):
+    async for text in prompts(request.prompt):
         try:
             if isinstance(text, UllageError):
                 raise text
-            result = await _run_one(conversation, text, attached, output, argument=prompt)
+            result = await _run_one(conversation, request, text, attached, output)
         except UllageError as error:
             result = _report(error, output)
         status = status or result
@@ -85,20 +90,22 @@ async def _run_all(
 
 async def _run_one(
     conversation: Conversation,
+    request: Print,
     text: str,
     attached: list[Attachment],
     output: TextOutput,
-    *,
-    argument: str | None,
 ) -> ExitStatus:
     """Run one prompt. The first message takes the attachments. A command may need no model."""
     if not conversation.is_command(text):
+        # A script would take the exit status of such a turn to mean that its check had passed.
+        if request.options.conversation.check and conversation.mode is Mode.PLAN:
+            raise SetupError("bad_command", _CHECK_IN_PLAN_MODE)
         model = (await conversation.model()).model
         await model.prepare()  # A missing key is a mistake in the set-up.
-        if argument not in (None, "-"):  # Otherwise the prompt itself came from standard input.
+        if request.prompt not in (None, "-"):  # Otherwise standard input held the prompt.
             attached += await piped_input(model.window.tokens, output.show_event)
     turn, message = conversation.turn, as_message(text, attached)
-    if (answer := await conversation.submit(message, is_last=argument is not None)) is None:
+    if (answer := await conversation.submit(message, is_last=request.prompt is not None)) is None:
         attached.clear()
     else:
         output.show_reply(answer)
