@@ -10,6 +10,7 @@ from pydantic import ValidationError
 
 from ullage.agent.importing.config_files import ConfigSource, table_in
 from ullage.domain.errors import SetupError
+from ullage.domain.frozen import first_problem
 from ullage.domain.text import spell_out_hidden
 from ullage.mcp.definition import VARIABLE, target_of
 from ullage.models.specs import spec_for
@@ -130,11 +131,8 @@ def _item(path: KeyPath, theirs: dict[str, Any], ullage: Config) -> ConfigEntry:
     try:
         config = Config.model_validate(part)
     except ValidationError as error:
-        first = error.errors()[0]
-        problem = first["msg"].removeprefix("Input ").removeprefix("Value error, ")
-        return ConfigEntry(
-            path, about=spell_out_hidden(f"Not copied: {first['loc'][-1]} {problem}.")
-        )
+        keys, problem = first_problem(error)
+        return ConfigEntry(path, about=spell_out_hidden(f"Not copied: {keys[-1]} {problem}."))
     if kind == "model":
         is_default = table_in(theirs, "models").get("default") == name
         return _model(name, config, ullage, is_default=is_default)

@@ -10,6 +10,7 @@ from typing import Any, Protocol
 from pydantic import ValidationError
 from pydantic_core import from_json
 
+from ullage.domain.frozen import first_problem
 from ullage.domain.text import spell_out_hidden
 from ullage.executor.client import Executor
 from ullage.mcp.definition import PROJECT_VARIABLE, SCRIPT, VARIABLE, ServerDefinition
@@ -218,9 +219,8 @@ def _table(name: str, entry: object) -> McpServerTable:
     try:
         return McpServerTable.model_validate(given | {"enabled": entry.get("disabled") is not True})
     except ValidationError as error:
-        first = error.errors()[0]
-        place = ".".join(map(str, first["loc"]))
-        raise ValueError(f"{place} {first['msg'].removeprefix('Input ')}") from error
+        keys, problem = first_problem(error)
+        raise ValueError(f"{'.'.join(keys)} {problem}") from error
 
 
 def _scripts(table: McpServerTable) -> list[str]:

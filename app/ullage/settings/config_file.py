@@ -14,6 +14,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from ullage.domain.errors import SetupError
+from ullage.domain.frozen import first_problem
 from ullage.settings.files import config_error, read_text_file, write_private_file
 from ullage.settings.schema import Config, Table
 from ullage_daemon.protocol.records import record
@@ -101,14 +102,13 @@ def _parse(path: Path, text: str) -> Config:
 
 
 def _fault(error: ValidationError) -> tuple[KeyPath, str]:
-    first = error.errors()[0]
-    problem = first["msg"].removeprefix("Input ").removeprefix("Value error, ")
-    match first["type"]:
+    keys, problem = first_problem(error)
+    match error.errors()[0]["type"]:
         case "missing":
-            problem = f"needs {first['loc'][-1]}"
+            problem = f"needs {keys[-1]}"
         case "model_type" | "dict_type":
             problem = "should be a table"
-    return tuple(map(str, first["loc"])), problem
+    return keys, problem
 
 
 def _unknown_keys(table: Table, prefix: KeyPath = ()) -> Iterator[tuple[KeyPath, str]]:

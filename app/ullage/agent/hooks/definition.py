@@ -16,7 +16,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, ValidationError, field_validator
 from pydantic_core import from_json
 
-from ullage.domain.frozen import Frozen
+from ullage.domain.frozen import Frozen, first_problem
 from ullage.domain.text import shorten, spell_out_hidden
 from ullage.mcp.definition import SCRIPT
 from ullage.settings.config_file import parse_toml
@@ -239,10 +239,8 @@ def _hooks_of(
     try:
         group = _Group.model_validate(entry)
     except ValidationError as error:
-        first = error.errors()[0]
-        place = shorten(".".join(map(str, first["loc"])), 80) or "it"
-        problem = re.sub(r"^(Input|Value error,|String) ", "", first["msg"])
-        problems.append(f"{unused}: {place} {problem.replace('Field required', 'is missing')}.")
+        keys, problem = first_problem(error)
+        problems.append(f"{unused}: {shorten('.'.join(keys), 80) or 'it'} {problem}.")
         return
     for each in group.hooks:
         if each.type != "command":
