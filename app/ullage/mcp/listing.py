@@ -1,13 +1,9 @@
 """What a server lists. Its last list of tools is kept, so that no turn need wait for it again."""
 
 from collections.abc import Callable
-from contextlib import suppress
-from pathlib import Path
 from typing import Any, TypeVar
 
-from ullage.domain.errors import SetupError
 from ullage.domain.frozen import Frozen
-from ullage.settings.files import write_private_file
 
 Listed = TypeVar("Listed", bound=Frozen)
 
@@ -56,8 +52,3 @@ def masked(listed: Listed, mask: Callable[[str], str]) -> Listed:
         return mask(value) if isinstance(value, str) else value
 
     return listed.model_validate(hide(listed.model_dump()))
-
-
-def save_listing(path: Path, listing: ToolListing) -> None:
-    with suppress(SetupError):  # The next start then waits for the list, as the first did.
-        write_private_file(path, listing.model_dump_json())

@@ -24,9 +24,8 @@ from ullage.mcp.listing import (
     ListedResource,
     ToolListing,
     masked,
-    save_listing,
 )
-from ullage.models.json_cache import read_saved
+from ullage.models.json_cache import read_saved, save
 from ullage.settings import logs
 from ullage.settings.blocking import on_own_thread
 from ullage.settings.user_environment import user_environment
@@ -206,7 +205,7 @@ class McpServer:
         listing = masked(listing, self._masker().text)
         if listing != self.listing:
             self.listing = listing
-            await asyncio.to_thread(save_listing, self._listing_file, listing)
+            await asyncio.to_thread(save, self._listing_file, listing)
         if self._connection and not self._connection.status.ended.done():
             self._set(ServerState.READY)
 

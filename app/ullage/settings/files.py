@@ -1,6 +1,7 @@
 """Small text files in Ullage's home that people may also edit by hand."""
 
 import os
+import threading
 from pathlib import Path
 
 from ullage.domain.errors import SetupError
@@ -26,7 +27,7 @@ def read_text_file(path: Path) -> str:
 def write_private_file(path: Path, text: str) -> None:
     """Write atomically, through any link, and readable only by its owner: it may hold keys."""
     target = path.resolve()
-    draft = target.with_name(f"{target.name}.{os.getpid()}.tmp")
+    draft = target.with_name(f"{target.name}.{os.getpid()}.{threading.get_ident()}.tmp")
     try:
         target.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
         draft.touch(mode=0o600)
