@@ -9,20 +9,14 @@ from ullage.settings.files import write_private_file
 
 def test_two_threads_can_write_one_file_at_once(tmp_path, monkeypatch):
     both_have_written, write_text = threading.Barrier(2), Path.write_text
-    renaming, replace = threading.Lock(), Path.replace
 
     def write_and_wait(*arguments, **keywords):
         write_text(*arguments, **keywords)
         both_have_written.wait(timeout=30)
 
-    def replace_in_turn(*arguments):
-        with renaming:
-            replace(*arguments)
-
     folder = tmp_path / "files"
     with monkeypatch.context() as patch, ThreadPoolExecutor(2) as pool:
         patch.setattr(Path, "write_text", write_and_wait)
-        patch.setattr(Path, "replace", replace_in_turn)
         list(pool.map(write_private_file, [folder / "record"] * 2, ["one", "two"]))
 
     assert [each.read_text() for each in folder.iterdir()] in (["one"], ["two"])

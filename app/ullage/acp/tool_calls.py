@@ -10,7 +10,7 @@ from acp import schema
 from ullage.agent.api import describe_call
 from ullage.domain.live import ApprovalRequest
 from ullage.domain.messages import ToolCall, ToolResult
-from ullage.domain.text import fix_surrogates, printable, shorten, spell_out_hidden
+from ullage.domain.text import code_block, fix_surrogates, printable, shorten, spell_out_hidden
 
 Content = (
     schema.ContentToolCallContent
@@ -114,10 +114,7 @@ def text_content(markdown: str) -> Content:
 
 
 def fenced(text: str) -> str:
-    """Make a block of code that nothing in the text can close, so that it is never Markdown."""
-    text = printable(text).rstrip()
-    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
-    return f"{fence}\n{text}\n{fence}"
+    return code_block(printable(text).rstrip())
 
 
 def _diff_content(diff: str, workspace: str) -> Iterator[Content]:

@@ -1,8 +1,7 @@
 """A comment that the user wrote on some lines of a diff."""
 
-import re
-
 from ullage.domain.frozen import Frozen
+from ullage.domain.text import code_block
 
 
 class LineComment(Frozen):
@@ -23,8 +22,7 @@ class LineComment(Frozen):
 
     @property
     def for_model(self) -> str:
-        fence = (max(re.findall("`+", self.code), default="") + "`").ljust(3, "`")
-        quoted = f"{fence}diff\n{self.code}\n{fence}\n" if self.code else ""
+        quoted = code_block(self.code, "diff") + "\n" if self.code else ""
         return f"On {self.place}{', before the change' * self.is_old}:\n{quoted}{self.text}"
 
     def moved_to(self, last: int) -> "LineComment":

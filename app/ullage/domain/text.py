@@ -1,6 +1,8 @@
 """Makes text from users, models and servers safe to store, and honest to show."""
 
 import re
+from collections.abc import Callable
+from typing import Any
 
 _CONTROL_CODES = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 # Unicode counts these as letters, marks or symbols, but a font draws nothing for them.
@@ -55,3 +57,24 @@ def first_word(text: str) -> tuple[str, str]:
     """Split a command into its first word, in lower case, and the rest."""
     word, rest = (*text.split(maxsplit=1), "", "")[:2]
     return word.lower(), rest.strip()
+
+
+def backticks_around(text: str) -> str:
+    """Return more backticks than the text has in a row."""
+    return max(re.findall("`+", text), default="") + "`"
+
+
+def code_block(text: str, language: str = "") -> str:
+    """Make a Markdown block of code that nothing in the text can close."""
+    fence = backticks_around(text).ljust(3, "`")
+    return f"{fence}{language}\n{text}\n{fence}"
+
+
+def map_strings(value: Any, change: Callable[[str], str]) -> Any:
+    """Copy a JSON value with each string changed. The keys of objects stay as they are."""
+    match value:
+        case dict():
+            return {key: map_strings(child, change) for key, child in value.items()}
+        case list() | tuple():
+            return [map_strings(child, change) for child in value]
+    return change(value) if isinstance(value, str) else value

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from ullage.domain.frozen import Frozen
+from ullage.domain.text import map_strings
 
 Listed = TypeVar("Listed", bound=Frozen)
 
@@ -42,13 +43,4 @@ class ListedResource(Frozen):
 
 def masked(listed: Listed, mask: Callable[[str], str]) -> Listed:
     """Mask secrets, since a description or a default may quote what the server was given."""
-
-    def hide(value: Any) -> Any:
-        match value:
-            case dict():
-                return {key: hide(child) for key, child in value.items()}
-            case list() | tuple():
-                return [hide(child) for child in value]
-        return mask(value) if isinstance(value, str) else value
-
-    return listed.model_validate(hide(listed.model_dump()))
+    return listed.model_validate(map_strings(listed.model_dump(), mask))

@@ -19,7 +19,7 @@ from ullage.domain.events import Notice
 from ullage.domain.hooks import FAILED
 from ullage.domain.messages import AssistantMessage, Message, ToolResult
 from ullage.domain.modes import Mode
-from ullage.domain.text import printable, shorten
+from ullage.domain.text import map_strings, printable, shorten
 from ullage.permissions.policy import stored_grants
 from ullage_daemon.protocol.hooks import HookOutput, RunHook
 from ullage_daemon.protocol.secrets import Masker
@@ -114,7 +114,7 @@ class HookRuns:
             command=hook.command,
             folder=folder,
             env=env,
-            input=json.dumps(_with_texts(event, keys.text)),
+            input=json.dumps(map_strings(event, keys.text)),
             transcript=keys.text("".join(_transcript_line(each) for each in messages)),
             timeout_s=hook.timeout_s,
             sandboxed=mode is not Mode.FULL and not await self.hooks.may_leave_sandbox(hook),
@@ -134,14 +134,6 @@ class HookRuns:
 def _camel_case(key: str) -> str:
     name = re.sub(r"_(\w)", lambda found: found[1].upper(), key)
     return "toolResult" if name == "toolResponse" else name
-
-
-def _with_texts(value: Any, change: Callable[[str], str]) -> Any:
-    if isinstance(value, dict):
-        return {key: _with_texts(each, change) for key, each in value.items()}
-    if isinstance(value, list):
-        return [_with_texts(each, change) for each in value]
-    return change(value) if isinstance(value, str) else value
 
 
 def _transcript_line(message: Message) -> str:

@@ -11,7 +11,7 @@ from ullage.domain.conversations import ConversationRow
 from ullage.domain.events import Entry, Event, Failure, Imported, Notice, QueueSet, TurnStart
 from ullage.domain.messages import AssistantMessage, Attachment, ToolResult, UserMessage
 from ullage.domain.rewrites import Compaction
-from ullage.domain.text import shorten
+from ullage.domain.text import backticks_around, code_block, shorten
 from ullage.store.event_log import EventLog
 
 ExportFormat = Literal["markdown", "json"]
@@ -92,7 +92,7 @@ def _blocks(event: Event) -> Iterator[str]:
                 subject = shorten(describe_call(call).subject, _SUBJECT_CHARS)
                 yield f"- {_escaped(call.name)} {_code(subject) if subject else ''}".rstrip()
         case ToolResult(diff=str(diff)) if diff:
-            yield _fenced(diff, "diff")
+            yield code_block(diff.rstrip(), "diff")
         case ToolResult():
             yield _collapsed("Error" if event.is_error else "Output", event.text)
         case Compaction():
@@ -114,21 +114,12 @@ def _escaped(text: str) -> str:
 def _collapsed(summary: str, text: str) -> str:
     if not text.strip():
         return ""
-    return f"<details><summary>{summary}</summary>\n\n{_fenced(text)}\n\n</details>"
-
-
-def _fenced(text: str, language: str = "") -> str:
-    fence = _ticks(text).ljust(3, "`")
-    return f"{fence}{language}\n{text.rstrip()}\n{fence}"
+    return f"<details><summary>{summary}</summary>\n\n{code_block(text.rstrip())}\n\n</details>"
 
 
 def _code(text: str) -> str:
-    return f"{_ticks(text)} {text} {_ticks(text)}" if "`" in text else f"`{text}`"
-
-
-def _ticks(text: str) -> str:
-    """More backticks than `text` has in a row."""
-    return max(re.findall("`+", text), default="") + "`"
+    ticks = backticks_around(text)
+    return f"{ticks} {text} {ticks}" if "`" in text else f"`{text}`"
 
 
 def _with_fence_closed(markdown: str) -> str:
