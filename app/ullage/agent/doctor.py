@@ -14,7 +14,7 @@ from pathlib import Path
 
 from ullage.domain.errors import UllageError
 from ullage.domain.text import printable
-from ullage.executor.client import Executor
+from ullage.executor.client import temporary_executor
 from ullage.models import specs
 from ullage.models.entries import ModelListing
 from ullage.models.local import server
@@ -139,11 +139,8 @@ class _Checks:
 
 async def _welcome(home: Home) -> InitializeResult:
     with tempfile.TemporaryDirectory() as folder:
-        executor = Executor(folder, home, allow_env=(), secrets=list, on_background=lambda _: None)
-        try:
+        async with temporary_executor(folder, home) as executor:
             return await executor.initialize()
-        finally:
-            await executor.close()
 
 
 def _undo_stores(home: Home) -> CheckResult:

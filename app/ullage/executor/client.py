@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import dataclasses
 import os
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
 
 from ullage.domain.errors import UllageError
@@ -245,6 +245,16 @@ class Executor:
             return ssh_launch(self._location, rules)
 
         return await asyncio.to_thread(remote)
+
+
+@contextlib.asynccontextmanager
+async def temporary_executor(location: str, home: Home) -> AsyncIterator[Executor]:
+    """Run a daemon for a few requests that belong to no open project."""
+    executor = Executor(location, home, allow_env=(), secrets=tuple, on_background=lambda _: None)
+    try:
+        yield executor
+    finally:
+        await executor.close()
 
 
 async def _answer(

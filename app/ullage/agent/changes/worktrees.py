@@ -3,7 +3,7 @@
 from ullage.agent.project import Project
 from ullage.domain.errors import UllageError
 from ullage.domain.locations import folder_of, on_same_machine
-from ullage.executor.client import Executor
+from ullage.executor.client import temporary_executor
 from ullage.settings.home import Home
 from ullage.store import records
 from ullage.store.database import Database
@@ -35,12 +35,8 @@ async def remove_worktree(origin: str, location: str, project: Project | None) -
     if project:
         await project.close()
     # The project need not be open: the command line deletes without opening anything.
-    executor = Executor(
-        origin, Home.find(), allow_env=(), secrets=tuple, on_background=lambda _: None
-    )
     try:
-        return await executor.call(RemoveWorktree(folder_of(location)))
+        async with temporary_executor(origin, Home.find()) as executor:
+            return await executor.call(RemoveWorktree(folder_of(location)))
     except UllageError as error:
         return f"The worktree {location} was kept. {error.message}"
-    finally:
-        await executor.close()

@@ -15,7 +15,7 @@ from ullage.domain.errors import SetupError, UllageError
 from ullage.domain.locations import folder_of, is_remote, on_same_machine
 from ullage.domain.text import one_line
 from ullage.domain.titles import MAX_TITLE_CHARS
-from ullage.executor.client import Executor
+from ullage.executor.client import temporary_executor
 from ullage.settings.home import Home
 from ullage.store import records, scrub, search
 from ullage.store.database import Database, StorageError, lease
@@ -217,11 +217,9 @@ async def _forget_changes(
             return None
     # The project's folder may be gone, but the top of its file system is not.
     top = on_same_machine(location, "/" if is_remote(location) else Path(sys.executable).anchor)
-    own = Executor(top, Home.find(), allow_env=(), secrets=tuple, on_background=lambda _: None)
     try:
-        await own.call(request)
+        async with temporary_executor(top, Home.find()) as executor:
+            await executor.call(request)
     except UllageError as error:
         return f"The conversation is deleted, but not its undo copies of files. {error.message}"
-    finally:
-        await own.close()
     return None
