@@ -52,8 +52,8 @@ class UpdateTranslator:
             case live.ReasoningDelta(text):
                 self._think(text)
                 self._has_streamed = True
-            case live.Retrying(reason, delay_s, attempt, max_attempts):
-                self.say(f"{reason} Retry {attempt} of {max_attempts} in {delay_s:.0f} s.")
+            case live.Retrying():
+                self.say(update.message)
                 self._has_streamed = False
             case live.ToolStarted(call_id):
                 self.calls.start(call_id)

@@ -66,8 +66,8 @@ class TextOutput:
             case TextDelta(text) if self._streams:
                 self._mid_line = True
                 self._write(sys.stdout, text)
-            case Retrying(reason, delay_s, attempt, max_attempts):
-                self._progress(f"{reason} Retry {attempt} of {max_attempts} in {delay_s:.0f} s.")
+            case Retrying():
+                self._progress(update.message)
             case Queued():
                 self._progress("waiting for another request, which has reserved the budget…")
             case Checking(command):

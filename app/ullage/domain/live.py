@@ -45,6 +45,10 @@ class Retrying:
     attempt: int
     max_attempts: int
 
+    @property
+    def message(self) -> str:
+        return f"{self.reason} Retry {self.attempt} of {self.max_attempts} in {self.delay_s:.0f} s."
+
 
 @record
 class Summarising:

@@ -9,13 +9,12 @@ from collections.abc import Collection, Mapping
 from dataclasses import field
 from functools import cached_property
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from ullage.domain.errors import SetupError
 from ullage.domain.locations import is_remote
 from ullage.domain.text import spell_out_hidden
 from ullage.executor.launch import variables_holding
-from ullage.providers.addresses import is_loopback
+from ullage.providers.addresses import is_loopback, is_web_address
 from ullage.providers.interface import Endpoint
 from ullage.settings.schema import McpServerTable
 from ullage_daemon.protocol.records import record
@@ -159,12 +158,7 @@ def _program(
 
 def _address(definition: ServerDefinition, environ: Mapping[str, str]) -> ServerAddress:
     url = _expand(definition.table.url or "", environ).strip()
-    try:
-        parts = urlsplit(url)
-        is_sound = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        is_sound = False
-    if not is_sound:
+    if not is_web_address(url):
         raise _unusable("has a url that is no web address. Start it with https:// and a host.")
     headers = {name: _expand(value, environ).strip() for name, value in definition.headers.items()}
     for name, value in headers.items():

@@ -16,7 +16,7 @@ from ullage.models.entries import ListedModel
 from ullage.models.listing import OLLAMA_MIN_TOKENS, list_models
 from ullage.models.quotas import PlanLimitError
 from ullage.models.ranking import rank
-from ullage.providers.addresses import host_of, is_loopback, is_nearby
+from ullage.providers.addresses import host_of, is_loopback, is_nearby, is_web_address
 from ullage.providers.client import stream
 from ullage.providers.interface import Endpoint, ErrorCode, ModelRequest, ProviderError
 from ullage.providers.presets import Preset, preset_at, presets
@@ -224,15 +224,12 @@ async def _usable_models(endpoint: Endpoint) -> list[ListedModel]:
 
 def _base_url(address: str) -> str:
     address = address.strip()
-    try:
-        if "://" not in address:
+    if "://" not in address:
+        with suppress(ValueError):  # An address that can't be parsed is refused below.
             address = ("http://" if is_nearby(f"//{address}") else "https://") + address
-        parts = urlsplit(address)
-        is_sound = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        is_sound = False
-    if not is_sound or not address.isprintable() or " " in address:
+    if not is_web_address(address) or not address.isprintable() or " " in address:
         raise _bad_entry("That is not a server's address. One looks like http://localhost:8000/v1.")
+    parts = urlsplit(address)
     if parts.username is not None or parts.query:
         raise _bad_entry(
             "Enter the address with no password or query, and the key in its own field."

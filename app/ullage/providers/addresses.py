@@ -10,6 +10,14 @@ def host_of(url: str) -> str:
     return urlsplit(url).netloc.rpartition("@")[2]
 
 
+def is_web_address(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
+
+
 def root_of(base_url: str) -> str:
     """Where a server's own routes begin, beside its OpenAI-style ones."""
     return base_url.rstrip("/").removesuffix("/v1").removesuffix("/api")

@@ -16,9 +16,11 @@ _MOVED_BY = {".claude": "CLAUDE_CONFIG_DIR", ".codex": "CODEX_HOME", ".grok": "G
 
 def user_folders(config_dir: Path, environ: Mapping[str, str]) -> dict[str, Path]:
     """The user's own folder for each agent, by the name that such a folder has in a project."""
-    home = Path.home()
-    folders = {".ullage": config_dir, ".agents": home / ".agents"}
-    for name, variable in _MOVED_BY.items():
-        moved = environ.get(variable)
-        folders[name] = Path(moved).expanduser().absolute() if moved else home / name
-    return folders
+    others = {name: agent_folder(name, environ) for name in (".agents", *_MOVED_BY)}
+    return {".ullage": config_dir, **others}
+
+
+def agent_folder(name: str, environ: Mapping[str, str]) -> Path:
+    """Return the user's own folder for another agent, which that agent's variable may move."""
+    moved = name in _MOVED_BY and environ.get(_MOVED_BY[name])
+    return Path(moved).expanduser().absolute() if moved else Path.home() / name

@@ -114,7 +114,7 @@ def _view(tool: str, values: Values, dialect: Dialect, host: InitializeResult) -
     names, keys = (*_NAMES[tool], tool), _KEYS.get(tool, {})
     given = {keys.get(key, key): value for key, value in values.items()} | _extras(tool, values)
     if "file_path" in given:
-        given["file_path"] = _absolute(given["file_path"], host)
+        given["file_path"] = absolute_path(given["file_path"], host)
     if dialect == "codex" and "apply_patch" in names:
         return CallView("apply_patch", given | {"command": _as_patch(values)}, names, False)
     if dialect == "grok" and tool == "read_file":
@@ -164,7 +164,7 @@ def _as_patch(values: Values) -> str:
     return f"*** Begin Patch\n{body}*** End Patch"
 
 
-def _absolute(path: str, host: InitializeResult) -> str:
+def absolute_path(path: str, host: InitializeResult) -> str:
     paths = ntpath if host.platform == "win32" else posixpath
     path = host.home + path[1:] if path.startswith("~/") else path
     return str(paths.normpath(paths.join(host.root, path)))

@@ -1,14 +1,13 @@
 """Runs one hook for one conversation: what it is given, and what is kept of how it went."""
 
 import json
-import ntpath
-import posixpath
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 from ullage.agent.hooks.answers import HookAnswer, read_answer
+from ullage.agent.hooks.call_views import absolute_path
 from ullage.agent.hooks.definition import Hook, HookEvent
 from ullage.agent.hooks.project_hooks import ProjectHooks
 from ullage.agent.project import Project
@@ -89,8 +88,7 @@ class HookRuns:
 
     async def _request(self, hook: Hook, fields: dict[str, Any], change_set: str | None) -> RunHook:
         host, log, mode = await self.project.connect(), self.state.log, self.mode()
-        paths = ntpath if host.platform == "win32" else posixpath
-        folder = str(paths.normpath(paths.join(host.root, hook.source.folder)))
+        folder = absolute_path(hook.source.folder, host)
         session = log.parent or log.id
         event = {
             "session_id": session,

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ullage.mcp.definition import is_in_project
+from ullage.settings.agent_folders import agent_folder
 from ullage.settings.config_file import parse_toml
 from ullage.settings.files import config_error, read_text_file
 from ullage_daemon.protocol.records import record
@@ -35,13 +36,9 @@ class ConfigSource:
 
 def config_sources(environ: Mapping[str, str]) -> list[ConfigSource]:
     """Find the files that have something to copy. They are not parsed until they are chosen."""
-
-    def file(variable: str, folder: str, name: str) -> Path:
-        return Path(environ.get(variable) or folder).expanduser() / name
-
-    grok = file("GROK_HOME", "~/.grok", "config.toml")
-    claude = file("CLAUDE_CONFIG_DIR", "~", ".claude.json")
-    codex = file("CODEX_HOME", "~/.codex", "config.toml")
+    grok, codex = (agent_folder(name, environ) / "config.toml" for name in (".grok", ".codex"))
+    # Unless its folder has been moved, Claude Code keeps this file beside that folder.
+    claude = Path(environ.get("CLAUDE_CONFIG_DIR") or "~").expanduser() / ".claude.json"
     signs = (
         (ConfigSource("Grok Build", grok, _read_toml, has_models=True), rb""),
         (ConfigSource("Claude Code", claude, _read_claude), rb'"mcpServers"\s*:\s*\{\s*"'),

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ullage.agent.importing import claude_code, codex
 from ullage.agent.importing.foreign import ForeignConversation
+from ullage.settings.agent_folders import agent_folder
 from ullage_daemon.protocol.records import record
 
 
@@ -13,7 +14,6 @@ from ullage_daemon.protocol.records import record
 class ImportSource:
     id: str
     name: str
-    home_variable: str
     api_url: str
     """Its requests are priced as if they had gone to this address."""
     find_logs: Callable[[Path], list[Path]]
@@ -21,7 +21,7 @@ class ImportSource:
     """This is given the log, and all of the agent's logs by name."""
 
     def home(self, environ: Mapping[str, str]) -> Path:
-        return Path(environ.get(self.home_variable) or f"~/.{self.id}").expanduser()
+        return agent_folder(f".{self.id}", environ)
 
     def is_present(self, environ: Mapping[str, str]) -> bool:
         return os.path.isdir(self.home(environ))  # noqa: PTH112 - Path raises if access is denied.
@@ -36,12 +36,9 @@ IMPORT_SOURCES = (
     ImportSource(
         "claude",
         "Claude Code",
-        "CLAUDE_CONFIG_DIR",
         "https://api.anthropic.com",
         claude_code.find_logs,
         claude_code.read_log,
     ),
-    ImportSource(
-        "codex", "Codex", "CODEX_HOME", "https://api.openai.com/v1", codex.find_logs, codex.read_log
-    ),
+    ImportSource("codex", "Codex", "https://api.openai.com/v1", codex.find_logs, codex.read_log),
 )
