@@ -129,7 +129,7 @@ def parse(argv: Sequence[str]) -> OpenWindow | ServeEditor | Headless:
             given = parser.parse_args(rest)
             return ShowUsage(given.form or "text", given.days)
         case ["conversations", *rest]:
-            return parse_conversations(rest)
+            return _parse_conversations(rest)
         case ["transcribe", *rest]:
             about = "Print the speech in a recording, an utterance a line."
             parser = argparse.ArgumentParser("ullage transcribe", description=about)
@@ -331,7 +331,7 @@ def _add_task_options(parser: argparse.ArgumentParser) -> None:
     add("--no-worktree", action="store_true", help="work in the folder itself")
 
 
-def parse_conversations(argv: Sequence[str]) -> Conversations:
+def _parse_conversations(argv: Sequence[str]) -> Conversations:
     shared = argparse.ArgumentParser(add_help=False, argument_default=argparse.SUPPRESS)
     shared.add_argument("--json", dest="as_json", action="store_true", help="write JSON")
     listing = argparse.ArgumentParser(add_help=False, argument_default=argparse.SUPPRESS)

@@ -6,6 +6,7 @@ from datetime import datetime
 
 from ullage.agent.api import MAX_HITS, Agent, ConversationLibrary, SearchHit, row_fields
 from ullage.cli.arguments import Conversations
+from ullage.cli.started_agent import started_agent
 from ullage.cli.status import ExitStatus
 from ullage.domain.conversations import ConversationRow
 from ullage.domain.errors import SetupError, UllageError
@@ -14,17 +15,12 @@ from ullage.settings.blocking import on_own_thread
 
 
 async def run_conversations(request: Conversations) -> int:
-    agent = await Agent.start()
-    try:
-        if agent.storage_notice:
-            sys.stderr.write(f"warning: {agent.storage_notice}\n")
+    async with started_agent() as agent:
         commands = {"list": _list, "search": _search, "export": _export}
         if request.verb == "import":
             await _import(agent, request)
         else:
             await commands.get(request.verb, _change)(agent.library, request)
-    finally:
-        await agent.close()
     return ExitStatus.DONE
 
 

@@ -86,7 +86,7 @@ def load_command(request: Headless) -> Coroutine[Any, Any, int]:
 
             return run_schedule(request)
         case Doctor(live_model=str(model_id)):
-            from ullage.cli.doctor import run_live_check
+            from ullage.cli.live_check import run_live_check
 
             return run_live_check(model_id)
         case Doctor():

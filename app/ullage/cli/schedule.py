@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from ullage.agent.api import (
-    Agent,
     RunReport,
     Scheduler,
     TaskReport,
@@ -18,6 +17,7 @@ from ullage.agent.api import (
     time_label,
 )
 from ullage.cli.arguments import Schedules
+from ullage.cli.started_agent import started_agent
 from ullage.cli.status import ExitStatus
 from ullage.domain.errors import SetupError
 from ullage.domain.events import StopConditions
@@ -35,14 +35,9 @@ _STATUSES = {
 
 
 async def run_schedule(request: Schedules) -> int:
-    agent = await Agent.start()
-    try:
-        if agent.storage_notice:
-            sys.stderr.write(f"warning: {agent.storage_notice}\n")
+    async with started_agent() as agent:
         commands = {"add": _add, "list": _list, "run": _run, "tick": _run}
         return await commands.get(request.verb, _change)(agent.scheduler, request)
-    finally:
-        await agent.close()
 
 
 async def _add(scheduler: Scheduler, request: Schedules) -> int:

@@ -5,8 +5,8 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ullage.agent.api import Agent
 from ullage.cli.arguments import ShowUsage
+from ullage.cli.started_agent import started_agent
 from ullage.cli.status import ExitStatus
 from ullage.domain.gauge import Gauge
 from ullage.domain.text import printable
@@ -19,10 +19,7 @@ from ullage.usage.tables import spend_table
 
 
 async def run_usage(request: ShowUsage) -> int:
-    agent = await Agent.start()
-    if agent.storage_notice:
-        sys.stderr.write(f"warning: {agent.storage_notice}\n")
-    try:
+    async with started_agent() as agent:
         if agent.config_error:
             raise agent.config_error
         if request.form == "csv":
@@ -31,8 +28,6 @@ async def run_usage(request: ShowUsage) -> int:
         report = await agent.usage_reports.report(request.days)
         saved = await agent.usage_reports.folding_saving(request.days)
         gauges = await agent.usage_reports.gauges()
-    finally:
-        await agent.close()
     of_a_turn = (b for b in budgets_of(agent.config.budget) if b.period == "turn")
     unused = [budget.gauge({"turn": Amount()}) for budget in of_a_turn]
     if request.form == "json":
