@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Protocol
 
-from ullage.mcp.trust import TrustPrompt, check_code, code_of
+from ullage.settings.trust import TrustPrompt, check_code, trust_code
 
 
 class Trustable(Protocol):
@@ -25,7 +25,7 @@ class TrustReview:
     ) -> None:
         self.subject = " and ".join(waiting)
         self.text = "\n\n".join(prompt.text for _, prompt in waiting.values())
-        self.code = code_of(prompt.code for _, prompt in waiting.values())
+        self.code = trust_code(prompt.code for _, prompt in waiting.values())
         self._parts, self._waiting = parts, waiting
 
     @classmethod

@@ -14,20 +14,20 @@ from ullage.domain.frozen import first_problem
 from ullage.domain.text import spell_out_hidden
 from ullage.executor.client import Executor
 from ullage.mcp.definition import PROJECT_VARIABLE, SCRIPT, VARIABLE, ServerDefinition
+from ullage.mcp.disclosure import disclose
 from ullage.mcp.limits import PROJECT_FILE, PROJECT_FILE_MAX_BYTES
 from ullage.mcp.listing import ListedTool
 from ullage.mcp.server import McpServer
-from ullage.mcp.trust import (
-    TrustPrompt,
-    check_code,
-    code_of,
-    disclose,
-    record_trust,
-    trusted_digests,
-)
 from ullage.settings.blocking import on_own_thread
 from ullage.settings.home import Home
 from ullage.settings.schema import McpServerTable
+from ullage.settings.trust import (
+    TrustPrompt,
+    check_code,
+    record_trust,
+    trust_code,
+    trusted_digests,
+)
 from ullage.settings.user_environment import user_environment
 from ullage_daemon.protocol.records import record
 from ullage_daemon.protocol.workspace import DigestFiles, Document
@@ -138,7 +138,7 @@ class ProjectServers:
 
     async def trust(self, code: str) -> None:
         async with self._changing:
-            check_code(code, code_of(definition.digest for definition in self.untrusted))
+            check_code(code, trust_code(definition.digest for definition in self.untrusted))
             used = [d for d in self._all if d.from_project and d.table.enabled]
             await self._record(frozenset(definition.digest for definition in used))
 

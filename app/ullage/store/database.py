@@ -37,12 +37,12 @@ class StorageError(UllageError):
     """The database could not be read or written."""
 
 
-def code_of(error: BaseException) -> int:
+def sqlite_code(error: BaseException) -> int:
     return getattr(error, "sqlite_errorcode", 0) & 0xFF
 
 
 def is_damage(error: BaseException) -> bool:
-    return code_of(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+    return sqlite_code(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
 def storage_error(error: sqlite3.DatabaseError | OSError, path: Path) -> StorageError:
@@ -55,16 +55,16 @@ def _message(error: sqlite3.DatabaseError | OSError, path: Path) -> str:
             f"Part of Ullage's database, {path}, is damaged. Export the conversations that you "
             "need, and restart Ullage: it will keep the file aside and go on with a new one."
         )
-    if code_of(error) == sqlite3.SQLITE_BUSY:
+    if sqlite_code(error) == sqlite3.SQLITE_BUSY:
         return f"Another program is holding Ullage's database, {path}. Close it, then try again."
     folder = next(parent for parent in path.parents if os.access(parent, os.F_OK))
-    if code_of(error) == sqlite3.SQLITE_READONLY or not os.access(folder, os.W_OK):
+    if sqlite_code(error) == sqlite3.SQLITE_READONLY or not os.access(folder, os.W_OK):
         return (
             f"Ullage can't save conversations, because {path.parent} is read-only. Make it and its "
             "files writable, or set ULLAGE_HOME to a folder that is, then try again."
         )
     if (
-        code_of(error) == sqlite3.SQLITE_FULL
+        sqlite_code(error) == sqlite3.SQLITE_FULL
         or getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
         or shutil.disk_usage(folder).free < _FULL_BYTES
     ):

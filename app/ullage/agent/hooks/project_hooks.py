@@ -24,10 +24,10 @@ from ullage.domain.frozen import Frozen
 from ullage.domain.hooks import HookListing, HookStatus
 from ullage.domain.text import spell_out_hidden
 from ullage.executor.client import Executor
-from ullage.mcp.trust import TrustPrompt, check_code, code_of, record_trust, trusted_digests
 from ullage.settings.agent_folders import HOOK_FILES, user_folders
 from ullage.settings.files import read_text_file, write_private_file
 from ullage.settings.home import Home
+from ullage.settings.trust import TrustPrompt, check_code, record_trust, trust_code, trusted_digests
 from ullage_daemon.limits import READ_MAX_BYTES
 from ullage_daemon.protocol.file_finder import FileFinder
 from ullage_daemon.protocol.workspace import DigestFiles, Document, ReadDocuments
@@ -114,12 +114,12 @@ class ProjectHooks:
         if not (hooks := self.untrusted):
             return None
         return TrustPrompt(
-            "\n\n".join(map(self._disclosed, hooks)), code_of(h.digest for h in hooks)
+            "\n\n".join(map(self._disclosed, hooks)), trust_code(h.digest for h in hooks)
         )
 
     async def trust(self, code: str) -> None:
         async with self._changing:
-            check_code(code, code_of(hook.digest for hook in self.untrusted))
+            check_code(code, trust_code(hook.digest for hook in self.untrusted))
             used = (h for h in self._hooks if self._is_on(h) or self._is_trusted(h))
             digests = frozenset(hook.digest for hook in used if hook.from_project)
             await asyncio.to_thread(record_trust, self._home, self._trust_names[0], digests)

@@ -1,48 +1,12 @@
-"""What the user is shown before a project's server may start, and the record of all consent."""
+"""What the user is shown before a project's server may start."""
 
-import hashlib
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Collection, Mapping, Sequence
 
-from ullage.domain.errors import UllageError
 from ullage.domain.text import spell_out_hidden
 from ullage.executor.launch import variables_holding
 from ullage.mcp.definition import PROJECT_VARIABLE, ServerDefinition, target_of
-from ullage.settings.files import read_text_file, write_private_file
-from ullage.settings.home import Home
-from ullage_daemon.protocol.records import record
+from ullage.settings.trust import TrustPrompt, trust_code
 from ullage_daemon.protocol.secrets import secret_variables
-
-# The code is long enough that nobody can write two files that share one.
-_CODE_CHARS = 24
-
-
-@record
-class TrustPrompt:
-    text: str
-    code: str
-    """Trusting requires this code, so that consent covers only what was shown."""
-
-
-def trusted_digests(home: Home, location: str) -> frozenset[str]:
-    return frozenset(read_text_file(_record(home, location)).split())
-
-
-def record_trust(home: Home, location: str, digests: Collection[str]) -> None:
-    write_private_file(_record(home, location), "\n".join(sorted(digests)))
-
-
-def code_of(digests: Iterable[str]) -> str:
-    return hashlib.sha256(" ".join(digests).encode()).hexdigest()[:_CODE_CHARS]
-
-
-def check_code(given: str, current: str) -> None:
-    if given != current:
-        raise UllageError(
-            "trust_outdated",
-            "Nothing was trusted, because that is not what the project asks for now. "
-            "Review it again with /trust.",
-        )
 
 
 def disclose(
@@ -63,7 +27,7 @@ def disclose(
     for each in definitions:
         lines = [*_actions(each), *(variable(name, each) for name in each.variables)]
         paragraphs.append("\n  ".join(map(spell_out_hidden, [each.name, *lines])))
-    return TrustPrompt("\n\n".join(paragraphs), code_of(each.digest for each in definitions))
+    return TrustPrompt("\n\n".join(paragraphs), trust_code(each.digest for each in definitions))
 
 
 def _actions(definition: ServerDefinition) -> list[str]:
@@ -82,7 +46,3 @@ def _actions(definition: ServerDefinition) -> list[str]:
         *(f"Runs the file {path}, and whatever that loads. Read it first." for path in scripts),
         "It runs outside the sandbox, and can reach all your files and the network.",
     ]
-
-
-def _record(home: Home, location: str) -> Path:
-    return home.data_dir / "trusted" / hashlib.sha256(location.encode(errors="replace")).hexdigest()
