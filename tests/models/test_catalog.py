@@ -13,7 +13,7 @@ from ullage.domain.errors import SetupError
 from ullage.domain.window import Source, Window
 from ullage.models.credentials import Credentials
 from ullage.settings.config_file import edit_config, load_config
-from ullage.settings.keys import store_key
+from ullage.settings.keys import keep_key
 from ullage.settings.schema import ModelTable
 
 KEY = "sk-0123456789"
@@ -198,7 +198,7 @@ async def test_a_missing_key_says_where_to_put_it_and_is_found_once_it_is_there(
         await launcher.model()
     assert provider.lookups == []
 
-    await store_key(provider.base_url, KEY)
+    await keep_key(provider.base_url, KEY)
     model = await launcher.catalog.open("fake")
     await model.prepare()
 
@@ -214,7 +214,7 @@ async def test_a_local_server_that_wants_a_key_gets_the_keyrings_latest(
     model = await launcher.model()
 
     for provider.key in (KEY, "sk-9876543210"):
-        await store_key(provider.base_url, provider.key)
+        await keep_key(provider.base_url, provider.key)
         assert (await send(model))[-1].message.text == "Hi."
 
 

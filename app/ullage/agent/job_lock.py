@@ -81,6 +81,15 @@ class JobLock:
         await asyncio.wait([job])
         return result_of(job)
 
+    async def do_for_caller(self, work: Callable[[], Awaitable[T]]) -> T:
+        """Like `do`, but the job is stopped if the caller is cancelled."""
+        try:
+            return await self.do(work)
+        except asyncio.CancelledError:
+            self.stop()
+            await self.wait()
+            raise
+
     def stop(self) -> None:
         """Cancel the job, but only once: a second cancellation would interrupt its clean-up."""
         if self.job and not self.job.cancelling():

@@ -31,10 +31,6 @@ async def stored_key(base_url: str) -> str | None:
     return await stored_secret(origin_of(base_url))
 
 
-async def store_key(base_url: str, key: str) -> None:
-    await store_secret(origin_of(base_url), key)
-
-
 async def keep_key(base_url: str, key: str) -> None:
     await _keep(origin_of(base_url), key)
 

@@ -21,6 +21,27 @@ _PROJECT_COLUMNS = (
     ("permission_rules", "workspace"),
     ("worktrees", "project"),
 )
+_BODY = "iif(json_valid(body), body, '{}')"
+MOST_PROMPTS = 200
+
+# A conversation's latest prompts are all that can be among the project's latest.
+_LATEST_PROMPTS = """
+    SELECT CASE WHEN json_valid(body) THEN json_extract(body, '$.text') END FROM events
+    WHERE rowid IN (
+        SELECT events.rowid
+        FROM (
+            SELECT id FROM conversations LEFT JOIN worktrees USING (workspace)
+            WHERE coalesce(project, workspace) = ?1 AND parent IS NULL
+            ORDER BY updated_at_s DESC LIMIT ?2
+        ) AS recent
+        CROSS JOIN events ON events.rowid IN (
+            SELECT rowid FROM events WHERE conversation = recent.id AND type = 'user_message'
+            ORDER BY seq DESC LIMIT ?2
+        )
+        ORDER BY at_s DESC LIMIT ?2
+    )
+    ORDER BY at_s DESC, seq DESC
+"""
 
 
 async def conversations(
@@ -105,13 +126,6 @@ async def save_calibration(database: Database, model: str, state: str) -> None:
     await database.execute("INSERT OR REPLACE INTO calibrations VALUES (?, ?)", model, state)
 
 
-async def _rows(database: Database, clause: str, parameter: object) -> list[ConversationRow]:
-    sql = f"{_ROWS} WHERE {clause}"
-    return await database.run(
-        lambda connection: list(map(ConversationRow._make, connection.execute(sql, (parameter,))))
-    )
-
-
 async def move_project(database: Database, old: str, new: str) -> None:
     """Give a moved folder its conversations, worktrees and permissions. Spend stays as it was."""
 
@@ -121,9 +135,6 @@ async def move_project(database: Database, old: str, new: str) -> None:
             connection.execute(statement, (new, old))
 
     await database.run(move)
-
-
-_BODY = "iif(json_valid(body), body, '{}')"
 
 
 async def undoable_by(database: Database, conversation_id: str) -> set[str]:
@@ -147,29 +158,16 @@ async def referenced_ids(database: Database) -> set[str]:
     return {conversation_id for (conversation_id,) in rows}
 
 
-MOST_PROMPTS = 200
-
-# A conversation's latest prompts are all that can be among the project's latest.
-_LATEST = """
-    SELECT CASE WHEN json_valid(body) THEN json_extract(body, '$.text') END FROM events
-    WHERE rowid IN (
-        SELECT events.rowid
-        FROM (
-            SELECT id FROM conversations LEFT JOIN worktrees USING (workspace)
-            WHERE coalesce(project, workspace) = ?1 AND parent IS NULL
-            ORDER BY updated_at_s DESC LIMIT ?2
-        ) AS recent
-        CROSS JOIN events ON events.rowid IN (
-            SELECT rowid FROM events WHERE conversation = recent.id AND type = 'user_message'
-            ORDER BY seq DESC LIMIT ?2
-        )
-        ORDER BY at_s DESC LIMIT ?2
-    )
-    ORDER BY at_s DESC, seq DESC
-"""
-
-
 async def recent_prompts(database: Database, workspace: str) -> list[str]:
     """The project's prompts, newest first and without repeats or prompts to sub-agents."""
-    rows = await database.select(_LATEST, await project_of(database, workspace), MOST_PROMPTS)
+    rows = await database.select(
+        _LATEST_PROMPTS, await project_of(database, workspace), MOST_PROMPTS
+    )
     return list(dict.fromkeys(text for (text,) in rows if text and text.strip()))
+
+
+async def _rows(database: Database, clause: str, parameter: object) -> list[ConversationRow]:
+    sql = f"{_ROWS} WHERE {clause}"
+    return await database.run(
+        lambda connection: list(map(ConversationRow._make, connection.execute(sql, (parameter,))))
+    )

@@ -9,7 +9,7 @@ from tests.fakes.keyrings import MemoryKeyring
 from tests.ui.setup.clicks import click, enter, find, see, until
 from ullage.providers.presets import presets
 from ullage.settings.config_file import load_config
-from ullage.settings.keys import store_key
+from ullage.settings.keys import keep_key
 
 
 @pytest.mark.parametrize(("name", "saved"), [("ChatGPT", "chatgpt/gpt-sol"), ("OpenRouter", "one")])
@@ -56,7 +56,7 @@ async def test_a_second_model_needs_no_address_or_key_and_is_not_the_default(
 ):
     use_keyring(MemoryKeyring())
     provider.key = "sk-the-right-key"
-    await store_key(provider.base_url, provider.key)
+    await keep_key(provider.base_url, provider.key)
     provider.configure(home, extra_headers={"x-team": "blue"})
     provider.routes["/v1/models"] = {"data": [{"id": name} for name in ("fake", "two", "three")]}
     provider.respond_with(lambda _: "OK")

@@ -1,9 +1,7 @@
 """Has the model draft a commit message or a pull request, in one request beside the turns."""
 
-import asyncio
 import re
-from collections.abc import Awaitable, Callable, Container
-from typing import TypeVar
+from collections.abc import Container
 
 from ullage.agent.attempt import send_side_request
 from ullage.agent.budget_guard import BudgetGuard
@@ -18,21 +16,10 @@ from ullage.domain.text import shorten
 from ullage.providers.interface import StopReason
 from ullage_daemon.protocol.records import record
 
-T = TypeVar("T")
 _REQUESTS, _REQUEST_CHARS = 3, 400
 _SEARCHED_MESSAGES = 20
 # This limit has to cover the model's reasoning as well as the text.
 _OUTPUT_MAX_TOKENS = 2000
-
-
-async def as_job(job_lock: JobLock, work: Callable[[], Awaitable[T]]) -> T:
-    """Run the work as the conversation's job, and stop it if the caller is cancelled."""
-    try:
-        return await job_lock.do(work)
-    except asyncio.CancelledError:
-        job_lock.stop()
-        await job_lock.wait()
-        raise
 
 
 @record
@@ -49,7 +36,7 @@ class GitTextDrafter:
         text = f"The user's requests:\n{await self._requests(turns)}\n\n{subject}"
         text = head(text, metered.calibration, metered.room.window_tokens // 2)
         prompt = Prompt(instructions, (), (UserMessage(text=text),))
-        return await as_job(self._job_lock, lambda: self._ask(metered, prompt))
+        return await self._job_lock.do_for_caller(lambda: self._ask(metered, prompt))
 
     async def _requests(self, turns: Container[int]) -> str:
         state = self._state

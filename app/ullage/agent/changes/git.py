@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TypeVar
 
-from ullage.agent.changes.drafting import GitTextDrafter, as_job
+from ullage.agent.changes.drafting import GitTextDrafter
 from ullage.agent.job_lock import JobLock
 from ullage.agent.project import Project
 from ullage.agent.state import ConversationState
@@ -104,4 +104,4 @@ class GitActions:
         return await self._project.executor.call(request)
 
     async def _do(self, request: Request[T]) -> T:
-        return await as_job(self._job_lock, lambda: self._ask(request))
+        return await self._job_lock.do_for_caller(lambda: self._ask(request))
