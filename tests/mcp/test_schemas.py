@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
-from ullage.mcp.schemas import mend_schema
+from ullage.mcp.schemas import repair_schema
 
 NUMBER, TEXT = {"type": "number"}, {"type": "string"}
 DRAFT_7 = "http://json-schema.org/draft-07/schema#"
@@ -32,7 +32,7 @@ DRAFT_7 = "http://json-schema.org/draft-07/schema#"
 def test_a_property_keeps_its_meaning_in_the_current_dialect(given, mended):
     schema = {"$schema": DRAFT_7, "type": "object", "properties": {"items": given}}
 
-    assert mend_schema(schema) == {"type": "object", "properties": {"items": mended}}
+    assert repair_schema(schema) == {"type": "object", "properties": {"items": mended}}
 
 
 def test_a_root_is_merged_with_what_it_refers_to():
@@ -41,7 +41,7 @@ def test_a_root_is_merged_with_what_it_refers_to():
         "B": {"properties": {"a": NUMBER, "b": TEXT}, "required": ["b"], "allOf": [{"$ref": "#"}]},
     }
 
-    mended = mend_schema(json.dumps({"$ref": "#/$defs/A", "$defs": parts}))
+    mended = repair_schema(json.dumps({"$ref": "#/$defs/A", "$defs": parts}))
 
     assert mended["properties"] == {"a": {"anyOf": [TEXT, NUMBER]}, "b": TEXT}
     assert mended["required"] == ["a"]
@@ -62,7 +62,7 @@ VALUES = st.recursive(
 @settings(max_examples=200)
 @given(st.dictionaries(KEYWORDS, VALUES, max_size=5) | VALUES)
 def test_any_value_becomes_a_valid_schema_of_an_object(value):
-    mended = mend_schema(value)
+    mended = repair_schema(value)
 
     Draft202012Validator.check_schema(json.loads(json.dumps(mended, allow_nan=False)))
     assert mended["type"] == "object"

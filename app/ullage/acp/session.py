@@ -34,9 +34,9 @@ class EditorSession:
     def __init__(self, agent: Agent, conversation: Conversation, editor: acp.Client) -> None:
         self.conversation = conversation
         self._agent, self._editor = agent, editor
-        self._outbox = asyncio.Queue[SessionUpdate]()
+        self._unsent_updates = asyncio.Queue[SessionUpdate]()
         """Updates arrive in a callback, and must reach the editor in their order."""
-        self._translator = UpdateTranslator(conversation.workspace, self._outbox.put_nowait)
+        self._translator = UpdateTranslator(conversation.workspace, self._unsent_updates.put_nowait)
         self._unsubscribe: Callable[[], None] = lambda: None
         self._tasks: set[asyncio.Task[Any]] = set()
         self._prompts: set[asyncio.Task[StopReason]] = set()
@@ -45,7 +45,7 @@ class EditorSession:
         self._ending: list[Failure | Paused | TurnEnd] | None = None
         """How the turn of the editor's prompt has ended so far, or None between prompts."""
         self._commands: dict[str, tuple[str, str]] = {}
-        self._has_unsaid_notices = True
+        self._has_unsent_notices = True
         self._title = conversation.title
         self._known_options = self.options
         """The options as the editor last heard of them."""
@@ -106,8 +106,8 @@ class EditorSession:
         while replays and (entries := await history.after(seq)):
             for entry in entries:
                 self._translator.show(entry)
-            while not self._outbox.empty():
-                await self._send(self._outbox.get_nowait())
+            while not self._unsent_updates.empty():
+                await self._send(self._unsent_updates.get_nowait())
             seq = entries[-1].seq
         self._translator.spend = spend
         self._translator.show(live.PlanChanged(self.conversation.plan, False))
@@ -122,7 +122,7 @@ class EditorSession:
         self.cancel()
         await self.conversation.wait()
         await asyncio.gather(*self._prompts, return_exceptions=True)
-        await self._outbox.join()
+        await self._unsent_updates.join()
         self._unsubscribe()
         for task in self._tasks:
             task.cancel()
@@ -143,7 +143,7 @@ class EditorSession:
         except asyncio.CancelledError:  # The editor has withdrawn the request, or is gone.
             self.cancel()
             raise
-        await self._outbox.join()
+        await self._unsent_updates.join()
         return "cancelled" if task.cancelled() else task.result()
 
     async def _run(self, blocks: Sequence[object]) -> StopReason:
@@ -167,15 +167,15 @@ class EditorSession:
         return _stop_reason(ending)
 
     def _say_notices(self) -> None:
-        if self._has_unsaid_notices:
-            self._has_unsaid_notices = False
+        if self._has_unsent_notices:
+            self._has_unsent_notices = False
             for text in filter(None, (self._agent.storage_notice, *self._agent.config_notices)):
                 self._translator.show(Entry(0, 0, 0, Notice(kind="config", message=text)))
 
     def _follow_up(self) -> None:
         if self._title != self.conversation.title:
             self._title = self.conversation.title
-            self._outbox.put_nowait(schema.SessionInfoUpdate(title=self._title))
+            self._unsent_updates.put_nowait(schema.SessionInfoUpdate(title=self._title))
         self._announce_options()
         self._spawn(self._offer_commands())
 
@@ -183,7 +183,7 @@ class EditorSession:
         """Tell the editor of a change that it did not make itself, such as one by `/effort`."""
         if (options := self.options) != self._known_options:
             self._known_options = options
-            self._outbox.put_nowait(schema.ConfigOptionUpdate(config_options=[*options]))
+            self._unsent_updates.put_nowait(schema.ConfigOptionUpdate(config_options=[*options]))
 
     def _show(self, update: live.Update) -> None:
         match update:
@@ -199,7 +199,7 @@ class EditorSession:
             case live.ToolStarted(call_id) | Entry(event=ToolResult(call_id=call_id)):
                 self._withdraw_question(call_id)
             case live.ModeChanged(mode):
-                self._outbox.put_nowait(schema.CurrentModeUpdate(current_mode_id=mode))
+                self._unsent_updates.put_nowait(schema.CurrentModeUpdate(current_mode_id=mode))
                 self._announce_options()
         self._translator.show(update)
 
@@ -209,7 +209,7 @@ class EditorSession:
 
     async def _ask(self, request: ApprovalRequest | Question) -> None:
         """Ask through the editor. Anything but one of the offered choices is a refusal."""
-        await self._outbox.join()  # The editor must know of the call first.
+        await self._unsent_updates.join()  # The editor must know of the call first.
         choices = _choices(request)
         call = self._translator.calls.awaiting(request.call_id)
         call.content = (
@@ -241,12 +241,14 @@ class EditorSession:
         if commands != self._commands:
             self._commands = commands
             listed = [_command(name, *about) for name, about in commands.items()]
-            self._outbox.put_nowait(schema.AvailableCommandsUpdate(available_commands=listed))
+            self._unsent_updates.put_nowait(
+                schema.AvailableCommandsUpdate(available_commands=listed)
+            )
 
     async def _send_updates(self, after: asyncio.Task[Any]) -> None:
         await asyncio.wait([after])
         while True:
-            await self._send(await self._outbox.get())
+            await self._send(await self._unsent_updates.get())
 
     async def _send(self, update: SessionUpdate) -> None:
         try:
@@ -256,7 +258,7 @@ class EditorSession:
         except ValueError:  # The prompt's answer waits for the updates that come after this one.
             logging.getLogger(__name__).exception("An update could not be written.")
         finally:
-            self._outbox.task_done()
+            self._unsent_updates.task_done()
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         self._tasks.add(task := asyncio.create_task(work))

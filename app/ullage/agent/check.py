@@ -29,8 +29,10 @@ class _CheckContext(ToolContext):
     @property
     def mode(self) -> Mode:
         """The user wrote this command, so ask mode need not ask before the sandbox runs it."""
-        mode, welcome = super().mode, self.project.welcome
-        return Mode.AUTO if mode is Mode.ASK and welcome and not welcome.holds_home else mode
+        mode, daemon_info = super().mode, self.project.daemon_info
+        return (
+            Mode.AUTO if mode is Mode.ASK and daemon_info and not daemon_info.holds_home else mode
+        )
 
 
 class Check:

@@ -436,7 +436,7 @@ class Conversation:
             live.PlanChanged(self.plan, self.awaits_approval),
             live.QueueChanged(self.queue.items, self.queue.steering),
             live.ProjectChanged(
-                project.welcome, project.background, hooks.listing if hooks else None
+                project.daemon_info, project.background, hooks.listing if hooks else None
             ),
         ):
             if self._published.get(type(change)) != change:

@@ -58,11 +58,11 @@ _problem = partial(CheckResult, CheckLevel.PROBLEM)
 
 def run_checks(*, fix: bool = False, channel: str = CHANNEL) -> AsyncIterator[CheckResult]:
     """Yield each result as it is found. Only with `fix` is anything changed or fetched."""
-    return _Checks(Home.find(), fix, channel).findings()
+    return _Doctor(Home.find(), fix, channel).findings()
 
 
 @record
-class _Checks:
+class _Doctor:
     home: Home
     fix: bool
     channel: str
@@ -89,12 +89,12 @@ class _Checks:
 
     async def _project(self) -> list[CheckResult]:
         try:
-            welcome = await _welcome(self.home)
+            daemon_info = await _daemon_info(self.home)
         except UllageError as error:
             return [_from_error("daemon", error)]
-        reason = welcome.no_sandbox_reason
+        reason = daemon_info.no_sandbox_reason
         return [
-            await self._program("ripgrep", "The model can't search", welcome.has_ripgrep),
+            await self._program("ripgrep", "The model can't search", daemon_info.has_ripgrep),
             _warning("sandbox", reason) if reason else _ok("sandbox", "Available."),
         ]
 
@@ -137,7 +137,7 @@ class _Checks:
         return findings
 
 
-async def _welcome(home: Home) -> InitializeResult:
+async def _daemon_info(home: Home) -> InitializeResult:
     with tempfile.TemporaryDirectory() as folder:
         async with temporary_executor(folder, home) as executor:
             return await executor.initialize()
@@ -177,13 +177,13 @@ async def _tray() -> CheckResult:
         creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
     )
     try:
-        answer, complaint = await asyncio.wait_for(probe.communicate(), _TRAY_TIMEOUT_S)
+        answer, stderr = await asyncio.wait_for(probe.communicate(), _TRAY_TIMEOUT_S)
     except TimeoutError:
         probe.kill()
         await probe.wait()
         return _warning("tray", "The desktop does not answer.")
     if probe.returncode:
-        message = " ".join(complaint.decode(errors="replace").split())
+        message = " ".join(stderr.decode(errors="replace").split())
         return _problem("tray", f"The window can't open. Qt says: {message}")
     if answer.strip() == b"True":
         return _ok("tray", "Available.")

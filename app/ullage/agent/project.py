@@ -37,12 +37,12 @@ class Project:
         self.location = location
         self.origin = origin
         """This is `location`, or the project whose memory, rules and trust a worktree shares."""
-        self.welcome: InitializeResult | None = None
+        self.daemon_info: InitializeResult | None = None
         self.background: tuple[BackgroundCommand, ...] = ()
         self.hooks: ProjectHooks | None = None
         """This is None until a file has mentioned hooks."""
         self.watchers: list[Callable[[], None]] = []
-        """Called when `welcome`, `background` or the listing of `hooks` changes."""
+        """Called when `daemon_info`, `background` or the listing of `hooks` changes."""
         self.awaiting_edit_errors: set[str] = set()
         """The conversations with edits that a language server has yet to report on."""
         self._open_shells = 0
@@ -71,11 +71,11 @@ class Project:
     async def connect(self) -> InitializeResult:
         config = self._config_store.config
         self.executor.set_env_rules(config.permissions.allow_env, _denied_variables(config))
-        welcome = await self.executor.initialize()
-        if welcome != self.welcome:
-            self.welcome = welcome
+        daemon_info = await self.executor.initialize()
+        if daemon_info != self.daemon_info:
+            self.daemon_info = daemon_info
             self._announce()
-        return welcome
+        return daemon_info
 
     async def masked(self, text: str, path: str | None = None) -> str:
         """Mask the secrets in a text, as they would be in a tool's output from `path`."""

@@ -41,8 +41,8 @@ class ProjectFiles:
         self._project, self._call = project, project.executor.call
 
     @property
-    def welcome(self) -> InitializeResult | None:
-        return self._project.welcome
+    def daemon_info(self) -> InitializeResult | None:
+        return self._project.daemon_info
 
     @property
     def background(self) -> tuple[BackgroundCommand, ...]:

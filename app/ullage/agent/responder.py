@@ -27,7 +27,7 @@ from ullage.usage.warnings import context_warnings
 _SAVE_EVERY_S = 0.5
 # One read from the network may hold hundreds of deltas, and a window must not wait for them all.
 _GIVE_WAY_EVERY_S = 0.004
-_MAX_COMPLAINT_CHARS = 500
+_MAX_DETAIL_CHARS = 500
 
 _AFTER_A_REFUSAL = (
     "If you send this model a new message, the message or tool results that it refused will be "
@@ -169,7 +169,7 @@ class Responder:
         context = self._state.context
         note = None
         if error.bad_call:
-            note = Note(text=f"{_CALL_REFUSED}\n{shorten(error.detail, _MAX_COMPLAINT_CHARS)}")
+            note = Note(text=f"{_CALL_REFUSED}\n{shorten(error.detail, _MAX_DETAIL_CHARS)}")
         elif self._unfinished and self._unfinished.began_a_call:
             note = _CALL_BROKE_OFF
         if note and context.blocks[-1].message != note:

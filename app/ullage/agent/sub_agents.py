@@ -51,33 +51,33 @@ class SubAgents:
     async def _run(
         self, child: Conversation, call_id: str, task: str, agent: NamedAgent | None
     ) -> ToolOutput:
-        watcher = _Watcher(self._state, call_id)
+        listener = _SubAgentListener(self._state, call_id)
         self._state.publish(ToolStarted(call_id))
-        unsubscribe = child.subscribe(watcher.see)
+        unsubscribe = child.subscribe(listener.see)
         try:
             await child.run_task(task, agent)
         finally:
             await child.close()
             unsubscribe()
-        return watcher.report
+        return listener.report
 
 
 @dataclass
-class _Watcher:
-    """Passes a sub-agent's progress and spend to its parent, and keeps its last words."""
+class _SubAgentListener:
+    """Passes a sub-agent's progress and spend to its parent, and keeps its last reply."""
 
     parent: ConversationState
     call_id: str
     last_reply: str = ""
-    trouble: str = "The user stopped it."
+    problem: str = "The user stopped it."
     has_finished: bool = False
 
     @property
     def report(self) -> ToolOutput:
         if self.has_finished:
             return ToolOutput(self.last_reply or "The sub-agent ended without a report.")
-        last_words = f"\nIts last words: {self.last_reply}" if self.last_reply else ""
-        text = f"The sub-agent did not finish. {self.trouble}{last_words}"
+        quoted = f"\nIts last words: {self.last_reply}" if self.last_reply else ""
+        text = f"The sub-agent did not finish. {self.problem}{quoted}"
         return ToolOutput(text, is_error=True)
 
     def see(self, update: Update) -> None:
@@ -90,7 +90,7 @@ class _Watcher:
                     line = shorten(f"{call.name} {describe_call(call).subject}", _LINE_CHARS)
                     self.parent.publish(ToolOutputDelta(self.call_id, f"{line}\n"))
             case Failure(message=message) | Paused(message=message):
-                self.trouble = message
+                self.problem = message
             case TurnEnd(outcome=outcome):
                 self.has_finished = outcome is Outcome.COMPLETED
 

@@ -130,8 +130,8 @@ def _run_lines(report: RunReport) -> list[str]:
     run = report.run
     details = [
         report.message,
-        shorten(report.last_words or "", _ANSWER_CHARS),
-        f"conversation {run.conversation_id}" * (report.last_words is not None),
+        shorten(report.last_reply or "", _ANSWER_CHARS),
+        f"conversation {run.conversation_id}" * (report.last_reply is not None),
         f"worktree {run.worktree}" if run.worktree else "",
     ]
     start = f"{run.task_id}  {time_label(run.started_at_s)}  {report.headline} · {report.facts}"
@@ -166,7 +166,7 @@ def _run_fields(report: RunReport) -> dict[str, object]:
         "cost": report.spend.known_cost,
         "tokens": report.used_tokens,
         "changed_files": run.changed_files,
-        "conversation": None if report.last_words is None else run.conversation_id,
+        "conversation": None if report.last_reply is None else run.conversation_id,
         "worktree": run.worktree,
     }
 

@@ -165,7 +165,7 @@ class QueueChanged:
 
 @record
 class ProjectChanged:
-    welcome: InitializeResult | None
+    daemon_info: InitializeResult | None
     """What the project's machine has, once its daemon has answered."""
     background: tuple[BackgroundCommand, ...]
     hooks: "HookListing | None" = None

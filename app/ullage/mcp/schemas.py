@@ -36,12 +36,12 @@ _VALUE_TYPES: dict[str, tuple[type, ...]] = {
 }
 
 
-def mend_schema(given: object) -> Schema:
+def repair_schema(given: object) -> Schema:
     """Raises `ValueError` if it is nested too deeply to send."""
     if isinstance(given, str):
         with suppress(ValueError, RecursionError):
             given = json.loads(given)
-    root = _as_one_object(_mended(_finite(given, 0)))
+    root = _as_one_object(_repaired(_finite(given, 0)))
     _drop_broken_references(root, root)
     return root
 
@@ -62,9 +62,9 @@ def _finite(value: object, level: int) -> object:
     return value
 
 
-def _mended(given: object) -> Schema:
+def _repaired(given: object) -> Schema:
     if not isinstance(given, dict):
-        return _mended({"type": given}) if isinstance(given, str) else {}
+        return _repaired({"type": given}) if isinstance(given, str) else {}
     schema = {
         key: value
         for key, value in _in_current_dialect(given).items()
@@ -74,11 +74,11 @@ def _mended(given: object) -> Schema:
     schema.pop("required", None)
     for key, value in schema.items():
         if key in _SCHEMA_TABLES:
-            schema[key] = {name: _mended(child) for name, child in value.items()}
+            schema[key] = {name: _repaired(child) for name, child in value.items()}
         elif key in _SCHEMA_LISTS:
-            schema[key] = [_mended(child) for child in value] or [{}]
+            schema[key] = [_repaired(child) for child in value] or [{}]
         elif key in _SUBSCHEMAS and not isinstance(value, bool):
-            schema[key] = _mended(value)
+            schema[key] = _repaired(value)
     named = schema.get("type")
     names = (str(name).lower() for name in (named if isinstance(named, list) else [named]))
     types = list(dict.fromkeys(_TYPES[name] for name in names if name in _TYPES))

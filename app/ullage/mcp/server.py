@@ -175,7 +175,7 @@ class McpServer:
 
         def is_worth_retrying() -> bool:
             has_failed = connection.status.ended.result().code == "mcp_failed"
-            return may_retry and has_failed and not connection.has_shaken_hands
+            return may_retry and has_failed and not connection.is_initialized
 
         def report(ended: asyncio.Future[UllageError]) -> None:
             timer.cancel()

@@ -30,15 +30,15 @@ else:
 async def run_key_command(command: str, server: str) -> str:
     """Run the command in the shell and return its key. No error quotes what it printed as one."""
     try:
-        status, printed, complaint = await _run(command)
+        status, printed, stderr = await _run(command)
     except TimeoutError:
         raise _failed(server, f"did not finish within {TIMEOUT_S} s") from None
     except (OSError, ValueError) as error:
         raise _failed(server, "could not be started", str(error)) from error
     if status:
         for word in printed.split():
-            complaint = complaint.replace(word, "…") if len(word) >= 8 else complaint
-        raise _failed(server, f"exited with status {status}", complaint)
+            stderr = stderr.replace(word, "…") if len(word) >= 8 else stderr
+        raise _failed(server, f"exited with status {status}", stderr)
     key = printed.strip().strip('"').removeprefix("Bearer ")
     if not re.fullmatch("[!-~]+", key):
         raise _failed(server, "printed more than a key" if key else "printed nothing")
@@ -94,8 +94,8 @@ def _kill_tree(pid: int) -> None:
             os.killpg(pid, signal.SIGKILL)
 
 
-def _failed(server: str, problem: str, complaint: str = "") -> SetupError:
-    said = " ".join(logs.without_keys(complaint).split())[-_DETAIL_CHARS:]
+def _failed(server: str, problem: str, stderr: str = "") -> SetupError:
+    said = " ".join(logs.without_keys(stderr).split())[-_DETAIL_CHARS:]
     message = (
         f"The key_command for {server} {problem}. Run it in a terminal: it must print one key."
     )

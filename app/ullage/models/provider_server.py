@@ -32,7 +32,7 @@ _RENEWAL_GAP_S = 5
 _KEY_RENEWAL_GAP_S = 30
 
 
-class _Cached(Frozen):
+class _CachedListing(Frozen):
     at_s: float
     listing: ModelListing
 
@@ -157,7 +157,7 @@ class ProviderServer:
     async def _take_from_cache(self, endpoint: Endpoint) -> bool:
         if self.listing and 0 <= self._age_s(self._listed_at_s) < CACHE_LIFE_S:
             return True
-        saved = await asyncio.to_thread(read_saved, self._cache_file(endpoint), _Cached)
+        saved = await asyncio.to_thread(read_saved, self._cache_file(endpoint), _CachedListing)
         if saved is None or not 0 <= self._age_s(saved.at_s) < CACHE_LIFE_S:
             return False
         self._adopt(saved.listing, saved.at_s)
@@ -166,7 +166,7 @@ class ProviderServer:
     async def _save(self) -> None:
         if self.listing and self._endpoint:
             listing = self.listing.model_copy(update={"etag": self._etag})
-            cached = _Cached(at_s=self._listed_at_s, listing=listing)
+            cached = _CachedListing(at_s=self._listed_at_s, listing=listing)
             await asyncio.to_thread(save, self._cache_file(self._endpoint), cached)
 
     def _cache_file(self, endpoint: Endpoint) -> Path:

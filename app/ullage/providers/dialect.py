@@ -88,9 +88,9 @@ class Dialect:
         quirks = self.quirks.union(*(_REMOVING.get(part, ()) for part in parts))
         return replace(self, quirks=quirks) if parts else self
 
-    def after_refusal(self, complaint: str) -> Self:
+    def after_refusal(self, detail: str) -> Self:
         patterns = _REFUSAL_PATTERNS.items()
-        shown = {quirk for quirk, words in patterns if re.search(words, complaint, re.IGNORECASE)}
+        shown = {quirk for quirk, words in patterns if re.search(words, detail, re.IGNORECASE)}
         return replace(self, quirks=self.quirks | shown)
 
     def is_same_server(self, origin: str) -> bool:

@@ -24,9 +24,9 @@ from ullage.providers.dialect import Dialect, Quirk
 from ullage.providers.wire import (
     NOTE_START,
     OWN_IDS,
+    BlockPosition,
     EncodedExchange,
     Exchange,
-    Place,
     WireProtocol,
 )
 from ullage_daemon.protocol.records import record
@@ -76,10 +76,10 @@ class HistoryEncoder:
                 encoded[at] = replace(encoded[at], cache_points=(*encoded[at].cache_points, place))
         return encoded
 
-    def _place(self, kept: _CachedExchange, point: int) -> Place | None:
+    def _place(self, kept: _CachedExchange, point: int) -> BlockPosition | None:
         """Find where the first `point` messages end, by encoding their exchange only that far."""
-        said = _all_user_parts(self._messages[kept.begin : point])
-        start = replace(kept.exchange, user_parts=said)
+        user_parts = _all_user_parts(self._messages[kept.begin : point])
+        start = replace(kept.exchange, user_parts=user_parts)
         if not (start.user_parts or start.results):
             return None
         return EncodedExchange(self._wire.encode(start, self._dialect)).end
@@ -125,8 +125,8 @@ class HistoryEncoder:
         """Repair a call so that any server accepts it, even if another model made it badly."""
         call_id = call.id
         # Kimi numbers its calls by those that it sees, so after a fold it may repeat an id.
-        if (kimis := _KIMI_ID.fullmatch(call_id)) and pattern.fullmatch(call_id):
-            numbered = (f"{kimis[1]}:{number}" for number in count(len(self._call_ids)))
+        if (kimi_id := _KIMI_ID.fullmatch(call_id)) and pattern.fullmatch(call_id):
+            numbered = (f"{kimi_id[1]}:{number}" for number in count(len(self._call_ids)))
             call_id = next(id_ for id_ in chain([call_id], numbered) if id_ not in self._call_ids)
         while call_id in self._call_ids or not pattern.fullmatch(call_id):
             call_id = hashlib.sha256(f"{call_id!a} {len(self._call_ids)}".encode()).hexdigest()[:9]

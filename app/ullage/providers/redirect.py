@@ -12,13 +12,13 @@ _UNEXPECTED = _HEAD % b"400 Bad Request" + b"Ullage is not waiting for this sign
 
 
 class Redirect:
-    """Takes the first visit that carries `state`, in its query or at the end of its path."""
+    """Takes the first request that carries `state`, in its query or at the end of its path."""
 
     def __init__(self) -> None:
         self.port = 0
         self.state = secrets.token_urlsafe(24)
         self.query = asyncio.Future[dict[str, str]]()
-        self._visitors: set[asyncio.StreamWriter] = set()
+        self._connections: set[asyncio.StreamWriter] = set()
 
     @asynccontextmanager
     async def listening(self) -> AsyncIterator[None]:
@@ -27,11 +27,13 @@ class Redirect:
             try:
                 yield
             finally:
-                for visitor in self._visitors:  # Browsers open connections that they never use.
-                    visitor.close()
+                for (
+                    connection
+                ) in self._connections:  # Browsers open connections that they never use.
+                    connection.close()
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        self._visitors.add(writer)
+        self._connections.add(writer)
         with closing(writer), suppress(OSError, EOFError, ValueError, asyncio.LimitOverrunError):
             _, target, *_ = (await reader.readuntil(b"\r\n\r\n")).decode().split()
             query = query_of(target)
@@ -42,7 +44,7 @@ class Redirect:
                 writer.write(_EXPECTED)
             else:
                 writer.write(_UNEXPECTED)
-        self._visitors.discard(writer)
+        self._connections.discard(writer)
 
 
 def query_of(url: str) -> dict[str, str]:

@@ -14,7 +14,7 @@ from ullage.settings.schema import Backend
 from ullage_daemon.protocol.records import record
 
 Json = dict[str, Any]
-Place = tuple[int, int]
+BlockPosition = tuple[int, int]
 """The index of a message in an exchange, and of a block in that message."""
 
 NOTE_START = "<ullage_note>"
@@ -44,7 +44,7 @@ class EncodedExchange:
     """An exchange as one protocol's messages."""
 
     messages: Sequence[Json]
-    cache_points: tuple[Place, ...] = ()
+    cache_points: tuple[BlockPosition, ...] = ()
     """Where the prompt wants cache entries, each as the place of the last block before it."""
 
     @cached_property
@@ -52,11 +52,11 @@ class EncodedExchange:
         return b",".join(map(to_bytes, self.messages))
 
     @property
-    def end(self) -> Place:
+    def end(self) -> BlockPosition:
         content = self.messages[-1].get("content")
         return len(self.messages) - 1, len(content) - 1 if isinstance(content, list) else 0
 
-    def marked(self, places: Iterable[Place], mark: Json) -> "EncodedExchange":
+    def marked(self, places: Iterable[BlockPosition], mark: Json) -> "EncodedExchange":
         """Add `mark` to the blocks at these places. A bare text becomes a block for that."""
         messages = list(self.messages)
         for at, block_at in places:

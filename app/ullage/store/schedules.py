@@ -161,7 +161,7 @@ async def runs_with_ids(database: Database, ids: Sequence[int]) -> list[TaskRun]
     return await database.run(lambda connection: _select(connection, clause, *ids))
 
 
-async def last_words(database: Database, conversation_id: str) -> str | None:
+async def last_reply(database: Database, conversation_id: str) -> str | None:
     """The start of a conversation's last reply, or None if it is not stored."""
     rows = await database.select(
         """SELECT (

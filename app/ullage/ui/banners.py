@@ -131,9 +131,13 @@ class Banners(QWidget):
 
     def _lacks_ripgrep(self) -> bool:
         conversation = self._state.conversation
-        if not conversation or not conversation.files.welcome or is_remote(conversation.workspace):
+        if (
+            not conversation
+            or not conversation.files.daemon_info
+            or is_remote(conversation.workspace)
+        ):
             return False
-        return not conversation.files.welcome.has_ripgrep
+        return not conversation.files.daemon_info.has_ripgrep
 
 
 async def open_config(state: AppState) -> None:

@@ -59,7 +59,7 @@ async def test_a_run_works_in_a_worktree_until_its_check_passes(tasks, provider,
 
     assert (report.run.outcome, report.run.changed_files) == ("completed", 1)
     assert report.run.message == "The check passed: test -f new.txt"
-    assert (report.last_words, report.spend.requests) == ("Added it.", 3)
+    assert (report.last_reply, report.spend.requests) == ("Added it.", 3)
     assert Path(report.run.worktree, "new.txt").exists()
     assert git(project, "status", "--short") == ""
     assert await tasks.scheduler.tick(attended=False) == []
@@ -200,7 +200,7 @@ async def test_a_run_never_overlaps_the_one_before(tasks, provider):
 
     provider.release()
     await first
-    assert [each.last_words for each in await tasks.scheduler.tick(attended=False)] == ["Next."]
+    assert [each.last_reply for each in await tasks.scheduler.tick(attended=False)] == ["Next."]
     assert await tasks.scheduler.tick(attended=False) == []
 
 

@@ -16,7 +16,7 @@ from ullage.domain.text import shorten
 from ullage.providers.interface import StopReason
 from ullage_daemon.protocol.records import record
 
-_REQUESTS, _REQUEST_CHARS = 3, 400
+_MOST_REQUESTS, _REQUEST_CHARS = 3, 400
 _SEARCHED_MESSAGES = 20
 # This limit has to cover the model's reasoning as well as the text.
 _OUTPUT_MAX_TOKENS = 2000
@@ -46,7 +46,7 @@ class GitTextDrafter:
             for entry, message in await state.log.latest(UserMessage, limit=_SEARCHED_MESSAGES)
             if entry.turn in turns and entry.seq not in state.context.left_out
         ]
-        return "\n".join(reversed(asked[:_REQUESTS]))
+        return "\n".join(reversed(asked[:_MOST_REQUESTS]))
 
     async def _ask(self, metered: MeteredModel, prompt: Prompt) -> str:
         try:

@@ -34,8 +34,10 @@ class GitActions:
     @property
     def is_sandboxed(self) -> bool:
         """Whether hooks run in the sandbox."""
-        welcome = self._project.welcome
-        return self._approvals.mode is not Mode.FULL and not (welcome and welcome.no_sandbox_reason)
+        daemon_info = self._project.daemon_info
+        return self._approvals.mode is not Mode.FULL and not (
+            daemon_info and daemon_info.no_sandbox_reason
+        )
 
     async def head(self) -> protocol.Head:
         return await self._ask(protocol.ReadHead())
@@ -48,7 +50,9 @@ class GitActions:
     ) -> list[str]:
         """Switch, or return the guarded files that would change and are not yet `accepted`."""
         return await self._do(
-            protocol.SwitchBranch(branch.name, branch.remote, is_new, list(accepted), self._reach)
+            protocol.SwitchBranch(
+                branch.name, branch.remote, is_new, list(accepted), self._hook_access
+            )
         )
 
     async def plan_commit(self, paths: Sequence[str]) -> protocol.CommitPlan:
@@ -60,13 +64,13 @@ class GitActions:
 
     async def commit(self, paths: Sequence[str], message: str) -> str:
         """Return the commit's short id."""
-        return await self._do(protocol.Commit(list(paths), message, self._reach))
+        return await self._do(protocol.Commit(list(paths), message, self._hook_access))
 
     async def plan_push(self) -> PushPlan:
         return await self._ask(protocol.PlanPush())
 
     async def push(self, plan: PushPlan) -> None:
-        await self._do(protocol.Push(plan, self._reach))
+        await self._do(protocol.Push(plan, self._hook_access))
 
     async def draft_pull_request(self, plan: PushPlan) -> tuple[str, str]:
         """Return a title and a body."""
@@ -90,14 +94,14 @@ class GitActions:
 
     async def merge_back(self, accepted: Sequence[str] = ()) -> protocol.MergeOutcome:
         """For a worktree, merge its commits into the branch that the project is on."""
-        return await self._do(protocol.MergeBack(self._origin, list(accepted), self._reach))
+        return await self._do(protocol.MergeBack(self._origin, list(accepted), self._hook_access))
 
     @property
     def _origin(self) -> str:
         return folder_of(self._project.origin)
 
     @property
-    def _reach(self) -> HookReach:
+    def _hook_access(self) -> HookReach:
         return HookReach(self.is_sandboxed, tuple(stored_grants(self._project.rules)))
 
     async def _ask(self, request: Request[T]) -> T:

@@ -34,7 +34,7 @@ _GAP = "\n[The middle was cut: there was no room for it.]\n"
 
 
 @record
-class _Allowance:
+class _RequestLimits:
     """How hard the model is asked to think, and how much it may write with its reasoning."""
 
     effort: str | None
@@ -65,10 +65,10 @@ class Summariser:
         summary, facts, overflows, piece_bytes = "", [], 0, self.piece_bytes
         was_cut_off = False
         while history:
-            allowance = self._allowance(was_cut_off)
-            piece = self._piece(history, summary, piece_bytes, allowance)
+            limits = self._limits(was_cut_off)
+            piece = self._piece(history, summary, piece_bytes, limits)
             try:
-                summary, more_facts = await self._extend(summary, piece, allowance)
+                summary, more_facts = await self._extend(summary, piece, limits)
             except _CutOffError:
                 if was_cut_off:
                     raise
@@ -81,36 +81,36 @@ class Summariser:
             else:
                 history = history[len(piece) :]
                 facts.append(more_facts)
-        summary = await self._shortened(summary, self._allowance(was_cut_off))
+        summary = await self._shortened(summary, self._limits(was_cut_off))
         return summary, "\n".join(facts) if self.with_facts else ""
 
-    def _allowance(self, was_cut_off: bool) -> _Allowance:
+    def _limits(self, was_cut_off: bool) -> _RequestLimits:
         """Low effort with room to think or, after a cut-off, the least effort and more room."""
         model, window_tokens = self.metered.model, self.metered.room.window_tokens
         if was_cut_off:
             effort = least_effort(model.effort_for(None), model.reasoning)
             most_tokens = self._output_tokens + _MORE_THINKING_TOKENS
-            return _Allowance(effort, min(most_tokens, window_tokens // 3))
+            return _RequestLimits(effort, min(most_tokens, window_tokens // 3))
         effort = self.metered.low_effort
         most_tokens = self._output_tokens + (0 if effort in (None, OFF) else _THINKING_TOKENS)
-        return _Allowance(effort, min(most_tokens, window_tokens // 4))
+        return _RequestLimits(effort, min(most_tokens, window_tokens // 4))
 
-    async def _shortened(self, summary: str, allowance: _Allowance) -> str:
+    async def _shortened(self, summary: str, limits: _RequestLimits) -> str:
         """A model that overshoots is asked once to do better, which beats cutting its words."""
         if self._cut_to(summary, self._limit_tokens) is not summary:
             with suppress(UllageError):
-                summary, _ = await self._extend("", summary, allowance)
+                summary, _ = await self._extend("", summary, limits)
         return self._cut_to(summary, self._limit_tokens)
 
     def _cut_to(self, summary: str, max_tokens: int) -> str:
         """Cut the middle out of a summary. Its end stays, since that says what to do next."""
         return head_and_tail(summary, _GAP, self.metered.calibration, max_tokens, SUMMARY_MAX_BYTES)
 
-    def _piece(self, history: str, summary: str, piece_bytes: int, allowance: _Allowance) -> str:
+    def _piece(self, history: str, summary: str, piece_bytes: int, limits: _RequestLimits) -> str:
         bare = self._prompt(summary, "")
         spare_tokens = (
             self.metered.room.window_tokens
-            - allowance.output_tokens
+            - limits.output_tokens
             - estimate_of(bare, self.metered).tokens
         )
         if spare_tokens < self._output_tokens:
@@ -119,14 +119,14 @@ class Summariser:
         max_tokens = spare_tokens * _PIECE_PERCENT // 100
         return head(history, self.metered.calibration, max_tokens, spare_bytes)
 
-    async def _extend(self, summary: str, piece: str, allowance: _Allowance) -> tuple[str, str]:
+    async def _extend(self, summary: str, piece: str, limits: _RequestLimits) -> tuple[str, str]:
         finished = await send_side_request(
             self._prompt(summary, piece),
             self.metered,
             self.budget_guard,
             conversation_id=self.conversation_id,
-            max_output_tokens=allowance.output_tokens,
-            effort=allowance.effort,
+            max_output_tokens=limits.output_tokens,
+            effort=limits.effort,
             on_usage=self.on_usage,
         )
         summary, facts = split_facts(finished.message.text)

@@ -148,7 +148,7 @@ class CallHooks:
 
     async def _views(self, hook: Hook) -> list[CallView]:
         project = self._context.project
-        host = project.welcome or await project.connect()
+        host = project.daemon_info or await project.connect()
         return views_of(*self._called(), hook.source.dialect, host)
 
     def _called(self) -> tuple[str, Values]:

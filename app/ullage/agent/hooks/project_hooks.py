@@ -189,7 +189,7 @@ class ProjectHooks:
             key=hook.key,
             trigger=hook.trigger,
             command=spell_out_hidden(hook.command, keep_lines=True),
-            source=spell_out_hidden(_shortest(hook.source.name)),
+            source=spell_out_hidden(_with_tilde(hook.source.name)),
             from_project=hook.from_project,
             is_on=record.is_on,
             awaits_trust=record.is_on and not is_trusted,
@@ -259,6 +259,6 @@ def _read_record(path: Path) -> HookRecord:
     return HookRecord()
 
 
-def _shortest(name: str) -> str:
+def _with_tilde(name: str) -> str:
     home = Path.home().as_posix()
     return f"~{name.removeprefix(home)}" if name.startswith(f"{home}/") else name

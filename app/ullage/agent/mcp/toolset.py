@@ -60,8 +60,8 @@ class McpToolset:
     def notices(self, *remarks: str) -> list[Notice]:
         """Return a notice for each problem that this conversation has not reported yet."""
         servers = self._servers
-        troubles = [trouble for member in servers.members for trouble in member.problems]
-        messages = [("mcp", text) for text in (*servers.problems, *troubles, *remarks)]
+        problems = [problem for member in servers.members for problem in member.problems]
+        messages = [("mcp", text) for text in (*servers.problems, *problems, *remarks)]
         if untrusted := ", ".join(definition.name for definition in servers.untrusted):
             skipped = f"These servers in {PROJECT_FILE} are skipped until you trust them"
             messages.append(("trust", f"{skipped}: {untrusted}. /trust shows what they would do."))

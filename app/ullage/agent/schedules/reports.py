@@ -42,7 +42,7 @@ class RunReport:
     run: TaskRun
     task: ScheduledTask
     spend: Spend
-    last_words: str | None
+    last_reply: str | None
     """The start of the model's last reply, or None if the run has no stored conversation."""
 
     @property

@@ -171,8 +171,8 @@ class Scheduler:
         tasks = {task.id: task for task in await schedules.tasks(database)}
         for run in (run for run in runs if run.task_id in tasks):
             sums = await ledger.sums_of(database, run.conversation_id or "")
-            last_words = await schedules.last_words(database, run.conversation_id or "")
-            reports.append(RunReport(run, tasks[run.task_id], Spend(*sums or ()), last_words))
+            last_reply = await schedules.last_reply(database, run.conversation_id or "")
+            reports.append(RunReport(run, tasks[run.task_id], Spend(*sums or ()), last_reply))
         return reports
 
     async def _usable_model(self, definition: TaskDefinition) -> str:

@@ -44,8 +44,12 @@ class Approvals:
     @property
     def mode_in_force(self) -> Mode:
         """Treat `auto` as `ask` in a project that holds the home, where it would guard nothing."""
-        welcome = self._project.welcome
-        return Mode.ASK if self.mode is Mode.AUTO and welcome and welcome.holds_home else self.mode
+        daemon_info = self._project.daemon_info
+        return (
+            Mode.ASK
+            if self.mode is Mode.AUTO and daemon_info and daemon_info.holds_home
+            else self.mode
+        )
 
     @property
     def is_attended(self) -> bool:

@@ -18,8 +18,8 @@ from ullage.domain.errors import UllageError
 from ullage.mcp.definition import ServerAddress, ServerProgram
 from ullage.mcp.limits import DISCOVER_WAIT_S, LIST_WAIT_S
 from ullage.mcp.listing import ListedPrompt, ListedResource, ToolListing
-from ullage.mcp.sdk.content import mend_result, prompt_output, resource_output, tool_output
-from ullage.mcp.sdk.lists import list_prompts, list_resources, list_tools, mend_page
+from ullage.mcp.sdk.content import prompt_output, repair_result, resource_output, tool_output
+from ullage.mcp.sdk.lists import list_prompts, list_resources, list_tools, repair_page
 from ullage.mcp.sdk.stdio import stdio_transport
 from ullage.mcp.sdk.transport_status import TransportStatus
 from ullage.mcp.sdk.web import web_transport
@@ -32,7 +32,7 @@ T = TypeVar("T")
 _RELIST_GAP_S = 0.05
 
 # One timeout may be a slow call, but a server that has two in a row is taken to be stuck.
-_WEDGED_AT_TIMEOUTS = 2
+_STUCK_AT_TIMEOUTS = 2
 
 _CLIENT = types.Implementation(name="ullage", version=__version__)
 
@@ -54,7 +54,7 @@ class McpConnection:
         self._may_go_unanswered = isinstance(target, ServerProgram) or target.is_sse
 
     @property
-    def has_shaken_hands(self) -> bool:
+    def is_initialized(self) -> bool:
         return self._client is not None
 
     async def run(
@@ -112,7 +112,7 @@ class McpConnection:
         except TimeoutError:
             self._timeouts += 1
             late = f"did not answer in {timeout_s:g} s. If it needs longer, raise tool_timeout_sec."
-            if self._timeouts < _WEDGED_AT_TIMEOUTS:
+            if self._timeouts < _STUCK_AT_TIMEOUTS:
                 raise UllageError("mcp_timeout", late) from None
             self.status.end(f"{late} It was ended, and its next call starts it again.")
         except SessionNotFoundError:
@@ -157,15 +157,15 @@ class McpConnection:
             self._end_for(error)
 
     async def _intercept(self, message: MCPMessage[Any], send: SendNext) -> dict[str, Any]:
-        """Mend lists and results, and cut short the wait for the first `server/discover`."""
+        """Repair lists and results, and cut short the wait for the first `server/discover`."""
         if message.method == "server/discover" and self._may_go_unanswered:
             self._may_go_unanswered = False
             with anyio.move_on_after(DISCOVER_WAIT_S):
                 return await send(message)
             raise MCPError(types.REQUEST_TIMEOUT, "No answer")  # The SDK then sends `initialize`.
         if message.method == "tools/call":
-            return mend_result(await send(message))
-        return mend_page(message.method, await send(message), self.status.warn)
+            return repair_result(await send(message))
+        return repair_page(message.method, await send(message), self.status.warn)
 
     async def _subscribe(self, client: Client) -> None:
         """Subscribe to tool list changes. Older servers send them unasked, and refuse this."""

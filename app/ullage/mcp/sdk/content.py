@@ -27,22 +27,22 @@ _IMAGE_TYPES = {
 _BLOCK = TypeAdapter[types.ContentBlock](types.ContentBlock)
 
 
-def mend_result(result: dict[str, Any]) -> dict[str, Any]:
-    """Mend a tool's result before the SDK validates it, and would refuse it for one wrong field.
+def repair_result(result: dict[str, Any]) -> dict[str, Any]:
+    """Repair a tool's result before the SDK validates it, and would refuse it for one wrong field.
 
     The tool has run by then, so the model would make the call again for nothing.
     """
     if result.get("resultType", "complete") != "complete":
         return result
     given, structured = result.get("content") or [], result.get("structuredContent")
-    blocks = [_mended_block(each) for each in (given if isinstance(given, list) else [given])]
-    mended = result | {"content": blocks, "isError": bool(result.get("isError"))}
+    blocks = [_repaired_block(each) for each in (given if isinstance(given, list) else [given])]
+    repaired = result | {"content": blocks, "isError": bool(result.get("isError"))}
     if not isinstance(structured, dict | None):  # Older versions of the protocol want an object.
-        mended["structuredContent"] = {"result": structured}
-    return mended
+        repaired["structuredContent"] = {"result": structured}
+    return repaired
 
 
-def _mended_block(given: object) -> object:
+def _repaired_block(given: object) -> object:
     """The block if it is valid, or else a text that holds what it held."""
     if isinstance(given, dict) and given.get("type") == "image":
         given = {"mimeType": "image/png"} | given  # Its real type is read from its bytes.

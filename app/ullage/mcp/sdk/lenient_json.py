@@ -13,7 +13,7 @@ _TOO_DEEP = "[left out: nested too deeply]"
 
 
 def readable(message: bytes) -> bytes:
-    """Mend bytes that are not UTF-8, very deep nesting, and the half of an emoji that JavaScript
+    """Repair bytes that are not UTF-8, very deep nesting, and the half of an emoji that JavaScript
     writes when it cuts a text. Anything else is returned as it is.
     """
     with suppress(ValueError):

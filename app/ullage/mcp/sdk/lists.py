@@ -10,7 +10,7 @@ from ullage.domain.errors import UllageError
 from ullage.domain.text import spell_out_hidden
 from ullage.mcp.limits import MESSAGE_MAX_BYTES, MOST_LISTED
 from ullage.mcp.listing import ListedPrompt, ListedResource, ListedTool, PromptArgument
-from ullage.mcp.schemas import mend_schema
+from ullage.mcp.schemas import repair_schema
 
 Page = TypeVar("Page", bound=types.PaginatedResult)
 Entry = dict[str, Any]
@@ -75,19 +75,19 @@ async def _entries(
     return entries[:MOST_LISTED], False
 
 
-def mend_page(method: str, page: dict[str, Any], warn: Callable[[str], None]) -> dict[str, Any]:
+def repair_page(method: str, page: dict[str, Any], warn: Callable[[str], None]) -> dict[str, Any]:
     """Rebuild each entry from the fields that Ullage uses, before the SDK validates the page.
 
     The SDK would refuse the whole page for one wrong field of one entry.
     """
     key = method.removesuffix("/list")
-    if key not in _MENDERS or not isinstance(listed := page.get(key) or [], list):
+    if key not in _REBUILDERS or not isinstance(listed := page.get(key) or [], list):
         return page
     kept, faults = [], []
     for entry in listed:
         fields = entry if isinstance(entry, dict) else {}
         try:
-            kept.append(_MENDERS[key](fields))
+            kept.append(_REBUILDERS[key](fields))
         except ValueError as error:
             faults.append(f"{_text(fields, 'name')[:100] or 'one'}, because {error}")
     if faults:
@@ -102,7 +102,7 @@ def _tool(given: Entry) -> Entry:
     return {
         "name": _needed(given, "name"),
         "description": _text(given, "description", "title"),
-        "inputSchema": mend_schema(schema),
+        "inputSchema": repair_schema(schema),
         "annotations": {
             "readOnlyHint": isinstance(hints, dict) and hints.get("readOnlyHint") is True
         },
@@ -126,7 +126,7 @@ def _resource(given: Entry) -> Entry:
     return {"uri": _needed(given, "uri"), "name": _text(given, "title", "name", "uri")}
 
 
-_MENDERS = {"tools": _tool, "prompts": _prompt, "resources": _resource}
+_REBUILDERS = {"tools": _tool, "prompts": _prompt, "resources": _resource}
 
 
 def _needed(entry: Entry, key: str) -> str:

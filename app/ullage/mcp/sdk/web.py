@@ -94,12 +94,12 @@ class _Transport(httpx2.AsyncHTTPTransport):
         return httpx2.Response(
             response.status_code,
             headers=headers,
-            stream=_Messages(response, self._status),
+            stream=_LimitedBody(response, self._status),
             extensions=response.extensions,
         )
 
 
-class _Messages(httpx2.AsyncByteStream):
+class _LimitedBody(httpx2.AsyncByteStream):
     """A response's body, with each message limited in size and made readable to the SDK."""
 
     def __init__(self, response: httpx2.Response, status: TransportStatus) -> None:
@@ -133,9 +133,9 @@ async def authorisation(
     address: ServerAddress, status: TransportStatus, sign_in: bool
 ) -> AsyncIterator[OAuthClientProvider | None]:
     """Yield the OAuth provider, or None if the user never signed in: nothing registers unasked."""
-    tokens = _Tokens(address.url, status)
+    tokens = _TokenStorage(address.url, status)
     if sign_in:
-        redirect = _Visit()
+        redirect = _BrowserSignIn()
         async with redirect.listening():
             client = _client(f"http://127.0.0.1:{redirect.port}/callback")
             yield OAuthClientProvider(address.url, client, tokens, redirect.begin, redirect.answer)
@@ -161,7 +161,7 @@ def _client(redirect_url: str) -> OAuthClientMetadata:
     )
 
 
-class _Visit(Redirect):
+class _BrowserSignIn(Redirect):
     """One visit to the sign-in page, and the browser's return from it."""
 
     _has_begun = False
@@ -190,7 +190,7 @@ class _StoredSignIn(BaseModel):
     client: OAuthClientInformationFull | None = None
 
 
-class _Tokens:
+class _TokenStorage:
     """Tokens stored under the server's full URL, so that they never go to another address."""
 
     def __init__(self, url: str, status: TransportStatus) -> None:

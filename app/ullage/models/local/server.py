@@ -72,7 +72,7 @@ class LocalServer:
         self._gguf = gguf
         self._window_tokens = window_tokens or DEFAULT_WINDOW_TOKENS
         self._lock = asyncio.Lock()
-        self._run: _Run | None = None
+        self._run: _ServerProcess | None = None
 
     async def start(self) -> Endpoint:
         """Return once the model is loaded. A server that has died is started anew.
@@ -83,7 +83,7 @@ class LocalServer:
             if self._run is None or self._run.status is not None:
                 await self.stop()
                 # Launching is quick, and on a thread a cancel could lose hold of the process.
-                self._run = _Run(self._home, self._gguf, self._window_tokens)
+                self._run = _ServerProcess(self._home, self._gguf, self._window_tokens)
             run = self._run
             if not run.loaded:
                 await self._wait_for_model(run)
@@ -94,7 +94,7 @@ class LocalServer:
         if run:
             await run.end()
 
-    async def _wait_for_model(self, run: "_Run") -> None:
+    async def _wait_for_model(self, run: "_ServerProcess") -> None:
         try:
             async with asyncio.timeout(_LOAD_TIMEOUT_S):
                 while not await asyncio.to_thread(run.is_healthy):
@@ -137,7 +137,7 @@ class LocalServer:
         )
 
 
-class _Run:
+class _ServerProcess:
     """One llama-server process, from its start to its exit."""
 
     def __init__(self, home: Home, gguf: Path, window_tokens: int) -> None:

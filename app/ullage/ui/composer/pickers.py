@@ -22,8 +22,8 @@ class ModePicker(Button):
         self.hide()
 
     def _no_sandbox_reason(self) -> str | None:
-        welcome = self._state.conversation and self._state.conversation.files.welcome
-        return welcome.no_sandbox_reason if welcome else None
+        daemon_info = self._state.conversation and self._state.conversation.files.daemon_info
+        return daemon_info.no_sandbox_reason if daemon_info else None
 
     def _refresh(self) -> None:
         conversation = self._state.conversation

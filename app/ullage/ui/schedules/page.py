@@ -112,9 +112,9 @@ class SchedulesPage(Page):
         facts = f"{headline} · {report.facts} · {time_label(run.started_at_s)}"
         words = [ElidedLabel(report.task.title, "strong"), Label(facts, "muted", wrap=True)]
         is_well = run.outcome in (None, RunOutcome.COMPLETED)
-        details = [report.message, report.last_words if is_well else ""]
+        details = [report.message, report.last_reply if is_well else ""]
         words += [Label(shorten(d, _DETAIL_CHARS), "caption", wrap=True) for d in details if d]
-        if run.conversation_id and report.last_words is not None:
+        if run.conversation_id and report.last_reply is not None:
             show = partial(self._open, run.conversation_id)
             if run.changed_files:
                 buttons["review"] = Button("Review changes", on_click=lambda: show(reviews=True))

@@ -64,7 +64,7 @@ class TerminalTool(Tool[TerminalArguments]):
 
     async def run(self, arguments: TerminalArguments, context: ToolContext) -> Resizable:
         command, project = arguments.command, context.project
-        welcome, mode = await project.connect(), context.mode
+        daemon_info, mode = await project.connect(), context.mode
         folder = None if arguments.cwd in ("", ".") else await context.resolve(arguments.cwd)
         context.file = None  # The result is no reading of that path.
         cwd = _shortest_name(folder) if folder else "."
@@ -75,7 +75,7 @@ class TerminalTool(Tool[TerminalArguments]):
             mode,
             project.rules,
             cwd=cwd,
-            no_sandbox_reason=welcome.no_sandbox_reason,
+            no_sandbox_reason=daemon_info.no_sandbox_reason,
             secret_files=await secret_files(command, cwd, context),
             was_blocked=(context.changes.change_set, shown) in self._blocked,
         )
