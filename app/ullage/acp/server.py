@@ -40,7 +40,7 @@ async def serve_editor(options: LaunchOptions) -> int:
     agent = await Agent.start(locked_window_tokens=options.context_window)
     server = EditorServer(agent, options.conversation)
     try:
-        await acp.run_agent(cast(acp.Agent, server))  # It lacks the methods that are optional.
+        await acp.run_agent(cast(acp.Agent, server))  # The server omits optional methods.
     finally:
         await server.close()
     return 0

@@ -1,4 +1,4 @@
 """Runs conversations: the turn loop, tools, compaction and budgets. Front ends use `api` alone.
 
-Plain asyncio. May import everything but the two front ends.
+It is plain asyncio, and may import everything but the front ends.
 """

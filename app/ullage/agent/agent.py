@@ -89,7 +89,7 @@ class Agent:
 
     @property
     def importer(self) -> "ConversationImporter":
-        """What brings in the conversations of other agents."""
+        """The importer of other agents' conversations."""
         from ullage.agent.importing.importer import ConversationImporter
 
         return ConversationImporter(self._database, self.config, os.environ, self.borrow_project)
@@ -200,7 +200,7 @@ class Agent:
             row = await look()
         elif row and row.id not in self._conversations and await is_gone(row.workspace):
             here = await self._project(spec.folder or str(await asyncio.to_thread(Path.cwd)))
-            with suppress(UllageError):  # It must still open to be read.
+            with suppress(UllageError):  # The conversation must still open for reading.
                 await here.follow_move(from_location=spec.folder and row.workspace)
             self._stop_if_unused(here.location)
             row = await look()
@@ -249,8 +249,8 @@ class Agent:
         )
         state.on_stored = partial(self._telemetry.observe, log.id)
         conversation.subscribe(partial(self._relay, conversation))
-        # It must open to be read even if its model is gone. Sending says so then, rather than
-        # handing the conversation to another provider.
+        # A conversation opens for reading even if its model is gone. Sending a message then
+        # reports that, rather than handing the conversation to another provider.
         with suppress(SetupError):
             await conversation.choice.begin(last_model, spec.effort)
             if spec.model and last_model and last_model.model != spec.model:

@@ -66,7 +66,7 @@ class RequestAttempt:
                     if on_delta and isinstance(item, Delta):
                         await on_delta(item)
         except asyncio.CancelledError:
-            self.accepted = True  # It may be at work on the prompt, with nothing said yet.
+            self.accepted = True  # The server may bill for a prompt that it is still reading.
             raise
         assert self.finished, "a stream ends with its reply or with an error"
         return self.finished
@@ -157,7 +157,7 @@ async def send_side_request(
     try:
         return await attempt.send(
             prompt,
-            # Under the conversation's own id, it would push that out of a provider's cache.
+            # With the conversation's own id, this would evict the conversation from the cache.
             conversation_id=f"{conversation_id}-summary",
             compacted=True,
             max_output_tokens=max_output_tokens,

@@ -36,7 +36,7 @@ class BudgetGuard:
         self.unpriced_allowed: set[str] = set()
         """The models that the user lets run under a dollar limit without a price."""
         self.payer = self
-        """The requests count against this guard's turn and conversation: a sub-agent's parent's."""
+        """Requests count against this guard's budgets. For a sub-agent, it is the parent's."""
         self._state = state
         self._database = state.log.database
         self._config_store = config_store
@@ -87,7 +87,8 @@ class BudgetGuard:
             return
         if usage is None:
             ledger.release(self._database, name)
-        elif held.tokens or usage.purpose != "reply":  # Else its event replaces it at once.
+        elif held.tokens or usage.purpose != "reply":
+            # An unbudgeted reply needs no update, since its event replaces the reservation at once.
             ledger.settle(self._database, usage, amount)
 
     async def warnings(self) -> list[Notice]:

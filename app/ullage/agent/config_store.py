@@ -67,7 +67,8 @@ class ConfigStore:
         return self._opened[model.id]
 
     async def save_calibration(self, metered: MeteredModel) -> None:
-        with suppress(StorageError):  # It can be learned again, and the log has reported the disk.
+        # A calibration can be learned again, and the turn has already reported a failing disk.
+        with suppress(StorageError):
             state = metered.calibration.dumps()
             await records.save_calibration(self._database, metered.model.id, state)
 

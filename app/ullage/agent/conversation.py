@@ -362,7 +362,7 @@ class Conversation:
     # The methods from here on are for the agent, and not for a front end.
 
     async def restore(self) -> None:
-        """Take up the queue that a stored conversation was left with."""
+        """Load the queue that a stored conversation was left with."""
         await self.queue.load()
 
     @contextmanager
@@ -390,7 +390,7 @@ class Conversation:
             await self.files.stop_background(command_id)
 
     async def note_worktree_removed(self) -> None:
-        """The caller holds the conversation's lease."""
+        """Store a notice that the worktree is gone. The caller holds the conversation's lease."""
         message = (
             "This run changed nothing, so its worktree was removed. "
             f"If you go on from here, the work is done in {self._project.origin} itself."

@@ -110,7 +110,7 @@ def _agent(name: str, fields: FrontMatter, model: str | None) -> NamedAgent:
 
 
 def _words(fields: FrontMatter, key: str) -> list[str]:
-    """What is in brackets after a tool, as in `Bash(git:*)`, is left to the permissions."""
+    """List the tools in a field. A filter such as that of `Bash(git:*)` is left out."""
     return [word for item in fields.items(key) for word in item.partition("(")[0].split()]
 
 

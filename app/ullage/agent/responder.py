@@ -23,7 +23,7 @@ from ullage.domain.text import shorten
 from ullage.providers.interface import ErrorCode, Finished, ProviderError, StopReason
 from ullage.usage.warnings import context_warnings
 
-# The most of a streaming reply that a crash can lose.
+# A crash loses at most this much of a streaming reply.
 _SAVE_EVERY_S = 0.5
 # One read from the network may hold hundreds of deltas, and a window must not wait for them all.
 _GIVE_WAY_EVERY_S = 0.004
@@ -43,7 +43,7 @@ _CALL_BROKE_OFF = Note(
 
 
 class Responder:
-    """For one turn."""
+    """Gets each of the replies of one turn."""
 
     def __init__(
         self,
@@ -100,7 +100,7 @@ class Responder:
                     await self._wait_to_retry(retries, error)
 
     async def _attempt(self) -> Finished | None:
-        """None where a budget cut the reply short, so that it is to be carried on."""
+        """Send one request. Return None if a budget cut the reply short and it must go on."""
         state, metered = self._state, self._metered
         if self._images_refusal:
             prompt = state.context.prompt_without_images()
@@ -196,7 +196,7 @@ def _is_cut_text(finished: Finished) -> bool:
 
 
 def _notices(finished: Finished) -> list[Notice]:
-    """For a reply that ends the turn without being a whole answer."""
+    """Return a notice if the reply ends the turn without being a whole answer."""
     if finished.reason is StopReason.REFUSED:
         return [Notice(kind=REPLY_REFUSED, message=_AFTER_A_REFUSAL)]
     if not (_is_cut_text(finished) and finished.message.text.strip()):

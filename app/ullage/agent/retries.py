@@ -40,6 +40,6 @@ class RetryPolicy:
         if wait_s is None:
             raise error
         self._count += 1
-        what_happened = error.message.partition(". ")[0].rstrip(".")  # Its advice is premature.
+        what_happened = error.message.partition(". ")[0].rstrip(".")  # The rest is advice.
         self._announce(Retrying(f"{what_happened}.", wait_s, self._count, self._max_retries))
         return wait_s

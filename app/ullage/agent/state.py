@@ -1,4 +1,4 @@
-"""A conversation's log, what is derived from it, and who listens. Stores first, then shows."""
+"""A conversation's log, derived state and listeners. An event is stored before it is shown."""
 
 import asyncio
 import logging
@@ -244,7 +244,8 @@ class ConversationState:
             if isinstance(entry.event, StopConditions):
                 self._stop_conditions = entry.event
         if any(isinstance(entry.event, CompactionUndone | Rewound) for entry in entries):
-            self.is_loaded = False  # What those bring back is no longer held.
+            # These events bring back entries that are no longer in memory.
+            self.is_loaded = False
             await self.load()
         for entry in entries:
             self.publish(entry)

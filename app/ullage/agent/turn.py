@@ -60,7 +60,7 @@ _STUCK = (
 
 
 class StopGate(Protocol):
-    """Has a say in whether a turn ends when the model has finished."""
+    """A condition that can keep a turn going after the model has finished."""
 
     async def objection(self) -> Note | None:
         """Return what to tell the model so that it goes on, or None to let the turn end."""
@@ -154,7 +154,7 @@ class Turn:
         return monitor.after_step(calls, await self.tools.run(calls))
 
     async def _reply(self, responder: Responder) -> Finished:
-        """A reply that has words or calls."""
+        """Return a reply that has text or calls, and ask again after an empty one."""
         for tries in range(EMPTY_REPLY_RETRIES + 1):
             if tries:
                 await self.state.append(_EMPTY)

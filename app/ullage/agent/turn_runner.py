@@ -63,7 +63,7 @@ class TurnRunner:
         self.resume_timer = ResumeTimer(state, lambda: self.start(None))
         self._hooks: ConversationHooks | None = None
         self._opening: list[asyncio.Future[None]] = []
-        """One of these is done once the latest turn's start is stored, or has failed."""
+        """The latest turn's job, and a future that is done once that turn's start is stored."""
         self._state, self._project, self._config_store = state, project, config_store
         self._job_lock, self._choice = job_lock, choice
         self._approvals, self._budget_guard = approvals, budget_guard
@@ -210,7 +210,7 @@ class TurnRunner:
 
     @property
     def _waits_out_quotas(self) -> bool:
-        """A sub-agent is resumed through its parent, and `--print` by its caller."""
+        """Whether a paused turn resumes by itself. Neither a sub-agent nor `--print` does."""
         is_own = self._approvals.is_attended and self._state.log.parent is None
         return is_own and self._config_store.config.budget.auto_resume
 

@@ -14,8 +14,8 @@ DISCOVER_WAIT_S = 3
 # Someone is waiting for the list of prompts or resources, to complete a word.
 LIST_WAIT_S = 10
 
-# How long after a server's start a turn still waits for it. A slower one joins at a later turn,
-# unless its tools are known from last time.
+# A turn waits for a server's tools until this long after its start, or for the shorter time if they
+# are known from an earlier run. A slower server joins at a later turn.
 FIRST_LISTING_WAIT_S = 10
 FRESH_LISTING_WAIT_S = 3
 

@@ -115,7 +115,8 @@ class Catalog:
                 table = spec.access.model_dump(exclude_unset=True) | {"model": spec.model}
             changes |= {("model", spec.id, name): each for name, each in table.items()}
         if not (self._config.model or self._config.models.default):
-            changes["models", "default"] = self.default_id  # Or the first table would become it.
+            # Without this, the new table would become the default model.
+            changes["models", "default"] = self.default_id
         return changes
 
     async def set_workspace_id(self, spec: ModelSpec, typed: str) -> None:

@@ -2,7 +2,7 @@
 
 from ullage.providers.interface import ErrorCode, ProviderError
 
-# Enough to write a large file. Asking for more counts against some rate limits and balances.
+# This is enough for a large file. Asking for more counts against some rate limits and balances.
 USUAL_TOKENS = 32_000
 # This is the lowest limit that the Responses API accepts.
 _MIN_TOKENS = 16

@@ -33,7 +33,7 @@ _TRIAL = Prompt(
     tools=[ToolSchema("wait", "Not needed here.", {"type": "object", "properties": {}})],
     messages=[UserMessage(text="Say OK.")],
 )
-_TRIAL_OUTPUT_TOKENS = 16  # The least that every provider takes.
+_TRIAL_OUTPUT_TOKENS = 16  # This is the lowest limit that every provider takes.
 
 
 @record
@@ -166,7 +166,7 @@ async def added_option(
 
 async def _option_for(table: ModelTable, home: Home, environ: Mapping[str, str]) -> ProviderOption:
     credentials = Credentials(table, environ)
-    # As if after a refusal, so that a server on this computer gets its key from the keyring too.
+    # This acts as if after a refusal, so that the keyring is read for a local server too.
     access = await credentials.access(home, refused=credentials.known_endpoint())
     return ProviderOption(access.endpoint, table=table.model_dump(exclude_unset=True))
 
@@ -179,7 +179,8 @@ async def list_choices(option: ProviderOption) -> tuple[ProviderOption, list[Lis
     addresses = [endpoint.base_url]
     is_usual = option.table or (endpoint.preset and endpoint.preset.base_url == endpoint.base_url)
     if not (urlsplit(endpoint.base_url).path or is_usual or endpoint.backend == "ollama"):
-        addresses.insert(0, f"{endpoint.base_url}/v1")  # Most servers print their address without.
+        # Most servers print their address without the /v1 that it needs.
+        addresses.insert(0, f"{endpoint.base_url}/v1")
     for address in addresses:
         found = replace(endpoint, base_url=address)
         try:
@@ -206,7 +207,7 @@ async def try_model(option: ProviderOption, model: ListedModel) -> None:
         async for _ in stream(endpoint, request):
             pass
     except ProviderError as error:
-        # Only those who have been let in are told to slow down, or to ask for a longer reply.
+        # A rate limit, or a refusal of the limit on output, shows that the key was accepted.
         rate_limited = error.code is ErrorCode.QUOTA_EXCEEDED and error.retryable
         if not (error.output_refused or rate_limited):
             raise _reworded(error, option) from error

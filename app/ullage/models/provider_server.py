@@ -28,7 +28,7 @@ CACHE_LIFE_S = 300
 LIST_WAIT_S = 1
 # Every response renews the cache, and steps can come many times a second.
 _RENEWAL_GAP_S = 5
-# If a key that was just renewed is refused too, its age was not the trouble.
+# If a key that was just renewed is refused too, expiry was not the cause.
 _KEY_RENEWAL_GAP_S = 30
 
 

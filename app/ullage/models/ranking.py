@@ -12,7 +12,7 @@ _NOT_FOR_CHAT = re.compile(
     r"embed|rerank|moderation|guard|whisper|tts|transcribe|audio|realtime|voxtral|ocr|dall-e"
     r"|image|imagine|video|\bsora|\bveo\b|babbage|davinci"
 )
-# Each maker's everyday coding model: neither its dearest nor its smallest.
+# These match each maker's everyday coding model, which is neither its dearest nor its smallest.
 _FAMILIES = [
     re.compile(pattern)
     for pattern in (
@@ -29,7 +29,7 @@ _FAMILIES = [
 _LESSER = re.compile(
     r"\b(mini|nano|lite|small|fast|flash|exp|base|free|non-reasoning|multi-agent)\b"
 )
-# One or two small numbers that stand alone, as in 4.5 or 4-5, and are not a date or a size.
+# A version is one or two small numbers, as in 4.5 or 4-5, that are not a date or a size.
 _VERSION = re.compile(r"(?<![\d.])(\d{1,2})(?:[.-](\d{1,2}))?(?![\db])")
 
 

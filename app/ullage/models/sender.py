@@ -155,7 +155,7 @@ class RequestSender:
         return removal_notice(lost)
 
     async def _learn(self, error: ProviderError, estimated_input: int, *, resending: bool) -> None:
-        # While a resend may yet succeed, only a window that is stated is believed.
+        # While a resend may yet succeed, the window is lowered only if the refusal states one.
         overflow = error.code is ErrorCode.CONTEXT_TOO_LARGE and not error.byte_limit
         if overflow and (error.window_tokens or not resending):
             await self._tracker.overflowed(error, estimated_input)

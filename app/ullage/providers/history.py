@@ -171,7 +171,7 @@ def _renamed(result: ToolResult, call_id: str) -> ToolResult:
 
 def _is_object(arguments: str) -> bool:
     try:
-        value = from_json(arguments.encode())  # It refuses deep nesting, and half a surrogate pair.
+        value = from_json(arguments.encode())  # This refuses deep nesting and lone surrogates.
         json.dumps(value, allow_nan=False)  # Servers read neither NaN nor 1e999.
     except ValueError:
         return False

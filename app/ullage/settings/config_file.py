@@ -78,7 +78,7 @@ def edit_config(path: Path, changes: Mapping[KeyPath, Any]) -> None:
                 Config.model_validate(tomllib.loads(edited))
             except ValidationError as error:
                 raise BadValueError(*_fault(error)) from error
-            if read_text_file(path) == text:  # Or an editor saved it meanwhile.
+            if read_text_file(path) == text:  # Otherwise an editor has saved it meanwhile.
                 break
         if edited != text:
             write_private_file(path, edited)
@@ -157,7 +157,7 @@ def has_key(value: Any, keys: tuple[str, ...]) -> bool:
 
 
 def line_of(text: str, keys: tuple[str, ...]) -> int | None:
-    """Find a key's line, which no parser tells: its last mention with the key unset above it."""
+    """Find the line that sets a key: the last that mentions it while it is still unset above."""
     lines = text.split("\n")
     mentions = [at for at, line in enumerate(lines) if keys and keys[-1] in line]
 

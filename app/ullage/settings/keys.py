@@ -32,6 +32,7 @@ async def stored_key(base_url: str) -> str | None:
 
 
 async def keep_key(base_url: str, key: str) -> None:
+    """Store the key for this address, or raise `SetupError` if the keyring does not keep it."""
     await _keep(origin_of(base_url), key)
 
 

@@ -124,7 +124,7 @@ class Database:
         return lock
 
     def has_exited(self, user: str) -> bool:
-        """Whether that user has closed the database, or died."""
+        """Whether the process with that name has closed the database, or died."""
         if lock := self.try_lock(user):
             lock.release()
             self.lock_file(user).unlink(missing_ok=True)

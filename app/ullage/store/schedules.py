@@ -29,7 +29,7 @@ _UNREADABLE = "Its stored form can't be read. Remove it, and add it again."
 
 
 class Due(NamedTuple):
-    """What a look at the clock means for one task."""
+    """Whether a task has a run due, and the time up to which that has been checked."""
 
     run_s: float | None
     """The scheduled time for which a run is owed, if one is."""
@@ -65,7 +65,7 @@ async def pause(database: Database, task_id: str) -> None:
 
 
 async def resume(database: Database, task_id: str, now_s: float) -> None:
-    """The times that passed during the pause are not made up for."""
+    """Resume a task. The times that passed during the pause get no run."""
     await database.execute(
         """UPDATE tasks SET pause_reason = NULL, failures = 0, checked_at_s = max(checked_at_s, ?)
         WHERE id = ? AND pause_reason IS NOT NULL""",

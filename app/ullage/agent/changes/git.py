@@ -1,4 +1,4 @@
-"""What the user can have git do in a conversation's project. The model has no way to these."""
+"""What the user can have git do in a conversation's project. The model can't call these."""
 
 from collections.abc import Sequence
 from typing import TypeVar

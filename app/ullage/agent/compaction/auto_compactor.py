@@ -65,7 +65,7 @@ class AutoCompactor:
         planner = replace(planner, room=replace(planner.room, window_tokens=window_tokens))
         if planner.span:
             await self._compact(metered, planner, planner.span, "overflow")
-        elif planner.context.instructions == refused:  # Else they were cut to the new window.
+        elif planner.context.instructions == refused:  # Nothing has become smaller.
             raise error
         _require_room(self._planner(metered))
 

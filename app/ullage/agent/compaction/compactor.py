@@ -118,7 +118,7 @@ class Compactor:
         await self.apply(Summary(span, text, model=None), planner, "truncation", since_s)
 
     def _basis(self) -> object:
-        """Return the state whose change makes a background summary stale. A fold is no part."""
+        """Return the state whose change makes a background summary stale. A fold does not."""
         context = self._state.context  # A rewind makes a new one.
         return context, context.compaction, frozenset(context.left_out)
 

@@ -92,7 +92,7 @@ def _from_fields(hook: Hook, fields: dict[str, Any]) -> HookAnswer:
     words = (specific.get("permissionDecision"), ruling.get("behavior"), fields.get("decision"))
     decision = _DECISIONS.get(_first_text(*words).lower(), "")
     updated = _object(specific, "updatedInput") or None
-    # A project's hook can't widen a permission. Nor can one that allowed some other input.
+    # A project's hook can't approve a call, and an approval of a changed input does not count.
     if decision == "allow" and (hook.from_project or "updatedInput" in ruling):
         decision = ""
     ends_turn = fields.get("continue") is False or ruling.get("interrupt") is True

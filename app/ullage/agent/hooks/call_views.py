@@ -91,7 +91,7 @@ class CallView:
 
 
 def views_of(tool: str, values: Values, dialect: Dialect, host: InitializeResult) -> list[CallView]:
-    """A patch is one edit a file, except to Codex's hooks, for which every edit is a patch."""
+    """Describe a call for a hook. A patch becomes an edit for each file, except for Codex."""
     if tool == "apply_patch":
         if dialect == "codex":
             names = ("apply_patch", "Edit", "Write")

@@ -22,7 +22,7 @@ from ullage.domain.events import Notice
 from ullage.domain.messages import AssistantMessage, Note, UserMessage
 from ullage.domain.text import shorten
 
-# All that hooks add at one step gets this much, and at most a twentieth of the window.
+# The notes of all hooks at one step share this many tokens, or a twentieth of a small window.
 MAX_TOKENS = 2_500
 MOST_STOP_REFUSALS = 8
 CLOSING_S = 3

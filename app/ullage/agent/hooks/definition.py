@@ -96,12 +96,12 @@ class Hook:
 
     @cached_property
     def key(self) -> str:
-        """What its switch and its last result are kept under."""
+        """The id under which the hook's switch and its last result are stored."""
         return _hash(vars(self.source), self.event, self.matcher, self.condition, self.command)[:12]
 
     @cached_property
     def digest(self) -> str:
-        """What trust is given to."""
+        """The hash that the user trusts. It changes with the hook and with its scripts."""
         parts = (self.event, self.matcher, self.condition, self.command, self.timeout_s)
         return _hash(self.source.name, *parts, self.is_async, self.scripts)
 
@@ -112,7 +112,7 @@ class Hook:
 
     @property
     def label(self) -> str:
-        """What the user knows it by."""
+        """The hook's name in notices to the user."""
         return f"{self.event} hook `{spell_out_hidden(shorten(self.command, 60))}`"
 
     @property

@@ -40,7 +40,7 @@ class HookRecord(Frozen):
 
     is_on: bool = True
     unsandboxed_digest: str = ""
-    """The hook as it was when the user let it run outside the sandbox."""
+    """The hook's digest when the user let it run outside the sandbox."""
     last_result: str = ""
     was_blocked: bool = False
 
@@ -249,7 +249,7 @@ def _project_file(document: Document, origin: str) -> HookFile:
 
 
 def _hooks_in(source: HookSource, text: str) -> HookFile:
-    """A mistake in a file that says nothing of hooks is none of Ullage's business."""
+    """Parse a file only if it mentions hooks, so that no other file's mistake is reported."""
     return read_hooks(source, text) if "hooks" in text.lower() else HookFile([], [])
 
 

@@ -22,7 +22,7 @@ from ullage.domain.rewrites import Compaction, FileActivity, Span
 
 _NO_RESULT = ForeignResult("The log has no result for this call.", is_error=True)
 _FILE_TOOLS = ("read_file", "write_file", "edit_file")
-# Our results of these tools are read back as the plan and as a skill's text. Theirs are neither.
+# Ullage reads results of these tools back as the plan and as skills, which imported ones are not.
 _READ_BACK = ("plan", "skill")
 
 

@@ -44,7 +44,7 @@ class RunExecutor:
         self._worktree_lock = asyncio.Lock()
 
     async def carry_out(self, claim: Claim, *, attended: bool) -> None:
-        """Cancelling this records the run as interrupted, for a later tick to tidy."""
+        """Run and tidy a claim. If cancelled, it is left as interrupted for a later tick."""
         run = claim.run
         try:
             if run.outcome is None:

@@ -16,7 +16,7 @@ from ullage.store.schedules import Due
 
 # As for cron, a clock that goes back by less is waited for, and a larger step is a correction.
 CORRECTION_S = 3 * 3600
-# So many matching days include a month of every length and first weekday, or else decades.
+# This many matching days cover months of every length and first weekday, or else span decades.
 _DAYS_COUNTED = 1000
 # Wherever clocks go back, one of these hours is the one that comes twice.
 _REPEATED_HOURS = frozenset({23, 0, 1, 2, 3})

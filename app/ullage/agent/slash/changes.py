@@ -27,7 +27,8 @@ async def diff_command(conversation: Conversation, text: str) -> str:
 
 
 async def commit_command(conversation: Conversation, text: str) -> str:
-    text = "" if text.lower() == "preview" else text  # As for the other commands: it is no message.
+    # "preview" is an option, as it is for the other commands, and never the commit's message.
+    text = "" if text.lower() == "preview" else text
     async with aclosing(conversation.changes.review()) as review:
         committer = await conversation.changes.committer(review, None)
         paths, plan = committer.chosen, committer.plan

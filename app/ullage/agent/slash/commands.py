@@ -1,4 +1,4 @@
-"""The table of slash commands, and the commands themselves except those in `changes`.
+"""The table of slash commands, and the commands that have no module of their own.
 
 A turn has no need of this module, so `--print` imports it on first use.
 """

@@ -172,7 +172,7 @@ def _check_room(partial: Path, model: LocalModel) -> None:
 async def _sha256(path: Path) -> str:
     digest = hashlib.sha256()
     with path.open("rb") as file:
-        # In pieces, so that a cancel need not wait for gigabytes.
+        # The file is read in pieces, so that a cancel need not wait for gigabytes.
         while chunk := await asyncio.to_thread(file.read, 16 * _CHUNK_BYTES):
             await asyncio.to_thread(digest.update, chunk)
     return digest.hexdigest()

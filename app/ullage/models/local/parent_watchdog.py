@@ -26,7 +26,7 @@ def main(command: list[str]) -> int:
 
     threading.Thread(target=kill_at_end_of_input, daemon=True).start()
     status = child.wait()
-    return status if status >= 0 else 128 - status  # A signal, as shells report it.
+    return status if status >= 0 else 128 - status  # Shells report a signal this way.
 
 
 def _die_with_parent() -> None:

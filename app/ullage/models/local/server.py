@@ -25,10 +25,10 @@ EXECUTABLE = "llama-server"
 DEFAULT_WINDOW_TOKENS = 32_768
 
 _HOST = "127.0.0.1"
-_LOAD_TIMEOUT_S = 600  # Tens of gigabytes from a slow disk.
+_LOAD_TIMEOUT_S = 600  # This allows for tens of gigabytes from a slow disk.
 _POLL_S = 0.05
 _LOG_TAIL_BYTES = 3_000
-_KILLED = 128 + 9  # How a system that is short of memory ends its largest process.
+_KILLED = 128 + 9  # A system that is short of memory ends its largest process with SIGKILL.
 _NO_MEMORY = re.compile(
     r"(failed|unable) to allocate|cannot allocate|out of memory|bad_alloc", re.IGNORECASE
 )
@@ -188,7 +188,7 @@ class _ServerProcess:
 
     async def end(self) -> None:
         self._log.close()
-        await asyncio.to_thread(self._process.communicate)  # Closes the watchdog, and waits.
+        await asyncio.to_thread(self._process.communicate)  # This closes the watchdog's input.
 
 
 def _free_port() -> int:
