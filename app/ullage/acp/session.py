@@ -22,7 +22,7 @@ from ullage.domain.live import Answer, ApprovalRequest, Question, Verdict
 from ullage.domain.messages import ToolResult, UserMessage
 from ullage.domain.modes import MODES, Mode
 
-StopReason = Literal["end_turn", "max_turn_requests", "refusal", "cancelled"]
+PromptStopReason = Literal["end_turn", "max_turn_requests", "refusal", "cancelled"]
 
 # The protocol's requests for permission have buttons, but no field to write in.
 _ANSWER_LATER = "(Not yet. End your reply with the question, and the next message will answer it.)"
@@ -39,7 +39,7 @@ class EditorSession:
         self._translator = UpdateTranslator(conversation.workspace, self._unsent_updates.put_nowait)
         self._unsubscribe: Callable[[], None] = lambda: None
         self._tasks: set[asyncio.Task[Any]] = set()
-        self._prompts: set[asyncio.Task[StopReason]] = set()
+        self._prompts: set[asyncio.Task[PromptStopReason]] = set()
         self._questions: dict[str, asyncio.Task[None]] = {}
         self._one_prompt_at_a_time = asyncio.Lock()
         self._ending: list[Failure | Paused | TurnEnd] | None = None
@@ -134,7 +134,7 @@ class EditorSession:
             if not task.cancelling():  # A second cancellation would interrupt its clean-up.
                 task.cancel()
 
-    async def prompt(self, blocks: Sequence[object]) -> StopReason:
+    async def prompt(self, blocks: Sequence[object]) -> PromptStopReason:
         """Run a turn or a command. Every update of it is sent before this returns."""
         self._prompts.add(task := asyncio.create_task(self._run(blocks)))
         task.add_done_callback(self._prompts.discard)
@@ -146,7 +146,7 @@ class EditorSession:
         await self._unsent_updates.join()
         return "cancelled" if task.cancelled() else task.result()
 
-    async def _run(self, blocks: Sequence[object]) -> StopReason:
+    async def _run(self, blocks: Sequence[object]) -> PromptStopReason:
         conversation = self.conversation
         async with self._one_prompt_at_a_time:
             message = await asyncio.to_thread(message_of, blocks, conversation.workspace)
@@ -266,7 +266,7 @@ class EditorSession:
         return task
 
 
-def _stop_reason(ending: Sequence[Failure | Paused | TurnEnd]) -> StopReason:
+def _stop_reason(ending: Sequence[Failure | Paused | TurnEnd]) -> PromptStopReason:
     """Say why the turn ended, or raise its failure."""
     for event in ending:
         match event:

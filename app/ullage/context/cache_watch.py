@@ -29,7 +29,7 @@ class ModelTerms:
 
 
 class CacheWatch:
-    """Give it every entry in order. Ask about a request before giving it that request."""
+    """Finds cache misses, given every entry in order. Ask about a request before applying it."""
 
     def __init__(self) -> None:
         self._last: Usage | None = None

@@ -78,7 +78,7 @@ class FoldPlanner:
             return None
         context, break_price = self._context, prices.write - prices.read
         used_tokens = self._calibration.tokens(context.measure)
-        rent, freed_tokens, best_gain, best_start = 0.0, 0, 0.0, None
+        resend_cost, freed_tokens, best_gain, best_start = 0.0, 0, 0.0, None
         # The prompt is resent from the last place before the call at which the cache has an entry.
         places = [(0, context.preamble), *context.cache_entries]
         for start, call in reversed(list(enumerate(self._dead))):
@@ -86,9 +86,9 @@ class FoldPlanner:
                 places.pop()
             saved_tokens = self._saved_tokens(call)
             freed_tokens += saved_tokens
-            rent += saved_tokens * (context.step - call.spared_until_step + 1) * prices.read
+            resend_cost += saved_tokens * (context.step - call.spared_until_step + 1) * prices.read
             resent_tokens = used_tokens - self._calibration.tokens(places[-1][1])
-            gain = rent - (resent_tokens - freed_tokens) * break_price
+            gain = resend_cost - (resent_tokens - freed_tokens) * break_price
             if gain >= best_gain:
                 best_gain, best_start = gain, start
         if best_start is None:
@@ -97,7 +97,7 @@ class FoldPlanner:
         thinned_tokens, token_steps = self._thinning
         resent_tokens = used_tokens - self._calibration.tokens(context.preamble)
         resent_tokens -= freed_tokens + thinned_tokens
-        gain = rent + token_steps * prices.read - resent_tokens * break_price
+        gain = resend_cost + token_steps * prices.read - resent_tokens * break_price
         if gain >= best_gain:
             return self._thinned(self._fold(self._dead, "pays"))
         return self._fold(self._dead[best_start:], "pays")

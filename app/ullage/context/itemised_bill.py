@@ -40,7 +40,7 @@ _OTHER_REQUESTS = {
 
 
 @dataclass(slots=True)
-class _Account:
+class _LineTotal:
     """The running total of one line of the bill."""
 
     section: BillSection
@@ -65,13 +65,13 @@ class _Piece:
     place: int
     """Pieces are sent in this order. The instructions are at 0."""
     tokens: int
-    account: _Account
+    account: _LineTotal
     is_prose: bool = False
     removed_by: int | None = None
 
 
 class Itemiser:
-    """Give it every entry in order, with those that were rewound."""
+    """Builds a bill from every entry in order, with those that were rewound."""
 
     def __init__(
         self,
@@ -82,7 +82,7 @@ class Itemiser:
         self.folds: list[tuple[int, Fold]] = []
         self._terms_of, self._calibration = terms_of, calibration
         self._describe_call = describe_call
-        self._accounts: dict[object, _Account] = {}
+        self._accounts: dict[object, _LineTotal] = {}
         self._pieces: list[_Piece] = []
         self._sent: list[_Piece] = []
         self._marks: list[tuple[int, Mark]] = []
@@ -156,7 +156,7 @@ class Itemiser:
             if tokens > cached and uncached.input:
                 account.add(seq, of_uncached, (tokens - cached) / uncached.input)
 
-    def _layout(self, input_tokens: int) -> list[tuple[_Account, float]]:
+    def _layout(self, input_tokens: int) -> list[tuple[_LineTotal, float]]:
         """Lay the pieces out to fill the reported size. What they leave is old, folded history."""
         pieces = [piece for piece in self._sent if piece.seq not in self._left_out]
         known_tokens = sum(piece.tokens for piece in pieces)
@@ -166,7 +166,7 @@ class Itemiser:
         layout.insert(sum(piece.place == 0 for piece in pieces), rest)
         return layout
 
-    def _fixed_parts(self, instructions: Instructions) -> Iterator[tuple[int, _Account]]:
+    def _fixed_parts(self, instructions: Instructions) -> Iterator[tuple[int, _LineTotal]]:
         for tool in instructions.tools:
             size = len(json.dumps(vars(tool), separators=(",", ":")))
             tokens = self._calibration.tokens(TokenFeatures(schema_bytes=size))
@@ -181,7 +181,7 @@ class Itemiser:
         yield text_tokens(instructions.skills), self._account("List of skills", BillSection.RULES)
         yield text_tokens(instructions.memory), self._account("Memory", BillSection.RULES)
 
-    def _rule_files(self, rules: str) -> Iterator[tuple[int, _Account]]:
+    def _rule_files(self, rules: str) -> Iterator[tuple[int, _LineTotal]]:
         """Split the rules by file. They have no headings if the project has just one."""
         parts = ["The project's rule file", *_RULES_HEADING.split(rules)]
         for name, text in zip(parts[::2], parts[1::2], strict=True):
@@ -213,10 +213,10 @@ class Itemiser:
 
     def _account(
         self, label: str, section: BillSection = BillSection.REST, seq: int = 0
-    ) -> _Account:
+    ) -> _LineTotal:
         """Find or open a line of the bill. With a `seq`, it is that entry's alone."""
         if (key := seq or (section, label)) not in self._accounts:
-            self._accounts[key] = _Account(section, shorten(label, _LABEL_CHARS))
+            self._accounts[key] = _LineTotal(section, shorten(label, _LABEL_CHARS))
         return self._accounts[key]
 
     def _add(self, pieces: Iterable[_Piece]) -> None:

@@ -30,7 +30,7 @@ from ullage.domain.rewrites import (
 from ullage_daemon.protocol.records import record
 from ullage_daemon.protocol.seen_files import SeenFile
 
-# GPT looks no further back than this many.
+# GPT looks no further back than this many cache entries.
 _CACHE_ENTRIES_KEPT = 80
 
 # A notice of one of these kinds records a refusal. The first follows the reply that was refused.
@@ -96,8 +96,9 @@ class Refusal:
 
 
 class Context:
-    """Give it every entry in order. One that undoes a compaction needs a new context, built
-    without the compaction: what that replaced is no longer held.
+    """The prompt that results from applying every entry in order.
+
+    After a compaction is undone, build a new context without it: what it replaced is not held.
     """
 
     def __init__(self, describe_call: DescribeCall) -> None:
@@ -216,7 +217,7 @@ class Context:
     def _track(self, entry: Entry) -> None:
         """Keep track of an event that leaves the prompt as it is."""
         match entry.event:
-            case Usage(purpose="reply") as usage:  # Always stored just before its reply.
+            case Usage(purpose="reply") as usage:  # It is stored just before its reply.
                 self.last_usage, self._last_usage_at_s = usage, entry.at_s
                 self._note_cache_entries()
                 if self._just_compacted:

@@ -26,7 +26,7 @@ _KEPT_PERCENT = 20
 
 
 class UnfoldedCost:
-    """Give it entries in order, with those that were rewound.
+    """Sums what folding has saved, from entries in order, with those that were rewound.
 
     It needs the requests, rewrites and forks, and of the messages only recalls and their results.
     """

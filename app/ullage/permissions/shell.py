@@ -20,7 +20,7 @@ from ullage_daemon.protocol.sandbox import NamedPaths
 
 Words = tuple[str, ...]
 
-# Far above any command that a person would want a standing rule for.
+# This is far longer than any command that a person would want a standing rule for.
 MAX_CHARS = 10_000
 
 _STRUCTURE = {"program", "list", "pipeline", "redirected_statement"}

@@ -123,7 +123,7 @@ def _reporter(plan: FetchPlan, on_progress: Progress) -> "InstallerReporter":
         if task and not (task.done() or task.cancelling()):  # Downloads may outlast the install.
             on_progress(sum(arrived_bytes))
 
-    class Reporter(InstallerReporter):
+    class ProgressReporter(InstallerReporter):
         """Called on rattler's threads. Each token that it hands out is a place in the plan."""
 
         def on_populate_cache_start(self, operation: int, package_name: str) -> int:
@@ -138,7 +138,7 @@ def _reporter(plan: FetchPlan, on_progress: Progress) -> "InstallerReporter":
         def on_populate_cache_complete(self, cache_entry: int) -> None:
             loop.call_soon_threadsafe(note, cache_entry, plan.records[cache_entry].size or 0)
 
-    return Reporter()  # type: ignore[abstract]  # The other methods do nothing, as they should.
+    return ProgressReporter()  # type: ignore[abstract]  # The other methods do nothing, as they should.
 
 
 @contextmanager

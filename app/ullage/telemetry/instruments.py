@@ -14,7 +14,7 @@ from ullage import __version__
 
 _PATH = "/v1/metrics"
 _CLOSE_TIMEOUT_MS = 1500
-# The buckets that the GenAI conventions advise.
+# These are the buckets that the GenAI conventions advise.
 _TOKEN_BUCKETS = [4**power for power in range(14)]
 _SECOND_BUCKETS = [0.01 * 2**power for power in range(14)]
 
@@ -27,7 +27,7 @@ class Instruments:
         # requests would hand even this computer's own traffic to a proxy.
         session.trust_env = urlsplit(endpoint).hostname not in ("localhost", "127.0.0.1", "::1")
         exporter = OTLPMetricExporter(endpoint.removesuffix(_PATH) + _PATH, session=session)
-        # Not `Resource.create`, which runs whatever detectors the environment names.
+        # `Resource.create` is avoided, because it runs whatever detectors the environment names.
         service = Resource(
             {
                 "service.name": "ullage",

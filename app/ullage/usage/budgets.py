@@ -59,7 +59,7 @@ class Budget:
         )
 
 
-# The longest period first, so that a pause names the limit that will take longest to lift.
+# The longest period comes first, so that a pause names the limit that takes longest to lift.
 _SETTINGS: Mapping[str, tuple[Period, Unit]] = {
     "cost_budget_per_user_7d": ("week", "dollars"),
     "token_budget_per_user_7d": ("week", "tokens"),

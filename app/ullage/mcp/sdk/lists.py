@@ -13,7 +13,7 @@ from ullage.mcp.listing import ListedPrompt, ListedResource, ListedTool, PromptA
 from ullage.mcp.schemas import repair_schema
 
 Page = TypeVar("Page", bound=types.PaginatedResult)
-Entry = dict[str, Any]
+Fields = dict[str, Any]
 
 
 async def list_tools(client: Client) -> tuple[ListedTool, ...]:
@@ -96,7 +96,7 @@ def repair_page(method: str, page: dict[str, Any], warn: Callable[[str], None]) 
     return page | {key: kept}
 
 
-def _tool(given: Entry) -> Entry:
+def _tool(given: Fields) -> Fields:
     hints = given.get("annotations")
     schema = given.get("inputSchema") or given.get("input_schema") or given.get("parameters")
     return {
@@ -109,7 +109,7 @@ def _tool(given: Entry) -> Entry:
     }
 
 
-def _prompt(given: Entry) -> Entry:
+def _prompt(given: Fields) -> Fields:
     arguments = given.get("arguments")
     return {
         "name": _needed(given, "name"),
@@ -122,19 +122,19 @@ def _prompt(given: Entry) -> Entry:
     }
 
 
-def _resource(given: Entry) -> Entry:
+def _resource(given: Fields) -> Fields:
     return {"uri": _needed(given, "uri"), "name": _text(given, "title", "name", "uri")}
 
 
 _REBUILDERS = {"tools": _tool, "prompts": _prompt, "resources": _resource}
 
 
-def _needed(entry: Entry, key: str) -> str:
+def _needed(entry: Fields, key: str) -> str:
     if text := _text(entry, key):
         return text
     raise ValueError(f"it has no {key}")
 
 
-def _text(entry: Entry, *keys: str) -> str:
+def _text(entry: Fields, *keys: str) -> str:
     """The first of these fields that holds any text."""
     return next((value for key in keys if isinstance(value := entry.get(key), str) and value), "")
