@@ -17,7 +17,6 @@ from ullage.agent.project import Project
 from ullage.agent.queue import MessageQueue
 from ullage.agent.rules.instruction_files import find_instruction_files
 from ullage.agent.skills.loader import Skill, read_skills
-from ullage.agent.slash.prompts import PromptCommand
 from ullage.agent.state import ConversationState, Listener
 from ullage.agent.tools.approvals import Approvals
 from ullage.agent.tools.builtin.sub_agent import Delegate
@@ -42,6 +41,7 @@ if TYPE_CHECKING:
     from ullage.agent.changes.conversation_changes import ConversationChanges
     from ullage.agent.changes.history import ConversationHistory
     from ullage.agent.project_files import ProjectFiles
+    from ullage.agent.slash.prompts import PromptCommand
 
 
 class Conversation:
@@ -319,7 +319,7 @@ class Conversation:
         found, _ = await read_skills((await find_instruction_files(self._project)).skills)
         return list(found.values())
 
-    async def command_files(self) -> list[PromptCommand]:
+    async def command_files(self) -> "list[PromptCommand]":
         return await self._tools.command_files()
 
     async def switch_model(self, model_id: str | None, effort: str | None = None) -> None:

@@ -18,7 +18,6 @@ from ullage.agent.model_choice import ModelChoice
 from ullage.agent.project import Project
 from ullage.agent.resume_timer import ResumeTimer
 from ullage.agent.rules.instruction_files import find_hooks
-from ullage.agent.slash.prompts import attach_prompt, command_in
 from ullage.agent.state import GO_ON, ConversationState
 from ullage.agent.system_prompt import SystemPromptBuilder
 from ullage.agent.tools.approvals import Approvals
@@ -220,6 +219,8 @@ class TurnRunner:
         may_name_any = is_command or "@" in message.text
         is_the_users = self._state.log.parent is None
         if is_command and is_the_users:
+            from ullage.agent.slash.prompts import attach_prompt, command_in
+
             commands = await self._registry.command_files()
             if (command := command_in(message, commands)) and command.warning:
                 self._state.defer(Notice(kind="command", message=command.warning))

@@ -12,7 +12,6 @@ from ullage.agent.rules.instruction_files import FoundFile, InstructionFiles, fi
 from ullage.agent.rules.rules import Rules
 from ullage.agent.skills.active_skills import Skills
 from ullage.agent.skills.loader import listing
-from ullage.agent.slash.prompts import PromptCommand, has_prompt
 from ullage.agent.state import ConversationState
 from ullage.agent.tools.base import Tool
 from ullage.agent.tools.builtin.ask_user import AskUserTool
@@ -31,6 +30,7 @@ from ullage.providers.interface import ErrorCode, ProviderError
 
 if TYPE_CHECKING:
     from ullage.agent.mcp.toolset import McpToolset
+    from ullage.agent.slash.prompts import PromptCommand
 
 # A sub-agent has no sub-agents of its own, shows no plan, and does not speak to the user.
 _NOT_FOR_SUB_AGENTS = (PlanTool, SubAgentTool, AskUserTool, RememberTool)
@@ -81,7 +81,7 @@ class ToolRegistry:
             notices += await self._take_servers()
         return notices
 
-    async def command_files(self) -> list[PromptCommand]:
+    async def command_files(self) -> "list[PromptCommand]":
         """The slash commands that files define, as those files are now."""
         found = await find_instruction_files(self._project)
         return (await self._read_commands(found))[0] if found.commands else []
@@ -133,7 +133,7 @@ class ToolRegistry:
 
     async def _read_commands(
         self, found: InstructionFiles
-    ) -> tuple[list[PromptCommand], list[Notice]]:
+    ) -> "tuple[list[PromptCommand], list[Notice]]":
         from ullage.agent.slash.command_files import read_commands
 
         return await read_commands(found, self._is_command)
@@ -164,10 +164,9 @@ def _commands(context: Context) -> list[str]:
     """List the latest turn's slash messages. A compaction can leave older ones just before them."""
     blocks = [*takewhile(lambda b: isinstance(b.message, UserMessage), reversed(context.blocks))]
     messages = (block.message for block in reversed(blocks) if block.turn == blocks[0].turn)
-    return [
-        message.text
-        for message in messages
-        if message.text.lstrip().startswith("/")
-        and isinstance(message, UserMessage)
-        and not has_prompt(message)
-    ]
+    commands = [m for m in messages if isinstance(m, UserMessage) and m.text.lstrip()[:1] == "/"]
+    if not commands:
+        return []
+    from ullage.agent.slash.prompts import has_prompt
+
+    return [message.text for message in commands if not has_prompt(message)]
