@@ -2,12 +2,15 @@
 
 import json
 import subprocess
+from functools import partial
 
 import pytest
 
-from tests.fakes.steps import Raw, error
-from tests.harness import set_config, text_of
+from tests.fakes.steps import Raw, error, reply
+from tests.harness import set_config, text_of, until
 from tests.voice.speech import resembles, synthesise, whisper_file, write_wav
+from ullage.agent.voice.provider import ProviderRecogniser
+from ullage.domain.errors import UllageError
 from ullage.settings.config_file import edit_config
 from ullage.voice.models import speech_models
 
@@ -105,6 +108,57 @@ def test_a_provider_recognises_it_as_spend_until_the_budget_is_used(
     [spend] = json.loads(ullage("usage", "--json").out)["by_model"]
     assert (spend["model"], spend["cost"]) == ("ears", pytest.approx(seconds, abs=0.01))
     assert "Raise cost_budget_per_user_7d" in second.err
+
+
+def test_speech_is_not_sent_over_a_conversations_limit(ullage, remote, home, recording):
+    remote.configure(home, context_window=32_000)
+
+    run = ullage("--print", "--max-cost", "2", "--attach", str(recording), "Do this.")
+
+    assert run.status == 3
+    assert "Raise --max-cost" in run.err
+    assert ENDPOINT not in [each.path for each in remote.lookups]
+
+
+async def test_speech_is_charged_to_the_turn_that_it_starts(start, remote, home, recording):
+    remote.configure(home, context_window=32_000)
+    remote.script("Done.")
+    set_config(home, "budget", cost_budget=7.0)
+    chat = await start()
+    chat.conversation.allow_unpriced()
+    transcribe = partial(chat.agent.voice.transcribe, recording, chat.conversation, lambda *_: None)
+
+    await transcribe()
+    with pytest.raises(UllageError, match="Raise cost_budget"):
+        await transcribe()
+    await chat.ask("Open the file.")
+    [gauge] = chat.conversation.gauges
+    await transcribe()
+
+    assert 3 < gauge.used < 7
+    assert [each.path for each in remote.lookups].count(ENDPOINT) == 2
+
+
+async def test_speech_waits_for_a_reply_that_has_reserved_the_rest_of_a_limit(
+    start, remote, home, recording, monkeypatch
+):
+    remote.configure(home, context_window=32_000, price={"input": 0, "output": 1_000_000})
+    remote.script(reply("Hi.").stalled(after=0))
+    chat, lines, tries = await start(max_cost=1_000.0), [], []
+    try_to_reserve = ProviderRecogniser._try_to_reserve
+
+    async def note_try(*arguments):
+        tries.append(await try_to_reserve(*arguments))
+        remote.release()
+        return tries[-1]
+
+    monkeypatch.setattr(ProviderRecogniser, "_try_to_reserve", note_try)
+    await chat.conversation.submit("Hello.")
+    await until(lambda: remote.requests)
+
+    await chat.agent.voice.transcribe(recording, chat.conversation, lambda t, _: lines.append(t))
+
+    assert (tries[0], lines) == (False, ["Open the file."])
 
 
 def test_a_providers_refusal_is_shown_and_costs_nothing(ullage, remote, recording):

@@ -37,6 +37,8 @@ class BudgetGuard:
         """The models that the user lets run under a dollar limit without a price."""
         self.payer = self
         """Requests count against this guard's budgets. For a sub-agent, it is the parent's."""
+        self.next_turn = Amount()
+        """What a provider has charged to transcribe the message that is yet to be sent."""
         self._state = state
         self._database = state.log.database
         self._config_store = config_store
@@ -54,8 +56,13 @@ class BudgetGuard:
         return bool(self._budgets)
 
     def renew(self) -> None:
-        """Give the turn a fresh budget."""
-        self._turn = Amount()
+        """Give the turn a fresh budget, less what its message cost to transcribe."""
+        self._turn, self.next_turn = self.next_turn, Amount()
+
+    async def read_budgets(self) -> list[Budget]:
+        """Return every budget that applies, even if the conversation has not been read yet."""
+        await self._state.load()
+        return self._budgets
 
     async def note(self, name: str, at_least: Usage) -> None:
         """Record a request in the ledger. This takes the place of `reserve` if no budget is set."""

@@ -361,6 +361,10 @@ class Conversation:
 
     # The methods from here on are for the agent, and not for a front end.
 
+    @property
+    def budget_guard(self) -> BudgetGuard:
+        return self._budget_guard
+
     async def restore(self) -> None:
         """Load the queue that a stored conversation was left with."""
         await self.queue.load()

@@ -6,7 +6,7 @@ from contextlib import AsyncExitStack
 from ullage.agent.api import Agent, Conversation, ErrorCode
 from ullage.cli.arguments import Print
 from ullage.cli.output import JsonOutput, TextOutput
-from ullage.cli.prompts import answer_to, attachments, piped_input, prompts
+from ullage.cli.prompts import answer_to, attachments, piped_input, prompts, read_files
 from ullage.cli.status import ExitStatus
 from ullage.domain.errors import SetupError, UllageError
 from ullage.domain.events import Failure, Notice, Outcome
@@ -37,10 +37,11 @@ async def run_print(request: Print) -> int:
     async with AsyncExitStack() as exit_stack:
         exit_stack.callback(output.finish)
         try:
-            attached = await attachments(request.attach, output.show_event)
             agent = await Agent.start(locked_window_tokens=request.options.context_window)
             exit_stack.push_async_callback(agent.close)
+            files = await read_files(agent, request.attach)
             conversation = await _conversation(agent, request, output)
+            attached = await attachments(agent, conversation, files, output.show_event)
             status = await _run_all(conversation, request, attached, output)
             while await _has_got_workspace(agent, conversation, request, output):
                 await conversation.retry()

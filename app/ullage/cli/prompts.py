@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import AnyStr
 
-from ullage.agent.api import check_count, on_own_thread
+from ullage.agent.api import Agent, Conversation, check_count, on_own_thread
 from ullage.domain.errors import SetupError
 from ullage.domain.events import Notice
 from ullage.domain.messages import Attachment
@@ -80,22 +80,42 @@ async def answer_to(question: str) -> str:
     return line.decode(errors="replace").strip()
 
 
-async def attachments(paths: Sequence[str], show: Callable[[Notice], None]) -> list[Attachment]:
-    """Read every file or raise, so that no turn runs without a file that it was meant to have."""
+async def read_files(agent: Agent, paths: Sequence[str]) -> list[Attachment | Path]:
+    """Read every file or raise, so that no turn runs without a file that it was meant to have.
+
+    A recording is only checked, and stays a path, until there is a conversation to pay for it.
+    """
     if not paths:
         return []
     check_count(len(paths))
-    return [_announced(await _attachment(Path(path)), show) for path in paths]
+    return [await _read_file(agent, Path(path)) for path in paths]
 
 
-async def _attachment(path: Path) -> Attachment:
+async def _read_file(agent: Agent, path: Path) -> Attachment | Path:
     from ullage.agent.api import is_recording, read_attachment
 
     if not is_recording(path):
         return await on_own_thread(partial(read_attachment, path))
-    from ullage.cli.transcribe import transcribe_recording
+    await agent.voice.check_recording(path)
+    return path
 
-    return await transcribe_recording(path)
+
+async def attachments(
+    agent: Agent,
+    conversation: Conversation,
+    files: Sequence[Attachment | Path],
+    show: Callable[[Notice], None],
+) -> list[Attachment]:
+    """Transcribe the recordings among what `read_files` returned, and say what was cut."""
+
+    async def finish(file: Attachment | Path) -> Attachment:
+        if not isinstance(file, Path):
+            return file
+        from ullage.cli.transcribe import transcribe_recording
+
+        return await transcribe_recording(agent, conversation, file)
+
+    return [_announced(await finish(file), show) for file in files]
 
 
 async def piped_input(window_tokens: int, show: Callable[[Notice], None]) -> list[Attachment]:

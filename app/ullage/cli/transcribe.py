@@ -2,9 +2,10 @@
 
 import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
-from ullage.agent.api import Agent, transcript_of
+from ullage.agent.api import Agent, Conversation, transcript_of
 from ullage.cli.status import ExitStatus
 from ullage.domain.messages import Attachment
 from ullage.settings.programs import size_label
@@ -13,28 +14,32 @@ _PERCENT_A_LINE = 10
 
 
 async def run_transcribe(path: Path) -> int:
-    await transcribe_recording(path, lambda line: print(line, flush=True))  # noqa: T201
+    agent = await Agent.start()
+    try:
+        if agent.config_error:
+            raise agent.config_error
+        await agent.voice.check_recording(path)
+        await transcribe_recording(agent, None, path, partial(print, flush=True))
+    finally:
+        await agent.close()
     return ExitStatus.DONE
 
 
 async def transcribe_recording(
-    path: Path, on_line: Callable[[str], object] = lambda _: None
+    agent: Agent,
+    conversation: Conversation | None,
+    path: Path,
+    on_line: Callable[[str], object] = lambda _: None,
 ) -> Attachment:
+    """Transcribe a recording that has been checked, within the conversation's budgets."""
     lines: list[str] = []
 
     def take(line: str, _done: float) -> None:
         lines.append(line)
         on_line(line)
 
-    agent = await Agent.start()
-    try:
-        if agent.config_error:
-            raise agent.config_error
-        await agent.voice.check_recording(path)
-        await _fetch_model(agent)
-        await agent.voice.transcribe(path, None, take)
-    finally:
-        await agent.close()
+    await _fetch_model(agent)
+    await agent.voice.transcribe(path, conversation, take)
     return transcript_of(path, lines)
 
 

@@ -58,6 +58,8 @@ class Reservation:
     amount: Sum
     usage: Usage
     """The usage to record if the process dies. It holds the reservation's id."""
+    is_exact: bool = False
+    """Whether the amount is the request's real price, and so counts as spent from the start."""
 
 
 def enter(connection: sqlite3.Connection, origin: SpendOrigin, usage: Usage) -> None:
@@ -159,12 +161,13 @@ def _with_project(table: str) -> str:
 
 def _hold(database: Database, connection: sqlite3.Connection, held: Reservation) -> None:
     connection.execute(
-        "INSERT INTO reservations VALUES (?, ?, ?, ?, ?, ?, ?, ?, 1, ?)",
+        "INSERT INTO reservations VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         (
             held.usage.reservation,
             database.user,
             *held.origin,
             *held.amount,
+            not held.is_exact,
             held.usage.model_dump_json(),
         ),
     )

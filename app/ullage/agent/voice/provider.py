@@ -4,7 +4,9 @@ import asyncio
 import os
 import secrets
 import time
+from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
 
 from ullage.agent.config_store import ConfigStore
 from ullage.agent.conversation import Conversation
@@ -19,20 +21,23 @@ from ullage.providers.transcription import transcribe
 from ullage.settings.schema import ModelTable
 from ullage.store import ledger
 from ullage.store.database import Database
-from ullage.usage.budgets import Amount, Budget, budgets_of
+from ullage.usage.budgets import Amount, Budget, Spent, budgets_of
 from ullage.usage.labels import gauge_label
 from ullage.voice.protocol import BYTES_PER_S, SAMPLE_RATE
+
+T = TypeVar("T")
+_Decision = tuple[T, ledger.Reservation | None]
+
+_POLL_S = 0.2
 
 
 class ProviderRecogniser:
     def __init__(
         self, config_store: ConfigStore, database: Database, conversation: Conversation | None
     ) -> None:
-        self._config_store, self._database, self._conversation = (
-            config_store,
-            database,
-            conversation,
-        )
+        self._config_store, self._database = config_store, database
+        self._conversation = conversation
+        self._guard = conversation.budget_guard if conversation else None
         self._settings = config_store.config.voice
         table = ModelTable(model_provider=self._settings.provider)
         self._spec = spec_for(config_store.config, self._settings.provider_model, table)
@@ -48,22 +53,16 @@ class ProviderRecogniser:
                 "preset that takes a key, such as openai, or a table under [model_providers].",
             )
         await self._current_access()
-        totals = await ledger.totals(self._database, period_starts(time.time()))
-        if refusal := self._refusal(totals, self._usage(length_s=1)):
+        budgets, usage = await self._budgets(), self._usage(length_s=1)
+        if refusal := await self._decide(lambda t: (self._refusal(budgets, t, usage), None)):
             raise refusal
 
     async def recognise(self, sound: bytes, vocabulary: str) -> str:
         endpoint = (await self._current_access()).endpoint
         usage, origin = self._usage(len(sound) / BYTES_PER_S), self._origin()
-
-        def decide(
-            totals: ledger.LedgerTotals,
-        ) -> tuple[UllageError | None, ledger.Reservation | None]:
-            refusal = self._refusal(totals, usage)
-            return refusal, None if refusal else ledger.Reservation(origin, Amount.of(usage), usage)
-
-        if refusal := await ledger.reserve(self._database, period_starts(time.time()), decide):
-            raise refusal
+        # Another process has no way to say that it has settled.
+        while not await self._try_to_reserve(origin, usage):  # noqa: ASYNC110
+            await asyncio.sleep(_POLL_S)
         fields = {"model": self._spec.model, "prompt": vocabulary}
         if self._settings.language != "auto":
             fields["language"] = self._settings.language
@@ -109,19 +108,50 @@ class ProviderRecogniser:
 
     def _enter(self, origin: ledger.SpendOrigin, usage: Usage) -> None:
         self._database.run_unawaited(lambda connection: ledger.enter(connection, origin, usage))
+        if self._guard:
+            self._guard.next_turn = self._guard.next_turn.plus(Amount.of(usage))
 
-    def _refusal(self, totals: ledger.LedgerTotals, usage: Usage) -> UllageError | None:
-        spent, needed = spent_of(totals, Amount()), Amount.of(usage).plus(Amount(*totals.in_flight))
+    async def _budgets(self) -> list[Budget]:
+        if self._guard:
+            return await self._guard.read_budgets()
+        # Without a conversation there is no turn to charge.
+        return [b for b in budgets_of(self._config_store.config.budget) if b.period != "turn"]
 
-        def reason(budget: Budget) -> str | None:
-            if budget.unit == "dollars" and usage.cost is None:
-                return f"{budget.setting} needs its price. Set voice.price_per_minute"
-            if budget.used(spent) + needed.in_unit(budget.unit) > budget.limit:
-                return f"of the {gauge_label(budget.gauge(spent))}. Raise {budget.setting}"
+    async def _decide(self, decide: Callable[[ledger.LedgerTotals], _Decision[T]]) -> T:
+        limited_id = self._conversation.id if self._conversation else None
+        return await ledger.reserve(self._database, period_starts(time.time()), decide, limited_id)
+
+    async def _try_to_reserve(self, origin: ledger.SpendOrigin, usage: Usage) -> bool:
+        """Return False if only requests under way stand in the way. They rarely use their worst."""
+        budgets = await self._budgets()
+
+        def decide(totals: ledger.LedgerTotals) -> _Decision[UllageError | bool]:
+            if refusal := self._refusal(budgets, totals, usage):
+                return refusal, None
+            shared = [budget for budget in budgets if budget.period != "turn"]
+            needed = Amount.of(usage).plus(Amount(*totals.in_flight))
+            if _exceeded(shared, spent_of(totals, Amount()), needed):
+                return False, None
+            return True, ledger.Reservation(origin, Amount.of(usage), usage, is_exact=True)
+
+        if isinstance(outcome := await self._decide(decide), UllageError):
+            raise outcome
+        return outcome
+
+    def _refusal(
+        self, budgets: list[Budget], totals: ledger.LedgerTotals, usage: Usage
+    ) -> UllageError | None:
+        spent = spent_of(totals, self._guard.next_turn if self._guard else Amount())
+        in_dollars = next((budget for budget in budgets if budget.unit == "dollars"), None)
+        if in_dollars and usage.cost is None:
+            why = f"{in_dollars.setting} needs its price. Set voice.price_per_minute"
+        elif budget := _exceeded(budgets, spent, Amount.of(usage)):
+            why = f"of the {gauge_label(budget.gauge(spent))}. Raise {budget.setting}"
+        else:
             return None
+        message = f"Speech is not sent to {self._spec.provider_name}, because {why}."
+        return UllageError("budget", message)
 
-        budgets = (b for b in budgets_of(self._config_store.config.budget) if b.period != "turn")
-        if why := next(filter(None, map(reason, budgets)), None):
-            message = f"Speech is not sent to {self._spec.provider_name}, because {why}."
-            return UllageError("budget", message)
-        return None
+
+def _exceeded(budgets: list[Budget], spent: Spent, needed: Amount) -> Budget | None:
+    return next((b for b in budgets if b.used(spent) + needed.in_unit(b.unit) > b.limit), None)
