@@ -113,14 +113,15 @@ async def test_a_held_key_dictates_at_the_cursor(fixed_words, sound, speech, mon
     await eventually(lambda: not sound.is_microphone_open)
 
 
-async def test_words_outlast_a_microphone_that_is_pulled_out(fixed_words, sound, speech):
+@pytest.mark.parametrize("stop", [SoundServer.unplug, SoundServer.crash])
+async def test_words_outlast_a_microphone_that_stops(fixed_words, sound, speech, stop):
     app = fixed_words
     await app.click("Dictate")
     await shows(app, "Microphone on")
     sound.say(speech)
     await eventually(lambda: app.draft)
 
-    sound.unplug()
+    stop(sound)
 
     await shows(app, "The microphone has stopped")
     assert app.draft == "the blue"
@@ -153,6 +154,14 @@ async def test_the_microphone_closes_when_its_sign_is_hidden(fixed_words, sound)
 async def test_no_microphone_is_said_plainly(fixed_words, monkeypatch, tmp_path):
     monkeypatch.setenv("PULSE_SERVER", f"unix:{tmp_path}/none")
     monkeypatch.setenv("ALSA_CONFIG_PATH", os.devnull)
+
+    await fixed_words.click("Dictate")
+
+    await shows(fixed_words, "No microphone could be opened")
+
+
+async def test_what_the_speakers_play_is_not_taken_for_a_microphone(fixed_words, sound):
+    sound.remove_all_devices()
 
     await fixed_words.click("Dictate")
 

@@ -37,7 +37,10 @@ class SoundServer:
         while subprocess.run(["pactl", "info"], env=self._environ, capture_output=True).returncode:
             assert self._server.poll() is None, "PulseAudio did not start."
             time.sleep(0.02)
-        self.control("set-default-source", "room.monitor")
+        self._microphone = self.control(
+            "load-module", "module-remap-source", "master=room.monitor", "source_name=microphone"
+        )
+        self.control("set-default-source", "microphone")
         self.control("set-default-sink", "speakers")
         return self
 
@@ -54,6 +57,15 @@ class SoundServer:
         self.control("play-sample", "speech", "room")
 
     def unplug(self):
+        self.control("unload-module", self._microphone.strip())
+
+    def remove_all_devices(self):
+        """Leave only the dummy output, as on a computer with no sound card."""
+        self.unplug()
+        self.control("unload-module", "module-null-sink")
+        self.control("load-module", "module-always-sink")
+
+    def crash(self):
         self._server.kill()
         self._server.wait()
 

@@ -1,5 +1,6 @@
 """Where sound comes from: the microphone, or a recording."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -24,6 +25,9 @@ _BACKENDS = {
     "darwin": [miniaudio.Backend.COREAUDIO],
     "win32": [miniaudio.Backend.WASAPI],
 }.get(sys.platform, [miniaudio.Backend.PULSEAUDIO, miniaudio.Backend.ALSA])
+_DEFAULT_SOURCE = b"@DEFAULT_SOURCE@"
+# PulseAudio offers the sound of each output as a source. A virtual output's may be meant as one.
+_SPEAKER_MONITOR = re.compile(rb"(alsa_output|bluez_|auto_null)[^\0]*\.monitor\0")
 # These hold only sound and pictures. A playlist could make FFmpeg open other files.
 _FFMPEG_FORMATS = "aac,aiff,amr,asf,caf,flac,matroska,mov,mp3,ogg,wav"
 
@@ -38,6 +42,7 @@ def open_microphone(on_sound: Callable[[bytes], None]) -> miniaudio.CaptureDevic
     next(receiver := receive())
     try:
         device = miniaudio.CaptureDevice(
+            device_id=_pulse_microphone(),
             nchannels=1,
             sample_rate=SAMPLE_RATE,
             buffersize_msec=_PERIOD_MS,
@@ -52,12 +57,33 @@ def open_microphone(on_sound: Callable[[bytes], None]) -> miniaudio.CaptureDevic
                 "Ullage may not use the microphone. Allow it in the system's privacy settings."
             )
             raise UllageError("microphone_refused", message) from error
-        message = (
-            "No microphone could be opened. Connect one, and check that the system's sound "
-            "and privacy settings let Ullage use it."
-        )
-        raise UllageError("no_microphone", message) from error
+        raise _no_microphone() from error
     return device
+
+
+def _pulse_microphone() -> object | None:
+    """Name PulseAudio's default source, or return None under any other sound system.
+
+    PulseAudio moves a stream without a named source to another when its microphone is pulled out.
+    That, like the default where there is no microphone, may be what the speakers play.
+    """
+    devices = miniaudio.Devices(_BACKENDS) if sys.platform == "linux" else None
+    if not devices or devices.backend != "PulseAudio":
+        return None
+    ids = (bytes(miniaudio.ffi.buffer(each["id"])) for each in devices.get_captures())
+    if all(map(_SPEAKER_MONITOR.match, ids)):
+        raise _no_microphone()
+    device_id: object = miniaudio.ffi.new("ma_device_id *")
+    miniaudio.ffi.memmove(device_id, _DEFAULT_SOURCE, len(_DEFAULT_SOURCE))
+    return device_id
+
+
+def _no_microphone() -> UllageError:
+    return UllageError(
+        "no_microphone",
+        "No microphone could be opened. Connect one, and check that the system's sound "
+        "and privacy settings let Ullage use it.",
+    )
 
 
 def recording_length_s(path: Path) -> float:
