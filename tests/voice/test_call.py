@@ -8,6 +8,7 @@ import pytest
 
 from tests.fakes.steps import call, reply
 from tests.harness import text_of, until
+from tests.voice.sound_server import SoundServer, eventually
 from ullage.agent.api import VoiceCall
 from ullage.domain.errors import UllageError
 from ullage.domain.live import ApprovalRequest
@@ -16,6 +17,7 @@ from ullage.domain.modes import Mode
 from ullage.domain.rewrites import Fold
 from ullage.settings.schema import VoiceTable
 from ullage.voice.protocol import FinalText, OwnVoice, SpeechBegan
+from ullage.voice.speaker import speak
 
 # It writes down what it is to say, and never finishes a sentence that has "endless" in it.
 _SPEAKER = 'read -r text; echo "$text" >> "$0"; case $text in *endless*) sleep 600;; esac'
@@ -120,6 +122,17 @@ async def test_a_missing_voice_is_named(caller):
 
     with pytest.raises(UllageError, match="no-such-voice is not installed"):
         await mute.speak_replies(lambda _: None)
+
+
+async def test_a_language_without_a_voice_is_spoken_with_the_default_one(monkeypatch, tmp_path):
+    recorded = tmp_path / "speakers.raw"
+    with SoundServer() as sound, sound.recording_speakers(recorded):
+        monkeypatch.setenv("PULSE_SERVER", sound.variables["PULSE_SERVER"])
+        await eventually(lambda: recorded.stat().st_size)
+
+        await speak(None, "jw", "Sugeng enjing.")
+
+        assert await eventually(lambda: any(recorded.read_bytes()))
 
 
 async def test_the_oldest_speech_gives_way_and_can_be_recalled(start, provider, home):

@@ -1,6 +1,7 @@
 """Speaks with the system's voice. That is another program, so its licence stays its own."""
 
 import asyncio
+import os
 import shlex
 import shutil
 import subprocess
@@ -15,23 +16,32 @@ _WINDOWS_SCRIPT = (
 )
 
 
-def speaking_command(configured: str | None, language: str) -> list[str]:
+def _command(configured: str | None, language: str = "") -> list[str]:
     """The command that reads a text from its input, and ends once that has been said."""
     if configured:
-        return shlex.split(configured, posix=sys.platform != "win32")
+        # On Windows a backslash separates folders, and escapes nothing.
+        return shlex.split(configured.replace("\\", "\\\\") if os.name == "nt" else configured)
     return {
         "darwin": ["say"],
         "win32": ["powershell", "-NoProfile", "-Command", _WINDOWS_SCRIPT],
     }.get(sys.platform, ["espeak-ng", "--stdin", *(["-v", language] if language else [])])
 
 
-def require_voice(command: list[str]) -> None:
-    if not shutil.which(command[0]):
-        raise _mute(f"{command[0]} is not installed. Install it, or set voice.speak_command.")
+def require_voice(configured: str | None) -> None:
+    if not shutil.which(program := _command(configured)[0]):
+        raise _mute(f"{program} is not installed. Install it, or set voice.speak_command.")
 
 
-async def speak(command: list[str], text: str) -> None:
+async def speak(configured: str | None, language: str, text: str) -> None:
     """Return once the text has been said. Cancelling stops the sound at once."""
+    if (command := _command(configured, language)) != _command(configured):
+        with suppress(UllageError):  # Whisper knows languages for which espeak-ng has no voice.
+            await _run(command, text)
+            return
+    await _run(_command(configured), text)
+
+
+async def _run(command: list[str], text: str) -> None:
     try:
         process = await asyncio.create_subprocess_exec(
             *command,

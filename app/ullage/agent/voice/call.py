@@ -14,7 +14,7 @@ from ullage.settings.schema import VoiceTable
 from ullage.voice.prose import ProseSplitter
 from ullage.voice.protocol import FinalText, OwnVoice, Report, SpeechBegan
 from ullage.voice.recogniser import Recogniser
-from ullage.voice.speaker import require_voice, speak, speaking_command
+from ullage.voice.speaker import require_voice, speak
 
 
 class VoiceCall:
@@ -62,7 +62,7 @@ class VoiceCall:
 
     async def speak_replies(self, on_speaking: Callable[[bool], object]) -> None:
         """Run until cancelled. Raises `UllageError` if the system can't speak."""
-        require_voice(speaking_command(self._speak_command, ""))
+        require_voice(self._speak_command)
         unsubscribe = self._conversation.subscribe(self._take_update)
         try:
             for update in self._conversation.live:  # A turn may be under way already.
@@ -80,9 +80,9 @@ class VoiceCall:
             on_speaking(False)
 
     async def _say_next(self) -> None:
-        command = speaking_command(self._speak_command, self._language)
         self._recogniser.send(OwnVoice(True))
-        saying = self._saying = asyncio.create_task(speak(command, self._sentences[0]))
+        speech = speak(self._speak_command, self._language, self._sentences[0])
+        saying = self._saying = asyncio.create_task(speech)
         try:
             await asyncio.wait([saying])
         finally:
