@@ -14,6 +14,7 @@ from itertools import pairwise
 from os import environ
 from pathlib import Path
 
+import _pywhispercpp as whisper_cpp
 import psutil
 from PySide6.QtCore import Qt, QTimer
 
@@ -26,10 +27,11 @@ from tests.voice.sound_server import SoundServer, eventually
 from tests.voice.speech import whisper_file, words_of, write_wav
 from ullage.domain.live import TextDelta
 from ullage.settings.home import Home
-from ullage.voice.protocol import BYTES_PER_S, FinalText, RecognitionJob
-from ullage.voice.recogniser import start_recogniser
+from ullage.voice.protocol import BYTES_PER_S
+from ullage.voice.utterances import Utterance
 from ullage.voice.vocabulary import vocabulary_of
 from ullage.voice.worker.sources import read_recording
+from ullage.voice.worker.whisper import Whisper
 
 _VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
 _FILES = [
@@ -81,18 +83,19 @@ def _word_errors(said: list[str], heard: list[str]) -> int:
     return costs[-1]
 
 
-async def _measure_errors(name: str, texts: list[str], model: str, root: Path) -> None:
-    gap = bytes(2 * BYTES_PER_S)
-    path = write_wav(gap.join([b"", *_synthesise(texts, root / name), b""]), root / "all.wav")
+def _measure_errors(name: str, texts: list[str], model: str, root: Path) -> None:
+    gap = bytes(BYTES_PER_S // 4)  # An utterance has about this much silence at each end.
+    utterances = [
+        Utterance(gap + sound + gap, 0, is_final=True) for sound in _synthesise(texts, root / name)
+    ]
     said = words_of(" ".join(texts))
-    for priming, vocabulary in (("unprimed", ""), ("primed", vocabulary_of([], _FILES))):
-        job = RecognitionJob(recording=str(path), model=model, language="en", vocabulary=vocabulary)
-        async with start_recogniser(job) as recogniser:
-            lines = [
-                each.text async for each in recogniser.reports() if isinstance(each, FinalText)
-            ]
-        errors = _word_errors(said, words_of(" ".join(lines)))
-        print(f"{name}, {priming}: {errors} errors in {len(said)} words, {errors / len(said):.1%}")
+    for source, is_live in (("dictated", True), ("recorded", False)):
+        whisper = Whisper(model, "en", is_live=is_live)
+        for priming, vocabulary in (("unprimed", ""), ("primed", vocabulary_of([], _FILES))):
+            lines = [whisper.recognise(each, vocabulary, lambda: False) for each in utterances]
+            errors = _word_errors(said, words_of(" ".join(lines)))
+            counts = f"{errors} errors in {len(said)} words, {errors / len(said):.1%}"
+            print(f"{name}, {source}, {priming}: {counts}")
 
 
 async def _measure_dictation(
@@ -147,7 +150,7 @@ async def _measure(root: Path, provider: FakeProvider) -> None:
     [long] = _synthesise([_LONG], root / "long")
     speech = write_wav(long, root / "long.wav")
     (project := root / "project").mkdir()
-    for name in _FILES:
+    for name in [*_FILES, *(f"old_{name}" for name in _FILES)]:  # These fill the priming.
         (project / name).touch()
     provider.configure(home, context_window=32_000)
     provider.script(" ".join(_PLAIN[:4]))
@@ -158,8 +161,9 @@ async def _measure(root: Path, provider: FakeProvider) -> None:
         await _measure_dictation(app, sound, speech, len(long) / BYTES_PER_S)
         await _measure_call(app, sound, speech, root / "speakers.raw")
         await app.close()
-    await _measure_errors("With names", _WITH_NAMES, model, root)
-    await _measure_errors("Plain", _PLAIN, model, root)
+    whisper_cpp.whisper_log_set(lambda *_: None)
+    _measure_errors("With names", _WITH_NAMES, model, root)
+    _measure_errors("Plain", _PLAIN, model, root)
 
 
 if __name__ == "__main__":

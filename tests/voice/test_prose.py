@@ -62,9 +62,9 @@ def test_text_with_no_end_is_spoken_in_parts_and_whole():
 def test_priming_has_identifiers_and_then_file_names_but_no_keys():
     texts = ["Call parseHeader in net_io.py.", "parseHeader got sk_live_51Hx9Q27ab and plain words"]
 
-    names = vocabulary_of(texts, ["src/", "src/net_io.py", "src/cart.ts", ".env"])
+    names = vocabulary_of(texts, ["src/", "src/net_io.py", "src/cart.ts", ".env", "src/tax.ts"])
 
-    assert names == "parseHeader, net_io.py, src, cart.ts."
+    assert names == "parseHeader, net_io.py, src, cart.ts, tax."
 
 
 NAMES = st.lists(st.text("aB_./1 é\n", max_size=40))

@@ -88,6 +88,10 @@ class Segmenter:
     def is_in_speech(self) -> bool:
         return bool(self._held)
 
+    @property
+    def is_pausing(self) -> bool:
+        return self._silent > 0
+
     def add(self, frame: bytes, speech_probability: float) -> Utterance | None:
         """Take the next frame. Return an utterance that has ended, or a draft of an open one."""
         is_speech = speech_probability >= (_LASTS if self._held else _BEGINS)

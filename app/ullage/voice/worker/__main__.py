@@ -8,6 +8,7 @@ import math
 import os
 import queue
 import threading
+import time
 from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
@@ -139,12 +140,21 @@ class RecognitionWorker:
             yield utterance
 
     def _queued_utterances(self) -> Iterator[Utterance]:
-        """Yield each final utterance, and of the drafts only one that nothing has overtaken."""
+        """Yield each final utterance, and of the drafts only one that nothing has overtaken.
+
+        The encoder can't be stopped, so a rough draft may hold up the pass at a pause. None starts
+        in a pause, and on a slow computer they take at most half of the time.
+        """
+        rest_until_s = 0.0
         while (item := self._utterances.get()) is not None:
             if isinstance(item, Exception):
                 raise item
+            began_s = time.monotonic()
+            if item.is_rough and (self._segmenter.is_pausing or began_s < rest_until_s):
+                continue
             if item.is_final or self._utterances.empty():
                 yield item
+                rest_until_s = 2 * time.monotonic() - began_s if item.is_rough else 0.0
 
     def _recognise(self, utterances: Iterable[Utterance]) -> None:
         if self._job.model is None:
@@ -153,7 +163,7 @@ class RecognitionWorker:
                     sound = base64.b64encode(each.sound).decode()
                     self._report(protocol.UtteranceAudio(sound, each.end_s, each.is_cut))
             return
-        whisper = Whisper(self._job.model, self._job.language)
+        whisper = Whisper(self._job.model, self._job.language, is_live=not self._job.recording)
         known_sound, text = b"", ""
         for each in utterances:
             if not each.sound:
