@@ -1,5 +1,6 @@
 """The window as a whole: in little room, with much to show, and from the keyboard."""
 
+import pytest
 from PySide6.QtWidgets import QApplication, QScrollArea
 
 from tests.fakes.provider import call, reply
@@ -67,6 +68,31 @@ async def test_many_bars_scroll_and_leave_the_transcript_and_the_message_room(ap
     assert stack.verticalScrollBar().maximum() > 0
     assert app.transcript.height() >= 180
     assert is_whole(app.find("Message"))
+
+
+@pytest.mark.parametrize("has_limit", [False, True])
+async def test_the_composers_controls_stay_whole_in_a_narrow_window(
+    launch, provider, home, has_limit
+):
+    provider.configure(home, name="Claude Sonnet 4.5")
+    app = await launch()
+    model, meter = await app.ready("Model: "), app.find("Context")
+    buttons = [app.find("Permissions"), model, app.find("Limit and check")]
+    app.window.resize(700, 520)
+    await app.until(lambda: app.find("Conversations") is None)
+
+    app.press("Ctrl+B")
+    if has_limit:
+        await app.state.conversation.set_stop_conditions(max_tokens=500_000, check="pytest")
+        await app.sees("Limit and check: 500,000 tokens")
+
+    await app.until(lambda: model.geometry().bottom() <= meter.y())
+    await app.until(lambda: all(each.width() >= each.sizeHint().width() for each in buttons))
+    assert "Claude Sonnet 4.5" in model.text()
+    assert all(map(is_whole, [*buttons, meter, app.find("Send")]))
+
+    app.window.resize(1180, 520)
+    await app.until(lambda: model.geometry().bottom() > meter.y())
 
 
 async def test_pages_fit_a_small_window_with_large_text(app):

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QMimeData, QSize, Qt, Signal
+from PySide6.QtCore import QEvent, QMimeData, QSize, Qt, Signal
 from PySide6.QtGui import QFocusEvent, QInputMethodEvent, QKeyEvent, QMouseEvent, QResizeEvent
-from PySide6.QtWidgets import QFrame, QPlainTextEdit, QSizePolicy
+from PySide6.QtWidgets import QBoxLayout, QFrame, QPlainTextEdit, QSizePolicy
 
 from ullage.ui.app_state import AppState
 from ullage.ui.meter.meter import Meter
@@ -27,7 +27,7 @@ _PLACEHOLDERS = {
 }
 
 
-# The meter grows to its full width only once the model's name has room.
+# The meter grows to its full width before the gap beside it does.
 _METER_STRETCH = 1000
 _MAX_LINES = 10
 _PAGES = {Qt.Key.Key_PageUp: -1, Qt.Key.Key_PageDown: 1}
@@ -192,14 +192,16 @@ class Composer(QFrame):
         text = row(self.editor)
         text.setContentsMargins(XS, 0, 0, 0)
         self.pickers = row(spacing=0)
+        self.pickers.setAlignment(Qt.AlignmentFlag.AlignLeft)
         self.voice_buttons = row(spacing=0)
         # The empty label holds the line's height for what comes after the first paint.
         self.status = row(None, Label(kind="caption"), spacing=0)
         self.status.setContentsMargins(S, 0, 0, 0)
         meter = Meter(state)
-        controls = row(self.pickers, None, meter, self.voice_buttons, self._button, spacing=XS)
-        controls.setStretchFactor(meter, _METER_STRETCH)
-        self.body = column(text, self.status, self.notes, controls, spacing=XS, margin=S)
+        self.beside_meter = row(None, meter, self.voice_buttons, self._button, spacing=XS)
+        self.beside_meter.setStretchFactor(meter, _METER_STRETCH)
+        self._controls = row(self.pickers, self.beside_meter, spacing=0)
+        self.body = column(text, self.status, self.notes, self._controls, spacing=XS, margin=S)
         self.setLayout(self.body)
         self.setFocusProxy(self.editor)
         # A click on a picker brings the keyboard here, or the message would go to the terminal.
@@ -256,8 +258,21 @@ class Composer(QFrame):
         self._is_sending = is_sending
         self._refresh()
 
+    def event(self, event: QEvent) -> bool:
+        if event.type() in (QEvent.Type.Resize, QEvent.Type.LayoutRequest):
+            self._wrap_controls()
+        return super().event(event)
+
     def mousePressEvent(self, event: QMouseEvent) -> None:
         self.editor.setFocus()
+
+    def _wrap_controls(self) -> None:
+        """Give the pickers a line of their own where they would be cut short beside the meter."""
+        needed_px = self.pickers.sizeHint().width() + self.beside_meter.minimumSize().width()
+        fits = needed_px <= self.contentsRect().width() - 2 * S
+        ways = QBoxLayout.Direction
+        self._controls.setDirection(ways.LeftToRight if fits else ways.TopToBottom)
+        self._controls.setStretch(1, fits)
 
     def _cancel_send(self) -> None:
         self._send_when_attached = None

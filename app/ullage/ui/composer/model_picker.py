@@ -25,7 +25,7 @@ class ModelPicker(Button):
         super().__init__(kind="quiet", on_click=self._open)
         self._state = state
         self._name = self._effort = ""
-        self.setMinimumWidth(80)  # In a narrow window it gives way, so that the meter need not.
+        self.setMinimumWidth(80)  # A very long name is shortened, and not the other pickers.
         self.setLayoutDirection(Qt.LayoutDirection.RightToLeft)  # The chevron follows the name.
         state.watch(self._refresh, state.model_changed, state.configured, state.status_changed)
         state.picker_wanted.connect(lambda what: self._open(at_effort=what == "effort"))
