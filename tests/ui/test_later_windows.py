@@ -57,6 +57,19 @@ async def test_choosing_it_in_the_first_window_raises_its_own(app, other):
     assert app.state.is_new
 
 
+async def test_a_search_hit_is_revealed_in_the_window_that_has_its_conversation(app, other):
+    revealed_in = []
+    for each in (app, other):
+        each.state.reveal_wanted.connect(lambda _, each=each: revealed_in.append(each))
+    await app.loaded()
+
+    await app.click("Search conversations…")
+    app.find("Words to find").setText("answer")
+    await app.choose("Search results", "First")
+
+    assert await app.until(lambda: revealed_in) == [other]
+
+
 async def test_closing_the_window_keeps_its_turn_and_its_draft(app, other, provider):
     provider.script(reply("Slow start. And the end.").stalled(after=1))
     other.press("Return")

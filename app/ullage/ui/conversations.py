@@ -28,10 +28,14 @@ async def start_conversation(state: AppState, folder: str, *, worktree: bool = F
     await bring_forward(state, spec)
 
 
-async def open_conversation(state: AppState, conversation_id: str, page: str = "") -> None:
+async def open_conversation(state: AppState, conversation_id: str, page: str = "") -> AppState:
+    """Return the state of the window that now shows the conversation, which may be another."""
     await bring_forward(state, ConversationSpec(resume=conversation_id))
-    if page and (conversation := state.opened.get(conversation_id)):
-        (state.showing(conversation) or state).page_wanted.emit(page)
+    conversation = state.opened.get(conversation_id)
+    shown_in = (conversation and state.showing(conversation)) or state
+    if page:
+        shown_in.page_wanted.emit(page)
+    return shown_in
 
 
 async def bring_forward(state: AppState, spec: ConversationSpec) -> None:

@@ -144,9 +144,9 @@ class SchedulesPage(Page):
         state = self.state
 
         async def show() -> None:
-            await conversations.open_conversation(state, conversation_id)
-            if reviews and (conversation := state.opened.get(conversation_id)):
-                (state.showing(conversation) or state).changes_wanted.emit(None)
+            shown_in = await conversations.open_conversation(state, conversation_id)
+            if reviews:
+                shown_in.changes_wanted.emit(None)
 
         state.tasks.spawn(show())
 

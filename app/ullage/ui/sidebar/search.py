@@ -69,9 +69,9 @@ class SearchSheet(QuerySheet):
 
 
 async def _reveal(state: AppState, hit: SearchHit) -> None:
-    await open_conversation(state, hit.row.id)
+    shown_in = await open_conversation(state, hit.row.id)
     if hit.seq:
-        state.reveal_wanted.emit(hit.seq)
+        shown_in.reveal_wanted.emit(hit.seq)
 
 
 def _line(hit: SearchHit) -> ListLine:

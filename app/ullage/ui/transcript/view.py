@@ -277,4 +277,4 @@ class TranscriptView(RowScroller):
 
 def _tip(link: str) -> str:
     file = file_at(link)
-    return plain_tip(f"Open {file} in the editor" if file else link)
+    return plain_tip(f"Open {file}" if file else link)
