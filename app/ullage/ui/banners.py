@@ -21,6 +21,7 @@ from ullage.ui.widgets import (
     Label,
     Part,
     column,
+    height_at,
     holder,
     icon_button,
     refill,
@@ -170,10 +171,8 @@ class BarStack(QScrollArea):
         window.installEventFilter(self)  # QScrollArea already filters the bars' events.
 
     def sizeHint(self) -> QSize:
-        bars, max_px = self._bars, self.window().height() * _PERCENT_OF_WINDOW // 100
-        wraps = bars.hasHeightForWidth()
-        wanted_px = bars.heightForWidth(self.width()) if wraps else bars.sizeHint().height()
-        return QSize(0, min(wanted_px, max_px))
+        max_px = self.window().height() * _PERCENT_OF_WINDOW // 100
+        return QSize(0, min(height_at(self._bars, self.width()), max_px))
 
     def minimumSizeHint(self) -> QSize:
         return self.sizeHint().boundedTo(QSize(0, _MIN_HEIGHT_PX))
@@ -217,8 +216,10 @@ class TrustBanner(Banner):
             "MCP servers": [each.name for each in servers.untrusted] if servers else [],
             "hooks": [each.source for each in hooks.statuses if each.awaits_trust],
         }
-        names = ", ".join(dict.fromkeys(name for names in waiting.values() for name in names))
-        names = names[:_NAMES_MAX_CHARS] + "…" * (len(names) > _NAMES_MAX_CHARS)
+        names = shorten(
+            ", ".join(dict.fromkeys(name for names in waiting.values() for name in names)),
+            _NAMES_MAX_CHARS,
+        )
         kind = " and ".join(kind for kind in waiting if waiting[kind])
         if hooks.has_trust or (servers and servers.has_trust):
             kind = f"new or changed {kind}"

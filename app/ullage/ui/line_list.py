@@ -19,6 +19,7 @@ from ullage_daemon.protocol.records import record
 
 LINE_HEIGHT = 32
 ICON_SLOT_WIDTH = 2 * S + ICON_PX
+FOLDER_CHARS = 44
 _DETAIL_HEIGHT = 18
 _Index = QModelIndex | QPersistentModelIndex
 
@@ -47,6 +48,14 @@ class ListLine:
     @property
     def height(self) -> int:
         return scaled(LINE_HEIGHT + _DETAIL_HEIGHT * bool(self.detail)) + S * self.is_heading
+
+
+def path_line(path: str, key: str) -> ListLine:
+    """Make the line of a file, or of a folder if the path ends in a slash."""
+    folder, _, name = path.rstrip("/").rpartition("/")
+    note = folder if len(folder) <= FOLDER_CHARS else f"…{folder[-FOLDER_CHARS:]}"
+    icon = "folder" if path.endswith("/") else "file"
+    return ListLine(key=key, text=name, icon=icon, note=note, tip=path)
 
 
 class LineList(QListWidget):

@@ -11,7 +11,7 @@ from PySide6.QtGui import QColor, QKeyEvent, QMouseEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
 from ullage.ui.theme.tokens import CARD_RADIUS, XL, XS, M, S, scaled
-from ullage.ui.widgets import ENTER_KEYS, Button, Card, Label, Part, add_parts, row
+from ullage.ui.widgets import ENTER_KEYS, Button, Card, Label, Part, add_parts, height_at, row
 
 
 class Overlay(QWidget):
@@ -88,9 +88,7 @@ class Overlay(QWidget):
         self.setGeometry(self.window().rect())
         card = self.card
         width = min(scaled(self._width), self.width() - 2 * XL)
-        wraps = card.hasHeightForWidth()
-        height = card.heightForWidth(width) if wraps else card.sizeHint().height()
-        card.resize(width, min(height, self.height() - 2 * XL))
+        card.resize(width, min(height_at(card, width), self.height() - 2 * XL))
         card.move(self.origin())
         self.update()
 

@@ -2,12 +2,10 @@
 
 from collections.abc import Callable
 
-from PySide6.QtGui import QKeySequence
-
 from ullage.agent.api import ProjectFiles
 from ullage.domain.messages import UserMessage
 from ullage.ui.app_state import AppState
-from ullage.ui.widgets import Button
+from ullage.ui.widgets import Button, keys_label
 
 QUOTE_KEYS = "Ctrl+Shift+L"
 
@@ -15,8 +13,7 @@ QUOTE_KEYS = "Ctrl+Shift+L"
 def quote_button(on_click: Callable[[], object]) -> Button:
     """Make the button that a pane shows while something is selected in it."""
     button = Button("Add to message", "quiet", icon="comment", on_click=on_click)
-    keys = QKeySequence(QUOTE_KEYS).toString(QKeySequence.SequenceFormat.NativeText)
-    button.setToolTip(f"Attach the selection to your message ({keys})")
+    button.setToolTip(f"Attach the selection to your message ({keys_label(QUOTE_KEYS)})")
     button.hide()
     return button
 

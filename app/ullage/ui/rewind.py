@@ -181,8 +181,7 @@ def ask_to_rewind(
 def _present(owner: QWidget, title: str, about: str, accept: Button, *choices: Part) -> None:
     if is_covered(owner):
         return
-    sheet, cancel = Sheet(owner, 600), Button("Cancel")
-    for button in (cancel, accept):
-        button.clicked.connect(sheet.dismiss)
+    sheet = Sheet(owner, 600)
+    accept.clicked.connect(sheet.dismiss)
     heading = Label(title, "heading"), Label(about, "muted", wrap=True)
-    sheet.present(*heading, *choices, row(None, cancel, accept), focus=accept)
+    sheet.present(*heading, *choices, sheet.button_row(accept), focus=accept)

@@ -4,13 +4,14 @@ from collections.abc import Callable, Iterable
 from typing import Literal
 
 from PySide6.QtCore import QEvent, QRect, QRectF, QSize, Qt
-from PySide6.QtGui import QColor, QPainter, QPaintEvent
+from PySide6.QtGui import QColor, QKeySequence, QPainter, QPaintEvent
 from PySide6.QtWidgets import (
     QBoxLayout,
     QFrame,
     QHBoxLayout,
     QLabel,
     QLayout,
+    QMenu,
     QPushButton,
     QVBoxLayout,
     QWidget,
@@ -128,12 +129,21 @@ class Card(QFrame):
         self.setLayout(self.body)
 
 
-def icon_button(icon: str, name: str, on_click: Callable[[], object], tip: str = "") -> Button:
-    """Make a button that shows only an icon. Screen readers call it `name`."""
+def icon_button(
+    icon: str, name: str, on_click: Callable[[], object] | None = None, tip: str = ""
+) -> Button:
+    """Make a button that shows only an icon. `name` is for screen readers, and the default tip."""
     button = Button(kind="quiet", icon=icon, on_click=on_click)
     button.setAccessibleName(name)
-    button.setToolTip(tip)
+    button.setToolTip(tip or name)
     return button
+
+
+def popup_menu(owner: QWidget) -> QMenu:
+    """Make a menu that is deleted once it has been shown and closed."""
+    menu = QMenu(owner)
+    menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    return menu
 
 
 def row(*parts: Part, spacing: int = S, margin: int = 0) -> QBoxLayout:
@@ -155,6 +165,22 @@ def holder(layout: QLayout) -> QWidget:
     widget = QWidget()
     widget.setLayout(layout)
     return widget
+
+
+def height_at(widget: QWidget, width: int) -> int:
+    """Return the height that the widget needs at this width, whether or not it wraps."""
+    wraps = widget.hasHeightForWidth()
+    return widget.heightForWidth(width) if wraps else widget.sizeHint().height()
+
+
+def utf16_length(text: str) -> int:
+    """Return the length of `text` as Qt counts it, to which an emoji is two characters."""
+    return len(text) if text.isascii() else len(text.encode("utf-16-le", "surrogatepass")) // 2
+
+
+def keys_label(keys: str | QKeySequence) -> str:
+    """Write a shortcut as this system does, such as with ⌘ on macOS."""
+    return QKeySequence(keys).toString(QKeySequence.SequenceFormat.NativeText)
 
 
 def plain_tip(text: str) -> str:

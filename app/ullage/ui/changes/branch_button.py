@@ -4,16 +4,15 @@ from collections.abc import Awaitable, Callable
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, NamedTuple
 
-from PySide6.QtCore import QEvent, QObject, Qt, QTimer
+from PySide6.QtCore import QEvent, QObject, QTimer
 from PySide6.QtGui import QGuiApplication
-from PySide6.QtWidgets import QMenu
 
 from ullage.domain.errors import UllageError
 from ullage.domain.text import shorten
 from ullage.ui.actions import add_action
 from ullage.ui.conversations import start_conversation
 from ullage.ui.sidebar.sidebar import ask_for_folder
-from ullage.ui.widgets import Button, plain_tip
+from ullage.ui.widgets import Button, plain_tip, popup_menu
 from ullage.ui.window import MainWindow
 
 if TYPE_CHECKING:
@@ -93,8 +92,7 @@ class BranchButton(QObject):
             git.start(command(git))
 
     def _show_menu(self) -> None:
-        menu = QMenu(self._window)
-        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        menu = popup_menu(self._window)
         menu.addActions([action for action in self._actions if action.isEnabled()])
         menu.addSeparator()
         menu.addAction("Copy the name", partial(QGuiApplication.clipboard().setText, self._name))

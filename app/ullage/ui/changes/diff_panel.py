@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from PySide6.QtCore import QEvent, QObject, QPoint, Qt, Signal
 from PySide6.QtGui import QAction, QGuiApplication, QKeySequence
-from PySide6.QtWidgets import QFrame, QMenu, QWidget
+from PySide6.QtWidgets import QFrame, QWidget
 
 from ullage.agent.api import Review
 from ullage.ui.app_state import AppState
@@ -17,7 +17,7 @@ from ullage.ui.changes.pages import HEADER, DiffDocument, DiffPages, Selection, 
 from ullage.ui.changes.wording import file_title
 from ullage.ui.file_opening import open_in_editor
 from ullage.ui.theme.tokens import M, S, keep_styled
-from ullage.ui.widgets import Button, ElidedLabel, column, plain_tip, row
+from ullage.ui.widgets import Button, ElidedLabel, column, plain_tip, popup_menu, row
 from ullage_daemon.protocol.review import ROWS_PAGE, ChangedFile
 
 
@@ -106,8 +106,7 @@ class DiffPanel(QWidget):
 
     def _show_menu(self, point: QPoint) -> None:
         self.view.point_at(point)
-        menu = QMenu(self)
-        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        menu = popup_menu(self)
         menu.addActions(self.view.actions())
         menu.popup(self.view.viewport().mapToGlobal(point))
 

@@ -20,7 +20,7 @@ from ullage.ui.changes.pages import HEADER, DiffPages, Side, Tint, cell_of
 from ullage.ui.changes.wording import file_title, heading_of, signed_counts
 from ullage.ui.theme.icons import paint_icon
 from ullage.ui.theme.tokens import RADIUS, SMALL_PX, XS, M, S, colors, font, mono_font, scaled
-from ullage.ui.widgets import write_line
+from ullage.ui.widgets import utf16_length, write_line
 from ullage_daemon.protocol.review import Cell, Row
 
 # These characters would break a line, hide in it, or reorder it on screen.
@@ -75,8 +75,7 @@ class WrappedLine:
         return span
 
     def _units(self, characters: int) -> int:
-        """Convert a count of characters to Qt's UTF-16 units, of which an emoji has two."""
-        return len(self._text[:characters].encode("utf-16-le")) // 2
+        return utf16_length(self._text[:characters])
 
 
 def _x_of(line: QTextLine, units: int) -> float:

@@ -7,7 +7,7 @@ from functools import partial
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QKeyEvent
-from PySide6.QtWidgets import QComboBox, QFrame, QMenu, QSplitter, QStackedWidget, QWidget
+from PySide6.QtWidgets import QComboBox, QFrame, QSplitter, QStackedWidget, QWidget
 
 from ullage.agent.api import Conversation, Review, Scope
 from ullage.domain.errors import UllageError
@@ -22,9 +22,17 @@ from ullage.ui.changes.notice_bar import NoticeBar
 from ullage.ui.changes.wording import BUSY, line_counts
 from ullage.ui.composer.composer import Composer
 from ullage.ui.theme.tokens import XL, XS, S
-from ullage.ui.transcript.controls import IconButton
 from ullage.ui.view_state import view_state
-from ullage.ui.widgets import Button, ElidedLabel, Label, column, holder, row
+from ullage.ui.widgets import (
+    Button,
+    ElidedLabel,
+    Label,
+    column,
+    holder,
+    icon_button,
+    popup_menu,
+    row,
+)
 from ullage.ui.wording import count
 from ullage_daemon.protocol.review import ChangedFile, Totals
 
@@ -255,12 +263,12 @@ class TopBar(QFrame):
         self._picker.activated.connect(lambda at: self.scope_chosen.emit(self._scopes[at]))
         self.totals = ElidedLabel(kind="muted")
         self._reverts: Sequence[Reverted] = []
-        self._bring_back = IconButton("Bring back something that you reverted", "redo")
+        self._bring_back = icon_button("redo", "Bring back something that you reverted")
         self._bring_back.clicked.connect(self._list_reverts)
         self._bring_back.hide()
-        self.split = IconButton("Side by side", "side-by-side")
-        self.widen = IconButton("Fill the window", "widen")
-        self.commit, self.leave = Button("Commit…"), IconButton("Close the changes", "close")
+        self.split = icon_button("side-by-side", "Side by side")
+        self.widen = icon_button("widen", "Fill the window")
+        self.commit, self.leave = Button("Commit…"), icon_button("close", "Close the changes")
         self.split.setCheckable(True)
         self.widen.setCheckable(True)
         self.split.setChecked(bool(view_state().value(_SPLIT, False, bool)))
@@ -289,8 +297,7 @@ class TopBar(QFrame):
         self._bring_back.setVisible(bool(reverts))
 
     def _list_reverts(self) -> None:
-        menu = QMenu(self)
-        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        menu = popup_menu(self)
         for each in self._reverts:
             text = f"Bring back {shorten(each.what, _REVERT_CHARS)}".replace("&", "&&")
             menu.addAction(text, partial(self.bring_back_wanted.emit, each))

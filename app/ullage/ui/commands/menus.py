@@ -4,11 +4,11 @@ from itertools import groupby
 from typing import get_args
 
 from PySide6.QtCore import QEvent, QObject, QPoint, QTimer
-from PySide6.QtGui import QAction, QKeySequence
+from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QMenu, QMenuBar, QWidget
 
 from ullage.ui.actions import Menu
-from ullage.ui.widgets import Button
+from ullage.ui.widgets import Button, keys_label
 
 _Role = QAction.MenuRole
 
@@ -30,7 +30,7 @@ def _place_of(action: QAction) -> int:
 
 
 def keys_of(action: QAction) -> str:
-    return action.shortcut().toString(QKeySequence.SequenceFormat.NativeText)
+    return keys_label(action.shortcut())
 
 
 def _fill(menus: dict[str, QMenu], window: QWidget) -> None:

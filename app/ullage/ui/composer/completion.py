@@ -10,7 +10,7 @@ from PySide6.QtGui import QTextCursor
 from ullage.ui.app_state import AppState
 from ullage.ui.composer.composer import MAX_EDITED_CHARS, Composer, Editor
 from ullage.ui.line_list import ListLine
-from ullage.ui.widgets import ENTER_KEYS
+from ullage.ui.widgets import ENTER_KEYS, utf16_length
 
 if TYPE_CHECKING:
     from ullage.ui.composer.suggestions import Suggestions
@@ -89,7 +89,7 @@ class Completion(QObject):
 
     def _insert(self, line: ListLine) -> None:
         cursor = self._editor.textCursor()
-        units = len(self._word.encode("utf-16-le", "surrogatepass")) // 2  # Qt counts in UTF-16.
+        units = utf16_length(self._word)
         cursor.clearSelection()
         cursor.setPosition(cursor.position() - units, QTextCursor.MoveMode.KeepAnchor)
         cursor.insertText(f"{line.key} ")

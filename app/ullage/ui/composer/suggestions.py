@@ -10,7 +10,7 @@ from ullage.domain.errors import UllageError
 from ullage.domain.text import shorten_middle
 from ullage.ui.app_state import AppState
 from ullage.ui.composer.composer import Composer
-from ullage.ui.line_list import LineList, ListLine
+from ullage.ui.line_list import FOLDER_CHARS, LineList, ListLine, path_line
 from ullage.ui.theme.tokens import XS, S
 from ullage.ui.widgets import Card, Label
 
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 MAX_FILES = 30
 
 _VISIBLE_LINES = 7
-_FOLDER_CHARS = 44
 _LOOKING = "Looking for files…"
 _PARTIAL = "The project is too large to list in full, so some files are missing here."
 _NO_MATCH = "No file matches. Ignored files are not listed: write the path instead."
@@ -199,7 +198,7 @@ def _command(name: str, arguments: str, purpose: str) -> ListLine:
 
 
 def _resource(resource: "ResourceMention") -> ListLine:
-    note = shorten_middle(resource.mention[1:], _FOLDER_CHARS)
+    note = shorten_middle(resource.mention[1:], FOLDER_CHARS)
     return ListLine(
         key=resource.mention, text=resource.name, note=note, icon="server", tip=resource.mention
     )
@@ -207,7 +206,4 @@ def _resource(resource: "ResourceMention") -> ListLine:
 
 def _file(path: str) -> ListLine:
     """A mention is only the path. The model reads what it needs, and that can be folded later."""
-    folder, _, name = path.rstrip("/").rpartition("/")
-    icon = "folder" if path.endswith("/") else "file"
-    shown = folder if len(folder) <= _FOLDER_CHARS else f"…{folder[-_FOLDER_CHARS:]}"
-    return ListLine(key=f"`{path}`", text=name, note=shown, icon=icon, tip=path)
+    return path_line(path, f"`{path}`")

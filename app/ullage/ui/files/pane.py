@@ -45,8 +45,8 @@ class FilesPane(QWidget):
         self._name, self._folder = ElidedLabel(kind="strong"), ElidedLabel(kind="muted")
         self._quote = quote_button(viewer.quote_selection)
         self._mode = Button(kind="quiet", on_click=viewer.toggle_source)
-        self._edit = icon_button("open", "Open in editor", self._open_in_editor, "Open in editor")
-        self._tree_button = icon_button("sidebar", "File tree", self._toggle_tree, "File tree")
+        self._edit = icon_button("open", "Open in editor", self._open_in_editor)
+        self._tree_button = icon_button("sidebar", "File tree", self._toggle_tree)
         go_to = icon_button("search", "Go to file…", self.quick_open, "Go to file")
         close = icon_button("close", "Close the files", self.closed.emit, "Close")
         tools = self._quote, self._mode, self._edit, go_to, close

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QLineEdit, QWidget
 
 from ullage.agent.api import ProjectFiles
 from ullage.domain.errors import UllageError
-from ullage.ui.line_list import ListLine
+from ullage.ui.line_list import path_line
 from ullage.ui.query_sheet import QuerySheet
 from ullage.ui.tasks import TaskRunner
 
@@ -62,7 +62,7 @@ class QuickOpen(QuerySheet):
             paths = await self._files.find(words := self._typed()[0], _MAX_RESULTS)
             if self._is_open and search == self._searches:
                 if paths != self._paths:  # Otherwise the line that the user has moved to stays.
-                    self.list_lines(list(map(_line_for, paths)), "")
+                    self.list_lines([path_line(path, path) for path in paths], "")
                 self._words, self._paths = words, paths
                 self.status.present(self._status or ("" if paths else "No file matches."))
 
@@ -74,10 +74,3 @@ class QuickOpen(QuerySheet):
         text = self.query.text().replace(" ", "")
         place = _LINE.search(text)
         return (text[: place.start()], int(place[1] or 0) or None) if place else (text, None)
-
-
-def _line_for(path: str) -> ListLine:
-    folder, _, name = path.rstrip("/").rpartition("/")
-    icon = "folder" if path.endswith("/") else "file"
-    note = folder if len(folder) <= 48 else f"…{folder[-47:]}"
-    return ListLine(key=path, text=name, icon=icon, note=note, tip=path)

@@ -26,6 +26,7 @@ from PySide6.QtWidgets import QPlainTextEdit, QTextEdit, QWidget
 
 from ullage.ui.theme.tokens import M, S, colors, keep_styled, mono_font
 from ullage.ui.transcript.highlight import token_color
+from ullage.ui.widgets import utf16_length
 
 # Qt lays out a line whole, so a longer one, as in minified code, is shown as several rows.
 _ROW_MAX_CHARS = 2000
@@ -148,7 +149,7 @@ class SourceView(QPlainTextEdit):
     def _paint_spans(self, block: QTextBlock, spans: list[tuple[str, str]]) -> None:
         ranges, start = [], 0
         for text, color in spans:
-            length = _qt_length(text)
+            length = utf16_length(text)
             if color != "text":
                 each = QTextLayout.FormatRange()
                 each.start, each.length, each.format = (
@@ -172,9 +173,9 @@ class SourceView(QPlainTextEdit):
             start = 0
             for before in block.text().lower().split(self._query.lower())[:-1]:
                 if len(marks) < _MAX_MARKS:
-                    cursor, start = QTextCursor(block), start + _qt_length(before)
+                    cursor, start = QTextCursor(block), start + utf16_length(before)
                     cursor.setPosition(block.position() + start)
-                    start += _qt_length(self._query)
+                    start += utf16_length(self._query)
                     cursor.setPosition(block.position() + start, QTextCursor.MoveMode.KeepAnchor)
                     marks.append(_shaded(cursor, colors().pressed))
         self.setExtraSelections(marks)
@@ -241,8 +242,3 @@ def _shaded(cursor: QTextCursor, color: str) -> QTextEdit.ExtraSelection:
     mark.cursor = cursor
     mark.format.setBackground(QColor(color))
     return mark
-
-
-def _qt_length(text: str) -> int:
-    """Qt counts a character outside the basic plane, such as an emoji, as two."""
-    return len(text) if text.isascii() else len(text.encode("utf-16-le", "replace")) // 2

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QPoint, QStandardPaths, Qt
 from PySide6.QtGui import QAction, QContextMenuEvent, QGuiApplication, QKeyEvent, QMouseEvent
-from PySide6.QtWidgets import QFileDialog, QLineEdit, QMenu, QWidget
+from PySide6.QtWidgets import QFileDialog, QLineEdit, QWidget
 
 from ullage.domain.titles import MAX_TITLE_CHARS
 from ullage.ui import conversations
@@ -29,7 +29,7 @@ from ullage.ui.sidebar.outline import (
     grouped,
 )
 from ullage.ui.view_state import view_state
-from ullage.ui.widgets import Button, Label
+from ullage.ui.widgets import Button, Label, popup_menu
 from ullage_daemon.protocol.records import record
 
 if TYPE_CHECKING:
@@ -81,7 +81,7 @@ class ConversationActions:
                 else "Dismiss the failure"
             )
             choices[:0] = [(text, self._dismiss), None]
-        menu = self._menu()
+        menu = popup_menu(self.owner.window())
         for choice in choices:
             if choice:
                 menu.addAction(choice[0], partial(choice[1], subject))
@@ -90,7 +90,7 @@ class ConversationActions:
         menu.popup(place - QPoint(menu.sizeHint().width() * leftwards, 0))
 
     def show_project_menu(self, project: str, place: QPoint) -> None:
-        menu, state = self._menu(), self.state
+        menu, state = popup_menu(self.owner.window()), self.state
         menu.addAction(
             "New conversation here", lambda: state.tasks.spawn(start_conversation(state, project))
         )
@@ -153,11 +153,6 @@ class ConversationActions:
     def _toggle_unread(self, subject: "ConversationRow") -> None:
         state = self.state
         state.tasks.spawn(conversations.set_unread(state, subject.id, not subject.is_unread))
-
-    def _menu(self) -> QMenu:
-        menu = QMenu(self.owner.window())
-        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        return menu
 
 
 class ConversationList(LineList):

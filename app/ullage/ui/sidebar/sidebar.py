@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QKeySequence
 from PySide6.QtWidgets import QFileDialog, QFrame, QLineEdit, QWidget
 
 from ullage.domain.errors import UllageError
@@ -15,7 +14,7 @@ from ullage.ui.app_state import AppState
 from ullage.ui.conversations import start_conversation
 from ullage.ui.overlay import Sheet
 from ullage.ui.theme.tokens import XS, L, S
-from ullage.ui.widgets import Button, ErrorLabel, Icon, Label, column, icon_button, row
+from ullage.ui.widgets import Button, ErrorLabel, Icon, Label, column, icon_button, keys_label, row
 
 if TYPE_CHECKING:
     from ullage.ui.sidebar.conversations import ConversationList
@@ -104,8 +103,7 @@ class Sidebar(QFrame):
 
 
 def _tip(button: Button, keys: str) -> str:
-    native = QKeySequence(keys).toString(QKeySequence.SequenceFormat.NativeText)
-    return f"{button.accessibleName().rstrip('…')} ({native})"
+    return f"{button.accessibleName().rstrip('…')} ({keys_label(keys)})"
 
 
 def ask_for_folder(owner: QWidget, state: AppState) -> None:

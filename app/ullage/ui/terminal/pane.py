@@ -44,10 +44,8 @@ class TerminalPane(QWidget):
         self._problem.hide()
         self._quote = quote_button(self._quote_selection)
         self._restart = Button("Start again", "quiet", icon="retry", on_click=self.start)
-        self._end = icon_button("stop", "End the shell", self._hang_up, "End the shell")
-        hide = icon_button(
-            "chevron-down", "Hide the terminal", self.closed.emit, "Hide the terminal"
-        )
+        self._end = icon_button("stop", "End the shell", self._hang_up)
+        hide = icon_button("chevron-down", "Hide the terminal", self.closed.emit)
         bar = _DragBar(self)
         parts = self._status, self._links, self._quote, self._restart, self._end, hide
         bar.setLayout(

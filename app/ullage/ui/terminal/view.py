@@ -20,7 +20,7 @@ from PySide6.QtGui import (
     QResizeEvent,
     QWheelEvent,
 )
-from PySide6.QtWidgets import QAbstractScrollArea, QFrame, QMenu
+from PySide6.QtWidgets import QAbstractScrollArea, QFrame
 
 from ullage.ui.quoting import QUOTE_KEYS
 from ullage.ui.terminal import TERMINAL_KEYS
@@ -30,6 +30,7 @@ from ullage.ui.terminal.painting import GridPainter
 from ullage.ui.terminal.screen import CellPosition
 from ullage.ui.theme.tokens import XS, M, colors, keep_styled
 from ullage.ui.transcript.links import links_in
+from ullage.ui.widgets import popup_menu
 
 _Modifier, _Button = Qt.KeyboardModifier, Qt.MouseButton
 _CLIPBOARD = "Ctrl+" if sys.platform == "darwin" else "Ctrl+Shift+"
@@ -213,8 +214,7 @@ class TerminalView(QAbstractScrollArea):
     def contextMenuEvent(self, event: QContextMenuEvent) -> None:
         if event.reason() is QContextMenuEvent.Reason.Mouse and self._wants_mouse(event):
             return
-        menu = QMenu(self)
-        menu.aboutToHide.connect(menu.deleteLater)
+        menu = popup_menu(self)
         for text, keys in [
             ("Copy", f"{_CLIPBOARD}C"),
             ("Paste", f"{_CLIPBOARD}V"),

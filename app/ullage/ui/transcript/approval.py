@@ -13,7 +13,17 @@ from ullage.ui.theme.tokens import CARD_RADIUS, SMALL_PX, XS, L, M, S, colors, f
 from ullage.ui.transcript.calls import diff_body
 from ullage.ui.transcript.listings import DiffRow, ListingRow, listing
 from ullage.ui.transcript.row import Panel, TranscriptRow, WidgetRow
-from ullage.ui.widgets import Button, ButtonKind, Icon, Label, column, holder, row, write_line
+from ullage.ui.widgets import (
+    Button,
+    ButtonKind,
+    Icon,
+    Label,
+    column,
+    holder,
+    keys_label,
+    row,
+    write_line,
+)
 
 _PANEL = Panel("surface", "accent", CARD_RADIUS)
 # A click or a key that was meant for whatever was there before must not answer the prompt.
@@ -50,7 +60,7 @@ class _KeyedButton(Button):
 
     def __init__(self, text: str, kind: ButtonKind, keys: QKeySequence) -> None:
         super().__init__(text, kind)
-        self._keys = keys.toString(QKeySequence.SequenceFormat.NativeText)
+        self._keys = keys_label(keys)
         width = QFontMetrics(font(SMALL_PX)).horizontalAdvance(self._keys)
         self.setStyleSheet(f"padding-right: {S + width + M}px")
 
@@ -150,7 +160,7 @@ class _ChoiceButton(Button):
     def __init__(self, text: str, keys: QKeySequence) -> None:
         super().__init__()
         self.setAccessibleName(text)
-        shortcut = Label(keys.toString(QKeySequence.SequenceFormat.NativeText), "caption")
+        shortcut = Label(keys_label(keys), "caption")
         self._row = row(Label(text, wrap=True), shortcut)
         self._row.setStretch(0, 1)
         self._row.setContentsMargins(M, S, M, S)

@@ -18,18 +18,13 @@ class Control(NamedTuple):
     act: Callable[[], object]
 
 
-class IconButton(Button):
-    def __init__(self, name: str, icon: str) -> None:
-        super().__init__(kind="quiet", icon=icon)
-        self.setAccessibleName(name)
-        self.setToolTip(name)
-
-
-class HoverButton(IconButton):
+class HoverButton(Button):
     """A button that keeps its space and takes Tab, but is painted only if focused or lit."""
 
     def __init__(self, control: Control, is_lit: Callable[[], bool]) -> None:
-        super().__init__(control.name, control.icon)
+        super().__init__(kind="quiet", icon=control.icon)
+        self.setAccessibleName(control.name)
+        self.setToolTip(control.name)
         self._is_lit = is_lit
         self.clicked.connect(lambda: control.act())
 

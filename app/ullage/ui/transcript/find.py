@@ -20,13 +20,12 @@ from ullage.domain.messages import AssistantMessage, ToolResult, UserMessage
 from ullage.domain.rewrites import Compaction, Rewound
 from ullage.ui.theme.tokens import XS, L, S, scaled
 from ullage.ui.transcript.calls import output_of
-from ullage.ui.transcript.controls import IconButton
 from ullage.ui.transcript.fold_header import FoldRow
 from ullage.ui.transcript.inline import plain
 from ullage.ui.transcript.paged_view import PagedView
 from ullage.ui.transcript.pieces import pieces
 from ullage.ui.transcript.row import TranscriptRow, all_rows
-from ullage.ui.widgets import Card, Label, row
+from ullage.ui.widgets import ENTER_KEYS, Card, Label, icon_button, row
 
 MAX_CHARS = 500
 _TYPING_MS = 120
@@ -46,12 +45,9 @@ class FindBar(Card):
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)  # A click on a button leaves the caret here.
         self.setFocusProxy(self._field)
         self._count = Label(kind="caption")
-        previous = IconButton("Previous match", "chevron-up")
-        following = IconButton("Next match", "chevron-down")
-        self._steps, close = [previous, following], IconButton("Close find", "close")
-        previous.clicked.connect(lambda: self.step(-1))
-        following.clicked.connect(lambda: self.step(1))
-        close.clicked.connect(self.dismiss)
+        previous = icon_button("chevron-up", "Previous match", lambda: self.step(-1))
+        following = icon_button("chevron-down", "Next match", lambda: self.step(1))
+        self._steps, close = [previous, following], icon_button("close", "Close find", self.dismiss)
         self._count.setContentsMargins(0, 0, S, 0)
         self.body.addLayout(row(self._field, self._count, *self._steps, close, spacing=0))
         self._typing = QTimer(self, singleShot=True, interval=_TYPING_MS)
@@ -89,7 +85,7 @@ class FindBar(Card):
         self._finder = self._unsubscribe = None
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+        if event.key() in ENTER_KEYS:
             self.step(-1 if event.modifiers() & Qt.KeyboardModifier.ShiftModifier else 1)
         else:
             super().keyPressEvent(event)

@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QAbstractScrollArea, QApplication, QFrame, QWidget
 
 from ullage.ui.theme.tokens import COLUMN_WIDTH, XL, L, colors, look
 from ullage.ui.transcript.row import TranscriptRow
+from ullage.ui.widgets import height_at
 
 _OUT_OF_SIGHT = -(2**14)
 
@@ -89,7 +90,7 @@ class RowScroller(QAbstractScrollArea):
 
     def event(self, event: QEvent) -> bool:
         if event.type() is QEvent.Type.LayoutRequest and any(
-            _height_of(widget, widget.width()) != row.height for row, widget in self.widgets.items()
+            height_at(widget, widget.width()) != row.height for row, widget in self.widgets.items()
         ):
             self._lay_out()
         return super().event(event)
@@ -178,7 +179,7 @@ class RowScroller(QAbstractScrollArea):
             row.stale = False
             row.fill(widget)
         width = column.width() - row.left(column.width())
-        row.height = _height_of(widget, width)
+        row.height = height_at(widget, width)
         return widget
 
     def _release_parked(self) -> None:
@@ -227,11 +228,6 @@ class RowScroller(QAbstractScrollArea):
         if not 0 < index < len(rows):
             return False
         return rows[index].gap == 0 and rows[index].panel == rows[index - 1].panel
-
-
-def _height_of(widget: QWidget, width: int) -> int:
-    wraps = widget.hasHeightForWidth()
-    return widget.heightForWidth(width) if wraps else widget.sizeHint().height()
 
 
 def _paint_panel(painter: QPainter, row: TranscriptRow, box: QRectF) -> None:

@@ -14,10 +14,10 @@ from ullage.ui.theme.icons import ICON_PX
 from ullage.ui.theme.tokens import M, S, colors
 from ullage.ui.transcript.changed_files import ChangedFiles
 from ullage.ui.transcript.commands import TranscriptActions
-from ullage.ui.transcript.controls import CopyButton, IconButton
+from ullage.ui.transcript.controls import CopyButton
 from ullage.ui.transcript.row import TranscriptRow
 from ullage.ui.transcript.turn_facts import TurnFacts
-from ullage.ui.widgets import Button, ElidedLabel, Label, row
+from ullage.ui.widgets import Button, ElidedLabel, Label, icon_button, row
 from ullage.ui.wording import duration
 from ullage.usage.labels import cost_label, turn_label
 
@@ -149,7 +149,7 @@ class _FooterLine(QWidget):
         self._footer = footer
         turn, rewinding = footer.turn, footer.commands.rewinding
         self._label = ElidedLabel(kind="caption")
-        self._fork, retry = IconButton("Fork from here", "fork"), IconButton("Retry…", "retry")
+        self._fork, retry = icon_button("fork", "Fork from here"), icon_button("retry", "Retry…")
         self._copy = CopyButton(lambda: turn.answer, "Copy the reply")
         self._fork.clicked.connect(lambda: rewinding.fork(turn.answer_seq))
         retry.clicked.connect(lambda: rewinding.retry(footer.seq, retry))

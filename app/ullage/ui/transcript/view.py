@@ -22,7 +22,7 @@ from ullage.ui.transcript.links import file_at, is_web, safe_to_open
 from ullage.ui.transcript.row import SearchHighlight, TranscriptRow
 from ullage.ui.transcript.scroller import RowScroller
 from ullage.ui.transcript.text_row import END, LinkedText, TextRow, TextWidget, cursor_over
-from ullage.ui.widgets import plain_tip
+from ullage.ui.widgets import ENTER_KEYS, plain_tip, popup_menu
 
 Range = tuple[TranscriptRow, int, int]
 """A row, and two positions in its text."""
@@ -173,7 +173,7 @@ class TranscriptView(RowScroller):
             self.to_start()
         elif event.key() == Qt.Key.Key_End:
             self.follow()
-        elif event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+        elif event.key() in ENTER_KEYS:
             if (text := self._focused_text()) and text.focused_link and not event.isAutoRepeat():
                 self._open(text.focused_link.address)
         else:
@@ -194,8 +194,7 @@ class TranscriptView(RowScroller):
         return moved
 
     def contextMenuEvent(self, event: QContextMenuEvent) -> None:
-        menu = QMenu(self)
-        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        menu = popup_menu(self)
         has_selection = self._selection is not None and self._selection[0] != self._selection[1]
         menu.addAction("Copy", self.copy).setEnabled(has_selection)
         if link := self._link_at(event.pos()):

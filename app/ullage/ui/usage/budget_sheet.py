@@ -10,7 +10,7 @@ from ullage.ui.app_state import AppState
 from ullage.ui.overlay import FormSheet
 from ullage.ui.settings.config_sync import save
 from ullage.ui.theme.tokens import M, S
-from ullage.ui.widgets import Button, ErrorLabel, Label, row
+from ullage.ui.widgets import Button, ErrorLabel, Label
 
 ABOUT_BUDGETS = (
     "Work pauses before a request could pass a limit, and waits for you to resume it. "
@@ -51,12 +51,7 @@ class BudgetSheet(FormSheet):
         self._auto_resume = QCheckBox("Resume by itself when a provider's quota is renewed")
         self._auto_resume.setChecked(self._budget.auto_resume)
         self._error = ErrorLabel()
-        cancel, submit = (
-            Button("Cancel"),
-            Button("Save and resume" if paused else "Save", "primary"),
-        )
-        cancel.clicked.connect(self.dismiss)
-        submit.clicked.connect(self._submit)
+        submit = Button("Save and resume" if paused else "Save", "primary", on_click=self._submit)
         first = self._fields.get(key or "", self._fields["cost_budget_per_user"])
         self.present(
             Label("Budgets", "heading"),
@@ -64,7 +59,7 @@ class BudgetSheet(FormSheet):
             grid,
             self._auto_resume,
             self._error,
-            row(None, cancel, submit),
+            self.button_row(submit),
             focus=first,
         )
         first.selectAll()
@@ -104,8 +99,7 @@ class BudgetSheet(FormSheet):
             await save(self._state, {("budget", key): value for key, value in changed.items()})
         except UllageError as error:
             self.setEnabled(True)
-            self._error.setText(error.message)
-            self._error.show()
+            self._error.present(error.message)
         else:
             self.dismiss()
             if self._paused:
