@@ -1,6 +1,7 @@
-"""Formats the counts, durations and project names that several features show."""
+"""Formats the numbers, durations, lists and project names that several features show."""
 
 import math
+from collections.abc import Sequence
 from pathlib import Path
 
 from ullage.domain.locations import authority_of, folder_of, is_remote
@@ -17,6 +18,30 @@ def short_number(number: float) -> str:
         if rounded >= size:
             return f"{rounded / size:g}{suffix}"
     return f"{rounded:g}"
+
+
+def decimal_text(number: float) -> str:
+    """Write a number in full for a field, with no zeros after its last decimal."""
+    return f"{number:,.10f}".rstrip("0").rstrip(".")
+
+
+def money_text(amount: float) -> str:
+    """Write an amount as `decimal_text` does, but with two digits for any cents."""
+    text = decimal_text(amount)
+    return f"{text}0" if text[-2:-1] == "." else text
+
+
+def signed_counts(added: int, removed: int) -> list[tuple[str, str]]:
+    """Return the counts of changed lines that are not zero, each with its colour's name."""
+    counts = [("+", added, "added"), ("−", removed, "danger")]
+    return [(f"{sign}{lines:,}", color) for sign, lines, color in counts if lines]
+
+
+def some_of(names: Sequence[str], most: int = 4) -> str:
+    """Name the first few in a sentence, and count the rest."""
+    named = list(names[:most])
+    named += [f"{len(names) - most:,} more"] * (len(names) > most)
+    return " and ".join(filter(None, [", ".join(named[:-1]), *named[-1:]]))
 
 
 def duration(length_s: float) -> str:

@@ -17,10 +17,11 @@ from PySide6.QtGui import (
 )
 
 from ullage.ui.changes.pages import HEADER, DiffPages, Side, Tint, cell_of
-from ullage.ui.changes.wording import file_title, heading_of, signed_counts
+from ullage.ui.changes.wording import file_title, heading_of
 from ullage.ui.theme.icons import paint_icon
 from ullage.ui.theme.tokens import RADIUS, SMALL_PX, XS, M, S, colors, font, mono_font, scaled
 from ullage.ui.widgets import utf16_length, write_line
+from ullage.ui.wording import signed_counts
 from ullage_daemon.protocol.review import Cell, Row
 
 # These characters would break a line, hide in it, or reorder it on screen.
@@ -159,7 +160,7 @@ class DiffRowPainter:
         if self._pages.can_revert:
             write_line(painter, free, "Revert file", theme.accent, at_end=True)
             free.adjust(0, 0, -S, 0)
-        for text, color in reversed(signed_counts(file)):
+        for text, color in reversed(signed_counts(file.added, file.removed)):
             write_line(painter, free, text, getattr(theme, color), at_end=True)
         painter.setFont(font(weight=QFont.Weight.DemiBold))
         write_line(painter, free, file_title(file), theme.text)

@@ -15,10 +15,11 @@ from PySide6.QtCore import (
 from PySide6.QtGui import QColor, QKeyEvent, QPainter
 from PySide6.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
-from ullage.ui.changes.wording import file_title, line_counts, signed_counts
+from ullage.ui.changes.wording import file_title, line_counts
 from ullage.ui.theme.icons import ICON_PX, paint_icon
 from ullage.ui.theme.tokens import RADIUS, SMALL_PX, S, colors, font, keep_styled, scaled
 from ullage.ui.widgets import plain_tip, write_line
+from ullage.ui.wording import signed_counts
 from ullage_daemon.protocol.review import ChangedFile
 
 _LINE_HEIGHT = 28
@@ -142,7 +143,7 @@ class _FilePainter(QStyledItemDelegate):
         paint_icon(painter, icon, theme.muted, QRectF(box.left() + S, top, ICON_PX, ICON_PX))
         free = box.adjusted(2 * S + ICON_PX, 0, -S, 0)
         painter.setFont(font(SMALL_PX))
-        for text, color in reversed(signed_counts(file)):
+        for text, color in reversed(signed_counts(file.added, file.removed)):
             write_line(painter, free, text, getattr(theme, color), at_end=True)
         if file.status != "modified":
             write_line(painter, free, file.status, theme.muted, at_end=True)

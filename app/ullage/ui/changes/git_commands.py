@@ -14,10 +14,10 @@ from ullage.ui.app_state import AppState
 from ullage.ui.changes.branch_picker import BranchPicker
 from ullage.ui.changes.notice_bar import NoticeBar
 from ullage.ui.changes.sheets import CommitSheet, GuardedFilesSheet, PullRequestSheet, PushSheet
-from ullage.ui.changes.wording import BUSY, some_of
+from ullage.ui.changes.wording import BUSY
 from ullage.ui.overlay import is_covered
 from ullage.ui.tasks import TaskRunner
-from ullage.ui.wording import count
+from ullage.ui.wording import count, some_of
 from ullage_daemon.protocol.git import Branch
 
 _RESOLVE = (

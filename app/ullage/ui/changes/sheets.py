@@ -11,12 +11,11 @@ from PySide6.QtWidgets import QLineEdit, QPlainTextEdit, QWidget
 from ullage.agent.api import Committer, GitActions
 from ullage.domain.errors import UllageError
 from ullage.ui.changes.file_list import ChangedFileList
-from ullage.ui.changes.wording import some_of
 from ullage.ui.overlay import FormSheet
 from ullage.ui.tasks import TaskRunner
 from ullage.ui.theme.tokens import XS, scaled
 from ullage.ui.widgets import ENTER_KEYS, Button, ElidedLabel, Icon, Label, Part, column, row
-from ullage.ui.wording import count
+from ullage.ui.wording import count, some_of
 from ullage_daemon.protocol.git import OpenedPullRequest, PushPlan
 
 _VISIBLE_FILES, _VISIBLE_COMMITS = 4, 4

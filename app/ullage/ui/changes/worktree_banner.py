@@ -6,9 +6,10 @@ from ullage.agent.api import Conversation
 from ullage.domain.errors import UllageError
 from ullage.ui.app_state import AppState
 from ullage.ui.banners import Banner
-from ullage.ui.changes.wording import BUSY, some_of
+from ullage.ui.changes.wording import BUSY
 from ullage.ui.view_state import view_state
 from ullage.ui.widgets import Button
+from ullage.ui.wording import some_of
 from ullage_daemon.protocol.git import MissingFiles
 
 _SET_UP = (

@@ -17,6 +17,7 @@ from ullage.domain.window import parse_tokens
 from ullage.settings.schema import Price
 from ullage.ui.theme.tokens import XS, colors, keep_styled, scaled
 from ullage.ui.widgets import Label, column, row
+from ullage.ui.wording import decimal_text, money_text
 from ullage_daemon.protocol.records import record
 
 _NARROW_PX, _WIDE_PX = 130, 216
@@ -61,20 +62,11 @@ def _share(text: str) -> float | None:
     return percent / 100 if (percent := _percent(text)) and percent <= 100 else None
 
 
-def _decimal(value: float) -> str:
-    return f"{value:,.10f}".rstrip("0").rstrip(".")
-
-
-def _dollars(value: float) -> str:
-    text = _decimal(value)
-    return f"${text}0" if text[-2:-1] == "." else f"${text}"
-
-
 TEXT = Notation(str, str)
 NAMES = Notation(re.compile(r"[^\s,]+").findall, ", ".join)
 COUNT = Notation(_integer, "{:,}".format, "32000, 128k or 1m")
-DECIMAL = Notation(parse_dollars, _decimal, "1 or 0.7")
-DOLLARS = Notation(parse_dollars, _dollars, "5 or 0.50")
+DECIMAL = Notation(parse_dollars, decimal_text, "1 or 0.7")
+DOLLARS = Notation(parse_dollars, lambda amount: f"${money_text(amount)}", "5 or 0.50")
 PERCENT = Notation(_percent, "{}%".format, "80%")
 SHARE = Notation(_share, lambda value: f"{value:.0%}", "80%, from 1 to 100")
 

@@ -17,11 +17,11 @@ from ullage.ui.settings.config_sync import reload_config
 from ullage.ui.setup.step import SetupStep
 from ullage.ui.theme.tokens import XL, M
 from ullage.ui.widgets import Button, ElidedLabel, Label, column, holder, row
+from ullage.ui.wording import some_of
 
 
 def names_of(sources: Sequence[ConfigSource]) -> str:
-    *others, last = (source.name for source in sources)
-    return f"{', '.join(others)} and {last}" if others else last
+    return some_of([source.name for source in sources])
 
 
 class ImportStep(SetupStep):

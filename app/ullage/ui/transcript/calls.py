@@ -4,7 +4,6 @@ import re
 from enum import StrEnum, auto
 
 from ullage.domain.messages import ToolResult
-from ullage.ui.transcript.fold_header import Mark
 
 _FILE_HEADER = re.compile(
     r"^Index: .*\n--- (?:a/(.*)|/dev/null)\n\+\+\+ (?:b/(.*)|/dev/null)\n", re.MULTILINE
@@ -73,11 +72,6 @@ def state_of(result: ToolResult) -> CallState:
             if excuse.match(result.text, endpos=_EXCUSE_CHARS):
                 return state
     return CallState.FAILED
-
-
-def count_marks(added: int, removed: int) -> list[Mark]:
-    counts = [("+", added, "added"), ("−", removed, "danger")]
-    return [(f"{sign}{lines:,}", color) for sign, lines, color in counts if lines]
 
 
 def is_diff(result: ToolResult) -> bool:

@@ -9,12 +9,11 @@ from PySide6.QtWidgets import QAbstractButton, QWidget
 
 from ullage.domain.errors import UllageError
 from ullage.ui.theme.tokens import SMALL_PX, XS, M, colors, font, mono_font, scaled
-from ullage.ui.transcript.calls import count_marks
 from ullage.ui.transcript.commands import TranscriptActions
 from ullage.ui.transcript.row import Panel, TranscriptRow
 from ullage.ui.transcript.turn_facts import TurnFacts
 from ullage.ui.widgets import Button, Label, column, refill, row, write_line
-from ullage.ui.wording import count
+from ullage.ui.wording import count, signed_counts
 from ullage_daemon.protocol.review import ChangedFile, Totals
 
 _LISTED_FILES = 5
@@ -105,7 +104,7 @@ class _FileLine(QAbstractButton):
         super().__init__()
         self._path = " ".join(file.path.splitlines())
         status = [] if file.status == "modified" else [(file.status, "muted")]
-        self._marks = [*status, *count_marks(file.added, file.removed)]
+        self._marks = [*status, *signed_counts(file.added, file.removed)]
         self.setAccessibleName(" ".join([self._path, *(text for text, _ in self._marks)]))
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.setCursor(Qt.CursorShape.PointingHandCursor)

@@ -17,7 +17,6 @@ from ullage.ui.transcript.calls import (
     KINDS,
     CallKind,
     CallState,
-    count_marks,
     first_changed_line,
     is_diff,
     output_of,
@@ -36,6 +35,7 @@ from ullage.ui.transcript.row import (
     TranscriptRow,
     WidgetRow,
 )
+from ullage.ui.wording import signed_counts
 
 _PANEL = Panel("surface", "border")
 _SUBJECT_CHARS = 200
@@ -92,7 +92,7 @@ class ToolCard(Markable):
         marks: list[Mark] = []
         if is_diff(result):
             diff = output_of(result)
-            marks += count_marks(diff.count("\n+"), diff.count("\n-"))
+            marks += signed_counts(diff.count("\n+"), diff.count("\n-"))
             if self._text.path:
                 self._offer_file(FileReference(self._text.path, first_changed_line(diff)))
         self.state, self.is_finished = state_of(result), True

@@ -11,6 +11,7 @@ from ullage.ui.overlay import FormSheet
 from ullage.ui.settings.config_sync import save
 from ullage.ui.theme.tokens import M, S
 from ullage.ui.widgets import Button, ErrorLabel, Label
+from ullage.ui.wording import decimal_text
 
 ABOUT_BUDGETS = (
     "Work pauses before a request could pass a limit, and waits for you to resume it. "
@@ -67,7 +68,7 @@ class BudgetSheet(FormSheet):
     def _field(self, key: str, name: str, when_empty: str = "No limit") -> QLineEdit:
         value = getattr(self._budget, key)
         is_off = value is None or (key == _NOTICE and not value)
-        text = "" if is_off else f"{value:,.10f}".rstrip("0").rstrip(".")
+        text = "" if is_off else decimal_text(value)
         field = self._fields[key] = QLineEdit(text, placeholderText=when_empty)
         field.setAccessibleName(name)
         field.returnPressed.connect(self._submit)

@@ -12,6 +12,7 @@ from ullage.ui.app_state import AppState
 from ullage.ui.overlay import FormSheet
 from ullage.ui.theme.tokens import M, S
 from ullage.ui.widgets import Button, ErrorLabel, Label, Part, plain_tip, row
+from ullage.ui.wording import money_text
 
 if TYPE_CHECKING:
     from ullage.agent.api import Conversation
@@ -51,8 +52,7 @@ def form(*lines: tuple[str, Part]) -> QGridLayout:
 class StopConditionFields:
     def __init__(self, conditions: "StopConditions", when_empty: str) -> None:
         amount = conditions.max_cost or conditions.max_tokens
-        text = f"{amount:,.10f}".rstrip("0").rstrip(".") if amount else ""
-        text += "0" * (text[-2:-1] == ".")  # Cents are written with two digits.
+        text = money_text(amount) if amount else ""
         self.amount = QLineEdit(text, placeholderText=when_empty)
         self.amount.setAccessibleName("Limit")
         unit = "tokens" if conditions.max_tokens else "dollars"
