@@ -8,16 +8,13 @@ import re
 from bisect import bisect
 from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
 from itertools import accumulate, groupby
 from pathlib import PurePosixPath
 from typing import Literal, NamedTuple
 
-from pygments.lexers import find_lexer_class_for_filename
-
 from ullage.agent.api import Review
 from ullage.domain.errors import UllageError
-from ullage.ui.transcript.highlight import highlight
+from ullage.ui.transcript.highlight import Span, by_line, highlight, language_of
 from ullage_daemon.protocol.review import ROWS_PAGE, Cell, ChangedFile, DiffOutline, Row
 
 Side = Literal["old", "new"]
@@ -75,33 +72,26 @@ def tints_of(path: str, rows: Sequence[Row]) -> Tints:
     Each version of each hunk is lexed alone, so one that starts inside a string may be off.
     """
     tints: Tints = {}
-    sides: list[Side] = ["old", "new"] if (language := _language(PurePosixPath(path).name)) else []
+    sides: list[Side] = (
+        ["old", "new"] if (language := language_of(PurePosixPath(path).name)) else []
+    )
     for side in sides:
         for _, hunk in groupby(rows, lambda row: row.hunk):
             cells = [cell for row in hunk if (cell := cell_of(row, side)) and not cell.is_cut]
-            lines = _by_line(highlight("\n".join(cell.text for cell in cells), language))
+            lines = map(
+                _tints, by_line(highlight("\n".join(cell.text for cell in cells), language))
+            )
             tints |= {(side, cell.number): line for cell, line in zip(cells, lines, strict=False)}
     return tints
 
 
-def _by_line(spans: Sequence[tuple[str, str]]) -> list[list[Tint]]:
-    lines: list[list[Tint]] = [[]]
-    at = 0
-    for text, color in spans:
-        for number, piece in enumerate(text.split("\n")):
-            if number:
-                lines.append([])
-                at = 0
-            if piece and color != "text":
-                lines[-1].append((at, at + len(piece), color))
-            at += len(piece)
-    return lines
-
-
-@lru_cache(maxsize=64)
-def _language(name: str) -> str:
-    aliases = getattr(find_lexer_class_for_filename(name), "aliases", None)
-    return aliases[0] if aliases else ""
+def _tints(spans: list[Span]) -> list[Tint]:
+    ends = accumulate(len(text) for text, _ in spans)
+    return [
+        (end - len(text), end, color)
+        for end, (text, color) in zip(ends, spans, strict=True)
+        if text and color != "text"
+    ]
 
 
 # This many pages fill several screens, however tall the screen is.

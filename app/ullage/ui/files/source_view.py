@@ -6,9 +6,6 @@ from collections.abc import Iterator
 from functools import lru_cache
 from itertools import islice
 
-from pygments.lexer import Lexer
-from pygments.lexers import get_lexer_for_filename
-from pygments.util import ClassNotFound
 from PySide6.QtCore import QRect, Qt
 from PySide6.QtGui import (
     QColor,
@@ -25,7 +22,7 @@ from PySide6.QtGui import (
 from PySide6.QtWidgets import QPlainTextEdit, QTextEdit, QWidget
 
 from ullage.ui.theme.tokens import M, S, colors, keep_styled, mono_font
-from ullage.ui.transcript.highlight import token_color
+from ullage.ui.transcript.highlight import by_line, language_of, lex, lexer_for
 from ullage.ui.widgets import utf16_length
 
 # Qt lays out a line whole, so a longer one, as in minified code, is shown as several rows.
@@ -83,11 +80,11 @@ class SourceView(QPlainTextEdit):
 
     async def colour(self, name: str) -> None:
         """Colour what was loaded. A text with very long lines stays plain: it would take long."""
-        lexer = await asyncio.to_thread(_lexer_for, name)
+        lexer = await asyncio.to_thread(lambda: lexer_for(language_of(name)))
         if lexer is None or len(set(self._numbers)) < len(self._rows):
             return
         block, pause_at_s = self.document().begin(), 0.0
-        for spans in _spans_by_line(lexer, "\n".join(self._rows) + "\n"):
+        for spans in by_line(lex("\n".join(self._rows) + "\n", lexer)):
             if time.monotonic() > pause_at_s:
                 await asyncio.sleep(0)
                 pause_at_s = time.monotonic() + _SLICE_S
@@ -208,26 +205,6 @@ def _rows_of(text: str, first_line: int) -> Iterator[tuple[int, str]]:
     for number, line in enumerate(text.removesuffix("\n").split("\n"), first_line):
         for start in range(0, len(line) or 1, _ROW_MAX_CHARS):
             yield number, line[start : start + _ROW_MAX_CHARS].translate(_NOT_LINE_ENDS)
-
-
-def _spans_by_line(lexer: Lexer, text: str) -> Iterator[list[tuple[str, str]]]:
-    spans: list[tuple[str, str]] = []
-    for _, kind, token in lexer.get_tokens_unprocessed(text):
-        *ended, rest = token.split("\n")
-        for piece in ended:
-            yield [*spans, (piece, token_color(kind))]
-            spans = []
-        spans.append((rest, token_color(kind)))
-
-
-@lru_cache(maxsize=64)
-def _lexer_for(name: str) -> Lexer | None:
-    for spelling in (name, name.lower()):
-        try:
-            return get_lexer_for_filename(spelling)
-        except ClassNotFound:
-            continue
-    return None
 
 
 @lru_cache(maxsize=32)
