@@ -16,7 +16,7 @@ from ullage.ui.changes.title_bar import ChangesSwitch
 from ullage.ui.commands.standard import add_standard_actions
 from ullage.ui.composer.draft_controller import DraftController
 from ullage.ui.composer.parts import complete_composer
-from ullage.ui.composer.queue_and_cost import BackgroundList, QueueList
+from ullage.ui.composer.pending import BackgroundList, QueueList
 from ullage.ui.help.menu import Help
 from ullage.ui.later_windows import LaterWindows
 from ullage.ui.loop import QtLoop

@@ -164,7 +164,7 @@ class TitleBar(QFrame):
 
     def _add_more(self) -> Button:
         """Add the conversation's menu button, which the first paint does without."""
-        from ullage.ui.sidebar.conversations import ConversationActions
+        from ullage.ui.sidebar.conversation_actions import ConversationActions
 
         def show_menu() -> None:
             if front := self._state.front_row:

@@ -13,7 +13,7 @@ from PySide6.QtGui import QImage
 from tests.fakes.provider import reply
 from tests.harness import ULLAGE
 from ullage.settings.config_file import edit_config
-from ullage.ui.tray.tray import TILES
+from ullage.ui.tray.icon import TILES
 
 NEEDS = ["Xvfb", "openbox", "trayer", "xdotool", "import"]
 pytestmark = pytest.mark.skipif(not all(map(shutil.which, NEEDS)), reason=f"needs {NEEDS}")

@@ -6,7 +6,8 @@ from tests.fakes.provider import call, error, reply
 from ullage.domain.events import Entry, Outcome, TurnEnd
 from ullage.domain.modes import Mode
 from ullage.settings.config_file import edit_config
-from ullage.ui.tray.tray import LONG_TURN_S, Tray, alert_for
+from ullage.ui.tray.notifier import LONG_TURN_S, alert_for
+from ullage.ui.tray.tray import Tray
 
 
 def menu(app):

@@ -24,13 +24,14 @@ from ullage.mcp.server import ServerState
 from ullage.settings.config_file import KeyPath
 from ullage.settings.schema import McpServerTable
 from ullage.ui.app_state import AppState
+from ullage.ui.background_job import BackgroundJob
 from ullage.ui.mcp.trust_sheet import review_trust, revoke_trust
 from ullage.ui.overlay import FormSheet, confirm
 from ullage.ui.settings.config_sync import save
 from ullage.ui.settings.controls import Switch
 from ullage.ui.settings.form import SettingRow, group
 from ullage.ui.setup.import_step import ImportSheet
-from ullage.ui.setup.step import BackgroundJob, LabelledField
+from ullage.ui.setup.step import LabelledField
 from ullage.ui.theme.tokens import XS, M
 from ullage.ui.widgets import (
     Button,

@@ -19,7 +19,8 @@ from ullage.ui.settings.config_sync import reload_config
 from ullage.ui.settings.descriptions import BUDGETS, CONTEXT, GENERAL, PERMISSIONS
 from ullage.ui.settings.form import Groups, LiveGroup, SettingRow, form, group
 from ullage.ui.settings.hooks import ABOUT_HOOKS, HooksSection
-from ullage.ui.settings.models_and_keys import model_form, models_section, providers_section
+from ullage.ui.settings.models import model_form, models_section
+from ullage.ui.settings.providers import providers_section
 from ullage.ui.theme.tokens import XL, XS, L, S, keep_styled, scaled
 from ullage.ui.usage.budget_sheet import ABOUT_BUDGETS
 from ullage.ui.voice.settings import VOICE

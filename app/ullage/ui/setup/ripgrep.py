@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QWidget
 from ullage.domain.errors import UllageError
 from ullage.settings.home import Home
 from ullage.settings.programs import CHANNEL, fetch_program, plan_fetch, size_label
-from ullage.ui.setup.step import BackgroundJob
+from ullage.ui.background_job import BackgroundJob
 from ullage.ui.theme.tokens import M, S
 from ullage.ui.widgets import Button, Card, Icon, Label, column, plain_tip, row
 

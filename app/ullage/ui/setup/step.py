@@ -1,69 +1,17 @@
-"""The base class of the set-up steps, their widgets, and the background job that each runs."""
+"""The base class of the set-up steps, and the widgets that they share."""
 
-import asyncio
-import logging
-from collections.abc import Awaitable, Callable
-
-from PySide6.QtCore import QObject, QRectF, QSize, Qt, Signal
+from PySide6.QtCore import QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QColor, QKeyEvent, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QAbstractButton, QProgressBar, QSizePolicy, QWidget
 
 from ullage.domain.errors import UllageError
+from ullage.ui.background_job import BackgroundJob
 from ullage.ui.theme.tokens import CARD_RADIUS, XS, L, M, colors
 from ullage.ui.widgets import ENTER_KEYS, Button, Card, ElidedLabel, Icon, Label, column, row
 
 # Only the end of another program's output is shown, since a whole log would bury the advice.
 _DETAIL_CHARS = 300
 _ICON_PX = 20
-
-
-class BackgroundJob(QObject):
-    """Work that ends with its widget. Starting new work cancels the old."""
-
-    failed = Signal(UllageError)
-    changed = Signal()
-    """Work has started or ended."""
-
-    def __init__(self, parent: QObject) -> None:
-        super().__init__(parent)
-        tasks = self._tasks = list[asyncio.Task[None]]()
-        parent.destroyed.connect(lambda: _cancel(tasks))
-
-    @property
-    def running(self) -> bool:
-        return bool(self._tasks)
-
-    def start(self, work: Callable[[], Awaitable[None]]) -> None:
-        _cancel(self._tasks)
-        self._tasks.append(asyncio.create_task(self._run(work)))
-        self.changed.emit()
-
-    def cancel(self) -> None:
-        _cancel(self._tasks)
-        self.changed.emit()
-
-    async def _run(self, work: Callable[[], Awaitable[None]]) -> None:
-        failure = None
-        try:
-            await work()
-        except UllageError as error:
-            failure = error
-        except Exception as error:  # Whatever it was, the page must not wait for ever.
-            logging.getLogger(__name__).exception("Set-up failed")
-            message = "Ullage met a fault of its own. Try again."
-            failure = UllageError("internal", message, str(error))
-        if asyncio.current_task() in self._tasks:
-            self._tasks.clear()
-            if failure:
-                self.failed.emit(failure)
-            self.changed.emit()
-
-
-def _cancel(tasks: list[asyncio.Task[None]]) -> None:
-    while tasks:
-        task = tasks.pop()
-        if not task.get_loop().is_closed():
-            task.cancel()
 
 
 class SetupStep(QWidget):

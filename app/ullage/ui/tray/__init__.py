@@ -1,3 +1,3 @@
 """The tray's icon and menu, and notifications. `controller` loads before the agent,
-so only `tray` may import `agent.api`.
+so only `tray` and `notifier` may import `agent.api`.
 """

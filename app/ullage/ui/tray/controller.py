@@ -33,7 +33,8 @@ class TrayController(QObject):
 
     def _enter_tray(self) -> None:
         if self._tray is None and (agent := self._window.state.agent):
-            from ullage.ui.tray.tray import Notifier, Tray  # It imports the agent.
+            from ullage.ui.tray.notifier import Notifier  # Both import the agent.
+            from ullage.ui.tray.tray import Tray
 
             self._tray = tray = Tray(self._window, agent)
             Notifier(self._window, tray)
