@@ -111,8 +111,9 @@ def _paint(app: "QApplication", window: "MainWindow") -> None:
 
     window.show()
     deadline_s = time.monotonic() + _PAINT_WAIT_S
+    # Key presses stay queued until the features that handle them are there.
     while not window.is_painted and time.monotonic() < deadline_s:
-        app.processEvents(QEventLoop.ProcessEventsFlag.ExcludeUserInputEvents)  # Keys wait.
+        app.processEvents(QEventLoop.ProcessEventsFlag.ExcludeUserInputEvents)
         time.sleep(0.001)
 
 

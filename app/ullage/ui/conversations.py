@@ -65,7 +65,7 @@ async def bring_forward(state: AppState, spec: ConversationSpec) -> None:
             state.tasks.spawn(mark_front_read(state))
 
 
-def put_away(state: AppState) -> None:
+def clear_front(state: AppState) -> None:
     """Leave the window with no conversation, so that its features stop following one."""
     state.page_wanted.emit("")
     before, state.conversation = state.conversation, None

@@ -77,7 +77,7 @@ class LaterWindows(QObject):
             await closed.wait()
         finally:
             unsubscribe()
-            conversations.put_away(state)
+            conversations.clear_front(state)
             state.windows.remove(state)
             state.blockSignals(True)
             await asyncio.gather(*state.tasks.stop(), return_exceptions=True)

@@ -75,7 +75,7 @@ class QtLoop(qasync.QEventLoop):  # type: ignore[misc]
         hooks = sys.get_asyncgen_hooks()
         sys.set_asyncgen_hooks(self._asyncgen_firstiter_hook, self._asyncgen_finalizer_hook)
         self._timers.may_run = True
-        self.call_soon(lambda: None)  # Wakes whatever fell due while the loop was stopped.
+        self.call_soon(lambda: None)  # This runs what fell due while the loop was stopped.
         try:
             super().run_forever()
         finally:

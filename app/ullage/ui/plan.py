@@ -86,7 +86,7 @@ def _line(step: str, steps_ahead: int, height_px: int) -> QWidget:
     return line
 
 
-class _Bar(Card):
+class _ActionBar(Card):
     def __init__(self, state: AppState, button: Button, act: Callable[[], None]) -> None:
         self._message = Label(kind="muted", wrap=True)
         parts = row(self._message, button)
@@ -102,7 +102,7 @@ class _Bar(Card):
         self.setVisible(bool(text))
 
 
-class PlanApproval(_Bar):
+class PlanApproval(_ActionBar):
     def __init__(self, state: AppState) -> None:
         super().__init__(state, Button("Approve and start", "primary"), self._approve)
         state.watch(self._refresh, state.plan_changed, state.status_changed, state.mode_changed)
@@ -119,7 +119,7 @@ class PlanApproval(_Bar):
             self._state.tasks.spawn(conversation.approve_plan())
 
 
-class SubAgentBar(_Bar):
+class SubAgentBar(_ActionBar):
     def __init__(self, state: AppState) -> None:
         super().__init__(state, Button("Back to the conversation"), self._go_back)
         state.watch(self._refresh, state.status_changed)

@@ -32,7 +32,7 @@ class QuitGuard(QObject):
         if window.is_first:
             window.quit_wanted.connect(self._close)
 
-    def _at_stake(self) -> tuple[list["Conversation"], list[str]]:
+    def _work_to_stop(self) -> tuple[list["Conversation"], list[str]]:
         """Return the conversations that closing would stop, and the projects of such terminals."""
         if not self._window.is_first:
             return [], sorted(self._state.busy_terminals)
@@ -40,12 +40,12 @@ class QuitGuard(QObject):
         return self._state.at_work, sorted(terminals)
 
     def _hold_close_button(self, event: QCloseEvent) -> None:
-        if event.spontaneous() and event.isAccepted() and any(self._at_stake()):
+        if event.spontaneous() and event.isAccepted() and any(self._work_to_stop()):
             event.ignore()
             self._close()
 
     def _close(self) -> None:
-        window, (at_work, terminals) = self._window, self._at_stake()
+        window, (at_work, terminals) = self._window, self._work_to_stop()
         if not (at_work or terminals):
             window.close()
             return

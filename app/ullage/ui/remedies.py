@@ -33,7 +33,7 @@ _OTHER_MODEL = Remedy("Choose another model…", lambda state: state.picker_want
 _NEW_MODEL = Remedy("Add a model…", lambda state: state.setup_wanted.emit())
 
 _REMEDIES: dict[str, tuple[Remedy, ...]] = {
-    **dict.fromkeys(ErrorCode, (_MODEL, _OTHER_MODEL)),  # These do, unless better ones follow.
+    **dict.fromkeys(ErrorCode, (_MODEL, _OTHER_MODEL)),  # The entries below override these.
     ErrorCode.AUTH_REJECTED: (_KEY,),
     ErrorCode.CONTEXT_TOO_LARGE: (_CONTEXT, _OTHER_MODEL),
     ErrorCode.IMAGE_REJECTED: (_OTHER_MODEL,),

@@ -68,9 +68,9 @@ class RewindController:
     async def _rewind(self, window: QWidget, seq: int) -> None:
         rewinder, cut, plan = await self._plan(seq)
 
-        async def rewind(talk: bool, restore: FileRestore | None) -> None:
-            await rewinder.rewind(cut, restore, messages=talk)
-            if talk and self.state.conversation is self.conversation:
+        async def rewind(messages: bool, restore: FileRestore | None) -> None:
+            await rewinder.rewind(cut, restore, messages=messages)
+            if messages and self.state.conversation is self.conversation:
                 self.state.quoted.emit(cut.required_message)
 
         spawn = self.state.tasks.spawn
@@ -166,16 +166,18 @@ def ask_to_rewind(
     is_mid_turn: bool,
 ) -> None:
     """Ask what to rewind. `rewind` gets whether to cut the messages, and the files' restore."""
-    talk = QCheckBox("Take back this message, and all that came after it")
-    talk.setChecked(True)
+    messages = QCheckBox("Take back this message, and all that came after it")
+    messages.setChecked(True)
     files, accept = FilesChoice(plan, 5), Button("Rewind", "primary")
-    for box in (talk, files.box):
-        box.toggled.connect(lambda: accept.setEnabled(talk.isChecked() or files.box.isChecked()))
-    accept.clicked.connect(lambda: rewind(talk.isChecked(), files.restore))
+    for box in (messages, files.box):
+        box.toggled.connect(
+            lambda: accept.setEnabled(messages.isChecked() or files.box.isChecked())
+        )
+    accept.clicked.connect(lambda: rewind(messages.isChecked(), files.restore))
     about = "The message returns to the box below. You can still open the earlier version."
     if is_mid_turn:
         about += " Files go back by whole turns, so this turn's changes stay."
-    _present(owner, "Rewind to here", about, accept, *[row(talk, None)] * bool(plan), files)
+    _present(owner, "Rewind to here", about, accept, *[row(messages, None)] * bool(plan), files)
 
 
 def _present(owner: QWidget, title: str, about: str, accept: Button, *choices: Part) -> None:

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from ullage.ui.changes.worktree_banner import WorktreeBanner
 
 _BRANCH_MAX_CHARS = 24
-# This delay lets a conversation open first, and makes one question of a burst of events.
+# This delay lets a conversation open first, and turns a burst of events into one request.
 _REFRESH_DELAY_MS = 200
 
 
@@ -48,7 +48,7 @@ class BranchButton(QObject):
         self._window, self._state = window, window.state
         self._name = ""
         self._may_lack_files = False
-        """Looking for what a worktree lacks takes a while, so a change of focus does not."""
+        """Looking for what a worktree lacks takes a while, so a change of focus skips it."""
         self._banner: WorktreeBanner | None = None
         self._button = Button(kind="quiet", icon="worktree", on_click=self._show_menu)
         window.title_bar.tools.insertWidget(0, self._button)

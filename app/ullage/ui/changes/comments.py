@@ -101,7 +101,7 @@ class InlineComments(QObject):
         return [each.comment for each in self._composer.attachments if each.comment]
 
     @property
-    def is_adrift(self) -> bool:
+    def is_orphaned(self) -> bool:
         """Whether the line that is being commented on has gone meanwhile."""
         return self._edited in self._unplaced
 
@@ -133,7 +133,7 @@ class InlineComments(QObject):
             return
         text, is_new = self.editor.text, edited not in self.all
         saved = edited.model_copy(update={"text": text})
-        if self.is_adrift:
+        if self.is_orphaned:
             self._unplaced.add(saved)
         self._close_editor()
         if not is_new:

@@ -372,7 +372,7 @@ class DiffView(QAbstractScrollArea):
         if editor.isHidden() or not document:
             return
         height = editor.sizeHint().height()
-        top = 0 if self._comments.is_adrift else -height
+        top = 0 if self._comments.is_orphaned else -height
         for at, row_top, row_px in self.bands():
             pages, within = document.locate(at)
             if (row := pages.row(within)) and self._comments.is_editing(pages.spec.file.path, row):

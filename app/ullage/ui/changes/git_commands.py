@@ -102,7 +102,7 @@ class GitCommands:
 
     async def bring_back(self) -> None:
         """Commit what is uncommitted in the worktree, and merge it into the project's branch."""
-        self._require_rest_in(self._conversation.files.origin)
+        self._require_idle_in(self._conversation.files.origin)
         if await self._commit("uncommitted", brings_back=True) is None:
             return
         outcome = await self._git.merge_back()
@@ -137,7 +137,7 @@ class GitCommands:
     def _send(self, text: str) -> None:
         self._state.tasks.spawn(self._conversation.submit(text))
 
-    def _require_rest_in(self, folder: str) -> None:
+    def _require_idle_in(self, folder: str) -> None:
         """Refuse to change files under a turn, which would take them for its own work."""
         for other in self._state.opened.values():
             if other.workspace == folder and other.status != "idle":
@@ -149,7 +149,7 @@ class GitCommands:
 
     async def _switch(self, branch: Branch, is_new: bool) -> None:
         if not is_new:
-            self._require_rest_in(self._conversation.workspace)
+            self._require_idle_in(self._conversation.workspace)
         guarded: list[str] = []
         while guarded := await self._git.switch(branch, is_new=is_new, accepted=guarded):
             if not await self._accepts(guarded, "Switch"):

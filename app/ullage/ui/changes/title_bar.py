@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from ullage.domain.live import Update
     from ullage.ui.changes.pane import ChangesPane
 
-# This delay lets a conversation open first, and makes one comparison of a burst of calls.
+# This delay lets a conversation open first, and turns a burst of calls into one comparison.
 _REFRESH_DELAY_MS = 200
 
 
@@ -42,7 +42,7 @@ class ChangesSwitch(SidePaneSwitch["ChangesPane"]):
         self._state.updated.connect(self._follow_update)
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        if event.type() is QEvent.Type.WindowActivate and self._pane:  # Files may be edited.
+        if event.type() is QEvent.Type.WindowActivate and self._pane:  # Files may have changed.
             self._refresh_timer.start()
         return super().eventFilter(watched, event)
 

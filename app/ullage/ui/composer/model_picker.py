@@ -42,7 +42,7 @@ class ModelPicker(Button):
 
     @property
     def _short_name(self) -> str:
-        return self._name.rpartition("/")[2]  # As in `vendor/model`.
+        return self._name.rpartition("/")[2]  # A name may be `vendor/model`.
 
     def sizeHint(self) -> QSize:
         width = self.fontMetrics().horizontalAdvance(self._short_name + self._effort) + 2

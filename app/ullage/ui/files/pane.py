@@ -24,7 +24,7 @@ from ullage.ui.wording import project_name
 
 # A narrower pane shows either the tree or the file.
 _BOTH_MIN_PX, _TREE_PX, _MIN_PX = 680, 220, 340
-# The model, the terminal and the user's editor all change files, and only a look finds them all.
+# The model, the terminal and the user's editor all change files, so the pane polls for changes.
 _REFRESH_MS = 1500
 _RECENT_ENTRIES = 200
 

@@ -17,7 +17,8 @@ from ullage.ui.tasks import TaskRunner
 from ullage.ui.theme.tokens import XS, L, M
 from ullage.ui.widgets import Button, Icon, Label, Part, column, holder, row
 
-# The last two report what a task or a callback raised. Other libraries also log what they foresaw.
+# asyncio and qasync log what a task or a callback raised. Other libraries also log handled errors,
+# so their loggers are not watched.
 _WATCHED = ("ullage", "asyncio", "qasync")
 _WHILE_WRITING = {"Send": "Enter", "New line": "Shift+Enter", "Stop the work": "Esc"}
 

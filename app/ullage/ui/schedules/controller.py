@@ -27,9 +27,9 @@ class ScheduleController(QObject):
         self._scheduler: Scheduler | None = None
         self._reported: set[int] = set()
         self._first_new_id: int | None = None
-        """The runs before this one had ended at launch. They are no news if they come into view."""
+        """The runs before this one had ended at launch. They are not reported."""
         self._timer = QTimer(self, singleShot=True, timerType=Qt.TimerType.PreciseTimer)
-        self._timer.timeout.connect(lambda: state.tasks.spawn(self._look(is_change=False)))
+        self._timer.timeout.connect(lambda: state.tasks.spawn(self._poll(is_change=False)))
         state.switched.connect(self._begin)
 
     def _begin(self) -> None:
@@ -39,13 +39,13 @@ class ScheduleController(QObject):
             with suppress(OSError):  # In a read-only home, no task can be stored either.
                 self._scheduler.change_stamp.touch()
             watcher = QFileSystemWatcher([str(self._scheduler.change_stamp)], self)
-            watcher.fileChanged.connect(lambda: state.tasks.spawn(self._look(is_change=True)))
-            state.tasks.spawn(self._look(is_change=True))
+            watcher.fileChanged.connect(lambda: state.tasks.spawn(self._poll(is_change=True)))
+            state.tasks.spawn(self._poll(is_change=True))
 
-    async def _look(self, *, is_change: bool) -> None:
+    async def _poll(self, *, is_change: bool) -> None:
         scheduler = self._scheduler
         assert scheduler
-        self._timer.start(_CLOCK_CHECK_S * 1000)  # If this look fails, the next one tries again.
+        self._timer.start(_CLOCK_CHECK_S * 1000)  # If this poll fails, the next one tries again.
         if is_change:
             await self._follow_runs(scheduler)
         tasks, now_s = await scheduler.tasks(), time.time()
@@ -61,15 +61,15 @@ class ScheduleController(QObject):
 
     async def _follow_runs(self, scheduler: "Scheduler") -> None:
         state = self._state
-        news = self._newly_ended(await scheduler.runs())
+        ended = self._newly_ended(await scheduler.runs())
         state.opened.update({each.id: each for each in scheduler.conversations})
         await self._replace_detached()
-        if news:
+        if ended:
             await conversations.refresh_list(state)
             state.spent.emit()
         for window in state.windows:
             window.schedules_changed.emit()
-        for report in reversed(news):
+        for report in reversed(ended):
             state.run_ended.emit(report)
 
     def _newly_ended(self, reports: "list[RunReport]") -> "list[RunReport]":

@@ -69,16 +69,16 @@ class SchedulesPage(Page):
 
     async def load(self) -> None:
         tasks, runs = await self._scheduler.tasks(), await self._scheduler.runs()
-        if self._is_news(self._tasks, tasks):
+        if self._has_changed(self._tasks, tasks):
             lines = list(map(self._task_line, tasks))
             self._refill(self._tasks, lines or [Label(_NO_TASKS, "muted", wrap=True)])
-        if self._is_news(self._runs, [(each, self._waits(each)) for each in runs]):
+        if self._has_changed(self._runs, [(each, self._waits(each)) for each in runs]):
             self._refill(self._runs, list(map(self._run_line, runs)))
         self._results.setVisible(bool(runs))
 
-    def _is_news(self, layout: QBoxLayout, content: object) -> bool:
-        is_news, self._shown[layout] = self._shown.get(layout) != content, content
-        return is_news
+    def _has_changed(self, layout: QBoxLayout, content: object) -> bool:
+        has_changed, self._shown[layout] = self._shown.get(layout) != content, content
+        return has_changed
 
     def _refill(self, layout: QBoxLayout, lines: Sequence[QWidget]) -> None:
         """Replace the lines, and keep the keyboard on the button that does the same job."""
@@ -111,8 +111,8 @@ class SchedulesPage(Page):
         headline = "Needs you" if self._waits(report) else report.headline
         facts = f"{headline} · {report.facts} · {time_label(run.started_at_s)}"
         words = [ElidedLabel(report.task.title, "strong"), Label(facts, "muted", wrap=True)]
-        is_well = run.outcome in (None, RunOutcome.COMPLETED)
-        details = [report.message, report.last_reply if is_well else ""]
+        is_ok = run.outcome in (None, RunOutcome.COMPLETED)
+        details = [report.message, report.last_reply if is_ok else ""]
         words += [Label(shorten(d, _DETAIL_CHARS), "caption", wrap=True) for d in details if d]
         if run.conversation_id and report.last_reply is not None:
             show = partial(self._open, run.conversation_id)

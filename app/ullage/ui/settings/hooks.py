@@ -28,18 +28,18 @@ class HookRow(SettingRow):
         super().__init__(status.trigger, "", self._review, self._switch)
         command = Label(status.command, wrap=True)
         command.setFont(mono_font())
-        self._result, self._trouble = (
+        self._result, self._failure = (
             Label(kind="caption", wrap=True),
             Label(kind="danger", wrap=True),
         )
-        for label in (command, self._result, self._trouble):
+        for label in (command, self._result, self._failure):
             label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
             label.setFocusPolicy(Qt.FocusPolicy.NoFocus)
             label.setMinimumWidth(1)
         self._sandbox = Button()
         self.body.setSpacing(XS)
         self.body.addLayout(
-            column(command, self._result, self._trouble, row(self._sandbox, None), spacing=XS)
+            column(command, self._result, self._failure, row(self._sandbox, None), spacing=XS)
         )
         self._name = name
         self._review.setAccessibleName(f"Review the {name}")
@@ -53,9 +53,9 @@ class HookRow(SettingRow):
     def present(self, status: HookStatus) -> None:
         self._status = status
         self.set_description(status.source + " · outside the sandbox" * status.is_unsandboxed)
-        is_trouble = status.is_blocked or status.has_failed
-        self._result.present("" if is_trouble else status.summary)
-        self._trouble.present(status.summary if is_trouble else "")
+        has_failed = status.is_blocked or status.has_failed
+        self._result.present("" if has_failed else status.summary)
+        self._failure.present(status.summary if has_failed else "")
         self._switch.setChecked(status.is_on)
         self._review.setVisible(status.awaits_trust)
         action = "Return to the sandbox" if status.is_unsandboxed else "Run outside the sandbox"
@@ -63,7 +63,7 @@ class HookRow(SettingRow):
         self._sandbox.setAccessibleName(f"{action}: the {self._name}")
         self._sandbox.setToolTip("" if status.is_unsandboxed else OUTSIDE_THE_SANDBOX)
         # The sandbox can't always tell that it was the cause of a failure.
-        self._sandbox.setVisible(status.is_unsandboxed or is_trouble)
+        self._sandbox.setVisible(status.is_unsandboxed or has_failed)
 
 
 class HooksSection(QWidget):

@@ -79,7 +79,7 @@ class StartStep(SetupStep):
         self._has_added = bool(known)
         places = {each.spec.place for each in added if not each.spec.in_plan}
         local = [preset for preset in local if preset.base_url not in places]
-        at_hand = [
+        detected = [
             self._found(preset, "key", f"Use the key in {preset.env_key}")
             for preset in hosted
             if key_in(environ, preset) and preset.base_url not in places
@@ -88,11 +88,11 @@ class StartStep(SetupStep):
         for source in (each for each in sources if each.has_models):
             open_import = partial(self.import_chosen.emit, [source])
             about = "Import its models and MCP servers"
-            at_hand.append(_option_row("download", source.name, about, open_import))
-        self._has_detected = bool(at_hand)
+            detected.append(_option_row("download", source.name, about, open_import))
+        self._has_detected = bool(detected)
         self._servers = {self._found(preset, "server", ""): preset for preset in local}
         self._found_part = holder(
-            column(Label("Found on this computer", "caption"), *at_hand, *self._servers)
+            column(Label("Found on this computer", "caption"), *detected, *self._servers)
         )
         self._other_ways = Label("Other ways", "caption")
         names = ", ".join(preset.name for preset in hosted[:4])
@@ -127,7 +127,7 @@ class StartStep(SetupStep):
             earlier.append(bring)
         if earlier:
             self.body.addLayout(column(Label("Earlier work", "caption"), *earlier))
-        self.setFocusProxy((known + at_hand + ways)[0])
+        self.setFocusProxy((known + detected + ways)[0])
         self.back.present("Cancel")
         self.proceed.hide()
         self._show_servers([None] * len(local))
@@ -217,7 +217,7 @@ class SetupPage(QWidget):
         start.server_chosen.connect(lambda: self._open_form("Connect to a server", [None, *local]))
         start.local_chosen.connect(lambda: self._open(LocalStep(home, downloads or Downloads())))
         self._steps = column(start)
-        self.setLayout(column(_Sheet(self._steps)))
+        self.setLayout(column(_CentredColumn(self._steps)))
         self.set_cancellable(False)
 
     def set_cancellable(self, cancellable: bool) -> None:
@@ -263,7 +263,7 @@ class SetupPage(QWidget):
         step.setFocus()
 
 
-class _Sheet(QScrollArea):
+class _CentredColumn(QScrollArea):
     """A centred column. Its top stays where it is as a step grows, so that nothing jumps."""
 
     def __init__(self, content: QBoxLayout) -> None:

@@ -45,7 +45,7 @@ class Sidebar(QFrame):
     def complete(self, conversations: "ConversationList") -> None:
         """Add what the first paint does without."""
         search = icon_button("search", "Search conversations…", self._search)
-        bring = Button("Import conversations…", "nav", icon="download", on_click=self._import)
+        importer = Button("Import conversations…", "nav", icon="download", on_click=self._import)
         schedules = Button("Schedules", "nav", icon="clock")
         spend = Button("Spend and budgets", "nav", icon="chart")
         settings = Button("Settings", "nav", icon="settings")
@@ -53,13 +53,13 @@ class Sidebar(QFrame):
         self._brand.addWidget(search)
         self._column.addWidget(conversations, stretch=1)
         self._column.addSpacing(XS)
-        self._column.addWidget(bring)
+        self._column.addWidget(importer)
         for page, button in {"schedules": schedules, "spend": spend, "settings": settings}.items():
             button.clicked.connect(partial(self._state.page_wanted.emit, page))
             self._column.addWidget(button)
         for keys, button in self._openers.items():
             self._add_action(button, "File", keys)
-        add_action(self, "File", bring.accessibleName(), bring.click)
+        add_action(self, "File", importer.accessibleName(), importer.click)
         self._state.import_wanted.connect(self._import)
         self._add_action(search, "Edit", "Ctrl+Shift+F")
         self._add_action(spend, "View", "Ctrl+U")

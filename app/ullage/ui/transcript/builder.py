@@ -56,13 +56,13 @@ class TimelinePage:
     error: ErrorCard | PauseCard | None = None
     """Why the latest turn failed or paused, if it did."""
     last_notice: str = ""
-    asides: list[CommandReply] = field(default_factory=list)
+    unstored: list[CommandReply] = field(default_factory=list)
     """The items that show no entry."""
 
-    def store_aside(self, stored: CommandReply) -> CommandReply:
+    def replace_unstored(self, stored: CommandReply) -> CommandReply:
         """Drop the copy of a command's output that was shown until its entry was stored."""
-        if copy := next((each for each in self.asides if each.text == stored.text), None):
-            self.asides.remove(copy)
+        if copy := next((each for each in self.unstored if each.text == stored.text), None):
+            self.unstored.remove(copy)
             self.items[:] = (each for each in self.items if each.item is not copy)
         return stored
 
@@ -110,7 +110,7 @@ class TimelineBuilder:
             case AssistantMessage():
                 return self._reply(event, seq, page)
             case Note(command=str(command)):
-                return [page.store_aside(CommandReply(f"$ {command}", event.command_output))]
+                return [page.replace_unstored(CommandReply(f"$ {command}", event.command_output))]
             case Notice(kind=kind, message=message):
                 page.last_notice = message
                 # A banner above the composer says what a trust notice does, with a button.

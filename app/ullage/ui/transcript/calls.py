@@ -49,7 +49,7 @@ class CallState(StrEnum):
 
 
 # A stored result says only that it is an error, so these match what the agent tells the model.
-_EXCUSES = {
+_STATE_PATTERNS = {
     CallState.REFUSED: re.compile(r"(?:Nothing ran[.:].*? )?Refused(?:[.:]| by the user\.)"),
     CallState.NOT_RUN: re.compile(r"Not run\b"),
     CallState.STOPPED: re.compile(
@@ -57,7 +57,7 @@ _EXCUSES = {
         "The user stopped "
     ),
 }
-_EXCUSE_CHARS = 1000
+_SEARCHED_CHARS = 1000
 _STOPPED_COMMAND = re.compile(r"^\[Stopped(?:[;.][^\n]*)?\]$", re.MULTILINE)
 
 
@@ -65,11 +65,11 @@ def state_of(result: ToolResult) -> CallState:
     """A call that was refused or stopped has not failed, though the model is sent an error."""
     if not (result.is_error or result.exit_code):
         return CallState.DONE
-    if _STOPPED_COMMAND.search(result.text[-_EXCUSE_CHARS:]):
+    if _STOPPED_COMMAND.search(result.text[-_SEARCHED_CHARS:]):
         return CallState.STOPPED
     if result.exit_code is None:
-        for state, excuse in _EXCUSES.items():
-            if excuse.match(result.text, endpos=_EXCUSE_CHARS):
+        for state, pattern in _STATE_PATTERNS.items():
+            if pattern.match(result.text, endpos=_SEARCHED_CHARS):
                 return state
     return CallState.FAILED
 

@@ -59,14 +59,14 @@ class ChangedFiles(TranscriptRow):
         self._commands.redraw()
 
     def create(self) -> QWidget:
-        return _Panel(self._turn, self._commands)
+        return _ChangedFilesWidget(self._turn, self._commands)
 
     def fill(self, widget: QWidget) -> None:
-        assert isinstance(widget, _Panel)
+        assert isinstance(widget, _ChangedFilesWidget)
         widget.present(self._totals, self._files)
 
 
-class _Panel(QWidget):
+class _ChangedFilesWidget(QWidget):
     def __init__(self, turn: TurnFacts, commands: TranscriptActions) -> None:
         super().__init__()
         self._turn = turn

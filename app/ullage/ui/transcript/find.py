@@ -110,14 +110,14 @@ class FindBar(Card):
         if (finder := self._finder) is not None:
             self._spawn(self._counting, partial(finder.count, self._refresh))
 
-    def _spawn(self, turn: asyncio.Lock, work: Callable[[], Awaitable[None]]) -> None:
+    def _spawn(self, lock: asyncio.Lock, work: Callable[[], Awaitable[None]]) -> None:
         finder = self._finder
 
         async def run() -> None:
             if (task := asyncio.current_task()) and finder is self._finder:
                 self._tasks.add(task)
                 task.add_done_callback(self._tasks.discard)
-                async with turn:
+                async with lock:
                     await work()
                 self._refresh()
 

@@ -18,7 +18,7 @@ from ullage.ui.wording import capitalised, count
 
 # A model that fails over and over would otherwise fill the screen from a closed group.
 _FAILURES_IN_SIGHT = 3
-_FELL_SHORT = {CallState.FAILED, CallState.STOPPED}
+_UNSUCCESSFUL = {CallState.FAILED, CallState.STOPPED}
 _PHRASES = {
     CallKind.READ: ("explored", "file"),
     CallKind.SEARCH: ("searched", "time"),
@@ -86,9 +86,9 @@ class CallGroup(OutlineSection):
         self._folds = [e.item.fold for e in members if isinstance(e.item, ToolCard | ReasoningItem)]
         cards = _cards_of(members)
         self.header.show(summary_of(cards))
-        fell_short = [card for card in cards if card.state in _FELL_SHORT]
+        unsuccessful = [card for card in cards if card.state in _UNSUCCESSFUL]
         unfinished = [card for card in cards if not card.is_finished]
-        in_sight = [*fell_short[-_FAILURES_IN_SIGHT:], *unfinished, *cards[-1:] * is_latest]
+        in_sight = [*unsuccessful[-_FAILURES_IN_SIGHT:], *unfinished, *cards[-1:] * is_latest]
         self._in_sight = {card.fold for card in in_sight}
         for fold in self._folds:
             fold.gap = XS
@@ -154,7 +154,7 @@ class TurnOutline:
         return [fold for fold in folds if not fold.is_open]
 
     def keep_open(self, outcome: Outcome, *, is_being_read: bool) -> None:
-        """As the turn ends, leave its work open if it fell short or the user is reading it."""
+        """As the turn ends, leave its work open if it is incomplete or the user is reading it."""
         folds = [
             *(card.fold for card in self._cards),
             *(group.header for group in self._groups.values()),

@@ -153,7 +153,7 @@ class TranscriptPane(PagedView):
     def _show_reply(self, command: str, reply: str) -> None:
         async def show() -> None:
             if await self.reach(None):
-                self.timeline.add_aside(CommandReply(command, reply))
+                self.timeline.add_unstored(CommandReply(command, reply))
                 self.follow()
                 self.redraw()
 

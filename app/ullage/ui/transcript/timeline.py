@@ -137,9 +137,9 @@ class Timeline:
         for entry in entries:
             self._builder.learn(entry)
 
-    def add_aside(self, item: CommandReply) -> None:
+    def add_unstored(self, item: CommandReply) -> None:
         """Add a command's reply that is not in the log, or not yet."""
-        self._latest.asides.append(item)
+        self._latest.unstored.append(item)
         self._latest.items.append(PlacedItem(self.last_seq, self._last_turn, item))
 
     def prepend(self, entries: Sequence[Entry]) -> None:

@@ -179,10 +179,10 @@ _NO_LIMITS = "No budget is set, and no provider has stated a quota."
 
 class SpendPage(Page):
     def __init__(self, state: AppState, agent: Agent) -> None:
-        self._period = _Choice(*_PERIODS)
+        self._period = _SegmentedButtons(*_PERIODS)
         export = PageButton("Export CSV…", "download", self._ask_where)
         super().__init__(state, "Spend", self._period, export)
-        self._agent, self._unit = agent, _Choice("Dollars", "Tokens")
+        self._agent, self._unit = agent, _SegmentedButtons("Dollars", "Tokens")
         self._tiles, self._days, self._limits = Tiles(), DayChart(), BarList(_NO_LIMITS)
         self._models, self._projects = BarList("Nothing yet."), BarList("Nothing yet.")
         self._unknown = Label("? marks a day with requests of unknown cost.", "caption")
@@ -252,7 +252,7 @@ async def _export(agent: Agent, days: int | None, path: Path) -> None:
         raise UllageError("export_failed", message) from error
 
 
-class _Choice(QWidget):
+class _SegmentedButtons(QWidget):
     """A few buttons, of which one is down."""
 
     def __init__(self, *names: str) -> None:
