@@ -116,11 +116,11 @@ async def test_an_old_run_that_comes_into_the_list_is_not_announced(
     app = await launch()
     scheduler, announced = app.state.agent.scheduler, []
     app.state.run_ended.connect(announced.append)
-    look = app.state.findChild(ScheduleController)._look
-    await look(is_change=True)
+    poll = app.state.findChild(ScheduleController)._poll
+    await poll(is_change=True)
 
     await scheduler.remove(removed.id)
-    await look(is_change=True)
+    await poll(is_change=True)
     [new] = await scheduler.run_now(kept.id, attended=False)
 
     await app.until(lambda: announced)
