@@ -30,8 +30,8 @@ def until(condition):
 class Desktop:
     def __init__(self, stack):
         self._stack = stack
-        names = ("PATH", "HOME", "ULLAGE_HOME", "PYTHON_KEYRING_BACKEND")
-        self._environ = {name: os.environ[name] for name in names}
+        names = ("PATH", "HOME", "ULLAGE_HOME", "PYTHON_KEYRING_BACKEND", "PYTHONPATH")
+        self._environ = {name: os.environ[name] for name in names if name in os.environ}
         # With no session bus, Qt uses this display's tray and draws its own notifications.
         self._environ |= {"LANG": "C.UTF-8", "DBUS_SESSION_BUS_ADDRESS": "disabled:"}
         server = self.start(
