@@ -20,3 +20,14 @@ def test_two_threads_can_write_one_file_at_once(tmp_path, monkeypatch):
         list(pool.map(write_private_file, [folder / "record"] * 2, ["one", "two"]))
 
     assert [each.read_text() for each in folder.iterdir()] in (["one"], ["two"])
+
+
+def test_a_file_is_replaced_though_it_is_being_read(tmp_path):
+    """Windows refuses to do so until the reader has closed it."""
+    write_private_file(path := tmp_path / "record", "old")
+
+    with path.open() as reader:
+        threading.Timer(0.1, reader.close).start()
+        write_private_file(path, "new")
+
+    assert path.read_text() == "new"
