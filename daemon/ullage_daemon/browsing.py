@@ -165,10 +165,10 @@ def _read_part(text: io.TextIOWrapper) -> str:
 def _locate(workspace: Workspace, files: FileList, request: LocateFile) -> list[str]:
     """Models often name a file by the end of its path, or by its path from another folder."""
     if os.path.exists(path := workspace.resolve(request.name)):  # noqa: PTH110 - Path's may raise
-        return [workspace.name(path) + "/" * path.is_dir()]
+        return [workspace.name(path).replace(os.sep, "/") + "/" * path.is_dir()]
     ending = "/" + request.name.replace("\\", "/").removeprefix("./")
     for each in map(Path, request.recent):
         if each.as_posix().endswith(ending) and each.is_file():
-            return [workspace.name(each)]
+            return [workspace.name(each).replace(os.sep, "/")]
     files.refresh()
     return [name for name in files.find(FindFiles(ending, _CANDIDATES)) if name.endswith(ending)]

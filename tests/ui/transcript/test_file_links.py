@@ -1,5 +1,7 @@
 """File references, and the editor that they open in."""
 
+import sys
+
 import pytest
 import tomlkit
 from PySide6.QtCore import QPoint
@@ -84,6 +86,19 @@ def test_what_counts_as_a_file_in_text(text, is_code, expected):
     assert [str(file_at(address)) for *_, address in links_in(text, is_code=is_code)] == expected
 
 
+@pytest.mark.skipif(sys.platform != "win32", reason="needs Windows")
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (r"See src\a.py, or .\b.rs:3:9.", [r"src\a.py", r".\b.rs:3"]),
+        (r"At C:\work\run.ps1:4 char:1, in d:/x/a.py", [r"C:\work\run.ps1:4", "d:/x/a.py"]),
+        (r"\\host\share\a.py:1 and HKCU\Software\Ullage", []),
+    ],
+)
+def test_on_windows_a_file_may_have_a_drive_and_backslashes(text, expected):
+    assert [str(file_at(address)) for *_, address in links_in(text, is_code=False)] == expected
+
+
 @pytest.mark.parametrize(
     ("address", "expected"),
     [
@@ -115,8 +130,12 @@ def test_a_name_that_could_be_run_is_never_put_inside_a_command(command, name):
         editor_command(f"ed -c '{command}'", f"/p/{name}", 1)
 
 
+def install(folder, name):
+    (folder / (f"{name}.exe" if sys.platform == "win32" else name)).touch(0o755)
+
+
 def test_an_editor_is_never_taken_from_the_current_folder(tmp_path, monkeypatch):
-    (tmp_path / "code").touch(0o755)
+    install(tmp_path, "code")
     monkeypatch.chdir(tmp_path)
 
     assert detected_editor({"PATH": "."}) in (None, "open -t {path}")
@@ -149,7 +168,7 @@ def test_a_command_that_could_run_the_file_is_refused(template):
 
 def test_the_users_own_editor_is_preferred_if_it_has_a_window(tmp_path):
     for name in ("code", "kate", "vim"):
-        (tmp_path / name).touch(0o755)
+        install(tmp_path, name)
 
     assert detected_editor({"PATH": str(tmp_path), "EDITOR": "kate -b"}).startswith("kate ")
     assert detected_editor({"PATH": str(tmp_path), "EDITOR": "vim"}).startswith("code ")

@@ -1,5 +1,6 @@
 """Decides what an address or a piece of text leads to: the web, a file, or nothing."""
 
+import os
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -11,10 +12,14 @@ _ELSEWHERE = re.compile(r"[a-z][a-z\d+.-]+:|[/\\]{2}|www\.", re.IGNORECASE)
 _FILE_SCHEME = re.compile(r"^file://(?:localhost)?(?:/(?=[a-z]:)|(?=/))", re.IGNORECASE)
 _PLACE = re.compile(r"(?::|#L)(\d{1,9})(?:[-:CL]{1,2}\d+){0,3}$|#[^#]*$")
 _URL_CHAR = r'[^\s<>"()`\u2018-\u201f\u3000-\u303f\uff00-\uff65]'  # CJK punctuation ends it.
+# On Windows a path may have a drive and backslashes. Elsewhere a backslash begins an escape.
+_DRIVE, _SEPARATORS = (r"(?:[A-Za-z]:(?=[/\\]))?", r"/\\") if os.name == "nt" else ("", "/")
+_PATH_CHAR = rf"[\w.~@+{_SEPARATORS}-]"
 _IN_TEXT = re.compile(
     rf"(?P<web>https?://(?:{_URL_CHAR}|\({_URL_CHAR}*\))+(?<![.,;:!?\]']))"
     r"""|(?<=File\ ")(?P<traced>[^"<\n]{1,300})(?=",\ line\ (?P<traced_line>\d{1,9}))"""
-    r"|(?<![\w./~@+-])(?P<path>[\w./~@+-]{1,300}\.(?P<suffix>[A-Za-z][A-Za-z\d]{0,9}))(?![\w/(])"
+    rf"|(?<!{_PATH_CHAR})(?P<path>{_DRIVE}{_PATH_CHAR}{{1,300}}"
+    rf"\.(?P<suffix>[A-Za-z][A-Za-z\d]{{0,9}}))(?![\w({_SEPARATORS}])"
     r"(?:(?::|#L)(?P<line>\d{1,9})(?:[-:]L?\d+)?)?",
     re.ASCII,  # Chinese and Japanese put no space between a name and the words around it.
 )
@@ -79,6 +84,7 @@ def links_in(text: str, *, is_code: bool) -> Iterator[tuple[int, int, str]]:
 
 
 def _is_file(path: str, suffix: str, has_line: bool, *, is_code: bool) -> bool:
-    signs = ["/" in path, has_line, is_code]
-    needed = 1 if _SUFFIXES.fullmatch(suffix.lower()) else 2 if "/" in path else len(signs) + 1
+    has_folder = "/" in path or "\\" in path
+    signs = [has_folder, has_line, is_code]
+    needed = 1 if _SUFFIXES.fullmatch(suffix.lower()) else 2 if has_folder else len(signs) + 1
     return sum(signs) >= needed and not _ELSEWHERE.match(path)
