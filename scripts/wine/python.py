@@ -27,7 +27,7 @@ _MINGW = "x86_64-w64-mingw32-"
 # Python starts under Wine only if its streams are pipes. Wine's server saves the registry on exit.
 _SCRIPT = 'true | { wine "$@"; status=$?; wineserver -k; wineserver -w; exit $status; } 2>&1 | cat'
 # These come before Wine's own. Its C library lacks the complex numbers that NumPy needs.
-_LIBRARIES = "mscms,ucrtbase=n,b"
+_LIBRARIES = "mscms,powershell.exe,ucrtbase=n,b"
 _COLOUR_FUNCTIONS = (
     "CloseColorProfile",
     "GetColorProfileFromHandle",
@@ -104,6 +104,8 @@ def _make_stand_ins(qt_core: Path) -> None:
     _link("mscms", [f"{name} = none" for name in _COLOUR_FUNCTIONS], code)
 
     subprocess.run([f"{_MINGW}gcc", "-o", SYSTEM / "pwsh.exe", _PWSH], check=True)
+    # The installer runs Windows PowerShell by this path, where Wine's own does nothing.
+    shutil.copy(SYSTEM / "pwsh.exe", SYSTEM / "WindowsPowerShell" / "v1.0" / "powershell.exe")
 
 
 def _link(name: str, exports: list[str], assembly: str = "") -> None:
@@ -124,23 +126,13 @@ def run_in_wine(*command: str, libraries: str = _LIBRARIES) -> int:
         "WINEDEBUG": os.environ.get("WINEDEBUG", "-all"),
         "WINEDLLOVERRIDES": f"winemenubuilder.exe,winedbg.exe,winebus.sys=;{libraries}",
         "WINEPATH": r"C:\python;C:\python\Library\bin",
-        "QT_QPA_FONTDIR": "Z:/usr/share/fonts/truetype/dejavu",
+        # Wine drops Qt's variables, unless their names have this prefix.
+        "WINEQT_QPA_FONTDIR": "Z:/usr/share/fonts/truetype/dejavu",
         "PYTHONUTF8": "1",
         "PYTHONPYCACHEPREFIX": r"C:\bytecode",  # Those in the checkout name Linux's paths.
     }
-    apart = [
-        "bwrap",
-        "--bind",
-        "/",
-        "/",
-        "--dev",
-        "/dev",
-        "--unshare-net",
-        "--unshare-pid",
-        "--proc",
-        "/proc",
-    ]
-    apart += ["--tmpfs", "/tmp/.X11-unix", "--die-with-parent"]
+    files = ["--bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--tmpfs", "/tmp/.X11-unix"]
+    apart = ["bwrap", "--unshare-net", "--unshare-pid", "--die-with-parent", *files]
     screen = ["xvfb-run", "--auto-servernum", "--server-args=-screen 0 1280x900x24"]
     shell = ["bash", "-o", "pipefail", "-c", _SCRIPT, "wine"]
     return subprocess.run([*apart, *screen, *shell, *command], env=env, check=False).returncode

@@ -208,7 +208,7 @@ def test_a_killed_run_can_be_continued_with_what_had_streamed(mid_reply, ullage,
 
 
 def test_a_run_killed_inside_a_command_can_be_continued(ullage, provider, project):
-    provider.script(call("terminal", command="touch begun; sleep 60"), "Yes.")
+    provider.script(call("terminal", command="mkdir begun; sleep 60"), "Yes.")
     with subprocess.Popen([*ULLAGE, "-p", "--permissions", "full", "Go."], cwd=project) as run:
         while not (project / "begun").exists() and run.poll() is None:
             time.sleep(0.01)

@@ -90,7 +90,8 @@ def test_print_exits_3_at_its_limit_and_1_if_the_check_gets_nowhere(ullage, prov
     provider.script(*["Done."] * 3)
     model = Spendthrift(provider)
 
-    stuck = ullage("--print", "--json", "--check", "false", "Work.")
+    # In any other mode the check needs a sandbox, which Windows lacks, or else a user's approval.
+    stuck = ullage("--print", "--json", "--permissions", "full", "--check", "exit 1", "Work.")
     limited = ullage("--print", "--max-cost", "0.5", "Work.")
 
     assert (stuck.status, stuck.events("paused")[0]["cause"]) == (1, "stuck")

@@ -1,11 +1,13 @@
 """What lasts from one run of the command to the next."""
 
+import shutil
 import subprocess
 
 import pytest
 
 from tests.fakes.provider import call
 from tests.harness import ULLAGE, text_of
+from tests.systems import IS_WINE
 
 WRITE = call("write_file", path="a.txt", content="oak\n")
 
@@ -39,14 +41,16 @@ def test_a_window_is_written_as_the_meter_takes_it(ullage, provider):
 
 @pytest.mark.parametrize("way", ["continue", "resume", "copy"])
 def test_a_renamed_project_keeps_its_conversations_and_undo(ullage, provider, project, way):
-    (project / "a.txt").write_text("pine\n")
-    provider.script(
-        call("edit_file", path="a.txt", old_text="pine", new_text="oak"), "Done.", "Hi."
-    )
+    # Wine 8 gives a folder's last change as its time of birth, so there the top must not change.
+    name = "src/a.txt" if IS_WINE else "a.txt"
+    (project / name).parent.mkdir(exist_ok=True)
+    (project / name).write_text("pine\n")
+    provider.script(call("edit_file", path=name, old_text="pine", new_text="oak"), "Done.", "Hi.")
     conversation_id = ullage("-p", "--json", "Use oak.").events()[-1]["conversation"]
     moved = project.with_name("renamed")
     if way == "copy":  # As to another disk, where only the user can say that it is the same.
-        subprocess.run(f"cp -a {project} {moved} && rm -r {project}", shell=True, check=True)
+        shutil.copytree(project, moved)
+        shutil.rmtree(project)
     else:
         project.rename(moved)
     arguments = {
@@ -57,7 +61,7 @@ def test_a_renamed_project_keeps_its_conversations_and_undo(ullage, provider, pr
 
     undone = run_in(moved, *arguments, "/undo")
 
-    assert (moved / "a.txt").read_text() == "pine\n", undone.stderr
+    assert (moved / name).read_text() == "pine\n", undone.stderr
     assert run_in(moved, "--continue", "Go on.").stdout == "Hi.\n"
     assert "Use oak." in text_of(provider.requests[-1])
 

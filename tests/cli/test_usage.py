@@ -34,7 +34,7 @@ def test_spend_is_reported_by_turn_day_model_and_project(ullage, provider, home,
 def test_a_budget_ends_the_run_with_3_and_a_warning(ullage, provider, home):
     provider.configure(home)
     set_config(home, "budget", token_budget=6_000)
-    provider.respond_with(lambda _: call("ripgrep"))
+    provider.respond_with(lambda _: call("read_file"))
 
     run = ullage("--print", "--json", "Loop.")
 

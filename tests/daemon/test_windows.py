@@ -9,8 +9,9 @@ import sys
 import pytest
 
 from tests.daemon.harness import daemon_process, until
-from tests.systems import IS_WINE
-from ullage_daemon.protocol.undo import ChangeSetState, Undo
+from tests.systems import RESIZES_A_CONSOLE, SENDS_CTRL_C
+from ullage_daemon.protocol.browsing import LocateFile
+from ullage_daemon.protocol.undo import ChangeSetState, PlanUndo, Undo
 from ullage_daemon.protocol.user_shell import (
     CloseShell,
     OpenShell,
@@ -19,6 +20,7 @@ from ullage_daemon.protocol.user_shell import (
     WriteShell,
 )
 from ullage_daemon.protocol.workspace import Resolve
+from ullage_daemon.snapshots.blame import LATE
 
 pytestmark = pytest.mark.skipif(sys.platform != "win32", reason="needs Windows")
 
@@ -45,7 +47,12 @@ def have_ended(harness):
 
 
 async def undo(harness):
-    return await harness.executor.call(Undo([ChangeSetState("t")], ["undo t"], []))
+    """Where PowerShell takes seconds to start, undo asks about what it wrote. Agree to that."""
+    sets = [ChangeSetState("t")]
+    late = [
+        item.path for item in await harness.executor.call(PlanUndo(sets)) if item.detail == LATE
+    ]
+    return await harness.executor.call(Undo(sets, ["undo t"], late))
 
 
 async def test_a_command_keeps_its_quotes_lines_and_letters(harness):
@@ -111,6 +118,13 @@ async def test_every_spelling_of_a_path_is_the_same_file(harness):
     for spelling in spellings:
         found = await harness.executor.call(Resolve(spelling))
         assert (found.relative, found.holds_secrets) == ("Src/.env", True), spelling
+
+
+async def test_the_files_pane_is_given_forward_slashes(harness):
+    inside = harness.put("src/a.py", "")
+    (outside := harness.root.parent / "b.py").touch()
+    for name, expected in [(inside, "src/a.py"), (outside, outside.as_posix())]:
+        assert await harness.executor.call(LocateFile(str(name), [])) == [expected]
 
 
 async def test_a_file_that_another_program_has_open_is_edited_and_restored(harness):
@@ -185,7 +199,7 @@ async def test_the_users_shell_takes_keys_and_gives_its_exit_code(harness):
     assert await drain(harness) == 5
 
 
-@pytest.mark.skipif(IS_WINE, reason="Wine 8 can't resize a pseudoconsole")
+@RESIZES_A_CONSOLE
 @pytest.mark.usefixtures("shell")
 async def test_the_users_shell_follows_the_panes_size(harness):
     await harness.executor.call(ResizeShell("s", 30, 150))
@@ -194,7 +208,9 @@ async def test_the_users_shell_follows_the_panes_size(harness):
 
 
 @pytest.mark.usefixtures("shell")
-@pytest.mark.parametrize("ending", ["interrupt", "close", "quit", "kill"])
+@pytest.mark.parametrize(
+    "ending", [pytest.param("interrupt", marks=SENDS_CTRL_C), "close", "quit", "kill"]
+)
 async def test_what_runs_in_the_users_shell_ends_with_it(harness, ending):
     harness.put("sleepers.py", SLEEPERS)
     await type_in(harness, f"{PYTHON} sleepers.py\r")

@@ -29,15 +29,23 @@ def until(condition):
     return value
 
 
-def listed_version():
-    """What Windows' list of apps has for Ullage."""
+def in_registry(key_name, value_name):
     import winreg
 
     try:
-        with winreg.OpenKey(winreg.HKEY_CURRENT_USER, _LISTED) as key:
-            return winreg.QueryValueEx(key, "DisplayVersion")[0]
+        with winreg.OpenKey(winreg.HKEY_CURRENT_USER, key_name) as key:
+            return winreg.QueryValueEx(key, value_name)[0]
     except FileNotFoundError:
         return None
+
+
+def listed_version():
+    """What Windows' list of apps has for Ullage."""
+    return in_registry(_LISTED, "DisplayVersion")
+
+
+def users_path():
+    return [folder for folder in (in_registry("Environment", "Path") or "").split(";") if folder]
 
 
 def window_of(project):
@@ -80,8 +88,10 @@ def test_it_is_installed_used_upgraded_and_removed(
     def ullage(*words):
         return run(folder / "ullage.exe", *words, cwd=project, env=os.environ)
 
+    path_before = users_path()
     assert install(f"/D={folder}") == 0
     assert listed_version() == __version__
+    assert users_path() == [*path_before, str(folder)]
 
     with subprocess.Popen([folder / "ullagew.exe", project]) as app:
         try:
@@ -100,9 +110,11 @@ def test_it_is_installed_used_upgraded_and_removed(
     (left_over := folder / "_internal" / "old.dll").touch()
     until(lambda: install() == 0)  # The daemon ends a moment after the window.
     assert not left_over.exists()
+    assert users_path() == [*path_before, str(folder)]
     assert "Which wood?" in ullage("conversations", "export", conversation)
 
     subprocess.run([folder / "uninstall.exe", "/S"], check=True)
     until(lambda: listed_version() is None and not folder.exists())
+    assert users_path() == path_before
     assert home.database.exists()
     assert home.config_file.exists()

@@ -11,6 +11,7 @@ from tests.harness import text_of
 from tests.store.logs import select
 from tests.store.write_fixture import FOLDER
 from ullage.domain.events import Event, Notice
+from ullage.domain.live import Answer, Verdict
 from ullage.domain.messages import ToolResult
 from ullage.domain.modes import Mode
 from ullage.domain.options import ConversationSpec
@@ -79,11 +80,15 @@ async def test_an_upgrade_does_not_wait_for_the_index(home, database):
     assert await database.select("SELECT * FROM passages") == []
 
 
-async def test_each_conversation_goes_on(written, start, provider):
+async def test_each_conversation_goes_on(written, start, provider, home):
     provider.respond_with(lambda _: "Nine gallons.")
+    # The stored check is a command that PowerShell lacks. With no sandbox, it also needs approval.
+    select(home.database, """UPDATE events SET body = replace(body, '"true"', '"exit 0"')""")
 
     for row in await (await start()).agent.library.everything():
-        assert (await (await start(row.id)).ask("How large?")).outcome == "completed"
+        chat = await start(row.id)
+        chat.answers.append(Answer(Verdict.ONCE))
+        assert (await chat.ask("How large?")).outcome == "completed"
         assert "Who makes **casks**?" in text_of(provider.requests[-1])
     assert (len(provider.requests), provider.refusals) == (2, [])
 
@@ -97,7 +102,7 @@ async def test_a_file_that_an_earlier_version_knew_is_read_before_it_is_replaced
     (stored,) = {
         json.loads(row[-1])["path"] for row in written["events"] if "Wrote notes.txt" in row[-1]
     }
-    moved = f"replace(body, '{stored}', '{project / 'notes.txt'}')"
+    moved = f"replace(body, '{json.dumps(stored)}', '{json.dumps(str(project / 'notes.txt'))}')"
     select(home.database, f"UPDATE events SET body = {moved}")
     write = call("write_file", path="notes.txt", content="Hooper\n")
     provider.script(write, call("read_file", path="notes.txt"), write, "Done.")

@@ -1,6 +1,9 @@
 """Runs the window's async tests as the app runs: on Qt's loop, in the real theme."""
 
+import sys
+
 import pytest
+from PySide6.QtGui import QFont
 from PySide6.QtWidgets import QApplication
 
 from tests.ui.driver import Driver
@@ -20,6 +23,8 @@ def _qt_loop():
 
 @pytest.fixture(scope="session", autouse=True)
 def _theme(qapp):
+    if sys.platform == "win32":  # Off the screen, Qt takes whichever font it finds first.
+        qapp.setFont(QFont(["Segoe UI", "DejaVu Sans"]))
     follow_system(qapp)
 
 

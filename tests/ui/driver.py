@@ -12,6 +12,7 @@ from PySide6.QtGui import QContextMenuEvent, QKeySequence
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QCheckBox, QLabel, QMenu, QWidget
 
+from tests.systems import IS_WINE
 from ullage.domain.options import ConversationSpec, LaunchOptions
 from ullage.settings.home import Home
 from ullage.ui.lifecycle import AppLifecycle
@@ -22,6 +23,8 @@ from ullage.ui.transcript.view import TranscriptView
 from ullage.ui.window import MainWindow
 
 LEFT = Qt.MouseButton.LeftButton
+# Under Wine a timer is so slow to set that faster polling takes a whole core from the daemon.
+POLL_S = 0.03 if IS_WINE else 0.005
 
 
 def name_of(widget):
@@ -70,7 +73,7 @@ class Driver:
         try:
             async with asyncio.timeout(20):
                 while not (value := condition()):
-                    await asyncio.sleep(0.005)
+                    await asyncio.sleep(POLL_S)
         except TimeoutError:
             raise AssertionError(f"It never happened. The window shows:\n{self.text}") from None
         return value

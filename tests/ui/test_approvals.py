@@ -11,10 +11,10 @@ async def app(launch, provider, home):
 
 
 async def test_a_command_is_shown_exactly_and_runs_once_allowed(app, provider, project):
-    provider.script(call("terminal", command="touch 'a <b>'\ntouch c"), "Done.")
+    provider.script(call("terminal", command="echo 'a <b>'\nmkdir c"), "Done.")
     app.send("Go")
     await app.ready("Allow once")
-    assert "touch 'a <b>'\ntouch c" in app.text
+    assert "echo 'a <b>'\nmkdir c" in app.text
     assert "Go needs you" in app.text
     assert not (project / "c").exists()
 
@@ -54,7 +54,7 @@ async def test_always_spares_the_next_question(app, provider, project):
 
 
 async def test_a_refusal_takes_its_reason_to_the_model(app, provider, project):
-    provider.script(call("terminal", command="touch a"), "Understood.")
+    provider.script(call("terminal", command="mkdir a"), "Understood.")
     app.send("Go")
 
     await app.click("No…")

@@ -1,5 +1,7 @@
 """The window as a whole: in little room, with much to show, and from the keyboard."""
 
+import shutil
+
 import pytest
 from PySide6.QtWidgets import QApplication, QScrollArea
 
@@ -48,6 +50,8 @@ async def test_tab_goes_in_reading_order_both_ways(app):
 
 async def test_many_bars_scroll_and_leave_the_transcript_and_the_message_room(app, provider):
     app.window.resize(900, 600)
+    if not shutil.which("rg"):  # The offer to fetch it would be a fourth bar.
+        await app.click("Not now")
     provider.script(call("plan", steps=list("abcdef"), done=1), reply("Looking.").stalled())
     app.send("Go.")
     await app.click("Show the plan")

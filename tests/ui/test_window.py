@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QFileDialog
 
 from tests.fakes.provider import call, reply
 from tests.harness import ULLAGE, text_of
+from tests.systems import for_shell
 from ullage.domain.modes import Mode
 from ullage.ui.setup.page import SetupPage
 from ullage.ui.widgets import Label
@@ -47,7 +48,8 @@ async def test_two_conversations_run_at_once(app, provider):
 
 async def test_closing_the_window_ends_the_work(launch, provider, home, project):
     provider.configure(home)
-    provider.script(call("terminal", command="echo $$ > pid; exec sleep 60"))
+    command = for_shell("echo $$ > pid; exec sleep 60", "Set-Content pid $PID; sleep 60")
+    provider.script(call("terminal", command=command))
     app = await launch(mode=Mode.FULL)
     app.send("Go")
     pid = await app.until(lambda: (project / "pid").exists() and (project / "pid").read_text())

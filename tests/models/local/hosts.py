@@ -3,6 +3,7 @@
 import hashlib
 import io
 import json
+import sys
 import tarfile
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -49,11 +50,11 @@ class FileHost(ThreadingHTTPServer):
 
     def add_packages(self, **programs):
         """Make this a conda channel. Each `package=executable` depends on those after it."""
-        records = {}
+        records, suffix = {}, ".exe" if sys.platform == "win32" else ""
         for place, (package, executable) in enumerate(programs.items()):
             index = {"name": package, "version": "1", "build": "0", "build_number": 0}
             index |= {"subdir": "noarch", "depends": list(programs)[place + 1 :]}
-            archive = _conda_archive(index, f"bin/{executable}")
+            archive = _conda_archive(index, f"bin/{executable}{suffix}")
             self.files[f"/noarch/{package}-1-0.tar.bz2"] = archive
             digest = hashlib.sha256(archive).hexdigest()
             records[f"{package}-1-0.tar.bz2"] = index | {"size": len(archive), "sha256": digest}

@@ -25,7 +25,7 @@ async def test_clear_starts_afresh_in_the_same_mode(app, provider, command):
 async def test_a_shell_command_runs_at_once_and_the_model_hears_of_it(app, provider, project):
     (project / ".env").write_text("API_TOKEN=f00d9c1e77ab4c21d3e5\n")
     provider.script("Noted.")
-    app.type("!cat .env; expr 6 '*' 7 | tee answer")
+    app.type("!cat .env; echo $((6 * 7)) | tee answer")
     await app.sees("outside the sandbox")
 
     app.press("Return")
@@ -43,7 +43,7 @@ async def test_a_shell_command_runs_at_once_and_the_model_hears_of_it(app, provi
 async def test_a_shell_commands_output_is_shown_once_whenever_it_is_reopened(app, launch, provider):
     provider.script("One.", "Two.")
     await app.ask("The task")
-    app.send("!expr 6 '*' 7000")
+    app.send("!echo $((6 * 7000))")
     await app.sees("42000")
     await app.idle()
     app.press("Ctrl+N")
@@ -62,12 +62,12 @@ async def test_a_shell_commands_output_is_shown_once_whenever_it_is_reopened(app
 
 
 async def test_esc_stops_a_shell_command_and_gives_it_back(app, project):
-    app.send("!touch begun; sleep 600")
+    app.send("!mkdir begun; sleep 600")
     await app.until((project / "begun").exists)
 
     app.press("Esc")
 
-    await app.until(lambda: not app.state.is_busy and app.draft == "!touch begun; sleep 600")
+    await app.until(lambda: not app.state.is_busy and app.draft == "!mkdir begun; sleep 600")
 
 
 @pytest.mark.parametrize("text", ["![a](a.png) is wrong", "!!! it broke", "/etc/hosts is odd"])
@@ -110,7 +110,7 @@ async def test_an_approval_takes_a_typed_answer(
     launch, provider, home, project, typed, runs, is_passed_on
 ):
     provider.configure(home)
-    provider.script(call("terminal", command="touch a"), "Over.")
+    provider.script(call("terminal", command="mkdir a"), "Over.")
     app = await launch(mode=Mode.ASK)
     app.send("Go")
     await app.ready("Allow once")

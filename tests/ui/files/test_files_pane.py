@@ -125,7 +125,7 @@ async def test_images_markdown_and_what_cannot_be_shown(app, project):
         ("logo.PNG", "30 × 20"),
         ("broken.png", "It is damaged"),
         ("a.out", "a binary file"),
-        ("guide.md", "Some words."),
+        ("docs/guide.md", "Some words."),
     ]:
         app.state.file_wanted.emit(name, None)
         await app.sees(words)

@@ -56,13 +56,14 @@ async def test_a_project_is_trusted_only_once_all_of_it_has_been_seen(
     provider.configure(home, context_window=32_000)
     add_servers(home, off=unruly(enabled=False))
     padded = unruly(env={f"V{number}": "" for number in range(60)})
-    declare(project, first=padded, last={"command": "touch", "args": ["ran"]})
+    makes_a_file = {"command": sys.executable, "args": ["-m", "zipfile", "-c", "ran"]}
+    declare(project, first=padded, last=makes_a_file)
     app = await launch()
 
     await app.sees("stay off until you trust them: first, last")
     await app.click("Review…")
     shown = await app.ready("What the servers would do")
-    assert "Runs touch ran" in shown.toPlainText()
+    assert " -m zipfile -c ran" in shown.toPlainText()
     await app.sees("Scroll to the end")
     assert not app.find("Trust and start").isEnabled()
     assert not (project / "ran").exists()

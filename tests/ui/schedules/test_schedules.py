@@ -1,5 +1,7 @@
 """The Schedules page and its form, and the composer's limit and check."""
 
+import shutil
+
 import pytest
 from PySide6.QtCore import QTimer
 from PySide6.QtGui import QAction
@@ -14,7 +16,8 @@ from ullage.ui.schedules.controller import ScheduleController
 @pytest.fixture
 async def app(launch, provider, home, project):
     provider.configure(home, context_window=200_000, price=PRICE)
-    make_repository(project, {"notes.txt": "one\n"})
+    if shutil.which("git"):  # Otherwise tasks run in the project itself, with no worktree.
+        make_repository(project, {"notes.txt": "one\n"})
     return await launch()
 
 

@@ -2,6 +2,7 @@
 
 import json
 import tomllib
+from pathlib import Path
 
 import pytest
 from PySide6.QtWidgets import QCheckBox
@@ -188,7 +189,8 @@ async def test_one_folders_server_and_a_namesake_are_copied_when_ticked(open_pag
 
     servers = (await imported(page, home))["mcp_servers"]
     assert servers["files"] == {"command": "uvx", "startup_timeout_sec": 45}
-    assert servers["db"] == {"command": "node", "args": ["/work/shop/db.js"], "cwd": "/work/shop"}
+    shop = Path("/work/shop")
+    assert servers["db"] == {"command": "node", "args": [str(shop / "db.js")], "cwd": str(shop)}
 
 
 async def test_a_damaged_file_keeps_no_other_agents_out(open_page, others, home, tmp_path):

@@ -4,6 +4,7 @@ from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QApplication
 
 from tests.fakes.provider import call, reply
+from tests.systems import for_shell, wait_for_file
 from ullage.domain.events import Outcome, TurnEnd, TurnStart
 from ullage.domain.messages import AssistantMessage, Attachment, ToolCall, ToolResult, UserMessage
 from ullage.domain.modes import Mode
@@ -28,7 +29,8 @@ def used(name, arguments, **result):
 
 async def test_a_closed_card_shows_the_last_lines_only_while_it_runs(app, provider, project):
     app.state.conversation.set_mode(Mode.FULL)
-    provider.script(call("terminal", command="seq 100; until [ -e go ]; do sleep 0.05; done"), "Ok")
+    count = for_shell("seq 100", "1..100")
+    provider.script(call("terminal", command=f"{count}; {wait_for_file('go')}"), "Ok")
     app.send("Run")
 
     await app.sees("\n96\n97\n98\n99\n100")

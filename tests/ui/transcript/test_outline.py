@@ -8,6 +8,7 @@ import pytest
 from PySide6.QtGui import QGuiApplication
 
 from tests.fakes.provider import call, reply
+from tests.systems import wait_for_file
 from tests.ui.transcript.test_find import find
 from ullage.domain.events import Entry, Outcome, TurnEnd, TurnStart, Usage
 from ullage.domain.messages import AssistantMessage, ToolCall, ToolResult, UserMessage
@@ -17,7 +18,7 @@ from ullage.domain.window import Source, Window
 from ullage.ui.conversations import open_conversation, start_conversation
 from ullage.ui.transcript.timeline import Timeline
 
-WAIT = "until [ -e ../go ]; do sleep 0.05; done"
+WAIT = wait_for_file("../go")
 
 
 def step(number, *, says="", is_error=False):
@@ -72,7 +73,7 @@ async def test_a_running_turn_shows_its_groups_failures_and_cost_and_then_folds(
     app = await launch(mode=Mode.FULL)
     app.send("Go")
 
-    await app.sees("done running")
+    await app.sees(f"{WAIT} running")
     await app.until(lambda: re.search(r"\d s  ·  \$0\.10\n", app.text))
     for line in ["Explored 2 files", "Now the tests.", "Ran 2 commands 1 failed", "(exit 3)"]:
         assert line in app.text
@@ -99,7 +100,7 @@ async def test_a_turn_stays_open_as_it_ends_if_the_user_opened_a_part(app, provi
         call("terminal", command="echo $((6 * 7))"), call("terminal", command=WAIT), "Ok"
     )
     app.send("Go")
-    await app.sees("done running")
+    await app.sees(f"{WAIT} running")
     await app.click("Ran 1 command")
     await app.click("Run echo")
 
@@ -134,7 +135,7 @@ async def test_a_refused_or_stopped_call_does_not_read_failed(app, provider):
 async def test_only_a_turn_that_changed_something_offers_review_and_undo(app, provider, project):
     app.state.conversation.set_mode(Mode.FULL)
     (project / "a.txt").write_text("one\ntwo\n")
-    script = "echo three > a.txt; for n in 1 2 3 4 5 6; do echo > b$n.txt; done"
+    script = "echo three > a.txt" + "".join(f"; echo '' > b{n}.txt" for n in range(1, 7))
     provider.script(
         call("terminal", command="ls"), "Nothing.", call("terminal", command=script), "Ok"
     )
