@@ -19,6 +19,7 @@ from ullage.domain.errors import UllageError
 from ullage.domain.events import Event, Notice
 from ullage.domain.messages import Note
 from ullage.domain.rewrites import Instructions
+from ullage_daemon.protocol.browsing import ListFolder
 from ullage_daemon.protocol.workspace import ReadCheckout
 from ullage_resources import read_text
 
@@ -110,6 +111,7 @@ TOPIC = "environment"
 # Git needs a few milliseconds in most projects. In a huge one, the note joins at a later step.
 _FIRST_WAIT_S = 1.0
 _LATER_WAIT_S = 0.03
+_MOST_NAMES = 20
 
 
 class EnvironmentNotes:
@@ -153,5 +155,13 @@ class EnvironmentNotes:
                 where = f"on branch {checkout.branch}" if checkout.branch else "on no branch"
                 state = "has uncommitted changes" if checkout.is_dirty else "is clean"
                 text += f" Git is {where}, and the tree {state}."
-            return text
+            return text + (await self._top_names() if room.is_small else "")
         return ""
+
+    async def _top_names(self) -> str:
+        """A small model makes up the names of files unless it has seen the real ones."""
+        listing = await self._project.executor.call(ListFolder(".", _MOST_NAMES))
+        if not listing or not listing.names:
+            return ""
+        more = " and more" if listing.total > len(listing.names) else ""
+        return f" The project has: {', '.join(listing.names)}{more}"

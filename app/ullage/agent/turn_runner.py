@@ -15,6 +15,7 @@ from ullage.agent.config_store import ConfigStore
 from ullage.agent.job_lock import JobLock, result_of
 from ullage.agent.metered_model import MeteredModel
 from ullage.agent.model_choice import ModelChoice
+from ullage.agent.named_files import show_named_files
 from ullage.agent.project import Project
 from ullage.agent.resume_timer import ResumeTimer
 from ullage.agent.rules.instruction_files import find_hooks
@@ -168,6 +169,9 @@ class TurnRunner:
         if hooks := self._hooks_of_project():
             events += await hooks.open_turn(metered, message)
         if message:
+            # A hook may forbid a read, so with hooks a file is read only by a call.
+            if metered.room.is_small and self._registry.find("read_file") and not hooks:
+                events += await show_named_files(message, self._project, metered.room)
             events.append(message)
             if self._config_store.config.context.memory and not state.log.parent:
                 events += await self._memory.propose(facts_asked_for(message.text))

@@ -73,6 +73,11 @@ class WindowBudget:
         return self.window_tokens < SMALL_WINDOW_TOKENS
 
     @property
+    def named_files_bytes(self) -> int:
+        """The room for the files that a message to a small model names: about 6% of the window."""
+        return self.window_tokens // 4
+
+    @property
     def skills_chars(self) -> int:
         """The room for the list of skills: about 5% of the window, and 2,300 tokens at most."""
         return min(9_000, self.window_tokens // 5) if self.has_optional_tools else 0

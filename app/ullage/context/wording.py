@@ -4,9 +4,11 @@ Changing these words changes the prefix of every stored conversation, at the cos
 """
 
 import json
+from collections.abc import Mapping
 
 from ullage.domain.messages import Attachment, Note, UserMessage
 from ullage.domain.rewrites import Compaction, Digest, FileActivity, Instructions
+from ullage.domain.text import code_block
 
 _GAP = "\n\n"
 _END = "\n</attachment>"
@@ -50,6 +52,14 @@ def rules_elsewhere_note(path: str, topic: str) -> Note:
 def skill_elsewhere_note(name: str, topic: str) -> Note:
     advice = "Whenever its text is no longer above and you still need it, load it again."
     return Note(text=f"You are using the skill {name}. {advice}", topic=topic)
+
+
+def named_files_note(texts: Mapping[str, str]) -> Note:
+    def quoted(name: str, text: str) -> str:
+        lines, block = len(text.splitlines()), code_block(text.removesuffix("\n"))
+        return f"{name} has {lines} line{'s' * (lines != 1)}:\n{block}"
+
+    return Note(text=_GAP.join(quoted(name, text) for name, text in texts.items()))
 
 
 def summary_note(compaction: Compaction) -> Note:

@@ -225,6 +225,9 @@ _TOOLS: dict[tuple[str, ...], _Alias] = {
     ("bash_output", "task_output", "write_stdin"): _Alias("read_terminal"),
     ("kill_shell", "kill_bash", "task_stop"): _Alias("read_terminal", implied={"stop": True}),
     ("grep", "rg", "grep_search", "search_file_content"): _Alias("ripgrep"),
+    ("search_files",): _Alias(
+        "ripgrep", {"text": lambda value, _: {"pattern": value, "literal": True}}
+    ),
     ("grep_files",): _Alias("ripgrep", implied={"names_only": True}),
     ("glob",): _Alias("ripgrep", {"pattern": "glob", "case_sensitive": _only(True)}),
     ("todo_write", "write_todos", "update_plan"): _Alias("plan"),

@@ -51,10 +51,6 @@ class Tool(ABC, Generic[A]):
     name: str
     description: str
     """What the model is told about the tool."""
-    basic_description = ""
-    """The same for a small model. Only a tool that has one is among the basic tools."""
-    basic_name = ""
-    """One of its aliases, if that tells a small model better what the tool is for."""
     arguments: type[A]
     concurrency = Concurrency.ALONE
     min_window_tokens: float = 0
@@ -83,22 +79,11 @@ class Tool(ABC, Generic[A]):
     def standard_schema(cls) -> ToolSchema:
         fields = cls.arguments.model_fields
         listed = {name: fields[name] for name in fields if name not in cls.arguments.unlisted}
-        return _schema(cls.name, cls.description, listed)
-
-    @classmethod
-    @cache
-    def basic_schema(cls) -> ToolSchema:
-        """For a small model, which fills in every argument that it is shown.
-
-        Asked for a `path`, such a model makes up an absolute one, so it is shown an alias.
-        """
-        fields = cls.arguments.model_fields
-        required = {
-            "filename" if name == "path" else name: field
-            for name, field in fields.items()
-            if field.is_required()
-        }
-        return _schema(cls.basic_name or cls.name, cls.basic_description, required)
+        properties = {name: _property(field) for name, field in listed.items()}
+        parameters: dict[str, Any] = {"type": "object", "properties": properties}
+        if required := [name for name, field in listed.items() if field.is_required()]:
+            parameters["required"] = required
+        return ToolSchema(cls.name, cls.description, parameters)
 
     @property
     def schema(self) -> ToolSchema:
@@ -132,14 +117,6 @@ def from_text(value: object, schema: object) -> object:
         with suppress(ValueError):
             return from_json(value)
     return value
-
-
-def _schema(name: str, description: str, fields: dict[str, FieldInfo]) -> ToolSchema:
-    properties = {key: _property(field) for key, field in fields.items()}
-    parameters: dict[str, Any] = {"type": "object", "properties": properties}
-    if required := [key for key, field in fields.items() if field.is_required()]:
-        parameters["required"] = required
-    return ToolSchema(name, description, parameters)
 
 
 def _property(field: FieldInfo) -> dict[str, Any]:

@@ -13,9 +13,11 @@ from ullage.agent.rules.rules import Rules
 from ullage.agent.skills.active_skills import Skills
 from ullage.agent.skills.loader import listing
 from ullage.agent.state import ConversationState
+from ullage.agent.tools.aliases import tool_named
 from ullage.agent.tools.base import Tool
+from ullage.agent.tools.basic_tools import BASIC_SCHEMAS
 from ullage.agent.tools.builtin.ask_user import AskUserTool
-from ullage.agent.tools.builtin.catalog import BUILTIN_TOOLS, is_listed
+from ullage.agent.tools.builtin.catalog import BUILTIN_TOOLS
 from ullage.agent.tools.builtin.plan import PlanTool
 from ullage.agent.tools.builtin.remember import RememberTool
 from ullage.agent.tools.builtin.skill import SkillTool
@@ -105,15 +107,18 @@ class ToolRegistry:
         room, context = metered.room, self._state.context
         if self._state.log.parent and context.inherited_seq:
             return context.instructions.tools  # These begin the prefix shared with its parent.
-        is_basic = self.is_basic(room)
-        schemas = (
-            tool.basic_schema() if is_basic else tool.schema
+        schemas = [
+            tool.schema
             for tool in self._builtin.values()
-            if is_listed(tool, room.window_tokens, is_basic=is_basic)
+            if room.window_tokens >= tool.min_window_tokens
             and self._allows(tool.name)
             and (self._skills.has_any or not isinstance(tool, SkillTool))
             and (metered.settings.memory or not isinstance(tool, RememberTool))
-        )
+        ]
+        if self.is_basic(room):
+            names = {schema.name for schema in schemas}
+            basic = [schema for schema in BASIC_SCHEMAS if tool_named(schema.name) in names]
+            schemas = basic + [schema for schema in schemas if schema.name == SkillTool.name]
         mcp_tools = self._mcp.tools(metered) if self._mcp else ()
         return (*schemas, *(tool.schema for tool in mcp_tools))
 

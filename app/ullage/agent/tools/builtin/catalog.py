@@ -9,6 +9,7 @@ from typing import Any
 
 from ullage.agent.tools.aliases import translate
 from ullage.agent.tools.base import Tool, parse_arguments
+from ullage.agent.tools.basic_tools import BASIC_SCHEMAS
 from ullage.agent.tools.builtin.apply_patch import ApplyPatchTool
 from ullage.agent.tools.builtin.ask_user import AskUserTool
 from ullage.agent.tools.builtin.edit_file import EditFileTool
@@ -51,17 +52,15 @@ _MCP_NAME = re.compile(r"mcp__(.+?)__(.+)")
 _NAME_CHARS = 40
 
 
-def is_listed(tool: Tool[Any] | type[Tool[Any]], window_tokens: int, *, is_basic: bool) -> bool:
-    return bool(tool.basic_description) if is_basic else window_tokens >= tool.min_window_tokens
-
-
 @cache
 def standard_schemas(room: WindowBudget) -> tuple[ToolSchema, ...]:
     """The tools of a new conversation in such a window, if it has no skills and no MCP servers."""
+    if room.is_small:
+        return BASIC_SCHEMAS
     return tuple(
-        tool.basic_schema() if room.is_small else tool.standard_schema()
+        tool.standard_schema()
         for tool in _IN_PROMPT_ORDER
-        if tool is not SkillTool and is_listed(tool, room.window_tokens, is_basic=room.is_small)
+        if tool is not SkillTool and room.window_tokens >= tool.min_window_tokens
     )
 
 

@@ -49,8 +49,6 @@ class EditFileArguments(Arguments):
 class EditFileTool(Tool[EditFileArguments]):
     name = "edit_file"
     description = "Replace old_text, which must match once unless replace_all."
-    basic_name = "replace_text"
-    basic_description = "Replace old_text with new_text in an existing file."
     arguments = EditFileArguments
 
     @classmethod

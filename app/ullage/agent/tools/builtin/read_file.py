@@ -36,7 +36,6 @@ class ReadFileArguments(Arguments):
 class ReadFileTool(Tool[ReadFileArguments]):
     name = "read_file"
     description = "Read text, an image, PDF, .docx or notebook, or list a folder."
-    basic_description = "Read a file."
     arguments = ReadFileArguments
     concurrency = Concurrency.READS
 

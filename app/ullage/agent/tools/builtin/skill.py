@@ -20,7 +20,6 @@ class SkillArguments(Arguments):
 class SkillTool(Tool[SkillArguments]):
     name = "skill"
     description = "Load a skill's instructions before a task that it covers."
-    basic_description = description
     arguments = SkillArguments
     concurrency = Concurrency.READS
     min_window_tokens = OPTIONAL_TOOLS_TOKENS

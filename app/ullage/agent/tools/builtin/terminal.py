@@ -40,11 +40,6 @@ class TerminalTool(Tool[TerminalArguments]):
         f"timeout_s, {COMMAND_DEFAULT_TIMEOUT_S} by default. "
         "Sandboxed: the user is asked about other files, and about each network host."
     )
-    basic_name = "run_shell_command"
-    basic_description = (
-        "Run a shell command: list (ls), search (grep -rn), make a folder (mkdir), move or rename "
-        "(mv), copy (cp), delete (rm), append (>>), or run a program."
-    )
     arguments = TerminalArguments
 
     def __init__(self) -> None:

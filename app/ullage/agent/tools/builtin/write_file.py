@@ -34,8 +34,6 @@ class WriteFileArguments(Arguments):
 class WriteFileTool(Tool[WriteFileArguments]):
     name = "write_file"
     description = "Create a file, or replace one that you have read in full."
-    basic_name = "create_file"
-    basic_description = "Create a new file with this content."
     arguments = WriteFileArguments
 
     @classmethod
