@@ -63,8 +63,9 @@ _PLAIN = [
     "Find every place where we send an email.",
     "Leave the database alone and only change the report.",
 ]
-_LONG = " ".join(each.rstrip(".?") + " and" for each in _PLAIN[:3]) + " then tell me."
+_LONG = " and ".join(each.rstrip(".?") for each in _PLAIN[:3]) + "."
 _REPEATS = 4
+_AUDIBLE = 300  # This is 40 dB below the loudest sample.
 
 
 def _synthesise(texts: list[str], folder: Path) -> list[bytes]:
@@ -72,6 +73,12 @@ def _synthesise(texts: list[str], folder: Path) -> list[bytes]:
     command = ["piper", "-m", model, "-d", folder, "--noise-scale", "0", "--noise-w-scale", "0"]
     subprocess.run(command, input="\n".join(texts).encode(), check=True, capture_output=True)
     return [b"".join(read_recording(path)) for path in sorted(folder.iterdir())]
+
+
+def _without_final_silence(sound: bytes) -> bytes:
+    """The delay is counted from the last sound, not from the end of the file."""
+    samples = memoryview(sound).cast("h")
+    return samples[: max(at for at, s in enumerate(samples) if abs(s) > _AUDIBLE)].tobytes()
 
 
 def _word_errors(said: list[str], heard: list[str]) -> int:
@@ -147,7 +154,7 @@ async def _measure_call(app: Driver, sound: SoundServer, speech: Path, recorded:
 
 async def _measure(root: Path, provider: FakeProvider) -> None:
     model, home = str(whisper_file(*sys.argv[1:])), Home.find()
-    [long] = _synthesise([_LONG], root / "long")
+    [long] = map(_without_final_silence, _synthesise([_LONG], root / "long"))
     speech = write_wav(long, root / "long.wav")
     (project := root / "project").mkdir()
     for name in [*_FILES, *(f"old_{name}" for name in _FILES)]:  # These fill the priming.

@@ -7,6 +7,7 @@ import pytest
 from PySide6.QtCore import QMimeData, Qt, QUrl
 from PySide6.QtTest import QTest
 
+from tests.fakes.steps import reply
 from tests.harness import set_config, text_of
 from tests.voice.sound_server import SoundServer, eventually
 from tests.voice.speech import resembles, synthesise, whisper_file, write_wav
@@ -93,6 +94,25 @@ async def test_a_call_is_heard_and_answered_aloud(launch, provider, home, sound,
     assert not recognisers()
 
 
+async def test_esc_silences_a_reply_and_the_call_goes_on(
+    fixed_words, provider, home, sound, speech
+):
+    app = fixed_words
+    set_config(home, "voice", speak_command="sleep 600")
+    await app.state.agent.reload_config()
+    provider.script(reply("This is said. This is not.").stalled(after=2))
+    await app.click("Voice call")
+    await shows(app, "Microphone on")
+    sound.say(speech)
+    await eventually(lambda: app.find("Interrupt"))
+
+    app.press("Escape")
+
+    await eventually(lambda: not app.find("Interrupt"))
+    assert app.state.is_busy
+    assert sound.is_microphone_open
+
+
 async def test_a_held_key_dictates_at_the_cursor(fixed_words, sound, speech, monkeypatch):
     app = fixed_words
     monkeypatch.setattr(controls, "_HOLD_S", 0)
@@ -168,12 +188,16 @@ async def test_what_the_speakers_play_is_not_taken_for_a_microphone(fixed_words,
     await shows(fixed_words, "No microphone could be opened")
 
 
-async def test_nothing_is_fetched_or_opened_before_the_user_agrees(app):
+@pytest.mark.parametrize("by_key", [False, True])
+async def test_nothing_is_fetched_or_opened_before_the_user_agrees(app, by_key):
     await app.click("Dictate")
     await app.sees("Whisper small is a download of 191 MB")
     assert not recognisers()
 
-    await app.click("Cancel")
+    if by_key:
+        app.press("Escape")
+    else:
+        await app.click("Cancel")
 
     await app.until(lambda: "Whisper" not in app.text)
 

@@ -18,11 +18,12 @@ def _frames(seconds: float) -> int:
 
 _ONSET = _frames(0.1)  # A click or a knock is shorter than this.
 _LEAD_IN = _frames(0.4)
-_LEAD_OUT = _frames(0.2)
+_LEAD_OUT = _frames(0.1)  # Recognition starts after this much silence, so it adds to the delay.
 _LONGEST = _frames(25)  # Whisper takes 30 s at once.
 _CUT_WITHIN = _frames(8)
 _DRAFT_EVERY = _frames(1)
 _ECHO_TAIL = _frames(0.5)  # A room and a wireless speaker delay the end of Ullage's voice.
+_ECHO_QUIET = _frames(0.2)
 _ECHO_PROOF = _frames(1.5)
 
 
@@ -70,7 +71,7 @@ class EchoGate:
         self._has_heard = self._has_heard or is_speech
         self._quiet = 0 if is_speech else self._quiet + 1
         # An echo that is still heard at the end of the tail is waited out.
-        if self._tail > 1 or self.is_open or self._quiet >= _LEAD_OUT:
+        if self._tail > 1 or self.is_open or self._quiet >= _ECHO_QUIET:
             self._tail = max(0, self._tail - 1)
         return self.is_open
 
@@ -78,6 +79,7 @@ class EchoGate:
 class Segmenter:
     def __init__(self, pause_s: float) -> None:
         self.gate = EchoGate()
+        self.last_speech_s = 0.0
         self._pause = _frames(pause_s)
         self._lead_in: deque[tuple[bytes, float]] = deque(maxlen=_LEAD_IN)
         self._held: list[tuple[bytes, float]] = []
@@ -101,6 +103,8 @@ class Segmenter:
         self._seen += 1
         self._voiced = self._voiced + 1 if is_speech else 0
         self._silent = 0 if is_speech else self._silent + 1
+        if is_speech:
+            self.last_speech_s = self._seen * FRAME_S
         if self._held:
             self._held.append((frame, speech_probability))
         else:

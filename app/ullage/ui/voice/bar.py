@@ -7,7 +7,7 @@ from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self
 
 from PySide6.QtCore import QRectF, Qt, Signal
-from PySide6.QtGui import QColor, QHideEvent, QPainter, QPaintEvent
+from PySide6.QtGui import QColor, QHideEvent, QKeyEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QFrame, QProgressBar, QWidget
 
 from ullage.settings.programs import size_label
@@ -55,7 +55,7 @@ class VoiceBar(QFrame):
     def __init__(self, composer: Composer) -> None:
         super().__init__(composer)
         self.setObjectName("voice_bar")
-        self._composer = composer
+        self._composer, self._is_asking = composer, False
         self.meter, self.title = LevelMeter(), Label(kind="strong")
         self.hint = ElidedLabel(kind="muted")
         self._words = Label(kind="muted", wrap=True)
@@ -87,6 +87,13 @@ class VoiceBar(QFrame):
 
     def hideEvent(self, event: QHideEvent) -> None:
         self.hidden.emit()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        """Esc declines the download, whose button has taken the keyboard from the editor."""
+        if event.key() == Qt.Key.Key_Escape and self._is_asking:
+            self.end.click()
+        else:
+            super().keyPressEvent(event)
 
     def say(self, title: str, hint: str = "", *, done: float | None = None) -> None:
         self.title.setText(title)
@@ -138,7 +145,9 @@ class VoiceBar(QFrame):
         self.extra.setFocus()
         agreed = asyncio.Event()
         connection = self.extra.clicked.connect(agreed.set)
+        self._is_asking = True
         await agreed.wait()
+        self._is_asking = False
         self.extra.clicked.disconnect(connection)
         self._composer.setFocus()
         self.extra.hide()

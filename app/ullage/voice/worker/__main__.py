@@ -178,9 +178,14 @@ class RecognitionWorker:
                 self._report(protocol.PartialText(text))
 
     def _is_overtaken(self, utterance: Utterance) -> bool:
-        """Whether it is a draft, and a later whole utterance waits for the recogniser."""
-        newest = self._newest_whole
-        return not utterance.is_final and newest is not None and newest.end_s > utterance.end_s
+        """Whether it is a draft that is of no more use. Once true, this stays true.
+
+        That is so if a later whole utterance waits, or if speech has resumed after its pause.
+        """
+        if utterance.is_final or (newest := self._newest_whole) is None:
+            return False
+        end_s = self._segmenter.last_speech_s if newest is utterance else newest.end_s
+        return end_s > utterance.end_s
 
 
 def _frames(chunks: Iterable[bytes]) -> Iterator[bytes]:
