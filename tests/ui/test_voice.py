@@ -94,7 +94,7 @@ async def test_a_call_is_heard_and_answered_aloud(launch, provider, home, sound,
     assert not recognisers()
 
 
-async def test_esc_silences_a_reply_and_the_call_goes_on(
+async def test_esc_silences_a_reply_but_not_the_call(
     fixed_words, provider, home, sound, speech
 ):
     app = fixed_words
