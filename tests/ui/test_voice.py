@@ -94,9 +94,7 @@ async def test_a_call_is_heard_and_answered_aloud(launch, provider, home, sound,
     assert not recognisers()
 
 
-async def test_esc_silences_a_reply_but_not_the_call(
-    fixed_words, provider, home, sound, speech
-):
+async def test_esc_silences_a_reply_but_not_the_call(fixed_words, provider, home, sound, speech):
     app = fixed_words
     set_config(home, "voice", speak_command="sleep 600")
     await app.state.agent.reload_config()
