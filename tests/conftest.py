@@ -6,6 +6,7 @@ import time
 
 import pytest
 from hypothesis import settings
+from hypothesis.internal.conjecture import providers
 
 from ullage.providers.presets import presets
 from ullage.settings.home import Home
@@ -28,6 +29,9 @@ os.environ["PYTHON_KEYRING_BACKEND"] = "keyring.backends.fail.Keyring"
 
 settings.register_profile("ullage", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("ullage")
+# Hypothesis also draws on the constants in whichever of our modules have been imported, so its
+# examples would depend on which tests had run before in the same process.
+providers.is_local_module_file = lambda _: False
 
 MIDNIGHT_MARGIN_S = 45
 

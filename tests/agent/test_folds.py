@@ -24,7 +24,7 @@ async def test_the_fixed_prompt_leaves_a_small_model_room(in_window, provider):
 
     seen = await (await in_window(8_000)).ask("Hi.")
 
-    assert len(provider.requests[0].body["tools"]) == 4
+    assert len(provider.requests[0].body["tools"]) == 5
     assert max(provider.requests[0].tokens, seen.last(Usage).estimated_input) < 700
 
 

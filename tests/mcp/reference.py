@@ -18,7 +18,8 @@ from ullage.settings.home import Home
 from ullage.settings.programs import fetch_program, plan_fetch, program_path
 
 CACHE = Path(__file__).parents[2] / ".cache"
-GIT = "mcp-server-git==2026.10.19"
+# Later releases of GitPython refuse any git before 2.52.
+GIT = ("mcp-server-git==2026.10.19", "gitpython==3.1.62")
 EVERYTHING = "@modelcontextprotocol/server-everything@2026.8.31"
 
 # Before any test has changed HOME, under which pip and npm keep the names of their registries.
@@ -39,9 +40,9 @@ create_server(None).run("streamable-http", host="127.0.0.1", port=int(os.environ
 
 def git_server():
     """In an environment of its own, so that its version of the SDK need not be ours."""
-    folder = CACHE / "mcp" / GIT.replace("==", "-")
+    folder = CACHE / "mcp" / "-".join(GIT).replace("==", "-")
     python = folder / "bin" / "python"
-    _install(folder, [sys.executable, "-m", "venv", folder], [python, "-m", "pip", "install", GIT])
+    _install(folder, [sys.executable, "-m", "venv", folder], [python, "-m", "pip", "install", *GIT])
     return {"command": str(python), "args": ["-m", "mcp_server_git"]}
 
 

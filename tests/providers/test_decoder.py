@@ -37,7 +37,7 @@ replies = st.builds(
         ),
         chunk_chars=chunk_chars,
     ),
-    texts,
+    texts.filter(lambda text: not text.isspace()),  # White space alone counts as no text.
     texts,
     st.lists(texts, max_size=2),
     st.integers(1, 20),
