@@ -203,7 +203,7 @@ class Turn:
         return True
 
     def _new_monitor(self) -> ProgressMonitor:
-        return ProgressMonitor(is_impatient=self.metered.room.is_small)
+        return ProgressMonitor(is_small_model=self.metered.room.is_small)
 
 
 def _ending(error: BaseException) -> tuple[Outcome, list[Event]]:

@@ -47,14 +47,14 @@ class CallOutcome:
 
 
 class ProgressMonitor:
-    def __init__(self, *, is_impatient: bool = False) -> None:
-        """An impatient one acts sooner, for a small model, which seldom gets out of a loop.
+    def __init__(self, *, is_small_model: bool = False) -> None:
+        """For a small model it acts sooner, since such a model seldom gets out of a loop.
 
         Such a model also shows that it has finished by making its last successful step again.
         """
-        self._is_impatient = is_impatient
+        self._is_small_model = is_small_model
         self._warn_at, self._stop_at = (
-            (2, 3) if is_impatient else (WARN_AT_REPEATS, STOP_AT_REPEATS)
+            (2, 3) if is_small_model else (WARN_AT_REPEATS, STOP_AT_REPEATS)
         )
         self._recent: deque[frozenset[int]] = deque(maxlen=REMEMBERED_STEPS)
         self._repeats = Counter[int]()
@@ -67,7 +67,7 @@ class ProgressMonitor:
 
         Such a step is no polling, so running it again could only do harm.
         """
-        return self._is_impatient and _as_written(calls) == self._last_change
+        return self._is_small_model and _as_written(calls) == self._last_change
 
     def after_step(self, calls: Sequence[ToolCall], outcomes: Sequence[CallOutcome]) -> Progress:
         step = frozenset(map(_fingerprint, outcomes))
@@ -77,7 +77,7 @@ class ProgressMonitor:
             each.result.diff or each.result.text == _SILENT_SUCCESS for each in outcomes
         )
         self._last_change = _as_written(calls) if has_worked and is_change else None
-        if self._is_impatient and has_worked and self._recent and step == self._recent[-1]:
+        if self._is_small_model and has_worked and self._recent and step == self._recent[-1]:
             return Progress.STUCK
         self._recent.append(step)
         if is_new:
