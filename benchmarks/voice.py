@@ -171,6 +171,7 @@ async def _measure(root: Path, provider: FakeProvider) -> None:
     whisper_cpp.whisper_log_set(lambda *_: None)
     _measure_errors("With names", _WITH_NAMES, model, root)
     _measure_errors("Plain", _PLAIN, model, root)
+    whisper_cpp.whisper_log_set(None)  # Python crashes at exit if the library still holds ours.
 
 
 if __name__ == "__main__":
